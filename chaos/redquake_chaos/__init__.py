@@ -1,0 +1,1 @@
+"""Scenarios, and the search for stories that break them."""

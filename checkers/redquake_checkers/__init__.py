@@ -1,0 +1,1 @@
+"""Gives verdicts on histories."""

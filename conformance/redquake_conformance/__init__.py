@@ -1,0 +1,1 @@
+"""Finds where a target differs from Redis."""

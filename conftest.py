@@ -1,0 +1,108 @@
+"""Fixtures for every part's tests."""
+
+import contextlib
+import os
+import shutil
+import socket
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+SHARED = Path(__file__).resolve().parent.parent / "shared"
+REDQUAKE = [sys.executable, "-m", "redquake"]
+
+
+def _need(program):
+    if path := shutil.which(program):
+        return path
+    stop = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
+    return stop(f"{program} is not installed")
+
+
+def _free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+@pytest.fixture(scope="session")
+def need():
+    """need("redis-cli") is the program's path; without it the test skips, or fails in CI."""
+    return _need
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """The folder of public test data."""
+    if not SHARED.is_dir():
+        pytest.skip("the public data in ../shared is absent")
+    return SHARED
+
+
+@pytest.fixture
+def free_port():
+    return _free_port()
+
+
+@pytest.fixture
+def start(tmp_path):
+    """start("program", "--port", "{port}") runs a server until the test ends; gives its port."""
+    with contextlib.ExitStack() as running:
+
+        def start_server(*command, port=None):
+            port = port or _free_port()
+            words = [str(word).replace("{port}", str(port)) for word in command]
+            process = running.enter_context(
+                subprocess.Popen(words, cwd=tmp_path, stdout=subprocess.DEVNULL)
+            )
+            running.callback(process.kill)
+            deadline_s = time.monotonic() + 30
+            while process.poll() is None and time.monotonic() < deadline_s:
+                with contextlib.suppress(OSError), socket.create_connection(("127.0.0.1", port)):
+                    return port
+                time.sleep(0.02)
+            pytest.fail(f"{words} did not start")
+
+        yield start_server
+
+
+@pytest.fixture
+def start_redis(start):
+    """start_redis(*options, program="redis-server") gives the port of a new real server."""
+
+    def start_real(*options, program="redis-server"):
+        return start(
+            _need(program), "--port", "{port}", "--bind", "127.0.0.1", "--save", "", *options
+        )
+
+    return start_real
+
+
+@pytest.fixture
+def start_bundled(start):
+    """start_bundled(*options) gives the port of a new `redquake serve`."""
+    return lambda *options: start(*REDQUAKE, "serve", "--port", "{port}", *options)
+
+
+@pytest.fixture
+def redquake(tmp_path):
+    """redquake("chaos", "--list") runs the command line in an empty folder."""
+
+    def run(*words, env=None, **options):
+        return subprocess.run(
+            [*REDQUAKE, *map(str, words)],
+            cwd=tmp_path,
+            env={**os.environ, **(env or {})},
+            capture_output=True,
+            text=True,
+            timeout=300,
+            **options,
+        )
+
+    return run

@@ -1,0 +1,1 @@
+"""The records that every other part shares, the reducer, and the host protocol."""

@@ -1,0 +1,25 @@
+import time
+
+
+class Budget:
+    """How long a search may go on: a count of runs if one is given, or else a time."""
+
+    def __init__(self, seconds: float, runs: int | None = None) -> None:
+        self._seconds = seconds
+        self._runs = runs
+        self._started_s = time.monotonic()
+        self.runs_done = 0
+
+    def refund(self, seconds: float) -> None:
+        """Leave out time that the budget does not cover, such as shrinking."""
+        self._started_s += seconds
+
+    @property
+    def share_used(self) -> float:
+        if self._runs is not None:
+            return min(1.0, self.runs_done / self._runs)
+        return min(1.0, (time.monotonic() - self._started_s) / self._seconds)
+
+    @property
+    def spent(self) -> bool:
+        return self.share_used >= 1.0

@@ -1,0 +1,44 @@
+"""Story files."""
+
+from pathlib import Path
+
+import msgspec
+
+from redquake_core.chaos import ChaosStory
+from redquake_core.conformance import ConformanceStory
+from redquake_core.errors import UsageError
+
+STORY_FORMAT = 1
+MAX_STORY_BYTES = 64 * 1024 * 1024
+
+Story = ChaosStory | ConformanceStory
+
+
+class _Versioned(msgspec.Struct):
+    format: int
+
+
+def encode_story(story: Story) -> bytes:
+    fields = {"format": STORY_FORMAT, **msgspec.to_builtins(story)}
+    return msgspec.json.format(msgspec.json.encode(fields), indent=1) + b"\n"
+
+
+def read_story(path: Path) -> Story:
+    try:
+        with path.open(encoding="utf-8-sig") as file:
+            text = file.read(MAX_STORY_BYTES + 1)
+        if len(text) > MAX_STORY_BYTES:
+            raise UsageError(f"{path}: a story may be at most {MAX_STORY_BYTES >> 20} MiB")
+        version = msgspec.json.decode(text, type=_Versioned).format
+        if version != STORY_FORMAT:
+            raise UsageError(
+                f"{path}: story format {version} is unknown; this version reads {STORY_FORMAT}"
+            )
+        story: Story = msgspec.json.decode(text, type=Story)
+    except OSError as error:
+        raise UsageError(f"{path}: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise UsageError(f"{path}: not UTF-8 text; save the story as UTF-8") from None
+    except (msgspec.DecodeError, RecursionError) as error:
+        raise UsageError(f"{path}: not a story: {error}") from None
+    return story

@@ -1,0 +1,19 @@
+"""Keeps users' text from acting as anything else, and passwords out of it."""
+
+import re
+
+_URL_PASSWORD = re.compile(r"(://[^:/@\s]*:).*@|(://)[^:/@\s]+@")
+_QUERY_PASSWORD = re.compile(r"(pass(?:word)?=)[^&\s]*", re.IGNORECASE)
+
+
+def printable(text: str) -> str:
+    """Spell out control characters, which a terminal would obey and XML forbids."""
+    if text.isprintable():
+        return text
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+
+
+def hide_passwords(text: str) -> str:
+    """Mask the password of any URL in `text`."""
+    text = _URL_PASSWORD.sub(lambda match: f"{match[1] or match[2]}***@", text)
+    return _QUERY_PASSWORD.sub(r"\1***", text)

@@ -1,0 +1,1 @@
+"""Conformance and chaos testing for everything that speaks the Redis protocol."""

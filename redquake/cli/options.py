@@ -1,0 +1,41 @@
+"""Options that several commands share."""
+
+import math
+import secrets
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+DEFAULT_OUT = Path("redquake-report")
+MAX_SEED = 2**63 - 1
+
+
+def _positive(seconds: float | None) -> float | None:
+    if seconds is not None and not 0 < seconds < math.inf:
+        raise typer.BadParameter("must be a number above 0")
+    return seconds
+
+
+def seed_or_random(seed: int | None) -> int:
+    return secrets.randbelow(1_000_000) if seed is None else seed
+
+
+Seconds = Annotated[
+    float,
+    typer.Option(
+        metavar="N",
+        callback=_positive,
+        help="The time for each target, scenario or file, shrinking aside.",
+    ),
+]
+Runs = Annotated[
+    int | None, typer.Option(metavar="N", min=1, help="A count of runs, in place of a time.")
+]
+Seed = Annotated[
+    int | None,
+    typer.Option(metavar="N", min=0, max=MAX_SEED, help="Repeat a search. Default: a random one."),
+]
+Out = Annotated[Path, typer.Option(metavar="DIR", help="The folder for the report.")]
+Json = Annotated[bool, typer.Option("--json", help="Print results.json alone on stdout.")]
+StopAtFirst = Annotated[bool, typer.Option("-x", help="Stop at the first finding.")]

@@ -1,0 +1,1 @@
+"""The bundled server, and the engine that is also the model of Redis."""

@@ -1,0 +1,1 @@
+"""Turns results into terminal output, HTML and JUnit."""
