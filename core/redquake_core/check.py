@@ -1,7 +1,46 @@
 """The records of a checked history."""
 
+from typing import Any, Literal
+
+import msgspec
+
 from redquake_core.verdict import BaseResult
+
+
+class WitnessOperation(msgspec.Struct, kw_only=True, omit_defaults=True):
+    """An operation that a proof speaks of. Sentences call it by `index`, as in "#12"."""
+
+    index: int  # of its invocation
+    completion_index: int | None  # None if it never completed
+    process: int | str
+    type: Literal["ok", "fail", "info"]
+    f: str
+    value: Any
+    key: Any = None
+    text: str = ""  # such as "cas [1 2]"
+
+
+class Dependency(msgspec.Struct, kw_only=True):
+    """An edge of a cycle: why operation `before` must take effect before `after`."""
+
+    before: int
+    after: int
+    kind: str  # ww, wr, rw, process or realtime
+    reason: str
+
+
+class CheckFinding(msgspec.Struct, kw_only=True, omit_defaults=True):
+    anomaly: str
+    sentences: list[str]
+    operations: list[WitnessOperation]
+    culprit: int | None = None  # the index of the operation that cannot be explained
+    states: list[str] = []  # what the culprit could have met
+    cycle: list[Dependency] = []
 
 
 class CheckResult(BaseResult, kw_only=True, tag="check"):
     model: str
+    findings: list[CheckFinding] = []
+    method: str | None = None
+    consistency: str | None = None  # for transactions: the level asked for
+    ruled_out: list[str] = []  # and every level that the history breaks

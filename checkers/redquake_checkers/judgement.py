@@ -1,0 +1,28 @@
+"""What every checker returns."""
+
+from typing import Self
+
+import msgspec
+
+from redquake_core.check import CheckFinding
+from redquake_core.verdict import Verdict
+
+
+class Judgement(msgspec.Struct, kw_only=True):
+    """`valid`, `invalid` with findings, or `unknown` with the reason."""
+
+    verdict: Verdict
+    findings: list[CheckFinding] = []
+    reason: str | None = None
+    operations: int = 0
+    method: str | None = None  # how the verdict was reached
+    ruled_out: list[str] = []  # for transactions: the isolation levels that the history breaks
+
+    @classmethod
+    def of(cls, findings: list[CheckFinding], method: str | None = None) -> Self:
+        """The judgement of a history that tested something: valid unless there are findings."""
+        return cls(verdict="invalid" if findings else "valid", findings=findings, method=method)
+
+    @classmethod
+    def unknown(cls, reason: str) -> Self:
+        return cls(verdict="unknown", reason=reason)
