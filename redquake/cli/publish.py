@@ -1,0 +1,54 @@
+"""How every command that has results ends.
+
+Call `check_folder(out)` before the work starts, and `publish` when it is done.
+"""
+
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NoReturn
+
+import msgspec
+import typer
+
+from redquake_core.errors import UsageError
+from redquake_core.results import Result, exit_code
+from redquake_core.text import hide_passwords, printable
+from redquake_core.verdict import EXIT_USAGE, Outcome
+from redquake_reports.folder import check_folder, render_json, write_folder
+from redquake_reports.progress import progress_bar
+from redquake_reports.terminal import print_summary
+
+__all__ = ["check_folder", "progress_bar", "publish"]
+
+
+def publish(outcomes: Sequence[Outcome[Result]], out: Path | None, as_json: bool) -> NoReturn:
+    """Write the folder if there is one, print the results, and exit with their code."""
+    outcomes = [Outcome(_fit_to_show(outcome.result), outcome.files) for outcome in outcomes]
+    results = [outcome.result for outcome in outcomes]
+    errors = [result.error for result in results if result.error is not None]
+    if out is not None:
+        try:
+            results = write_folder(outcomes, out)
+        except UsageError as error:  # the results are still worth printing
+            errors.append(str(error))
+            out = None
+    for message in errors:
+        print(f"redquake: {printable(message)}", file=sys.stderr)
+    if as_json:
+        sys.stdout.buffer.write(render_json(results))
+    elif any(result.error is None for result in results) or not errors:
+        sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+        print_summary(results, out, sys.stdout)
+    sys.stdout.flush()
+    raise typer.Exit(EXIT_USAGE if errors else exit_code(results))
+
+
+def _fit_to_show(result: Result) -> Result:
+    """These fields quote the command line, where passwords and undecodable bytes turn up."""
+    texts = {
+        field: hide_passwords(text).encode(errors="backslashreplace").decode()
+        for field in ("name", "reason", "error")
+        if (text := getattr(result, field)) is not None
+    }
+    return msgspec.structs.replace(result, **texts)

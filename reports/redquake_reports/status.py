@@ -1,0 +1,51 @@
+"""How a result, or a whole run, stands: in a word and a mark, so never by colour alone."""
+
+from collections import Counter
+from collections.abc import Sequence
+from enum import Enum
+
+from redquake_core.results import Result
+from redquake_core.verdict import EXIT_EXPECTED, EXIT_FINDING, EXIT_UNKNOWN, EXIT_USAGE
+
+
+class Status(Enum):
+    """Worst first."""
+
+    ERROR = "!", "error", "could not run"
+    FAILED = "✗", "failed", "failed"
+    UNKNOWN = "?", "unknown", "unknown"
+    PASSED = "✓", "passed", "passed"
+    EXPECTED = "✓", "expected", "broke as expected"
+
+    def __init__(self, mark: str, word: str, phrase: str) -> None:
+        self.mark = mark
+        self.word = word
+        self.phrase = phrase
+
+
+def status_of(result: Result) -> Status:
+    return {
+        EXIT_USAGE: Status.ERROR,
+        EXIT_FINDING: Status.FAILED,
+        EXIT_UNKNOWN: Status.UNKNOWN,
+        EXIT_EXPECTED: Status.EXPECTED if result.verdict == "invalid" else Status.PASSED,
+    }[result.exit_code]
+
+
+def worst_status(results: Sequence[Result]) -> Status:
+    return min(map(status_of, results), key=list(Status).index, default=Status.UNKNOWN)
+
+
+def headline(results: Sequence[Result]) -> str:
+    return {
+        Status.ERROR: "Not everything could be tested",
+        Status.FAILED: "Something is wrong",
+        Status.UNKNOWN: "No verdict",
+    }.get(worst_status(results), "All as expected")
+
+
+def tally(results: Sequence[Result]) -> str:
+    """Such as "2 passed, 3 broke as expected"."""
+    counts = Counter(map(status_of, results))
+    parts = [f"{counts[status]} {status.phrase}" for status in Status if counts[status]]
+    return ", ".join(parts) or "nothing was tested"
