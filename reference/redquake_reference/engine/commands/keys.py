@@ -1,0 +1,127 @@
+"""Commands on keys of any type."""
+
+from redquake_reference.engine import errors
+from redquake_reference.engine.arguments import Options, integer
+from redquake_reference.engine.context import Context
+from redquake_reference.engine.database import Database
+from redquake_reference.engine.glob import matcher
+from redquake_reference.engine.scanning import ScanOptions, parse_cursor
+from redquake_reference.engine.table import (
+    ALL_KEYS,
+    GROWS,
+    NO_KEYS,
+    READS,
+    TWO_KEYS,
+    WRITES,
+    Group,
+)
+from redquake_reference.engine.values import duplicate, type_name
+from redquake_reference.wire import OK, Error, Reply, Status, Unordered
+
+command = Group("generic")
+
+_SAME_OBJECT = "ERR source and destination objects are the same"
+
+
+@command("DEL", -2, WRITES, ALL_KEYS, since="1.0.0")
+@command("UNLINK", -2, WRITES, ALL_KEYS, since="4.0.0")
+def delete(ctx: Context, *keys: bytes) -> int:
+    return sum(ctx.db.delete(key) for key in keys)
+
+
+@command("EXISTS", -2, READS, ALL_KEYS, since="1.0.0")
+@command("TOUCH", -2, READS, ALL_KEYS, since="3.2.1")
+def exists(ctx: Context, *keys: bytes) -> int:
+    return sum(ctx.db.get(key) is not None for key in keys)
+
+
+@command("TYPE", 2, READS, since="1.0.0")
+def type_(ctx: Context, key: bytes) -> Status:
+    return Status(type_name(ctx.db.get(key)))
+
+
+@command("RENAME", 3, WRITES, TWO_KEYS, since="1.0.0")
+def rename(ctx: Context, source: bytes, destination: bytes) -> Reply:
+    if ctx.db.get(source) is None:
+        raise Error(errors.NO_SUCH_KEY)
+    if source != destination:
+        _relocate(ctx.db, source, ctx.db, destination)
+    return OK
+
+
+@command("RENAMENX", 3, WRITES, TWO_KEYS, since="1.0.0")
+def renamenx(ctx: Context, source: bytes, destination: bytes) -> int:
+    if ctx.db.get(source) is not None and ctx.db.get(destination) is not None:
+        return 0
+    rename(ctx, source, destination)
+    return 1
+
+
+@command("MOVE", 3, WRITES, since="1.0.0")
+def move(ctx: Context, key: bytes, number: bytes) -> int:
+    target = database(ctx, number)
+    if target is ctx.db:
+        raise Error(_SAME_OBJECT)
+    if ctx.db.get(key) is None or target.get(key) is not None:
+        return 0
+    _relocate(ctx.db, key, target, key)
+    return 1
+
+
+def _relocate(origin: Database, source: bytes, target: Database, destination: bytes) -> None:
+    target.put(destination, origin.values[source], origin.deadlines_ms.get(source))
+    origin.delete(source)
+
+
+@command("COPY", -3, GROWS, TWO_KEYS, since="6.2.0")
+def copy(ctx: Context, source: bytes, destination: bytes, *words: bytes) -> int:
+    target, replace = ctx.db, False
+    options = Options(words)
+    for option in options:
+        if option == b"REPLACE":
+            replace = True
+        elif option == b"DB":
+            target = database(ctx, options.value())
+        else:
+            raise Error(errors.SYNTAX)
+    if target is ctx.db and source == destination:
+        raise Error(_SAME_OBJECT)
+    value = ctx.db.get(source)
+    if value is None or (target.get(destination) is not None and not replace):
+        return 0
+    target.put(destination, duplicate(value), ctx.db.deadlines_ms.get(source))
+    return 1
+
+
+def database(ctx: Context, word: bytes) -> Database:
+    number = integer(word, -(2**31), 2**31 - 1)
+    if not 0 <= number < len(ctx.engine.databases):
+        raise Error("ERR DB index is out of range")
+    return ctx.engine.databases[number]
+
+
+@command("KEYS", 2, READS, NO_KEYS, since="1.0.0")
+def keys_(ctx: Context, pattern: bytes) -> Reply:
+    return Unordered(filter(matcher(pattern), ctx.db.live_keys()))
+
+
+@command("RANDOMKEY", 1, READS, NO_KEYS, since="1.0.0")
+def randomkey(ctx: Context) -> bytes | None:
+    keys = ctx.db.live_keys()
+    if not keys:
+        return None
+    own = ctx.chooser.random.choice(keys)
+    return ctx.chooser.choose(own, lambda seen: seen if seen in keys else None)
+
+
+@command("SCAN", -2, READS, NO_KEYS, since="2.8.0")
+def scan(ctx: Context, cursor_word: bytes, *words: bytes) -> Reply:
+    cursor = parse_cursor(cursor_word)
+    options = ScanOptions.parse(words, of_keys=True)
+    next_cursor, page = ctx.engine.scanner.page(ctx.db.number, ctx.db.values, cursor, options)
+    keys = Unordered(
+        key
+        for key in page
+        if (value := ctx.db.get(key)) is not None and options.type_name in (None, type_name(value))
+    )
+    return [next_cursor, keys]

@@ -1,0 +1,153 @@
+"""The command table: all that is known of a command without running it."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Any, TypeVar
+
+from redquake_reference.engine.errors import text, wrong_arity
+from redquake_reference.wire import Error
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# From a whole command, its name included, to the positions of its keys. It never raises.
+KeyFinder = Callable[[Sequence[bytes]], Sequence[int]]
+
+
+class Flag(StrEnum):
+    """The values are the names that COMMAND INFO gives."""
+
+    WRITE = "write"
+    READ = "readonly"
+    GROWS = "denyoom"
+    BLOCKS = "blocking"
+    NO_SCRIPT = "noscript"
+    PUBSUB = "pubsub"
+    ADMIN = "admin"
+    NOT_QUEUED = "not_queued"  # runs at once inside MULTI
+    WHILE_SUBSCRIBED = "while_subscribed"  # allowed on a subscribed RESP2 connection
+
+
+READS = frozenset({Flag.READ})
+WRITES = frozenset({Flag.WRITE})
+GROWS = frozenset({Flag.WRITE, Flag.GROWS})
+BLOCKS = frozenset({Flag.BLOCKS})
+
+
+@dataclass(frozen=True, slots=True)
+class KeyRange:
+    """Keys from `first` to `last`, which counts from the end when it is negative."""
+
+    first: int
+    last: int
+    step: int = 1
+
+    def __call__(self, arguments: Sequence[bytes]) -> Sequence[int]:
+        end = self.last + 1 if self.last >= 0 else len(arguments) + self.last + 1
+        return range(self.first, min(end, len(arguments)), self.step)
+
+
+@dataclass(frozen=True, slots=True)
+class CountedKeys:
+    """As many keys as the argument at `count_at` says, after a destination if there is one."""
+
+    count_at: int
+    destination: bool = False
+
+    def __call__(self, arguments: Sequence[bytes]) -> Sequence[int]:
+        first = self.count_at + 1
+        digits = arguments[self.count_at] if first <= len(arguments) else b""
+        count = int(digits) if digits.isdigit() and len(digits) < 20 else 0
+        destination = FIRST_KEY(arguments) if self.destination else ()
+        return [*destination, *range(first, min(first + count, len(arguments)))]
+
+
+NO_KEYS = KeyRange(1, 0)
+FIRST_KEY = KeyRange(1, 1)
+TWO_KEYS = KeyRange(1, 2)
+ALL_KEYS = KeyRange(1, -1)
+
+
+@dataclass(frozen=True, slots=True)
+class Command:
+    name: str  # "GET", or "OBJECT ENCODING"
+    group: str
+    arity: int  # words, the name included; a negative arity is a minimum
+    flags: frozenset[Flag]
+    key_positions: KeyFinder
+    since: str
+    run: Callable[..., Any] | None  # None for a name that needs a subcommand
+    name_words: int = 1
+    subcommands: dict[bytes, "Command"] = field(default_factory=dict)
+
+    def keys(self, arguments: Sequence[bytes]) -> list[bytes]:
+        return [arguments[position] for position in self.key_positions(arguments)]
+
+
+COMMANDS: dict[bytes, Command] = {}
+
+
+@dataclass(frozen=True)
+class Group:
+    """`command = Group("list")`, then `@command("LLEN", 2, READS, since="1.0.0")`.
+
+    The function takes the context, and then each argument after the command's name.
+    """
+
+    name: str
+    default_keys: KeyFinder = FIRST_KEY
+
+    def __call__(
+        self,
+        name: str,
+        arity: int,
+        flags: frozenset[Flag] = frozenset(),
+        keys: KeyFinder | None = None,
+        *,
+        since: str,
+    ) -> Callable[[Function], Function]:
+        def register(run: Function) -> Function:
+            *parents, word = name.encode().split()
+            table = COMMANDS
+            for parent in parents:
+                container = Command(
+                    parent.decode(), self.name, -2, frozenset(), NO_KEYS, since, None
+                )
+                table = table.setdefault(parent, container).subcommands
+            finder = keys or self.default_keys
+            table[word] = Command(
+                name, self.name, arity, flags, finder, since, run, len(parents) + 1
+            )
+            return run
+
+        return register
+
+
+def find_command(arguments: Sequence[bytes]) -> Command | None:
+    """The entry that `arguments` name, whatever their number."""
+    command = COMMANDS.get(arguments[0].upper())
+    if command is not None and command.subcommands and len(arguments) > 1:
+        return command.subcommands.get(arguments[1].upper())
+    return command
+
+
+def resolve(arguments: Sequence[bytes]) -> Command:
+    """The entry to run, or Redis's error for an unknown name or a wrong number of arguments."""
+    command = find_command(arguments)
+    if command is None:
+        raise _unknown(arguments)
+    if len(arguments) != command.arity and not 0 < -command.arity <= len(arguments):
+        raise wrong_arity(command.name)
+    return command
+
+
+def _unknown(arguments: Sequence[bytes]) -> Error:
+    name = text(arguments[0])
+    if arguments[0].upper() in COMMANDS:
+        return Error(f"ERR unknown subcommand '{text(arguments[1])}'. Try {name.upper()} HELP.")
+    shown = ""
+    for argument in arguments[1:]:
+        if len(shown) >= 128:
+            break
+        shown += f"'{text(argument)[: 128 - len(shown)]}' "
+    return Error(f"ERR unknown command '{name}', with args beginning with: {shown}")

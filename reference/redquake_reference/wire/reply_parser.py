@@ -1,0 +1,143 @@
+"""Bytes from a server to replies. It is strict, because conformance reports what it refuses."""
+
+import re
+from enum import Enum
+
+from redquake_reference.wire.replies import (
+    NULL_ARRAY,
+    BigNumber,
+    Error,
+    Map,
+    Members,
+    ProtocolError,
+    Push,
+    Reply,
+    Status,
+    Verbatim,
+)
+
+MAX_DEPTH = 128
+MAX_REPLY_BYTES = 600 * 1024 * 1024
+
+_AGGREGATES: dict[int, type[list[Reply]]] = {
+    ord("*"): list,
+    ord("%"): Map,
+    ord("|"): Map,
+    ord("~"): Members,
+    ord(">"): Push,
+}
+_MARKS = frozenset(b"+-:$_,#(=!") | _AGGREGATES.keys()
+_INTEGER = re.compile(rb"[+-]?\d{1,20}")
+_DOUBLE = re.compile(rb"[+-]?(\d+(\.\d+)?([eE][+-]?\d+)?|inf|nan)")
+
+
+class Incomplete(Enum):
+    INCOMPLETE = "more bytes are needed"
+
+
+INCOMPLETE = Incomplete.INCOMPLETE
+
+
+class _NeedMore(Exception):
+    pass
+
+
+class ReplyParser:
+    def __init__(self) -> None:
+        self._data = b""
+        self._at = 0
+        self._arrived: list[bytes] = []
+        self._missing_bytes = 1
+
+    def feed(self, data: bytes) -> None:
+        self._arrived.append(data)
+        self._missing_bytes -= len(data)
+
+    def next(self) -> Reply | Incomplete:
+        """The next whole reply. Raises ProtocolError, after which the connection is of no use."""
+        if self._missing_bytes > 0:
+            return INCOMPLETE
+        if self._arrived:
+            self._data = b"".join((self._data[self._at :], *self._arrived))
+            self._at = 0
+            self._arrived.clear()
+        start = self._at
+        try:
+            reply = self._reply(0)
+        except _NeedMore:
+            self._at = start
+            if len(self._data) - start + self._missing_bytes > MAX_REPLY_BYTES:
+                raise ProtocolError(f"a reply of over {MAX_REPLY_BYTES >> 20} MiB") from None
+            return INCOMPLETE
+        self._missing_bytes = int(self._at == len(self._data))
+        return reply
+
+    def _reply(self, depth: int) -> Reply:
+        data, start = self._data, self._at
+        end = data.find(b"\r\n", start)
+        if end < 0:
+            if start < len(data) and data[start] not in _MARKS:
+                raise _refused(data[start:])
+            self._missing_bytes = 1
+            raise _NeedMore
+        mark, line = data[start], data[start + 1 : end]
+        self._at = end + 2
+        if mark == 36:  # $
+            return None if line == b"-1" else self._blob(line)
+        if mark == 58 and _INTEGER.fullmatch(line):  # :
+            return int(line)
+        if mark in _AGGREGATES:
+            return self._aggregate(mark, line, depth)
+        return self._scalar(data[start : start + 1], line)
+
+    def _scalar(self, mark: bytes, line: bytes) -> Reply:
+        match mark:
+            case b"+" if b"\n" not in line:
+                return Status(line)
+            case b"-" if b"\n" not in line:
+                return Error(line.decode("latin-1"))
+            case b"_" if not line:
+                return None
+            case b"," if _DOUBLE.fullmatch(line):
+                return float(line)
+            case b"#" if line in (b"t", b"f"):
+                return line == b"t"
+            case b"(":
+                return BigNumber(line)
+            case b"=":
+                return Verbatim(self._blob(line)[len("txt:") :])
+            case b"!":
+                return Error(self._blob(line).decode("latin-1"))
+        raise _refused(mark + line)
+
+    def _blob(self, header: bytes) -> bytes:
+        start = self._at
+        end = start + _length(header)
+        if end + 2 > len(self._data):
+            self._missing_bytes = end + 2 - len(self._data)
+            raise _NeedMore
+        if self._data[end : end + 2] != b"\r\n":
+            raise ProtocolError(f"a string of {int(header)} bytes does not end there")
+        self._at = end + 2
+        return self._data[start:end]
+
+    def _aggregate(self, mark: int, header: bytes, depth: int) -> Reply:
+        if header == b"-1" and mark == ord("*"):
+            return NULL_ARRAY
+        if depth == MAX_DEPTH:
+            raise ProtocolError(f"a reply nested over {MAX_DEPTH} deep")
+        kind = _AGGREGATES[mark]
+        count = _length(header) * (2 if kind is Map else 1)
+        items = kind([self._reply(depth + 1) for _ in range(count)])
+        is_attribute = mark == ord("|")
+        return self._reply(depth + 1) if is_attribute else items
+
+
+def _length(header: bytes) -> int:
+    if not header.isdigit() or len(header) > 18:
+        raise ProtocolError(f"{header[:40]!r} is not a length")
+    return int(header)
+
+
+def _refused(data: bytes) -> ProtocolError:
+    return ProtocolError(f"{data[:60]!r} is not a reply")
