@@ -1,0 +1,131 @@
+"""XINFO."""
+
+from collections.abc import Sequence
+from itertools import islice
+
+from redquake_reference.engine import errors
+from redquake_reference.engine.arguments import integer
+from redquake_reference.engine.commands.stream_groups import bad_subcommand_arguments, named_group
+from redquake_reference.engine.context import Context
+from redquake_reference.engine.stream import Consumer, ConsumerGroup, Delivery, Stream
+from redquake_reference.engine.table import READS, Group, KeyRange
+from redquake_reference.wire import Error, Loose, Map, Reply
+
+command = Group("stream", KeyRange(2, 2))
+
+_DEFAULT_FULL_COUNT = 10
+
+
+def _record(**fields: Reply) -> Map:
+    return Map(
+        item for name, value in fields.items() for item in (name.replace("_", "-").encode(), value)
+    )
+
+
+def _existing_stream(ctx: Context, key: bytes) -> Stream:
+    stream = ctx.read(key, Stream)
+    if stream is None:
+        raise Error(errors.NO_SUCH_KEY)
+    return stream
+
+
+@command("XINFO GROUPS", 3, READS, since="5.0.0")
+def groups(ctx: Context, key: bytes) -> Reply:
+    stream = _existing_stream(ctx, key)
+    return [
+        _record(
+            name=name,
+            consumers=len(group.consumers),
+            pending=len(group.pending),
+            last_delivered_id=bytes(group.last_id),
+            entries_read=group.entries_read,
+            lag=stream.lag(group),
+        )
+        for name, group in sorted(stream.groups.items())
+    ]
+
+
+@command("XINFO CONSUMERS", 4, READS, since="5.0.0")
+def consumers(ctx: Context, key: bytes, group_name: bytes) -> Reply:
+    group = named_group(_existing_stream(ctx, key), key, group_name)
+    return [
+        _record(
+            name=consumer.name,
+            pending=len(consumer.pending),
+            idle=ctx.roughly(max(0, ctx.now_ms - consumer.seen_ms)),
+        )
+        for consumer in group.consumers_by_name()
+    ]
+
+
+@command("XINFO STREAM", -3, READS, since="5.0.0")
+def stream_(ctx: Context, key: bytes, *words: bytes) -> Reply:
+    stream = _existing_stream(ctx, key)
+    if words:
+        count = _parse_full_count(ctx, words)
+        details = _record(
+            entries=[stream.entry_reply(each) for each in islice(stream.entries, count)],
+            groups=[_full_group(ctx, stream, name, count) for name in sorted(stream.groups)],
+        )
+    else:
+        details = _record(
+            groups=len(stream.groups),
+            first_entry=stream.entry_reply(stream.first_id) if stream.entries else None,
+            last_entry=stream.entry_reply(stream.top_id) if stream.entries else None,
+        )
+    tree_keys = min(1, len(stream.entries))  # Redis's own layout: we have no radix tree
+    outline = _record(
+        length=len(stream.entries),
+        radix_tree_keys=Loose(tree_keys, lambda seen: seen >= 0),
+        radix_tree_nodes=Loose(tree_keys + 1, lambda seen: seen >= 0),
+        last_generated_id=bytes(stream.last_id),
+        max_deleted_entry_id=bytes(stream.max_deleted_id),
+        entries_added=stream.entries_added,
+        recorded_first_entry_id=bytes(stream.first_id),
+    )
+    return Map(outline + details)
+
+
+def _parse_full_count(ctx: Context, words: Sequence[bytes]) -> int | None:
+    """`FULL [COUNT count]`, as the most items to show in each list."""
+    names = [word.upper() for word in words[:2]]
+    if names == [b"FULL"]:
+        return _DEFAULT_FULL_COUNT
+    if names != [b"FULL", b"COUNT"] or len(words) != 3:
+        raise bad_subcommand_arguments(ctx)
+    count = integer(words[2])
+    return _DEFAULT_FULL_COUNT if count < 0 else count or None
+
+
+def _full_group(ctx: Context, stream: Stream, name: bytes, count: int | None) -> Map:
+    group = stream.groups[name]
+    return _record(
+        name=name,
+        last_delivered_id=bytes(group.last_id),
+        entries_read=group.entries_read,
+        lag=stream.lag(group),
+        pel_count=len(group.pending),
+        pending=[
+            [bytes(entry_id), delivery.consumer.name, *_when_and_how_often(ctx, delivery)]
+            for entry_id, delivery in islice(group.pending.items(), count)
+        ],
+        consumers=[_full_consumer(ctx, group, each, count) for each in group.consumers_by_name()],
+    )
+
+
+def _full_consumer(
+    ctx: Context, group: ConsumerGroup, consumer: Consumer, count: int | None
+) -> Map:
+    return _record(
+        name=consumer.name,
+        seen_time=ctx.roughly(consumer.seen_ms),
+        pel_count=len(consumer.pending),
+        pending=[
+            [bytes(entry_id), *_when_and_how_often(ctx, group.pending[entry_id])]
+            for entry_id in islice(consumer.pending, count)
+        ],
+    )
+
+
+def _when_and_how_often(ctx: Context, delivery: Delivery) -> tuple[Reply, Reply]:
+    return ctx.roughly(delivery.delivered_ms), delivery.count
