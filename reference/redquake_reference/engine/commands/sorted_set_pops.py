@@ -1,0 +1,67 @@
+from redquake_reference.engine import errors
+from redquake_reference.engine.arguments import integer, multi_pop, timeout_ms
+from redquake_reference.engine.client import Wait
+from redquake_reference.engine.context import Context
+from redquake_reference.engine.members import remove_members
+from redquake_reference.engine.scores import read_scored
+from redquake_reference.engine.sorted_set import SortedSet
+from redquake_reference.engine.table import BLOCKS, WRITES, CountedKeys, Flag, Group, KeyRange
+from redquake_reference.wire import NULL_ARRAY, Error, Pairs, Reply
+
+command = Group("sorted-set")
+
+MIN, MAX = b"MIN", b"MAX"
+
+
+def _named_end(ctx: Context) -> bytes:
+    return MIN if ctx.command.name.endswith("MIN") else MAX
+
+
+def _pop(ctx: Context, key: bytes, end: bytes, count: int) -> list[list[Reply]]:
+    zset = read_scored(ctx, key)
+    ranks = range(len(zset))[:: 1 if end == MIN else -1]
+    entries = zset.entries(ranks[:count])
+    remove_members(ctx, key, zset, [member for member, _ in entries])
+    return [[member, score] for member, score in entries]
+
+
+@command("ZPOPMIN", -2, WRITES, since="5.0.0")
+@command("ZPOPMAX", -2, WRITES, since="5.0.0")
+def zpop(ctx: Context, key: bytes, *counts: bytes) -> Reply:
+    if len(counts) > 1:
+        raise Error(errors.SYNTAX)
+    count = integer(counts[0], low=0, error=errors.NOT_POSITIVE) if counts else 1
+    entries = _pop(ctx, key, _named_end(ctx), count)
+    return Pairs(entries) if counts else next(iter(entries), [])
+
+
+@command("BZPOPMIN", -3, WRITES | BLOCKS | {Flag.NO_SCRIPT}, KeyRange(1, -2), since="5.0.0")
+@command("BZPOPMAX", -3, WRITES | BLOCKS | {Flag.NO_SCRIPT}, KeyRange(1, -2), since="5.0.0")
+def bzpop(ctx: Context, *words: bytes) -> Reply | Wait:
+    *keys, seconds = words
+    wait_ms = timeout_ms(seconds, ctx.now_ms)
+    for key in keys:
+        if entries := _pop(ctx, key, _named_end(ctx), 1):
+            return [key, *entries[0]]
+    name = ctx.command.name.encode()
+    return Wait(keys, SortedSet, wait_ms, lambda key: (name, key, b"0"))
+
+
+@command("ZMPOP", -4, WRITES, CountedKeys(1), since="7.0.0")
+def zmpop(ctx: Context, *words: bytes) -> Reply:
+    keys, end, count = multi_pop(words, MIN, MAX)
+    for key in keys:
+        if entries := _pop(ctx, key, end, count):
+            return [key, entries]
+    return NULL_ARRAY
+
+
+@command("BZMPOP", -5, WRITES | BLOCKS, CountedKeys(2), since="7.0.0")
+def bzmpop(ctx: Context, seconds: bytes, *words: bytes) -> Reply | Wait:
+    keys, end, count = multi_pop(words, MIN, MAX)
+    wait_ms = timeout_ms(seconds, ctx.now_ms)
+    if (reply := zmpop(ctx, *words)) is not NULL_ARRAY:
+        return reply
+    return Wait(
+        keys, SortedSet, wait_ms, lambda key: (b"ZMPOP", b"1", key, end, b"COUNT", b"%d" % count)
+    )
