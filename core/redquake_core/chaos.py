@@ -1,15 +1,95 @@
 """The records of a chaos run."""
 
+from typing import Annotated, Literal
+
 import msgspec
+from msgspec import field
 
-from redquake_core.verdict import BaseResult
+from redquake_core.steps import Duration, Seed, Step
+from redquake_core.verdict import EXIT_EXPECTED, EXIT_FINDING, BaseResult
+
+MAX_STEPS = 10_000
+USUAL_LATENCY_US = 500
+ANY_ANOMALY = "any"
+EVERY_LANE = ""
+
+MomentKind = Literal["operation", "fault", "note", "culprit"]
+SpanKind = Literal["operation", "fault", "hold"]
 
 
-class ChaosStory(msgspec.Struct, kw_only=True, tag_field="kind", tag="chaos"):
+class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    clients: Annotated[int, msgspec.Meta(ge=1, le=100)] = 3
+    lease_ms: Duration = 2000
+    timeout_ms: Duration = 5000  # how long a client waits for a connection or a reply
+
+
+class ChaosStory(msgspec.Struct, frozen=True, kw_only=True, tag_field="kind", tag="chaos"):
     scenario: str
-    seed: int
+    seed: Seed  # of the network's latencies and the hosts' randomness
+    latency_us: Annotated[int, msgspec.Meta(ge=0, le=1_000_000)] = USUAL_LATENCY_US  # one way
+    settings: Settings = Settings()
+    steps: Annotated[tuple[Step, ...], msgspec.Meta(max_length=MAX_STEPS)]
+
+
+class Moment(msgspec.Struct, kw_only=True):
+    """One numbered sentence of a story as it is told, and its mark on the timeline."""
+
+    time_ms: float
+    lane: str  # a host, or `EVERY_LANE`
+    kind: MomentKind
+    label: str
+    sentence: str
+
+
+class Span(msgspec.Struct, kw_only=True):
+    """A stretch of one lane, between two moments given by their positions."""
+
+    lane: str
+    kind: SpanKind
+    first: int
+    last: int | None  # None if it goes on past the last moment
+
+
+class Timeline(msgspec.Struct, kw_only=True):
+    lanes: list[str]
+    moments: list[Moment]
+    spans: list[Span]
+    moments_left_out: int = 0  # a long story is told from shortly before it goes wrong
+
+
+class ChaosFinding(msgspec.Struct, kw_only=True):
+    anomaly: str
+    explanation: list[str]
+    steps: list[Step]
+    timing_dependent: bool  # it does not fail under every other seed and latency tried
+    story: str
+    history: str
+    timeline: Timeline
 
 
 class ChaosResult(BaseResult, kw_only=True, tag="chaos"):
-    faults: dict[str, int] = {}
-    faults_left_out: list[str] = []
+    world: str = ""
+    system: str = ""
+    workload: str = ""
+    claim: str = ""
+    expected_anomaly: str | None = None  # for a scenario that is known to break
+    why_it_breaks: str | None = None
+    stories: int = 0
+    stories_judged: int = 0  # those that put the claim to the test
+    operations_ok: int = 0
+    faults: dict[str, int] = field(default_factory=dict)  # how many of each kind struck
+    faults_left_out: list[str] = field(default_factory=list)  # the world cannot do these
+    findings: list[ChaosFinding] = field(default_factory=list)
+    history: str | None = None  # of a replay
+    interrupted: bool = False
+
+    def expects(self, anomaly: str) -> bool:
+        return self.expected_anomaly in (anomaly, ANY_ANOMALY)
+
+    @property
+    def exit_code(self) -> int:
+        """A scenario that is known to break must do so, and in the way that is listed."""
+        if self.expected_anomaly is None or self.error is not None or self.verdict == "unknown":
+            return super().exit_code
+        as_listed = any(self.expects(finding.anomaly) for finding in self.findings)
+        return EXIT_EXPECTED if as_listed else EXIT_FINDING

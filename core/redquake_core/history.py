@@ -7,6 +7,8 @@ import msgspec
 
 HISTORY_FORMAT = 1
 NEMESIS = "nemesis"
+HEALED = "healed"  # the nemesis's last word: no fault is left, and all held bytes have arrived
+NS_PER_MS = 1_000_000
 
 # `fail` surely had no effect; `info` may take effect at any later time, or never.
 EventType = Literal["invoke", "ok", "fail", "info"]
@@ -28,3 +30,11 @@ def encode_history(events: Iterable[Event]) -> bytes:
     if lines:
         lines[0] = msgspec.structs.replace(lines[0], format=HISTORY_FORMAT)
     return msgspec.json.Encoder().encode_lines(lines)
+
+
+def spoken_time(time_ns: int) -> str:
+    """A time or a duration for a sentence, to the millisecond: "40 ms", "2.101 s"."""
+    time_ms = round(time_ns / NS_PER_MS)
+    if time_ms < 1000:
+        return f"{time_ms} ms"
+    return f"{time_ms / 1000:.3f}".rstrip("0").rstrip(".") + " s"

@@ -1,4 +1,4 @@
-"""`junit.xml`: one suite for each result. It has a failure or an error unless the exit code is 0."""
+"""`junit.xml`: one suite for each result, with a failure or an error unless it is as expected."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence

@@ -1,0 +1,58 @@
+"""The unit of a search's work. What a batch finds depends on the seed and its number alone."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+from redquake_chaos.drawing import draw_stories
+from redquake_chaos.player import Stage
+from redquake_chaos.recorder import Recording
+from redquake_checkers.judgement import Judgement
+from redquake_core.chaos import ChaosStory
+
+BATCH_STORIES = 50
+
+
+@dataclass
+class Tally:
+    """How hard a claim was tried."""
+
+    stories: int = 0
+    stories_judged: int = 0
+    operations: int = 0
+    succeeded: Counter[str] = field(default_factory=Counter)
+    faults: Counter[str] = field(default_factory=Counter)
+    unknown_because: str | None = None
+
+    def count(self, recording: Recording, judgement: Judgement) -> None:
+        self.stories += 1
+        self.stories_judged += judgement.verdict != "unknown"
+        self.operations += sum(event.type == "invoke" for event in recording.history)
+        self.succeeded.update(event.f for event in recording.history if event.type == "ok")
+        self.faults.update(strike.fault.kind for strike in recording.began)
+        self.unknown_because = self.unknown_because or judgement.reason
+
+    def add(self, other: "Tally") -> None:
+        self.stories += other.stories
+        self.stories_judged += other.stories_judged
+        self.operations += other.operations
+        self.succeeded += other.succeeded
+        self.faults += other.faults
+        self.unknown_because = self.unknown_because or other.unknown_because
+
+
+@dataclass
+class Batch:
+    tally: Tally = field(default_factory=Tally)
+    failures: list[tuple[str, ChaosStory]] = field(default_factory=list)  # with their anomalies
+
+
+def run_batch(stage: Stage, seed: int, number: int, stories: int) -> Batch:
+    """Play the first `stories` of the batch."""
+    batch = Batch()
+    drawn = draw_stories(stage, f"{seed} {stage.scenario.name} {number}", BATCH_STORIES)
+    for story in drawn[:stories]:
+        recording = stage.play(story)
+        judgement = stage.judge(recording)
+        batch.tally.count(recording, judgement)
+        batch.failures += [(finding.anomaly, story) for finding in judgement.findings]
+    return batch

@@ -1,0 +1,52 @@
+"""Turns what was played into a result, for a search and for a replay alike."""
+
+from redquake_chaos.batches import Tally
+from redquake_chaos.player import Stage
+from redquake_chaos.shrinking import is_sturdy
+from redquake_chaos.telling import tell
+from redquake_core.chaos import ChaosFinding, ChaosResult, ChaosStory
+from redquake_core.history import encode_history
+from redquake_core.story import encode_story
+from redquake_core.verdict import attach
+
+
+def finding_from(
+    stage: Stage, story: ChaosStory, anomaly: str, files: dict[str, bytes]
+) -> ChaosFinding:
+    """Play a story that shows `anomaly`, and add it and its history to `files`."""
+    recording = stage.play(story)
+    found = next(each for each in stage.judge(recording).findings if each.anomaly == anomaly)
+    name = stage.scenario.name
+    return ChaosFinding(
+        anomaly=anomaly,
+        explanation=found.sentences,
+        steps=list(story.steps),
+        timing_dependent=not is_sturdy(stage, story, anomaly),
+        story=attach(files, "stories", f"{name}.json", encode_story(story)),
+        history=attach(files, "histories", f"{name}.jsonl", encode_history(recording.history)),
+        timeline=tell(recording, stage.scenario.workload, found.culprit),
+    )
+
+
+def new_result(
+    stage: Stage, tally: Tally, findings: list[ChaosFinding], doubt: str | None
+) -> ChaosResult:
+    scenario, weakness = stage.scenario, stage.scenario.breaks
+    return ChaosResult(
+        name=scenario.name,
+        verdict="invalid" if findings else "unknown" if doubt else "valid",
+        reason=doubt,
+        operations=tally.operations,
+        operations_ok=tally.succeeded.total(),
+        stories=tally.stories,
+        stories_judged=tally.stories_judged,
+        world=stage.world.name,
+        system=scenario.system.description,
+        workload=scenario.workload.description,
+        claim=scenario.claim.text,
+        expected_anomaly=weakness.anomaly if weakness else None,
+        why_it_breaks=weakness.why if weakness else None,
+        faults={fault: tally.faults[fault] for fault in (*stage.faults, *sorted(tally.faults))},
+        faults_left_out=[fault for fault in scenario.faults if fault not in stage.faults],
+        findings=sorted(findings, key=lambda finding: finding.timing_dependent),
+    )

@@ -1,0 +1,35 @@
+"""A scenario is four parts that combine: a system, a workload, the faults allowed, and a claim."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from redquake_chaos.workloads import Workload
+from redquake_checkers.judgement import Judgement
+from redquake_core.history import Event
+from redquake_worlds.systems import System
+
+
+@dataclass(frozen=True)
+class Claim:
+    text: str
+    check: Callable[[Sequence[Event]], Judgement]
+
+
+@dataclass(frozen=True)
+class Weakness:
+    """How a scenario is known to break."""
+
+    anomaly: str
+    why: str
+
+
+@dataclass(frozen=True)
+class Scenario:
+    """Worker processes get it by pickle, so its parts must be defined at a module's top level."""
+
+    name: str
+    system: System
+    workload: Workload
+    faults: tuple[str, ...]
+    claim: Claim
+    breaks: Weakness | None = None

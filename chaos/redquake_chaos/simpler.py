@@ -1,0 +1,122 @@
+"""What the reducer may try in place of a step, or of a whole list of steps."""
+
+from collections.abc import Iterator, Sequence
+
+from msgspec.structs import replace
+
+from redquake_chaos.schedule import Timed
+from redquake_core.steps import (
+    Burst,
+    Delay,
+    DropReply,
+    Fault,
+    Operation,
+    Partition,
+    Pause,
+    Step,
+    client_name,
+)
+
+_ROUND_MS = 100
+_ROUND_TIMES_MS = (0, 100, 500, 1000, 2000, 2100, 2500, 3000, 4000, 5000)
+
+
+def simpler_steps(timed_step: Timed) -> Iterator[Sequence[Timed]]:
+    at_ms, step = timed_step
+    if not isinstance(step, Operation | Burst):
+        for fault in _simpler_faults(step):
+            yield [(at_ms, fault)]
+
+
+def plainer_stories(steps: list[Timed]) -> Iterator[list[Timed]]:
+    """Each is strictly plainer than `steps`, so that the reducer cannot go round in circles."""
+    plainness = _plainness(steps)
+    return (story for story in _variations(steps) if _plainness(story) < plainness)
+
+
+def _simpler_faults(fault: Fault) -> Iterator[Fault]:
+    if fault.cue is not None:
+        if not isinstance(fault, Delay | DropReply):
+            yield replace(fault, cue=None)
+        for skip in range(min(fault.cue.skip, 3)):
+            yield replace(fault, cue=replace(fault.cue, skip=skip))
+        if fault.cue.when == "after":
+            yield replace(fault, cue=replace(fault.cue, when="before"))
+    if isinstance(fault, Delay) and fault.split_at:
+        yield replace(fault, split_at=0)
+    if isinstance(fault, Partition) and fault.direction != "both":
+        yield replace(fault, direction="both")
+    if isinstance(fault, DropReply) and fault.then == "silence":
+        yield replace(fault, then="reset")
+    if isinstance(fault, Pause | Partition | Delay):
+        for duration_ms in _ROUND_TIMES_MS[1:]:
+            if duration_ms < fault.duration_ms:
+                yield replace(fault, duration_ms=duration_ms)
+
+
+def _plainness(steps: list[Timed]) -> tuple[object, ...]:
+    """Less is plainer: few steps, round gaps, faults near what they strike, and soon over."""
+    return (
+        len(steps),
+        sum(_skips(step) for _, step in steps),
+        sum(gap_ms % _ROUND_MS != 0 for gap_ms in _gaps_ms(steps)),
+        sum(at_ms for at_ms, _ in steps),
+        [not isinstance(step, Operation) for _, step in steps],
+        [step.client for _, step in steps if isinstance(step, Operation)],
+    )
+
+
+def _variations(steps: list[Timed]) -> Iterator[list[Timed]]:
+    yield _renumbered(steps)
+    for index, gap_ms in enumerate(_gaps_ms(steps)):
+        before, (at_ms, step), after = steps[:index], steps[index], steps[index + 1 :]
+        yield before + _shifted(after, -gap_ms)
+        rounded_ms = gap_ms - gap_ms % _ROUND_MS
+        for new_gap_ms in (*_ROUND_TIMES_MS, rounded_ms, rounded_ms + _ROUND_MS):
+            yield before + _shifted(steps[index:], new_gap_ms - gap_ms)
+            if new_gap_ms < gap_ms:
+                yield [*before, (at_ms + new_gap_ms - gap_ms, step), *after]
+        if after:
+            yield [*before, (at_ms, after[0][1]), (after[0][0], step), *after[1:]]
+        if not isinstance(step, Operation | Burst):
+            yield from _cued_later(before, step, after)
+
+
+def _cued_later(before: list[Timed], fault: Fault, after: list[Timed]) -> Iterator[list[Timed]]:
+    """A fault that lets commands pass may instead begin to wait after they have passed."""
+    if fault.cue is not None and fault.cue.skip:
+        prompt = replace(fault, cue=replace(fault.cue, skip=0))
+        for index, (at_ms, _) in enumerate(after):
+            yield [*before, *after[:index], (at_ms, prompt), *after[index:]]
+
+
+def _renumbered(steps: list[Timed]) -> list[Timed]:
+    """Number the clients in the order in which they first act."""
+    acting = dict.fromkeys(step.client for _, step in steps if isinstance(step, Operation))
+    idle = [client for client in range(max(acting, default=0)) if client not in acting]
+    numbers = {old: new for new, old in enumerate([*acting, *idle])}
+    names = {client_name(old): client_name(new) for old, new in numbers.items()}
+
+    def renamed(step: Step) -> Step:
+        if isinstance(step, Operation):
+            return replace(step, client=numbers[step.client])
+        if isinstance(step, Partition):
+            step = replace(step, peers=tuple(names.get(peer, peer) for peer in step.peers))
+        if isinstance(step, Burst):
+            return step
+        return replace(step, host=names.get(step.host, step.host))
+
+    return [(at_ms, renamed(step)) for at_ms, step in steps]
+
+
+def _skips(step: Step) -> int:
+    return 0 if isinstance(step, Operation | Burst) or step.cue is None else step.cue.skip
+
+
+def _gaps_ms(steps: list[Timed]) -> list[int]:
+    times_ms = [at_ms for at_ms, _ in steps]
+    return [at_ms - before_ms for before_ms, at_ms in zip([0, *times_ms], times_ms, strict=False)]
+
+
+def _shifted(steps: list[Timed], by_ms: int) -> list[Timed]:
+    return [(at_ms + by_ms, step) for at_ms, step in steps]

@@ -1,0 +1,63 @@
+"""A workload says what clients can do, does it through a recipe, and puts it into words."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from redquake_chaos.client import Env
+from redquake_core.chaos import Settings
+from redquake_core.history import Event
+
+
+class Refused(Exception):
+    """The system said no, and the operation surely had no effect."""
+
+
+class Client(Protocol):
+    def value_for(self, operation: str) -> object | None:
+        """The value to record on invoking it, or None if this client would not do that now."""
+
+    async def perform(self, operation: str) -> object:
+        """Give the value to record on success. Raise `Refused`, or let `CommandError` pass."""
+
+
+@dataclass(frozen=True)
+class Ending:
+    whole: str  # the operation from start to end, for when nothing came between
+    end: str
+    label: str  # a word or two, for the timeline
+
+
+@dataclass(frozen=True)
+class Wording:
+    """What a client does in an operation. Each phrase follows the client's name."""
+
+    start: str
+    outcome: Ending | None  # None if it got no answer
+
+
+@dataclass(frozen=True)
+class Tenure:
+    """A stretch in which a client has something, such as a lock."""
+
+    start: Event
+    given_up: Event | None  # unless it lapsed first
+    lapses_ns: int | None  # unless it was safely handed back by then
+    lapse: str  # what then happens, to follow "Client 0's"
+
+
+class Workload(Protocol):
+    @property
+    def description(self) -> str: ...
+
+    @property
+    def operations(self) -> tuple[str, ...]: ...
+
+    def client(self, env: Env) -> Client: ...
+
+    def final_read(self, settings: Settings) -> Iterable[tuple[int, str]]:
+        """What a new client does once all has healed: a wait in milliseconds, and an operation."""
+
+    def wording(self, invoke: Event, completion: Event) -> Wording: ...
+
+    def tenures(self, history: Sequence[Event]) -> Iterable[Tenure]: ...

@@ -1,0 +1,122 @@
+import json
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from redquake.cli import options
+from redquake.cli.publish import check_folder, progress_bar, publish
+from redquake_core.chaos import ChaosResult
+from redquake_core.errors import UsageError
+from redquake_core.verdict import EXIT_FINDING, Outcome
+
+if TYPE_CHECKING:
+    from redquake_chaos.scenario import Scenario
+
+DEFAULT_SECONDS = 30.0
+MAX_JOBS = 256
+
+On = Annotated[str, typer.Option(metavar="WORLD", help="Where the nodes run: sim.")]
+
+
+def chaos(
+    names: Annotated[list[str] | None, typer.Argument(metavar="[NAME]...")] = None,
+    every: Annotated[bool, typer.Option("--all", help="Run every scenario.")] = False,
+    listing: Annotated[bool, typer.Option("--list", help="List the scenarios.")] = False,
+    on: On = "sim",
+    seconds: options.Seconds = DEFAULT_SECONDS,
+    runs: options.Runs = None,
+    seed: options.Seed = None,
+    jobs: Annotated[
+        int | None,
+        typer.Option(metavar="N", min=1, max=MAX_JOBS, help="Processes. Default: one a core."),
+    ] = None,
+    out: options.Out = options.DEFAULT_OUT,
+    as_json: options.Json = False,
+    stop_at_first: options.StopAtFirst = False,
+) -> None:
+    """Search scenarios for the shortest story of faults that breaks their claim.
+
+    A scenario that is known to break is as expected (exit 0) when it does, and a finding (exit 1)
+    when it does not.
+
+    Example: redquake chaos lock-plain-delete lock-token --seconds 10
+    """
+    from redquake_chaos.catalogue import CATALOGUE, scenario_named
+    from redquake_worlds.registry import world_named
+
+    world_named(on)
+    if every and names:
+        raise UsageError("give either the names of scenarios or --all, not both")
+    chosen = [scenario_named(name) for name in names or ()]
+    if listing:
+        _print_list(chosen or list(CATALOGUE), as_json)
+        return
+    if not (chosen or every):
+        raise UsageError("name a scenario, or give --all; --list shows them")
+    check_folder(out)
+    outcomes = run_scenarios(
+        [scenario.name for scenario in chosen or CATALOGUE],
+        seed=options.seed_or_random(seed),
+        seconds=seconds,
+        runs=runs,
+        jobs=jobs,
+        on=on,
+        stop_at_first=stop_at_first,
+    )
+    publish(outcomes, out, as_json)
+
+
+def run_scenarios(
+    names: list[str],
+    *,
+    seed: int,
+    seconds: float,
+    runs: int | None = None,
+    jobs: int | None = None,
+    on: str = "sim",
+    stop_at_first: bool = False,
+) -> list[Outcome[ChaosResult]]:
+    """Search each scenario with this budget, under a progress bar.
+
+    Ctrl-C does not raise: the results that it cut short say `interrupted`.
+    """
+    from redquake_chaos.crew import Crew
+
+    outcomes = []
+    with Crew(jobs) as crew:
+        from redquake_chaos.catalogue import scenario_named
+        from redquake_chaos.player import Stage
+        from redquake_chaos.search import search
+        from redquake_worlds.registry import world_named
+
+        for name in names:
+            stage = Stage(scenario_named(name), world_named(on))
+            with progress_bar(name) as progress:
+                outcomes.append(
+                    search(stage, crew, seed=seed, seconds=seconds, runs=runs, progress=progress)
+                )
+            if stop_at_first and outcomes[-1].result.exit_code == EXIT_FINDING:
+                break
+    return outcomes
+
+
+def _print_list(scenarios: list["Scenario"], as_json: bool) -> None:
+    rows = [
+        {
+            "name": scenario.name,
+            "expect": "breaks" if scenario.breaks else "holds",
+            "anomaly": scenario.breaks.anomaly if scenario.breaks else None,
+            "system": scenario.system.description,
+            "workload": scenario.workload.description,
+            "faults": scenario.faults,
+        }
+        for scenario in scenarios
+    ]
+    if as_json:
+        print(json.dumps({"format": 1, "scenarios": rows}, indent=1))
+        return
+    width = max(len(scenario.name) for scenario in scenarios)
+    for scenario in scenarios:
+        expect = f"breaks: {scenario.breaks.anomaly}" if scenario.breaks else "holds"
+        faults = ", ".join(scenario.faults) or "no faults"
+        print(f"{scenario.name:{width}}  {expect:20} {scenario.workload.description} [{faults}]")

@@ -1,0 +1,52 @@
+"""Finds where commands end in a client's bytes, so that a fault can strike between two."""
+
+import re
+
+_ARRAY = re.compile(rb"\*([1-9]\d{0,9})\r\n")
+_BULK = re.compile(rb"\$(\d{1,10})\r\n")
+_UNFINISHED_HEADER = re.compile(rb"([*$]\d{0,10}\r?)?")
+
+
+class CommandSplitter:
+    def __init__(self) -> None:
+        self._unfinished = b""
+
+    def feed(self, data: bytes) -> list[tuple[str | None, bytes]]:
+        """Give the name and bytes of each whole command. Bytes that are not one have no name."""
+        data = self._unfinished + data
+        pieces: list[tuple[str | None, bytes]] = []
+        start = 0
+        while start < len(data):
+            try:
+                name, end = _measure(data, start)
+            except EOFError:
+                break
+            except ValueError:
+                name, end = None, len(data)
+            pieces.append((name, data[start:end]))
+            start = end
+        self._unfinished = data[start:]
+        return pieces
+
+
+def _measure(data: bytes, start: int) -> tuple[str, int]:
+    """The name and the end of the array of bulk strings at `start`."""
+    header = _ARRAY.match(data, start)
+    if header is None:
+        raise _mismatch(data, start)
+    name = None
+    position = header.end()
+    for _ in range(int(header[1])):
+        word = _BULK.match(data, position)
+        if word is None:
+            raise _mismatch(data, position)
+        position = word.end() + int(word[1]) + 2
+        if name is None:
+            name = data[word.end() : position - 2].upper().decode("latin-1")
+    if position > len(data):
+        raise EOFError
+    return name or "", position
+
+
+def _mismatch(data: bytes, position: int) -> Exception:
+    return EOFError() if _UNFINISHED_HEADER.fullmatch(data[position:]) else ValueError()

@@ -1,0 +1,123 @@
+"""Who listens where, who is connected, and which links are cut. A host's address is its name."""
+
+import asyncio
+import errno
+import itertools
+import os
+from collections.abc import Callable
+from dataclasses import dataclass
+from random import Random
+
+from redquake_worlds.sim.connection import Connection, Tap
+from redquake_worlds.sim.link import Link
+from redquake_worlds.sim.loop import HostLoop
+from redquake_worlds.sim.scheduler import Scheduler, SimulationError
+from redquake_worlds.world import Address
+
+_FIRST_CLIENT_PORT = 40_000
+
+Cut = Callable[[str, str], bool]  # does it stop bytes from this host to that one?
+_ProtocolFactory = Callable[[], asyncio.Protocol]
+
+
+@dataclass
+class Listener:
+    loop: HostLoop
+    protocol_factory: _ProtocolFactory
+    closed: bool = False
+
+    def close(self) -> None:
+        self.closed = True
+
+    def is_serving(self) -> bool:
+        return self.loop.alive and not self.closed
+
+    async def wait_closed(self) -> None:
+        pass
+
+
+class Network:
+    tap: Tap
+
+    def __init__(self, scheduler: Scheduler, seed: int, latency_us: int) -> None:
+        self._scheduler = scheduler
+        self._seed = seed
+        self._latency_us = latency_us
+        self._links: dict[tuple[str, str], Link] = {}
+        self._listeners: dict[Address, Listener] = {}
+        self._connections: list[Connection] = []
+        self._cuts: list[Cut] = []
+        self._client_ports = itertools.count(_FIRST_CLIENT_PORT)
+        self.hosts: dict[str, HostLoop] = {}
+
+    def add_host(self, name: str) -> HostLoop:
+        # What it leaves out of asyncio's interface (pipes, signals, raw sockets) raises.
+        self.hosts[name] = HostLoop(name, self._scheduler, self)  # type: ignore[abstract]
+        return self.hosts[name]
+
+    def connections(self) -> list[Connection]:
+        self._connections = [each for each in self._connections if not each.ended]
+        return self._connections
+
+    def cut(self, cut: Cut) -> None:
+        self._cuts.append(cut)
+        self._partitions_changed()
+
+    def mend(self, cut: Cut) -> None:
+        self._cuts.remove(cut)
+        self._partitions_changed()
+
+    def listen(self, loop: HostLoop, protocol_factory: _ProtocolFactory, port: int) -> Listener:
+        if self._listener((loop.name, port)):
+            raise OSError(errno.EADDRINUSE, os.strerror(errno.EADDRINUSE))
+        listener = self._listeners[loop.name, port] = Listener(loop, protocol_factory)
+        return listener
+
+    async def connect(
+        self, loop: HostLoop, protocol_factory: _ProtocolFactory, address: Address
+    ) -> tuple[asyncio.Transport, asyncio.Protocol]:
+        peer = address[0]
+        if peer not in self.hosts:
+            raise SimulationError(f"{loop.name} tried to reach {peer}, outside the simulation")
+        links = self._link(loop.name, peer), self._link(peer, loop.name)
+        for link in links:  # the handshake is the kernels' work, so a paused peer completes it
+            await self._cross(link, loop)
+        listener = self._listener(address)
+        if listener is None:
+            raise ConnectionRefusedError(errno.ECONNREFUSED, os.strerror(errno.ECONNREFUSED))
+        addresses = (loop.name, next(self._client_ports)), address
+        connection = Connection(self._scheduler, (loop, listener.loop), addresses, links, self.tap)
+        self._connections.append(connection)
+        listener.loop.call_soon(lambda: connection.server.attach(listener.protocol_factory()))
+        protocol = protocol_factory()
+        connection.client.attach(protocol)
+        return connection.client, protocol
+
+    def _listener(self, address: Address) -> Listener | None:
+        listener = self._listeners.get(address)
+        return listener if listener and listener.is_serving() else None
+
+    def _cross(self, link: Link, loop: HostLoop) -> asyncio.Future[None]:
+        crossed = loop.create_future()
+
+        def arrive() -> None:
+            if link.cut:
+                link.hold(loop, arrive)
+            elif not crossed.cancelled():
+                crossed.set_result(None)
+
+        loop.call_at_ns(self._scheduler.now_ns + link.latency_ns(), arrive)
+        return crossed
+
+    def _link(self, sender: str, receiver: str) -> Link:
+        if (sender, receiver) not in self._links:
+            self._links[sender, receiver] = Link(
+                Random(f"{self._seed} link {sender} {receiver}"),
+                self._latency_us,
+                is_cut=lambda: any(cut(sender, receiver) for cut in self._cuts),
+            )
+        return self._links[sender, receiver]
+
+    def _partitions_changed(self) -> None:
+        for link in self._links.values():
+            link.partitions_changed(self._scheduler.now_ns)
