@@ -31,6 +31,7 @@ class Client:
     id: int
     database: Database
     deliver: Callable[[Reply], None]  # takes messages, and the reply that ends a wait
+    caller: Client | None = None  # on the client of a script: the one that runs it
     protocol: int = 2
     name: bytes = b""
     closing: bool = False

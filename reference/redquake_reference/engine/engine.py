@@ -10,6 +10,7 @@ from redquake_reference.engine.context import Context
 from redquake_reference.engine.database import Database
 from redquake_reference.engine.profiles import Quirk
 from redquake_reference.engine.scanning import Scanner
+from redquake_reference.engine.scripts import Script
 from redquake_reference.engine.table import Command, Flag, find_command, resolve
 from redquake_reference.wire import NULL_ARRAY, Error, Reply, Status
 
@@ -33,6 +34,8 @@ class Engine:
         self.databases = [Database(self, number) for number in range(DATABASES)]
         self.clients: dict[int, Client] = {}
         self.scanner = Scanner()
+        self.scripts: dict[bytes, Script] = {}
+        self.out_of_memory = False
         self.changes = 0
         self.effects: list[Effect] | None = None  # whoever wants them sets a list, and drains it
         self.ready_keys: dict[tuple[Database, bytes], None] = {}

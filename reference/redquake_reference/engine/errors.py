@@ -8,6 +8,7 @@ NOT_AN_INTEGER = "ERR value is not an integer or out of range"
 NOT_A_FLOAT = "ERR value is not a valid float"
 NOT_POSITIVE = "ERR value is out of range, must be positive"
 OVERFLOW = "ERR increment or decrement would overflow"
+OUT_OF_MEMORY = "OOM command not allowed when used memory > 'maxmemory'."
 NO_SUCH_KEY = "ERR no such key"
 
 

@@ -4,6 +4,9 @@ from enum import StrEnum, auto
 
 
 class Quirk(StrEnum):
+    SCRIPTS_HAVE_SERVER_GLOBAL = auto()  # `server` is another name for `redis`
+    SCRIPTS_CALL_BLOCKING_COMMANDS = auto()  # BLPOP and the like answer at once, as in MULTI
+    SCRIPTS_PASS_SHORTEST_NUMBERS = auto()  # redis.call turns 0.1 into "0.1", not 17 digits
     WAKING_RERUNS_COMMAND = auto()
 
 

@@ -33,6 +33,8 @@ WRITES = frozenset({Flag.WRITE})
 GROWS = frozenset({Flag.WRITE, Flag.GROWS})
 BLOCKS = frozenset({Flag.BLOCKS})
 
+_REPLICATED_WITHOUT_WRITING = frozenset({"EVAL", "EVALSHA", "PFCOUNT", "PUBLISH", "SPUBLISH"})
+
 
 @dataclass(frozen=True, slots=True)
 class KeyRange:
@@ -79,6 +81,13 @@ class Command:
     run: Callable[..., Any] | None  # None for a name that needs a subcommand
     name_words: int = 1
     subcommands: dict[bytes, "Command"] = field(default_factory=dict)
+
+    @property
+    def may_replicate(self) -> bool:
+        return Flag.WRITE in self.flags or self.name in _REPLICATED_WITHOUT_WRITING
+
+    def takes(self, word_count: int) -> bool:
+        return word_count == self.arity or 0 < -self.arity <= word_count
 
     def keys(self, arguments: Sequence[bytes]) -> list[bytes]:
         return [arguments[position] for position in self.key_positions(arguments)]
@@ -136,7 +145,7 @@ def resolve(arguments: Sequence[bytes]) -> Command:
     command = find_command(arguments)
     if command is None:
         raise _unknown(arguments)
-    if len(arguments) != command.arity and not 0 < -command.arity <= len(arguments):
+    if not command.takes(len(arguments)):
         raise wrong_arity(command.name)
     return command
 

@@ -1,0 +1,86 @@
+from collections.abc import Sequence
+
+from redquake_reference.engine.arguments import integer
+from redquake_reference.engine.context import Context
+from redquake_reference.engine.scripts import Script, ScriptRun, load_script
+from redquake_reference.engine.table import NO_KEYS, READS, CountedKeys, Flag, Group
+from redquake_reference.wire import OK, Error, Reply
+
+command = Group("scripting", NO_KEYS)
+
+_NO_SCRIPT = frozenset({Flag.NO_SCRIPT})
+_KEYS = CountedKeys(2)
+_SHA_LENGTH = 40
+_UNKNOWN_SHA = "NOSCRIPT No matching script. Please use EVAL."
+
+
+@command("EVAL", -3, _NO_SCRIPT, _KEYS, since="2.6.0")
+@command("EVAL_RO", -3, _NO_SCRIPT | READS, _KEYS, since="7.0.0")
+def eval_(ctx: Context, body: bytes, *words: bytes) -> Reply:
+    keys, arguments = _split(*words)
+    return _run(ctx, _remember(ctx, body), keys, arguments)
+
+
+@command("EVALSHA", -3, _NO_SCRIPT, _KEYS, since="2.6.0")
+@command("EVALSHA_RO", -3, _NO_SCRIPT | READS, _KEYS, since="7.0.0")
+def evalsha(ctx: Context, sha: bytes, *words: bytes) -> Reply:
+    if len(sha) != _SHA_LENGTH:
+        raise Error(_UNKNOWN_SHA)
+    keys, arguments = _split(*words)
+    script = ctx.engine.scripts.get(sha.lower())
+    if script is None:
+        raise Error(_UNKNOWN_SHA)
+    return _run(ctx, script, keys, arguments)
+
+
+def _split(count_word: bytes, *words: bytes) -> tuple[Sequence[bytes], Sequence[bytes]]:
+    key_count = integer(count_word)
+    if key_count > len(words):
+        raise Error("ERR Number of keys can't be greater than number of args")
+    if key_count < 0:
+        raise Error("ERR Number of keys can't be negative")
+    return words[:key_count], words[key_count:]
+
+
+def _remember(ctx: Context, body: bytes) -> Script:
+    script = load_script(body)
+    ctx.engine.scripts[script.sha] = script
+    return script
+
+
+def _run(ctx: Context, script: Script, keys: Sequence[bytes], arguments: Sequence[bytes]) -> Reply:
+    return ScriptRun(ctx, script, read_only=Flag.READ in ctx.command.flags).reply(keys, arguments)
+
+
+@command("SCRIPT LOAD", 3, _NO_SCRIPT, since="2.6.0")
+def load(ctx: Context, body: bytes) -> bytes:
+    return _remember(ctx, body).sha
+
+
+@command("SCRIPT EXISTS", -3, _NO_SCRIPT, since="2.6.0")
+def exists(ctx: Context, *shas: bytes) -> Reply:
+    return [int(sha.lower() in ctx.engine.scripts) for sha in shas]
+
+
+@command("SCRIPT FLUSH", -2, _NO_SCRIPT, since="2.6.0")
+def flush(ctx: Context, *modes: bytes) -> Reply:
+    if [mode.upper() for mode in modes] not in ([], [b"SYNC"], [b"ASYNC"]):
+        raise Error("ERR SCRIPT FLUSH only support SYNC|ASYNC option")
+    ctx.engine.scripts.clear()
+    return OK
+
+
+@command("SCRIPT KILL", 2, _NO_SCRIPT, since="2.6.0")
+def kill(ctx: Context) -> Reply:
+    """No command runs beside a script here: one that takes too long is killed unasked."""
+    raise Error("NOTBUSY No scripts in execution right now.")
+
+
+@command("SCRIPT DEBUG", 3, _NO_SCRIPT, since="3.2.0")
+def debug(ctx: Context, mode: bytes) -> Reply:
+    if mode.upper() == b"NO":
+        return OK
+    if mode.upper() not in (b"YES", b"SYNC"):
+        raise Error("ERR Use SCRIPT DEBUG YES/SYNC/NO")
+    ctx.chooser.unspecified(effect=True)
+    raise Error("ERR this server has no Lua debugger")

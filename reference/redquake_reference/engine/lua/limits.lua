@@ -1,0 +1,45 @@
+-- A script's time, counted in steps: Lua instructions, and what library calls charge.
+--
+-- One instruction can join or compare strings of any length, which no count can see. Only for
+-- such scripts, the processor's time is a second limit.
+
+local MAX_STEPS = 1e8
+local MAX_CPU_S = 5
+local STEPS_PER_TICK = 1000
+
+local sethook, clock, error = debug.sethook, os.clock, error
+
+local limits = {}
+local steps_left, cpu_deadline_s, cause_of_death
+
+-- Whatever catches errors for a script charges afterwards, so a killed script cannot go on.
+function limits.kill(cause)
+  cause_of_death, steps_left = cause_of_death or cause, -1
+  error("Script killed: " .. cause_of_death, 0)
+end
+
+function limits.charge(steps)
+  if steps > 0 then steps_left = steps_left - steps end
+  if steps_left < 0 then limits.kill("it ran for too long") end
+end
+
+function limits.tick()
+  cpu_deadline_s = cpu_deadline_s or clock() + MAX_CPU_S
+  limits.charge(clock() > cpu_deadline_s and math.huge or STEPS_PER_TICK)
+end
+
+function limits.watch(thread)
+  limits.tick() -- the thread may end before its first one
+  sethook(thread, limits.tick, "", STEPS_PER_TICK)
+end
+
+function limits.start()
+  steps_left, cpu_deadline_s, cause_of_death = MAX_STEPS, nil, nil
+  sethook(limits.tick, "", STEPS_PER_TICK)
+end
+
+function limits.stop()
+  sethook()
+end
+
+return limits

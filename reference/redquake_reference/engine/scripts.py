@@ -1,0 +1,179 @@
+"""A script, and one run of it: what it may call, and what it learns that Redis leaves open."""
+
+from __future__ import annotations
+
+import logging
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from decimal import Decimal
+from functools import lru_cache
+from hashlib import sha1
+
+from redquake_reference.engine import errors
+from redquake_reference.engine.client import Client
+from redquake_reference.engine.context import Context
+from redquake_reference.engine.lua import sandbox
+from redquake_reference.engine.lua.sandbox import MAX_MEMORY_BYTES
+from redquake_reference.engine.profiles import Quirk
+from redquake_reference.engine.table import Command, Flag, find_command
+from redquake_reference.wire import Error, Loose, Map, Reply, Unordered, encode_reply, format_double
+from redquake_reference.wire.encoding import encode_in_pieces
+
+_NO_WRITES, _ALLOW_OOM = b"no-writes", b"allow-oom"
+_FLAGS = (_NO_WRITES, _ALLOW_OOM, b"allow-stale", b"no-cluster", b"allow-cross-slot-keys")
+_LOG_LEVELS = (logging.DEBUG, logging.DEBUG, logging.INFO, logging.INFO)
+
+_log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, slots=True)
+class Script:
+    sha: bytes
+    source: bytes
+    flags: frozenset[bytes] | None  # None without a shebang
+
+    @property
+    def declares_no_writes(self) -> bool:
+        return _NO_WRITES in (self.flags or ())
+
+
+@lru_cache(maxsize=256)
+def load_script(body: bytes) -> Script:
+    source, flags = body, None
+    if body.startswith(b"#!"):
+        shebang, newline, rest = body.partition(b"\n")
+        if not newline:
+            raise Error("ERR Invalid script shebang")
+        source, flags = newline + rest, _parse_shebang(*shebang.split())
+    sandbox().compile(source)
+    return Script(sha1(body).hexdigest().encode(), source, flags)
+
+
+def _parse_shebang(language: bytes, *options: bytes) -> frozenset[bytes]:
+    if language != b"#!lua":
+        raise Error(f"ERR Unexpected engine in script shebang: {errors.text(language)}")
+    flags = []
+    for option in options:
+        if not option.startswith(b"flags="):
+            raise Error(f"ERR Unknown lua shebang option: {errors.text(option)}")
+        names = option.removeprefix(b"flags=")
+        for flag in names.split(b",") if names else ():
+            if flag not in _FLAGS:
+                raise Error(f"ERR Unexpected flag in script shebang: {errors.text(flag)}")
+            flags.append(flag)
+    return frozenset(flags)
+
+
+class ScriptRun:
+    def __init__(self, ctx: Context, script: Script, *, read_only: bool) -> None:
+        self._ctx = ctx
+        self._script = script
+        self._read_only = read_only or script.declares_no_writes
+        # A script has its own SELECT and its own protocol.
+        self._client = Client(ctx.client.id, ctx.db, ctx.client.deliver, caller=ctx.client)
+        # Once a script has written, it is better finished than stopped for lack of memory.
+        self._may_grow = script.flags is not None or not ctx.engine.out_of_memory
+        self._is_predictable = True
+        if script.flags is None or script.declares_no_writes:
+            return
+        if read_only:
+            raise Error("ERR Can not execute a script with write flag using *_ro command.")
+        if ctx.engine.out_of_memory and _ALLOW_OOM not in script.flags:
+            raise Error(errors.OUT_OF_MEMORY)
+
+    def reply(self, keys: Sequence[bytes], arguments: Sequence[bytes]) -> Reply:
+        services = {
+            b"call": self._call,
+            b"is_command": lambda *words: find_command(self._words(words)) is not None,
+            b"log": lambda level, text: _log.log(_LOG_LEVELS[level], "script: %r", text),
+            b"negative_zero": lambda: self._number(-0.0),
+            b"seed": self._seed,
+            b"unspecified": self._unspecified,
+        }
+        script, as_valkey = self._script, self._ctx.has(Quirk.SCRIPTS_HAVE_SERVER_GLOBAL)
+        return sandbox().run(
+            script.source, script.sha, keys, arguments, services, as_valkey=as_valkey
+        )
+
+    def _call(self, protocol: int, *words: bytes | float) -> bytes:
+        arguments = self._words(words)
+        try:
+            command = self._admit(arguments)
+        except Error as error:
+            return encode_reply(error)
+        if Flag.WRITE in command.flags:
+            self._may_grow = True
+            if not self._is_predictable:
+                self._ctx.chooser.unspecified(effect=True)
+        self._client.protocol = protocol
+        reply = self._ctx.engine.run_nested(self._client, command, arguments)
+        if _could_differ(reply):
+            self._unspecified()
+        return _encode_within_limit(reply, protocol)
+
+    def _admit(self, arguments: Sequence[bytes]) -> Command:
+        command = find_command(arguments)
+        if command is None:
+            raise Error("ERR Unknown Redis command called from script")
+        if not command.takes(len(arguments)):
+            raise Error("ERR Wrong number of args calling Redis command from script")
+        blocks = Flag.BLOCKS in command.flags or command.name == "WAIT"
+        if Flag.NO_SCRIPT in command.flags and not (
+            blocks and self._ctx.has(Quirk.SCRIPTS_CALL_BLOCKING_COMMANDS)
+        ):
+            raise Error("ERR This Redis command is not allowed from script")
+        if self._read_only and command.may_replicate:
+            raise Error("ERR Write commands are not allowed from read-only scripts.")
+        if Flag.GROWS in command.flags and not self._may_grow:
+            raise Error(errors.OUT_OF_MEMORY)
+        return command
+
+    def _words(self, words: Sequence[bytes | float]) -> list[bytes]:
+        return [word if isinstance(word, bytes) else self._number(float(word)) for word in words]
+
+    def _number(self, number: float) -> bytes:
+        if math.isnan(number):
+            self._unspecified()  # its sign depends on the processor
+        elif math.isfinite(number) and self._ctx.has(Quirk.SCRIPTS_PASS_SHORTEST_NUMBERS):
+            return _shortest(number)
+        return format_double(number)
+
+    def _seed(self) -> int:
+        self._unspecified()
+        return self._ctx.chooser.random.getrandbits(31)
+
+    def _unspecified(self) -> None:
+        self._is_predictable = False
+        self._ctx.chooser.unspecified(effect=False)
+
+
+def _could_differ(reply: Reply) -> bool:
+    """Whether another server could have given the script a different Lua value."""
+    if isinstance(reply, float):
+        return not (reply.is_integer() and abs(reply) < 2**53)
+    if not isinstance(reply, list):
+        return isinstance(reply, Loose)
+    entries = len(reply) // 2 if isinstance(reply, Map) else len(reply)
+    is_order_free = isinstance(reply, Unordered | Map) and entries > 1
+    return is_order_free or any(map(_could_differ, reply))
+
+
+def _encode_within_limit(reply: Reply, protocol: int) -> bytes:
+    encoded = bytearray()
+    for piece in encode_in_pieces(reply, protocol):
+        encoded += piece
+        if len(encoded) > MAX_MEMORY_BYTES:
+            return encode_reply(Error("ERR the reply is too large for a script"))
+    return bytes(encoded)
+
+
+def _shortest(number: float) -> bytes:
+    if number.is_integer() and abs(number) <= 2**62:
+        return b"%d" % number
+    decimal = Decimal(repr(number)).normalize()
+    exponent = int(decimal.as_tuple().exponent)
+    is_plain = 0 <= exponent < 8 or (
+        exponent < 0 and (exponent > -7 or abs(decimal.adjusted()) < 4)
+    )
+    return format(decimal, "f" if is_plain else "e").encode()
