@@ -43,6 +43,10 @@ class SortedSet(Structure):
         self.margins.pop(member, None)
         return True
 
+    def estimate(self, member: bytes) -> tuple[float, float]:
+        """The member's score, and its margin."""
+        return self.scores[member], self.margins.get(member, 0)
+
     def name_at(self, rank: int) -> bytes:
         return self._order[rank][1]
 
@@ -70,7 +74,7 @@ class SortedSet(Structure):
         return bool(self) and self._order[0][0] != self._order[-1][0]
 
     def pack(self) -> list[list[Any]]:
-        return [[member, score, self.margins.get(member, 0)] for score, member in self._order]
+        return [[member, *self.estimate(member)] for member in self]
 
     @classmethod
     def unpack(cls, packed: list[list[Any]]) -> Self:

@@ -7,7 +7,7 @@ from redquake_reference.engine import errors
 from redquake_reference.engine.arguments import Options, index_range, integer
 from redquake_reference.engine.context import Context
 from redquake_reference.engine.members import remove_members
-from redquake_reference.engine.scores import list_entries, list_whole, read_scored
+from redquake_reference.engine.scores import list_entries, list_whole, read_scored, read_sorted_set
 from redquake_reference.engine.sorted_set import SortedSet
 from redquake_reference.engine.strtod import c_string, saturating_double
 from redquake_reference.engine.table import GROWS, READS, TWO_KEYS, WRITES, Group
@@ -112,8 +112,7 @@ class Query:
 def zrange(ctx: Context, key: bytes, start: bytes, stop: bytes, *words: bytes) -> Reply:
     query = Query.parse(ctx.command.name, words)
     if (query.by, query.reverse, start, stop) == (BY_RANK, False, b"0", b"-1"):
-        whole = ctx.read(key, SortedSet) or SortedSet()
-        return list_whole(ctx, whole, with_scores=query.with_scores)
+        return list_whole(ctx, read_sorted_set(ctx, key), with_scores=query.with_scores)
     zset, ranks = query.select(ctx, key, start, stop)
     return list_entries(zset.entries(ranks), with_scores=query.with_scores)
 

@@ -15,9 +15,10 @@ from redquake_reference.engine.members import (
     scanned_pairs,
 )
 from redquake_reference.engine.scanning import parse_cursor
-from redquake_reference.engine.scores import loose_score, read_scored
+from redquake_reference.engine.scores import read_scored, read_sorted_set
 from redquake_reference.engine.sorted_set import SortedSet
 from redquake_reference.engine.table import GROWS, READS, WRITES, Group
+from redquake_reference.engine.tolerance import near
 from redquake_reference.wire import Error, Pairs, Reply, format_double
 
 command = Group("sorted-set")
@@ -25,14 +26,9 @@ command = Group("sorted-set")
 _ZADD_FLAGS = (b"NX", b"XX", b"GT", b"LT", b"CH", b"INCR")
 
 
-def _read(ctx: Context, key: bytes) -> SortedSet:
-    """For commands that hold whichever way a score was rounded."""
-    return ctx.read(key, SortedSet) or SortedSet()
-
-
 def _score(zset: SortedSet, member: bytes) -> Reply:
     score = zset.scores.get(member)
-    return loose_score(zset, member, score) if member in zset.margins else score
+    return near(score, *zset.estimate(member)) if member in zset.margins else score
 
 
 @command("ZADD", -4, GROWS, since="1.2.0")
@@ -41,7 +37,7 @@ def zadd(ctx: Context, key: bytes, *words: bytes) -> Reply:
     flags, words = set(leading), words[len(leading) :]
     _check_zadd(flags, len(words))
     entries = [(member, double(score)) for score, member in pairs(words)]
-    zset = _read(ctx, key)
+    zset = read_sorted_set(ctx, key)
     if any(member in zset.margins for member, _ in entries):
         ctx.unspecified()
     size_before, written, score = len(zset), 0, None
@@ -91,22 +87,22 @@ def zincrby(ctx: Context, key: bytes, amount: bytes, member: bytes) -> Reply:
 
 @command("ZREM", -3, WRITES, since="1.2.0")
 def zrem(ctx: Context, key: bytes, *members: bytes) -> int:
-    return remove_members(ctx, key, _read(ctx, key), members)
+    return remove_members(ctx, key, read_sorted_set(ctx, key), members)
 
 
 @command("ZCARD", 2, READS, since="1.2.0")
 def zcard(ctx: Context, key: bytes) -> int:
-    return len(_read(ctx, key))
+    return len(read_sorted_set(ctx, key))
 
 
 @command("ZSCORE", 3, READS, since="1.2.0")
 def zscore(ctx: Context, key: bytes, member: bytes) -> Reply:
-    return _score(_read(ctx, key), member)
+    return _score(read_sorted_set(ctx, key), member)
 
 
 @command("ZMSCORE", -3, READS, since="6.2.0")
 def zmscore(ctx: Context, key: bytes, *members: bytes) -> Reply:
-    zset = _read(ctx, key)
+    zset = read_sorted_set(ctx, key)
     return [_score(zset, member) for member in members]
 
 
@@ -123,9 +119,9 @@ def zrank(ctx: Context, key: bytes, member: bytes) -> Reply:
 @command("ZRANDMEMBER", -2, READS, since="6.2.0")
 def zrandmember(ctx: Context, key: bytes, *words: bytes) -> Reply:
     if not words:
-        return pick_one(ctx, _read(ctx, key))
+        return pick_one(ctx, read_sorted_set(ctx, key))
     count, with_scores = parse_pick_options(words, b"WITHSCORES")
-    zset = _read(ctx, key)
+    zset = read_sorted_set(ctx, key)
     picked = pick_many(ctx, zset, count, paired=with_scores)
     return Pairs([member, _score(zset, member)] for member in picked) if with_scores else picked
 
@@ -133,9 +129,10 @@ def zrandmember(ctx: Context, key: bytes, *words: bytes) -> Reply:
 @command("ZSCAN", -3, READS, since="2.8.0")
 def zscan(ctx: Context, key: bytes, cursor_word: bytes, *words: bytes) -> Reply:
     cursor = parse_cursor(cursor_word)
-    zset = _read(ctx, key)
+    zset = read_sorted_set(ctx, key)
     next_cursor, page = scan_members(ctx, key, zset, cursor, words)
     entries = (
-        (member, loose_score(zset, member, format_double(zset.scores[member]))) for member in page
+        (member, near(format_double(zset.scores[member]), *zset.estimate(member)))
+        for member in page
     )
     return [next_cursor, scanned_pairs(ctx, entries)]

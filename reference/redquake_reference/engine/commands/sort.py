@@ -1,0 +1,154 @@
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from itertools import groupby
+from operator import itemgetter
+from typing import Any
+
+from redquake_reference.engine import errors, sort_order
+from redquake_reference.engine.arguments import Options, double, integer
+from redquake_reference.engine.context import Context
+from redquake_reference.engine.hash import Hash
+from redquake_reference.engine.option_keys import option_values
+from redquake_reference.engine.scores import read_scored
+from redquake_reference.engine.set import Set
+from redquake_reference.engine.sort_order import Row
+from redquake_reference.engine.strtod import c_string, numeral
+from redquake_reference.engine.table import FIRST_KEY, GROWS, READS, Flag, Group
+from redquake_reference.engine.values import List, Structure
+from redquake_reference.wire import Error, Loose, Reply
+
+command = Group("generic")
+
+_ITSELF = b"#"
+_NOT_A_NUMBER = "ERR One or more scores can't be converted into double"
+
+
+@dataclass
+class Request:
+    by: bytes = _ITSELF
+    sorts: bool = True
+    alpha: bool = False
+    descending: bool = False
+    gets: list[bytes] = field(default_factory=list)
+    offset: int = 0
+    count: int = -1
+    destination: bytes | None = None
+
+    @classmethod
+    def parse(cls, words: Sequence[bytes], *, may_store: bool) -> "Request":
+        request = cls()
+        options = Options(words)
+        for option in options:
+            if option in (b"ASC", b"DESC"):
+                request.descending = option == b"DESC"
+            elif option == b"ALPHA":
+                request.alpha = True
+            elif option == b"LIMIT" and options.left >= 2:
+                request.offset, request.count = integer(options.value()), integer(options.value())
+            elif option == b"BY":
+                request.by = options.value()
+                request.sorts &= _names_keys(request.by)
+            elif option == b"GET":
+                request.gets.append(options.value())
+            elif option == b"STORE" and may_store:
+                request.destination = options.value()
+            else:
+                raise Error(errors.SYNTAX)
+        return request
+
+
+def _names_keys(pattern: bytes) -> bool:
+    return b"*" in c_string(pattern)
+
+
+def _keys(arguments: Sequence[bytes]) -> list[int]:
+    """Patterns count as keys, since they lead to some."""
+    return [
+        *FIRST_KEY(arguments),
+        *(
+            position
+            for position in option_values(arguments, 2, (b"BY", b"GET", b"STORE"))
+            if arguments[position - 1].upper() == b"STORE" or _names_keys(arguments[position])
+        ),
+    ]
+
+
+def _look_up(ctx: Context, pattern: bytes, element: bytes) -> bytes | None:
+    """`#` is the element, `a*b` the string at a key, and `a*b->f` a field of the hash there."""
+    if c_string(pattern) == _ITSELF:
+        return element
+    if not _names_keys(pattern):
+        return None
+    prefix, _, suffix = pattern.partition(b"*")
+    key_end, _, field_start = c_string(suffix).partition(b"->")
+    if field_start:
+        value = ctx.db.get(prefix + element + key_end)
+        return value.get(suffix.partition(b"->")[2]) if isinstance(value, Hash) else None
+    key = prefix + element + suffix
+    string = None if isinstance(ctx.db.get(key), Structure) else ctx.string(key)
+    return None if string is None else bytes(string)
+
+
+def _number(word: bytes | None) -> float:
+    number = 0.0 if word is None else double(numeral(word), _NOT_A_NUMBER)
+    if 0 < abs(number) < sys.float_info.min:  # strtod calls this an underflow
+        raise Error(_NOT_A_NUMBER)
+    return number
+
+
+def _ranked(
+    ctx: Context, request: Request, elements: list[bytes]
+) -> list[tuple[int | None, bytes]]:
+    """The elements in order, each with its rank as `Row` means it."""
+    weights = [_look_up(ctx, request.by, element) for element in elements]
+    keys: list[tuple[Any, bytes]]
+    if request.alpha:
+        keys = [(weight is not None, weight or b"") for weight in weights]
+    else:
+        # Equal numbers are no tie: the elements themselves then decide.
+        keys = list(zip(map(_number, weights), elements, strict=True))
+    order = sorted(zip(keys, elements, strict=True), key=itemgetter(0), reverse=request.descending)
+    # What is stored is compared as bytes, so that replicas agree.
+    collates = request.alpha and request.destination is None
+    return [
+        (None if collates and not sort_order.is_portable(word) else rank, element)
+        for rank, ((_, word), tied) in enumerate(groupby(order, key=itemgetter(0)))
+        for _, element in tied
+    ]
+
+
+def _arrange(ctx: Context, request: Request, key: bytes) -> Sequence[tuple[int | None, bytes]]:
+    value = ctx.db.get(key)
+    elements = list(value if isinstance(value, List | Set) else read_scored(ctx, key))
+    if request.sorts:
+        return _ranked(ctx, request, elements)
+    if not isinstance(value, Set):
+        return list(enumerate(reversed(elements) if request.descending else elements))
+    if request.destination is None:
+        return [(0, element) for element in elements]
+    # A set has no order of its own, and a write must have one.
+    request.by, request.alpha = _ITSELF, True
+    return _ranked(ctx, request, elements)
+
+
+@command("SORT", -2, GROWS, _keys, since="1.0.0")
+@command("SORT_RO", -2, READS, _keys, since="7.0.0")
+def sort(ctx: Context, key: bytes, *words: bytes) -> Reply:
+    request = Request.parse(words, may_store=Flag.WRITE in ctx.command.flags)
+    gets = request.gets or [_ITSELF]
+    rows = [
+        Row(rank, tuple(_look_up(ctx, pattern, element) for pattern in gets))
+        for rank, element in _arrange(ctx, request, key)
+    ]
+    window = range(max(0, request.offset), len(rows))[
+        : request.count if request.count >= 0 else None
+    ]
+    items = [item for position in window for item in rows[position].output]
+    if request.destination is None:
+        return Loose(items, lambda seen: sort_order.allows(rows, window, seen)) if items else items
+    stored = [Row(rank, tuple(item or b"" for item in output)) for rank, output in rows]
+    if not sort_order.is_settled(stored, window):
+        ctx.unspecified()
+    ctx.store(request.destination, List(item or b"" for item in items))
+    return len(items)

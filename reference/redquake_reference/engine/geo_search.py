@@ -1,0 +1,117 @@
+"""Finds the members of a sorted set that lie in an area, and says which answers are allowed."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from redquake_reference.engine import geohash
+from redquake_reference.engine.geohash import Point
+from redquake_reference.engine.sorted_set import SortedSet
+from redquake_reference.engine.tolerance import bounds, may_ascend
+
+
+class Circle(NamedTuple):
+    radius_m: float
+
+    @property
+    def reach_m(self) -> float:
+        return self.radius_m
+
+    def overshoot_m(self, center: Point, point: Point) -> float:
+        """How far outside the point is; negative inside."""
+        return geohash.distance_m(center, point) - self.radius_m
+
+
+class Box(NamedTuple):
+    width_m: float
+    height_m: float
+
+    @property
+    def reach_m(self) -> float:
+        return (self.width_m + self.height_m) / 2
+
+    def overshoot_m(self, center: Point, point: Point) -> float:
+        corner = Point(center.longitude, point.latitude)
+        return max(
+            geohash.distance_m(corner, point) - self.width_m / 2,
+            geohash.distance_m(center, corner) - self.height_m / 2,
+        )
+
+
+class Hit(NamedTuple):
+    member: bytes
+    score: float
+    point: Point
+    distance_m: float
+    inside: bool
+    doubtful: bool  # another server may as well find it as miss it
+
+
+@dataclass(frozen=True)
+class Search:
+    zset: SortedSet
+    center: Point
+    center_score: float | None  # when the center is a member
+    shape: Circle | Box
+    direction: int  # 1 for the nearest first, -1 for the farthest, 0 for any order
+    count: int | None
+    takes_any: bool
+
+    def run(self) -> list[Hit]:
+        hits = []
+        for hit in self._candidates():
+            if hit.inside:
+                hits.append(hit)
+            if self.takes_any and len(hits) == self.count:
+                break
+        hits.sort(key=lambda hit: self.direction * hit.distance_m)
+        return hits[: self.count]
+
+    def adopt(self, members: Sequence[bytes]) -> list[Hit] | None:
+        """These members' hits, if a search may give just them, in this order."""
+        left = {hit.member: hit for hit in self._candidates()}
+        hits = [left.pop(member) for member in members]
+        missed = [hit for hit in left.values() if not hit.doubtful]
+        if len(hits) > (self.count or math.inf) or (missed and len(hits) != self.count):
+            return None
+        if self.takes_any:
+            missed = []
+        ranks = [*map(self._rank, hits), *sorted(map(self._rank, missed))]
+        return hits if may_ascend(ranks) else None
+
+    def is_only_answer(self, hits: Sequence[Hit]) -> bool:
+        """Whether every server must find these same members."""
+        candidates = list(self._candidates())
+        if any(hit.doubtful for hit in candidates):
+            return False
+        if len(hits) == len(candidates):
+            return True
+        found = set(hits)
+        next_rank = min(self._rank(hit) for hit in candidates if hit not in found)
+        return not self.takes_any and not may_ascend([next_rank, self._rank(hits[-1])])
+
+    def _rank(self, hit: Hit) -> tuple[float, float]:
+        return bounds(self.direction * hit.distance_m, geohash.rounding_error_m(hit.distance_m))
+
+    def _candidates(self) -> Iterator[Hit]:
+        for scores in geohash.cover(self.center, self.shape.reach_m):
+            ranks = range(self.zset.count_below(scores.start), self.zset.count_below(scores.stop))
+            for member, score in self.zset.entries(ranks):
+                hit = self._judge(member, score)
+                if hit.inside or hit.doubtful:
+                    yield hit
+
+    def _judge(self, member: bytes, score: float) -> Hit:
+        point = geohash.decode(int(score))
+        distance_m = geohash.distance_m(self.center, point)
+        overshoot_m = self.shape.overshoot_m(self.center, point)
+        inside = overshoot_m <= 0
+        on_boundary = abs(overshoot_m) <= geohash.rounding_error_m(distance_m)
+        doubtful = on_boundary and score != self.center_score
+        doubtful |= inside and self._may_be_overlooked(score, point)
+        return Hit(member, score, point, distance_m, inside, doubtful)
+
+    def _may_be_overlooked(self, score: float, point: Point) -> bool:
+        """Redis looks only in the nine cells around the center, which do not always suffice."""
+        return score >= geohash.GRID_END
