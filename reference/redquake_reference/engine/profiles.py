@@ -7,6 +7,7 @@ class Quirk(StrEnum):
     SCRIPTS_HAVE_SERVER_GLOBAL = auto()  # `server` is another name for `redis`
     SCRIPTS_CALL_BLOCKING_COMMANDS = auto()  # BLPOP and the like answer at once, as in MULTI
     SCRIPTS_PASS_SHORTEST_NUMBERS = auto()  # redis.call turns 0.1 into "0.1", not 17 digits
+    XSETID_MINDS_DELETED_IDS = auto()  # it refuses an id below the greatest deleted one
     WAKING_RERUNS_COMMAND = auto()
 
 
