@@ -60,8 +60,8 @@ def _parse(ctx: Context, words: Sequence[bytes]) -> _Request:
         elif option == b"STREAMS" and options.left:
             if options.left % 2:
                 raise Error(
-                    f"ERR Unbalanced '{ctx.command.name.lower()}' list of streams: for each stream "
-                    f"key an ID or '{'>' if grouped else '$'}' must be specified."
+                    "ERR Unbalanced XREAD list of streams: for each stream key an ID or '$' must "
+                    "be specified."
                 )
             if grouped and request.group is None:
                 raise Error("ERR Missing GROUP option for XREADGROUP")
