@@ -8,6 +8,9 @@ class Quirk(StrEnum):
     SCRIPTS_CALL_BLOCKING_COMMANDS = auto()  # BLPOP and the like answer at once, as in MULTI
     SCRIPTS_PASS_SHORTEST_NUMBERS = auto()  # redis.call turns 0.1 into "0.1", not 17 digits
     XSETID_MINDS_DELETED_IDS = auto()  # it refuses an id below the greatest deleted one
+    BITCOUNT_END_IS_OPTIONAL = auto()  # BITCOUNT key start counts to the end of the string
+    BIT_RANGES_ARE_CHECKED_FIRST = auto()  # BITCOUNT and BITPOS refuse bad ones on a missing key
+    CONSUMERS_HAVE_ACTIVE_TIME = auto()  # XINFO shows it; a fruitless read or claim counts as seen
     WAKING_RERUNS_COMMAND = auto()
 
 
