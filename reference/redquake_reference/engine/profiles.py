@@ -11,6 +11,7 @@ class Quirk(StrEnum):
     BITCOUNT_END_IS_OPTIONAL = auto()  # BITCOUNT key start counts to the end of the string
     BIT_RANGES_ARE_CHECKED_FIRST = auto()  # BITCOUNT and BITPOS refuse bad ones on a missing key
     CONSUMERS_HAVE_ACTIVE_TIME = auto()  # XINFO shows it; a fruitless read or claim counts as seen
+    XREAD_TAKES_PLUS = auto()  # as an id, it reads the last entry
     WAKING_RERUNS_COMMAND = auto()
 
 
