@@ -4,6 +4,8 @@ from enum import StrEnum, auto
 
 
 class Quirk(StrEnum):
+    OWN_MESSAGE_FOLLOWS_REPLY = auto()  # a publisher that subscribes gets PUBLISH's reply first
+    FAILED_HELLO_KEEPS_NAME = auto()  # HELLO applies SETNAME only if all of it succeeds
     SCRIPTS_HAVE_SERVER_GLOBAL = auto()  # `server` is another name for `redis`
     SCRIPTS_CALL_BLOCKING_COMMANDS = auto()  # BLPOP and the like answer at once, as in MULTI
     SCRIPTS_PASS_SHORTEST_NUMBERS = auto()  # redis.call turns 0.1 into "0.1", not 17 digits
@@ -12,6 +14,7 @@ class Quirk(StrEnum):
     BIT_RANGES_ARE_CHECKED_FIRST = auto()  # BITCOUNT and BITPOS refuse bad ones on a missing key
     CONSUMERS_HAVE_ACTIVE_TIME = auto()  # XINFO shows it; a fruitless read or claim counts as seen
     XREAD_TAKES_PLUS = auto()  # as an id, it reads the last entry
+    NEGATIVE_OFFSET_COUNTS_BACK = auto()  # LIMIT -2 may start at the last two of a zset range
     WAKING_RERUNS_COMMAND = auto()
 
 
