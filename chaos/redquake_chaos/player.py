@@ -1,7 +1,8 @@
 """Plays a story in a world: its steps, then healing, then the final read."""
 
 import asyncio
-from collections.abc import Mapping
+from collections import deque
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from redquake_chaos.client import Env
@@ -57,15 +58,7 @@ class _Play:
         settings, workload = self._story.settings, self._scenario.workload
         addresses = await self._world.start(self._scenario.system)
         workers = [self._add_worker(client, addresses) for client in range(settings.clients)]
-        began_ns = self._world.now_ns()
-        for at_ms, step in schedule(self._story.steps, settings.clients, workload.operations):
-            wait_ns = began_ns + at_ms * NS_PER_MS - self._world.now_ns()
-            if wait_ns > 0:
-                await asyncio.sleep(wait_ns / 1e9)
-            if isinstance(step, Operation):
-                workers[step.client].submit(step.do)
-            else:
-                self._world.inject(step)
+        await self._take_steps(workers)
         await self._until_idle()
 
         await self._world.heal()
@@ -76,6 +69,29 @@ class _Play:
             await asyncio.sleep(wait_ms / 1000)
             reader.submit(operation)
             await self._until_idle()
+
+    def _take_steps(self, workers: Sequence[Worker]) -> asyncio.Future[None]:
+        """Start each step on time. A plain timer costs much less than `asyncio.sleep`."""
+        loop = asyncio.get_running_loop()
+        all_taken = loop.create_future()
+        world, began_ns = self._world, self._world.now_ns()
+        steps = deque(schedule(self._story.steps, len(workers), self._scenario.workload.operations))
+
+        def take_those_due() -> None:
+            elapsed_ns = world.now_ns() - began_ns
+            while steps and steps[0][0] * NS_PER_MS <= elapsed_ns:
+                _, step = steps.popleft()
+                if isinstance(step, Operation):
+                    workers[step.client].submit(step.do)
+                else:
+                    world.inject(step)
+            if steps:
+                loop.call_later((steps[0][0] * NS_PER_MS - elapsed_ns) / 1e9, take_those_due)
+            else:
+                all_taken.set_result(None)
+
+        take_those_due()
+        return all_taken
 
     def _add_worker(self, client: int, addresses: Mapping[str, Address]) -> Worker:
         host = self._world.add_client(client_name(client))

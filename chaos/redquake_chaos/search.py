@@ -2,10 +2,10 @@
 
 import itertools
 import time
-from collections import Counter
 from collections.abc import Callable, Iterator
 from concurrent.futures import BrokenExecutor
 from contextlib import closing
+from dataclasses import dataclass, field
 from functools import partial
 
 from redquake_chaos.batches import BATCH_STORIES, Batch, Tally, run_batch
@@ -20,8 +20,9 @@ from redquake_core.verdict import Outcome
 
 Progress = Callable[[float, str], None]
 
-# After this many failures that all hang on timing, the search stops hoping for a sturdy one.
-_PATIENCE_FAILURES = 40
+_LEADS_TO_SHRINK = 4
+_MAX_FLIMSY_LEADS = 40  # after this many that hang on timing, stop hoping for a sturdy one
+_STORIES_WORTH_WAITING = 300
 
 
 def search(
@@ -61,15 +62,30 @@ def _batch_sizes(runs: int | None) -> Iterator[int]:
     return (min(BATCH_STORIES, runs - done) for done in range(0, runs, BATCH_STORIES))
 
 
+@dataclass
+class _Leads:
+    """The stories that show one anomaly."""
+
+    first_seen_at: int  # the count of stories played by then
+    sturdy: list[ChaosStory] = field(default_factory=list)
+    others: list[ChaosStory] = field(default_factory=list)
+
+    @property
+    def full(self) -> bool:
+        return len(self.sturdy) >= _LEADS_TO_SHRINK or len(self.others) >= _MAX_FLIMSY_LEADS
+
+    def gathered(self, stories_played: int) -> bool:
+        """More leads shrink better, but a rare failure is not worth a long wait for another."""
+        return self.full or stories_played >= self.first_seen_at + _STORIES_WORTH_WAITING
+
+
 class _Hunt:
     def __init__(self, stage: Stage, crew: Crew, progress: Progress) -> None:
         self.tally = Tally()
         self._stage = stage
         self._crew = crew
         self._progress = progress
-        self._best: dict[str, ChaosStory] = {}  # for each anomaly seen
-        self._sturdy: set[str] = set()
-        self._failures: Counter[str] = Counter()
+        self._leads: dict[str, _Leads] = {}
 
     def explore(self, seed: int, budget: Budget, sizes: Iterator[int]) -> None:
         if self._crew.interrupted:
@@ -81,13 +97,14 @@ class _Hunt:
                 budget.runs_done = self.tally.stories
                 note = f"{self.tally.stories:,} stories, {self.tally.faults.total():,} faults"
                 self._progress(budget.share_used, note)
-                if self._satisfied() or budget.spent or self._crew.interrupted:
+                if self._done(budget) or self._crew.interrupted:
                     return
 
     def shrunk(self) -> Iterator[tuple[str, ChaosStory]]:
-        for anomaly, story in self._best.items():
+        for anomaly, leads in self._leads.items():
             self._progress(1.0, f"shrinking {anomaly}")
-            yield anomaly, shrink(self._stage, story, partial(self._still_fails, anomaly))
+            stories = [*leads.sturdy, *leads.others][:_LEADS_TO_SHRINK]
+            yield anomaly, shrink(self._stage, stories, anomaly, lambda: self._crew.interrupted)
 
     def doubt(self) -> str | None:
         """Why finding nothing would not show that the claim holds."""
@@ -106,29 +123,22 @@ class _Hunt:
     def _take(self, batch: Batch) -> None:
         self.tally.add(batch.tally)
         for anomaly, story in batch.failures:
-            if not self._settled(anomaly):
-                self._failures[anomaly] += 1
-                self._best.setdefault(anomaly, story)
-                if is_sturdy(self._stage, story, anomaly):
-                    self._best[anomaly] = story
-                    self._sturdy.add(anomaly)
+            leads = self._leads.setdefault(anomaly, _Leads(self.tally.stories))
+            if not leads.full:
+                sturdy = is_sturdy(self._stage, story, anomaly)
+                (leads.sturdy if sturdy else leads.others).append(story)
 
-    def _settled(self, anomaly: str) -> bool:
-        return anomaly in self._sturdy or self._failures[anomaly] >= _PATIENCE_FAILURES
-
-    def _satisfied(self) -> bool:
-        """A scenario that is known to break is searched on past any other anomaly."""
+    def _done(self, budget: Budget) -> bool:
+        """Gathering leads counts as shrinking, so that the clock has no say in which story wins."""
         weakness = self._stage.scenario.breaks
+        wanted = weakness.anomaly if weakness else ANY_ANOMALY
+        # A scenario that is known to break is searched on past any other anomaly.
+        found = [
+            leads for anomaly, leads in self._leads.items() if wanted in (anomaly, ANY_ANOMALY)
+        ]
+        if not found:
+            return budget.spent
         return any(
-            self._settled(anomaly)
-            and (weakness is None or weakness.anomaly in (anomaly, ANY_ANOMALY))
-            for anomaly in self._best
+            leads.gathered(self.tally.stories) and (leads.sturdy or leads.full or budget.spent)
+            for leads in found
         )
-
-    def _still_fails(self, anomaly: str, story: ChaosStory) -> bool:
-        if self._crew.interrupted:
-            return False
-        if is_sturdy(self._stage, story, anomaly):
-            self._sturdy.add(anomaly)  # from here on, shrinking must keep it so
-            return True
-        return anomaly not in self._sturdy and self._stage.shows(story, anomaly)

@@ -6,6 +6,8 @@ also fails under five other seeds, and with latencies from none to ten times the
 
 import time
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from operator import itemgetter
 
 from msgspec.structs import replace
 
@@ -20,15 +22,53 @@ _OTHER_LATENCY_FACTORS = (10, 0, 1, 1, 1, 1, 1, 3)
 
 
 def is_sturdy(stage: Stage, story: ChaosStory, anomaly: str) -> bool:
+    """Of a story that shows `anomaly`."""
     others = (
         replace(story, seed=story.seed + offset, latency_us=USUAL_LATENCY_US * factor)
         for offset, factor in enumerate(_OTHER_LATENCY_FACTORS, 1)
     )
-    return stage.shows(story, anomaly) and all(stage.shows(other, anomaly) for other in others)
+    return all(stage.shows(other, anomaly) for other in others)
 
 
-def shrink(stage: Stage, story: ChaosStory, fails: Callable[[ChaosStory], bool]) -> ChaosStory:
+def shrink(
+    stage: Stage, stories: Sequence[ChaosStory], anomaly: str, interrupted: Callable[[], bool]
+) -> ChaosStory:
+    """The best that can be made of any of these failing stories, in `SHRINK_SECONDS` at most.
+
+    One story can shrink into a corner, so more are tried until two end equally well.
+    """
     deadline_s = time.monotonic() + SHRINK_SECONDS
+    ends: list[tuple[tuple[bool, int], ChaosStory]] = []
+    for story in stories:
+        test = _Test(stage, anomaly, is_sturdy(stage, story, anomaly), interrupted)
+        shrunk = _shrink_one(stage, story, test.fails, deadline_s)
+        ends.append(((not test.sturdy, len(shrunk.steps)), shrunk))
+        ends.sort(key=itemgetter(0))
+        agreed = len(ends) > 1 and ends[0][0] == ends[1][0]
+        if agreed or interrupted() or time.monotonic() > deadline_s:
+            break
+    return ends[0][1]
+
+
+@dataclass
+class _Test:
+    stage: Stage
+    anomaly: str
+    sturdy: bool  # once a story is, only sturdy ones may take its place
+    interrupted: Callable[[], bool]
+
+    def fails(self, story: ChaosStory) -> bool:
+        if self.interrupted() or not self.stage.shows(story, self.anomaly):
+            return False
+        if is_sturdy(self.stage, story, self.anomaly):
+            self.sturdy = True
+            return True
+        return not self.sturdy
+
+
+def _shrink_one(
+    stage: Stage, story: ChaosStory, fails: Callable[[ChaosStory], bool], deadline_s: float
+) -> ChaosStory:
     clients, operations = story.settings.clients, stage.scenario.workload.operations
 
     def open_up(step: Timed) -> Iterator[Sequence[Timed]]:

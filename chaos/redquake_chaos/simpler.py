@@ -1,11 +1,13 @@
 """What the reducer may try in place of a step, or of a whole list of steps."""
 
 from collections.abc import Iterator, Sequence
+from operator import itemgetter
 
 from msgspec.structs import replace
 
 from redquake_chaos.schedule import Timed
 from redquake_core.steps import (
+    MAX_DURATION_MS,
     Burst,
     Delay,
     DropReply,
@@ -80,6 +82,29 @@ def _variations(steps: list[Timed]) -> Iterator[list[Timed]]:
             yield [*before, (at_ms, after[0][1]), (after[0][0], step), *after[1:]]
         if not isinstance(step, Operation | Burst):
             yield from _cued_later(before, step, after)
+        if isinstance(step, Pause | Partition | Delay):
+            yield from _made_up_for(before + after, at_ms, step)
+
+
+def _made_up_for(
+    others: list[Timed], at_ms: int, fault: Pause | Partition | Delay
+) -> Iterator[list[Timed]]:
+    """A fault that only passes time can go, if another lasts longer or its client starts later."""
+    for index, (other_at_ms, other) in enumerate(others):
+        if isinstance(other, Pause | Partition | Delay):
+            duration_ms = min(other.duration_ms + fault.duration_ms, MAX_DURATION_MS)
+            longer = replace(other, duration_ms=duration_ms)
+            yield [*others[:index], (other_at_ms, longer), *others[index + 1 :]]
+
+    end_ms = at_ms + fault.duration_ms
+    held_up = [
+        (step_at_ms, step)
+        for step_at_ms, step in others
+        if isinstance(step, Operation) and client_name(step.client) == fault.host
+        if at_ms <= step_at_ms < end_ms
+    ]
+    rest = [step for step in others if step not in held_up]
+    yield sorted([(end_ms, step) for _, step in held_up] + rest, key=itemgetter(0))
 
 
 def _cued_later(before: list[Timed], fault: Fault, after: list[Timed]) -> Iterator[list[Timed]]:

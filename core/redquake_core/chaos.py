@@ -23,7 +23,14 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
     timeout_ms: Duration = 5000  # how long a client waits for a connection or a reply
 
 
-class ChaosStory(msgspec.Struct, frozen=True, kw_only=True, tag_field="kind", tag="chaos"):
+class ChaosStory(
+    msgspec.Struct,
+    frozen=True,
+    kw_only=True,
+    forbid_unknown_fields=True,
+    tag_field="kind",
+    tag="chaos",
+):
     scenario: str
     seed: Seed  # of the network's latencies and the hosts' randomness
     latency_us: Annotated[int, msgspec.Meta(ge=0, le=1_000_000)] = USUAL_LATENCY_US  # one way

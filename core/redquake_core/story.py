@@ -34,7 +34,9 @@ def read_story(path: Path) -> Story:
             raise UsageError(
                 f"{path}: story format {version} is unknown; this version reads {STORY_FORMAT}"
             )
-        story: Story = msgspec.json.decode(text, type=Story)
+        fields = msgspec.json.decode(text)
+        del fields["format"]
+        story: Story = msgspec.convert(fields, type=Story)
     except OSError as error:
         raise UsageError(f"{path}: {error.strerror}") from None
     except UnicodeDecodeError:

@@ -94,7 +94,9 @@ class HostLoop(asyncio.AbstractEventLoop):
         call = Call(self, callback, args, copy_context() if context is None else context)
         if delay != math.inf:
             # Rounding up keeps a timer from firing before `time()` has reached its deadline.
-            self._scheduler.at(self._scheduler.now_ns + math.ceil(max(delay, 0) * 1e9), call)
+            self._scheduler.at(
+                self._scheduler.now_ns + (math.ceil(delay * 1e9) if delay > 0 else 0), call
+            )
         return call
 
     def call_at(  # type: ignore[override]
@@ -124,7 +126,7 @@ class HostLoop(asyncio.AbstractEventLoop):
     ) -> "Listener":
         return self._network.listen(self, protocol_factory, port)
 
-    def run_in_executor(self, *args: Any, **options: Any) -> NoReturn:
+    def run_in_executor(self, *args: Any, **options: Any) -> NoReturn:  # type: ignore[override]
         raise SimulationError(f"{self.name} tried to start a thread, which would not replay")
 
     def call_exception_handler(self, context: dict[str, Any]) -> None:

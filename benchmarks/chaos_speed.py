@@ -1,0 +1,61 @@
+"""How fast the simulation runs, in CPU time.
+
+python benchmarks/chaos_speed.py
+"""
+
+import asyncio
+import time
+from collections.abc import Callable
+from functools import partial
+from typing import TypeVar
+
+from redquake_chaos.batches import BATCH_STORIES, run_batch
+from redquake_chaos.catalogue import scenario_named
+from redquake_chaos.player import Stage
+from redquake_core.chaos import ChaosStory
+from redquake_core.steps import Burst
+from redquake_worlds.sim.world import SIM
+
+T = TypeVar("T")
+
+YARDSTICK_SWITCHES = 200_000
+
+
+def best_of_three(work: Callable[[], T]) -> tuple[T, float]:
+    times_s = []
+    for _ in range(3):
+        started_s = time.process_time()
+        result = work()
+        times_s.append(time.process_time() - started_s)
+    return result, min(times_s)
+
+
+async def switch_tasks() -> None:
+    for _ in range(YARDSTICK_SWITCHES):
+        await asyncio.sleep(0)
+
+
+def main() -> None:
+    _, yardstick_s = best_of_three(lambda: asyncio.run(switch_tasks()))
+    switch_s = yardstick_s / YARDSTICK_SWITCHES
+    print(f"yardstick: one turn of asyncio's own loop takes {switch_s * 1e6:.1f} µs")
+
+    for name in ("lock-plain-delete", "lock-token"):
+        stage = Stage(scenario_named(name), SIM)
+        load = ChaosStory(scenario=name, seed=1, steps=(Burst(seed=1, count=50_000, spacing_ms=5),))
+        recording, seconds = best_of_three(partial(stage.play, load))
+        operations = sum(event.type == "invoke" for event in recording.history)
+        print(
+            f"{name}: {operations / seconds:,.0f} operations a CPU-second "
+            f"({seconds / operations / switch_s:.1f} turns each), "
+            f"{recording.history[-1].time / 1e9 / seconds:,.0f} times real time"
+        )
+
+    batches = range(10)
+    _, seconds = best_of_three(lambda: [run_batch(stage, 1, n, BATCH_STORIES) for n in batches])
+    stories = len(batches) * BATCH_STORIES
+    print(f"{name}: {60 * stories / seconds:,.0f} stories drawn, played and checked a CPU-minute")
+
+
+if __name__ == "__main__":
+    main()
