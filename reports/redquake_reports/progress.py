@@ -9,6 +9,7 @@ from redquake_core.text import hide_passwords, printable
 
 Progress = Callable[[float, str], None]  # the share done, from 0 to 1, and a short note
 
+_SECONDS_BEFORE_FIRST_LOG_LINE = 1.0
 _SECONDS_BETWEEN_LOG_LINES = 10.0
 _LOG_BAR_WIDTH = 20
 
@@ -37,7 +38,7 @@ def progress_bar(label: str) -> Iterator[Progress]:
 
 
 def _log_lines(label: str) -> Progress:
-    due_s = time.monotonic() + _SECONDS_BETWEEN_LOG_LINES
+    due_s = time.monotonic() + _SECONDS_BEFORE_FIRST_LOG_LINE
 
     def log(share_done: float, note: str) -> None:
         nonlocal due_s

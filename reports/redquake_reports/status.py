@@ -14,8 +14,8 @@ class Status(Enum):
     ERROR = "!", "error", "could not run"
     FAILED = "✗", "failed", "failed"
     UNKNOWN = "?", "unknown", "unknown"
-    PASSED = "✓", "passed", "passed"
     EXPECTED = "✓", "expected", "broke as expected"
+    PASSED = "✓", "passed", "passed"
 
     def __init__(self, mark: str, word: str, phrase: str) -> None:
         self.mark = mark
@@ -45,7 +45,7 @@ def headline(results: Sequence[Result]) -> str:
 
 
 def tally(results: Sequence[Result]) -> str:
-    """Such as "2 passed, 3 broke as expected"."""
+    """Such as "3 broke as expected, 2 passed"."""
     counts = Counter(map(status_of, results))
     parts = [f"{counts[status]} {status.phrase}" for status in Status if counts[status]]
     return ", ".join(parts) or "nothing was tested"

@@ -1,0 +1,139 @@
+import pytest
+from msgspec.structs import replace
+
+from chaos.tests.stages import LATE_DELETE, acquire, release, stage, story
+from redquake_chaos.schedule import schedule, with_gaps
+from redquake_chaos.telling import MAX_MOMENTS, tell
+from redquake_chaos.validation import validate
+from redquake_core.chaos import Settings
+from redquake_core.errors import UsageError
+from redquake_core.steps import (
+    Burst,
+    ClientCrash,
+    Cue,
+    Delay,
+    DropReply,
+    Operation,
+    Partition,
+    Pause,
+    Reset,
+)
+
+PLAIN = stage("lock-plain-delete")
+IMPATIENT = Settings(timeout_ms=500)
+
+
+def completions(*steps):
+    history = PLAIN.play(story(*steps, settings=IMPATIENT)).history
+    ends = [event for event in history if event.type != "invoke" and event.process != "nemesis"]
+    return [(event.process, event.type, event.error) for event in ends[:-1]]  # less the final read
+
+
+def test_a_story_ends_with_healing_and_a_final_read():
+    history = PLAIN.play(story(acquire(0))).history
+    assert [(event.process, event.type, event.f) for event in history] == [
+        (0, "invoke", "acquire"),
+        (0, "ok", "acquire"),
+        ("nemesis", "info", "healed"),
+        (3, "invoke", "acquire"),
+        (3, "ok", "acquire"),
+    ]
+
+
+def test_an_operation_that_sent_nothing_failed():
+    cut = Partition(host="client-0", duration_ms=900)
+    assert completions(cut, acquire(0)) == [(0, "fail", "could not connect")]
+
+
+def test_after_an_unknown_outcome_a_client_is_a_new_process_and_never_resends():
+    assert completions(DropReply(host="client-0"), acquire(0), acquire(0)) == [
+        (0, "info", "timed out"),
+        (4, "fail", "held"),
+    ]
+
+
+def test_a_late_reply_is_never_taken_for_the_next_one():
+    late = Delay(host="client-0", cue=Cue(when="after"), duration_ms=600)
+    assert completions(late, acquire(0), acquire(0))[1] == (4, "fail", "held")
+
+
+def test_a_crashed_client_records_nothing_more():
+    crash = ClientCrash(host="client-0", cue=Cue(when="after"))
+    assert completions(crash, acquire(0), release(0), acquire(0)) == [(0, "info", "crashed")]
+
+
+def test_a_client_does_not_release_what_it_knows_it_has_lost():
+    assert completions(release(0), acquire(0), release(0, gap_ms=2100)) == [(0, "ok", None)]
+
+
+def test_a_burst_is_exactly_its_operations():
+    steps = (Burst(seed=5, count=40, spacing_ms=100), acquire(1, gap_ms=700))
+    opened = with_gaps(schedule(steps, 3, ("acquire", "release")))
+    assert len(opened) == 41
+    assert PLAIN.play(story(*opened)).history == PLAIN.play(story(*steps)).history
+
+
+def test_a_saved_burst_keeps_its_meaning():
+    opened = schedule([Burst(seed=1, count=3, spacing_ms=100)], 3, ("acquire", "release"))
+    assert opened == [(0, acquire(0)), (170, acquire(2)), (221, acquire(1))]
+
+
+def told(story):
+    recording = PLAIN.play(replace(story, latency_us=0))
+    findings = PLAIN.judge(recording).findings
+    return tell(recording, PLAIN.scenario.workload, findings[0].culprit if findings else None)
+
+
+def test_a_story_is_told_in_the_order_it_happened():
+    timeline = told(LATE_DELETE)
+    assert [moment.sentence for moment in timeline.moments] == [
+        "At 0 ms, client 0 takes the lock until 2 s (it sends SET).",
+        "At 100 ms, client 0 starts to release the lock.",
+        "At 100 ms, client 0 is paused for 2.5 s, just before it sends DEL.",
+        "At 2 s, client 0's lease runs out.",
+        "At 2.1 s, client 1 takes the lock until 4.1 s (it sends SET).",
+        "At 2.6 s, client 0 wakes up.",
+        "At 2.6 s, client 0 finishes its release (it sends DEL).",
+        "At 3.1 s, client 2 takes the lock until 5.1 s (it sends SET).",
+    ]
+    holds = [(span.lane, span.first, span.last) for span in timeline.spans if span.kind == "hold"]
+    assert holds == [("client-0", 0, 1), ("client-1", 4, None), ("client-2", 7, None)]
+
+
+@pytest.mark.parametrize(
+    ("fault", "words"),
+    [
+        (Pause(host="server", cue=Cue(), duration_ms=5), "paused for 5 ms, just as client 0's SET"),
+        (Partition(host="client-0", duration_ms=5), "client 0 is cut off from the others for 5 ms"),
+        (Reset(host="client-0", cue=Cue()), "gives up its acquire: connection lost"),
+        (Delay(host="server", cue=Cue(when="after"), duration_ms=5), "the reply to client 0's SET"),
+        (DropReply(host="client-0"), "client 0's SET runs, but its reply is lost"),
+        (ClientCrash(host="client-0", cue=Cue(when="after")), "crashes, just after it sends SET"),
+    ],
+)
+def test_every_fault_has_words(fault, words):
+    assert words in " ".join(each.sentence for each in told(story(fault, acquire(0))).moments)
+
+
+def test_a_long_story_is_told_from_shortly_before_its_end():
+    timeline = told(story(Burst(seed=1, count=500, spacing_ms=50)))
+    assert len(timeline.moments) == MAX_MOMENTS
+    assert timeline.moments_left_out > 100
+    assert all(span.first <= (span.last or MAX_MOMENTS) for span in timeline.spans)
+
+
+@pytest.mark.parametrize(
+    ("steps", "message"),
+    [
+        ([acquire(3)], "step 1: unknown client 3; choose from 0, 1, 2"),
+        ([acquire(0), Operation(client=0, do="steal")], "step 2: unknown operation 'steal'"),
+        ([Reset(host="primary")], "unknown host 'primary'"),
+        ([ClientCrash(host="server")], "unknown client 'server'"),
+        ([Partition(host="server", peers=("moon",), duration_ms=1)], "unknown host 'moon'"),
+        ([acquire(0, gap_ms=3_000_000)] * 2, "step 2: a story may last at most 3600 s"),
+        ([Burst(seed=0, count=150_000, spacing_ms=0)] * 2, "200,000 operations in all"),
+    ],
+)
+def test_a_story_that_makes_no_sense_is_refused(steps, message):
+    with pytest.raises(UsageError, match=message):
+        validate(story(*steps), PLAIN)

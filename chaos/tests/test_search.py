@@ -1,0 +1,149 @@
+import csv
+import dataclasses
+import sys
+
+import pytest
+from msgspec.structs import replace
+
+from chaos.tests.stages import LATE_DELETE, acquire, release, stage, story
+from redquake_chaos.catalogue import CATALOGUE
+from redquake_chaos.crew import Crew
+from redquake_chaos.drawing import draw_stories
+from redquake_chaos.player import Stage
+from redquake_chaos.recipes.lock_token import Token
+from redquake_chaos.scenario import Weakness
+from redquake_chaos.search import search
+from redquake_chaos.shrinking import is_sturdy, shrink
+from redquake_chaos.workloads.locks import LockWorkload
+from redquake_core.errors import UsageError
+from redquake_core.steps import Burst, Cue, Pause
+from redquake_worlds.sim.world import SIM
+
+
+def run(stage, runs=3000, seed=1):
+    return search(stage, Crew(jobs=1), seed=seed, seconds=1, runs=runs).result
+
+
+def altered(name, **changes):
+    return Stage(dataclasses.replace(stage(name).scenario, **changes), SIM)
+
+
+@pytest.mark.parametrize(
+    ("name", "anomaly", "steps"),
+    [
+        ("lock-setnx-expire", "never-freed", 2),
+        ("lock-plain-delete", "two-holders", 5),
+        ("lock-get-then-delete", "two-holders", 5),
+    ],
+)
+def test_each_broken_lock_is_found_and_shrunk_to_its_minimum(name, anomaly, steps):
+    result = run(stage(name))
+    (finding,) = result.findings
+    assert (finding.anomaly, len(finding.steps), finding.timing_dependent) == (
+        anomaly,
+        steps,
+        False,
+    )
+    assert (result.verdict, result.exit_code) == ("invalid", 0)
+
+
+def test_the_token_lock_holds_under_every_fault():
+    result = run(stage("lock-token"), runs=220)
+    assert (result.verdict, result.exit_code, result.stories) == ("valid", 0, 220)
+    assert list(result.faults) == ["pause", "client-crash", "partition", "delay", "drop-reply"]
+    assert min(result.faults.values()) > 20
+
+
+def test_a_broken_lock_holds_without_faults_and_that_is_not_as_expected():
+    result = run(altered("lock-plain-delete", faults=()), runs=100)
+    assert (result.verdict, result.exit_code, result.faults) == ("valid", 1, {})
+
+
+def test_breaking_in_another_way_is_not_as_expected():
+    result = run(altered("lock-setnx-expire", breaks=Weakness("two-holders", "")), runs=100)
+    assert ([each.anomaly for each in result.findings], result.exit_code) == (["never-freed"], 1)
+
+
+class SharedToken(Token):
+    def new_token(self):
+        return b"the same for all"
+
+
+class NeverGrants(Token):
+    async def acquire(self):
+        await self.redis("NO-SUCH-COMMAND")
+
+
+class NeverReleases(Token):
+    async def release(self):
+        await self.redis("NO-SUCH-COMMAND")
+
+
+def test_a_bug_planted_in_the_sound_lock_is_a_finding():
+    result = run(altered("lock-token", workload=LockWorkload(SharedToken, "")))
+    assert (result.findings[0].anomaly, result.exit_code) == ("two-holders", 1)
+
+
+@pytest.mark.parametrize(
+    ("recipe", "reason"),
+    [(NeverGrants, "no client asked for a lock while"), (NeverReleases, "no release ever")],
+)
+def test_a_run_that_tested_nothing_is_unknown(recipe, reason):
+    result = run(altered("lock-token", workload=LockWorkload(recipe, "")), runs=20)
+    assert (result.verdict, result.exit_code) == ("unknown", 3)
+    assert reason in result.reason
+
+
+def test_faults_that_a_world_cannot_do_are_named():
+    gentle = dataclasses.replace(SIM, faults=frozenset({"delay"}))
+    result = run(Stage(stage("lock-get-then-delete").scenario, gentle), runs=10)
+    assert (list(result.faults), result.faults_left_out) == (["delay"], ["pause"])
+    with pytest.raises(UsageError, match="can do none"):
+        run(Stage(stage("lock-plain-delete").scenario, gentle))
+
+
+# Client 0's DEL lands a millisecond after its lease ends, as client 1's SET just has.
+RACE = story(
+    acquire(0),
+    Pause(host="client-0", cue=Cue(command="DEL"), duration_ms=1904),
+    release(0, gap_ms=100),
+    acquire(1, gap_ms=1902),
+    acquire(2, gap_ms=100),
+)
+
+
+def test_a_race_is_not_sturdy():
+    plain = stage("lock-plain-delete")
+    assert plain.shows(RACE, "two-holders")
+    assert not is_sturdy(plain, RACE, "two-holders")
+    assert is_sturdy(plain, LATE_DELETE, "two-holders")
+
+
+def test_shrinking_opens_bursts_and_stays_sturdy():
+    plain = stage("lock-plain-delete")
+    noisy = replace(
+        LATE_DELETE, steps=(*LATE_DELETE.steps[:3], Burst(seed=1, count=60, spacing_ms=100))
+    )
+    shrunk = shrink(plain, [noisy], "two-holders", interrupted=lambda: False)
+    assert [step.kind for step in shrunk.steps].count("operation") == 4
+    assert len(shrunk.steps) == 5
+    assert is_sturdy(plain, shrunk, "two-holders")
+
+
+def test_stories_do_not_depend_on_what_else_is_imported(tmp_path_factory, monkeypatch):
+    before = draw_stories(stage("lock-token"), "seed", 20)
+    folder = tmp_path_factory.mktemp("code")
+    (folder / "constants_of_a_user.py").write_text(f"NUMBERS = {list(range(300))}")
+    monkeypatch.syspath_prepend(folder)
+    monkeypatch.setitem(sys.modules, "constants_of_a_user", __import__("constants_of_a_user"))
+    assert draw_stories(stage("lock-token"), "seed", 20) == before
+    assert draw_stories(stage("lock-token"), "another", 20) != before
+
+
+def test_the_catalogue_is_as_listed(shared):
+    with (shared / "scenarios.tsv").open() as table:
+        rows = {row["name"]: row for row in csv.DictReader(table, delimiter="\t")}
+    for scenario in CATALOGUE:
+        row = rows[scenario.name]
+        assert " ".join(scenario.faults) == row["faults"]
+        assert (scenario.breaks.anomaly if scenario.breaks else "-") == row["anomaly"]
