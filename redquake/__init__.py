@@ -1,1 +1,37 @@
-"""Conformance and chaos testing for everything that speaks the Redis protocol."""
+"""Conformance and chaos testing for everything that speaks the Redis protocol.
+
+Each name is imported when it is first used, so that importing redquake costs nothing.
+"""
+
+import importlib
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from redquake_checkers.checking import check
+    from redquake_checkers.judgement import Judgement
+    from redquake_checkers.linearizability.custom import Call, Model
+    from redquake_core.check import CheckFinding
+    from redquake_core.errors import UsageError
+    from redquake_core.history import Event
+
+__all__ = ["Call", "CheckFinding", "Event", "Judgement", "Model", "UsageError", "check"]
+
+_HOMES = {
+    "Call": "redquake_checkers.linearizability.custom",
+    "CheckFinding": "redquake_core.check",
+    "Event": "redquake_core.history",
+    "Judgement": "redquake_checkers.judgement",
+    "Model": "redquake_checkers.linearizability.custom",
+    "UsageError": "redquake_core.errors",
+    "check": "redquake_checkers.checking",
+}
+
+
+def __getattr__(name: str) -> object:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'redquake' has no attribute {name!r}")
+    return getattr(importlib.import_module(_HOMES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

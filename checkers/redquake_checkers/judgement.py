@@ -13,7 +13,7 @@ class Judgement(msgspec.Struct, kw_only=True):
 
     verdict: Verdict
     findings: list[CheckFinding] = []
-    reason: str | None = None
+    reason: str | None = None  # why it is unknown, or why valid says little
     operations: int = 0
     method: str | None = None  # how the verdict was reached
     ruled_out: list[str] = []  # for transactions: the isolation levels that the history breaks

@@ -40,7 +40,7 @@ class CheckFinding(msgspec.Struct, kw_only=True, omit_defaults=True):
 
 class CheckResult(BaseResult, kw_only=True, tag="check"):
     model: str
-    findings: list[CheckFinding] = []
+    findings: list[CheckFinding] = msgspec.field(default_factory=list)
     method: str | None = None
     consistency: str | None = None  # for transactions: the level asked for
-    ruled_out: list[str] = []  # and every level that the history breaks
+    ruled_out: list[str] = msgspec.field(default_factory=list)  # every level that it breaks

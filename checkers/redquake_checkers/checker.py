@@ -1,0 +1,37 @@
+"""What a model must say about itself to be checked."""
+
+from collections.abc import Callable, Container, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from redquake_checkers.judgement import Judgement
+from redquake_checkers.limits import Limits
+from redquake_checkers.operations import Operation
+
+
+@dataclass(frozen=True, slots=True)
+class Settings:
+    initial: Any
+    consistency: str
+    limits: Limits
+
+
+@dataclass(frozen=True, slots=True)
+class Shape:
+    """What an operation's value must be."""
+
+    fits: Callable[[Any], bool]
+    wanted: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Checker:
+    judge: Callable[[list[Operation], Settings], Judgement]  # one key's operations, one or more ok
+    shapes: Mapping[str | None, Shape | None] | None  # for each known `f`; None knows any
+    queries: Container[str | None] = ()  # those whose value is in the completion
+    initial: Shape | None = None  # None if the model takes no initial value
+    tells_pairs: bool = True  # whether the shapes tell `[key value]` from a list of two
+    transactional: bool = False  # then it takes a consistency level, and is never split by key
+
+
+ANYTHING = Shape(lambda value: True, "any value")

@@ -1,0 +1,144 @@
+"""From a history to its judgement."""
+
+import gc
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, nullcontext
+from functools import partial
+from typing import Any
+
+import msgspec
+
+from redquake_checkers.checker import Checker, Settings
+from redquake_checkers.elle.levels import DEFAULT_LEVEL, LEVELS
+from redquake_checkers.entry import BadHistory, Entry, NumberedEntries, to_entry
+from redquake_checkers.judgement import Judgement
+from redquake_checkers.keys import judge_parts, split_by_key
+from redquake_checkers.limits import DEFAULT_MEMORY_MB, DEFAULT_SECONDS, LimitReached, Limits
+from redquake_checkers.linearizability.custom import Model, checker_for
+from redquake_checkers.models import MODELS
+from redquake_checkers.operations import Operation, pair_up
+from redquake_checkers.readers import read_entries, source_name
+from redquake_checkers.values import show
+from redquake_checkers.witness import listed
+from redquake_core.errors import UsageError
+from redquake_core.history import Event
+
+History = str | os.PathLike[str] | Iterable[Event | Mapping[str, Any]]
+
+
+def check(
+    history: History,
+    model: str | Model,
+    *,
+    consistency: str | None = None,
+    initial: Any = None,
+    independent: bool | None = None,
+    seconds: float = DEFAULT_SECONDS,
+    memory_mb: int = DEFAULT_MEMORY_MB,
+) -> Judgement:
+    """Judge a history: a file's path ("-" is stdin), or its events as maps or `Event`s.
+
+    `consistency` is the isolation level for transactions, and `initial` the starting value.
+    `independent` says whether the history has independent keys; by default its shape tells.
+    Past `seconds`, or `memory_mb` of growth, the verdict is unknown. Bad input is a `UsageError`.
+    """
+    checker = choose_checker(model, consistency, initial)
+    limits = Limits(seconds, memory_mb)
+    settings = Settings(initial, consistency or DEFAULT_LEVEL, limits)
+    if isinstance(history, str | os.PathLike):
+        path = os.fspath(history)
+        place, entries = f"{source_name(path)}, line", read_entries(path, limits)
+    else:
+        path, place, entries = None, "event", _from_memory(history, limits)
+    operations: list[Operation] = []
+    may_block = path is not None or isinstance(model, Model)
+    try:
+        with _collector_paused(), limits.alarm() if may_block else nullcontext():
+            operations = pair_up(entries, checker.queries)
+            judgement = _judge(operations, checker, independent, settings)
+    except BadHistory as error:
+        raise UsageError(f"{place} {error.line}: {error}") from None
+    except LimitReached as limit:
+        judgement = Judgement.unknown(str(limit))
+    except MemoryError:
+        judgement = Judgement.unknown("the machine ran out of memory")
+    judgement.operations = len(operations)
+    return judgement
+
+
+def choose_checker(model: str | Model, consistency: str | None, initial: Any) -> Checker:
+    """The model's checker, if the options suit it."""
+    if isinstance(model, Model):
+        name, checker = "a model of your own", checker_for(model)
+    elif model in MODELS:
+        name, checker = model, MODELS[model]
+    else:
+        raise UsageError(f"unknown model {show(model)}; choose from {', '.join(MODELS)}")
+    if consistency is not None and not checker.transactional:
+        raise UsageError(f"{name} takes no consistency level: those are for transactions")
+    if consistency is not None and consistency not in LEVELS:
+        raise UsageError(f"unknown level {show(consistency)}; choose from {', '.join(LEVELS)}")
+    if initial is not None:
+        if checker.initial is None:
+            raise UsageError(f"{name} takes no initial value")
+        if not checker.initial.fits(initial):
+            raise UsageError(f"the initial value for {name} must be {checker.initial.wanted}")
+    return checker
+
+
+def _from_memory(events: Iterable[Any], limits: Limits) -> NumberedEntries:
+    events = list(limits.paced(events))
+    try:
+        entries = msgspec.convert(events, list[Entry], from_attributes=True)
+    except msgspec.ValidationError:
+        entries = [to_entry(event, number) for number, event in enumerate(events)]
+    yield from enumerate(limits.paced(entries))
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """A history is millions of objects without cycles. Scanning them would double the time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+def _judge(
+    operations: list[Operation], checker: Checker, independent: bool | None, settings: Settings
+) -> Judgement:
+    if not operations:
+        return Judgement.unknown("the history has no operations")
+    parts = split_by_key(operations, checker, independent, settings.limits)
+    _check_shapes(settings.limits.paced(operations), checker)
+    tested = [part for part in parts if any(operation.type == "ok" for operation in part)]
+    if not tested:
+        return Judgement.unknown("no operation succeeded")
+    parts_to_judge = [partial(checker.judge, part, settings) for part in tested]
+    judgement = judge_parts(parts_to_judge, settings.limits)
+    has_read = any(op.type == "ok" and op.f in checker.queries for op in operations)
+    if judgement.verdict == "valid" and checker.queries and not has_read:
+        judgement.reason = "but nothing was read back"
+    return judgement
+
+
+def _check_shapes(operations: Iterable[Operation], checker: Checker) -> None:
+    if (shapes := checker.shapes) is None:
+        return
+    for operation in operations:
+        if operation.f not in shapes:
+            known = listed([f for f in shapes if f is not None])
+            cause = f"the model does not know the operation {show(operation.f)}; it has {known}"
+            raise BadHistory(operation.line, cause)
+        shape = shapes[operation.f]
+        if shape is None or (operation.type != "ok" and operation.f in checker.queries):
+            continue
+        if not shape.fits(operation.value):
+            cause = (
+                f"the value of {operation.f} must be {shape.wanted}, not {show(operation.value)}"
+            )
+            raise BadHistory(operation.line, cause)

@@ -1,0 +1,1 @@
+"""Isolation, by cycles of dependencies between transactions (Adya; Kingsbury and Alvaro)."""

@@ -1,0 +1,133 @@
+"""What both transactional models share: collecting anomalies, and judging them against a level."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Hashable, Iterable
+
+from redquake_checkers.checker import Settings
+from redquake_checkers.elle import levels
+from redquake_checkers.elle.cycles import Cycle, Hop, find_cycles
+from redquake_checkers.elle.graph import PROCESS, REALTIME, RW, WR, WW, Graph
+from redquake_checkers.entry import BadHistory
+from redquake_checkers.judgement import Judgement
+from redquake_checkers.limits import LimitReached
+from redquake_checkers.operations import Operation
+from redquake_checkers.values import show
+from redquake_checkers.witness import finding
+from redquake_core.check import CheckFinding, Dependency
+
+METHOD = "dependency cycles"
+
+_KIND_NAMES = {WW: "ww", WR: "wr", RW: "rw", PROCESS: "process", REALTIME: "realtime"}
+
+
+class Analysis(ABC):
+    def __init__(self, transactions: list[Operation], settings: Settings) -> None:
+        self.transactions = transactions
+        self.limits = settings.limits
+        self.graph = Graph(transactions, settings.limits)
+        self.has_reads = False
+        self._level = levels.LEVELS.index(settings.consistency)
+        self._anomalies: dict[tuple[int, str], CheckFinding] = {}
+
+    @abstractmethod
+    def infer(self) -> None:
+        """Add the edges, and report the anomalies that need no cycle."""
+
+    @abstractmethod
+    def explain(self, hop: Hop) -> tuple[str, list[int]]:
+        """The reason for a ww, wr or rw edge, and any other transactions that it names."""
+
+    def judge(self) -> Judgement:
+        cycles: dict[str, Cycle] = {}
+        try:
+            self.infer()
+            for cycle in find_cycles(self.graph):
+                if len(cycle.hops) < len(cycles.setdefault(cycle.anomaly, cycle).hops):
+                    cycles[cycle.anomaly] = cycle
+        except LimitReached:
+            broken = [level for level, _ in self._anomalies] + [c.level for c in cycles.values()]
+            if not any(level <= self._level for level in broken):
+                raise
+        for cycle in cycles.values():
+            self._anomalies[cycle.level, cycle.anomaly] = self._cycle_finding(cycle)
+        if not self.has_reads:
+            return Judgement.unknown("no transaction that succeeded read anything")
+        forbidden: dict[str, CheckFinding] = {}
+        for level, anomaly in sorted(self._anomalies, key=lambda found: found[0]):
+            if level <= self._level:
+                forbidden.setdefault(anomaly, self._anomalies[level, anomaly])
+        judgement = Judgement.of(list(forbidden.values()), METHOD)
+        if self._anomalies:
+            judgement.ruled_out = list(levels.LEVELS[min(self._anomalies)[0] :])
+        return judgement
+
+    def report(
+        self, anomaly: str, level: int, nodes: Iterable[int], sentence: str, *values: object
+    ) -> None:
+        """Keep the first example. `sentence` has {0}, {1} and so on for `nodes`, then `values`."""
+        if (level, anomaly) not in self._anomalies:
+            operations = [self.transactions[node] for node in nodes]
+            text = sentence.format(*operations, *map(show, values))
+            self._anomalies[level, anomaly] = finding(
+                anomaly, [text], operations, culprit=operations[0]
+            )
+
+    def claim(
+        self, writers: dict[Hashable, int], key: Hashable, value: Hashable, node: int
+    ) -> None:
+        """Settle who wrote a value that was written before. A failed write may be tried again."""
+        earlier, later = self.transactions[writers[value]], self.transactions[node]
+        if earlier.type == "fail":
+            writers[value] = node
+        elif later.type != "fail":
+            raise BadHistory(
+                later.line,
+                f"{show(value)} is written to {show(key)} twice (also by {earlier}); "
+                "this model needs the values written to a key to be unique",
+            )
+
+    def check_source(self, reader: int, key: Hashable, value: Hashable, writer: int | None) -> bool:
+        """Whether a value that was read came from a transaction that may have committed."""
+        if writer is None:
+            sentence = "{0} read {1} from {2}, but nobody wrote it there."
+            self.report("garbage-read", levels.READ_UNCOMMITTED, [reader], sentence, value, key)
+            return False
+        if self.transactions[writer].type == "fail":
+            sentence = "{0} read {2} from {3}, but {1}, which wrote it, failed."
+            self.report("G1a", levels.READ_COMMITTED, [reader, writer], sentence, value, key)
+            return False
+        return True
+
+    def report_intermediate(self, reader: int, key: Hashable, value: Hashable, writer: int) -> None:
+        sentence = (
+            "{0} saw {2} as the last write to {3}, but {1}, which wrote it, then wrote again."
+        )
+        self.report("G1b", levels.READ_COMMITTED, [reader, writer], sentence, value, key)
+
+    def report_lost_update(self, first: int, second: int, key: Hashable, value: Hashable) -> None:
+        sentence = (
+            "{1} and {0} both read {2} from {3} and then wrote to it, "
+            "so neither saw the other's write."
+        )
+        self.report("lost-update", levels.SNAPSHOT, [second, first], sentence, value, key)
+
+    def _cycle_finding(self, cycle: Cycle) -> CheckFinding:
+        nodes = [hop.before for hop in cycle.hops]
+        dependencies = []
+        for hop in cycle.hops:
+            before, after = self.transactions[hop.before], self.transactions[hop.after]
+            if hop.kind == PROCESS:
+                reason = f"process {show(before.process)} ran {before} and then {after}"
+            elif hop.kind == REALTIME:
+                reason = f"{before} returned before {after} began"
+            else:
+                reason, others = self.explain(hop)
+                nodes += others
+            kind = _KIND_NAMES[RW if hop.kind & RW else hop.kind]
+            dependencies.append(
+                Dependency(before=before.call, after=after.call, kind=kind, reason=reason)
+            )
+        sentences = [f"#{d.before} comes before #{d.after}: {d.reason}." for d in dependencies]
+        sentences.append(f"So #{dependencies[0].before} would come before itself.")
+        operations = [self.transactions[node] for node in nodes]
+        return finding(cycle.anomaly, sentences, operations, cycle=dependencies)

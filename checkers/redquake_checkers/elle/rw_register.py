@@ -1,0 +1,235 @@
+"""`rw-register`: a read names its writer, but not what that overwrote.
+
+So the order of a key's versions is mostly unknown, and we infer only what every legal order shares:
+
+- the initial value comes first;
+- a write follows the versions written by any transaction that its own has read from;
+- for the session and strict levels, a process meets versions in order;
+- for the strict level, a version that was seen in place precedes any that is met later in time.
+
+Whoever read the earlier version must precede the later one's writer: an rw edge.
+"""
+
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Hashable
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from redquake_checkers.checker import ANYTHING, Checker, Settings
+from redquake_checkers.elle.analysis import Analysis
+from redquake_checkers.elle.cycles import Hop
+from redquake_checkers.elle.graph import ONWARD, PROCESS, REALTIME, RW, WR
+from redquake_checkers.elle.levels import READ_COMMITTED, READ_UNCOMMITTED, SNAPSHOT
+from redquake_checkers.entry import BadHistory
+from redquake_checkers.operations import Operation
+from redquake_checkers.transactions import NAMES, REGISTER_VERBS, initial_value, steps_of
+from redquake_checkers.values import show
+
+_MAX_INTERRUPTIONS = 8  # each one is already a cycle
+
+
+@dataclass(eq=False, slots=True)
+class _Version:
+    key: Hashable
+    value: Hashable
+    writer: int | None  # None for the initial value
+    readers: list[int] = field(default_factory=list)
+
+
+class _Missed(NamedTuple):
+    """Why a reader of `version` precedes a writer. In `cause`, {0} and on are `evidence`."""
+
+    version: _Version
+    cause: str
+    evidence: tuple[int, ...] = ()
+
+
+class _RwRegister(Analysis):
+    def __init__(self, transactions: list[Operation], settings: Settings) -> None:
+        super().__init__(transactions, settings)
+        self._initial = settings.initial
+        self._writers: defaultdict[Hashable, dict[Hashable, int]] = defaultdict(dict)
+        self._versions: defaultdict[Hashable, dict[Hashable, _Version]] = defaultdict(dict)
+        # For each transaction and key: the version that it left, and the first that it read.
+        self._left: list[dict[Hashable, _Version]] = [{} for _ in transactions]
+        self._found: list[dict[Hashable, _Version]] = [{} for _ in transactions]
+        self._stray_reads: list[tuple[int, Hashable, Hashable]] = []  # past the reader's own write
+        self._later: defaultdict[tuple[_Version, int], dict[int, _Missed]] = defaultdict(dict)
+
+    def infer(self) -> None:
+        nodes = range(len(self.transactions))
+        reads = [read for node in self.limits.paced(nodes) for read in self._scan(node)]
+        for node, key, value in self.limits.paced(reads):
+            self._trace(node, key, value)
+        for node, key, value in self._stray_reads:
+            if value != initial_value(self._initial, key):
+                self.check_source(node, key, value, self._writers[key].get(value))
+        updaters: dict[_Version, int] = {}
+        last_met: dict[tuple[object, Hashable], tuple[_Version, int]] = {}
+        for node in self.limits.paced(nodes):
+            for key, version in self._found[node].items():
+                if key in self._left[node] and updaters.setdefault(version, node) != node:
+                    self.report_lost_update(updaters[version], node, key, version.value)
+            self._order_by_sources(node)
+            self._order_by_process(node, last_met)
+        for versions in self.limits.paced(self._versions.values()):
+            self._order_after_initial(list(versions.values()))
+            self._order_by_time([each for each in versions.values() if each.writer is not None])
+        for (version, kind), writers in self.limits.paced(self._later.items()):
+            self.graph.fan(version.readers, writers, kind)
+
+    def _scan(self, node: int) -> list[tuple[int, Hashable, Hashable]]:
+        """Note a transaction's writes. Gives its reads of what others wrote."""
+        transaction = self.transactions[node]
+        written: dict[Hashable, Hashable] = {}
+        seen: dict[Hashable, Hashable] = {}
+        reads = []
+        for writes, key, value in steps_of(transaction, REGISTER_VERBS):
+            self.has_reads |= not writes
+            if writes:
+                self._note_write(node, key, value)
+                written[key] = value
+            elif key in written:
+                if value != written[key]:
+                    sentence = "{0} wrote {1} to {2}, and then read {3}."
+                    values = written[key], key, value
+                    self.report("internal", READ_COMMITTED, [node], sentence, *values)
+                    self._stray_reads.append((node, key, value))
+            elif key not in seen or value != seen[key]:
+                if key in seen:
+                    sentence = "{0} read {1} from {2}, and then {3}."
+                    self.report("internal", SNAPSHOT, [node], sentence, seen[key], key, value)
+                seen[key] = value
+                reads.append((node, key, value))
+        if transaction.type != "fail":
+            for key, value in written.items():
+                self._left[node][key] = self._versions[key][value] = _Version(key, value, node)
+        return reads
+
+    def _note_write(self, node: int, key: Hashable, value: Hashable) -> None:
+        if value == initial_value(self._initial, key):
+            cause = f"{show(value)} is written to {show(key)}, but it is also the initial value"
+            raise BadHistory(self.transactions[node].line, f"{cause}; values must be unique")
+        if value in self._writers[key]:
+            self.claim(self._writers[key], key, value, node)
+        else:
+            self._writers[key][value] = node
+
+    def _trace(self, reader: int, key: Hashable, value: Hashable) -> None:
+        """Find the version that a read saw."""
+        versions, writer = self._versions[key], self._writers[key].get(value)
+        if writer is None and value == initial_value(self._initial, key):
+            versions.setdefault(value, _Version(key, value, None))
+        elif not self.check_source(reader, key, value, writer) or writer is None:
+            return
+        elif writer == reader:
+            sentence = "{0} read {1} from {2} before it wrote that itself."
+            self.report("internal", READ_UNCOMMITTED, [reader], sentence, value, key)
+            return
+        elif value not in versions:
+            self.report_intermediate(reader, key, value, writer)
+            return
+        else:
+            self.graph.edges[writer].append((reader, WR, versions[value]))
+        versions[value].readers.append(reader)
+        self._found[reader].setdefault(key, versions[value])
+
+    def _order_after_initial(self, versions: list[_Version]) -> None:
+        for initial in versions:
+            if initial.writer is None:
+                why = _Missed(initial, "that is the initial value")
+                writers = (version.writer for version in versions if version.writer is not None)
+                self._later[initial, RW] = dict.fromkeys(writers, why)
+
+    def _order_by_sources(self, node: int) -> None:
+        found, left = self._found[node], self._left[node]
+        sources = dict.fromkeys(each.writer for each in found.values() if each.writer is not None)
+        preferred: dict[
+            tuple[int, int], _Version
+        ] = {}  # it read the first's write, not the second's
+        for source in sources:
+            for key, theirs in self._left[source].items():
+                if key in left:
+                    cause = "{0} wrote that, and {1} read from {0}"
+                    self._later[theirs, RW][node] = _Missed(theirs, cause, (source, node))
+                seen = found.get(key, theirs)
+                if seen is not theirs and seen.writer is not None:
+                    preferred[seen.writer, source] = seen
+        for (one, other), version in preferred.items():
+            if one < other and (other, one) in preferred:
+                cause = (
+                    "{0} and {1} both wrote two keys, and it read one from each; "
+                    "if {0} is in fact the later, the same cycle runs through {0}"
+                )
+                self.graph.edges[node].append((other, RW, _Missed(version, cause, (one, other))))
+
+    def _order_by_process(
+        self, node: int, last_met: dict[tuple[object, Hashable], tuple[_Version, int]]
+    ) -> None:
+        transaction = self.transactions[node]
+        for key, version in [*self._found[node].items(), *self._left[node].items()]:
+            earlier, met_by = last_met.get((transaction.process, key), (version, node))
+            is_news = earlier is not version and met_by != node
+            if is_news and earlier.writer is not None and version.writer is not None:
+                cause = "one process met the first in {0}, and then the second in {1}"
+                why = _Missed(earlier, cause, (met_by, node))
+                self._later[earlier, RW | PROCESS][version.writer] = why
+            if transaction.type == "ok":
+                last_met[transaction.process, key] = version, node
+
+    def _order_by_time(self, versions: list[_Version]) -> None:
+        if len(versions) < 2:
+            return
+        versions.sort(key=self._last_begun)
+        begun = [self.transactions[self._last_begun(version)].call for version in versions]
+        # A chain of hubs: each leads to the writers of one version and of all that follow it.
+        hubs: list[int] = []
+        for version in reversed(versions):
+            assert version.writer is not None
+            targets = [version.writer, *hubs[-1:]]
+            hubs.append(self.graph.add_hub([(target, ONWARD, None) for target in targets]))
+        hubs.reverse()
+        for number, version in self.limits.paced(enumerate(versions)):
+            done = self._first_done(version)
+            start = bisect_right(begun, self.transactions[done].ret)
+            why = _Missed(version, "{0} had the first, and returned before {1} began", (done,))
+            for other in versions[start : min(number, start + _MAX_INTERRUPTIONS)]:
+                assert other.writer is not None
+                self._later[version, RW | REALTIME][other.writer] = why
+            start = max(start, number + 1)
+            for reader in version.readers if start < len(hubs) else ():
+                if version.key not in self._left[reader]:  # or the chain might lead back to it
+                    self.graph.edges[reader].append((hubs[start], RW | REALTIME, why))
+
+    def _last_begun(self, version: _Version) -> int:
+        return max(version.writer or 0, *version.readers[-1:], 0)
+
+    def _first_done(self, version: _Version) -> int:
+        nodes = version.readers if version.writer is None else [version.writer, *version.readers]
+        return min(nodes, key=lambda node: self.transactions[node].ret)
+
+    def explain(self, hop: Hop) -> tuple[str, list[int]]:
+        before, after = self.transactions[hop.before], self.transactions[hop.after]
+        if hop.kind == WR:
+            value, key = show(hop.why.value), show(hop.why.key)
+            return f"{before} wrote {value} to {key}, and {after} read it", []
+        version, cause, evidence = hop.why
+        later = self._left[hop.after][version.key]
+        if hop.kind & REALTIME:
+            evidence += (self._last_begun(later),)
+            cause += ", which had the second"
+        because = cause.format(*(self.transactions[node] for node in evidence))
+        return (
+            f"{before} read {show(version.value)} from {show(version.key)}, "
+            f"not the later {show(later.value)} that {after} wrote ({because})"
+        ), [*evidence, *([] if version.writer is None else [version.writer])]
+
+
+CHECKER = Checker(
+    judge=lambda transactions, settings: _RwRegister(transactions, settings).judge(),
+    shapes=NAMES,
+    queries=NAMES,
+    initial=ANYTHING,
+    transactional=True,
+)

@@ -1,0 +1,35 @@
+"""One entry of a history, as every reader gives it."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import msgspec
+
+
+class Entry(msgspec.Struct, gc=False):
+    type: str
+    process: int | str | None = None
+    f: str | None = None
+    value: Any = None
+    key: Any = None
+    index: Any = None
+    format: Any = None
+
+
+NumberedEntries = Iterable[tuple[int, Entry]]  # each with the line that it starts on
+
+
+class BadHistory(Exception):
+    def __init__(self, line: int, cause: str) -> None:
+        super().__init__(cause)
+        self.line = line
+
+
+def to_entry(record: Any, line: int) -> Entry:
+    """From a map, or from an object with such attributes."""
+    if isinstance(record, dict) and ":type" in record:
+        record = {str(name).removeprefix(":"): item for name, item in record.items()}
+    try:
+        return msgspec.convert(record, Entry, from_attributes=True)
+    except (msgspec.ValidationError, UnicodeError) as error:
+        raise BadHistory(line, f"not an entry of a history: {error}") from None

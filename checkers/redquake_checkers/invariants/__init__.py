@@ -1,0 +1,1 @@
+"""Checks of one simple promise each, in the shapes that Jepsen uses."""

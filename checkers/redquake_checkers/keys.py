@@ -1,0 +1,112 @@
+"""Splits a history whose keys are independent, and judges the parts."""
+
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Sequence
+
+from redquake_checkers.checker import Checker
+from redquake_checkers.entry import BadHistory
+from redquake_checkers.judgement import Judgement
+from redquake_checkers.limits import LimitReached, Limits
+from redquake_checkers.operations import Operation
+from redquake_checkers.values import SEQUENCES, freeze, is_pair, show
+
+_LEAST_SHARE_S = 0.5
+
+
+def split_by_key(
+    operations: list[Operation], checker: Checker, independent: bool | None, limits: Limits
+) -> list[list[Operation]]:
+    """Keys are in a `key` field, or in `[key value]` pairs, which are then taken apart."""
+    if checker.transactional or independent is False:
+        return [operations]
+    if all(operation.key is None for operation in operations):
+        if not (independent or _holds_pairs(operations, checker)):
+            return [operations]
+        for operation in limits.paced(operations):
+            _unwrap(operation, checker)
+    parts: defaultdict[Hashable, list[Operation]] = defaultdict(list)
+    for operation in limits.paced(operations):
+        if operation.key is None:
+            raise BadHistory(operation.line, "this operation has no key, though others have one")
+        parts[freeze(operation.key)].append(operation)
+    return list(parts.values())
+
+
+def _holds_pairs(operations: list[Operation], checker: Checker) -> bool:
+    """Tell `[key value]` from a value that is a list of two, by the invocations alone.
+
+    A query has no argument, so one invoked with `[key nil]` names a key, and one invoked with
+    anything else does not. Without queries, every value must look like a pair.
+    """
+    if checker.shapes is None or not checker.tells_pairs:
+        return False
+    queries = [operation.input for operation in operations if operation.f in checker.queries]
+    if queries:
+        return any(_is_keyed(value) and value[1] is None for value in queries) or all(
+            _is_keyed_transaction(value) for value in queries
+        )
+    return all(
+        _is_keyed(operation.input)
+        and not isinstance(operation.input[0], SEQUENCES)
+        and ((shape := checker.shapes.get(operation.f)) is None or shape.fits(operation.input[1]))
+        for operation in operations
+    )
+
+
+def _is_keyed(value: Sequence[object]) -> bool:
+    return is_pair(value) and value[0] is not None
+
+
+def _is_keyed_transaction(value: Sequence[object]) -> bool:
+    return (
+        _is_keyed(value)
+        and not isinstance(value[0], SEQUENCES)
+        and isinstance(steps := value[1], SEQUENCES)
+        and all(isinstance(step, SEQUENCES) for step in steps)
+    )
+
+
+def _unwrap(operation: Operation, checker: Checker) -> None:
+    if not _is_keyed(operation.input):
+        raise BadHistory(operation.line, _not_a_pair(operation.input, "key"))
+    operation.key, operation.input = operation.input
+    output = operation.output
+    answered = operation.type == "ok" and operation.f in checker.queries
+    if is_pair(output) and freeze(output[0]) == freeze(operation.key):
+        operation.output = output[1]
+    elif answered:
+        raise BadHistory(operation.line, _not_a_pair(output, show(operation.key)))
+    operation.value = operation.output if answered else operation.input
+
+
+def _not_a_pair(value: object, key: str) -> str:
+    return (
+        f"expected a [{key} value] pair, not {show(value)}; "
+        "if the history has no keys, say --no-independent"
+    )
+
+
+def judge_parts(parts: Sequence[Callable[[], Judgement]], limits: Limits) -> Judgement:
+    """Invalid if any part is. A hard part waits until the others have had their turn."""
+    if len(parts) == 1:
+        return parts[0]()
+    judgements = []
+    waiting = [(part, len(parts) - number) for number, part in enumerate(parts)]
+    for part, sharers in waiting:  # the list grows
+        limits.check()
+        try:
+            with limits.within(max(_LEAST_SHARE_S, limits.seconds_left / (sharers or 1))):
+                judgement = part()
+        except LimitReached:
+            if not sharers:
+                raise
+            waiting.append((part, 0))
+            continue
+        if judgement.verdict == "invalid":
+            return judgement
+        judgements.append(judgement)
+    # Any other unknown part is one that tested nothing.
+    valid = [judgement for judgement in judgements if judgement.verdict == "valid"]
+    if not valid:
+        return judgements[0]
+    return Judgement.of([], ", ".join(sorted({each.method for each in valid if each.method})))

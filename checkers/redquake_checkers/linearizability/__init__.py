@@ -1,0 +1,1 @@
+"""Linearizability: a search for any model, and direct methods where values are unique."""

@@ -1,0 +1,114 @@
+"""A user's own model: an initial state and a step function."""
+
+import copy
+import traceback
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any
+
+from redquake_checkers.checker import ANYTHING, Checker, Settings
+from redquake_checkers.entry import BadHistory
+from redquake_checkers.judgement import Judgement
+from redquake_checkers.limits import Limits
+from redquake_checkers.linearizability.decide import decide
+from redquake_checkers.linearizability.machine import Action, Effect, Machine, State, Step
+from redquake_checkers.operations import Operation
+from redquake_checkers.values import freeze, keyword, show
+
+
+@dataclass(frozen=True, slots=True)
+class Call:
+    """An operation, as a step function sees it. Those that failed never reach it."""
+
+    f: str | None
+    input: Any  # the invocation's value
+    output: Any  # the completion's value; None if it crashed
+    crashed: bool  # then any result is possible: say what it does if it takes effect
+    process: int | str | None
+    key: Any
+
+
+@dataclass(frozen=True)
+class Model:
+    """`step(state, call)` lists, or yields, the states that may follow: none if it is illegal.
+
+    `operations`, if given, are the only ones known. Naming those that never change the state in
+    `reads` makes the search much faster.
+    """
+
+    initial: Any
+    step: Callable[[Any, Call], Iterable[Any] | None]
+    operations: Collection[str] | None = None
+    reads: Collection[str] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class _Keyed:
+    """A user's object, compared and hashed by its frozen form."""
+
+    identity: Hashable
+    content: Any = field(compare=False)
+
+
+def describe_error(error: BaseException) -> str:
+    """An error in a user's code, with the place where it was raised."""
+    frame = traceback.extract_tb(error.__traceback__)[-1]
+    return f"{type(error).__name__}: {error} ({frame.filename}, line {frame.lineno})"
+
+
+class _UserMachine(Machine):
+    def __init__(self, model: Model, limits: Limits) -> None:
+        self._model = model
+        self._limits = limits
+        self._known: dict[tuple[State, Action], list[State]] = {}
+        self.initial = _Keyed(freeze(model.initial), model.initial)
+
+    def step(self, state: State, action: Action) -> Sequence[State]:
+        following = self._known.get((state, action))
+        if following is None:
+            following = self._known[state, action] = self._limits.run(self._ask, state, action)
+        return following
+
+    def _ask(self, state: State, action: Action) -> list[State]:
+        call, line, is_read = action.content
+        try:
+            # A copy, so that a step function may change the state in place.
+            states = self._model.step(copy.deepcopy(state.content), call)
+            if not isinstance(states, list | set | frozenset | Iterator | None):
+                raise BadHistory(
+                    line, f"the model's step must give a list of next states, not {show(states)}"
+                )
+            following = [_Keyed(freeze(each), copy.deepcopy(each)) for each in states or ()]
+        except (BadHistory, MemoryError):
+            raise
+        except (Exception, SystemExit) as error:
+            raise BadHistory(line, f"the model raised {describe_error(error)}") from error
+        if is_read and any(each != state for each in following):
+            raise BadHistory(line, f"the model lists {call.f} in reads, but it changed the state")
+        return following
+
+    def describe(self, state: State) -> str:
+        return show(state.content)
+
+
+def _judge(model: Model, operations: list[Operation], settings: Settings) -> Judgement:
+    reads = set(map(keyword, model.reads))
+    steps = []
+    for op in settings.limits.paced(operations):
+        if op.type != "fail":
+            crashed, is_read = op.type == "info", op.f in reads
+            call = Call(op.f, op.input, op.output, crashed, op.process, op.key)
+            identity = freeze((op.f, op.input, op.output, crashed, op.process))
+            action = _Keyed(identity, (call, op.line, is_read))
+            steps.append(Step.of(op, action, Effect.READ if is_read else Effect.CHANGE))
+            if op.output is not None and freeze(op.output) != freeze(op.input):
+                op.value = op.output if op.input is None else {"in": op.input, "out": op.output}
+    if settings.initial is not None:
+        model = replace(model, initial=settings.initial)
+    return decide(_UserMachine(model, settings.limits), steps, settings.limits)
+
+
+def checker_for(model: Model) -> Checker:
+    known = None if model.operations is None else dict.fromkeys(map(keyword, model.operations))
+    return Checker(judge=partial(_judge, model), shapes=known, initial=ANYTHING, tells_pairs=False)

@@ -1,0 +1,113 @@
+"""`redquake check`: judge recorded histories."""
+
+import sys
+import time
+from contextlib import redirect_stdout
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from redquake.cli.options import Json, Seconds
+from redquake_checkers.limits import DEFAULT_MEMORY_MB, DEFAULT_SECONDS
+from redquake_core.check import CheckResult
+from redquake_core.errors import UsageError
+from redquake_core.verdict import Outcome
+
+Files = Annotated[
+    list[str],
+    typer.Argument(
+        metavar="FILE..", help="EDN, JSON, JSON Lines or a Jepsen log, perhaps gzipped; - is stdin."
+    ),
+]
+ModelName = Annotated[
+    str,
+    typer.Option(
+        "--model",
+        metavar="MODEL",
+        help="cas-register, multi-register, kv, mutex, queue, priority-queue, list-append, "
+        "rw-register, bank, counter, set, or your own FILE.py.",
+    ),
+]
+Consistency = Annotated[
+    str | None,
+    typer.Option(
+        metavar="LEVEL",
+        help="For list-append and rw-register: read-uncommitted, read-committed, "
+        "snapshot-isolation, repeatable-read, serializable, strong-session-serializable or "
+        "strict-serializable (the default).",
+    ),
+]
+Initial = Annotated[
+    str | None,
+    typer.Option(
+        metavar="VALUE",
+        help="What registers or a counter start at, or a bank's total: JSON or EDN.",
+    ),
+]
+Independent = Annotated[
+    bool | None,
+    typer.Option(help="Whether to split the history by key. Default: as its shape suggests."),
+]
+MemoryMb = Annotated[
+    int, typer.Option(metavar="N", min=1, help="The memory for each file, in megabytes.")
+]
+OptionalOut = Annotated[
+    Path | None, typer.Option(metavar="DIR", help="Write a report to this folder.")
+]
+
+
+def check(
+    files: Files,
+    model: ModelName,
+    consistency: Consistency = None,
+    initial: Initial = None,
+    independent: Independent = None,
+    seconds: Seconds = DEFAULT_SECONDS,
+    memory_mb: MemoryMb = DEFAULT_MEMORY_MB,
+    out: OptionalOut = None,
+    as_json: Json = False,
+) -> None:
+    """Check recorded histories for linearizability, isolation or an invariant.
+
+    Example: redquake check history.edn --model list-append --consistency serializable
+    """
+    from redquake.cli.publish import check_folder, publish
+    from redquake_checkers import checking
+    from redquake_checkers.elle.levels import DEFAULT_LEVEL
+    from redquake_checkers.linearizability.model_file import load_model
+    from redquake_checkers.readers import STDIN, read_value, source_name
+
+    if files.count(STDIN) > 1:
+        raise UsageError("stdin (-) can be read only once")
+    if out is not None:
+        check_folder(out)
+    start = None if initial is None else read_value(initial, "--initial")
+
+    def judge(file: str) -> CheckResult:
+        result = CheckResult(name=source_name(file), verdict="unknown", operations=0, model=model)
+        started_s = time.monotonic()
+        try:
+            judgement = checking.check(
+                file,
+                chosen,
+                consistency=consistency,
+                initial=start,
+                independent=independent,
+                seconds=seconds,
+                memory_mb=memory_mb,
+            )
+        except UsageError as error:
+            result.error = str(error)
+        else:
+            for field in judgement.__struct_fields__:
+                setattr(result, field, getattr(judgement, field))
+        result.consistency = (consistency or DEFAULT_LEVEL) if checker.transactional else None
+        result.seconds = round(time.monotonic() - started_s, 3)
+        return result
+
+    with redirect_stdout(sys.stderr):  # a user's model may print
+        chosen = load_model(Path(model), seconds) if model.endswith(".py") else model
+        checker = checking.choose_checker(chosen, consistency, start)
+        outcomes = [Outcome(judge(file)) for file in files]
+    publish(outcomes, out, as_json)
