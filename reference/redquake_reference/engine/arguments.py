@@ -56,6 +56,13 @@ def timeout_ms(seconds: bytes, now_ms: int) -> int:
     return math.ceil(milliseconds)
 
 
+def whole_timeout_ms(milliseconds: bytes) -> int:
+    amount = integer(milliseconds, error="ERR timeout is not an integer or out of range")
+    if amount < 0:
+        raise Error("ERR timeout is negative")
+    return amount
+
+
 def index_range(start: int, stop: int, length: int) -> range:
     """The positions from `start` to `stop` inclusive, where negative ones count from the end."""
     first = max(0, start + length if start < 0 else start)
@@ -104,8 +111,13 @@ class Options:
     def left(self) -> int:
         return len(self._words) - self._taken
 
+    @property
+    def last(self) -> bytes:
+        """The word that was taken last, as it was typed."""
+        return self._words[self._taken - 1]
+
     def value(self) -> bytes:
         if not self.left:
             raise Error(errors.SYNTAX)
         self._taken += 1
-        return self._words[self._taken - 1]
+        return self.last

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from enum import Enum, auto
 from typing import TYPE_CHECKING
 
 from redquake_reference.engine.table import Command
@@ -12,6 +13,8 @@ from redquake_reference.wire import NULL_ARRAY, Error, Reply
 
 if TYPE_CHECKING:
     from redquake_reference.engine.database import Database
+    from redquake_reference.engine.pubsub import Kind
+    from redquake_reference.engine.tracking import Tracking
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,6 +27,22 @@ class Wait:
     retry: Callable[[bytes], Sequence[bytes]]  # the command to run once this key holds a `kind`
     at_once: Reply = NULL_ARRAY  # the reply where waiting is not allowed: in MULTI or a script
     if_key_goes: Error | None = None
+    on_timeout: Reply = NULL_ARRAY
+
+
+class Silence(Enum):
+    """Which replies CLIENT REPLY has turned off."""
+
+    ALL = auto()
+    THIS_AND_NEXT = auto()
+    THIS = auto()
+
+
+@dataclass(slots=True)
+class Transaction:
+    queued: list[tuple[Command, Sequence[bytes]]] = field(default_factory=list)
+    queued_bytes: int = 0
+    refused: bool = False
 
 
 @dataclass(eq=False, slots=True)
@@ -31,16 +50,26 @@ class Client:
     id: int
     database: Database
     deliver: Callable[[Reply], None]  # takes messages, and the reply that ends a wait
+    hang_up: Callable[[], None] = lambda: None  # ends the connection at once
     caller: Client | None = None  # on the client of a script: the one that runs it
+    address: str = ""
+    local_address: str = ""
+    connected_ms: int = 0
+    last_command: Command | None = None
+    last_command_ms: int = 0
+    authenticated: bool = True
     protocol: int = 2
     name: bytes = b""
-    closing: bool = False
+    no_evict: bool = False
+    silence: Silence | None = None
+    closing: bool = False  # the connection ends once the last reply is sent
     wait: Wait | None = None
     waiting_command: Sequence[bytes] = ()
-    transaction: list[tuple[Command, Sequence[bytes]]] | None = None
-    transaction_refused: bool = False
+    transaction: Transaction | None = None
     watched: list[tuple[Database, bytes]] = field(default_factory=list)
     watch_broken: bool = False
+    subscriptions: dict[Kind, dict[bytes, None]] = field(default_factory=dict)  # none is empty
+    tracking: Tracking | None = None
 
     def unwatch(self) -> None:
         for database, key in self.watched:
@@ -50,7 +79,6 @@ class Client:
 
     def end_transaction(self) -> None:
         self.transaction = None
-        self.transaction_refused = False
         self.unwatch()
 
 

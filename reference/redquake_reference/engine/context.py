@@ -35,6 +35,11 @@ class Context:
     def has(self, quirk: Quirk) -> bool:
         return quirk in self.engine.quirks
 
+    @property
+    def is_nested(self) -> bool:
+        """Whether a transaction or a script runs this command."""
+        return self.client.last_command is not self.command
+
     def read(self, key: bytes, kind: type[S]) -> S | None:
         value = self.db.get(key)
         if value is None or isinstance(value, kind):

@@ -2,32 +2,57 @@
 
 from __future__ import annotations
 
+from heapq import heappop, heappush
 from typing import TYPE_CHECKING
 
+from redquake_reference.engine.census import Census
 from redquake_reference.engine.client import Listeners
 from redquake_reference.engine.values import Value
 
 if TYPE_CHECKING:
     from redquake_reference.engine.engine import Engine
 
+_SPARE_AGENDA_ENTRIES = 64
+
 
 class Database:
     def __init__(self, engine: Engine, number: int) -> None:
         self._engine = engine
         self.number = number
-        self.values: dict[bytes, Value] = {}
-        self.deadlines_ms: dict[bytes, int] = {}
         self.watchers = Listeners()
         self.waiters = Listeners()
+        self._empty()
 
-    def get(self, key: bytes) -> Value | None:
+    def _empty(self) -> None:
+        self.values: dict[bytes, Value] = {}
+        self.deadlines_ms: dict[bytes, int] = {}
+        self.used_ms: dict[bytes, int] = {}
+        self._agenda: list[tuple[int, bytes]] = []  # a heap of deadlines, replaced ones included
+        self._census: Census | None = None
+
+    @property
+    def census(self) -> Census:
+        """Taken when it is first needed, and kept up from then on."""
+        if self._census is None:
+            self._census = Census(self.values, self.deadlines_ms)
+        return self._census
+
+    def peek(self, key: bytes) -> Value | None:
+        """The value, without counting as a use of it."""
         deadline_ms = self.deadlines_ms.get(key)
         if deadline_ms is not None and deadline_ms < self._engine.now_ms:
+            self._engine.expired_keys += 1
             self.drop(key)
         return self.values.get(key)
 
+    def get(self, key: bytes) -> Value | None:
+        value = self.peek(key)
+        if value is not None:
+            self.used_ms[key] = self._engine.now_ms
+        return value
+
     def live_keys(self) -> list[bytes]:
-        return [key for key in list(self.values) if self.get(key) is not None]
+        return [key for key in list(self.values) if self.peek(key) is not None]
 
     def put(self, key: bytes, value: Value, deadline_ms: int | None = None) -> None:
         self.values[key] = value
@@ -37,11 +62,14 @@ class Database:
         if deadline_ms is None:
             self.deadlines_ms.pop(key, None)
         else:
+            is_new = self.deadlines_ms.get(key) != deadline_ms
             self.deadlines_ms[key] = deadline_ms
+            if is_new:
+                self._schedule(key, deadline_ms)
         self.changed(key)
 
     def delete(self, key: bytes) -> bool:
-        if self.get(key) is None:
+        if self.peek(key) is None:
             return False
         del self.values[key]
         self.set_deadline(key, None)
@@ -51,14 +79,25 @@ class Database:
         """Delete a key that no command asked to delete: it expired, or it is evicted."""
         del self.values[key]
         self.deadlines_ms.pop(key, None)
-        self.signal(key)
+        self._announce(key, breaks_watch=True)
         self._engine.record(self, (b"DEL", key))
 
     def changed(self, key: bytes, *, breaks_watch: bool = True) -> None:
         """Every write ends with this call."""
         self._engine.changes += 1
+        self._announce(key, breaks_watch)
+
+    def _announce(self, key: bytes, breaks_watch: bool) -> None:
+        if key in self.values:
+            self.used_ms[key] = self._engine.now_ms
+        else:
+            self.used_ms.pop(key, None)
+        if self._census is not None:
+            self._census.update(key)
         if self.watchers or self.waiters:
             self.signal(key, breaks_watch=breaks_watch)
+        if breaks_watch and self._engine.tracker is not None:
+            self._engine.tracker.invalidate(key)
 
     def signal(self, key: bytes, *, breaks_watch: bool = True) -> None:
         if breaks_watch:
@@ -66,3 +105,40 @@ class Database:
                 client.watch_broken = True
         if key in self.waiters:
             self._engine.ready_keys[self, key] = None
+
+    def flush(self) -> None:
+        self._signal_replacement(self)
+        self._empty()
+
+    def swap(self, other: Database) -> None:
+        """Exchange the data. Clients stay with their number."""
+        self._signal_replacement(other)
+        other._signal_replacement(self)
+        self.values, other.values = other.values, self.values
+        self.deadlines_ms, other.deadlines_ms = other.deadlines_ms, self.deadlines_ms
+        self.used_ms, other.used_ms = other.used_ms, self.used_ms
+        self._agenda, other._agenda = other._agenda, self._agenda
+        self._census, other._census = other._census, self._census
+
+    def _signal_replacement(self, successor: Database) -> None:
+        self._engine.changes += 1
+        for key in [*self.watchers, *self.waiters]:
+            if self.peek(key) is not None or successor.peek(key) is not None:
+                self.signal(key)
+
+    @property
+    def next_deadline_ms(self) -> int | None:
+        """No key expires before this."""
+        return self._agenda[0][0] if self._agenda else None
+
+    def expire_due(self, most: int | None) -> None:
+        for _ in range(len(self._agenda) if most is None else most):
+            if not self._agenda or self._agenda[0][0] >= self._engine.now_ms:
+                return
+            self.peek(heappop(self._agenda)[1])
+
+    def _schedule(self, key: bytes, deadline_ms: int) -> None:
+        heappush(self._agenda, (deadline_ms, key))
+        if len(self._agenda) > 2 * len(self.deadlines_ms) + _SPARE_AGENDA_ENTRIES:
+            self._agenda = sorted((due_ms, key) for key, due_ms in self.deadlines_ms.items())
+        self._engine.next_deadline_ms = min(self._engine.next_deadline_ms, deadline_ms)

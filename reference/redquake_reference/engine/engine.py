@@ -1,21 +1,27 @@
 """Takes clients' commands one at a time: refuses, queues, runs, blocks and wakes."""
 
 from collections.abc import Callable, Container, Sequence
-from itertools import count
 from typing import NamedTuple
 
+from redquake_reference.engine import admission, eviction
+from redquake_reference.engine.admission import Pause
 from redquake_reference.engine.chooser import Chooser
-from redquake_reference.engine.client import Client, Wait
+from redquake_reference.engine.client import Client, Silence, Wait
+from redquake_reference.engine.config import Config
 from redquake_reference.engine.context import Context
 from redquake_reference.engine.database import Database
 from redquake_reference.engine.profiles import Quirk
+from redquake_reference.engine.pubsub import Subscribers
 from redquake_reference.engine.scanning import Scanner
 from redquake_reference.engine.scripts import Script
-from redquake_reference.engine.table import Command, Flag, find_command, resolve
-from redquake_reference.wire import NULL_ARRAY, Error, Reply, Status
+from redquake_reference.engine.table import Command, Flag, resolve
+from redquake_reference.engine.tracking import Tracker
+from redquake_reference.wire import Error, Push, Reply, Several
 
 DATABASES = 16
-QUEUED = Status(b"QUEUED")
+NEVER_MS = 2**63
+
+_DEFAULTS = Config()
 
 
 class Effect(NamedTuple):
@@ -24,50 +30,87 @@ class Effect(NamedTuple):
     now_ms: int
     database: int
     command: Sequence[bytes]
+    batch: int  # the same for the effects of one command, transaction or script: apply all or none
 
 
 class Engine:
-    def __init__(self, chooser: Chooser, quirks: Container[Quirk] = frozenset()) -> None:
+    def __init__(
+        self, chooser: Chooser, quirks: Container[Quirk] = frozenset(), config: Config = _DEFAULTS
+    ) -> None:
         self.chooser = chooser
         self.quirks = quirks
+        self.config = config
         self.now_ms = 0
         self.databases = [Database(self, number) for number in range(DATABASES)]
-        self.clients: dict[int, Client] = {}
-        self.scanner = Scanner()
         self.scripts: dict[bytes, Script] = {}
+        self.scanner = Scanner()
+        self.next_deadline_ms = NEVER_MS  # no key expires before this
         self.out_of_memory = False
+
+        self.clients: dict[int, Client] = {}
+        self.current_client: Client | None = None
+        self.subscribers = Subscribers()
+        self.tracker: Tracker | None = None  # made for the first client that asks
+        self.pause: Pause | None = None
+        self.ready_keys: dict[tuple[Database, bytes], None] = {}
+        self._after_reply: list[Push] = []
+
         self.changes = 0
         self.effects: list[Effect] | None = None  # whoever wants them sets a list, and drains it
-        self.ready_keys: dict[tuple[Database, bytes], None] = {}
-        self._client_ids = count(1)
+        self._batch = 0
+
+        self.started_ms = 0
+        self.connections_made = self.commands_taken = self.expired_keys = self.evicted_keys = 0
 
     def connect(self, deliver: Callable[[Reply], None]) -> Client:
-        client = Client(next(self._client_ids), self.databases[0], deliver)
+        self.connections_made += 1
+        client = Client(self.connections_made, self.databases[0], deliver)
+        client.authenticated = not self.config.password
         self.clients[client.id] = client
         return client
 
     def disconnect(self, client: Client) -> None:
         self._stop_waiting(client)
-        client.end_transaction()
+        self.release(client)
         self.clients.pop(client.id, None)
 
+    def release(self, client: Client) -> None:
+        """End the client's transaction, subscriptions and tracking."""
+        client.end_transaction()
+        self.subscribers.remove_client(client)
+        self.stop_tracking(client)
+
+    def stop_tracking(self, client: Client) -> None:
+        client.tracking = None
+        if self.tracker is not None:
+            self.tracker.broadcast_to.pop(client, None)
+
+    def is_paused(self, now_ms: int) -> bool:
+        if self.pause is not None and self.pause.until_ms <= now_ms:
+            self.pause = None
+        return self.pause is not None
+
     def execute(self, client: Client, arguments: Sequence[bytes], now_ms: int) -> Reply | Wait:
-        """After a Wait, send this client's next command only once its reply is delivered."""
-        self.now_ms = now_ms
+        """After a Wait, send this client's next command only once its reply is delivered.
+
+        The caller keeps back the commands that `pause` holds.
+        """
+        self.now_ms = client.last_command_ms = now_ms
+        self.commands_taken += 1
+        self._batch += 1
+        self.current_client = client
         try:
-            command = resolve(arguments)
+            reply = self._take(client, arguments)
         except Error as error:
-            return self._refuse(client, arguments, error)
-        if client.transaction is not None and Flag.NOT_QUEUED not in command.flags:
-            client.transaction.append((command, arguments))
-            return QUEUED
-        reply = self._run(client, command, arguments)
-        if isinstance(reply, Wait):
-            client.wait, client.waiting_command = reply, arguments
-            for key in reply.keys:
-                client.database.waiters.add(key, client)
-        if self.ready_keys:
-            self._wake_waiters()
+            reply = admission.refuse(client, arguments, error)
+        finally:
+            self.current_client = None
+        if client.silence is not None and not isinstance(reply, Wait):
+            reply = _silenced(client, reply)
+        if self._after_reply:
+            reply = self._with_postponed_pushes(client, reply)
+        if self.ready_keys or self.tracker is not None:
+            self._settle()
         return reply
 
     def run_nested(self, client: Client, command: Command, arguments: Sequence[bytes]) -> Reply:
@@ -75,14 +118,56 @@ class Engine:
         reply = self._run(client, command, arguments)
         return reply.at_once if isinstance(reply, Wait) else reply
 
-    def end_wait(self, client: Client, reply: Reply = NULL_ARRAY) -> None:
+    def end_wait(self, client: Client, reply: Reply = None) -> None:
         """By default, as a timeout does. The caller keeps the timers."""
+        assert client.wait is not None
+        reply = client.wait.on_timeout if reply is None else reply
         self._stop_waiting(client)
-        client.deliver(reply)
+        client.deliver(reply if client.silence is None else _silenced(client, reply))
+
+    def push_after_reply(self, client: Client, message: Push) -> None:
+        if client is self.current_client:
+            self._after_reply.append(message)
+        else:
+            client.deliver(message)
+
+    def expire_due(self, now_ms: int, most: int) -> None:
+        """Delete expired keys that nobody asks for: up to `most` in each database."""
+        self.now_ms = now_ms
+        self._batch += 1
+        self.next_deadline_ms = NEVER_MS
+        for database in self.databases:
+            database.expire_due(most)
+            if (deadline_ms := database.next_deadline_ms) is not None:
+                self.next_deadline_ms = min(self.next_deadline_ms, deadline_ms)
+        self._settle()
 
     def record(self, database: Database, command: Sequence[bytes]) -> None:
         if self.effects is not None:
-            self.effects.append(Effect(self.now_ms, database.number, command))
+            self.effects.append(Effect(self.now_ms, database.number, command, self._batch))
+
+    def _take(self, client: Client, arguments: Sequence[bytes]) -> Reply | Wait:
+        command = client.last_command = resolve(arguments)
+        if client.subscriptions or not client.authenticated:
+            admission.check_access(client, command)
+        self.out_of_memory = self.config.maxmemory_bytes > 0 and not self._make_room()
+        if self.out_of_memory:
+            admission.check_needs_no_memory(client, command)
+        if client.transaction is not None and Flag.NOT_QUEUED not in command.flags:
+            return admission.enqueue(client.transaction, command, arguments)
+        reply = self._run(client, command, arguments)
+        if isinstance(reply, Wait):
+            client.wait, client.waiting_command = reply, arguments
+            for key in reply.keys:
+                client.database.waiters.add(key, client)
+        if client.tracking and client.transaction is None and not command.name.startswith("CLIENT"):
+            client.tracking.excepts_next = False
+        return reply
+
+    def _make_room(self) -> bool:
+        fits = self.is_paused(self.now_ms) or eviction.make_room(self)
+        self._batch += 1
+        return fits
 
     def _run(self, client: Client, command: Command, arguments: Sequence[bytes]) -> Reply | Wait:
         assert command.run is not None
@@ -92,39 +177,64 @@ class Engine:
             reply: Reply | Wait = command.run(context, *arguments[command.name_words :])
         except Error as error:
             reply = error.with_traceback(None)
-        if self.changes != changes_before and Flag.WRITE in command.flags:
+        if (
+            self.effects is not None
+            and self.changes != changes_before
+            and Flag.WRITE in command.flags
+        ):
             self.record(context.db, context.effect or arguments)
+        if self.tracker is not None:
+            self.tracker.note_command(client.caller or client, command, arguments)
         return reply
 
-    def _refuse(self, client: Client, arguments: Sequence[bytes], error: Error) -> Error:
-        command = find_command(arguments)
-        if command is not None and command.name == "EXEC":
-            client.end_transaction()
-            reason = error.message.removeprefix("ERR ")
-            return Error(f"EXECABORT Transaction discarded because of: {reason}")
-        client.transaction_refused = client.transaction is not None
-        return error
+    def _with_postponed_pushes(self, client: Client, reply: Reply | Wait) -> Reply | Wait:
+        pushes, self._after_reply = self._after_reply, []
+        if not isinstance(reply, Wait):
+            return Several([*(reply if isinstance(reply, Several) else [reply]), *pushes])
+        for push in pushes:
+            client.deliver(push)
+        return reply
 
-    def _wake_waiters(self) -> None:
+    def _settle(self) -> None:
+        """Tell the clients that wait for what has just changed."""
         while self.ready_keys:
             database, key = next(iter(self.ready_keys))
             del self.ready_keys[database, key]
             for client in list(database.waiters.get(key, ())):
                 self._try_waking(client, key)
+        if self.tracker is not None:
+            self.tracker.send_broadcasts()
 
     def _try_waking(self, client: Client, key: bytes) -> None:
         wait = client.wait
         assert wait is not None
-        if isinstance(client.database.get(key), wait.kind):
-            arguments = wait.retry(key)
+        if isinstance(client.database.peek(key), wait.kind):
+            arguments = client.waiting_command if self._reruns(client, wait) else wait.retry(key)
+            self._batch += 1
             reply = self._run(client, resolve(arguments), arguments)
             if not isinstance(reply, Wait):
                 self.end_wait(client, reply)
         elif wait.if_key_goes is not None:
             self.end_wait(client, wait.if_key_goes)
 
+    def _reruns(self, client: Client, wait: Wait) -> bool:
+        # With one key it makes no difference. A stream's reader must keep what its `$` meant.
+        return (
+            len(wait.keys) > 1
+            and resolve(client.waiting_command).group != "stream"
+            and Quirk.WAKING_RERUNS_COMMAND in self.quirks
+        )
+
     def _stop_waiting(self, client: Client) -> None:
         if client.wait is not None:
             for key in client.wait.keys:
                 client.database.waiters.remove(key, client)
             client.wait = None
+
+
+def _silenced(client: Client, reply: Reply) -> Several:
+    """What CLIENT REPLY leaves of a reply: only its pushes."""
+    if client.silence is not Silence.ALL:
+        client.silence = Silence.THIS if client.silence is Silence.THIS_AND_NEXT else None
+    parts = reply if isinstance(reply, Several) else []
+    return Several(part for part in parts if isinstance(part, Push))

@@ -17,5 +17,18 @@ def text(word: bytes) -> str:
     return word[:128].decode("latin-1")
 
 
+def full_name(name: str) -> str:
+    """A command's name as Redis prints it: `object|encoding`."""
+    return name.lower().replace(" ", "|")
+
+
 def wrong_arity(name: str) -> Error:
-    return Error(f"ERR wrong number of arguments for '{name.lower().replace(' ', '|')}' command")
+    return Error(f"ERR wrong number of arguments for '{full_name(name)}' command")
+
+
+def wrong_subcommand_arity(name: str) -> Error:
+    parent, subcommand = name.split()
+    return Error(
+        f"ERR unknown subcommand or wrong number of arguments for '{subcommand.lower()}'. "
+        f"Try {parent} HELP."
+    )

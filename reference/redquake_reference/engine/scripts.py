@@ -1,7 +1,5 @@
 """A script, and one run of it: what it may call, and what it learns that Redis leaves open."""
 
-from __future__ import annotations
-
 import logging
 import math
 from collections.abc import Sequence
@@ -91,7 +89,8 @@ class ScriptRun:
             b"seed": self._seed,
             b"unspecified": self._unspecified,
         }
-        script, as_valkey = self._script, self._ctx.has(Quirk.SCRIPTS_HAVE_SERVER_GLOBAL)
+        script = self._script
+        as_valkey = b"server" in script.source and self._ctx.has(Quirk.SCRIPTS_HAVE_SERVER_GLOBAL)
         return sandbox().run(
             script.source, script.sha, keys, arguments, services, as_valkey=as_valkey
         )
@@ -173,7 +172,5 @@ def _shortest(number: float) -> bytes:
         return b"%d" % number
     decimal = Decimal(repr(number)).normalize()
     exponent = int(decimal.as_tuple().exponent)
-    is_plain = 0 <= exponent < 8 or (
-        exponent < 0 and (exponent > -7 or abs(decimal.adjusted()) < 4)
-    )
+    is_plain = -7 < exponent < 8 or (exponent < 0 and abs(decimal.adjusted()) < 4)
     return format(decimal, "f" if is_plain else "e").encode()

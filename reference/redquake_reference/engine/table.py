@@ -24,6 +24,7 @@ class Flag(StrEnum):
     NO_SCRIPT = "noscript"
     PUBSUB = "pubsub"
     ADMIN = "admin"
+    NO_AUTH = "no_auth"
     NOT_QUEUED = "not_queued"  # runs at once inside MULTI
     WHILE_SUBSCRIBED = "while_subscribed"  # allowed on a subscribed RESP2 connection
 
@@ -32,6 +33,8 @@ READS = frozenset({Flag.READ})
 WRITES = frozenset({Flag.WRITE})
 GROWS = frozenset({Flag.WRITE, Flag.GROWS})
 BLOCKS = frozenset({Flag.BLOCKS})
+NO_SCRIPT = frozenset({Flag.NO_SCRIPT})
+ADMIN = frozenset({Flag.ADMIN, Flag.NO_SCRIPT})
 
 _REPLICATED_WITHOUT_WRITING = frozenset({"EVAL", "EVALSHA", "PFCOUNT", "PUBLISH", "SPUBLISH"})
 
@@ -124,8 +127,9 @@ class Group:
                 )
                 table = table.setdefault(parent, container).subcommands
             finder = keys or self.default_keys
+            subcommands = table[word].subcommands if word in table else {}
             table[word] = Command(
-                name, self.name, arity, flags, finder, since, run, len(parents) + 1
+                name, self.name, arity, flags, finder, since, run, len(parents) + 1, subcommands
             )
             return run
 

@@ -5,7 +5,7 @@ themselves. The classes here cover the rest. `Unordered` and `Loose` also tell c
 Redis is free to answer otherwise.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from enum import Enum
 from typing import Any, TypeAlias
@@ -51,6 +51,10 @@ class NullArray(Enum):
 
 class Map(list[Any]):
     """Keys and values in turn, the pairs in any order: a map in RESP3, an array in RESP2."""
+
+    @classmethod
+    def of(cls, entries: Mapping[bytes, Any]) -> "Map":
+        return cls(item for entry in entries.items() for item in entry)
 
 
 class Unordered(list[Any]):

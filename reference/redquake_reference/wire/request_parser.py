@@ -10,7 +10,9 @@ MAX_LINE_BYTES = 64 * 1024
 MAX_BULK_BYTES = 512 * 1024 * 1024
 MAX_ARGUMENTS = 2**31 - 1
 MAX_REQUEST_BYTES = 1024 * 1024 * 1024
-_BYTES_PER_ARGUMENT = 48  # what Python spends on keeping one, however short
+_MAX_UNAUTHENTICATED_ARGUMENTS = 10
+_MAX_UNAUTHENTICATED_BULK_BYTES = 16 * 1024
+BYTES_PER_ARGUMENT = 48  # what Python spends on keeping one, however short
 
 _NUMBER = re.compile(rb"0|-?[1-9]\d{0,17}")
 _COUNTS = {b"*%d" % count: count for count in range(1, 64)}
@@ -26,16 +28,22 @@ class RequestParser:
     def __init__(self) -> None:
         self.commands: deque[list[bytes]] = deque()
         self.error: ProtocolError | None = None
+        self.authenticated = True  # a stranger's requests are held to far lower limits
         self._buffer = bytearray()
         self._arguments: list[bytes] = []
         self._arguments_left = 0
         self._bulk_bytes: int | None = None
         self._request_bytes = 0
 
+    @property
+    def held_bytes(self) -> int:
+        """The memory that the unfinished request takes."""
+        return len(self._buffer) + self._request_bytes
+
     def feed(self, data: bytes) -> None:
         if self.error is not None:
             return
-        if not self._buffer and not self._arguments_left:
+        if not self._buffer and not self._arguments_left and self.authenticated:
             data = self._take_small_commands(data)
             if not data:
                 return
@@ -72,7 +80,8 @@ class RequestParser:
         if not _NUMBER.fullmatch(line, 1) or int(line[1:]) > MAX_ARGUMENTS:
             raise ProtocolError("invalid multibulk length")
         self._arguments_left = max(0, int(line[1:]))
-        self._request_bytes = 0
+        if self._arguments_left > _MAX_UNAUTHENTICATED_ARGUMENTS and not self.authenticated:
+            raise ProtocolError("unauthenticated multibulk length")
         return True
 
     def _take_inline(self) -> bool:
@@ -94,11 +103,12 @@ class RequestParser:
             return False
         self._arguments.append(bytes(self._buffer[: self._bulk_bytes]))
         del self._buffer[: self._bulk_bytes + 2]
+        self._request_bytes += self._bulk_bytes + BYTES_PER_ARGUMENT
         self._bulk_bytes = None
         self._arguments_left -= 1
         if not self._arguments_left:
             self.commands.append(self._arguments)
-            self._arguments = []
+            self._arguments, self._request_bytes = [], 0
         return True
 
     def _bulk_length(self, line: bytes) -> int:
@@ -107,8 +117,9 @@ class RequestParser:
         if not _NUMBER.fullmatch(line, 1) or not 0 <= int(line[1:]) <= MAX_BULK_BYTES:
             raise ProtocolError("invalid bulk length")
         length = int(line[1:])
-        self._request_bytes += length + _BYTES_PER_ARGUMENT
-        if self._request_bytes > MAX_REQUEST_BYTES:
+        if length > _MAX_UNAUTHENTICATED_BULK_BYTES and not self.authenticated:
+            raise ProtocolError("unauthenticated bulk length")
+        if self._request_bytes + length > MAX_REQUEST_BYTES:
             raise ProtocolError("too big request")
         return length
 

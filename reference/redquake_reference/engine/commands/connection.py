@@ -1,18 +1,38 @@
+"""Commands that greet, set up and end a connection."""
+
+import re
+from hmac import compare_digest
+
 from redquake_reference.engine import errors
-from redquake_reference.engine.arguments import integer
+from redquake_reference.engine.arguments import Options, integer
 from redquake_reference.engine.commands.keys import database
+from redquake_reference.engine.config import REDIS_VERSION
 from redquake_reference.engine.context import Context
-from redquake_reference.engine.table import NO_KEYS, Group
-from redquake_reference.wire import OK, Error, Map, Reply, Status
+from redquake_reference.engine.profiles import Quirk
+from redquake_reference.engine.table import NO_KEYS, Flag, Group
+from redquake_reference.wire import OK, Error, Loose, Map, Plain, Reply, Status
 
 command = Group("connection", NO_KEYS)
 
+USER = b"default"
 
-@command("PING", -1, since="1.0.0")
+_GREETING = frozenset({Flag.NO_SCRIPT, Flag.NO_AUTH})
+_ALWAYS = _GREETING | {Flag.NOT_QUEUED, Flag.WHILE_SUBSCRIBED}
+_NAME = re.compile(rb"[!-~]*")
+
+
+@command("PING", -1, frozenset({Flag.WHILE_SUBSCRIBED}), since="1.0.0")
 def ping(ctx: Context, *messages: bytes) -> Reply:
     if len(messages) > 1:
         raise errors.wrong_arity("PING")
+    if ctx.client.subscriptions and ctx.client.protocol == 2:
+        return [b"pong", b"".join(messages)]
     return messages[0] if messages else Status(b"PONG")
+
+
+@command("ECHO", 2, since="1.0.0")
+def echo(ctx: Context, message: bytes) -> bytes:
+    return message
 
 
 @command("SELECT", 2, since="1.0.0")
@@ -21,11 +41,94 @@ def select(ctx: Context, number: bytes) -> Reply:
     return OK
 
 
-@command("HELLO", -1, since="6.0.0")
+@command("AUTH", -2, _GREETING, since="1.0.0")
+def auth(ctx: Context, *words: bytes) -> Reply:
+    if len(words) > 2:
+        raise Error(errors.SYNTAX)
+    if len(words) == 1 and not ctx.engine.config.password:
+        raise Error(
+            "ERR AUTH <password> called without any password configured for the default user. "
+            "Are you sure your configuration is correct?"
+        )
+    _log_in(ctx, words[0] if len(words) == 2 else USER, words[-1])
+    return OK
+
+
+def _log_in(ctx: Context, user: bytes, password: bytes) -> None:
+    required = ctx.engine.config.password
+    if user != USER or (required and not compare_digest(password, required)):
+        raise Error("WRONGPASS invalid username-password pair or user is disabled.")
+    ctx.client.authenticated = True
+
+
+def checked_name(name: bytes) -> bytes:
+    if not _NAME.fullmatch(name):
+        raise Error("ERR Client names cannot contain spaces, newlines or special characters.")
+    return name
+
+
+@command("HELLO", -1, _GREETING, since="6.0.0")
 def hello(ctx: Context, *words: bytes) -> Reply:
+    client = ctx.client
+    protocol = client.protocol
     if words:
         protocol = integer(words[0], error="ERR Protocol version is not an integer or out of range")
         if protocol not in (2, 3):
             raise Error("NOPROTO unsupported protocol version")
-        ctx.client.protocol = protocol
-    return Map([b"server", b"redis", b"version", b"7.0.15", b"proto", ctx.client.protocol])
+    name_before = client.name
+    try:
+        _apply_hello_options(ctx, Options(words[1:]))
+    except Error:
+        if client.name != name_before and ctx.has(Quirk.FAILED_HELLO_KEEPS_NAME):
+            client.name = name_before
+        raise
+    if ctx.is_nested and protocol != client.protocol:
+        ctx.unspecified()  # Redis changes its encoding in the middle of EXEC's reply
+    client.protocol = protocol
+    fields: dict[bytes, Reply] = {
+        b"server": b"redis",
+        b"version": REDIS_VERSION.encode(),
+        b"proto": protocol,
+        b"id": client.id,
+        b"mode": b"standalone",
+        b"role": b"master",
+        b"modules": [],
+    }
+
+    def allows(seen: Plain) -> bool:
+        given = dict(zip(seen[::2], seen[1::2], strict=True))
+        return given.keys() >= {b"server", b"version"} and given[b"proto"] == protocol
+
+    return Loose(Map.of(fields), allows)
+
+
+def _apply_hello_options(ctx: Context, options: Options) -> None:
+    for option in options:
+        if option == b"AUTH" and options.left >= 2:
+            _log_in(ctx, options.value(), options.value())
+        elif option == b"SETNAME" and options.left:
+            ctx.client.name = checked_name(options.value())
+        else:
+            raise Error(f"ERR Syntax error in HELLO option '{errors.text(options.last)}'")
+    if not ctx.client.authenticated:
+        raise Error(
+            "NOAUTH HELLO must be called with the client already authenticated, otherwise the "
+            "HELLO AUTH <user> <pass> option can be used to authenticate the client and select "
+            "the RESP protocol version at the same time"
+        )
+
+
+@command("RESET", 1, _ALWAYS, since="6.2.0")
+def reset(ctx: Context) -> Reply:
+    client, engine = ctx.client, ctx.engine
+    engine.release(client)
+    client.database = engine.databases[0]
+    client.authenticated = not engine.config.password
+    client.protocol, client.name, client.silence, client.no_evict = 2, b"", None, False
+    return Status(b"RESET")
+
+
+@command("QUIT", -1, _ALWAYS, since="1.0.0")
+def quit_(ctx: Context, *ignored: bytes) -> Reply:
+    ctx.client.closing = True
+    return OK

@@ -62,7 +62,7 @@ def persist(ctx: Context, key: bytes) -> int:
 @command("EXPIRETIME", 2, READS, since="7.0.0")
 @command("PEXPIRETIME", 2, READS, since="7.0.0")
 def ttl(ctx: Context, key: bytes) -> Reply:
-    if ctx.db.get(key) is None:
+    if ctx.db.peek(key) is None:
         return -2
     deadline_ms = ctx.db.deadlines_ms.get(key)
     if deadline_ms is None:

@@ -30,14 +30,18 @@ def delete(ctx: Context, *keys: bytes) -> int:
 
 
 @command("EXISTS", -2, READS, ALL_KEYS, since="1.0.0")
-@command("TOUCH", -2, READS, ALL_KEYS, since="3.2.1")
 def exists(ctx: Context, *keys: bytes) -> int:
+    return sum(ctx.db.peek(key) is not None for key in keys)
+
+
+@command("TOUCH", -2, READS, ALL_KEYS, since="3.2.1")
+def touch(ctx: Context, *keys: bytes) -> int:
     return sum(ctx.db.get(key) is not None for key in keys)
 
 
 @command("TYPE", 2, READS, since="1.0.0")
 def type_(ctx: Context, key: bytes) -> Status:
-    return Status(type_name(ctx.db.get(key)))
+    return Status(type_name(ctx.db.peek(key)))
 
 
 @command("RENAME", 3, WRITES, TWO_KEYS, since="1.0.0")
@@ -107,11 +111,13 @@ def keys_(ctx: Context, pattern: bytes) -> Reply:
 
 @command("RANDOMKEY", 1, READS, NO_KEYS, since="1.0.0")
 def randomkey(ctx: Context) -> bytes | None:
-    keys = ctx.db.live_keys()
-    if not keys:
-        return None
-    own = ctx.chooser.random.choice(keys)
-    return ctx.chooser.choose(own, lambda seen: seen if seen in keys else None)
+    def if_present(key: bytes) -> bytes | None:
+        return None if ctx.db.peek(key) is None else key
+
+    while drawn := ctx.db.census.all_keys.sample(ctx.chooser.random, 1):
+        if if_present(drawn[0]) is not None:
+            return ctx.chooser.choose(drawn[0], if_present)
+    return None
 
 
 @command("SCAN", -2, READS, NO_KEYS, since="2.8.0")
@@ -122,6 +128,6 @@ def scan(ctx: Context, cursor_word: bytes, *words: bytes) -> Reply:
     keys = Unordered(
         key
         for key in page
-        if (value := ctx.db.get(key)) is not None and options.type_name in (None, type_name(value))
+        if (value := ctx.db.peek(key)) is not None and options.type_name in (None, type_name(value))
     )
     return [next_cursor, keys]

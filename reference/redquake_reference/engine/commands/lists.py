@@ -16,6 +16,7 @@ from redquake_reference.engine.context import Context
 from redquake_reference.engine.table import (
     BLOCKS,
     GROWS,
+    NO_SCRIPT,
     READS,
     TWO_KEYS,
     WRITES,
@@ -76,8 +77,8 @@ def pop(ctx: Context, key: bytes, *counts: bytes) -> Reply:
     return items if counts else items[0]
 
 
-@command("BLPOP", -3, WRITES | BLOCKS, KeyRange(1, -2), since="2.0.0")
-@command("BRPOP", -3, WRITES | BLOCKS, KeyRange(1, -2), since="2.0.0")
+@command("BLPOP", -3, WRITES | BLOCKS | NO_SCRIPT, KeyRange(1, -2), since="2.0.0")
+@command("BRPOP", -3, WRITES | BLOCKS | NO_SCRIPT, KeyRange(1, -2), since="2.0.0")
 def blocking_pop(ctx: Context, *words: bytes) -> Reply | Wait:
     *keys, seconds = words
     wait_ms = timeout_ms(seconds, ctx.now_ms)
@@ -127,7 +128,7 @@ def rpoplpush(ctx: Context, source: bytes, destination: bytes) -> Reply:
     return lmove(ctx, source, destination, RIGHT, LEFT)
 
 
-@command("BLMOVE", 6, GROWS | BLOCKS, TWO_KEYS, since="6.2.0")
+@command("BLMOVE", 6, GROWS | BLOCKS | NO_SCRIPT, TWO_KEYS, since="6.2.0")
 def blmove(ctx: Context, source: bytes, destination: bytes, *words: bytes) -> Reply | Wait:
     ends = [one_of(end, LEFT, RIGHT) for end in words[:2]]
     wait_ms = timeout_ms(words[2], ctx.now_ms)
@@ -136,7 +137,7 @@ def blmove(ctx: Context, source: bytes, destination: bytes, *words: bytes) -> Re
     return Wait([source], List, wait_ms, lambda key: (b"LMOVE", key, destination, *ends), None)
 
 
-@command("BRPOPLPUSH", 4, GROWS | BLOCKS, TWO_KEYS, since="2.2.0")
+@command("BRPOPLPUSH", 4, GROWS | BLOCKS | NO_SCRIPT, TWO_KEYS, since="2.2.0")
 def brpoplpush(ctx: Context, source: bytes, destination: bytes, seconds: bytes) -> Reply | Wait:
     return blmove(ctx, source, destination, RIGHT, LEFT, seconds)
 

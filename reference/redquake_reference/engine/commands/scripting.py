@@ -2,27 +2,27 @@ from collections.abc import Sequence
 
 from redquake_reference.engine.arguments import integer
 from redquake_reference.engine.context import Context
+from redquake_reference.engine.help import add_help
 from redquake_reference.engine.scripts import Script, ScriptRun, load_script
-from redquake_reference.engine.table import NO_KEYS, READS, CountedKeys, Flag, Group
+from redquake_reference.engine.table import NO_KEYS, NO_SCRIPT, READS, CountedKeys, Flag, Group
 from redquake_reference.wire import OK, Error, Reply
 
 command = Group("scripting", NO_KEYS)
 
-_NO_SCRIPT = frozenset({Flag.NO_SCRIPT})
 _KEYS = CountedKeys(2)
 _SHA_LENGTH = 40
 _UNKNOWN_SHA = "NOSCRIPT No matching script. Please use EVAL."
 
 
-@command("EVAL", -3, _NO_SCRIPT, _KEYS, since="2.6.0")
-@command("EVAL_RO", -3, _NO_SCRIPT | READS, _KEYS, since="7.0.0")
+@command("EVAL", -3, NO_SCRIPT, _KEYS, since="2.6.0")
+@command("EVAL_RO", -3, NO_SCRIPT | READS, _KEYS, since="7.0.0")
 def eval_(ctx: Context, body: bytes, *words: bytes) -> Reply:
     keys, arguments = _split(*words)
     return _run(ctx, _remember(ctx, body), keys, arguments)
 
 
-@command("EVALSHA", -3, _NO_SCRIPT, _KEYS, since="2.6.0")
-@command("EVALSHA_RO", -3, _NO_SCRIPT | READS, _KEYS, since="7.0.0")
+@command("EVALSHA", -3, NO_SCRIPT, _KEYS, since="2.6.0")
+@command("EVALSHA_RO", -3, NO_SCRIPT | READS, _KEYS, since="7.0.0")
 def evalsha(ctx: Context, sha: bytes, *words: bytes) -> Reply:
     if len(sha) != _SHA_LENGTH:
         raise Error(_UNKNOWN_SHA)
@@ -52,17 +52,17 @@ def _run(ctx: Context, script: Script, keys: Sequence[bytes], arguments: Sequenc
     return ScriptRun(ctx, script, read_only=Flag.READ in ctx.command.flags).reply(keys, arguments)
 
 
-@command("SCRIPT LOAD", 3, _NO_SCRIPT, since="2.6.0")
+@command("SCRIPT LOAD", 3, NO_SCRIPT, since="2.6.0")
 def load(ctx: Context, body: bytes) -> bytes:
     return _remember(ctx, body).sha
 
 
-@command("SCRIPT EXISTS", -3, _NO_SCRIPT, since="2.6.0")
+@command("SCRIPT EXISTS", -3, NO_SCRIPT, since="2.6.0")
 def exists(ctx: Context, *shas: bytes) -> Reply:
     return [int(sha.lower() in ctx.engine.scripts) for sha in shas]
 
 
-@command("SCRIPT FLUSH", -2, _NO_SCRIPT, since="2.6.0")
+@command("SCRIPT FLUSH", -2, NO_SCRIPT, since="2.6.0")
 def flush(ctx: Context, *modes: bytes) -> Reply:
     if [mode.upper() for mode in modes] not in ([], [b"SYNC"], [b"ASYNC"]):
         raise Error("ERR SCRIPT FLUSH only support SYNC|ASYNC option")
@@ -70,13 +70,13 @@ def flush(ctx: Context, *modes: bytes) -> Reply:
     return OK
 
 
-@command("SCRIPT KILL", 2, _NO_SCRIPT, since="2.6.0")
+@command("SCRIPT KILL", 2, NO_SCRIPT, since="2.6.0")
 def kill(ctx: Context) -> Reply:
     """No command runs beside a script here: one that takes too long is killed unasked."""
     raise Error("NOTBUSY No scripts in execution right now.")
 
 
-@command("SCRIPT DEBUG", 3, _NO_SCRIPT, since="3.2.0")
+@command("SCRIPT DEBUG", 3, NO_SCRIPT, since="3.2.0")
 def debug(ctx: Context, mode: bytes) -> Reply:
     if mode.upper() == b"NO":
         return OK
@@ -84,3 +84,6 @@ def debug(ctx: Context, mode: bytes) -> Reply:
         raise Error("ERR Use SCRIPT DEBUG YES/SYNC/NO")
     ctx.chooser.unspecified(effect=True)
     raise Error("ERR this server has no Lua debugger")
+
+
+add_help(command, "SCRIPT", since="5.0.0")

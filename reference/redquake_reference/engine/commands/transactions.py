@@ -1,5 +1,6 @@
+from redquake_reference.engine.client import Transaction
 from redquake_reference.engine.context import Context
-from redquake_reference.engine.table import ALL_KEYS, NO_KEYS, Flag, Group
+from redquake_reference.engine.table import ALL_KEYS, NO_KEYS, NO_SCRIPT, Flag, Group
 from redquake_reference.wire import NULL_ARRAY, OK, Error, Reply
 
 command = Group("transactions", NO_KEYS)
@@ -11,25 +12,25 @@ _CONTROL = frozenset({Flag.NO_SCRIPT, Flag.NOT_QUEUED})
 def multi(ctx: Context) -> Reply:
     if ctx.client.transaction is not None:
         raise Error("ERR MULTI calls can not be nested")
-    ctx.client.transaction = []
+    ctx.client.transaction = Transaction()
     return OK
 
 
 @command("EXEC", 1, _CONTROL, since="1.2.0")
 def exec_(ctx: Context) -> Reply:
     client = ctx.client
-    queued = client.transaction
-    if queued is None:
+    transaction = client.transaction
+    if transaction is None:
         raise Error("ERR EXEC without MULTI")
     for database, key in client.watched:
-        database.get(key)  # a key that has expired since WATCH counts as changed
-    refused, watch_broken = client.transaction_refused, client.watch_broken
+        database.peek(key)  # a key that has expired since WATCH counts as changed
+    watch_broken = client.watch_broken
     client.end_transaction()
-    if refused:
+    if transaction.refused:
         raise Error("EXECABORT Transaction discarded because of previous errors.")
     if watch_broken:
         return NULL_ARRAY
-    return [ctx.engine.run_nested(client, *entry) for entry in ctx.chooser.each(queued)]
+    return [ctx.engine.run_nested(client, *entry) for entry in ctx.chooser.each(transaction.queued)]
 
 
 @command("DISCARD", 1, _CONTROL, since="2.0.0")
@@ -46,14 +47,14 @@ def watch(ctx: Context, *keys: bytes) -> Reply:
     if client.transaction is not None:
         raise Error("ERR WATCH inside MULTI is not allowed")
     for key in keys:
-        ctx.db.get(key)  # a key that had already expired does not
+        ctx.db.peek(key)  # a key that had already expired does not
         if client not in ctx.db.watchers.get(key, ()):
             ctx.db.watchers.add(key, client)
             client.watched.append((ctx.db, key))
     return OK
 
 
-@command("UNWATCH", 1, frozenset({Flag.NO_SCRIPT}), since="2.2.0")
+@command("UNWATCH", 1, NO_SCRIPT, since="2.2.0")
 def unwatch(ctx: Context) -> Reply:
     ctx.client.unwatch()
     return OK

@@ -1,0 +1,126 @@
+"""What the server says of its own state."""
+
+from collections.abc import Callable
+
+from redquake_core.version import VERSION
+from redquake_reference.engine import eviction
+from redquake_reference.engine.arguments import integer, whole_timeout_ms
+from redquake_reference.engine.census import size_bytes
+from redquake_reference.engine.client import Wait
+from redquake_reference.engine.config import REDIS_VERSION
+from redquake_reference.engine.context import Context
+from redquake_reference.engine.pubsub import Kind
+from redquake_reference.engine.table import NO_KEYS, NO_SCRIPT, Group
+from redquake_reference.engine.values import Structure, estimate_bytes
+from redquake_reference.wire import Loose, Plain, Reply, Verbatim
+
+command = Group("server", NO_KEYS)
+
+_Fields = dict[str, object]
+
+_EVERY_SECTION = {b"default", b"all", b"everything"}
+_DAY_S = 24 * 60 * 60
+
+
+def _server(ctx: Context) -> _Fields:
+    uptime_s = (ctx.now_ms - ctx.engine.started_ms) // 1000
+    return {
+        "redis_version": REDIS_VERSION,
+        "redquake_version": VERSION,
+        "redis_mode": "standalone",
+        "arch_bits": 64,
+        "tcp_port": ctx.client.local_address.rpartition(":")[2] or 0,
+        "server_time_usec": ctx.now_ms * 1000,
+        "uptime_in_seconds": uptime_s,
+        "uptime_in_days": uptime_s // _DAY_S,
+    }
+
+
+def _clients(ctx: Context) -> _Fields:
+    clients = ctx.engine.clients.values()
+    return {
+        "connected_clients": len(clients),
+        "blocked_clients": sum(client.wait is not None for client in clients),
+        "tracking_clients": sum(client.tracking is not None for client in clients),
+    }
+
+
+def _memory(ctx: Context) -> _Fields:
+    engine = ctx.engine
+    if engine.config.maxmemory_bytes:
+        used_bytes = eviction.used_bytes(engine)
+    else:  # a census would slow every later write
+        used_bytes = sum(
+            estimate_bytes(len(each.values), map(size_bytes, each.values, each.values.values()))
+            for each in engine.databases
+        )
+    return {
+        "used_memory": used_bytes,
+        "used_memory_human": f"{used_bytes / 2**20:.2f}M",
+        "maxmemory": engine.config.maxmemory_bytes,
+        "maxmemory_policy": engine.config.policy,
+        "number_of_cached_scripts": len(engine.scripts),
+    }
+
+
+def _stats(ctx: Context) -> _Fields:
+    engine = ctx.engine
+    return {
+        "total_connections_received": engine.connections_made,
+        "total_commands_processed": engine.commands_taken,
+        "expired_keys": engine.expired_keys,
+        "evicted_keys": engine.evicted_keys,
+        "pubsub_channels": len(engine.subscribers[Kind.CHANNEL]),
+        "pubsub_patterns": len(engine.subscribers[Kind.PATTERN]),
+        "pubsubshard_channels": len(engine.subscribers[Kind.SHARD]),
+    }
+
+
+def _keyspace(ctx: Context) -> _Fields:
+    return {
+        f"db{each.number}": f"keys={len(each.values)},expires={len(each.deadlines_ms)},avg_ttl=0"
+        for each in ctx.engine.databases
+        if each.values
+    }
+
+
+_SECTIONS: dict[str, Callable[[Context], _Fields]] = {
+    "Server": _server,
+    "Clients": _clients,
+    "Memory": _memory,
+    "Persistence": lambda ctx: {"loading": 0, "aof_enabled": 0},
+    "Stats": _stats,
+    "Replication": lambda ctx: {"role": "master", "connected_slaves": 0},
+    "Cluster": lambda ctx: {"cluster_enabled": 0},
+    "Keyspace": _keyspace,
+}
+
+
+@command("INFO", -1, since="1.0.0")
+def info(ctx: Context, *names: bytes) -> Reply:
+    wanted = {name.lower() for name in names} or _EVERY_SECTION
+    sections = [
+        f"# {title}\r\n" + "".join(f"{name}:{value}\r\n" for name, value in fields(ctx).items())
+        for title, fields in _SECTIONS.items()
+        if wanted & {title.lower().encode(), *_EVERY_SECTION}
+    ]
+    return Loose(Verbatim("\r\n".join(sections).encode()), lambda seen: isinstance(seen, bytes))
+
+
+@command("TIME", 1, since="2.6.0")
+def time(ctx: Context) -> Reply:
+    def allows(seen: Plain) -> bool:
+        seconds, microseconds = seen
+        return bool(seconds.isdigit() and microseconds.isdigit() and int(microseconds) < 10**6)
+
+    seconds, milliseconds = divmod(ctx.now_ms, 1000)
+    return Loose([b"%d" % seconds, b"%d" % (milliseconds * 1000)], allows)
+
+
+@Group("generic", NO_KEYS)("WAIT", 3, NO_SCRIPT, since="3.0.0")
+def wait(ctx: Context, replicas: bytes, milliseconds: bytes) -> Reply | Wait:
+    wanted, timeout_ms = integer(replicas), whole_timeout_ms(milliseconds)
+    none = Loose(0, lambda seen: isinstance(seen, int) and seen >= 0)  # another may have replicas
+    if wanted <= 0:
+        return none
+    return Wait((), Structure, timeout_ms, lambda key: (), at_once=none, on_timeout=none)

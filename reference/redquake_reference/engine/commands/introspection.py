@@ -1,0 +1,183 @@
+"""COMMAND: the command table, as clients and proxies read it."""
+
+from collections.abc import Iterator, Sequence
+
+from redquake_reference.engine import errors
+from redquake_reference.engine.arguments import one_of
+from redquake_reference.engine.context import Context
+from redquake_reference.engine.glob import matcher
+from redquake_reference.engine.help import add_help
+from redquake_reference.engine.table import (
+    COMMANDS,
+    NO_KEYS,
+    Command,
+    CountedKeys,
+    Flag,
+    Group,
+    KeyRange,
+    find_command,
+)
+from redquake_reference.wire import Error, Loose, Map, Members, Reply, Status, Unordered
+
+command = Group("server", NO_KEYS)
+
+_OUR_OWN_FLAGS = {Flag.NOT_QUEUED, Flag.WHILE_SUBSCRIBED}
+_GROUP_CATEGORIES = {
+    "generic": "keyspace",
+    "sorted-set": "sortedset",
+    "transactions": "transaction",
+}
+_FLAG_CATEGORIES = {
+    Flag.WRITE: "write",
+    Flag.READ: "read",
+    Flag.ADMIN: "admin",
+    Flag.BLOCKS: "blocking",
+}
+
+
+def _name(entry: Command) -> bytes:
+    return errors.full_name(entry.name).encode()
+
+
+def _every_entry() -> Iterator[Command]:
+    for entry in COMMANDS.values():
+        yield entry
+        yield from entry.subcommands.values()
+
+
+def _look_up(names: Sequence[bytes]) -> list[Command | None]:
+    entries = {_name(entry): entry for entry in _every_entry()}
+    return [entries.get(name.lower()) for name in names] if names else [*COMMANDS.values()]
+
+
+def _varies(reply: Reply) -> Loose:
+    """Each version has its own commands, and says more or less about them."""
+    return Loose(reply, lambda seen: isinstance(seen, list if isinstance(reply, list) else int))
+
+
+def _categories(entry: Command) -> list[str]:
+    categories = [name for flag, name in _FLAG_CATEGORIES.items() if flag in entry.flags]
+    if entry.group != "server":
+        categories.append(_GROUP_CATEGORIES.get(entry.group, entry.group))
+    return categories
+
+
+def _fixed_keys(entry: Command) -> KeyRange:
+    """The keys whose places are known without reading the arguments."""
+    if isinstance(entry.key_positions, KeyRange):
+        return entry.key_positions
+    return KeyRange(1, 1) if 1 in entry.key_positions([entry.name.encode(), b"key"]) else NO_KEYS
+
+
+def _key_flags(entry: Command) -> Members:
+    if entry.group == "pubsub":
+        return Members([Status(b"not_key")])
+    return Members([Status(b"RO" if Flag.READ in entry.flags else b"RW")])
+
+
+def _key_specs(entry: Command) -> Iterator[Map]:
+    def step(kind: bytes, spec: dict[bytes, int]) -> Map:
+        return Map.of({b"type": kind, b"spec": Map.of(spec)})
+
+    def key_spec(begin: Map, find: Map) -> Map:
+        return Map.of({b"flags": _key_flags(entry), b"begin_search": begin, b"find_keys": find})
+
+    finder, fixed = entry.key_positions, _fixed_keys(entry)
+    if fixed != NO_KEYS:
+        last = fixed.last if fixed.last < 0 else fixed.last - fixed.first
+        yield key_spec(
+            step(b"index", {b"index": fixed.first}),
+            step(b"range", {b"lastkey": last, b"keystep": fixed.step, b"limit": 0}),
+        )
+    if isinstance(finder, CountedKeys):
+        yield key_spec(
+            step(b"index", {b"index": finder.count_at}),
+            step(b"keynum", {b"keynumidx": 0, b"firstkey": 1, b"keystep": 1}),
+        )
+    elif finder != fixed:
+        yield key_spec(step(b"unknown", {}), step(b"unknown", {}))
+
+
+def _describe(entry: Command) -> Reply:
+    keys = _fixed_keys(entry)
+    flags = [flag.value for flag in Flag if flag in entry.flags - _OUR_OWN_FLAGS]
+    if keys != entry.key_positions:
+        flags.append("movablekeys")
+    return [
+        _name(entry),
+        entry.arity,
+        Members(Status(flag.encode()) for flag in flags),
+        *((0, 0, 0) if keys == NO_KEYS else (keys.first, keys.last, keys.step)),
+        Members(Status(f"@{category}".encode()) for category in _categories(entry)),
+        Members(),
+        Members(_key_specs(entry)),
+        [*map(_describe, entry.subcommands.values())] or Members(),
+    ]
+
+
+@command("COMMAND", -1, since="2.8.13")
+@command("COMMAND INFO", -2, since="2.8.13")
+def info(ctx: Context, *names: bytes) -> Reply:
+    return _varies([entry and _describe(entry) for entry in _look_up(names)])
+
+
+@command("COMMAND COUNT", 2, since="2.8.13")
+def count(ctx: Context) -> Reply:
+    return _varies(len(COMMANDS))
+
+
+@command("COMMAND DOCS", -2, since="7.0.0")
+def docs(ctx: Context, *names: bytes) -> Reply:
+    return _varies(Map.of({_name(entry): _document(entry) for entry in _look_up(names) if entry}))
+
+
+def _document(entry: Command) -> Map:
+    fields: dict[bytes, Reply] = {
+        b"summary": f"A command of the {entry.group} group".encode(),
+        b"since": entry.since.encode(),
+        b"group": entry.group.encode(),
+    }
+    if subcommands := entry.subcommands.values():
+        fields[b"subcommands"] = Map.of({_name(each): _document(each) for each in subcommands})
+    return Map.of(fields)
+
+
+@command("COMMAND LIST", -2, since="7.0.0")
+def list_(ctx: Context, *words: bytes) -> Reply:
+    entries = list(_every_entry())
+    if words:
+        if len(words) != 3 or words[0].upper() != b"FILTERBY":
+            raise Error(errors.SYNTAX)
+        by, wanted = one_of(words[1], b"MODULE", b"ACLCAT", b"PATTERN"), words[2].lower()
+        entries = [
+            entry
+            for entry in entries
+            if (by == b"PATTERN" and matcher(wanted)(_name(entry)))
+            or (by == b"ACLCAT" and errors.text(wanted) in _categories(entry))
+        ]
+    return _varies(Unordered(map(_name, entries)))
+
+
+@command("COMMAND GETKEYS", -4, since="2.8.13")
+def getkeys(ctx: Context, *arguments: bytes) -> list[bytes]:
+    entry = find_command(arguments)
+    if entry is None:
+        raise Error("ERR Invalid command specified")
+    if entry.key_positions == NO_KEYS or entry.group == "pubsub":
+        raise Error("ERR The command has no key arguments")
+    if not entry.takes(len(arguments)):
+        raise Error("ERR Invalid number of arguments specified for command")
+    keys = entry.keys(arguments)
+    if not keys and entry.group != "scripting":
+        raise Error("ERR Invalid arguments specified for command")
+    return keys
+
+
+@command("COMMAND GETKEYSANDFLAGS", -4, since="7.0.0")
+def getkeysandflags(ctx: Context, *arguments: bytes) -> Reply:
+    keys, entry = getkeys(ctx, *arguments), find_command(arguments)
+    assert entry is not None
+    return [[key, _varies(_key_flags(entry))] for key in keys]
+
+
+add_help(command, "COMMAND", since="5.0.0")

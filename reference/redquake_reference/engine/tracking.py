@@ -1,0 +1,95 @@
+"""Client-side caching: tells clients when keys that they may have cached change."""
+
+from __future__ import annotations
+
+from collections import OrderedDict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from redquake_reference.engine.client import Client
+from redquake_reference.engine.table import Command, Flag
+from redquake_reference.wire import Push
+
+if TYPE_CHECKING:
+    from redquake_reference.engine.engine import Engine
+
+BCAST, OPTIN, OPTOUT, NOLOOP = b"BCAST", b"OPTIN", b"OPTOUT", b"NOLOOP"
+
+MAX_TRACKED_KEYS = 1_000_000
+_CHANNEL = b"__redis__:invalidate"
+
+
+@dataclass(slots=True)
+class Tracking:
+    """One client's choices."""
+
+    modes: set[bytes] = field(default_factory=set)
+    prefixes: list[bytes] = field(default_factory=list)
+    redirect_id: int = 0
+    redirect_broken: bool = False
+    excepts_next: bool = False  # CLIENT CACHING was the last command
+
+
+class Tracker:
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+        self._readers: OrderedDict[bytes, dict[int, None]] = OrderedDict()
+        self.broadcast_to: dict[Client, Sequence[bytes]] = {}
+        self._broadcasts: dict[tuple[Client, bytes], set[bytes]] = {}
+
+    def note_command(self, client: Client, command: Command, arguments: Sequence[bytes]) -> None:
+        tracking = client.tracking
+        if tracking is None or BCAST in tracking.modes:
+            return
+        if Flag.READ not in command.flags or command.group == "scripting":
+            return
+        if tracking.excepts_next == (OPTIN in tracking.modes):
+            for key in command.keys(arguments):
+                self._readers.setdefault(key, {})[client.id] = None
+        while len(self._readers) > MAX_TRACKED_KEYS:
+            self._tell_readers(next(iter(self._readers)), writer=None)
+
+    def invalidate(self, key: bytes) -> None:
+        writer = self._engine.current_client
+        self._tell_readers(key, writer)
+        for client, prefixes in self.broadcast_to.items():
+            for prefix in prefixes:
+                if key.startswith(prefix) and _wants_news(client, writer):
+                    self._broadcasts.setdefault((client, prefix), set()).add(key)
+
+    def invalidate_all(self) -> None:
+        self._readers.clear()
+        for client in list(self._engine.clients.values()):
+            self._send(client, None)
+
+    def send_broadcasts(self) -> None:
+        broadcasts, self._broadcasts = self._broadcasts, {}
+        for (client, _), keys in broadcasts.items():
+            self._send(client, sorted(keys))
+
+    def _tell_readers(self, key: bytes, writer: Client | None) -> None:
+        for client_id in self._readers.pop(key, ()):
+            client = self._engine.clients.get(client_id)
+            if client and client not in self.broadcast_to and _wants_news(client, writer):
+                self._send(client, [key])
+
+    def _send(self, client: Client, keys: list[bytes] | None) -> None:
+        tracking, push = client.tracking, self._engine.push_after_reply
+        if tracking is None:
+            return
+        receiver = self._engine.clients.get(tracking.redirect_id or client.id)
+        if receiver is None:
+            tracking.redirect_broken = True
+            if client.protocol == 3:
+                push(client, Push([b"tracking-redir-broken", tracking.redirect_id]))
+        elif receiver.protocol == 3:
+            push(receiver, Push([b"invalidate", keys]))
+        elif tracking.redirect_id and receiver.subscriptions:
+            push(receiver, Push([b"message", _CHANNEL, keys]))
+
+
+def _wants_news(client: Client, writer: Client | None) -> bool:
+    return client.tracking is not None and not (
+        client is writer and NOLOOP in client.tracking.modes
+    )
