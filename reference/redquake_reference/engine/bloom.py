@@ -8,6 +8,7 @@ import math
 import struct
 from dataclasses import dataclass
 from hashlib import shake_128
+from itertools import islice
 from typing import Self, TypeAlias
 
 from redquake_reference.engine.values import Structure
@@ -38,10 +39,12 @@ class _Layer:
 
     def holds(self, words: tuple[int, ...]) -> bool:
         size = len(self.bits)
-        return all(self.bits[(word >> 3) % size] >> (word & 7) & 1 for word in words[: self.hashes])
+        return all(
+            self.bits[(word >> 3) % size] >> (word & 7) & 1 for word in islice(words, self.hashes)
+        )
 
     def add(self, words: tuple[int, ...]) -> None:
-        for word in words[: self.hashes]:
+        for word in islice(words, self.hashes):
             self.bits[(word >> 3) % len(self.bits)] |= 1 << (word & 7)
         self.count += 1
 

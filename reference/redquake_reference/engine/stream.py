@@ -90,6 +90,8 @@ class Stream(Structure):
         self.max_deleted_id = MIN_ID
         self.entries_added = 0
         self.groups: dict[bytes, ConsumerGroup] = {}
+        # Renewed by the changes that Redis tells waiting clients of. They sleep through others.
+        self.news = object()
 
     @property
     def first_id(self) -> EntryId:
@@ -104,6 +106,11 @@ class Stream(Structure):
         self.entries[entry_id] = fields
         self.last_id = entry_id
         self.entries_added = signed(self.entries_added + 1)
+        self.news = object()
+
+    def remove_group(self, name: bytes) -> None:
+        del self.groups[name]
+        self.news = object()
 
     def ids_after(self, entry_id: EntryId) -> Iterator[EntryId]:
         return self.entries.irange(entry_id, MAX_ID, inclusive=(False, True))

@@ -1,9 +1,12 @@
 import operator
+from collections.abc import Sequence
 from functools import reduce
+from typing import NamedTuple, Self
 
 from redquake_reference.engine import bits, errors
 from redquake_reference.engine.arguments import integer, one_of
 from redquake_reference.engine.context import Context
+from redquake_reference.engine.profiles import Quirk
 from redquake_reference.engine.table import GROWS, READS, Group, KeyRange
 from redquake_reference.wire import Error
 
@@ -31,46 +34,60 @@ def getbit(ctx: Context, key: bytes, offset_word: bytes) -> int:
     return bits.read(ctx.string(key) or b"", offset, 1)
 
 
-def _unit_bits(word: bytes = b"BYTE") -> int:
-    return 1 if one_of(word, b"BIT", b"BYTE") == b"BIT" else 8
+class _Bounds(NamedTuple):
+    start: int = 0
+    end: int = -1
+    unit_bits: int = 8
 
+    @classmethod
+    def parse(cls, words: Sequence[bytes]) -> Self:
+        """`[start [end [BYTE | BIT]]]`"""
+        if len(words) > 3:
+            raise Error(errors.SYNTAX)
+        bounds = cls(*map(integer, words[:1]))
+        if words[2:] and one_of(words[2], b"BIT", b"BYTE") == b"BIT":
+            bounds = bounds._replace(unit_bits=1)
+        return bounds._replace(end=integer(words[1])) if words[1:] else bounds
 
-def _span(data: bytes | bytearray, start: int, end: int, unit_bits: int) -> range:
-    """The bits from `start` to `end`. Unlike in a list, an end before the first unit is that unit."""
-    length = len(data) * 8 // unit_bits
-    first, last = (max(0, index + length) if index < 0 else index for index in (start, end))
-    return range(first * unit_bits, min(last + 1, length) * unit_bits)
+    def span(self, data: bytes | bytearray) -> range:
+        """In bits. Unlike in a list, an end before the first unit stands for that unit."""
+        length = len(data) * 8 // self.unit_bits
+        first, last = (max(0, at + length) if at < 0 else at for at in (self.start, self.end))
+        return range(first * self.unit_bits, min(last + 1, length) * self.unit_bits)
 
 
 @command("BITCOUNT", -2, READS, since="2.6.0")
 def bitcount(ctx: Context, key: bytes, *words: bytes) -> int:
-    data = ctx.string(key)
-    if data is None:
-        return 0
-    if len(words) not in (0, 2, 3):
+    if not ctx.has(Quirk.BIT_RANGES_ARE_CHECKED_FIRST):
+        if ctx.string(key) is None:
+            return 0
+        if len(words) in (2, 3) and _are_backwards(*map(integer, words[:2])):
+            return 0
+    if len(words) == 1 and not ctx.has(Quirk.BITCOUNT_END_IS_OPTIONAL):
         raise Error(errors.SYNTAX)
-    start, end = map(integer, words[:2]) if words else (0, -1)
-    if end < start < 0:
-        return 0
-    return bits.count(data, _span(data, start, end, _unit_bits(*words[2:])))
+    bounds = _Bounds.parse(words)
+    data = ctx.string(key) or b""
+    return 0 if _are_backwards(bounds.start, bounds.end) else bits.count(data, bounds.span(data))
+
+
+def _are_backwards(start: int, end: int) -> bool:
+    return end < start < 0
 
 
 @command("BITPOS", -3, READS, since="2.8.7")
 def bitpos(ctx: Context, key: bytes, bit_word: bytes, *words: bytes) -> int:
     if (bit := integer(bit_word)) not in (0, 1):
         raise Error("ERR The bit argument must be 1 or 0.")
+    if ctx.has(Quirk.BIT_RANGES_ARE_CHECKED_FIRST):
+        _Bounds.parse(words)
     data = ctx.string(key)
     if data is None:
         return -1 if bit else 0
-    if len(words) > 3:
-        raise Error(errors.SYNTAX)
-    start = integer(words[0]) if words else 0
-    unit_bits = _unit_bits(*words[2:])
-    has_end = len(words) > 1
-    span = _span(data, start, integer(words[1]) if has_end else -1, unit_bits)
+    span = _Bounds.parse(words).span(data)
     if (found := bits.find(data, bit, span)) is not None:
         return found
-    return span.stop if span and bit == 0 and not has_end else -1
+    # With no end given, the zeros past the string count too.
+    return span.stop if span and bit == 0 and len(words) < 2 else -1
 
 
 @command("BITOP", -4, GROWS, KeyRange(2, -1), since="2.6.0")

@@ -113,7 +113,7 @@ def _count_with_cache(ctx: Context, key: bytes, value: bytes | bytearray) -> int
         cache_count(data, count)
         if key in ctx.db.watchers:
             ctx.chooser.unspecified(effect=True)  # only a server with such a cache breaks the WATCH
-        ctx.db.signal(key)
+        ctx.db.changed(key)
     return count
 
 

@@ -5,19 +5,14 @@ from collections.abc import Sequence
 from redquake_reference.engine import errors
 from redquake_reference.engine.arguments import Options, integer
 from redquake_reference.engine.context import Context
+from redquake_reference.engine.help import add_help
 from redquake_reference.engine.stream import ConsumerGroup, Stream
 from redquake_reference.engine.stream_ids import MIN_ID, parse_id, parse_position
 from redquake_reference.engine.table import GROWS, WRITES, Group, KeyRange
 from redquake_reference.wire import OK, Error, Reply
 
 command = Group("stream", KeyRange(2, 2))
-
-
-def bad_subcommand_arguments(ctx: Context) -> Error:
-    name, subcommand = ctx.command.name.split()
-    return Error(
-        f"ERR unknown subcommand or wrong number of arguments for '{subcommand}'. Try {name} HELP."
-    )
+add_help(command, "XGROUP", since="5.0.0")
 
 
 def named_group(stream: Stream, key: bytes, name: bytes) -> ConsumerGroup:
@@ -50,7 +45,7 @@ def _parse_options(ctx: Context, words: Sequence[bytes]) -> tuple[bool, int | No
             if (entries_read := integer(options.value())) < -1:
                 raise Error("ERR value for ENTRIESREAD must be positive or -1")
         else:
-            raise bad_subcommand_arguments(ctx)
+            raise errors.wrong_subcommand_arity(ctx.command.name)
     return may_create, None if entries_read == -1 else entries_read
 
 
@@ -59,7 +54,7 @@ def create(ctx: Context, key: bytes, name: bytes, id_word: bytes, *words: bytes)
     may_create, entries_read = _parse_options(ctx, words)
     stream = ctx.read(key, Stream) if may_create else _existing_stream(ctx, key)
     if len(words) > 3:
-        raise bad_subcommand_arguments(ctx)
+        raise errors.wrong_subcommand_arity(ctx.command.name)
     end_id = stream.last_id if stream else MIN_ID
     last_id = end_id if id_word == b"$" else parse_id(id_word)
     if stream and name in stream.groups:
@@ -75,7 +70,7 @@ def setid(ctx: Context, key: bytes, name: bytes, id_word: bytes, *words: bytes) 
     stream = _existing_stream(ctx, key)
     group = named_group(stream, key, name)
     if len(words) > 2:
-        raise bad_subcommand_arguments(ctx)
+        raise errors.wrong_subcommand_arity(ctx.command.name)
     group.last_id = stream.last_id if id_word == b"$" else parse_position(id_word)
     group.entries_read = entries_read
     ctx.db.changed(key, breaks_watch=False)
@@ -84,8 +79,10 @@ def setid(ctx: Context, key: bytes, name: bytes, id_word: bytes, *words: bytes) 
 
 @command("XGROUP DESTROY", 4, WRITES, since="5.0.0")
 def destroy(ctx: Context, key: bytes, name: bytes) -> int:
-    if _existing_stream(ctx, key).groups.pop(name, None) is None:
+    stream = _existing_stream(ctx, key)
+    if name not in stream.groups:
         return 0
+    stream.remove_group(name)
     ctx.db.changed(key, breaks_watch=False)
     return 1
 

@@ -5,13 +5,16 @@ from itertools import islice
 
 from redquake_reference.engine import errors
 from redquake_reference.engine.arguments import integer
-from redquake_reference.engine.commands.stream_groups import bad_subcommand_arguments, named_group
+from redquake_reference.engine.commands.stream_groups import named_group
 from redquake_reference.engine.context import Context
+from redquake_reference.engine.help import add_help
+from redquake_reference.engine.profiles import Quirk
 from redquake_reference.engine.stream import Consumer, ConsumerGroup, Delivery, Stream
 from redquake_reference.engine.table import READS, Group, KeyRange
 from redquake_reference.wire import Error, Loose, Map, Reply
 
 command = Group("stream", KeyRange(2, 2))
+add_help(command, "XINFO", since="5.0.0")
 
 _DEFAULT_FULL_COUNT = 10
 
@@ -48,14 +51,19 @@ def groups(ctx: Context, key: bytes) -> Reply:
 @command("XINFO CONSUMERS", 4, READS, since="5.0.0")
 def consumers(ctx: Context, key: bytes, group_name: bytes) -> Reply:
     group = named_group(_existing_stream(ctx, key), key, group_name)
-    return [
-        _record(
-            name=consumer.name,
-            pending=len(consumer.pending),
-            idle=ctx.roughly(max(0, ctx.now_ms - consumer.seen_ms)),
-        )
-        for consumer in group.consumers_by_name()
-    ]
+    return [_brief_consumer(ctx, consumer) for consumer in group.consumers_by_name()]
+
+
+def _brief_consumer(ctx: Context, consumer: Consumer) -> Map:
+    def since(then_ms: int | None) -> Reply:
+        return -1 if then_ms is None else ctx.roughly(max(0, ctx.now_ms - then_ms))
+
+    record = _record(
+        name=consumer.name, pending=len(consumer.pending), idle=since(consumer.seen_ms)
+    )
+    if ctx.has(Quirk.CONSUMERS_HAVE_ACTIVE_TIME):
+        record += _record(inactive=since(consumer.active_ms))
+    return record
 
 
 @command("XINFO STREAM", -3, READS, since="5.0.0")
@@ -92,7 +100,7 @@ def _parse_full_count(ctx: Context, words: Sequence[bytes]) -> int | None:
     if names == [b"FULL"]:
         return _DEFAULT_FULL_COUNT
     if names != [b"FULL", b"COUNT"] or len(words) != 3:
-        raise bad_subcommand_arguments(ctx)
+        raise errors.wrong_subcommand_arity(ctx.command.name)
     count = integer(words[2])
     return _DEFAULT_FULL_COUNT if count < 0 else count or None
 
@@ -116,15 +124,18 @@ def _full_group(ctx: Context, stream: Stream, name: bytes, count: int | None) ->
 def _full_consumer(
     ctx: Context, group: ConsumerGroup, consumer: Consumer, count: int | None
 ) -> Map:
-    return _record(
-        name=consumer.name,
-        seen_time=ctx.roughly(consumer.seen_ms),
+    record = _record(name=consumer.name, seen_time=ctx.roughly(consumer.seen_ms))
+    if ctx.has(Quirk.CONSUMERS_HAVE_ACTIVE_TIME):
+        active_ms = consumer.active_ms
+        record += _record(active_time=-1 if active_ms is None else ctx.roughly(active_ms))
+    record += _record(
         pel_count=len(consumer.pending),
         pending=[
             [bytes(entry_id), *_when_and_how_often(ctx, group.pending[entry_id])]
             for entry_id in islice(consumer.pending, count)
         ],
     )
+    return record
 
 
 def _when_and_how_often(ctx: Context, delivery: Delivery) -> tuple[Reply, Reply]:

@@ -7,6 +7,7 @@ from itertools import islice
 from redquake_reference.engine import errors
 from redquake_reference.engine.arguments import INT64_MAX, Options, integer
 from redquake_reference.engine.context import Context
+from redquake_reference.engine.profiles import Quirk
 from redquake_reference.engine.stream import ConsumerGroup, Delivery, Stream, signed
 from redquake_reference.engine.stream_ids import MIN_ID, EntryId, parse_end, parse_id, parse_start
 from redquake_reference.engine.table import READS, WRITES, Group
@@ -15,6 +16,7 @@ from redquake_reference.wire import NULL_ARRAY, Error, Plain, Reply
 command = Group("stream")
 
 _SCANNED_PER_CLAIM = 10
+_COUNT_THAT_FITS_MEMORY = 2**24
 
 
 def _find_group(ctx: Context, key: bytes, name: bytes) -> tuple[Stream, ConsumerGroup]:
@@ -112,6 +114,10 @@ class _Claim:
     last_id: EntryId = MIN_ID
     taken: list[EntryId] = field(default_factory=list)
 
+    def begin(self, ctx: Context, group: ConsumerGroup) -> None:
+        if ctx.has(Quirk.CONSUMERS_HAVE_ACTIVE_TIME):
+            group.visit(self.consumer, ctx.now_ms)
+
     def take(self, ctx: Context, group: ConsumerGroup, entry_id: EntryId) -> None:
         count = self.delivery_count
         if count < 0:
@@ -139,6 +145,7 @@ def xclaim(
     entry_ids = _leading_ids(words)
     _parse_claim_options(ctx, claim, words[len(entry_ids) :])
     group.last_id = max(group.last_id, claim.last_id)
+    claim.begin(ctx, group)
 
     def is_due(entry_id: EntryId) -> bool:
         if entry_id not in group.pending:
@@ -205,6 +212,9 @@ def xautoclaim(
         else:
             raise Error(errors.SYNTAX)
     stream, group = _find_group(ctx, key, group_name)
+    if count > _COUNT_THAT_FITS_MEMORY:
+        ctx.unspecified()  # Redis sets room aside for that many ids, and refuses if it cannot
+    claim.begin(ctx, group)
 
     def is_due(entry_id: EntryId) -> bool:
         delivery = group.pending[entry_id]

@@ -3,11 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import islice
+from typing import cast
 
 from redquake_reference.engine import errors
 from redquake_reference.engine.arguments import INT64_MAX, Options, integer
 from redquake_reference.engine.client import Wait
 from redquake_reference.engine.context import Context
+from redquake_reference.engine.profiles import Quirk
 from redquake_reference.engine.stream import ConsumerGroup, Delivery, Stream, signed
 from redquake_reference.engine.stream_ids import MAX_ID, MIN_ID, EntryId, parse_id
 from redquake_reference.engine.table import BLOCKS, READS, WRITES, Group
@@ -74,6 +76,9 @@ def _parse(ctx: Context, words: Sequence[bytes]) -> _Request:
 
 
 def _parse_timeout_ms(ctx: Context, word: bytes) -> int:
+    if ctx.client.caller is not None and not ctx.has(Quirk.SCRIPTS_CALL_BLOCKING_COMMANDS):
+        name = ctx.command.name.lower()
+        raise Error(f"ERR {name} command is not allowed with BLOCK option from scripts")
     timeout_ms = integer(word, error="ERR timeout is not an integer or out of range")
     if timeout_ms < 0:
         raise Error("ERR timeout is negative")
@@ -88,70 +93,130 @@ def _reply(ctx: Context, found: list[list[Reply]]) -> Reply:
     return found if ctx.client.protocol == 2 else Map(item for pair in found for item in pair)
 
 
+@dataclass(frozen=True, slots=True, kw_only=True)
+class _StreamWait(Wait):
+    """A waiting client is served by running a read again, which finds this on the client."""
+
+    ends: dict[bytes, EntryId]  # what `$` stood for when the wait began
+    heard: dict[bytes, object]  # each key's `Stream.news` when it was last looked at, or None
+
+    def hears_news(self, ctx: Context, keys: Sequence[bytes]) -> bool:
+        fresh = [news for key, news in _news(ctx, keys).items() if news is not self.heard[key]]
+        self.heard.update(_news(ctx, keys))
+        return any(fresh) if self.if_key_goes is None else bool(fresh)
+
+
+def _news(ctx: Context, keys: Sequence[bytes]) -> dict[bytes, object]:
+    values = {key: ctx.db.get(key) for key in keys}
+    return {key: value.news if isinstance(value, Stream) else None for key, value in values.items()}
+
+
+def _end(ctx: Context, key: bytes) -> EntryId:
+    if isinstance(ctx.client.wait, _StreamWait):
+        return ctx.client.wait.ends[key]
+    stream = ctx.read(key, Stream)
+    return stream.last_id if stream else MIN_ID
+
+
+def _wait(ctx: Context, request: _Request, words: Sequence[bytes]) -> Wait:
+    name, reruns = ctx.command.name.encode(), ctx.has(Quirk.WAKING_RERUNS_COMMAND)
+
+    def retry(key: bytes) -> Sequence[bytes]:
+        if reruns:
+            return (name, *words)
+        options = words[: -2 * len(request.keys) - 1]
+        count = b"%d" % (request.count or _COUNT_AFTER_WAITING)
+        id_word = request.id_words[request.keys.index(key)]
+        return (name, *options, b"COUNT", count, b"STREAMS", key, id_word)
+
+    grouped = request.group is not None
+    return _StreamWait(
+        request.keys,
+        # Run again, XREADGROUP makes its own complaint about whatever has replaced the stream.
+        cast(type[Stream], object) if grouped and reruns else Stream,
+        request.timeout_ms or 0,
+        retry,
+        if_key_goes=Error("UNBLOCKED the stream key no longer exists") if grouped else None,
+        ends={key: _end(ctx, key) for key in request.keys},
+        heard=_news(ctx, request.keys),
+    )
+
+
+def _is_woken_alone(ctx: Context) -> bool:
+    """Redis 7.0 serves a waiting client from the one key that woke it."""
+    return ctx.client.wait is not None and not ctx.has(Quirk.WAKING_RERUNS_COMMAND)
+
+
+def _has_more(ctx: Context, stream: Stream, after: EntryId) -> bool:
+    """A client can wake for a new entry that is already gone, and get an empty list."""
+    return (stream.last_id if _is_woken_alone(ctx) else stream.top_id) > after
+
+
 @command("XREAD", -4, READS | BLOCKS, _key_positions, since="5.0.0")
-def xread(ctx: Context, *words: bytes) -> Reply | Wait:
-    request = _parse(ctx, words)
-    sources = []
-    for key, word in zip(request.keys, request.id_words, strict=True):
-        stream = ctx.read(key, Stream)
-        if word == b">":
-            raise Error(
-                "ERR The > ID can be specified only when calling XREADGROUP using the GROUP "
-                "<group> <consumer> option."
-            )
-        last_id = stream.last_id if stream else MIN_ID
-        sources.append((key, stream, last_id if word == b"$" else parse_id(word)))
-    found: list[list[Reply]] = [
-        [key, [stream.entry_reply(each) for each in islice(stream.ids_after(after), request.count)]]
-        for key, stream, after in sources
-        if stream and _has_news(ctx, stream, after)
-    ]
+@command("XREADGROUP", -7, WRITES | BLOCKS, _key_positions, since="5.0.0")
+def read(ctx: Context, *words: bytes) -> Reply | Wait:
+    request, wait = _parse(ctx, words), ctx.client.wait
+    if isinstance(wait, _StreamWait) and not wait.hears_news(ctx, request.keys):
+        return wait
+    if request.group is None:
+        found = _read_alone(ctx, request)
+    else:
+        found = _read_in_group(ctx, request, request.group)
     if found or request.timeout_ms is None:
         return _reply(ctx, found)
-    positions = {key: bytes(after) for key, _, after in reversed(sources)}
-    count = b"%d" % (request.count or _COUNT_AFTER_WAITING)
-    again = (b"XREAD", b"BLOCK", b"0", b"COUNT", count, b"STREAMS")
-    return Wait(request.keys, Stream, request.timeout_ms, lambda key: (*again, key, positions[key]))
+    return wait or _wait(ctx, request, words)
 
 
-def _has_news(ctx: Context, stream: Stream, after: EntryId) -> bool:
-    """A waiting client wakes for a new entry even if that is already gone, and gets none."""
-    return (stream.last_id if ctx.client.wait else stream.top_id) > after
+def _read_alone(ctx: Context, request: _Request) -> list[list[Reply]]:
+    found: list[list[Reply]] = []
+    for key, word in zip(request.keys, request.id_words, strict=True):
+        stream = ctx.read(key, Stream)
+        after = _parse_position(ctx, key, stream, word)
+        if stream and _has_more(ctx, stream, after):
+            entry_ids = islice(stream.ids_after(after), request.count)
+            found.append([key, [stream.entry_reply(entry_id) for entry_id in entry_ids]])
+    return found
 
 
-@command("XREADGROUP", -7, WRITES | BLOCKS, _key_positions, since="5.0.0")
-def xreadgroup(ctx: Context, *words: bytes) -> Reply | Wait:
-    request = _parse(ctx, words)
-    assert request.group is not None
+def _parse_position(ctx: Context, key: bytes, stream: Stream | None, word: bytes) -> EntryId:
+    if word == b">":
+        raise Error(
+            "ERR The > ID can be specified only when calling XREADGROUP using the GROUP "
+            "<group> <consumer> option."
+        )
+    if word == b"+" and ctx.has(Quirk.XREAD_TAKES_PLUS):
+        if stream and stream.last_id == MIN_ID:
+            raise Error("ERR the stream last element ID is 0-0")
+        return stream.last_id.shifted(-1) if stream else MIN_ID
+    return _end(ctx, key) if word == b"$" else parse_id(word)
+
+
+def _read_in_group(ctx: Context, request: _Request, name: bytes) -> list[list[Reply]]:
     sources = [
-        (key, *_find_group(ctx, key, request.group), _parse_group_position(word))
+        (key, *_find_group(ctx, key, name), _parse_group_position(word))
         for key, word in zip(request.keys, request.id_words, strict=True)
     ]
     found: list[list[Reply]] = []
     for key, stream, group, after in sources:
         if after != _UNDELIVERED:
             found.append([key, _deliver_again(ctx, request, stream, group, after)])
-        elif _has_news(ctx, stream, group.last_id):
+        elif _has_more(ctx, stream, group.last_id):
+            if stream.top_id <= group.last_id:  # only a waiting client gets here
+                ctx.effect = (b"XGROUP", b"CREATECONSUMER", key, name, request.consumer)
             found.append([key, _deliver_new(ctx, request, stream, group)])
+        elif ctx.has(Quirk.CONSUMERS_HAVE_ACTIVE_TIME):
+            group.visit(request.consumer, ctx.now_ms)
         else:
             continue
         ctx.db.changed(key, breaks_watch=False)
-    if found or request.timeout_ms is None:
-        return _reply(ctx, found)
-    count = b"%d" % (request.count or _COUNT_AFTER_WAITING)
-    again = [b"XREADGROUP", b"GROUP", request.group, request.consumer, b"BLOCK", b"0"]
-    again += [b"COUNT", count, *[b"NOACK"] * request.no_ack, b"STREAMS"]
-    gone = Error("UNBLOCKED the stream key no longer exists")
-    return Wait(
-        request.keys, Stream, request.timeout_ms, lambda key: (*again, key, b">"), if_key_goes=gone
-    )
+    return found
 
 
 def _find_group(ctx: Context, key: bytes, name: bytes) -> tuple[Stream, ConsumerGroup]:
     stream = ctx.read(key, Stream)
     if stream and name in stream.groups:
         return stream, stream.groups[name]
-    if ctx.client.wait:
+    if _is_woken_alone(ctx):
         raise Error("NOGROUP the consumer group this client was blocked on no longer exists")
     raise Error(
         f"NOGROUP No such key '{errors.text(key)}' or consumer group '{errors.text(name)}' in "
