@@ -3,6 +3,8 @@
 import os
 import signal
 from enum import StrEnum
+from importlib import import_module
+from importlib.util import find_spec
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -44,20 +46,12 @@ def serve(
     Example: redquake serve --port 7000
     """
     import asyncio
-    import contextlib
-    import sys
 
     if not bind:
         raise UsageError("--bind needs an address, such as 127.0.0.1")
     config = _config(maxmemory, maxmemory_policy, requirepass)
-    if sys.platform == "win32":
-        new_event_loop = None
-    else:
-        from uvloop import new_event_loop
-    with (
-        contextlib.suppress(KeyboardInterrupt),
-        asyncio.Runner(loop_factory=new_event_loop) as runner,
-    ):
+    new_loop = import_module("uvloop").new_event_loop if find_spec("uvloop") else None
+    with asyncio.Runner(loop_factory=new_loop) as runner:
         runner.run(_serve(bind, port, config))
 
 

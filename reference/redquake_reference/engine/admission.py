@@ -22,9 +22,9 @@ class Pause:
     until_ms: int
     writes_only: bool
 
-    def holds(self, client: Client, arguments: Sequence[bytes]) -> bool:
+    def holds(self, client: Client, arguments: Sequence[bytes], now_ms: int) -> bool:
         command = find_command(arguments)
-        if command is None:
+        if command is None or now_ms >= self.until_ms:
             return False
         return not self.writes_only or any(each.may_replicate for each in _to_run(client, command))
 

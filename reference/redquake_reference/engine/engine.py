@@ -177,11 +177,7 @@ class Engine:
             reply: Reply | Wait = command.run(context, *arguments[command.name_words :])
         except Error as error:
             reply = error.with_traceback(None)
-        if (
-            self.effects is not None
-            and self.changes != changes_before
-            and Flag.WRITE in command.flags
-        ):
+        if self.changes != changes_before and Flag.WRITE in command.flags:
             self.record(context.db, context.effect or arguments)
         if self.tracker is not None:
             self.tracker.note_command(client.caller or client, command, arguments)
@@ -209,21 +205,14 @@ class Engine:
         wait = client.wait
         assert wait is not None
         if isinstance(client.database.peek(key), wait.kind):
-            arguments = client.waiting_command if self._reruns(client, wait) else wait.retry(key)
+            reruns = len(wait.keys) > 1 and Quirk.WAKING_RERUNS_COMMAND in self.quirks
+            arguments = client.waiting_command if reruns else wait.retry(key)
             self._batch += 1
             reply = self._run(client, resolve(arguments), arguments)
             if not isinstance(reply, Wait):
                 self.end_wait(client, reply)
         elif wait.if_key_goes is not None:
             self.end_wait(client, wait.if_key_goes)
-
-    def _reruns(self, client: Client, wait: Wait) -> bool:
-        # With one key it makes no difference. A stream's reader must keep what its `$` meant.
-        return (
-            len(wait.keys) > 1
-            and resolve(client.waiting_command).group != "stream"
-            and Quirk.WAKING_RERUNS_COMMAND in self.quirks
-        )
 
     def _stop_waiting(self, client: Client) -> None:
         if client.wait is not None:

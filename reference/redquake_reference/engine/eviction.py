@@ -38,9 +38,8 @@ def _candidates(engine: Engine) -> list[tuple[Database, bytes]]:
         if database.values:
             census = database.census
             pool = census.volatile_keys if config.policy.startswith("volatile") else census.all_keys
-            candidates += [
-                (database, key) for key in pool.sample(engine.chooser.random, config.samples)
-            ]
+            keys = pool.sample(engine.chooser.random, config.samples)
+            candidates += [(database, key) for key in keys]
     return candidates
 
 

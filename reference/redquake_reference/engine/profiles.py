@@ -15,7 +15,7 @@ class Quirk(StrEnum):
     CONSUMERS_HAVE_ACTIVE_TIME = auto()  # XINFO shows it; a fruitless read or claim counts as seen
     XREAD_TAKES_PLUS = auto()  # as an id, it reads the last entry
     NEGATIVE_OFFSET_COUNTS_BACK = auto()  # LIMIT -2 may start at the last two of a zset range
-    WAKING_RERUNS_COMMAND = auto()
+    WAKING_RERUNS_COMMAND = auto()  # a woken client looks at all its keys, not just the ready one
 
 
 PROFILES: dict[str, frozenset[Quirk]] = {

@@ -11,7 +11,7 @@ from hashlib import sha1
 from redquake_reference.engine import errors
 from redquake_reference.engine.client import Client
 from redquake_reference.engine.context import Context
-from redquake_reference.engine.lua import sandbox
+from redquake_reference.engine.lua import Services, sandbox
 from redquake_reference.engine.lua.sandbox import MAX_MEMORY_BYTES
 from redquake_reference.engine.profiles import Quirk
 from redquake_reference.engine.table import Command, Flag, find_command
@@ -81,7 +81,7 @@ class ScriptRun:
             raise Error(errors.OUT_OF_MEMORY)
 
     def reply(self, keys: Sequence[bytes], arguments: Sequence[bytes]) -> Reply:
-        services = {
+        services: Services = {
             b"call": self._call,
             b"is_command": lambda *words: find_command(self._words(words)) is not None,
             b"log": lambda level, text: _log.log(_LOG_LEVELS[level], "script: %r", text),

@@ -90,6 +90,5 @@ class Tracker:
 
 
 def _wants_news(client: Client, writer: Client | None) -> bool:
-    return client.tracking is not None and not (
-        client is writer and NOLOOP in client.tracking.modes
-    )
+    tracking = client.tracking
+    return tracking is not None and not (client is writer and NOLOOP in tracking.modes)

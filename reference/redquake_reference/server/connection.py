@@ -151,11 +151,7 @@ class Connection(asyncio.Protocol):
                 if not self._parse_more():
                     return False
                 continue
-            if (
-                engine.pause
-                and engine.is_paused(now_ms)
-                and engine.pause.holds(client, commands[0])
-            ):
+            if engine.pause and engine.pause.holds(client, commands[0], now_ms):
                 return False
             reply = engine.execute(client, commands.popleft(), now_ms)
             if not isinstance(reply, Wait):

@@ -61,10 +61,9 @@ class Server:
         self._timed_pause, self._timed_deadline_ms = engine.pause, engine.next_deadline_ms
         if self._timer is not None:
             self._timer.cancel()
-        due_ms = (
-            engine.pause.until_ms if engine.pause else engine.next_deadline_ms + _EXPIRY_DELAY_MS
-        )
-        if engine.pause or engine.next_deadline_ms != NEVER_MS:
+        expiry_ms = engine.next_deadline_ms + _EXPIRY_DELAY_MS
+        due_ms = engine.pause.until_ms if engine.pause else expiry_ms
+        if due_ms < NEVER_MS:
             delay_ms = min(max(1, due_ms - self.host.wall_clock_ms()), _LONGEST_TIMER_MS)
             self._timer = asyncio.get_running_loop().call_later(delay_ms / 1000, self._ring)
 
