@@ -3,12 +3,16 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 from redquake_reference.engine import geohash
 from redquake_reference.engine.geohash import Point
 from redquake_reference.engine.sorted_set import SortedSet
 from redquake_reference.engine.tolerance import bounds, may_ascend
+
+# Redis misses some members of a wide area that comes near a pole, unless it scans the whole globe.
+_WIDE_DEGREES, _GLOBAL_DEGREES, _POLAR_DEGREES = 1, 45, 75
 
 
 class Circle(NamedTuple):
@@ -52,7 +56,6 @@ class Hit(NamedTuple):
 class Search:
     zset: SortedSet
     center: Point
-    center_score: float | None  # when the center is a member
     shape: Circle | Box
     direction: int  # 1 for the nearest first, -1 for the farthest, 0 for any order
     count: int | None
@@ -108,10 +111,13 @@ class Search:
         overshoot_m = self.shape.overshoot_m(self.center, point)
         inside = overshoot_m <= 0
         on_boundary = abs(overshoot_m) <= geohash.rounding_error_m(distance_m)
-        doubtful = on_boundary and score != self.center_score
-        doubtful |= inside and self._may_be_overlooked(score, point)
-        return Hit(member, score, point, distance_m, inside, doubtful)
+        overlooked = inside and (score >= geohash.GRID_END or self._may_overlook)
+        return Hit(member, score, point, distance_m, inside, doubtful=on_boundary or overlooked)
 
-    def _may_be_overlooked(self, score: float, point: Point) -> bool:
-        """Redis looks only in the nine cells around the center, which do not always suffice."""
-        return score >= geohash.GRID_END
+    @cached_property
+    def _may_overlook(self) -> bool:
+        """Redis looks only in nine cells around the center, which do not always suffice."""
+        reach = math.degrees(self.shape.reach_m / geohash.EARTH_RADIUS_M)
+        is_wide = _WIDE_DEGREES < reach < _GLOBAL_DEGREES
+        is_polar = abs(self.center.latitude) + reach > _POLAR_DEGREES
+        return (is_wide and is_polar) or geohash.encode(self.center) >= geohash.GRID_END

@@ -12,8 +12,9 @@ MAX_LONGITUDE = 180.0
 MAX_LATITUDE = 85.05112878  # where the Mercator projection makes the world square
 
 _AXIS_BITS = 26
+_AXIS_CELLS = 1 << _AXIS_BITS
 # Points on the eastern or the northern limit are a cell past the grid: their hashes have 54 bits.
-GRID_END = 4**_AXIS_BITS
+GRID_END = _AXIS_CELLS * _AXIS_CELLS
 HASHES_END = 4 * GRID_END
 
 _BASE32 = b"0123456789bcdefghjkmnpqrstuvwxyz"
@@ -67,7 +68,7 @@ def cover(center: Point, radius_m: float) -> Iterator[range]:
     rows = _cells_around(center.latitude, north, MAX_LATITUDE)
     # Cells of this size span the area with five or fewer each way.
     shift = min(_AXIS_BITS, (max(len(columns), len(rows)) // 4).bit_length())
-    side = 2 ** (_AXIS_BITS - shift)
+    side = _AXIS_CELLS >> shift
     prefixes = {
         _weave(column % side, row)
         for column in range(columns[0] >> shift, (columns[-1] >> shift) + 1)
@@ -79,7 +80,7 @@ def cover(center: Point, radius_m: float) -> Iterator[range]:
 
 
 def _cell(degrees: float, limit: float) -> int:
-    return math.floor((degrees + limit) / (2 * limit) * 2**_AXIS_BITS)
+    return math.floor((degrees + limit) / (2 * limit) * _AXIS_CELLS)
 
 
 def _cells_around(degrees: float, reach: float, limit: float) -> range:
@@ -88,7 +89,7 @@ def _cells_around(degrees: float, reach: float, limit: float) -> range:
 
 
 def _middle(cell: int, limit: float) -> float:
-    low, high = (edge / 2**_AXIS_BITS * 2 * limit - limit for edge in (cell, cell + 1))
+    low, high = (edge / _AXIS_CELLS * 2 * limit - limit for edge in (cell, cell + 1))
     return min(limit, (low + high) / 2)
 
 

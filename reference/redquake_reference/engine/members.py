@@ -1,17 +1,19 @@
 """What hashes, sets and sorted sets do alike: remove, combine, scan and pick members."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from typing import TypeVar
 
 from redquake_reference.engine import errors
 from redquake_reference.engine.arguments import INT64_MAX, integer
 from redquake_reference.engine.context import Context
 from redquake_reference.engine.hash import Hash
-from redquake_reference.engine.scanning import ScanOptions
+from redquake_reference.engine.scanning import ScanOptions, parse_cursor
 from redquake_reference.engine.set import Set
 from redquake_reference.engine.sorted_set import SortedSet
 from redquake_reference.wire import Error, Map, Plain, Reply, Unordered
 
 Keyed = Hash | Set | SortedSet
+K = TypeVar("K", Hash, Set, SortedSet)
 
 # A negative count asks for a reply of any size, from a collection of any size.
 MAX_REPEATED_PICKS = 1_000_000
@@ -40,12 +42,16 @@ def difference(collections: Sequence[Keyed]) -> Iterator[bytes]:
 
 
 def scan_members(
-    ctx: Context, key: bytes, collection: Keyed, cursor: int, words: Sequence[bytes]
-) -> tuple[bytes, list[bytes]]:
-    if not collection:
-        return b"0", []
-    place = (ctx.db.number, key)
-    return ctx.engine.scanner.page(place, collection, cursor, ScanOptions.parse(words))
+    ctx: Context, key: bytes, kind: type[K], words: Sequence[bytes]
+) -> tuple[K, bytes, list[bytes]]:
+    """From `cursor [options]`: the collection, the next cursor, and this page's names."""
+    cursor = parse_cursor(words[0])
+    collection = ctx.read(key, kind)
+    if collection is None:
+        return kind(), b"0", []
+    options = ScanOptions.parse(words[1:])
+    next_cursor, page = ctx.engine.scanner.page((ctx.db.number, key), collection, cursor, options)
+    return collection, next_cursor, page
 
 
 def scanned_pairs(ctx: Context, entries: Iterable[tuple[bytes, Reply]]) -> Reply:

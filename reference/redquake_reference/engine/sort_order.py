@@ -29,6 +29,8 @@ def is_settled(rows: Sequence[Row], window: range) -> bool:
     tied: dict[int | None, set[Output]] = defaultdict(set)
     for row in rows:
         tied[row.rank].add(row.output)
+    if None in tied:
+        return len(rows) == 1 or not window
     return all(len(tied[rows[position].rank]) == 1 for position in window)
 
 

@@ -16,7 +16,7 @@ class SortedSet(Structure):
     type_name = b"zset"
 
     def __init__(self, entries: Iterable[Entry] = ()) -> None:
-        self.scores = dict(entries)
+        self.scores = {member: score or 0.0 for member, score in entries}
         # For scores that came from rounded arithmetic: how far off another server's may be.
         self.margins: dict[bytes, float] = {}
         self._order = SortedList((score, member) for member, score in self.scores.items())
@@ -32,6 +32,7 @@ class SortedSet(Structure):
 
     def put(self, member: bytes, score: float) -> None:
         self.remove(member)
+        score = score or 0.0  # Redis reads back -0 as 0
         self.scores[member] = score
         self._order.add((score, member))
 

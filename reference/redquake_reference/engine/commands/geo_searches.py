@@ -43,7 +43,7 @@ class Request:
         self.destination = destination
         self.stores_distance = False
         self.center: geohash.Point | None = None
-        self.center_member: bytes | None = None
+        self.from_member = False
         self.shape: Circle | Box | None = None
         self.unit_m = 1.0
         self.details: set[bytes] = set()
@@ -52,7 +52,7 @@ class Request:
         self.takes_any = False
 
     def center_on(self, member: bytes) -> None:
-        self.center_member = member
+        self.from_member = True
         self.center = locate(self.ctx, self.zset, member)
         if self.zset and self.center is None:
             raise Error("ERR could not decode requested zset member")
@@ -96,12 +96,11 @@ class Request:
         self._check(is_geosearch=is_geosearch)
 
     def _read_geosearch_option(self, option: bytes, options: Options) -> None:
-        from_member = self.center_member is not None
         if option == b"STOREDIST" and self.destination is not None:
             self.stores_distance = True
-        elif option == b"FROMMEMBER" and (from_member or self.center is None):
+        elif option == b"FROMMEMBER" and (self.from_member or self.center is None):
             self.center_on(options.value())
-        elif option == b"FROMLONLAT" and not from_member:
+        elif option == b"FROMLONLAT" and not self.from_member:
             self.center = parse_point(options.value(), options.value())
         elif option == b"BYRADIUS" and not isinstance(self.shape, Box):
             self.set_circle(options.value(), options.value())
@@ -117,7 +116,7 @@ class Request:
             raise Error(
                 f"ERR {culprit} is not compatible with WITHDIST, WITHHASH and WITHCOORD options"
             )
-        if self.center is None and self.center_member is None:
+        if self.center is None and not self.from_member:
             raise Error(f"ERR exactly one of FROMMEMBER or FROMLONLAT can be specified for {name}")
         if is_geosearch and self.shape is None:
             raise Error(f"ERR exactly one of BYRADIUS and BYBOX can be specified for {name}")
@@ -128,12 +127,9 @@ class Request:
         """None for a search around a member of a missing key."""
         if self.center is None or self.shape is None:
             return None
-        score = None if self.center_member is None else self.zset.scores[self.center_member]
         nearest_first = self.count is not None and not self.takes_any
         direction = self.direction or int(nearest_first)
-        return Search(
-            self.zset, self.center, score, self.shape, direction, self.count, self.takes_any
-        )
+        return Search(self.zset, self.center, self.shape, direction, self.count, self.takes_any)
 
 
 def _answer(ctx: Context, request: Request, option_words: Sequence[bytes]) -> Reply:

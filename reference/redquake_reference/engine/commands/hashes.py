@@ -10,7 +10,6 @@ from redquake_reference.engine.members import (
     scan_members,
     scanned_pairs,
 )
-from redquake_reference.engine.scanning import parse_cursor
 from redquake_reference.engine.table import GROWS, READS, WRITES, Group
 from redquake_reference.wire import OK, Error, Map, Pairs, Reply, Unordered
 
@@ -122,8 +121,6 @@ def hrandfield(ctx: Context, key: bytes, *words: bytes) -> Reply:
 
 
 @command("HSCAN", -3, READS, since="2.8.0")
-def hscan(ctx: Context, key: bytes, cursor_word: bytes, *words: bytes) -> Reply:
-    cursor = parse_cursor(cursor_word)
-    fields = _read(ctx, key)
-    next_cursor, page = scan_members(ctx, key, fields, cursor, words)
+def hscan(ctx: Context, key: bytes, *words: bytes) -> Reply:
+    fields, next_cursor, page = scan_members(ctx, key, Hash, words)
     return [next_cursor, scanned_pairs(ctx, ((field, fields.get(field)) for field in page))]

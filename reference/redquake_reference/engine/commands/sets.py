@@ -12,7 +12,6 @@ from redquake_reference.engine.members import (
     remove_members,
     scan_members,
 )
-from redquake_reference.engine.scanning import parse_cursor
 from redquake_reference.engine.set import Set
 from redquake_reference.engine.table import (
     ALL_KEYS,
@@ -105,9 +104,8 @@ def spop(ctx: Context, key: bytes, *counts: bytes) -> Reply:
 
 
 @command("SSCAN", -3, READS, since="2.8.0")
-def sscan(ctx: Context, key: bytes, cursor_word: bytes, *words: bytes) -> Reply:
-    cursor = parse_cursor(cursor_word)
-    next_cursor, page = scan_members(ctx, key, _read(ctx, key), cursor, words)
+def sscan(ctx: Context, key: bytes, *words: bytes) -> Reply:
+    _, next_cursor, page = scan_members(ctx, key, Set, words)
     return [next_cursor, Unordered(page)]
 
 

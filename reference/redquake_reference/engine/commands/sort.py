@@ -1,6 +1,7 @@
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import groupby
 from operator import itemgetter
 from typing import Any
@@ -19,6 +20,8 @@ from redquake_reference.engine.values import List, Structure
 from redquake_reference.wire import Error, Loose, Reply
 
 command = Group("generic")
+
+MAX_GET_LOOKUPS = 5_000_000
 
 _ITSELF = b"#"
 _NOT_A_NUMBER = "ERR One or more scores can't be converted into double"
@@ -97,6 +100,16 @@ def _number(word: bytes | None) -> float:
     return number
 
 
+def _fails_spuriously(ctx: Context) -> bool:
+    """Redis and Valkey test `errno` here without clearing it.
+
+    So they refuse good numbers after any client's command has read one that was out of range.
+    """
+    return ctx.chooser.choose(
+        False, lambda seen: isinstance(seen, Error) and seen.message.startswith(_NOT_A_NUMBER)
+    )
+
+
 def _ranked(
     ctx: Context, request: Request, elements: list[bytes]
 ) -> list[tuple[int | None, bytes]]:
@@ -108,6 +121,8 @@ def _ranked(
     else:
         # Equal numbers are no tie: the elements themselves then decide.
         keys = list(zip(map(_number, weights), elements, strict=True))
+        if any(weight is not None for weight in weights) and _fails_spuriously(ctx):
+            raise Error(_NOT_A_NUMBER)
     order = sorted(zip(keys, elements, strict=True), key=itemgetter(0), reverse=request.descending)
     # What is stored is compared as bytes, so that replicas agree.
     collates = request.alpha and request.destination is None
@@ -125,30 +140,37 @@ def _arrange(ctx: Context, request: Request, key: bytes) -> Sequence[tuple[int |
         return _ranked(ctx, request, elements)
     if not isinstance(value, Set):
         return list(enumerate(reversed(elements) if request.descending else elements))
-    if request.destination is None:
+    if request.destination is None and ctx.client.caller is None:
         return [(0, element) for element in elements]
-    # A set has no order of its own, and a write must have one.
+    # A set has no order of its own, and a write or a script must have one.
     request.by, request.alpha = _ITSELF, True
     return _ranked(ctx, request, elements)
+
+
+def _rows(ctx: Context, request: Request, key: bytes) -> list[Row]:
+    ranked = _arrange(ctx, request, key)
+    if len(ranked) * len(request.gets) > MAX_GET_LOOKUPS:
+        raise Error(f"ERR SORT makes at most {MAX_GET_LOOKUPS} GET lookups")
+    patterns = request.gets or [_ITSELF]
+    return [
+        Row(rank, tuple(_look_up(ctx, pattern, element) for pattern in patterns))
+        for rank, element in ranked
+    ]
 
 
 @command("SORT", -2, GROWS, _keys, since="1.0.0")
 @command("SORT_RO", -2, READS, _keys, since="7.0.0")
 def sort(ctx: Context, key: bytes, *words: bytes) -> Reply:
     request = Request.parse(words, may_store=Flag.WRITE in ctx.command.flags)
-    gets = request.gets or [_ITSELF]
-    rows = [
-        Row(rank, tuple(_look_up(ctx, pattern, element) for pattern in gets))
-        for rank, element in _arrange(ctx, request, key)
-    ]
-    window = range(max(0, request.offset), len(rows))[
-        : request.count if request.count >= 0 else None
-    ]
+    rows = _rows(ctx, request, key)
+    window = range(max(0, request.offset), len(rows))
+    if request.count >= 0:
+        window = window[: request.count]
     items = [item for position in window for item in rows[position].output]
+    is_settled = sort_order.is_settled(rows, window)
     if request.destination is None:
-        return Loose(items, lambda seen: sort_order.allows(rows, window, seen)) if items else items
-    stored = [Row(rank, tuple(item or b"" for item in output)) for rank, output in rows]
-    if not sort_order.is_settled(stored, window):
+        return items if is_settled else Loose(items, partial(sort_order.allows, rows, window))
+    if not is_settled:
         ctx.unspecified()
     ctx.store(request.destination, List(item or b"" for item in items))
     return len(items)

@@ -7,6 +7,7 @@ from redquake_reference.engine import errors
 from redquake_reference.engine.arguments import Options, index_range, integer
 from redquake_reference.engine.context import Context
 from redquake_reference.engine.members import remove_members
+from redquake_reference.engine.profiles import Quirk
 from redquake_reference.engine.scores import list_entries, list_whole, read_scored, read_sorted_set
 from redquake_reference.engine.sorted_set import SortedSet
 from redquake_reference.engine.strtod import c_string, saturating_double
@@ -36,6 +37,11 @@ def _name_bound(word: bytes, *, upper: bool) -> Bound:
         raise Error("ERR min or max not valid string range item")
     exclusive = word.startswith(b"(")
     return lambda zset: zset.count_before(word[1:], or_equal=upper != exclusive)
+
+
+def _counts_back(ctx: Context) -> bool:
+    """It depends on the set's encoding, so a reply that is not empty is the only sign."""
+    return ctx.has(Quirk.NEGATIVE_OFFSET_COUNTS_BACK) and ctx.chooser.choose(False, bool)
 
 
 @dataclass
@@ -95,10 +101,10 @@ class Query:
         zset = read_scored(ctx, key)
         if self.by == BY_NAME and zset.has_mixed_scores():
             ctx.unspecified()
-        return zset, self._limited(range(lower(zset), upper(zset))[::step])
+        return zset, self._limited(ctx, range(lower(zset), upper(zset))[::step])
 
-    def _limited(self, ranks: range) -> range:
-        if self.offset < 0:
+    def _limited(self, ctx: Context, ranks: range) -> range:
+        if self.offset < 0 and not _counts_back(ctx):
             return range(0)
         return ranks[self.offset :][: self.count if self.count >= 0 else None]
 

@@ -14,7 +14,6 @@ from redquake_reference.engine.members import (
     scan_members,
     scanned_pairs,
 )
-from redquake_reference.engine.scanning import parse_cursor
 from redquake_reference.engine.scores import read_scored, read_sorted_set
 from redquake_reference.engine.sorted_set import SortedSet
 from redquake_reference.engine.table import GROWS, READS, WRITES, Group
@@ -127,10 +126,8 @@ def zrandmember(ctx: Context, key: bytes, *words: bytes) -> Reply:
 
 
 @command("ZSCAN", -3, READS, since="2.8.0")
-def zscan(ctx: Context, key: bytes, cursor_word: bytes, *words: bytes) -> Reply:
-    cursor = parse_cursor(cursor_word)
-    zset = read_sorted_set(ctx, key)
-    next_cursor, page = scan_members(ctx, key, zset, cursor, words)
+def zscan(ctx: Context, key: bytes, *words: bytes) -> Reply:
+    zset, next_cursor, page = scan_members(ctx, key, SortedSet, words)
     entries = (
         (member, near(format_double(zset.scores[member]), *zset.estimate(member)))
         for member in page
