@@ -116,3 +116,10 @@ def test_later_versions_read_the_last_entry_with_a_plus():
 def test_keys_are_found_past_options_that_look_like_the_keyword():
     words = b"XREADGROUP GROUP STREAMS STREAMS COUNT 1 STREAMS a b > >".split()
     assert find_command(words).keys(words) == [b"a", b"b"]
+
+
+def test_a_script_may_read_but_not_with_block(transcript):
+    transcript("""
+        EVAL "return redis.call('XREAD', 'STREAMS', 's', 0)" 0             -> nil
+        EVAL "return redis.call('XREAD', 'BLOCK', 0, 'STREAMS', 's', 0)" 0 -> -ERR XREAD command...
+    """)

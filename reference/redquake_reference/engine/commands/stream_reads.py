@@ -77,8 +77,7 @@ def _parse(ctx: Context, words: Sequence[bytes]) -> _Request:
 
 def _parse_timeout_ms(ctx: Context, word: bytes) -> int:
     if ctx.client.caller is not None and not ctx.has(Quirk.SCRIPTS_CALL_BLOCKING_COMMANDS):
-        name = ctx.command.name.lower()
-        raise Error(f"ERR {name} command is not allowed with BLOCK option from scripts")
+        raise Error(f"ERR {ctx.command.name} command is not allowed with BLOCK option from scripts")
     timeout_ms = integer(word, error="ERR timeout is not an integer or out of range")
     if timeout_ms < 0:
         raise Error("ERR timeout is negative")
