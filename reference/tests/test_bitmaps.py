@@ -1,5 +1,5 @@
 from redquake_reference.engine.profiles import Quirk
-from reference.tests.rivals import Judge
+from reference.tests.rivals import ClockedJudge
 
 
 def test_single_bits(transcript):
@@ -66,6 +66,8 @@ def test_bitop_pads_with_zeros_and_replaces_the_destination(transcript):
 
 
 def test_later_versions_read_ranges_differently():
-    judge = Judge(quirks={Quirk.BITCOUNT_END_IS_OPTIONAL, Quirk.BIT_RANGES_ARE_CHECKED_FIRST})
+    judge = ClockedJudge(
+        quirks={Quirk.BITCOUNT_END_IS_OPTIONAL, Quirk.BIT_RANGES_ARE_CHECKED_FIRST}
+    )
     assert judge.run("BITCOUNT k nonsense").code == judge.run("BITPOS k 0 nonsense").code == "ERR"
-    assert judge.run("SET k 13", "BITCOUNT k 1") == 4
+    assert judge.run_all("SET k 13", "BITCOUNT k 1") == 4

@@ -2,7 +2,7 @@ import pytest
 
 from redquake_reference.engine.bloom import BloomFilter
 from redquake_reference.wire import Error
-from reference.tests.rivals import Judge
+from reference.tests.rivals import ClockedJudge
 
 
 def test_adding_and_asking(call):
@@ -51,18 +51,18 @@ def test_nothing_is_lost_and_the_error_rate_holds_as_it_scales(capacity, expansi
 
 
 def test_another_server_may_have_false_positives_but_no_false_negatives():
-    judge = Judge()
-    assert not judge.accepts("BF.EXISTS k a", 1)
-    assert judge.accepts("BF.MADD k a b c", [1, 0, 1])
-    assert judge.accepts("BF.MEXISTS k a b other", [1, 1, 1])
+    judge = ClockedJudge()
+    assert not judge.allows("BF.EXISTS k a", 1)
+    assert judge.allows("BF.MADD k a b c", [1, 0, 1])
+    assert judge.allows("BF.MEXISTS k a b other", [1, 1, 1])
     judge.run("COPY k copy")
-    assert not judge.accepts("BF.EXISTS copy c", 0)
-    assert not judge.accepts("BF.ADD k a", 1)
+    assert not judge.allows("BF.EXISTS copy c", 0)
+    assert not judge.allows("BF.ADD k a", 1)
 
 
 def test_another_server_need_not_share_our_false_positives():
-    judge = Judge()
-    judge.run("BF.RESERVE k 0.5 1 NONSCALING", "BF.ADD k a")
+    judge = ClockedJudge()
+    judge.run_all("BF.RESERVE k 0.5 1 NONSCALING", "BF.ADD k a")
     stray = next(n for n in range(1000) if judge.run(f"BF.EXISTS k {n}").reply)
-    assert judge.accepts(f"BF.EXISTS k {stray}", 0)
-    assert judge.accepts(f"BF.ADD k {stray}", Error("ERR non scaling filter is full"))
+    assert judge.allows(f"BF.EXISTS k {stray}", 0)
+    assert judge.allows(f"BF.ADD k {stray}", Error("ERR non scaling filter is full"))

@@ -6,7 +6,7 @@ from msgspec import msgpack
 
 from redquake_reference.engine.payload import PayloadError, decode_value, encode_value
 from redquake_reference.engine.values import Structure, type_name
-from reference.tests.rivals import Judge
+from reference.tests.rivals import ClockedJudge
 
 ONE_OF_EACH = [
     "SET string text",
@@ -24,8 +24,8 @@ ONE_OF_EACH = [
 
 @pytest.fixture
 def values():
-    judge = Judge()
-    judge.run(*ONE_OF_EACH)
+    judge = ClockedJudge()
+    judge.run_all(*ONE_OF_EACH)
     return list(judge.client.database.values.values())
 
 

@@ -4,7 +4,7 @@ from hashlib import blake2b
 import pytest
 
 from redquake_reference.engine.cardinality import estimate, register_and_rank
-from reference.tests.rivals import Judge
+from reference.tests.rivals import ClockedJudge
 
 # These two share a register under Redis's hash, with the same rank.
 TWINS = "e73 e312"
@@ -66,34 +66,34 @@ def test_a_forged_sketch_gives_a_count_that_fits_a_reply(rank):
 
 
 def test_faults_on_a_small_set_are_caught():
-    judge = Judge()
-    assert not judge.accepts("PFADD k a b c", 0)
-    assert not judge.accepts("PFADD k d", 0)
-    assert not judge.accepts("PFADD k a", 1)
-    judge.run("PFADD other e", "PFMERGE k other")
-    assert [count for count in range(9) if judge.accepts("PFCOUNT k", count)] == [5]
+    judge = ClockedJudge()
+    assert not judge.allows("PFADD k a b c", 0)
+    assert not judge.allows("PFADD k d", 0)
+    assert not judge.allows("PFADD k a", 1)
+    judge.run_all("PFADD other e", "PFMERGE k other")
+    assert [count for count in range(9) if judge.allows("PFCOUNT k", count)] == [5]
 
 
 def test_an_exact_set_is_allowed_where_our_hash_collides():
-    judge = Judge()
-    assert judge.run(f"PFADD own {TWINS}", "PFCOUNT own").reply == 1
-    assert all(judge.accepts(f"PFADD k {twin}", 1) for twin in TWINS.split())
-    assert judge.accepts("PFCOUNT k", 2)
+    judge = ClockedJudge()
+    assert judge.run_all(f"PFADD own {TWINS}", "PFCOUNT own").reply == 1
+    assert all(judge.allows(f"PFADD k {twin}", 1) for twin in TWINS.split())
+    assert judge.allows("PFCOUNT k", 2)
 
 
 @pytest.mark.parametrize("salt", range(3))
 def test_another_hash_and_an_exact_set_are_allowed_at_every_size(salt):
-    judge, ranks, start = Judge(), {}, 0
+    judge, ranks, start = ClockedJudge(), {}, 0
     for stop in [*range(1, 300), 1000, 5000, 20_000]:
         before = dict(ranks)
         for element in elements(start, stop).split():
             hashed = blake2b(element.encode(), digest_size=8, salt=bytes([salt])).digest()
             register, rank = register_and_rank(int.from_bytes(hashed))
             ranks[register] = max(rank, ranks.get(register, 0))
-        assert judge.accepts(f"PFADD k {elements(start, stop)}", int(ranks != before))
-        assert judge.accepts(
+        assert judge.allows(f"PFADD k {elements(start, stop)}", int(ranks != before))
+        assert judge.allows(
             "PFCOUNT k", estimate({0: 16384 - len(ranks), **Counter(ranks.values())})
         )
-        assert judge.accepts("PFCOUNT k", stop)
-        assert not judge.accepts("PFCOUNT k", stop * 4 // 5 - 3)
+        assert judge.allows("PFCOUNT k", stop)
+        assert not judge.allows("PFCOUNT k", stop * 4 // 5 - 3)
         start = stop

@@ -1,5 +1,5 @@
 from redquake_reference.engine.profiles import Quirk
-from reference.tests.rivals import Judge
+from reference.tests.rivals import ClockedJudge
 
 
 def test_outline_and_full(transcript):
@@ -42,12 +42,12 @@ def test_lag_is_unknown_while_a_deleted_entry_lies_ahead(transcript):
 
 
 def test_later_versions_tell_being_seen_from_being_active():
-    judge = Judge(quirks={Quirk.CONSUMERS_HAVE_ACTIVE_TIME})
+    judge = ClockedJudge(quirks={Quirk.CONSUMERS_HAVE_ACTIVE_TIME})
     read = "XREADGROUP GROUP g x STREAMS s >"
     row = [b"name", b"x", b"pending"]
-    judge.run("XGROUP CREATE s g 0 MKSTREAM", read)
-    assert judge.accepts("XINFO CONSUMERS s g", [[*row, 0, b"idle", 0, b"inactive", -1]])
-    judge.run("XADD s 1 f v", read)
+    judge.run_all("XGROUP CREATE s g 0 MKSTREAM", read)
+    assert judge.allows("XINFO CONSUMERS s g", [[*row, 0, b"idle", 0, b"inactive", -1]])
+    judge.run_all("XADD s 1 f v", read)
     judge.now_ms += 70
     judge.run(read)
-    assert judge.accepts("XINFO CONSUMERS s g", [[*row, 1, b"idle", 0, b"inactive", 70]])
+    assert judge.allows("XINFO CONSUMERS s g", [[*row, 1, b"idle", 0, b"inactive", 70]])

@@ -1,6 +1,6 @@
 import pytest
 
-from reference.tests.rivals import Judge
+from reference.tests.rivals import ClockedJudge
 
 THREE_PENDING = """
     XADD s 1 a 1
@@ -12,9 +12,9 @@ THREE_PENDING = """
 
 
 def with_pending(count, slack_ms=0):
-    judge = Judge(slack_ms)
-    judge.run(*(f"XADD s {ms} f v" for ms in range(1, count + 1)))
-    judge.run("XGROUP CREATE s g 0", "XREADGROUP GROUP g x STREAMS s >")
+    judge = ClockedJudge(slack_ms)
+    judge.run_all(*(f"XADD s {ms} f v" for ms in range(1, count + 1)))
+    judge.run_all("XGROUP CREATE s g 0", "XREADGROUP GROUP g x STREAMS s >")
     return judge
 
 
@@ -78,7 +78,7 @@ def test_xautoclaim_scans_ten_entries_for_each_that_it_may_claim(transcript):
 )
 def test_another_server_may_pause_a_long_scan_elsewhere(pending, cursor, allowed):
     assert (
-        with_pending(pending).accepts("XAUTOCLAIM s g y 99 - COUNT 1", [cursor, [], []]) == allowed
+        with_pending(pending).allows("XAUTOCLAIM s g y 99 - COUNT 1", [cursor, [], []]) == allowed
     )
 
 
@@ -90,6 +90,6 @@ def test_a_claim_near_the_idle_limit_may_go_either_way(idle_ms, outcomes):
     def is_allowed(claimed):
         judge = with_pending(1, slack_ms=10)
         judge.now_ms += idle_ms
-        return judge.accepts("XCLAIM s g y 100 1 JUSTID", [b"1-0"] * claimed)
+        return judge.allows("XCLAIM s g y 100 1 JUSTID", [b"1-0"] * claimed)
 
     assert list(filter(is_allowed, [False, True])) == outcomes

@@ -1,7 +1,7 @@
 from redquake_reference.engine import Wait, find_command
 from redquake_reference.engine.profiles import Quirk
 from redquake_reference.wire.inline import split_words
-from reference.tests.rivals import Judge
+from reference.tests.rivals import ClockedJudge
 from reference.tests.transcripts import show
 
 RERUNS = {Quirk.WAKING_RERUNS_COMMAND}
@@ -16,7 +16,7 @@ def wait(judge, line):
 
 
 def with_group(**options):
-    judge = Judge(**options)
+    judge = ClockedJudge(**options)
     judge.run("XGROUP CREATE s g $ MKSTREAM")
     return judge
 
@@ -59,7 +59,7 @@ def test_xreadgroup_gives_new_entries_once_and_history_on_request(transcript):
 
 
 def test_every_waiting_reader_gets_what_came_after_it_began():
-    judge = Judge()
+    judge = ClockedJudge()
     judge.run("XADD s 1 a 1")
     inboxes = [wait(judge, "XREAD BLOCK 0 STREAMS other s $ $") for _ in range(2)]
     judge.run("XADD s 2 b 2")
@@ -77,9 +77,9 @@ def test_a_groups_waiting_consumers_take_turns():
 
 def test_rewinding_a_group_wakes_nobody_until_an_entry_comes():
     judge = with_group()
-    judge.run("XADD s 1 a 1", "XGROUP SETID s g $")
+    judge.run_all("XADD s 1 a 1", "XGROUP SETID s g $")
     inbox = wait(judge, "XREADGROUP GROUP g x BLOCK 0 COUNT 1 STREAMS s >")
-    judge.run("XGROUP SETID s g 0", "EXPIRE s 100")
+    judge.run_all("XGROUP SETID s g 0", "EXPIRE s 100")
     assert inbox == []
     judge.run("XADD s 2 b 2")
     assert inbox == ['[["s" [["1-0" ["a" "1"]]]]]']
@@ -87,7 +87,7 @@ def test_rewinding_a_group_wakes_nobody_until_an_entry_comes():
 
 def test_an_entry_that_is_trimmed_at_once_wakes_only_old_versions():
     for quirks, expected in [((), ['[["s" []]]']), (RERUNS, [])]:
-        judge = Judge(quirks=quirks)
+        judge = ClockedJudge(quirks=quirks)
         inbox = wait(judge, "XREAD BLOCK 0 STREAMS s $")
         judge.run("XADD s MAXLEN 0 1 a 1")
         assert inbox == expected
@@ -108,8 +108,8 @@ def test_a_consumer_is_told_when_its_group_or_key_goes():
 
 
 def test_later_versions_read_the_last_entry_with_a_plus():
-    judge = Judge(quirks={Quirk.XREAD_TAKES_PLUS})
-    reply = judge.run("XADD s 1 a 1", "XADD s 2 b 2", "XREAD STREAMS s +")
+    judge = ClockedJudge(quirks={Quirk.XREAD_TAKES_PLUS})
+    reply = judge.run_all("XADD s 1 a 1", "XADD s 2 b 2", "XREAD STREAMS s +")
     assert show(reply) == '[["s" [["2-0" ["b" "2"]]]]]'
 
 

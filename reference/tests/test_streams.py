@@ -1,14 +1,14 @@
 import pytest
 
 from redquake_reference.engine.profiles import Quirk
-from reference.tests.rivals import START_MS, Judge
+from reference.tests.rivals import START_MS, ClockedJudge
 
 MAX = 2**64 - 1
 
 
 def filled(length, **options):
-    judge = Judge(**options)
-    judge.run(*(f"XADD s {ms} f v" for ms in range(1, length + 1)))
+    judge = ClockedJudge(**options)
+    judge.run_all(*(f"XADD s {ms} f v" for ms in range(1, length + 1)))
     return judge
 
 
@@ -83,7 +83,7 @@ def test_xsetid(transcript):
 
 def test_later_versions_keep_the_last_id_above_deleted_ones():
     judge = filled(2, quirks={Quirk.XSETID_MINDS_DELETED_IDS})
-    assert "max_deleted_entry_id" in judge.run("XDEL s 2", "XSETID s 1").message
+    assert "max_deleted_entry_id" in judge.run_all("XDEL s 2", "XSETID s 1").message
 
 
 @pytest.mark.parametrize(
@@ -91,9 +91,9 @@ def test_later_versions_keep_the_last_id_above_deleted_ones():
     [(0, 6, True), (50, 0, True), (51, 0, False), (0, 5, False), (0, 7, False), (1, 1, False)],
 )
 def test_another_servers_id_is_the_first_free_one_near_the_clock(ahead_ms, sequence, allowed):
-    judge = Judge(slack_ms=50)
+    judge = ClockedJudge(slack_ms=50)
     judge.run(f"XADD s {START_MS}-5 f v")
-    assert judge.accepts("XADD s * f v", b"%d-%d" % (START_MS + ahead_ms, sequence)) == allowed
+    assert judge.allows("XADD s * f v", b"%d-%d" % (START_MS + ahead_ms, sequence)) == allowed
 
 
 @pytest.mark.parametrize(
@@ -102,7 +102,7 @@ def test_another_servers_id_is_the_first_free_one_near_the_clock(ahead_ms, seque
 )
 def test_approximate_trimming_may_stop_short(options, removed, allowed):
     judge = filled(5)
-    assert judge.accepts(f"XTRIM s MAXLEN {options}", removed) == allowed
+    assert judge.allows(f"XTRIM s MAXLEN {options}", removed) == allowed
     assert judge.run("XLEN s") == 5 - removed * allowed
 
 

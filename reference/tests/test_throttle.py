@@ -1,6 +1,6 @@
 import pytest
 
-from reference.tests.rivals import START_MS, Judge
+from reference.tests.rivals import START_MS, ClockedJudge
 
 
 def test_a_burst_is_spent_and_comes_back(call):
@@ -58,8 +58,7 @@ def test_other_values_are_left_alone(call):
     ],
 )
 def test_another_servers_clock_may_differ_a_little(after_ms, seen, allowed):
-    judge = Judge(slack_ms=20)
+    judge = ClockedJudge(slack_ms=20)
     judge.run("CL.THROTTLE k 0 1 10")
     judge.now_ms += after_ms
-    assert judge.accepts("CL.THROTTLE k 0 1 10", seen) == allowed
-    assert not judge.gave_up
+    assert judge.allows("CL.THROTTLE k 0 1 10", seen) == allowed
