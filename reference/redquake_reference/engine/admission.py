@@ -1,10 +1,11 @@
 """Whether a well-formed command may run now, and the queue of a transaction."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass
 
 from redquake_reference.engine import errors
 from redquake_reference.engine.client import Client, Transaction
+from redquake_reference.engine.profiles import Quirk
 from redquake_reference.engine.table import Command, Flag, find_command
 from redquake_reference.wire import Error, Several, Status
 from redquake_reference.wire.request_parser import BYTES_PER_ARGUMENT
@@ -35,7 +36,7 @@ def _to_run(client: Client, command: Command) -> Iterator[Command]:
         yield from (queued for queued, _ in client.transaction.queued)
 
 
-def check_access(client: Client, command: Command) -> None:
+def check_access(client: Client, command: Command, quirks: Container[Quirk]) -> None:
     if not client.authenticated and Flag.NO_AUTH not in command.flags:
         raise Error("NOAUTH Authentication required.")
     if client.subscriptions and client.protocol == 2 and Flag.WHILE_SUBSCRIBED not in command.flags:
@@ -43,6 +44,12 @@ def check_access(client: Client, command: Command) -> None:
             f"ERR Can't execute '{errors.full_name(command.name)}': only (P|S)SUBSCRIBE / "
             "(P|S)UNSUBSCRIBE / PING / QUIT / RESET are allowed in this context"
         )
+    if (
+        not client.subscriptions
+        and command.name.endswith("UNSUBSCRIBE")
+        and Quirk.UNSUBSCRIBE_NEEDS_SUBSCRIPTION in quirks
+    ):
+        raise Error(f"NOSUB '{command.name.lower()}' command executed not in subscribed mode")
 
 
 def check_needs_no_memory(client: Client, command: Command) -> None:

@@ -52,14 +52,16 @@ def timeout_ms(seconds: bytes, now_ms: int) -> int:
     if milliseconds <= -1:
         raise Error("ERR timeout is negative")
     if milliseconds > INT64_MAX - now_ms:
-        raise Error("ERR timeout is out of range")
+        raise errors.Overflowing("ERR timeout is out of range")
     return math.ceil(milliseconds)
 
 
-def whole_timeout_ms(milliseconds: bytes) -> int:
+def whole_timeout_ms(milliseconds: bytes, now_ms: int) -> int:
     amount = integer(milliseconds, error="ERR timeout is not an integer or out of range")
     if amount < 0:
         raise Error("ERR timeout is negative")
+    if amount > INT64_MAX - now_ms:
+        raise errors.Overflowing("ERR timeout is out of range")
     return amount
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Container, Sequence
 from typing import NamedTuple
 
-from redquake_reference.engine import admission, eviction
+from redquake_reference.engine import admission, errors, eviction
 from redquake_reference.engine.admission import Pause
 from redquake_reference.engine.chooser import Chooser
 from redquake_reference.engine.client import Client, Silence, Wait
@@ -53,7 +53,6 @@ class Engine:
         self.tracker: Tracker | None = None  # made for the first client that asks
         self.pause: Pause | None = None
         self.ready_keys: dict[tuple[Database, bytes], None] = {}
-        self._after_reply: list[Push] = []
 
         self.changes = 0
         self.effects: list[Effect] | None = None  # whoever wants them sets a list, and drains it
@@ -103,14 +102,11 @@ class Engine:
             reply = self._take(client, arguments)
         except Error as error:
             reply = admission.refuse(client, arguments, error)
-        finally:
-            self.current_client = None
-        if client.silence is not None and not isinstance(reply, Wait):
-            reply = _silenced(client, reply)
-        if self._after_reply:
-            reply = self._with_postponed_pushes(client, reply)
         if self.ready_keys or self.tracker is not None:
             self._settle()
+        self.current_client = None
+        if client.silence is not None and not isinstance(reply, Wait):
+            reply = _silenced(client, reply)
         return reply
 
     def run_nested(self, client: Client, command: Command, arguments: Sequence[bytes]) -> Reply:
@@ -124,12 +120,6 @@ class Engine:
         reply = client.wait.on_timeout if reply is None else reply
         self._stop_waiting(client)
         client.deliver(reply if client.silence is None else _silenced(client, reply))
-
-    def push_after_reply(self, client: Client, message: Push) -> None:
-        if client is self.current_client:
-            self._after_reply.append(message)
-        else:
-            client.deliver(message)
 
     def expire_due(self, now_ms: int, most: int) -> None:
         """Delete expired keys that nobody asks for: up to `most` in each database."""
@@ -148,8 +138,8 @@ class Engine:
 
     def _take(self, client: Client, arguments: Sequence[bytes]) -> Reply | Wait:
         command = client.last_command = resolve(arguments)
-        if client.subscriptions or not client.authenticated:
-            admission.check_access(client, command)
+        if client.subscriptions or not client.authenticated or command.group == "pubsub":
+            admission.check_access(client, command, self.quirks)
         self.out_of_memory = self.config.maxmemory_bytes > 0 and not self._make_room()
         if self.out_of_memory:
             admission.check_needs_no_memory(client, command)
@@ -175,20 +165,15 @@ class Engine:
         changes_before = self.changes
         try:
             reply: Reply | Wait = command.run(context, *arguments[command.name_words :])
+        except errors.Overflowing as error:
+            context.unspecified()
+            reply = Error(error.message)
         except Error as error:
             reply = error.with_traceback(None)
         if self.changes != changes_before and Flag.WRITE in command.flags:
             self.record(context.db, context.effect or arguments)
         if self.tracker is not None:
             self.tracker.note_command(client.caller or client, command, arguments)
-        return reply
-
-    def _with_postponed_pushes(self, client: Client, reply: Reply | Wait) -> Reply | Wait:
-        pushes, self._after_reply = self._after_reply, []
-        if not isinstance(reply, Wait):
-            return Several([*(reply if isinstance(reply, Several) else [reply]), *pushes])
-        for push in pushes:
-            client.deliver(push)
         return reply
 
     def _settle(self) -> None:

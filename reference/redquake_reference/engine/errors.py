@@ -12,6 +12,10 @@ OUT_OF_MEMORY = "OOM command not allowed when used memory > 'maxmemory'."
 NO_SUCH_KEY = "ERR no such key"
 
 
+class Overflowing(Error):
+    """We refuse a number on which Redis 7.0 overflows, with a result that no one should rely on."""
+
+
 def text(word: bytes) -> str:
     """A client's word, fit to stand in an error."""
     return word[:128].decode("latin-1")

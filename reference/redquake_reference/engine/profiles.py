@@ -4,8 +4,15 @@ from enum import StrEnum, auto
 
 
 class Quirk(StrEnum):
-    OWN_MESSAGE_FOLLOWS_REPLY = auto()  # a publisher that subscribes gets PUBLISH's reply first
-    FAILED_HELLO_KEEPS_NAME = auto()  # HELLO applies SETNAME only if all of it succeeds
+    SCAN_REFUSES_EMPTY_CURSOR = auto()  # 7.0 takes it for 0
+    SET_IN_THE_PAST_DELETES = auto()  # so it breaks no WATCH on a missing key
+    UNSUBSCRIBE_NEEDS_SUBSCRIPTION = auto()  # without one of any kind, the NOSUB error
+    MISPLACED_MULTI_ABORTS = auto()  # MULTI or WATCH inside MULTI makes EXEC fail
+    LREM_REFUSES_LOWEST_COUNT = auto()  # -2^63 is out of range
+    LSET_WRAPS_HUGE_INDEX = auto()  # in a short list, an index is cut to 32 bits
+    SCAN_REFUSES_UNKNOWN_TYPE = auto()  # an error in place of no keys
+    CLIENT_NAME_CHECKED_UP_TO_NUL = auto()  # any bytes may follow a NUL
+    HELLO_CHECKS_ALL_FIRST = auto()  # no option is applied before all are read
     SCRIPTS_HAVE_SERVER_GLOBAL = auto()  # `server` is another name for `redis`
     SCRIPTS_CALL_BLOCKING_COMMANDS = auto()  # BLPOP and the like answer at once, as in MULTI
     SCRIPTS_PASS_SHORTEST_NUMBERS = auto()  # redis.call turns 0.1 into "0.1", not 17 digits

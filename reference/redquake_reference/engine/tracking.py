@@ -75,18 +75,18 @@ class Tracker:
                 self._send(client, [key])
 
     def _send(self, client: Client, keys: list[bytes] | None) -> None:
-        tracking, push = client.tracking, self._engine.push_after_reply
+        tracking = client.tracking
         if tracking is None:
             return
         receiver = self._engine.clients.get(tracking.redirect_id or client.id)
         if receiver is None:
             tracking.redirect_broken = True
             if client.protocol == 3:
-                push(client, Push([b"tracking-redir-broken", tracking.redirect_id]))
+                client.deliver(Push([b"tracking-redir-broken", tracking.redirect_id]))
         elif receiver.protocol == 3:
-            push(receiver, Push([b"invalidate", keys]))
+            receiver.deliver(Push([b"invalidate", keys]))
         elif tracking.redirect_id and receiver.subscriptions:
-            push(receiver, Push([b"message", _CHANNEL, keys]))
+            receiver.deliver(Push([b"message", _CHANNEL, keys]))
 
 
 def _wants_news(client: Client, writer: Client | None) -> bool:

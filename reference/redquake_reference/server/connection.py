@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, cast
 
 from redquake_reference.engine import Wait
 from redquake_reference.server.outbox import Outbox
-from redquake_reference.wire import Error, Push, Reply, RequestParser
+from redquake_reference.wire import Error, Push, Reply, RequestParser, Several
 
 if TYPE_CHECKING:
     from redquake_reference.server.server import Server
@@ -153,11 +153,12 @@ class Connection(asyncio.Protocol):
                 continue
             if engine.pause and engine.pause.holds(client, commands[0], now_ms):
                 return False
+            outbox.awaits_reply = True
             reply = engine.execute(client, commands.popleft(), now_ms)
-            if not isinstance(reply, Wait):
+            if isinstance(reply, Wait):
+                self._begin_wait(reply)
+            else:
                 outbox.add_reply(reply, client.protocol)
-            elif reply.timeout_ms and client.wait is reply:
-                self._timeout = self._loop.call_later(reply.timeout_ms / 1000, self._time_out)
             if commands or self._unserved:
                 now_ms = clock_ms()
                 if now_ms - started_ms >= _TURN_MS:
@@ -192,6 +193,11 @@ class Connection(asyncio.Protocol):
             self._outbox.add_message(reply, self._client.protocol)
         self.schedule_turn()
         self._account()
+
+    def _begin_wait(self, wait: Wait) -> None:
+        self._outbox.add_reply(Several(), self._client.protocol)  # nothing yet: messages may go
+        if wait.timeout_ms and self._client.wait is wait:
+            self._timeout = self._loop.call_later(wait.timeout_ms / 1000, self._time_out)
 
     def _time_out(self) -> None:
         if self._client.wait is not None:

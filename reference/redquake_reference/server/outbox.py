@@ -17,8 +17,9 @@ class Outbox:
         self._transport = transport
         self._ready = bytearray()
         self._rest_of_reply: Iterator[bytes] | None = None
-        self._parked = bytearray()  # messages that came while it was full
+        self._parked = bytearray()  # messages that must wait their turn
         self.is_full = False
+        self.awaits_reply = False  # a message that a command causes must not overtake its reply
 
     @property
     def parked_bytes(self) -> int:
@@ -31,7 +32,7 @@ class Outbox:
 
     def add_reply(self, reply: Reply, protocol: int) -> None:
         """The next reply must wait until this is not full."""
-        if self._parked:
+        if self._parked and not self.awaits_reply:
             self._unpark()
         if isinstance(reply, _AGGREGATES):
             self._encode(encode_in_pieces(reply, protocol))
@@ -39,9 +40,12 @@ class Outbox:
             self._ready += encode_reply(reply, protocol)
             if len(self._ready) > _WRITE_BYTES:
                 self.flush()
+        self.awaits_reply = False
+        if self._parked and self._rest_of_reply is None:
+            self._unpark()
 
     def add_message(self, message: Reply, protocol: int) -> None:
-        if self.is_full:
+        if self.is_full or self.awaits_reply:
             self._parked += encode_reply(message, protocol)
         else:
             self.add_reply(message, protocol)

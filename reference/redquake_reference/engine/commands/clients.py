@@ -32,7 +32,7 @@ def getname(ctx: Context) -> Reply:
 
 @command("CLIENT SETNAME", 3, NO_SCRIPT, since="2.6.9")
 def setname(ctx: Context, name: bytes) -> Reply:
-    ctx.client.name = checked_name(name)
+    ctx.client.name = checked_name(ctx, name)
     return OK
 
 
@@ -93,7 +93,7 @@ def _describe(client: Client, now_ms: int) -> str:
         "id": client.id,
         "addr": client.address,
         "laddr": client.local_address,
-        "name": client.name.decode(),
+        "name": client.name.decode("latin-1"),
         "age": (now_ms - client.connected_ms) // 1000,
         "idle": (now_ms - client.last_command_ms) // 1000,
         "flags": "".join(letter for letter, present in flags.items() if present) or "N",
@@ -174,7 +174,7 @@ def unblock(ctx: Context, id_word: bytes, *reasons: bytes) -> int:
 @command("CLIENT PAUSE", -3, ADMIN, since="2.9.50")
 def pause(ctx: Context, milliseconds: bytes, *modes: bytes) -> Reply:
     writes_only = _mode(ctx, modes, "mode must be", b"WRITE", b"ALL", default=b"ALL") == b"WRITE"
-    until_ms = ctx.now_ms + whole_timeout_ms(milliseconds)
+    until_ms = ctx.now_ms + whole_timeout_ms(milliseconds, ctx.now_ms)
     if ctx.engine.is_paused(ctx.now_ms) and (earlier := ctx.engine.pause):
         until_ms, writes_only = max(until_ms, earlier.until_ms), writes_only and earlier.writes_only
     ctx.engine.pause = Pause(until_ms, writes_only)

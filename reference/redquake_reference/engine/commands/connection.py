@@ -1,10 +1,12 @@
 """Commands that greet, set up and end a connection."""
 
 import re
+from collections.abc import Iterable, Iterator, Sequence
 from hmac import compare_digest
 
 from redquake_reference.engine import errors
 from redquake_reference.engine.arguments import Options, integer
+from redquake_reference.engine.client import Silence
 from redquake_reference.engine.commands.keys import database
 from redquake_reference.engine.config import REDIS_VERSION
 from redquake_reference.engine.context import Context
@@ -15,6 +17,8 @@ from redquake_reference.wire import OK, Error, Loose, Map, Plain, Reply, Status
 command = Group("connection", NO_KEYS)
 
 USER = b"default"
+
+_HelloOption = tuple[bytes, tuple[bytes, ...]]
 
 _GREETING = frozenset({Flag.NO_SCRIPT, Flag.NO_AUTH})
 _ALWAYS = _GREETING | {Flag.NOT_QUEUED, Flag.WHILE_SUBSCRIBED}
@@ -61,8 +65,9 @@ def _log_in(ctx: Context, user: bytes, password: bytes) -> None:
     ctx.client.authenticated = True
 
 
-def checked_name(name: bytes) -> bytes:
-    if not _NAME.fullmatch(name):
+def checked_name(ctx: Context, name: bytes) -> bytes:
+    stops_at_nul = b"\0" in name and ctx.has(Quirk.CLIENT_NAME_CHECKED_UP_TO_NUL)
+    if not _NAME.fullmatch(name.partition(b"\0")[0] if stops_at_nul else name):
         raise Error("ERR Client names cannot contain spaces, newlines or special characters.")
     return name
 
@@ -75,13 +80,11 @@ def hello(ctx: Context, *words: bytes) -> Reply:
         protocol = integer(words[0], error="ERR Protocol version is not an integer or out of range")
         if protocol not in (2, 3):
             raise Error("NOPROTO unsupported protocol version")
-    name_before = client.name
-    try:
-        _apply_hello_options(ctx, Options(words[1:]))
-    except Error:
-        if client.name != name_before and ctx.has(Quirk.FAILED_HELLO_KEEPS_NAME):
-            client.name = name_before
-        raise
+    options = _read_hello_options(ctx, words[1:])
+    if len(words) > 3 and ctx.has(Quirk.HELLO_CHECKS_ALL_FIRST):
+        _apply_hello_options(ctx, sorted(dict(options).items()))
+    else:
+        _apply_hello_options(ctx, options)
     if ctx.is_nested and protocol != client.protocol:
         ctx.unspecified()  # Redis changes its encoding in the middle of EXEC's reply
     client.protocol = protocol
@@ -102,14 +105,23 @@ def hello(ctx: Context, *words: bytes) -> Reply:
     return Loose(Map.of(fields), allows)
 
 
-def _apply_hello_options(ctx: Context, options: Options) -> None:
+def _read_hello_options(ctx: Context, words: Sequence[bytes]) -> Iterator[_HelloOption]:
+    options = Options(words)
     for option in options:
         if option == b"AUTH" and options.left >= 2:
-            _log_in(ctx, options.value(), options.value())
+            yield option, (options.value(), options.value())
         elif option == b"SETNAME" and options.left:
-            ctx.client.name = checked_name(options.value())
+            yield option, (checked_name(ctx, options.value()),)
         else:
             raise Error(f"ERR Syntax error in HELLO option '{errors.text(options.last)}'")
+
+
+def _apply_hello_options(ctx: Context, options: Iterable[_HelloOption]) -> None:
+    for option, values in options:
+        if option == b"AUTH":
+            _log_in(ctx, *values)
+        else:
+            ctx.client.name = values[0]
     if not ctx.client.authenticated:
         raise Error(
             "NOAUTH HELLO must be called with the client already authenticated, otherwise the "
@@ -124,7 +136,9 @@ def reset(ctx: Context) -> Reply:
     engine.release(client)
     client.database = engine.databases[0]
     client.authenticated = not engine.config.password
-    client.protocol, client.name, client.silence, client.no_evict = 2, b"", None, False
+    client.protocol, client.name, client.no_evict = 2, b"", False
+    if client.silence is Silence.ALL:
+        client.silence = None
     return Status(b"RESET")
 
 

@@ -119,7 +119,7 @@ def time(ctx: Context) -> Reply:
 
 @Group("generic", NO_KEYS)("WAIT", 3, NO_SCRIPT, since="3.0.0")
 def wait(ctx: Context, replicas: bytes, milliseconds: bytes) -> Reply | Wait:
-    wanted, timeout_ms = integer(replicas), whole_timeout_ms(milliseconds)
+    wanted, timeout_ms = integer(replicas), whole_timeout_ms(milliseconds, ctx.now_ms)
     none = Loose(0, lambda seen: isinstance(seen, int) and seen >= 0)  # another may have replicas
     if wanted <= 0:
         return none

@@ -5,6 +5,7 @@ from redquake_reference.engine.arguments import Options, integer
 from redquake_reference.engine.context import Context
 from redquake_reference.engine.database import Database
 from redquake_reference.engine.glob import matcher
+from redquake_reference.engine.profiles import Quirk
 from redquake_reference.engine.scanning import ScanOptions, parse_cursor
 from redquake_reference.engine.table import (
     ALL_KEYS,
@@ -15,7 +16,7 @@ from redquake_reference.engine.table import (
     WRITES,
     Group,
 )
-from redquake_reference.engine.values import duplicate, type_name
+from redquake_reference.engine.values import Structure, duplicate, type_name
 from redquake_reference.wire import OK, Error, Reply, Status, Unordered
 
 command = Group("generic")
@@ -122,12 +123,18 @@ def randomkey(ctx: Context) -> bytes | None:
 
 @command("SCAN", -2, READS, NO_KEYS, since="2.8.0")
 def scan(ctx: Context, cursor_word: bytes, *words: bytes) -> Reply:
+    if not cursor_word and ctx.has(Quirk.SCAN_REFUSES_EMPTY_CURSOR):
+        raise Error("ERR invalid cursor")
     cursor = parse_cursor(cursor_word)
     options = ScanOptions.parse(words, of_keys=True)
+    wanted = options.type_name
+    is_known = wanted in (None, b"string", *map(bytes.lower, Structure.TYPES))
+    if wanted is not None and not is_known and ctx.has(Quirk.SCAN_REFUSES_UNKNOWN_TYPE):
+        raise Error(f"ERR unknown type name '{errors.text(wanted)}'")
     next_cursor, page = ctx.engine.scanner.page(ctx.db.number, ctx.db.values, cursor, options)
     keys = Unordered(
         key
         for key in page
-        if (value := ctx.db.peek(key)) is not None and options.type_name in (None, type_name(value))
+        if (value := ctx.db.peek(key)) is not None and wanted in (None, type_name(value).lower())
     )
     return [next_cursor, keys]

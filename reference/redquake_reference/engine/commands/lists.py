@@ -3,7 +3,7 @@ from itertools import islice
 
 from redquake_reference.engine import errors
 from redquake_reference.engine.arguments import (
-    INT64_MAX,
+    INT64_MIN,
     Options,
     index_range,
     integer,
@@ -13,6 +13,7 @@ from redquake_reference.engine.arguments import (
 )
 from redquake_reference.engine.client import Wait
 from redquake_reference.engine.context import Context
+from redquake_reference.engine.profiles import Quirk
 from redquake_reference.engine.table import (
     BLOCKS,
     GROWS,
@@ -162,6 +163,8 @@ def lset(ctx: Context, key: bytes, index_word: bytes, item: bytes) -> Reply:
     if values is None:
         raise Error(errors.NO_SUCH_KEY)
     index = integer(index_word)
+    if not -(2**31) <= index < 2**31 and ctx.has(Quirk.LSET_WRAPS_HUGE_INDEX):
+        ctx.unspecified()
     if not -len(values) <= index < len(values):
         raise Error("ERR index out of range")
     values[index] = item
@@ -208,6 +211,8 @@ def linsert(ctx: Context, key: bytes, side: bytes, pivot: bytes, item: bytes) ->
 @command("LREM", 4, WRITES, since="1.0.0")
 def lrem(ctx: Context, key: bytes, count_word: bytes, item: bytes) -> int:
     count = integer(count_word)
+    if count == INT64_MIN and ctx.has(Quirk.LREM_REFUSES_LOWEST_COUNT):
+        raise Error("ERR value is out of range")
     values = ctx.read(key, List) or List()
     doomed = set(_positions(values, item, from_tail=count < 0)[: abs(count) or None])
     if doomed:
@@ -224,7 +229,9 @@ def lpos(ctx: Context, key: bytes, item: bytes, *words: bytes) -> Reply:
     options = Options(words)
     for option in options:
         if option == b"RANK":
-            rank = integer(options.value(), low=-INT64_MAX)
+            rank = integer(options.value())
+            if rank == INT64_MIN:
+                raise errors.Overflowing("ERR value is out of range")
             if rank == 0:
                 raise Error(
                     "ERR RANK can't be zero: use 1 to start from the first match, 2 from the "

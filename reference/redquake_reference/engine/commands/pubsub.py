@@ -5,7 +5,6 @@ from redquake_reference.engine.client import Client
 from redquake_reference.engine.context import Context
 from redquake_reference.engine.glob import matcher
 from redquake_reference.engine.help import add_help
-from redquake_reference.engine.profiles import Quirk
 from redquake_reference.engine.pubsub import Kind
 from redquake_reference.engine.table import ALL_KEYS, FIRST_KEY, NO_KEYS, Flag, Group
 from redquake_reference.wire import Error, Loose, Push, Reply, Several, Unordered
@@ -67,18 +66,19 @@ def publish(ctx: Context, channel: bytes, text: bytes) -> int:
     if kind is Kind.CHANNEL:
         deliveries += _pattern_deliveries(ctx, channel, text)
     for client, push in deliveries:
-        if client is ctx.engine.current_client and ctx.has(Quirk.OWN_MESSAGE_FOLLOWS_REPLY):
-            ctx.engine.push_after_reply(client, push)
-        else:
-            client.deliver(push)
+        client.deliver(push)
     return len(deliveries)
+
+
+def _matches(pattern: bytes, channel: bytes) -> bool:
+    """Unlike in KEYS, not even `*` matches the empty name."""
+    return bool(matcher(pattern)(channel)) if channel else not pattern
 
 
 def _pattern_deliveries(ctx: Context, channel: bytes, text: bytes) -> Iterator[tuple[Client, Push]]:
     patterns_of: dict[Client, list[bytes]] = {}
     for pattern, clients in ctx.engine.subscribers[Kind.PATTERN].items():
-        # Unlike KEYS, this gives `*` no pass on the empty name.
-        if matcher(pattern)(channel) and (channel or not pattern):
+        if _matches(pattern, channel):
             for client in clients:
                 patterns_of.setdefault(client, []).append(pattern)
     for client, patterns in patterns_of.items():
@@ -96,7 +96,7 @@ def channels(ctx: Context, *patterns: bytes) -> Reply:
     if len(patterns) > 1:
         raise errors.wrong_subcommand_arity(ctx.command.name)
     names = ctx.engine.subscribers[_asked_kind(ctx)]
-    return Unordered(filter(matcher(patterns[0]), filter(None, names)) if patterns else names)
+    return Unordered(name for name in names if not patterns or _matches(patterns[0], name))
 
 
 @command("PUBSUB NUMSUB", -2, _PUBSUB, since="2.8.0")

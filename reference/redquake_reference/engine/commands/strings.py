@@ -4,6 +4,7 @@ from redquake_reference.engine import errors, long_double
 from redquake_reference.engine.arguments import INT64_MAX, INT64_MIN, Options, integer, pairs
 from redquake_reference.engine.context import Context
 from redquake_reference.engine.deadlines import UNITS, expire_at, parse_deadline_ms
+from redquake_reference.engine.profiles import Quirk
 from redquake_reference.engine.table import ALL_KEYS, GROWS, READS, WRITES, Group, KeyRange
 from redquake_reference.engine.values import Structure
 from redquake_reference.wire import OK, Error, Reply
@@ -34,7 +35,12 @@ def set_(ctx: Context, key: bytes, value: bytes, *words: bytes) -> Reply:
     old = get(ctx, key) if b"GET" in flags else None
     if (b"XX" if ctx.db.get(key) is None else b"NX") in flags:
         return old
-    ctx.db.put(key, value, ctx.db.deadlines_ms.get(key) if lifetime == b"KEEPTTL" else deadline_ms)
+    if lifetime == b"KEEPTTL":
+        ctx.db.put(key, value, ctx.db.deadlines_ms.get(key))
+    elif deadline_ms and deadline_ms <= ctx.now_ms and ctx.has(Quirk.SET_IN_THE_PAST_DELETES):
+        ctx.db.delete(key)
+    else:
+        ctx.db.put(key, value, deadline_ms)
     return old if b"GET" in flags else OK
 
 

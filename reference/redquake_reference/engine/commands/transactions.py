@@ -1,5 +1,6 @@
 from redquake_reference.engine.client import Transaction
 from redquake_reference.engine.context import Context
+from redquake_reference.engine.profiles import Quirk
 from redquake_reference.engine.table import ALL_KEYS, NO_KEYS, NO_SCRIPT, Flag, Group
 from redquake_reference.wire import NULL_ARRAY, OK, Error, Reply
 
@@ -8,10 +9,15 @@ command = Group("transactions", NO_KEYS)
 _CONTROL = frozenset({Flag.NO_SCRIPT, Flag.NOT_QUEUED})
 
 
+def _refuse_inside_multi(ctx: Context, message: str) -> None:
+    if ctx.client.transaction is not None:
+        ctx.client.transaction.refused |= ctx.has(Quirk.MISPLACED_MULTI_ABORTS)
+        raise Error(message)
+
+
 @command("MULTI", 1, _CONTROL, since="1.2.0")
 def multi(ctx: Context) -> Reply:
-    if ctx.client.transaction is not None:
-        raise Error("ERR MULTI calls can not be nested")
+    _refuse_inside_multi(ctx, "ERR MULTI calls can not be nested")
     ctx.client.transaction = Transaction()
     return OK
 
@@ -44,8 +50,7 @@ def discard(ctx: Context) -> Reply:
 @command("WATCH", -2, _CONTROL, ALL_KEYS, since="2.2.0")
 def watch(ctx: Context, *keys: bytes) -> Reply:
     client = ctx.client
-    if client.transaction is not None:
-        raise Error("ERR WATCH inside MULTI is not allowed")
+    _refuse_inside_multi(ctx, "ERR WATCH inside MULTI is not allowed")
     for key in keys:
         ctx.db.peek(key)  # a key that had already expired does not
         if client not in ctx.db.watchers.get(key, ()):
