@@ -4,7 +4,7 @@ Stored distances, and sums of three or more scores, carry margins. Little can be
 a set until a reply lists all of it with its scores: those are then checked and adopted.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 
 from redquake_reference.engine.arguments import pairs
 from redquake_reference.engine.context import Context
@@ -26,7 +26,7 @@ def read_scored(ctx: Context, key: bytes) -> SortedSet:
     return zset
 
 
-def list_entries(entries: Sequence[Entry], *, with_scores: bool) -> Reply:
+def list_entries(entries: Iterable[Entry], *, with_scores: bool) -> Reply:
     if with_scores:
         return Pairs([member, score] for member, score in entries)
     return [member for member, _ in entries]

@@ -54,13 +54,13 @@ class SortedSet(Structure):
     def rank(self, member: bytes) -> int:
         return self._order.bisect_left((self.scores[member], member))
 
-    def entries(self, ranks: range) -> list[Entry]:
+    def entries(self, ranks: range) -> Iterator[Entry]:
         """`ranks` may run up or down."""
         if not ranks:
-            return []
+            return iter(())
         first, last = sorted((ranks[0], ranks[-1]))
         span = self._order.islice(first, last + 1, reverse=ranks.step < 0)
-        return [(member, score) for score, member in span]
+        return ((member, score) for score, member in span)
 
     def count_below(self, score: float, *, or_equal: bool = False) -> int:
         search = bisect_right if or_equal else bisect_left

@@ -20,7 +20,7 @@ def _named_end(ctx: Context) -> bytes:
 def _pop(ctx: Context, key: bytes, end: bytes, count: int) -> list[list[Reply]]:
     zset = read_scored(ctx, key)
     ranks = range(len(zset))[:: 1 if end == MIN else -1]
-    entries = zset.entries(ranks[:count])
+    entries = list(zset.entries(ranks[:count]))
     remove_members(ctx, key, zset, [member for member, _ in entries])
     return [[member, score] for member, score in entries]
 
