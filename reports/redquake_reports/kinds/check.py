@@ -1,24 +1,63 @@
 """How a check result is shown."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
-from redquake_core.check import CheckResult
+from redquake_core.check import CheckFinding, CheckResult, WitnessOperation
 from redquake_core.verdict import Outcome
+from redquake_reports.kinds.check_drawings import draw_cycle, draw_timeline
 from redquake_reports.parts import Case, Line, counted
+
+_OUTCOMES = {"ok": "ok", "fail": "failed", "info": "crashed"}
 
 
 def summary(result: CheckResult) -> str:
-    return f"{result.verdict}, {counted(result.operations, 'operation')}"
+    level = f" at {result.consistency}" if result.consistency else ""
+    anomalies = ", ".join(finding.anomaly for finding in result.findings)
+    verdict = f"{result.verdict}{level} ({anomalies})" if anomalies else f"{result.verdict}{level}"
+    return f"{verdict}, {counted(result.operations, 'operation')}"
 
 
 def lines(result: CheckResult, folder: Path | None) -> Iterable[Line]:
-    return ()
+    for finding in result.findings:
+        yield Line(_title(finding), "strong")
+        yield from (Line(f"  {row}", "faint") for row in _table(finding))
+        yield from (Line(f"  {sentence}") for sentence in finding.sentences)
+    if result.ruled_out:
+        yield Line(f"Levels ruled out: {', '.join(result.ruled_out)}")
 
 
 def cases(result: CheckResult, folder: Path) -> Iterable[Case]:
-    return ()
+    for finding in result.findings:
+        details = (*_table(finding), *finding.sentences)
+        yield Case(finding.anomaly, "failure", _title(finding), details)
 
 
 def page_context(outcome: Outcome[CheckResult]) -> Mapping[str, object]:
-    return {}
+    return {
+        "title": _title,
+        "outcomes": _OUTCOMES,
+        "draw_cycle": draw_cycle,
+        "draw_timeline": draw_timeline,
+    }
+
+
+def _title(finding: CheckFinding) -> str:
+    key = finding.operations[0].key if finding.operations else None
+    return finding.anomaly if key is None else f"{finding.anomaly}, on key {key}"
+
+
+def _table(finding: CheckFinding) -> Iterator[str]:
+    def cells(operation: WitnessOperation) -> tuple[str, str, str]:
+        end = "" if operation.completion_index is None else operation.completion_index
+        return (
+            f"#{operation.index}..{end}",
+            f"process {operation.process}",
+            _OUTCOMES[operation.type],
+        )
+
+    rows = [cells(operation) for operation in finding.operations]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for operation, row in zip(finding.operations, rows, strict=True):
+        mark = ">" if operation.index == finding.culprit else " "
+        yield "  ".join([mark, *map(str.ljust, row, widths), operation.text])
