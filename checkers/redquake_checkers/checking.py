@@ -61,6 +61,8 @@ def check(
         raise UsageError(f"{place} {error.line}: {error}") from None
     except LimitReached as limit:
         judgement = Judgement.unknown(str(limit))
+    except RecursionError:
+        raise UsageError("a value in the history is nested too deep, or holds itself") from None
     except MemoryError:
         judgement = Judgement.unknown("the machine ran out of memory")
     judgement.operations = len(operations)

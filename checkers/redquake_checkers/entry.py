@@ -5,6 +5,9 @@ from typing import Any
 
 import msgspec
 
+from redquake_checkers.values import keyword
+from redquake_core.history import NEMESIS
+
 
 class Entry(msgspec.Struct, gc=False):
     type: str
@@ -32,4 +35,12 @@ def to_entry(record: Any, line: int) -> Entry:
     try:
         return msgspec.convert(record, Entry, from_attributes=True)
     except (msgspec.ValidationError, UnicodeError) as error:
+        if isinstance(record, dict) and _is_no_operation(record):
+            return Entry("info", NEMESIS, format=record.get("format"))
         raise BadHistory(line, f"not an entry of a history: {error}") from None
+
+
+def _is_no_operation(record: dict[Any, Any]) -> bool:
+    """A nemesis entry may have any shape, and a header may give the format alone."""
+    is_header = "format" in record and record.keys().isdisjoint(("type", "process"))
+    return is_header or keyword(record.get("process")) == NEMESIS

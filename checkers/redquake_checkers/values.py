@@ -16,7 +16,7 @@ _MAX_CHARACTERS_SHOWN = 120
 
 
 class _Scalar(msgspec.Struct, frozen=True, gc=False):
-    """A boolean or a float, by its JSON text."""
+    """A boolean, a float or a foreign object, by its JSON text."""
 
     text: str
 
@@ -39,9 +39,7 @@ def freeze(value: Any) -> Hashable:
         return _Map(frozenset((freeze(key), freeze(item)) for key, item in value.items()))
     if isinstance(value, set | frozenset):
         return frozenset(map(freeze, value))
-    if isinstance(value, Hashable):
-        return value
-    return type(value).__qualname__, freeze(vars(value))
+    return value if isinstance(value, Hashable) else _Scalar(json.dumps(repr(value)))
 
 
 def _thaw(value: Any) -> Any:

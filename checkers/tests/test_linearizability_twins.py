@@ -132,6 +132,11 @@ class Case:
             assert judgement.verdict == "invalid"
             (finding,) = judgement.findings
             assert finding.culprit in [operation.index for operation in finding.operations]
+            assert finding.states
+            if "earlier operation" not in " ".join(finding.sentences):
+                kept = {n for op in finding.operations for n in (op.index, op.completion_index)}
+                alone = [event for number, event in enumerate(events) if number in kept]
+                assert not is_linearizable(alone, self.initial, self.outcomes)
         return judgement
 
 

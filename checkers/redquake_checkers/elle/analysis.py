@@ -49,7 +49,8 @@ class Analysis(ABC):
             if not any(level <= self._level for level in broken):
                 raise
         for cycle in cycles.values():
-            self._anomalies[cycle.level, cycle.anomaly] = self._cycle_finding(cycle)
+            if not any(cycle.is_detour_of(other) for other in cycles.values()):
+                self._anomalies[cycle.level, cycle.anomaly] = self._cycle_finding(cycle)
         if not self.has_reads:
             return Judgement.unknown("no transaction that succeeded read anything")
         forbidden: dict[str, CheckFinding] = {}

@@ -28,6 +28,11 @@ class Cycle(NamedTuple):
     level: int  # the first that it breaks
     hops: list[Hop]
 
+    def is_detour_of(self, other: "Cycle") -> bool:
+        """Whether the other shows as much with only some of these transactions."""
+        theirs = {hop.before for hop in other.hops}
+        return other.level <= self.level and theirs < {hop.before for hop in self.hops}
+
 
 class _Kind(NamedTuple):
     name: str

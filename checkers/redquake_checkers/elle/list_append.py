@@ -210,8 +210,8 @@ class _ListAppend(Analysis):
         element = next(each for each in appended if each not in order[:place])
         relation = "before" if element in order else "but not"
         return (
-            f"{before} appended {show(order[place])} to {name} and {after} {show(element)}, "
-            f"and {self.transactions[witness]} read the first {relation} the second"
+            f"{before} appended {show(order[place])} to {name}, and {self.transactions[witness]} "
+            f"read that {relation} the {show(element)} that {after} appended"
         ), [witness]
 
 

@@ -1,11 +1,13 @@
 """A user's own model: an initial state and a step function."""
 
 import copy
+import inspect
 import traceback
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from enum import Enum
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 from redquake_checkers.checker import ANYTHING, Checker, Settings
 from redquake_checkers.entry import BadHistory
@@ -14,7 +16,7 @@ from redquake_checkers.limits import Limits
 from redquake_checkers.linearizability.decide import decide
 from redquake_checkers.linearizability.machine import Action, Effect, Machine, State, Step
 from redquake_checkers.operations import Operation
-from redquake_checkers.values import freeze, keyword, show
+from redquake_checkers.values import SELF_FROZEN, freeze, keyword, show
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,10 +47,25 @@ class Model:
 
 @dataclass(frozen=True, slots=True)
 class _Keyed:
-    """A user's object, compared and hashed by its frozen form."""
+    """A user's object, compared and hashed by a stand-in."""
 
     identity: Hashable
     content: Any = field(compare=False)
+
+
+def _fingerprint(state: Any) -> Hashable:
+    """Equal only for states that no step could tell apart, even by the order of a dict."""
+    if type(state) in SELF_FROZEN or isinstance(state, bool | float):
+        return freeze(state)
+    if isinstance(state, set | frozenset):
+        return frozenset(map(_fingerprint, state))
+    if isinstance(state, dict):
+        return "dict", _fingerprint(list(state.items()))
+    if isinstance(state, list | tuple | Iterator):
+        return type(state).__name__, *map(_fingerprint, state)
+    if isinstance(state, type | Enum) or inspect.isroutine(state):
+        return cast(Hashable, state)
+    return _fingerprint(state.__reduce_ex__(4))  # what `copy` would rebuild it from
 
 
 def describe_error(error: BaseException) -> str:
@@ -62,7 +79,7 @@ class _UserMachine(Machine):
         self._model = model
         self._limits = limits
         self._known: dict[tuple[State, Action], list[State]] = {}
-        self.initial = _Keyed(freeze(model.initial), model.initial)
+        self.initial = _Keyed(_fingerprint(model.initial), model.initial)
 
     def step(self, state: State, action: Action) -> Sequence[State]:
         following = self._known.get((state, action))
@@ -79,7 +96,7 @@ class _UserMachine(Machine):
                 raise BadHistory(
                     line, f"the model's step must give a list of next states, not {show(states)}"
                 )
-            following = [_Keyed(freeze(each), copy.deepcopy(each)) for each in states or ()]
+            following = [_Keyed(_fingerprint(each), copy.deepcopy(each)) for each in states or ()]
         except (BadHistory, MemoryError):
             raise
         except (Exception, SystemExit) as error:

@@ -1,7 +1,7 @@
 """A model as the search sees it."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from enum import Enum, auto
 from typing import Any
 
@@ -52,6 +52,10 @@ class Machine(ABC):
 
     def is_dead_end(self, state: State) -> bool:
         """Whether only updates can follow this state, until the next overwrite."""
+        return False
+
+    def spoils(self, before: State, after: State, now: int, owed: Iterable[Action]) -> bool:
+        """A hint that this change dooms a step that is owed, or one invoked after `now`."""
         return False
 
     def describe(self, state: State) -> str:

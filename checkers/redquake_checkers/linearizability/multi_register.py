@@ -1,8 +1,9 @@
 """`multi-register`: transactions of reads and writes over several registers."""
 
-from collections import defaultdict
-from collections.abc import Hashable, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterable, Sequence
 from functools import partial
+from itertools import chain
 from typing import NamedTuple
 
 from redquake_checkers.checker import ANYTHING, Checker, Settings
@@ -29,9 +30,14 @@ class _Registers(Machine):
 
     finite = True
 
-    def __init__(self, keys: list[Hashable], initial: object) -> None:
+    def __init__(self, keys: list[Hashable], initial: object, steps: list[Step]) -> None:
         self._keys = keys
         self.initial = tuple(initial_value(initial, key) for key in keys)
+        writes = Counter(chain(enumerate(self.initial), *(step.action[1] for step in steps)))
+        # For each value that is written only once: when the last step that needs it begins.
+        self._needed_until = {
+            pair: step.call for step in steps for pair in step.action[0] if writes[pair] == 1
+        }
 
     def step(self, state: State, action: Action) -> Sequence[State]:
         found, left = action
@@ -51,6 +57,13 @@ class _Registers(Machine):
         if len(values) < len(self._keys):
             return ()
         return (tuple(values[number] for number in range(len(values))),)
+
+    def spoils(self, before: State, after: State, now: int, owed: Iterable[Action]) -> bool:
+        gone = self._needed_until.keys() & set(enumerate(before)).difference(enumerate(after))
+        return bool(gone) and (
+            any(self._needed_until[pair] > now for pair in gone)
+            or any(found & gone for found, _ in owed)
+        )
 
     def describe(self, state: State) -> str:
         return show(dict(zip(self._keys, state, strict=True)))
@@ -108,8 +121,11 @@ def _judge_group(transactions: list[_Transaction], settings: Settings) -> Judgem
         accesses = [_access(transaction, keys[0]) for transaction in transactions]
         return judge_register(accesses, initial_value(settings.initial, keys[0]), settings.limits)
     numbers = {key: number for number, key in enumerate(keys)}
+    wanted = {pair for transaction in transactions for pair in transaction.found.items()}
     steps = []
     for operation, found, left in settings.limits.paced(transactions):
+        if operation.type == "info" and wanted.isdisjoint(left.items()):
+            continue
         action = tuple(
             frozenset((numbers[key], value) for key, value in values.items())
             for values in (found, left)
@@ -119,7 +135,7 @@ def _judge_group(transactions: list[_Transaction], settings: Settings) -> Judgem
         else:
             effect = Effect.OVERWRITE if len(left) == len(keys) else Effect.UPDATE
         steps.append(Step.of(operation, action, effect))
-    return decide(_Registers(keys, settings.initial), steps, settings.limits)
+    return decide(_Registers(keys, settings.initial, steps), steps, settings.limits)
 
 
 def _access(transaction: _Transaction, key: Hashable) -> Access:

@@ -7,6 +7,7 @@ from redquake_checkers.judgement import Judgement
 from redquake_checkers.linearizability.decide import decide
 from redquake_checkers.linearizability.machine import Action, Effect, Machine, State, Step
 from redquake_checkers.operations import Operation
+from redquake_checkers.witness import counted
 
 
 class _Mutex(Machine):
@@ -31,7 +32,24 @@ def _judge(operations: list[Operation], settings: Settings) -> Judgement:
         for operation in settings.limits.paced(operations)
         if operation.type != "fail"
     ]
-    return decide(_Mutex(), steps, settings.limits)
+    judgement = decide(_Mutex(), steps, settings.limits)
+    for finding in judgement.findings:
+        culprit = next(step for step in steps if step.call == finding.culprit)
+        finding.sentences += _tally(steps, culprit)
+    return judgement
+
+
+def _tally(steps: list[Step], culprit: Step) -> list[str]:
+    """Where the counts alone are wrong, they are the plainest proof."""
+    done = sum(step.action == culprit.action and step.ret <= culprit.ret for step in steps)
+    begun = sum(step.action != culprit.action and step.call < culprit.ret for step in steps)
+    ours, theirs = ("acquire", "release") if culprit.action else ("release", "acquire")
+    if done <= begun + culprit.action:
+        return []
+    return [
+        f"By its return, {counted(done, ours)} had succeeded, and only {counted(begun, theirs)} "
+        "had begun, not counting any that failed."
+    ]
 
 
 CHECKER = Checker(judge=_judge, shapes={"acquire": None, "release": None})

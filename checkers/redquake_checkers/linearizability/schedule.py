@@ -2,6 +2,7 @@
 
 from bisect import insort
 from collections import defaultdict
+from collections.abc import Iterator
 from operator import itemgetter
 
 import msgspec
@@ -23,6 +24,10 @@ class Stop(msgspec.Struct, gc=False):
     changes: tuple[tuple[int, int, Action, Effect], ...]  # (ret, bit, ...), the most urgent first
     firm: int  # the open changes that an overwrite cannot hide
     hideable: int  # and those that it can
+
+    def actions(self, bits: int) -> Iterator[Action]:
+        yield from (action for bit, action in self.reads if bit & bits)
+        yield from (action for _, bit, action, _ in self.changes if bit & bits)
 
 
 class Crashed(msgspec.Struct, gc=False):

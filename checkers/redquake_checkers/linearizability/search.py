@@ -14,7 +14,7 @@ keep it small, and none of them loses an order:
    left to place, and had used no other crashed steps.
 
 The furthest position goes first, but using a crashed step counts as a setback, so that they are
-kept for when nothing nearby will do.
+kept for when nothing nearby will do. So does a change that the model thinks will spoil things.
 """
 
 from collections.abc import Iterable, Iterator
@@ -50,7 +50,9 @@ class Search:
         self._placed: set[Action] = set()
         self._order = 0
         first = iter([self._advance(-1, start, 0, 0, 0)])
-        self._agenda: list[tuple[int, int, int, Iterator[Position]]] = [(0, 0, 0, first)]
+        # A heap of: rank, tie-break, setbacks so far, a state, and the moves from it still to try.
+        self._agenda: list[tuple[int, int, int, State, Iterator[Position]]]
+        self._agenda = [(0, 0, 0, start, first)]
 
     @property
     def obstacle(self) -> Step:
@@ -59,34 +61,41 @@ class Search:
 
     def run(self, patience: int) -> bool | None:
         """Whether there is a legal order; None after `patience` moves without progress."""
-        agenda, stops = self._agenda, self._stops
-        moves = idle = 0
+        agenda = self._agenda
+        moves = last_progress = 0
         while agenda:
             moves += 1
             if moves % _MOVES_BETWEEN_CHECKS == 0:
                 self._limits.check()
-                if moves - idle > patience:
+                if moves - last_progress > patience:
                     return None
-            _, _, setback, options = agenda[0]
+            _, _, setback, before, options = agenda[0]
             position = next(options, None)
             if position is None:
                 heappop(agenda)
                 continue
             at = position[0]
-            if at == len(stops):
+            if at == len(self._stops):
                 return True
             if at > self._furthest:
-                self._furthest, idle = at, moves
+                self._furthest, last_progress = at, moves
                 self._passed_over.clear()
             if self._is_new(*position):
-                self._order -= 1
-                heappush(agenda, (setback - at, self._order, setback, self._moves(*position)))
-                if self._crashed:
-                    stop = stops[at]
-                    setback += _SETBACK_STOPS_PER_OPEN_STEP * (len(stop.reads) + len(stop.changes))
-                    options = self._crashed_moves(*position)
-                    heappush(agenda, (setback - at, self._order, setback, options))
+                self._plan(position, before, setback)
         return False
+
+    def _plan(self, position: Position, before: State, setback: int) -> None:
+        at, state, owed, _, _ = position
+        stop = self._stops[at]
+        penalty = _SETBACK_STOPS_PER_OPEN_STEP * (len(stop.reads) + len(stop.changes))
+        if self._machine.spoils(before, state, stop.step.ret, stop.actions(owed)):
+            setback += penalty
+        self._order -= 1
+        heappush(self._agenda, (setback - at, self._order, setback, state, self._moves(*position)))
+        if self._crashed:
+            setback += penalty
+            options = self._crashed_moves(*position)
+            heappush(self._agenda, (setback - at, self._order, setback, state, options))
 
     def states_met(self) -> list[State]:
         """After a failure: the states that the obstacle could have met."""

@@ -23,6 +23,7 @@ from redquake_core.check import CheckFinding
 METHOD = "zones"
 
 _MAX_LINKS_SHOWN = 4
+_MAX_STATES_SHOWN = 12
 # Stands for the write of the initial value.
 _START = Operation(None, "start", None, None, None, call=-2, line=0, type="ok", ret=-1)
 
@@ -47,14 +48,14 @@ class _Zone(msgspec.Struct, gc=False):
 
 class _Impossible(Exception):
     def __init__(
-        self, culprit: Operation, met: list[Hashable], others: list[Operation], *sentences: str
+        self, culprit: Operation, met: list[str], others: list[Operation], *sentences: str
     ) -> None:
         self.finding: CheckFinding = finding(
             NOT_LINEARIZABLE,
             sentences,
             [operation for operation in others if operation is not _START],
             culprit=culprit,
-            states=map(show, met),
+            states=met,
         )
 
 
@@ -98,7 +99,8 @@ class _Versions:
         for operation, found, left in self._limits.paced(seen):
             if left is NOTHING:
                 version = by_value[found]
-                version.last_begun = max(version.last_begun, operation, key=_CALL)
+                if operation.call > version.last_begun.call:
+                    version.last_begun = operation
                 if operation.ret < version.first_done.ret:
                     version.first_done = operation
         for version in self._limits.paced(self._all):
@@ -157,7 +159,7 @@ class _Versions:
         sentences += [f"{named(operation)} had no effect." for operation in failed]
         return _Impossible(culprit, self._around(culprit, last), [*failed, *evidence], *sentences)
 
-    def _around(self, operation: Operation, last: _Version) -> list[Hashable]:
+    def _around(self, operation: Operation, last: _Version) -> list[str]:
         """The values of `last` and of the writes that could come between it and `operation`."""
         rivals = [
             version.value
@@ -166,7 +168,7 @@ class _Versions:
             and version.writer.call < operation.ret
             and version.writer is not operation
         ]
-        return list(dict.fromkeys(reversed(rivals)))[:12]
+        return [show(value) for value in dict.fromkeys(reversed(rivals))][:_MAX_STATES_SHOWN]
 
     def _circle(self) -> _Impossible:
         chained = {
@@ -183,15 +185,12 @@ class _Versions:
         writers = [version.writer for version in circle]
         return _Impossible(
             done,
-            [self._all[0].value],
+            ["only values from outside that circle"],
             writers[: 2 * _MAX_LINKS_SHOWN],
             f"Each of {listed([named(writer) for writer in writers])} needs a value that only "
             "another of them writes, so none can be the first.",
             f"Yet {named(done)} succeeded.",
         )
-
-
-_CALL = attrgetter("call")
 
 
 def _onwards(version: _Version | None) -> Iterator[_Version]:
@@ -213,6 +212,10 @@ def _check_overlaps(zones: list[_Zone]) -> None:
             number = bisect_left(starts, zone.last_call) - 1
             if number >= 0 and zone.first_return < held[number].last_call:
                 raise _interrupted(held[number], zone)
+
+
+def _or_later(version: _Version) -> str:
+    return f"{show(version.value)} or something later"
 
 
 def _origin(version: _Version) -> str:
@@ -241,7 +244,7 @@ def _seen_too_soon(version: _Version) -> _Impossible:
     culprit = version.first_done
     return _Impossible(
         culprit,
-        [],
+        [f"only values from before {show(version.value)}"],
         [version.writer],
         _origin(version),
         f"{named(culprit)} returned before {version.writer} began.",
@@ -253,7 +256,7 @@ def _out_of_order(older: _Version, newer: _Version) -> _Impossible:
     culprit = older.last_begun
     return _Impossible(
         culprit,
-        [newer.value],
+        [_or_later(newer)],
         [*links, newer.first_done],
         _origin(older),
         *lineage,
@@ -269,7 +272,7 @@ def _replaced_twice(
     proof_of_one = next(v.first_done for v in _onwards(one) if v.first_done.ret != NEVER)
     return _Impossible(
         second.writer,
-        [first.value],
+        [_or_later(first)],
         [version.writer, first.writer, proof_of_one, *evidence],
         _origin(version),
         f"{named(first.writer)} and {named(second.writer)} both took effect, "
@@ -284,8 +287,8 @@ def _interrupted(outer: _Zone, inner: _Zone) -> _Impossible:
     operations = [opening, begun, done]
     sentences = []
     for zone in (outer, inner):
-        last = next(v for v in _onwards(zone.early) if v is zone.late or v.successor is None)
-        links, lineage = _lineage(zone.head, last if last is zone.late else zone.early)
+        last = zone.late if any(v is zone.late for v in _onwards(zone.early)) else zone.early
+        links, lineage = _lineage(zone.head, last)
         operations += links
         sentences += [_origin(zone.head), *lineage]
     ours, theirs = show(outer.head.value), show(inner.head.value)
@@ -296,8 +299,8 @@ def _interrupted(outer: _Zone, inner: _Zone) -> _Impossible:
         )
     sentences.append(
         f"{named(done)} returned before {named(culprit)} began, so {culprit} must meet "
-        f"{show(inner.early.value)} or something later, and cannot be placed."
+        f"{_or_later(inner.early)}, and cannot be placed."
         if culprit is not outer.head.writer
         else f"But {named(done)} returned before {named(culprit)} began."
     )
-    return _Impossible(culprit, [inner.early.value], operations, *sentences)
+    return _Impossible(culprit, [_or_later(inner.early)], operations, *sentences)

@@ -42,6 +42,8 @@ def _parse(text: str, line: int) -> Entry | None:
     if keyword(process) == NEMESIS:
         return Entry(kind, process, f)
     try:
+        if rest in ("n", "ni"):  # what is left of nil would pass for a symbol
+            raise Unfinished
         value, _ = edn.parse(rest, 0)  # an error message may follow
     except Unfinished:
         raise BadHistory(line, "the value is cut off") from None
