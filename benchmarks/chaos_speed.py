@@ -6,13 +6,16 @@ python benchmarks/chaos_speed.py
 import asyncio
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import TypeVar
 
 from redquake_chaos.batches import BATCH_STORIES, run_batch
 from redquake_chaos.catalogue import scenario_named
 from redquake_chaos.player import Stage
-from redquake_core.chaos import ChaosStory
+from redquake_chaos.recipes.lock_token import Token
+from redquake_chaos.workloads.locks import LockWorkload
+from redquake_core.chaos import ChaosStory, Settings
 from redquake_core.steps import Burst
 from redquake_worlds.sim.world import SIM
 
@@ -40,21 +43,29 @@ def main() -> None:
     switch_s = yardstick_s / YARDSTICK_SWITCHES
     print(f"yardstick: one turn of asyncio's own loop takes {switch_s * 1e6:.1f} µs")
 
-    for name in ("lock-plain-delete", "lock-token"):
-        stage = Stage(scenario_named(name), SIM)
-        load = ChaosStory(scenario=name, seed=1, steps=(Burst(seed=1, count=50_000, spacing_ms=5),))
+    token = Stage(scenario_named("lock-token"), SIM)
+    # Under the shortest lease nobody believes it still holds, so every step is one SET.
+    sets = LockWorkload(Token, "SET NX PX", operations=("acquire",))
+    for label, stage, settings in [
+        ("SET", Stage(replace(token.scenario, workload=sets), SIM), Settings(lease_ms=1)),
+        ("lock-token", token, Settings()),
+    ]:
+        burst = Burst(seed=1, count=50_000, spacing_ms=5)
+        load = ChaosStory(scenario="lock-token", seed=1, settings=settings, steps=(burst,))
         recording, seconds = best_of_three(partial(stage.play, load))
         operations = sum(event.type == "invoke" for event in recording.history)
         print(
-            f"{name}: {operations / seconds:,.0f} operations a CPU-second "
+            f"{label}: {operations / seconds:,.0f} operations a CPU-second "
             f"({seconds / operations / switch_s:.1f} turns each), "
             f"{recording.history[-1].time / 1e9 / seconds:,.0f} times real time"
         )
 
     batches = range(10)
-    _, seconds = best_of_three(lambda: [run_batch(stage, 1, n, BATCH_STORIES) for n in batches])
+    _, seconds = best_of_three(lambda: [run_batch(token, 1, n, BATCH_STORIES) for n in batches])
     stories = len(batches) * BATCH_STORIES
-    print(f"{name}: {60 * stories / seconds:,.0f} stories drawn, played and checked a CPU-minute")
+    print(
+        f"lock-token: {60 * stories / seconds:,.0f} stories drawn, played and checked a CPU-minute"
+    )
 
 
 if __name__ == "__main__":

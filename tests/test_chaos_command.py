@@ -19,7 +19,18 @@ def only_result(run):
 
 def test_one_seed_gives_the_same_story_and_history_anywhere_and_it_replays(redquake, tmp_path):
     def find(out, hash_seed, jobs):
-        words = ["lock-plain-delete", "--seed", 1, "--runs", 100, "--jobs", jobs, "--out", out, "--json"]
+        words = [
+            "lock-plain-delete",
+            "--seed",
+            1,
+            "--runs",
+            100,
+            "--jobs",
+            jobs,
+            "--out",
+            out,
+            "--json",
+        ]
         run = redquake("chaos", *words, env={"PYTHONHASHSEED": hash_seed})
         assert run.returncode == 0, run.stderr
         return only_result(run) | {"seconds": None}
@@ -140,3 +151,9 @@ def test_an_interrupted_search_reports_what_is_done(long_search, tmp_path, stop)
 def test_workers_do_not_outlive_a_killed_search(long_search):
     long_search.kill()
     wait_until(lambda: not processes_in_session(long_search.pid))
+
+
+def test_the_story_in_the_manual_plays(redquake, tmp_path):
+    manual = (Path(__file__).parent.parent / "docs" / "chaos.md").read_text()
+    (tmp_path / "story.json").write_text(manual.split("```json")[1].split("```")[0])
+    assert "breaks with two-holders in 5 steps" in redquake("replay", "story.json").stdout

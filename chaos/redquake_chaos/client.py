@@ -39,14 +39,11 @@ class Connection:
     async def call(self, *words: str | bytes | int) -> Reply:
         if self._socket is None or self._socket.transport.is_closing():
             self._socket = await self._connect()
-        socket = self._socket
         command = encode_command(
             [word if isinstance(word, bytes) else str(word).encode() for word in words]
         )
-        timer = socket.loop.call_later(self._timeout_s, socket.give_up, "timed out")
         self._env.commands_sent += 1
-        reply = await socket.send(command)
-        timer.cancel()
+        reply = await self._socket.send(command, self._timeout_s)
         if isinstance(reply, Error):
             raise CommandError(reply.message)
         return reply
@@ -64,28 +61,45 @@ class _Socket(asyncio.Protocol):
     transport: asyncio.Transport
 
     def __init__(self) -> None:
-        self.loop = asyncio.get_running_loop()
+        self._loop = asyncio.get_running_loop()
         self._parser = ReplyParser()
-        self._waiting: deque[asyncio.Future[Reply]] = deque()
+        self._waiting: deque[tuple[asyncio.Future[Reply], float]] = deque()  # with deadlines
+        self._watching = False
 
-    def send(self, command: bytes) -> asyncio.Future[Reply]:
-        reply: asyncio.Future[Reply] = self.loop.create_future()
-        self._waiting.append(reply)
+    def send(self, command: bytes, timeout_s: float) -> asyncio.Future[Reply]:
+        reply: asyncio.Future[Reply] = self._loop.create_future()
+        self._waiting.append((reply, self._loop.time() + timeout_s))
+        if not self._watching:
+            self._watch()
         self.transport.write(command)
         return reply
-
-    def give_up(self, why: str) -> None:
-        self.transport.close()
-        while self._waiting:
-            self._waiting.popleft().set_exception(CommandError(why))
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         self.transport = transport
 
     def data_received(self, data: bytes) -> None:
         self._parser.feed(data)
-        while (reply := self._parser.next()) is not INCOMPLETE:
-            self._waiting.popleft().set_result(reply)
+        while self._waiting and (reply := self._parser.next()) is not INCOMPLETE:
+            waiter, _ = self._waiting.popleft()
+            if not waiter.cancelled():
+                waiter.set_result(reply)
 
     def connection_lost(self, exc: Exception | None) -> None:
-        self.give_up("connection lost")
+        self._give_up("connection lost")
+
+    def _watch(self, overdue: asyncio.Future[Reply] | None = None) -> None:
+        """One timer follows the oldest command, which costs less than a timer for each."""
+        self._watching = bool(self._waiting)
+        if self._waiting:
+            oldest, deadline_s = self._waiting[0]
+            if oldest is overdue:
+                self._give_up("timed out")
+            else:
+                self._loop.call_at(deadline_s, self._watch, oldest)
+
+    def _give_up(self, why: str) -> None:
+        self.transport.close()
+        while self._waiting:
+            waiter, _ = self._waiting.popleft()
+            if not waiter.cancelled():
+                waiter.set_exception(CommandError(why))

@@ -135,7 +135,7 @@ class _Teller:
         if wording.outcome:
             label, words = wording.outcome.label, f"{who} {wording.outcome.end}{rest}"
         else:
-            effect = "it had no effect" if completion.type == "fail" else "it may yet take effect"
+            effect = "it had no effect" if completion.type == "fail" else "the outcome is unknown"
             label, words = (
                 "gives up",
                 f"{who} gives up its {invoke.f}: {completion.error}; {effect}",

@@ -11,6 +11,7 @@ from redquake_core.history import NS_PER_MS, spoken_time
 _TIMES_WIDTH = 64
 _LANE_WIDTH = 116
 _LANE_INSET = 26
+_RIGHT_MARGIN = 20
 _HEADER_HEIGHT = 28
 _ROW_HEIGHT = 38
 
@@ -74,7 +75,7 @@ def lay_out(timeline: Timeline) -> Drawing:
         )
         for span in timeline.spans
     ]
-    width = left + max(len(lanes), 1) * _LANE_WIDTH
+    width = left + max(len(lanes), 1) * _LANE_WIDTH + _RIGHT_MARGIN
     return Drawing(width, height, _HEADER_HEIGHT, left, lanes, bars, marks)
 
 

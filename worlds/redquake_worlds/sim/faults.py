@@ -47,9 +47,8 @@ class Nemesis:
     def tap(self, connection: Connection, command: str, data: bytes) -> None:
         """Send a command on its way, between the faults that were waiting for it."""
         sender = connection.client.loop
-        due = self._cues.due(command, sender.name, connection.server.loop.name)
         afterwards = []
-        for fault in due:
+        for fault in self._cues.due(command, sender.name, connection.server.loop.name):
             strike = Strike(fault, fault.host, command, sender.name)
             if isinstance(fault, DropReply) or (fault.cue and fault.cue.when == "after"):
                 afterwards.append(strike)
