@@ -1,13 +1,84 @@
-"""The records of a conformance run."""
+"""The records of a conformance run. Bytes are Latin-1 strings."""
+
+from typing import Annotated, Literal
 
 import msgspec
+from msgspec import field
 
 from redquake_core.verdict import BaseResult
 
+MAX_CLIENTS = 16
+MAX_GAP_MS = 60_000
+MAX_STEPS = 100_000
+
+Latin1 = Annotated[str, msgspec.Meta(pattern=r"\A[\x00-\xff]*\Z")]
+
+# Worst first. `hang` also covers a connection that closes, or that carries what is not RESP.
+Severity = Literal["crash", "hang", "state", "value", "error", "type"]
+
+CommandStatus = Literal["passed", "differs", "known", "unsupported", "never succeeded", "not sent"]
+
+
+class CommandStep(msgspec.Struct, omit_defaults=True):
+    """Keys are written bare. Each playing puts them under a new prefix."""
+
+    client: Annotated[int, msgspec.Meta(ge=0, lt=MAX_CLIENTS)]
+    command: Annotated[list[Latin1], msgspec.Meta(min_length=1)]
+    gap_ms: Annotated[int, msgspec.Meta(ge=0, le=MAX_GAP_MS)] = 0  # the pause before it
+    pipelined: bool = False  # the next step goes out in the same write
+    split_at: Annotated[int, msgspec.Meta(ge=0)] = 0  # the write pauses after this many bytes
+    inline: bool = False
+
+
+CommandSteps = Annotated[list[CommandStep], msgspec.Meta(min_length=1, max_length=MAX_STEPS)]
+
 
 class ConformanceStory(msgspec.Struct, kw_only=True, tag_field="kind", tag="conformance"):
+    title: str
     seed: int
+    steps: CommandSteps
+
+
+class ConformanceFinding(msgspec.Struct, kw_only=True):
+    title: str
+    cause: str  # what a known-differences file calls it
+    severity: Severity
+    commands: list[str]  # those that show it
+    steps: list[CommandStep]
+    script: list[str]  # the steps as lines for redis-cli
+    expected: str
+    actual: str
+    story: str
+    shrunk: bool = True
+    output: list[str] = field(
+        default_factory=list
+    )  # the last lines of a target that we started, if it crashed
+
+
+class CommandTally(msgspec.Struct, kw_only=True):
+    name: str
+    group: str
+    status: CommandStatus
+    sent: int
+    succeeded: int
+    unsupported_options: list[str] = field(default_factory=list)
 
 
 class ConformanceResult(BaseResult, kw_only=True, tag="conformance"):
+    findings: list[ConformanceFinding] = field(default_factory=list)
+    known: list[ConformanceFinding] = field(
+        default_factory=list
+    )  # found again, and accepted by --known
+    fixed: list[str] = field(
+        default_factory=list
+    )  # titles in --known that the target no longer shows
+    unsupported: list[str] = field(
+        default_factory=list
+    )  # commands, and options after their command
+    notes: list[str] = field(default_factory=list)
+    wording: list[str] = field(default_factory=list)  # errors that differ in their words alone
+    commands: list[CommandTally] = field(default_factory=list)
+    server: str = ""
     profile: str = ""
+    replay_options: list[str] = field(default_factory=list)
+    runs: int = 0

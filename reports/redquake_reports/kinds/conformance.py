@@ -1,24 +1,110 @@
 """How a conformance result is shown."""
 
-from collections.abc import Iterable, Mapping
+import textwrap
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
-from redquake_core.conformance import ConformanceResult
+from redquake_core.conformance import CommandTally, ConformanceFinding, ConformanceResult
 from redquake_core.verdict import Outcome
-from redquake_reports.parts import Case, Line, counted
+from redquake_reports.parts import Case, Line, counted, replay_command
+
+_SEVERITIES = {
+    "crash": "crash",
+    "hang": "hang or hang-up",
+    "state": "wrong state",
+    "value": "wrong value",
+    "error": "missing or wrong error",
+    "type": "wrong reply type",
+}
+# A tone and a mark for each status, worst first.
+_STATUSES = {
+    "differs": ("failed", "✗"),
+    "known": ("expected", "≈"),
+    "never succeeded": ("unknown", "?"),
+    "passed": ("passed", "✓"),
+    "unsupported": ("quiet", "-"),
+    "not sent": ("quiet", "·"),
+}
+_TERMINAL_WIDTH = 98
+_LONGEST_LINE = 300
+_MOST_LINES = 30
 
 
 def summary(result: ConformanceResult) -> str:
-    return f"{result.verdict}, {counted(result.operations, 'command')}"
+    found = counted(len(result.findings), "finding") if result.findings else "no finding"
+    known = f" besides {len(result.known)} known" if result.known else ""
+    kinds = sum(command.sent > 0 for command in result.commands)
+    breadth = f" of {kinds} kinds" if kinds else ""
+    return f"{found}{known} in {counted(result.operations, 'command')}{breadth}"
 
 
 def lines(result: ConformanceResult, folder: Path | None) -> Iterable[Line]:
-    return ()
+    for number, finding in enumerate(result.findings, 1):
+        yield Line("")
+        yield Line(f"{number}. {finding.title} [{_SEVERITIES[finding.severity]}]", "strong")
+        yield from (Line(f"  {text}") for text in _abridged(finding.script))
+        yield from (Line(f"  {text}", "faint") for text in _aftermath(result, finding, folder))
+    if result.findings:
+        yield Line("")
+    yield from (
+        Line(f"Fixed, and still listed as known: {cause}", "strong") for cause in result.fixed
+    )
+    never = [command.name for command in result.commands if command.status == "never succeeded"]
+    notes = [
+        *([f"Unsupported: {', '.join(result.unsupported)}."] if result.unsupported else []),
+        *([f"Sent, but never succeeded: {', '.join(never)}."] if never else []),
+        *result.notes,
+    ]
+    if result.wording:
+        notes.append(
+            f"Worded differently, as the report lists: {counted(len(result.wording), 'error')}."
+        )
+    for note in notes:
+        wrapped = textwrap.wrap(
+            note, _TERMINAL_WIDTH, subsequent_indent="  ", break_on_hyphens=False
+        )
+        yield from (Line(text, "faint") for text in wrapped)
+
+
+def _abridged(script: list[str]) -> Iterator[str]:
+    if len(script) > _MOST_LINES:
+        yield f"# {len(script) - _MOST_LINES} earlier lines are in the report"
+    for text in script[-_MOST_LINES:]:
+        if len(text) > _LONGEST_LINE:
+            yield f"# the whole of the next line, {len(text):,} characters, is in the report"
+        yield text if len(text) <= _LONGEST_LINE else f"{text[:80]}..."
+
+
+def _aftermath(
+    result: ConformanceResult, finding: ConformanceFinding, folder: Path | None
+) -> Iterator[str]:
+    yield f"# Redis:  {finding.expected}"
+    yield f"# target: {finding.actual}"
+    if not finding.shrunk:
+        yield "# not shrunk; with --start, redquake can restart a target and shrink its crash"
+    if finding.output:
+        yield "# its last output:"
+        yield from (f"#   {text}" for text in finding.output)
+    if folder is not None:
+        yield f"# {replay_command(folder, finding.story, *result.replay_options)}"
 
 
 def cases(result: ConformanceResult, folder: Path) -> Iterable[Case]:
-    return ()
+    for finding in result.findings:
+        details = (*finding.script, *_aftermath(result, finding, folder))
+        yield Case(finding.title, "failure", finding.title, details)
+    for finding in result.known:
+        yield Case(finding.title, "skipped", "a known difference")
+    for command in result.commands:
+        if command.status == "passed":
+            yield Case(command.name)
+        elif command.status not in ("differs", "known"):
+            yield Case(command.name, "skipped", command.status)
 
 
 def page_context(outcome: Outcome[ConformanceResult]) -> Mapping[str, object]:
-    return {}
+    groups: defaultdict[str, list[CommandTally]] = defaultdict(list)
+    for command in outcome.result.commands:
+        groups[command.group].append(command)
+    return {"groups": groups, "severities": _SEVERITIES, "marks": _STATUSES}

@@ -1,0 +1,59 @@
+"""Holds a search's cases against the differences that the user already knows."""
+
+from collections.abc import Sequence
+
+from redquake_conformance.causes import ANY_COMMAND, Case, Cause
+from redquake_conformance.difference import CRASH
+from redquake_conformance.known import KnownDifference
+from redquake_conformance.lab import PATIENT, Trial
+from redquake_conformance.run import ReadBack
+from redquake_conformance.safety import refusal
+from redquake_conformance.steps import Step, from_records, name_of
+from redquake_conformance.triage import Triage
+
+_TRIES = 12  # behind a proxy, a difference may need its keys on different shards
+
+
+class Acceptance:
+    def __init__(self, known: Sequence[KnownDifference]) -> None:
+        self._known = known
+        self._causes = {entry.cause for entry in known}
+        self._gone: list[str] = []
+
+    def accepts(self, case: Case) -> bool:
+        return bool({str(case.cause), str(case.cause.family)} & self._causes)
+
+    def fixed(self, cases: Sequence[Case]) -> list[str]:
+        """Those whose own story passes, and that the search has not met in another."""
+        met = {str(cause) for case in cases for cause in (case.cause, case.cause.family)}
+        return [cause for cause in self._gone if cause not in met]
+
+    def retry(self, triage: Triage) -> None:
+        """Play each one's story, which also spares the search from shrinking it again."""
+        target = triage.lab.target
+        for entry in self._known:
+            steps = from_records(entry.steps or [])
+            if entry.cause.endswith(CRASH.detail) and target.process is None:
+                for step in steps[-1:]:
+                    target.left_out[name_of(step.command)] = "they are known to crash the server"
+            elif (
+                steps
+                and all(
+                    target.can_send(name_of(step.command)) and not refusal(step.command, target)
+                    for step in steps
+                )
+                and not any(_shows(entry, steps, triage) for _ in range(_TRIES))
+            ):
+                self._gone.append(entry.cause)
+
+
+def _shows(entry: KnownDifference, steps: list[Step], triage: Triage) -> bool:
+    crashes = entry.cause.endswith(CRASH.detail)
+    patience = PATIENT._replace(reply_s=triage.lab.hasty.reply_s * 4)
+    for read_back in (ReadBack.ALL, ReadBack.NONE):
+        for found in triage.lab.play(steps, Trial(read_back, patience, expects_crash=crashes)):
+            cause = Cause.of(found)
+            if entry.cause == str(cause) or entry.cause == str(cause.family):
+                triage.record(found, cause=cause.family if entry.cause[0] == ANY_COMMAND else cause)
+                return True
+    return False

@@ -1,0 +1,61 @@
+"""A run's connections to the target: sends steps, and sorts replies from messages."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from redquake_conformance.steps import Step, Words
+from redquake_conformance.target.connection import Connection
+from redquake_conformance.target.target import Target
+from redquake_reference.wire import Reply, encode_command
+from redquake_reference.wire.inline import join_words
+
+_MESSAGE_KINDS = (b"message", b"pmessage", b"smessage", b"invalidate")
+_MAX_INLINE_BYTES = 4096
+
+
+class Clients:
+    def __init__(self, target: Target, timeout_s: float) -> None:
+        self._target = target
+        self._timeout_s = timeout_s
+        self.open: dict[int, Connection] = {}
+        self.messages: defaultdict[int, list[Reply]] = defaultdict(list)
+
+    def __getitem__(self, client: int) -> Connection:
+        if client not in self.open:
+            self.open[client] = self._target.connect()
+            self.open[client].timeout_s = self._timeout_s
+        return self.open[client]
+
+    def send(self, steps: Sequence[Step], commands: Sequence[Words]) -> None:
+        """One write, split where the first step that asks for it says."""
+        data, split_at = b"", 0
+        for step, command in zip(steps, commands, strict=True):
+            request = encode_command(command)
+            if step.inline and len(request) < _MAX_INLINE_BYTES:
+                request = f"{join_words(command)}\r\n".encode()
+            if step.split_at and not split_at:
+                split_at = len(data) + min(step.split_at, len(request) - 1)
+            data += request
+        self[steps[0].client].send(data, split_at)
+
+    def reply(self, client: int, extra_s: float = 0.0) -> Reply:
+        """The next reply that is not a message."""
+        while is_message(reply := self[client].receive(extra_s)):
+            self.messages[client].append(reply)
+        return reply
+
+    def deliveries(self, client: int, count: int) -> list[Reply]:
+        """What came unasked: at least `count` messages, or the reply that ends a wait."""
+        arrived = self.messages.pop(client, [])
+        while len(arrived) < count:
+            arrived.append(self[client].receive())
+        return arrived
+
+    def close(self, client: int) -> None:
+        self.messages.pop(client, None)
+        if connection := self.open.pop(client, None):
+            connection.close()
+
+
+def is_message(reply: Reply) -> bool:
+    return isinstance(reply, list) and len(reply) > 1 and reply[0] in _MESSAGE_KINDS

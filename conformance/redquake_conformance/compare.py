@@ -1,0 +1,197 @@
+"""Holds a target's reply against the model's, and says how badly they differ."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Iterator
+from typing import NamedTuple, get_args
+
+from redquake_conformance.replies import plain
+from redquake_core.conformance import Severity
+from redquake_reference.engine.arguments import FLOAT_SYNTAX
+from redquake_reference.wire import (
+    NULL_ARRAY,
+    BigNumber,
+    Error,
+    Loose,
+    Map,
+    Members,
+    NullArray,
+    Pairs,
+    Plain,
+    Push,
+    Reply,
+    Several,
+    Status,
+    Unordered,
+    Verbatim,
+)
+
+SEVERITIES: tuple[Severity, ...] = get_args(Severity)
+
+# What a judge of replies raises when the reply has another shape than it assumes.
+MISSHAPEN = (TypeError, ValueError, LookupError, AttributeError)
+
+_RESP3_NAMES: dict[type, str] = {
+    bytes: "a bulk string",
+    Status: "a simple string",
+    Verbatim: "a verbatim string",
+    BigNumber: "a big number",
+    int: "an integer",
+    bool: "a boolean",
+    float: "a double",
+    type(None): "a null",
+    NullArray: "a null array",
+    list: "an array",
+    Unordered: "an array",
+    Pairs: "an array",
+    Several: "several replies",
+    Map: "a map",
+    Members: "a set",
+    Push: "a push",
+    Error: "an error",
+}
+# How the model's types look on the wire. A target's are named as they came.
+_EXPECTED_NAMES = {
+    3: _RESP3_NAMES | {NullArray: "a null"},
+    2: _RESP3_NAMES
+    | dict.fromkeys((Verbatim, BigNumber, float), "a bulk string")
+    | dict.fromkeys((Map, Members, Push), "an array")
+    | {bool: "an integer"},
+}
+
+
+class Mismatch(NamedTuple):
+    severity: Severity
+    detail: str  # the same for each reply that is wrong in this way
+
+
+WRONG_VALUE = Mismatch("value", "gives a wrong reply")
+UNEXPECTED_ERROR = Mismatch("error", "fails where it should not")
+
+
+def worst(mismatches: Iterable[Mismatch | None]) -> Mismatch | None:
+    found = filter(None, mismatches)
+    return min(found, key=lambda mismatch: SEVERITIES.index(mismatch.severity), default=None)
+
+
+def compare(expected: Reply, actual: Reply, protocol: int) -> Mismatch | None:
+    """Two errors with one code match, whatever their words."""
+    if type(expected) is type(actual) and not isinstance(expected, list) and expected == actual:
+        return None
+    if isinstance(expected, Loose):
+        return _compare_loose(expected, actual, protocol)
+    if isinstance(expected, Error):
+        return _compare_error(expected, actual)
+    if isinstance(actual, Error):
+        return UNEXPECTED_ERROR
+    if isinstance(expected, list) and isinstance(actual, list):
+        inside = _compare_items(expected, actual, protocol)
+        return worst([_compare_types(expected, actual, protocol), inside])
+    if not _same_scalar(expected, actual):
+        return WRONG_VALUE
+    return _compare_types(expected, actual, protocol)
+
+
+def _compare_types(expected: Reply, actual: Reply, protocol: int) -> Mismatch | None:
+    wanted, given = _EXPECTED_NAMES[protocol][type(expected)], _RESP3_NAMES[type(actual)]
+    return None if wanted == given else Mismatch("type", f"replies with {given} for {wanted}")
+
+
+def _compare_error(expected: Error, actual: Reply) -> Mismatch | None:
+    if not isinstance(actual, Error):
+        if expected.code != "ERR":
+            return Mismatch("error", f"lacks the {expected.code} error")
+        # What follows a quote or a colon is particular to the command.
+        gist = expected.message.removeprefix("ERR ").partition(" '")[0].partition(":")[0]
+        return Mismatch(
+            "error", f'lacks the error "{gist.removesuffix(" for").removesuffix(" in")}"'
+        )
+    if expected.code == actual.code:
+        return None
+    if expected.message.partition(" ")[2] and actual.message == f"ERR {expected.message}":
+        return Mismatch("error", "puts ERR before an error's own code")
+    given = actual.code if actual.code.isupper() else "no code"
+    return Mismatch("error", f"fails with {given[:20]} for {expected.code}")
+
+
+def _compare_loose(expected: Loose, actual: Reply, protocol: int) -> Mismatch | None:
+    try:
+        allowed = expected.allows(plain(actual))
+    except MISSHAPEN:
+        allowed = False
+    if not allowed:
+        return compare(expected.reply, actual, protocol)
+    comparable = type(plain(expected.reply)) is type(plain(actual))
+    if comparable and not isinstance(expected.reply, Loose):
+        return _compare_types(expected.reply, actual, protocol)
+    return None
+
+
+def _same_scalar(expected: Reply, actual: Reply) -> bool:
+    """Whether the two say the same, in whatever type."""
+    wanted, given = plain(expected), plain(actual)
+    if isinstance(expected, float):
+        return isinstance(given, bytes | int) and _number(given) == expected
+    if wanted in (None, []) and given in (None, []):
+        return NULL_ARRAY in (expected, actual) or wanted == given
+    return bool(_as_text(wanted) == _as_text(given))
+
+
+def _as_text(value: Plain) -> Plain:
+    return b"%d" % value if isinstance(value, int) else value
+
+
+def _number(text: bytes | int) -> float | None:
+    match = FLOAT_SYNTAX.fullmatch(_as_text(text))
+    return float(text) if match and not match["hex"] else None
+
+
+def _compare_items(expected: list[Reply], actual: list[Reply], protocol: int) -> Mismatch | None:
+    if isinstance(expected, Pairs):
+        nested = bool(actual) and all(isinstance(item, list) for item in actual)
+        flat = [item for pair in expected for item in pair]
+        inside = _compare_items(list(expected) if nested else flat, actual, protocol)
+        if inside is None and actual and nested != (protocol == 3):
+            return Mismatch("type", "nests its pairs" if nested else "does not nest its pairs")
+        return inside
+    if len(expected) != len(actual):
+        return WRONG_VALUE
+    if {*map(type, expected), *map(type, actual)} <= {bytes}:  # the usual case, quickly
+        if expected == actual:
+            return None
+        if isinstance(expected, Unordered):
+            return None if sorted(expected) == sorted(actual) else WRONG_VALUE  # type: ignore[type-var]
+    if isinstance(expected, Map):
+        return worst(_match_up(_entries(expected), _entries(actual), protocol))
+    if isinstance(expected, Unordered):
+        return worst(_match_up(expected, actual, protocol))
+    return worst(map(compare, expected, actual, [protocol] * len(actual)))
+
+
+def _entries(flat: list[Reply]) -> list[Reply]:
+    return [flat[index : index + 2] for index in range(0, len(flat), 2)]
+
+
+def _match_up(
+    expected: list[Reply], actual: list[Reply], protocol: int
+) -> Iterator[Mismatch | None]:
+    """Pair each expected item with the closest of those that have the same first string."""
+    by_name = all(_first_string(item) is not None for item in expected)
+    unmatched: defaultdict[Hashable, list[Reply]] = defaultdict(list)
+    for item in actual:
+        unmatched[_first_string(item) if by_name else None].append(item)
+    for item in expected:
+        candidates = unmatched[_first_string(item) if by_name else None]
+        closest: Mismatch | None = WRONG_VALUE
+        for index, candidate in enumerate(candidates):
+            mismatch = compare(item, candidate, protocol)
+            if mismatch is None or mismatch.severity == "type":
+                closest = mismatch
+                del candidates[index]
+                break
+        yield closest
+
+
+def _first_string(reply: Reply) -> bytes | None:
+    if isinstance(reply, list) and reply:
+        return _first_string(reply[0])
+    return bytes(reply) if isinstance(reply, bytes) else None

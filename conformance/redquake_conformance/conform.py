@@ -1,0 +1,86 @@
+"""Tests one target from start to end."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from redquake_conformance.acceptance import Acceptance
+from redquake_conformance.causes import Case
+from redquake_conformance.findings import finding_of
+from redquake_conformance.generators.repertoire import GROUPS, Repertoire
+from redquake_conformance.known import KnownDifference
+from redquake_conformance.lab import Lab, TargetDown
+from redquake_conformance.probing import Prober
+from redquake_conformance.search import Progress, Search
+from redquake_conformance.summary import commands_of, doubt_about, notes_on, unsupported_by
+from redquake_conformance.target.opening import Aim, open_target, options_for
+from redquake_conformance.triage import Triage
+from redquake_core.budget import Budget
+from redquake_core.conformance import ConformanceResult
+from redquake_core.verdict import Outcome
+
+
+@dataclass(frozen=True)
+class Plan:
+    seed: int
+    seconds: float
+    runs: int | None = None
+    groups: Sequence[str] = tuple(GROUPS)
+    known: Sequence[KnownDifference] = ()
+    stop_at_first: bool = False
+
+
+def conform(
+    aim: Aim, plan: Plan, progress: Progress = lambda share, note: None
+) -> Outcome[ConformanceResult]:
+    """Raises UsageError if the target cannot be tested. Ctrl-C gives what has been found."""
+    began_s = time.monotonic()
+    acceptance = Acceptance(plan.known)
+    interrupted = False
+    with open_target(aim) as target:
+        budget = Budget(plan.seconds, plan.runs)
+        triage = Triage(Lab(target), budget, plan.groups)
+
+        def new_cases() -> list[Case]:
+            return [case for case in triage.casebook.cases if not acceptance.accepts(case)]
+
+        def is_done() -> bool:
+            return plan.stop_at_first and bool(new_cases())
+
+        search = Search(
+            triage, Repertoire(target, plan.groups), budget, plan.seed, is_done, progress
+        )
+        try:
+            Prober(target, lambda steps: triage.consider(triage.lab.crashed(steps))).probe()
+            acceptance.retry(triage)
+            budget.refund(time.monotonic() - began_s)
+            search.search()
+        except TargetDown as down:
+            triage.record(down.difference, shrunk=False)
+        except KeyboardInterrupt:
+            interrupted = True
+
+    files: dict[str, bytes] = {}
+    cases, new = triage.casebook.cases, new_cases()
+    commands = commands_of(target, search.tally, plan.groups, cases, new)
+    doubt = None if new else doubt_about(search, triage, commands, budget, interrupted)
+    result = ConformanceResult(
+        name=target.name,
+        verdict="invalid" if new else "unknown" if doubt else "valid",
+        reason=doubt,
+        operations=search.tally.compared,
+        seed=plan.seed,
+        seconds=time.monotonic() - began_s,
+        findings=[finding_of(case, plan.seed, files) for case in new],
+        known=[finding_of(case, plan.seed, files) for case in cases if acceptance.accepts(case)],
+        fixed=acceptance.fixed(cases),
+        unsupported=unsupported_by(target, plan.groups),
+        notes=notes_on(target, search.tally, triage, plan.groups),
+        wording=list(search.tally.wording.values()),
+        commands=commands,
+        server=target.server,
+        profile=target.profile or "",
+        replay_options=options_for(target, aim),
+        runs=budget.runs_done,
+    )
+    return Outcome(result, files)

@@ -1,0 +1,53 @@
+"""One sighting of the target departing from the model, and whom to blame for it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from redquake_conformance.compare import Mismatch
+from redquake_conformance.readback import Aspect
+from redquake_conformance.safety import called_command
+from redquake_conformance.steps import Step, Words, name_of
+from redquake_conformance.target.connection import Breakage, Broken
+from redquake_reference.engine import Flag, find_command
+from redquake_reference.wire import Reply
+
+HANGS_UP_AFTER_ERROR = Mismatch("hang", "closes the connection after an error")
+CRASH = Mismatch("crash", "brings the server down")
+
+
+class NotJudged(Exception):
+    """Nothing can be concluded from here on in this run."""
+
+
+@dataclass(slots=True)
+class Difference:
+    mismatch: Mismatch
+    culprit: Words
+    expected: Reply | str  # a str where it is not a reply
+    actual: Reply | Broken
+    client: int  # the one that saw it
+    ends_run: bool = True
+    aspect: Aspect | None = None  # of the key, if a read-back saw it
+    read: Sequence[Step] = ()  # that read-back
+    # The run fills these in.
+    steps: Sequence[Step] = ()
+    prefix: bytes = b""
+    protocol: int = 2
+
+    @property
+    def blamed(self) -> Words:
+        """The culprit, or the command that it is a script for."""
+        return called_command(self.culprit) or self.culprit
+
+    @property
+    def command(self) -> str:
+        return name_of(self.blamed)
+
+    @property
+    def is_silence(self) -> bool:
+        return isinstance(self.actual, Broken) and self.actual.how is Breakage.SILENT
+
+    @property
+    def may_be_a_race(self) -> bool:
+        entry = find_command(self.culprit)
+        return self.is_silence or (entry is not None and Flag.BLOCKS in entry.flags)

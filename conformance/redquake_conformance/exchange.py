@@ -1,0 +1,206 @@
+"""Sends one write's worth of steps, and collects all that the target owes for them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from redquake_conformance.clients import Clients
+from redquake_conformance.compare import Mismatch
+from redquake_conformance.difference import HANGS_UP_AFTER_ERROR, Difference
+from redquake_conformance.judge import Judge
+from redquake_conformance.model import SCANS, Model, Prediction, whole_scan
+from redquake_conformance.predictability import MODEL_FIRST
+from redquake_conformance.prefixing import under_prefix
+from redquake_conformance.replies import plain
+from redquake_conformance.steps import LAST_DUMP, PING, Step, Words, name_of
+from redquake_conformance.target.connection import Breakage, Broken, Unreachable
+from redquake_conformance.target.target import Target
+from redquake_conformance.timing import Timing
+from redquake_reference.engine import Wait
+from redquake_reference.wire import Error, Reply, Several
+
+_LONGEST_AWAITED_TIMEOUT_MS = 1500
+_EARLY_BY_MS = 3
+
+
+@dataclass
+class Exchange:
+    target: Target
+    model: Model
+    clients: Clients
+    judge: Judge
+    timing: Timing
+    prefix: bytes
+    settle_s: float  # for a client to become blocked, or to show that it was woken
+
+    def __post_init__(self) -> None:
+        self.steps: list[Step] = []  # so far
+        self.dumps: tuple[bytes, bytes] | None = None  # the last: the target's, and the model's
+        self.just_failed: dict[int, Words] = {}
+        self._blocked_in: dict[int, Words] = {}
+        self._last_published: Words | None = None
+
+    def play(self, batch: list[Step], began_ms: int) -> Iterator[Difference]:
+        """Stop iterating at a difference that ends the run."""
+        try:
+            self.clients[batch[0].client]
+        except Unreachable as error:
+            self.steps.append(batch[0])
+            yield self._break(batch[0], Broken(Breakage.CLOSED, f"no connection: {error}"), None)
+            return
+        if name_of(batch[0].command) in MODEL_FIRST or self.model.client(batch[0].client).silence:
+            yield from self._predict_then_send(batch[0], began_ms)
+        else:
+            yield from self._send_then_predict(batch, began_ms)
+        if self.model.deliveries or self._blocked_in or self.clients.messages:
+            yield from self._check_deliveries()
+
+    def _send_then_predict(self, batch: list[Step], began_ms: int) -> Iterator[Difference]:
+        client = batch[0].client
+        commands = [under_prefix(step.command, self.prefix) for step in batch]
+        replies: list[Reply | Broken] = []
+        try:
+            if name_of(commands[0]) in SCANS:
+                replies.append(whole_scan(commands[0], lambda words: self._call(batch[0], words)))
+            else:
+                self.clients.send(batch, [self._with_dump(command, 0) for command in commands])
+                while len(replies) < len(batch):
+                    replies.append(self.clients.reply(client))
+        except Broken as broken:
+            replies.append(broken)
+        self.timing.replied(began_ms)
+        for step, command, actual in zip(batch, commands, replies, strict=False):
+            self.steps.append(step)
+            seen = None if isinstance(actual, Broken) else actual
+            prediction = self.model.predict(
+                client, self._with_dump(command, 1), began_ms, self.timing.slack_ms, seen
+            )
+            if isinstance(actual, Broken):
+                yield self._break(step, actual, prediction.reply)
+            else:
+                yield from self._conclude(step, prediction, actual)
+
+    def _call(self, step: Step, command: Words) -> Reply:
+        self.clients.send([step], [command])
+        return self.clients.reply(step.client)
+
+    def _with_dump(self, command: Words, side: int) -> Words:
+        if self.dumps is None or LAST_DUMP not in command:
+            return command
+        return tuple(self.dumps[side] if word == LAST_DUMP else word for word in command)
+
+    def _conclude(self, step: Step, prediction: Prediction, actual: Reply) -> Iterator[Difference]:
+        name = name_of(step.command)
+        if name == "DUMP" and not isinstance(prediction.reply, Wait):
+            payloads = plain(actual), plain(prediction.reply)
+            dumped = all(isinstance(each, bytes) and each != b"QUEUED" for each in payloads)
+            self.dumps = payloads if dumped else None
+        elif name.endswith("PUBLISH"):
+            self._last_published = step.command
+        if isinstance(actual, Error):
+            self.just_failed[step.client] = step.command
+        else:
+            self.just_failed.pop(step.client, None)
+        return self.judge.judge(step, prediction, actual)
+
+    def _predict_then_send(self, step: Step, began_ms: int) -> Iterator[Difference]:
+        self.steps.append(step)
+        command = under_prefix(step.command, self.prefix)
+        prediction = self.model.predict(step.client, command, began_ms, self.timing.slack_ms)
+        expected = prediction.reply
+        try:
+            if isinstance(expected, Wait):
+                yield from self._block(step, command, expected, began_ms)
+                return
+            self.clients.send([step], [command])
+            actual = self._replies_like(step.client, expected)
+        except Broken as broken:
+            yield self._break(step, broken, expected)
+            return
+        self.timing.replied(began_ms)
+        if isinstance(expected, Several) and len(expected) == 1:
+            prediction = prediction._replace(reply=expected[0])
+        yield from self._conclude(step, prediction, actual)
+        if self.model.client(step.client).closing:
+            self._hang_up(step.client)
+
+    def _replies_like(self, client: int, expected: Reply) -> Reply:
+        if not isinstance(expected, Several) or len(expected) == 1:
+            return self.clients.reply(client)
+        replies = Several()
+        while len(replies) < len(expected):
+            replies.append(self.clients.reply(client))
+            if isinstance(replies[0], Error):
+                return replies[0]
+        return replies
+
+    def _block(self, step: Step, command: Words, wait: Wait, began_ms: int) -> Iterator[Difference]:
+        # Once the PING in front is answered, the target has the command, and others come after it.
+        ping = [PING] if self.target.can_send("PING") else []
+        self.clients.send(
+            [Step(step.client, words) for words in (*ping, command)], [*ping, command]
+        )
+        if ping:
+            self.clients.reply(step.client)
+        self.just_failed.pop(step.client, None)
+        self.timing.replied(began_ms)
+        if not 0 < wait.timeout_ms <= _LONGEST_AWAITED_TIMEOUT_MS:
+            self._blocked_in[step.client] = step.command
+            if wait.timeout_ms:
+                self.timing.wait_ends_ms[step.client] = began_ms + wait.timeout_ms
+            return
+        actual = self.clients.reply(step.client, wait.timeout_ms / 1000)
+        waited_ms = self.target.clock.now_ms() - began_ms
+        yield from self._conclude(step, Prediction(self.model.time_out(step.client)), actual)
+        if waited_ms < wait.timeout_ms - _EARLY_BY_MS and not isinstance(actual, Error):
+            wanted = f"a wait of {wait.timeout_ms} ms, and not of {waited_ms}"
+            yield Difference(_TIMES_OUT_EARLY, step.command, wanted, actual, step.client)
+
+    def _check_deliveries(self) -> Iterator[Difference]:
+        """Compare messages and wake-ups, and see that blocked clients stay blocked."""
+        deliveries = self.model.deliveries
+        # Those that stay blocked come last, so as to be asked when the others have been served.
+        for client in dict.fromkeys([*deliveries, *self.clients.messages, *self._blocked_in]):
+            expected = deliveries.pop(client, [])
+            blocked_in = self._blocked_in.get(client)
+            culprit = blocked_in or self._last_published or self.steps[-1].command
+            stays_blocked = self.model.client(client).wait is not None
+            if not stays_blocked:
+                self._blocked_in.pop(client, None)
+                self.timing.wait_ends_ms.pop(client, None)
+            try:
+                actual = self.clients.deliveries(client, len(expected))
+                if stays_blocked:
+                    actual += self.clients[client].replies_within(self.settle_s)
+            except Broken as broken:
+                lost = "is not woken" if blocked_in else "is not delivered"
+                detail = lost if broken.how is Breakage.SILENT else broken.how.value
+                wanted = expected[0] if expected else "nothing"
+                yield Difference(Mismatch("hang", detail), culprit, wanted, broken, client)
+                return
+            if blocked_in and actual and isinstance(actual[-1], Error):
+                self.just_failed[client] = blocked_in
+            if actual:
+                yield from self.judge.judge_deliveries(client, culprit, expected, actual)
+
+    def _break(self, step: Step, broken: Broken, expected: Reply | Wait) -> Difference:
+        wanted = "a wait" if isinstance(expected, Wait) else expected
+        failed = self.just_failed.pop(step.client, None)
+        found = Difference(
+            Mismatch("hang", broken.how.value), step.command, wanted, broken, step.client
+        )
+        if broken.how is Breakage.CLOSED and failed is not None:
+            found.mismatch, found.culprit = HANGS_UP_AFTER_ERROR, failed
+            if step.command == PING and self.target.hangs_up_after_errors:
+                self._hang_up(step.client)
+                found.ends_run = False
+        elif broken.how is Breakage.CLOSED and isinstance(expected, Error):
+            found.mismatch = Mismatch("hang", "closes the connection in place of an error")
+        return found
+
+    def _hang_up(self, client: int) -> None:
+        self.clients.close(client)
+        self.model.disconnect(client)
+        self.judge.queued.pop(client, None)
+
+
+_TIMES_OUT_EARLY = Mismatch("value", "times out early")

@@ -1,0 +1,89 @@
+"""A case as the user sees it: a title, lines for redis-cli, and a story file."""
+
+from collections.abc import Iterator, Sequence
+
+from redquake_conformance.causes import ANY_COMMAND, Case
+from redquake_conformance.difference import Difference
+from redquake_conformance.judge import MISSED_BY_WATCH
+from redquake_conformance.model import SCANS
+from redquake_conformance.replies import describe
+from redquake_conformance.steps import LAST_DUMP, Step, name_of, to_records
+from redquake_conformance.target.connection import Broken
+from redquake_core.conformance import ConformanceFinding, ConformanceStory
+from redquake_core.story import encode_story
+from redquake_core.verdict import attach
+from redquake_reference.wire.inline import join_words
+
+_NAMED_IN_A_TITLE = 3
+
+
+def finding_of(case: Case, seed: int, files: dict[str, bytes]) -> ConformanceFinding:
+    found, title = case.difference, title_of(case)
+    steps = [*found.steps, *found.read]
+    story = ConformanceStory(title=title, seed=seed, steps=to_records(steps))
+    expected, actual = _both_sides(found)
+    bystander = not found.read and found.client != steps[-1].client
+    where = f" on connection {found.client}" if bystander else ""
+    return ConformanceFinding(
+        title=title,
+        cause=str(case.cause),
+        severity=case.cause.mismatch.severity,
+        commands=sorted(case.commands),
+        steps=story.steps,
+        script=list(script_of(steps)),
+        expected=expected + where,
+        actual=actual,
+        story=attach(files, "stories", f"{title}.json", encode_story(story)),
+        shrunk=case.shrunk,
+        output=case.output,
+    )
+
+
+def title_of(case: Case) -> str:
+    command, options, mismatch = case.cause
+    subject = f"{command} with {' '.join(options)}" if options else command
+    if command == ANY_COMMAND:
+        first = case.difference.command
+        others = sorted(case.commands - {first})
+        subject = f"{first} (like {_some_of(others)})" if others else first
+    if mismatch == MISSED_BY_WATCH:
+        return f"WATCH misses {subject}"
+    return f"{subject} {mismatch.detail}"
+
+
+def _some_of(names: list[str]) -> str:
+    rest = len(names) - _NAMED_IN_A_TITLE
+    return ", ".join(names[:_NAMED_IN_A_TITLE]) + (f" and {rest} more" if rest > 0 else "")
+
+
+def _both_sides(found: Difference) -> tuple[str, str]:
+    expected, actual = found.expected, found.actual
+    wanted = None if isinstance(expected, str) else expected
+    given = None if isinstance(actual, Broken) else actual
+    return (
+        expected if isinstance(expected, str) else describe(wanted, found.prefix, other=given),
+        str(actual) if isinstance(actual, Broken) else describe(given, found.prefix, other=wanted),
+    )
+
+
+def script_of(steps: Sequence[Step]) -> Iterator[str]:
+    """Lines for redis-cli. What it cannot do by itself is said in lines that start with #."""
+    several = len({step.client for step in steps}) > 1
+    client = None
+    for step in steps:
+        if step.gap_ms:
+            yield f"# wait {step.gap_ms} ms"
+        if several and step.client != client:
+            client = step.client
+            yield f"# on connection {client}"
+        if step.pipelined:
+            yield "# in one write with the next command"
+        if step.split_at:
+            yield f"# in two writes, split after {step.split_at} bytes"
+        if step.inline:
+            yield "# as an inline command"
+        if name_of(step.command) in SCANS:
+            yield "# follow the cursor until it is 0"
+        if LAST_DUMP in step.command:
+            yield "# put in the payload that DUMP gave"
+        yield join_words(step.command)

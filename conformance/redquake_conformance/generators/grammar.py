@@ -1,0 +1,135 @@
+"""A notation for commands, close to that of Redis's manual.
+
+    WORD  'word'    itself            [a b|c]   perhaps one of these     a...     one or more
+    word            from a pool       (a b|c)   one of these             {a b}    all, in any order
+
+A target may lack an *option*: a keyword, or a part in square or angle brackets that starts with a
+pool. <a> is always there.
+"""
+
+import re
+from collections import deque
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from redquake_conformance.generators.draw import Draw
+from redquake_conformance.generators.pools import POOLS
+from redquake_conformance.generators.pools.keys import KEY_KINDS
+from redquake_conformance.steps import Words
+from redquake_reference.engine import find_command
+
+_TOKEN = re.compile(r"\.\.\.|'[^']*'|[\[\](){}<>|]|[\w-]+(?:\.\w+)?")
+_REPEATS = (1, 1, 1, 2, 2, 3, 4)
+
+
+@dataclass
+class Sample:
+    words: list[bytes]
+    options: set[str] = field(default_factory=set)
+
+
+Expand = Callable[[Draw, Sample], None]
+
+
+class Syntax:
+    def __init__(self, text: str) -> None:
+        self.text = text
+        self.options: set[str] = set()
+        self._tokens = deque(_TOKEN.findall(text))
+        entry = find_command([token.encode() for token in self._tokens])
+        assert entry is not None, text
+        self.entry, self.name = entry, entry.name
+        self._name_words = [self._tokens.popleft().encode() for _ in range(entry.name_words)]
+        self._expand = self._sequence()
+
+    @cached_property
+    def names_two_keys(self) -> bool:
+        tokens = _TOKEN.findall(self.text)
+        return sum(token.removeprefix("counted_") in KEY_KINDS for token in tokens) > 1
+
+    def sample(self, draw: Draw) -> tuple[Words, set[str]]:
+        """A command, and the options that it uses."""
+        sample = Sample(list(self._name_words))
+        draw.new_command()
+        self._expand(draw, sample)
+        return tuple(sample.words), sample.options
+
+    def _sequence(self) -> Expand:
+        parts = list(self._parts())
+
+        def expand(draw: Draw, sample: Sample) -> None:
+            for part in parts:
+                part(draw, sample)
+
+        return expand
+
+    def _parts(self) -> Iterator[Expand]:
+        while self._tokens and self._tokens[0] not in "])}>|":
+            part = self._part(self._tokens.popleft())
+            if self._tokens and self._tokens[0] == "...":
+                self._tokens.popleft()
+                part = _repeated(part)
+            yield part
+
+    def _part(self, token: str) -> Expand:
+        if token in "[(<":
+            return self._choice(token)
+        if token == "{":
+            parts = list(self._parts())
+            self._tokens.popleft()
+            return _shuffled(parts)
+        if token in POOLS:
+            pool = POOLS[token]
+            return lambda draw, sample: sample.words.extend(pool(draw))
+        assert token.isupper() or token.startswith("'"), f"no pool {token}"
+        word = token.strip("'")
+        encoded = word.encode()
+
+        def literal(draw: Draw, sample: Sample) -> None:
+            sample.words.append(encoded)
+
+        return (
+            self._as_option(word, literal)
+            if word.isupper() or (len(word) == 1 and not word.isdigit())
+            else literal
+        )
+
+    def _as_option(self, option: str, part: Expand) -> Expand:
+        self.options.add(option)
+
+        def expand(draw: Draw, sample: Sample) -> None:
+            sample.options.add(option)
+            part(draw, sample)
+
+        return expand
+
+    def _choice(self, bracket: str) -> Expand:
+        branches: list[Expand] = []
+        while not branches or self._tokens.popleft() == "|":
+            first = self._tokens[0]
+            branch = self._sequence()
+            is_option = bracket != "(" and first in POOLS
+            branches.append(self._as_option(first, branch) if is_option else branch)
+
+        def expand(draw: Draw, sample: Sample) -> None:
+            if bracket != "[" or draw.chance(draw.option_rate):
+                draw.pick(branches)(draw, sample)
+
+        return expand
+
+
+def _repeated(part: Expand) -> Expand:
+    def expand(draw: Draw, sample: Sample) -> None:
+        for _ in range(draw.pick(_REPEATS)):
+            part(draw, sample)
+
+    return expand
+
+
+def _shuffled(parts: list[Expand]) -> Expand:
+    def expand(draw: Draw, sample: Sample) -> None:
+        for part in parts if draw.chance(0.6) else draw.random.sample(parts, len(parts)):
+            part(draw, sample)
+
+    return expand

@@ -1,0 +1,267 @@
+"""Moves: the patterns of commands in which bugs hide. Uniform random commands miss most of them."""
+
+from redquake_conformance.generators.composer import Composer, Steps
+from redquake_conformance.generators.draw import Draw
+from redquake_conformance.generators.pools.scripts import CANARY
+from redquake_conformance.safety import CALLING_SCRIPTS, NO_SUCH_COMMAND
+from redquake_conformance.steps import PING, Step, Words, keys_of
+from redquake_reference.engine import Flag
+
+_SUBSCRIBERS = (5, 6)
+_ODD_CONNECTION = 7
+_SHORT_LIFETIME_MS = 25
+
+
+def burst(c: Composer, group: str) -> Steps:
+    """Commands of one group on a few keys, with some of other groups between them."""
+    for _ in range(c.draw.between(4, 12 + len(c.repertoire.of(group)))):
+        c.free_client()
+        syntax = c.syntax(group) if c.draw.chance(0.9) else c.any_syntax()
+        yield from c.prepare(syntax)
+        step = c.command(syntax, c.prepared_key)
+        yield step
+        if c.draw.chance(0.08):  # the second time, it often has nothing to do
+            yield step
+
+
+def _filled_key(c: Composer, group: str) -> Steps:
+    c.free_client()
+    c.prepared_key = c.draw.pick(c.draw.keys)
+    yield from c.fill(group, c.prepared_key)
+
+
+def copy_then_change(c: Composer) -> Steps:
+    """Make one key from another, and then change each. The run reads both."""
+    group = c.typed_group()
+    storing = [
+        syntax
+        for syntax in (*c.repertoire.of(group), *c.repertoire.of("generic"))
+        if Flag.WRITE in syntax.entry.flags and syntax.names_two_keys
+    ]
+    if not storing:
+        return
+    yield from _filled_key(c, group)
+    step = c.command(c.draw.pick(storing))
+    yield step
+    for key in [*keys_of(step.command)] * 2:
+        yield c.command(c.any_syntax(c.group_for(key), writes=True), key)
+
+
+def watch(c: Composer) -> Steps:
+    """WATCH, then any command, even one that changes nothing, and then EXEC."""
+    if not c.repertoire.has("WATCH", "MULTI", "EXEC"):
+        return
+    draw, group = c.draw, c.typed_group()
+    for _ in range(draw.between(2, 6)):
+        watcher = c.free_client()
+        syntax = c.any_syntax(group, writes=draw.chance(0.9))
+        yield from c.prepare(syntax)
+        write = c.command(syntax, c.prepared_key).command
+        if draw.chance(0.2):
+            yield Step(watcher, write)
+        keys = keys_of(write) if draw.chance(0.95) else []
+        also = [draw.pick(draw.keys)] if draw.chance(0.15) else []
+        yield Step(watcher, (b"WATCH", *also, draw.pick(keys or draw.keys)))
+        writer = watcher if draw.chance(0.2) else c.free_client(besides=[watcher])
+        yield from _while_watched(c, watcher, Step(writer, write))
+        yield Step(watcher, (b"MULTI",))
+        yield Step(watcher, draw.pick((PING, (b"SET", draw.pick(draw.keys), b"a"))))
+        yield Step(watcher, (b"EXEC",))
+
+
+def _while_watched(c: Composer, watcher: int, write: Step) -> list[Step]:
+    def own(*command: bytes) -> Step:
+        return Step(watcher, command)
+
+    def other(*command: bytes) -> Step:
+        return Step(write.client, command)
+
+    rarer = (
+        [write, own(b"UNWATCH")],
+        [write, own(b"MULTI"), own(b"DISCARD")],
+        [write, own(b"WATCH", c.draw.pick(c.draw.keys))],
+        [other(b"MULTI"), write, other(b"EXEC")],
+        [other(*_via_script(c, write.command))],
+        [other(*c.words(c.syntax("server")))],
+    )
+    return c.draw.pick(rarer) if c.draw.chance(0.2) else [write]
+
+
+def transaction(c: Composer) -> Steps:
+    """Any commands inside MULTI, while another client reads and writes."""
+    if not c.repertoire.has("MULTI", "EXEC"):
+        return
+    draw, group = c.draw, c.typed_group()
+    for _ in range(draw.between(1, 3)):
+        client = c.free_client()
+        syntaxes = [c.any_syntax(group) for _ in range(draw.pick((0, 1, 1, 2, 3, 5)))]
+        for syntax in syntaxes[:2]:
+            yield from c.prepare(syntax)
+        yield Step(client, (b"MULTI",))
+        for syntax in syntaxes:
+            draw.client = client
+            odd = c.syntax(draw.pick(("transactions", "scripting")))
+            words = c.words(odd if draw.chance(0.08) else syntax)
+            yield Step(client, (NO_SUCH_COMMAND,) if draw.chance(draw.fault_rate / 2) else words)
+            if draw.chance(0.15):
+                c.free_client(besides=[client])
+                yield c.command(c.any_syntax(group))
+        yield Step(client, (b"DISCARD",) if draw.chance(0.15) else (b"EXEC",))
+        yield Step(client, c.words(c.syntax("transactions")) if draw.chance(0.2) else PING)
+        if draw.model.client(client).transaction is not None:
+            yield Step(client, (b"EXEC",))
+
+
+def block(c: Composer, group: str) -> Steps:
+    """Clients wait for a key, in turn, and then something arrives in it by any route."""
+    draw = c.draw
+    blocking = [syntax for syntax in c.repertoire.of(group) if Flag.BLOCKS in syntax.entry.flags]
+    if not blocking:
+        return
+    key, feeder = draw.pick(draw.keys), c.free_client()
+    yield Step(feeder, (b"DEL", key))
+    if group == "stream":
+        yield Step(feeder, (b"XGROUP", b"CREATE", key, b"g1", b"$", b"MKSTREAM"))
+    waiters = range(len(c.clients), len(c.clients) + draw.pick((1, 2, 2)))
+    for draw.client in waiters:
+        if draw.chance(0.2):
+            yield c.step(b"HELLO", b"3")
+        tries = (c.words(draw.pick(blocking), key) for _ in range(8))
+        words = next((w for w in tries if group != "stream" or b"BLOCK" in w), PING)
+        yield c.step(*(_with_short_timeout(words) if draw.chance(0.04) else words))
+    for _ in range(4):
+        if all(draw.model.client(waiter).wait is None for waiter in waiters):
+            return
+        draw.client = feeder
+        yield from _feed(c, group, key)
+
+
+def _with_short_timeout(words: Words) -> Words:
+    if b"BLOCK" in words:
+        at, timeout = words.index(b"BLOCK") + 1, b"20"
+    else:
+        at, timeout = 1 if words[0].upper().endswith(b"MPOP") else len(words) - 1, b"0.02"
+    return (*words[:at], timeout, *words[at + 1 :])
+
+
+def _feed(c: Composer, group: str, key: bytes) -> Steps:
+    draw = c.draw
+    push = {
+        "list": (draw.pick((b"LPUSH", b"RPUSH")), key, *draw.pick(([b"a"], [b"a", b"b", b"c"]))),
+        "sorted-set": (b"ZADD", key, *draw.pick(([b"1", b"a"], [b"2", b"a", b"1", b"b"]))),
+        "stream": (b"XADD", key, b"*", b"f", b"a"),
+    }[group]
+    other = draw.pick(draw.keys)
+    match draw.between(0, 7):
+        case 0 if c.repertoire.has("MULTI", "EXEC"):
+            inside = (push, c.words(c.any_syntax(group, writes=True), key))
+            yield from (c.step(*words) for words in ((b"MULTI",), *inside, (b"EXEC",)))
+        case 1:
+            yield c.step(*_via_script(c, push))
+        case 2:
+            yield from c.fill(group, other)
+            yield c.step(draw.pick((b"RENAME", b"COPY")), other, key)
+        case 3 | 4:
+            yield c.command(c.any_syntax(group, writes=True), key)
+        case _:
+            yield c.step(*push)
+
+
+def expire(c: Composer) -> Steps:
+    """Keys really expire, and then commands meet them."""
+    draw = c.draw
+    if not draw.chance(0.3):  # waiting is dear
+        return
+    client = c.free_client()
+    groups = {key: c.typed_group() for key in draw.keys}
+    for key, group in groups.items():
+        yield from c.fill(group, key)
+    lifetime_ms = _SHORT_LIFETIME_MS + int(30 * c.repertoire.target.clock.round_trip_ms)
+    for key in groups:
+        yield c.step(*_short_life(draw, key, b"%d" % lifetime_ms))
+    watches = draw.chance(0.3) and c.repertoire.has("WATCH", "MULTI", "EXEC")
+    key = draw.pick(draw.keys)
+    if draw.chance(0.5):
+        yield c.command(c.any_syntax(groups[key], writes=True), key)
+    if watches:
+        yield c.step(b"WATCH", draw.pick(draw.keys))
+    yield Step(client, PING, gap_ms=lifetime_ms + 5)
+    if watches:
+        yield from (c.step(*words) for words in ((b"MULTI",), PING, (b"EXEC",)))
+    for key, group in groups.items():
+        yield c.command(c.any_syntax(group), key)
+
+
+def _short_life(draw: Draw, key: bytes, lifetime: bytes) -> Words:
+    ways: list[Words] = [(b"PEXPIRE", key, lifetime)]
+    if draw.kind_of(key) == "string":
+        ways += [(b"PSETEX", key, lifetime, b"1"), (b"SET", key, b"1", b"PX", lifetime)]
+    return draw.pick(ways)
+
+
+def _via_script(c: Composer, words: Words) -> Words:
+    if keys_of(words) != [*words[1:2]] or not c.repertoire.of("scripting") or not words[1:]:
+        return words
+    name = b"EVAL_RO" if c.draw.chance(0.1) and c.repertoire.has("EVAL_RO") else b"EVAL"
+    return (name, c.draw.pick(CALLING_SCRIPTS), b"1", words[1], words[0], *words[2:])
+
+
+def scripts(c: Composer) -> Steps:
+    """Scripts of our own, and any command through redis.call."""
+    for _ in range(c.draw.between(3, 10)):
+        c.free_client()
+        if c.draw.chance(0.6):
+            yield c.command(c.syntax("scripting"))
+            yield c.step(*CANARY)
+        else:
+            syntax = c.any_syntax()
+            yield from c.prepare(syntax)
+            yield c.step(*_via_script(c, c.command(syntax, c.prepared_key).command))
+
+
+def dump_and_restore(c: Composer) -> Steps:
+    restoring = [syntax for syntax in c.repertoire.of("generic") if syntax.name == "RESTORE"]
+    if restoring:
+        yield from _filled_key(c, c.typed_group())
+        yield c.step(b"DUMP", c.prepared_key or b"k1")
+        yield from (c.command(c.draw.pick(restoring)) for _ in range(3))
+
+
+def change_database(c: Composer) -> Steps:
+    """Keys, watches and waits belong to one database."""
+    c.free_client()
+    yield c.step(b"SELECT", b"%d" % c.draw.pick(c.draw.databases))
+    yield from burst(c, "generic")
+    if c.draw.chance(0.7):
+        yield from (Step(client, (b"SELECT", b"%d" % c.draw.databases[0])) for client in c.clients)
+
+
+def publish(c: Composer) -> Steps:
+    draw, pubsub = c.draw, c.repertoire.of("pubsub")
+    subscribing = [syntax for syntax in pubsub if syntax.name.endswith("SUBSCRIBE")]
+    asking = [syntax for syntax in pubsub if syntax not in subscribing]
+    asking += [syntax for syntax in asking if syntax.name.endswith("PUBLISH")] * 3
+    if draw.chance(0.4):
+        yield Step(draw.pick(_SUBSCRIBERS), (b"HELLO", b"3"))
+    for _ in range(draw.between(6, 24) if subscribing and asking else 0):
+        draw.client = draw.pick(_SUBSCRIBERS)
+        if draw.chance(0.4):
+            yield c.command(draw.pick(subscribing))
+        elif draw.chance(0.2):
+            yield c.step(*draw.pick((PING, (b"PING", b"a"), (b"GET", b"k1"), (b"RESET",))))
+        else:
+            if draw.chance(0.85):
+                c.free_client()
+            yield c.command(draw.pick(asking))
+
+
+def connection(c: Composer) -> Steps:
+    """On a connection of its own, which these commands may leave in any state."""
+    draw = c.draw
+    for _ in range(draw.between(4, 16)):
+        draw.client = _ODD_CONNECTION
+        yield c.command(c.syntax("connection") if draw.chance(0.8) else c.any_syntax())
+        if draw.model.client(_ODD_CONNECTION).silence is not None:
+            yield from (c.step(*words) for words in (PING, PING, (b"CLIENT", b"REPLY", b"ON")))
+    if draw.model.client(_ODD_CONNECTION).tracking is not None:
+        yield c.step(b"CLIENT", b"TRACKING", b"OFF")

@@ -1,0 +1,48 @@
+"""The commands that one search may send to its target."""
+
+from collections.abc import Collection
+
+from redquake_conformance.generators.grammar import Syntax
+from redquake_conformance.generators.syntax import SYNTAXES
+from redquake_conformance.target.target import Target
+from redquake_core.errors import UsageError
+
+GROUPS = list(dict.fromkeys(syntax.entry.group for syntax in SYNTAXES))
+TYPED_GROUPS = [
+    *("string", "hash", "list", "set", "sorted-set"),
+    *("bitmap", "hyperloglog", "geo", "stream", "bloom", "throttle"),
+]
+
+
+def parse_groups(names: str | None) -> list[str]:
+    if names is None:
+        return GROUPS
+    groups = [name.strip().lower() for name in names.split(",")]
+    for group in groups:
+        if group not in GROUPS:
+            raise UsageError(f"no group is called {group!r}; the groups are {', '.join(GROUPS)}")
+    return list(dict.fromkeys(groups))
+
+
+class Repertoire:
+    def __init__(self, target: Target, groups: Collection[str]) -> None:
+        self.target = target
+        self.groups = groups
+        # Transactions, scripts and the generic commands need data of some type to work on.
+        self.typed_groups = [group for group in TYPED_GROUPS if group in groups] or TYPED_GROUPS[:5]
+        self._by_group = {
+            group: [syntax for syntax in SYNTAXES if syntax.entry.group == group]
+            for group in GROUPS
+        }
+
+    def of(self, group: str) -> list[Syntax]:
+        if group not in self.groups and group not in self.typed_groups:
+            return []
+        return [syntax for syntax in self._by_group[group] if self.target.can_send(syntax.name)]
+
+    def lacking(self, name: str) -> set[str]:
+        unsupported = self.target.unsupported_options.get(name, set())
+        return unsupported | self.target.avoided_options.get(name, set())
+
+    def has(self, *names: str) -> bool:
+        return all(map(self.target.can_send, names))

@@ -1,0 +1,173 @@
+"""Compares each reply with the model's, and finds the command to blame."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from redquake_conformance.clients import is_message
+from redquake_conformance.compare import WRONG_VALUE, Mismatch, compare
+from redquake_conformance.difference import Difference, NotJudged
+from redquake_conformance.model import Model, Prediction
+from redquake_conformance.prefixing import under_prefix
+from redquake_conformance.replies import plain
+from redquake_conformance.safety import called_command
+from redquake_conformance.steps import Step, Words, may_write, name_of
+from redquake_conformance.tally import Tally
+from redquake_conformance.two_faults import could_fail_so
+from redquake_reference.engine import Flag, Wait, find_command
+from redquake_reference.wire import NULL_ARRAY, Error, Reply, Status, Unordered
+
+# These tell of the server's situation, and not of the command.
+_EXCUSES = frozenset(
+    {
+        *("OOM", "LOADING", "BUSY", "READONLY", "MISCONF", "NOREPLICAS", "MASTERDOWN", "NOPERM"),
+        *("NOAUTH", "CLUSTERDOWN", "TRYAGAIN", "MOVED", "ASK"),
+    }
+)
+MISSED_BY_WATCH = Mismatch("state", "is missed by WATCH")
+BREAKS_WATCH = Mismatch("value", "aborts a transaction although it changed no watched key")
+_EXPIRY_MISSED = Mismatch("state", "misses that a key expired")
+_MAX_WORDING_NOTES = 200
+
+
+class Judge:
+    def __init__(self, model: Model, tally: Tally, prefix: bytes) -> None:
+        self._model = model
+        self._tally = tally
+        self._prefix = prefix
+        self.queued: defaultdict[int, list[Words]] = defaultdict(list)
+        self._watch_breakers: dict[int, Words] = {}
+        self._last_write: Words | None = None
+
+    def judge(self, step: Step, prediction: Prediction, actual: Reply) -> Iterator[Difference]:
+        """Call it for every step that has a reply, straight after the prediction."""
+        expected = prediction.reply
+        assert not isinstance(expected, Wait)
+        ran = self._follow_transactions(step, expected)
+        if ran is not None and not isinstance(expected, Error):
+            yield from self._judge_exec(step, ran, prediction, actual)
+        elif None not in prediction.free_parts:
+            yield from self._judge_reply(step.client, step.command, expected, actual)
+        if prediction.lost_track:
+            raise NotJudged
+
+    def _follow_transactions(self, step: Step, expected: Reply) -> list[Words] | None:
+        """The commands that this step ran, if it is the EXEC of a transaction."""
+        if _is_queued(expected):
+            self.queued[step.client].append(step.command)
+            return None
+        ran = None
+        if self._model.client(step.client).transaction is None:
+            queued = self.queued.pop(step.client, [])
+            ran = queued if name_of(step.command) == "EXEC" else None
+        committed = ran if ran and isinstance(expected, list) else []
+        write = next(filter(may_write, [step.command, *reversed(committed)]), None)
+        self._last_write = write or self._last_write
+        for number, client in self._model.clients.items():
+            if client.watch_broken and write is not None:
+                self._watch_breakers.setdefault(number, write)
+            elif not client.watched and ran is None:
+                self._watch_breakers.pop(number, None)
+        return ran
+
+    def _judge_exec(
+        self, step: Step, ran: list[Words], prediction: Prediction, actual: Reply
+    ) -> Iterator[Difference]:
+        expected, client = prediction.reply, step.client
+        assert not isinstance(expected, Wait)
+        breaker = self._watch_breakers.pop(client, None)
+        if expected is NULL_ARRAY and isinstance(actual, list) and len(actual) == len(ran):
+            mismatch = _EXPIRY_MISSED if breaker is None else MISSED_BY_WATCH
+            yield Difference(mismatch, breaker or (b"WATCH",), expected, actual, client)
+        elif expected is not NULL_ARRAY and plain(actual) is None and self._last_write:
+            yield Difference(BREAKS_WATCH, self._last_write, expected, actual, client)
+        elif type(actual) is list and isinstance(expected, list) and len(actual) == len(expected):
+            self._count(step.command, actual)
+            for index, command in enumerate(ran):
+                if index not in prediction.free_parts:
+                    parts = expected[index], actual[index]
+                    for found in self._judge_reply(client, command, *parts, within_exec=True):
+                        found.expected, found.actual = expected, actual
+                        yield found
+        else:
+            yield from self._judge_reply(client, step.command, expected, actual)
+
+    def _judge_reply(
+        self, client: int, command: Words, expected: Reply, actual: Reply, within_exec: bool = False
+    ) -> Iterator[Difference]:
+        if not _is_queued(expected):
+            self._count(command, actual)
+        mismatch = self.compare(client, expected, actual)
+        if isinstance(expected, Error) and isinstance(actual, Error):
+            if mismatch is None:
+                return self._note_wording(command, expected, actual)
+            if self._has_two_faults(client, command, expected, actual, within_exec):
+                return None
+        if mismatch is not None:
+            entry = find_command(called_command(command) or command)
+            harmless = (
+                mismatch.severity == "type"
+                or (isinstance(expected, Error) and isinstance(actual, Error))
+                or (entry is not None and Flag.READ in entry.flags)
+            )
+            in_multi = self._model.client(client).transaction is not None
+            ends_run = not harmless or (in_multi and mismatch.severity != "type")
+            yield Difference(mismatch, command, expected, actual, client, ends_run)
+
+    def compare(self, client: int, expected: Reply, actual: Reply) -> Mismatch | None:
+        mismatch = compare(expected, actual, self._model.client(client).protocol)
+        if mismatch is not None and isinstance(actual, Error) and actual.code in _EXCUSES:
+            self._tally.set_aside[actual.code] += 1
+            raise NotJudged
+        return mismatch
+
+    def _has_two_faults(
+        self, client: int, command: Words, expected: Error, actual: Error, within_exec: bool
+    ) -> bool:
+        if actual.message == f"ERR {expected.message}":
+            return False
+        if within_exec:  # the keys may have changed since; the command is also sent on its own
+            return True
+        sent = under_prefix(called_command(command) or command, self._prefix)
+        database = self._model.client(client).database.number
+        return could_fail_so(sent, expected, actual, self._model, database)
+
+    def _count(self, command: Words, actual: Reply) -> None:
+        name = name_of(command)
+        self._tally.sent[name] += 1
+        if not isinstance(actual, Error):
+            self._tally.succeeded[name] += 1
+
+    def _note_wording(self, command: Words, expected: Error, actual: Error) -> None:
+        notes = self._tally.wording
+        if expected != actual and len(notes) < _MAX_WORDING_NOTES:
+            wanted, given = (
+                error.message.replace(self._prefix.decode(), "")[:200]
+                for error in (expected, actual)
+            )
+            gist = " ".join(wanted.partition("'")[0].split()[:6])
+            notes.setdefault(gist, f'{name_of(command)}: "{given}" for "{wanted}"')
+
+    def judge_deliveries(
+        self, client: int, culprit: Words, expected: list[Reply], actual: list[Reply]
+    ) -> Iterator[Difference]:
+        """Messages, or the reply that ends a wait. One channel's messages keep their order."""
+        if len(expected) != len(actual):
+            detail = "is delivered wrongly" if is_message(actual[0]) else "wakes when it should not"
+            yield Difference(
+                Mismatch("value", detail), culprit, expected or "nothing", actual, client
+            )
+            return
+        mismatch = self.compare(client, Unordered(expected), actual)
+        if mismatch is None and _payloads(expected) != _payloads(actual):
+            mismatch = WRONG_VALUE
+        if mismatch is not None:
+            wanted, given = (expected[0], actual[0]) if len(expected) == 1 else (expected, actual)
+            yield Difference(mismatch, culprit, wanted, given, client, mismatch.severity != "type")
+
+
+def _is_queued(reply: Reply) -> bool:
+    return type(reply) is Status and reply == b"QUEUED"
+
+
+def _payloads(deliveries: list[Reply]) -> list[object]:
+    return [plain(each)[-1] for each in deliveries if is_message(each)]

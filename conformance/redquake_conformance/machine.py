@@ -1,0 +1,128 @@
+"""The Hypothesis state machine. Each example is one run, and each rule is one move.
+
+Hypothesis draws the shape of a run: its connections, its way of sending, which moves are switched
+on and their order. Drawing every word through it would cost ten times the commands, so one drawn
+number seeds each move. A failing run is then shrunk as data, by our own reducer.
+"""
+
+from collections.abc import Callable
+from functools import partial
+from random import Random
+from typing import Protocol
+
+from hypothesis import strategies
+from hypothesis.stateful import RuleBasedStateMachine, initialize, rule
+
+from redquake_conformance.generators import moves
+from redquake_conformance.generators.composer import Composer, Steps
+from redquake_conformance.generators.draw import Draw
+from redquake_conformance.generators.repertoire import TYPED_GROUPS, Repertoire
+from redquake_conformance.probing import INLINE
+from redquake_conformance.run import ReadBack, Run
+from redquake_conformance.steps import Step
+
+Move = Callable[[Composer], Steps]
+
+MOVES_IN_A_RUN = 10
+
+# Small, as Hypothesis mixes larger numbers from any imported source into its draws.
+_SEEDS = strategies.integers(0, 99)
+_MANNERS = ("plain", "plain", "plain", "plain", "pipelined", "pipelined", "split")
+
+
+class Driver(Protocol):
+    """What the machine needs from the search."""
+
+    repertoire: Repertoire
+    random: Random
+
+    def open_run(self, read_back: ReadBack) -> Run | None:
+        """End the last run, and begin another unless the search is over."""
+
+
+def machine_for(driver: Driver) -> type[RuleBasedStateMachine]:
+    rules = {name: _rule(name, move) for name, move in moves_for(driver.repertoire).items()}
+    return type("Conformance", (_Machine,), {"driver": driver, **rules})
+
+
+def moves_for(repertoire: Repertoire) -> dict[str, Move]:
+    """A move with more to cover is listed more than once."""
+    weighted: dict[str, list[Move]] = {
+        group: [partial(moves.burst, group=group)] * (1 + len(repertoire.of(group)) // 14)
+        for group in (*TYPED_GROUPS, "generic", "server")
+    }
+    for group in ("list", "sorted-set", "stream"):
+        weighted[group].append(partial(moves.block, group=group))
+    weighted["generic"] += [moves.expire, moves.dump_and_restore, moves.change_database]
+    weighted["generic"] += [moves.copy_then_change] * 2
+    weighted["transactions"] = [*[moves.watch] * 3, *[moves.transaction] * 2]
+    weighted["scripting"] = [moves.scripts]
+    weighted["pubsub"] = [moves.publish]
+    weighted["connection"] = [moves.connection]
+    return {
+        f"{group.replace('-', '_')}_{number}": move
+        for group, group_moves in weighted.items()
+        if group in repertoire.groups and repertoire.of(group)
+        for number, move in enumerate(group_moves)
+    }
+
+
+def _rule(name: str, move: Move) -> Callable[..., None]:
+    def play(self: _Machine, seed: int) -> None:
+        self.play(move, seed)
+
+    play.__name__ = name
+    return rule(seed=_SEEDS)(play)
+
+
+class _Machine(RuleBasedStateMachine):
+    driver: Driver
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._run: Run | None = None
+
+    @initialize(
+        clients=strategies.integers(2, 3),
+        resp3_clients=strategies.sampled_from((0, 0, 1, 3)),
+        manner=strategies.sampled_from(_MANNERS),
+    )
+    def connect(self, clients: int, resp3_clients: int, manner: str) -> None:
+        self._clients, self._manner = clients, manner
+        self._resp3_clients = range(min(clients, resp3_clients))
+
+    def play(self, move: Move, seed: int) -> None:
+        if self._run is None or self._run.over:  # after a difference, we go on with new keys
+            self._run = self._open()
+        run = self._run
+        if run is None:
+            return
+        self._composer.draw.random.seed(self.driver.random.getrandbits(64) ^ seed)
+        usual = run.read_back
+        if move is moves.copy_then_change:
+            run.read_back = ReadBack.ALL
+        run.play(map(self._in_manner, move(self._composer)))
+        run.read_back = usual
+
+    def _open(self) -> Run | None:
+        driver = self.driver
+        run = driver.open_run(ReadBack.NONE if self._manner == "pipelined" else ReadBack.NAMED)
+        if run is None:
+            return None
+        random = Random(driver.random.getrandbits(64))
+        draw = Draw(random, run.model, run.prefix, run.target.databases)
+        self._composer = Composer(draw, driver.repertoire, self._clients)
+        if "resp3" not in driver.repertoire.lacking("HELLO"):
+            run.play(Step(client, (b"HELLO", b"3")) for client in self._resp3_clients)
+        return run
+
+    def _in_manner(self, step: Step) -> Step:
+        draw = self._composer.draw
+        if self._manner == "pipelined":
+            step = step._replace(pipelined=draw.chance(0.85))
+        if self._manner != "plain" and draw.chance(0.1 if self._manner == "split" else 0.01):
+            size = sum(len(word) + 6 for word in step.command) + 4
+            return step._replace(split_at=draw.pick((draw.between(1, size), size, size - 2)))
+        if self._manner == "split" and self.driver.repertoire.has(INLINE) and draw.chance(0.2):
+            return step._replace(inline=True)
+        return step

@@ -1,0 +1,148 @@
+"""The engine as an oracle: it says what Redis would have answered, given the target's choices."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence, Set
+from random import Random
+from typing import NamedTuple, TypeVar
+
+from redquake_conformance.compare import MISSHAPEN
+from redquake_conformance.replies import plain
+from redquake_conformance.steps import Words, name_of
+from redquake_reference.engine import Chooser, Client, Engine, Wait
+from redquake_reference.engine.profiles import Quirk
+from redquake_reference.engine.values import Value
+from redquake_reference.wire import Plain, Reply, Unordered
+
+T = TypeVar("T")
+
+SCANS = frozenset({"SCAN", "HSCAN", "SSCAN", "ZSCAN"})
+_PEEKER = -1
+
+
+class _Follower(Chooser):
+    """Takes the target's choice wherever Redis could have made it."""
+
+    def __init__(self) -> None:
+        super().__init__(Random(0))
+        self.follow(None)
+
+    def follow(self, seen: Reply) -> None:
+        self._seen = seen
+        self._part: int | None = None
+        self.free_parts: set[int | None] = set()
+        self.lost_track = False
+
+    def choose(self, own: T, adopt: Callable[[Plain], T | None]) -> T:
+        try:
+            seen = plain(self._seen)
+            choice = adopt(seen if self._part is None else seen[self._part])
+        except MISSHAPEN:
+            return own
+        return own if choice is None else choice
+
+    def each(self, commands: Iterable[T]) -> Iterator[T]:
+        for self._part, command in enumerate(commands):
+            yield command
+
+    def unspecified(self, *, effect: bool) -> None:
+        self.free_parts.add(self._part)
+        self.lost_track |= effect
+
+
+class _Profile:
+    """Quirks that remember which of them were asked about."""
+
+    def __init__(self, quirks: Iterable[Quirk]) -> None:
+        self.quirks = frozenset(quirks)
+        self.asked: dict[object, None] = {}
+
+    def __contains__(self, quirk: object) -> bool:
+        self.asked[quirk] = None
+        return quirk in self.quirks
+
+
+class Prediction(NamedTuple):
+    reply: Reply | Wait
+    free_parts: Set[int | None] = frozenset()  # of EXEC's reply, or None for all: anything goes
+    lost_track: bool = False  # the data may now be anything
+
+
+class Model:
+    def __init__(self, database: int, quirks: Iterable[Quirk]) -> None:
+        self.profile = _Profile(quirks)
+        self._follower = _Follower()
+        self.engine = Engine(self._follower, self.profile)
+        self.deliveries: defaultdict[int, list[Reply]] = defaultdict(list)
+        self.clients: dict[int, Client] = {}
+        self._home = database
+
+    def client(self, number: int) -> Client:
+        if number not in self.clients:
+            client = self.engine.connect(lambda reply: self.deliveries[number].append(reply))
+            client.database = self.engine.databases[self._home]
+            self.clients[number] = client
+        return self.clients[number]
+
+    def predict(
+        self, number: int, command: Words, now_ms: int, slack_ms: int = 0, seen: Reply = None
+    ) -> Prediction:
+        """`seen` is the target's reply. A scan stands for its whole iteration."""
+        client, follower = self.client(number), self._follower
+        follower.follow(seen)
+        follower.slack_ms = slack_ms
+        reply: Reply | Wait
+        if name_of(command) in SCANS:
+            reply = whole_scan(
+                command, lambda words: self._answer(client, words, now_ms), is_model=True
+            )
+        else:
+            reply = self.engine.execute(client, command, now_ms)
+        return Prediction(reply, follower.free_parts, follower.lost_track)
+
+    def time_out(self, number: int) -> Reply:
+        self.engine.end_wait(self.client(number))
+        return self.deliveries[number].pop()
+
+    def disconnect(self, number: int) -> None:
+        if client := self.clients.pop(number, None):
+            self.engine.disconnect(client)
+
+    def _answer(self, client: Client, command: Sequence[bytes], now_ms: int) -> Reply:
+        reply = self.engine.execute(client, command, now_ms)
+        assert not isinstance(reply, Wait)
+        return reply
+
+    def value(self, database: int, key: bytes) -> Value | None:
+        return self.engine.databases[database].values.get(key)
+
+    def peek(self, database: int, *command: bytes) -> Plain:
+        """The reply to a read that the target never sees."""
+        client = self.client(_PEEKER)
+        client.database = self.engine.databases[database]
+        self._follower.follow(None)
+        return plain(self._answer(client, command, self.engine.now_ms))
+
+
+MAX_SCAN_PAGES = 100_000
+
+
+def whole_scan(command: Words, call: Callable[[Words], Reply], *, is_model: bool = False) -> Reply:
+    """Follow the cursor to the end. Gives one page that holds each name, or each pair, once."""
+    name = name_of(command)
+    cursor_at, width = (1, 1) if name == "SCAN" else (2, 1 if name == "SSCAN" else 2)
+    elements: dict[bytes, list[Reply]] = {}
+    for _ in range(MAX_SCAN_PAGES):
+        page = call(command)
+        if not (isinstance(page, list) and len(page) == 2):
+            return page
+        first_item, items = page
+        cursor = plain(first_item)
+        if not (isinstance(cursor, bytes) and isinstance(items, list)):
+            return page
+        for index in range(0, len(items), width):
+            elements[repr(plain(items[index])).encode()] = items[index : index + width]
+        if cursor == b"0":
+            break
+        command = (*command[:cursor_at], cursor, *command[cursor_at + 1 :])
+    listing = Unordered if is_model else type(items)
+    return [first_item, listing(each if width == 2 else each[0] for each in elements.values())]

@@ -1,0 +1,167 @@
+"""Finds the commands and options that a target lacks, so that they are not taken for bugs."""
+
+import contextlib
+import re
+from collections.abc import Callable
+from itertools import islice
+from random import Random
+
+from redquake_conformance.generators.draw import KEYS, Draw
+from redquake_conformance.generators.fixtures import FIXTURES
+from redquake_conformance.generators.grammar import Syntax
+from redquake_conformance.generators.pools.scripts import CANARY
+from redquake_conformance.generators.syntax import SYNTAXES
+from redquake_conformance.model import Model
+from redquake_conformance.prefixing import new_prefix, under_prefix
+from redquake_conformance.safety import NO_SUCH_COMMAND, SETS_A_GLOBAL, refusal
+from redquake_conformance.steps import Step, Words, about
+from redquake_conformance.target.connection import Breakage, Broken, Connection, Unreachable
+from redquake_conformance.target.target import Target
+from redquake_reference.engine import Wait
+from redquake_reference.wire import Error, Reply, Several
+
+INLINE = "inline commands"
+
+_LACKS_COMMAND = re.compile(
+    r"unknown (sub)?command|unsupported|not (yet )?(supported|implemented|allowed|available)"
+    r"|unimplemented|(does not|doesn't) support|forbid|disabled|^NOPERM|^NOPROTO",
+    re.IGNORECASE,
+)
+_LACKS_OPTION = re.compile(r"syntax|wrong number|unknown|unrecogni", re.IGNORECASE)
+_KEYS = KEYS[:3]
+_SAMPLES_PER_OPTION = 10
+_TRIES_PER_SHAPE = 2
+_CHANGES_CONNECTION = ("connection", "pubsub", "transactions")
+
+
+class Prober:
+    """Sends each command and option with valid arguments, on a spare connection."""
+
+    def __init__(self, target: Target, on_death: Callable[[list[Step]], None]) -> None:
+        self._target = target
+        self._on_death = on_death
+        self._prefix = new_prefix()
+        self._connection: Connection | None = None
+        self._timeout_s = 2.0
+        self._random = Random(0)
+
+    def probe(self) -> None:
+        try:
+            self._no_such_command = self._try((NO_SUCH_COMMAND,), [])
+            if self._no_such_command is Breakage.SILENT:
+                self._timeout_s = 0.1 + self._target.clock.round_trip_ms / 100
+            for name in dict.fromkeys(syntax.name for syntax in SYNTAXES):
+                if self._target.can_send(name):
+                    self._probe_command(name, [each for each in SYNTAXES if each.name == name])
+            self._probe_inline()
+            self._target.runs_canary = self._try(CANARY, []) == b"alive"
+        finally:
+            self._hang_up()
+            self._target.delete([self._prefix + key for key in _KEYS], self._target.databases)
+
+    def _probe_command(self, name: str, syntaxes: list[Syntax]) -> None:
+        setup: list[Words] = [(b"DEL", key) for key in _KEYS]
+        setup += [
+            about(key, line)
+            for key in _KEYS[:2]
+            for line in FIXTURES.get(syntaxes[0].entry.group, ())
+        ]
+        proven: set[str] = set()
+        failed: set[str] = set()
+        for shape, commands in self._samples(syntaxes, setup):
+            options = shape | {name}
+            valid = (command for command in commands if self._is_valid(command, setup))
+            for command in () if options <= proven else islice(valid, _TRIES_PER_SHAPE):
+                answer = self._try(command, setup if syntaxes[0].entry.keys(command) else [])
+                if syntaxes[0].entry.group in _CHANGES_CONNECTION:
+                    self._hang_up()
+                if not self._lacks(answer, command, option=bool(shape) or " " in name):
+                    proven |= options
+                    break
+                failed |= options
+            if name in failed - proven and not shape:
+                break
+        if name in failed - proven:
+            self._target.unsupported.add(name)
+        elif failed - proven:
+            self._target.unsupported_options[name] = failed - proven
+
+    def _samples(
+        self, syntaxes: list[Syntax], setup: list[Words]
+    ) -> list[tuple[frozenset[str], list[Words]]]:
+        """Commands for each set of options, those with the fewest options first."""
+        draw = Draw(self._random, self._model_after(setup), b"", self._target.databases)
+        draw.keys = list(_KEYS)
+        draw.edge_rate = draw.fault_rate = draw.big_rate = 0
+        shapes: dict[frozenset[str], list[Words]] = {}
+        for syntax in syntaxes:
+            for _ in range(_SAMPLES_PER_OPTION * len(syntax.options) + 4):
+                draw.option_rate = draw.pick((0.15, 0.5))
+                command, options = syntax.sample(draw)
+                if refusal(command, self._target) is None and SETS_A_GLOBAL not in command:
+                    shapes.setdefault(frozenset(options), []).append(command)
+        return sorted(shapes.items(), key=lambda item: len(item[0]))
+
+    def _model_after(self, setup: list[Words]) -> Model:
+        model = Model(self._target.address.database, self._target.quirks)
+        for command in setup:
+            model.predict(0, command, self._target.clock.now_ms())
+        return model
+
+    def _is_valid(self, command: Words, setup: list[Words]) -> bool:
+        reply = self._model_after(setup).predict(0, command, self._target.clock.now_ms()).reply
+        if isinstance(reply, Error):
+            return not (_LACKS_COMMAND.search(reply.message) or _LACKS_OPTION.search(reply.message))
+        return not isinstance(reply, Wait) and reply != Several()
+
+    def _lacks(self, answer: Reply | Breakage, command: Words, *, option: bool) -> bool:
+        usual = self._no_such_command
+        if not isinstance(answer, Error):
+            return isinstance(answer, Breakage) and answer is usual
+        if isinstance(usual, Error):
+            name, nonsense = command[0].decode().lower(), NO_SUCH_COMMAND.decode().lower()
+            if answer.message.lower() == usual.message.lower().replace(nonsense, name):
+                return True
+        text = answer.message
+        return bool(_LACKS_COMMAND.search(text) or (option and _LACKS_OPTION.search(text)))
+
+    def _try(self, command: Words, setup: list[Words]) -> Reply | Breakage:
+        setup = [words for words in setup if self._target.can_send(words[0].decode())]
+        if setup:
+            self._send(setup)
+        answer = self._send([command])
+        if isinstance(answer, Breakage) and not self._target.is_alive():
+            self._on_death([Step(0, words) for words in (*setup, command)])
+            return None
+        return answer
+
+    def _send(self, commands: list[Words]) -> Reply | Breakage:
+        try:
+            self._connection = self._connection or self._target.connect(self._timeout_s)
+            replies = self._connection.call_all([under_prefix(c, self._prefix) for c in commands])
+        except Unreachable:
+            return Breakage.CLOSED
+        except Broken as broken:
+            self._hang_up()
+            return broken.how
+        if any(isinstance(reply, Error) for reply in replies):
+            self._hang_up()  # as some targets do
+        return replies[-1]
+
+    def _hang_up(self) -> None:
+        if self._connection is not None:
+            self._connection.close()
+            self._connection = None
+
+    def _probe_inline(self) -> None:
+        answer: Reply = None
+        with (
+            contextlib.suppress(Broken, Unreachable),
+            contextlib.closing(self._target.connect(self._timeout_s)) as connection,
+        ):
+            connection.send(b"PING\r\n")
+            answer = connection.receive()
+        if answer != b"PONG":
+            self._target.unsupported.add(INLINE)
+            if not self._target.is_alive():
+                self._on_death([Step(0, (b"PING",), inline=True)])

@@ -1,0 +1,162 @@
+"""Reads a run's keys back on a connection of its own, and deletes them at the end."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+from redquake_conformance.clients import Clients
+from redquake_conformance.compare import Mismatch
+from redquake_conformance.difference import Difference
+from redquake_conformance.judge import Judge
+from redquake_conformance.model import Model
+from redquake_conformance.prefixing import under_prefix
+from redquake_conformance.readback import TTL, Aspect, Reads, aspects_of, ways_to_read
+from redquake_conformance.replies import plain
+from redquake_conformance.steps import Step, Words, keys_of, may_write, name_of
+from redquake_conformance.tally import Tally
+from redquake_conformance.target.connection import Breakage, Broken, Unreachable
+from redquake_conformance.target.target import Target
+from redquake_conformance.timing import Timing
+from redquake_core.conformance import MAX_CLIENTS
+from redquake_reference.engine import Wait
+from redquake_reference.wire import Error, Plain, Reply
+
+READER = MAX_CLIENTS - 1
+SHARES = Mismatch("state", "makes two keys share one value")
+
+_CROSS_DATABASES = {"SELECT", "MOVE", "COPY", "SWAPDB", "RESET"}
+
+
+@dataclass
+class Reader:
+    target: Target
+    model: Model
+    clients: Clients
+    judge: Judge
+    timing: Timing
+    tally: Tally
+    prefix: bytes
+
+    def __post_init__(self) -> None:
+        self.keys: dict[bytes, None] = {}  # bare, in the order of their first mention
+        self._databases = [self.target.address.database]
+
+    def note(self, command: Words) -> None:
+        """Call this before `command` is sent, so that nothing it makes can be left behind."""
+        sent = under_prefix(command, self.prefix)
+        pairs = zip(command, sent, strict=True)
+        if not name_of(command).endswith(("SUBSCRIBE", "PUBLISH")):
+            self.keys.update((bare, None) for bare, word in pairs if bare != word)
+        if name_of(command) in _CROSS_DATABASES:
+            self._databases = self.target.databases
+
+    def compare(
+        self, keys: Iterable[bytes], writes: Sequence[Words], steps: Sequence[Step], now_ms: int
+    ) -> Iterator[Difference]:
+        """Blame what is wrong with `keys` on the last of `writes` to name the key."""
+        keys = list(dict.fromkeys(keys))
+        for database in self._databases:
+            plans = [
+                (key, aspect, ways, reads)
+                for key in keys
+                for aspect in aspects_of(self.model.value(database, self.prefix + key), self.target)
+                for ways in [ways_to_read(aspect, key, self.target, self._peeker(database))]
+                if (reads := next(ways, []))
+            ]
+            found = self._read(database, [read for *_, reads in plans for read in reads], now_ms)
+            for key, aspect, ways, reads in plans if found else ():
+                for difference in filter(None, map(found.get, reads)):
+                    if _is_about_the_data(difference):
+                        second = self._read(database, next(ways, reads), now_ms)
+                        if any(map(_is_about_the_data, second.values())):
+                            _blame_a_write(difference, key, aspect, writes, steps)
+                    yield difference
+
+    def _peeker(self, database: int) -> Callable[..., Plain]:
+        return lambda *command: self.model.peek(database, *under_prefix(command, self.prefix))
+
+    def _read(self, database: int, reads: Reads, now_ms: int) -> dict[Words, Difference]:
+        """The reads that differ, each blamed on itself."""
+        if not reads:
+            return {}
+        select = (b"SELECT", b"%d" % database)
+        moves = self.model.client(READER).database.number != database
+        reads = [select, *reads] if moves else reads
+        commands = [under_prefix(read, self.prefix) for read in reads]
+        replies = self._call_all(commands)
+        self.timing.replied(now_ms)
+        self.tally.read_backs += len(replies)
+        found = {}
+        for read, command, actual in zip(reads, commands, replies, strict=False):
+            seen = None if isinstance(actual, Broken) else actual
+            prediction = self.model.predict(READER, command, now_ms, self.timing.slack_ms, seen)
+            expected = prediction.reply
+            assert not isinstance(expected, Wait)
+            if isinstance(actual, Broken):
+                mismatch: Mismatch | None = Mismatch("hang", actual.how.value)
+            else:
+                mismatch = self.judge.compare(READER, expected, actual)
+            if mismatch is not None and not prediction.free_parts:
+                broke = isinstance(actual, Broken)
+                found[read] = Difference(mismatch, read, expected, actual, READER, ends_run=broke)
+                found[read].read = self._as_steps(database, read)
+        if len(replies) < len(commands) or isinstance(replies[-1], Broken | Error):
+            self.clients.close(READER)
+            self.model.disconnect(READER)
+        return found
+
+    def _call_all(self, commands: list[Words]) -> list[Reply | Broken]:
+        replies: list[Reply | Broken] = []
+        try:
+            self.clients.send([Step(READER, command) for command in commands], commands)
+            while len(replies) < len(commands):
+                replies.append(self.clients.reply(READER))
+        except Unreachable as error:
+            replies.append(Broken(Breakage.CLOSED, f"no connection: {error}"))
+        except Broken as broken:
+            if not (replies and isinstance(replies[-1], Error)):  # some hang up after an error
+                replies.append(broken)
+        return replies
+
+    def _as_steps(self, database: int, read: Words) -> list[Step]:
+        """The read as a story's last steps, on one of the story's own connections if it can be."""
+        for number in range(len(self.model.clients) + 1):
+            client = self.model.clients.get(number)
+            if client is None:
+                elsewhere = database != self.target.address.database
+                select = [Step(number, (b"SELECT", b"%d" % database))] if elsewhere else []
+                return [*select, Step(number, read)]
+            if client.database.number == database and self._is_idle(number):
+                return [Step(number, read)]
+        raise AssertionError("one more number than there are clients is free")
+
+    def _is_idle(self, number: int) -> bool:
+        client = self.model.clients[number]
+        busy = client.wait or client.transaction or client.subscriptions or client.silence
+        return not busy and client.protocol == 2 and not self.target.hangs_up_after_errors
+
+    def delete_keys(self) -> None:
+        self.target.delete([self.prefix + key for key in self.keys], self._databases)
+
+
+def _is_about_the_data(difference: Difference) -> bool:
+    if isinstance(difference.actual, Error):
+        return "WRONGTYPE" in difference.actual.message
+    return difference.mismatch.severity == "value"
+
+
+def _blame_a_write(
+    found: Difference, key: bytes, aspect: Aspect, writes: Sequence[Words], steps: Sequence[Step]
+) -> None:
+    found.aspect, found.ends_run = aspect, True
+    found.culprit = next((write for write in reversed(writes) if key in write), writes[-1])
+    found.mismatch = Mismatch("state", f"leaves the wrong {aspect.name}")
+    if aspect is TTL and not isinstance(found.actual, Broken | Error):
+        wanted, given = plain(found.expected), plain(found.actual)  # type: ignore[arg-type]
+        if -1 in (wanted, given):
+            found.mismatch = Mismatch("state", "loses the TTL" if given == -1 else "keeps the TTL")
+    if key not in found.culprit:
+        written = set(keys_of(found.culprit))
+        for step in reversed(steps):
+            if key in step.command and may_write(step.command) and written & set(step.command):
+                found.culprit, found.mismatch = step.command, SHARES
+                return

@@ -1,0 +1,74 @@
+"""Plays a saved conformance story on a target."""
+
+import time
+
+from redquake_conformance.causes import Case, Cause
+from redquake_conformance.difference import CRASH, Difference
+from redquake_conformance.findings import finding_of
+from redquake_conformance.lab import PATIENT, Lab, TargetDown, Trial
+from redquake_conformance.run import ReadBack
+from redquake_conformance.safety import refusal
+from redquake_conformance.steps import Step, from_records, name_of
+from redquake_conformance.target.opening import Aim, open_target, options_for
+from redquake_conformance.target.target import Target
+from redquake_core.conformance import ConformanceResult, ConformanceStory
+from redquake_core.errors import UsageError
+from redquake_core.verdict import Outcome
+from redquake_reference.wire.inline import join_words
+
+_TRIES = 12  # behind a proxy, a difference may need its keys on different shards
+_SECONDS_FOR_TRIES = 5
+
+
+def replay(story: ConformanceStory, aim: Aim) -> Outcome[ConformanceResult]:
+    began_s = time.monotonic()
+    steps = from_records(story.steps)
+    with open_target(aim) as target:
+        for number, step in enumerate(steps, 1):
+            _check_allowed(number, step, target)
+        lab = Lab(target)
+        found = None
+        for attempt in range(_TRIES):
+            found = _worst(lab, steps, ReadBack.NONE if attempt % 2 else ReadBack.ALL)
+            if found or (attempt and time.monotonic() - began_s > _SECONDS_FOR_TRIES):
+                break
+
+    files: dict[str, bytes] = {}
+    findings = []
+    if found is not None:
+        case = Case(Cause.of(found), found, {found.command})
+        case.output = lab.crash_output if found.mismatch == CRASH else []
+        findings.append(finding_of(case, story.seed, files))
+    whole = lab.most_steps_judged >= len(steps)
+    result = ConformanceResult(
+        name=target.name,
+        verdict="invalid" if findings else "valid" if whole else "unknown",
+        reason=None if findings or whole else "not every step could be played and judged",
+        operations=len(found.steps) if found else min(len(steps), lab.most_steps_judged),
+        seed=story.seed,
+        seconds=time.monotonic() - began_s,
+        findings=findings,
+        server=target.server,
+        profile=target.profile or "",
+        replay_options=options_for(target, aim),
+        runs=attempt + 1,
+    )
+    return Outcome(result, files)
+
+
+def _check_allowed(number: int, step: Step, target: Target) -> None:
+    reason = refusal(step.command, target)
+    if reason is None and (why := target.left_out.get(name_of(step.command))):
+        reason = f"is left out, as {why}"
+    if reason is not None:
+        raise UsageError(f"step {number}, {join_words(step.command)[:60]}, {reason}")
+
+
+def _worst(lab: Lab, steps: list[Step], read_back: ReadBack) -> Difference | None:
+    """A story is about its end. On the way it may meet a smaller difference."""
+    try:
+        differences = lab.play(steps, Trial(read_back, PATIENT, expects_crash=True))
+    except TargetDown as down:
+        return down.difference
+    differences.sort(key=lambda found: (not found.ends_run, len(found.steps) != len(steps)))
+    return next((found for found in differences if not lab.another_profile_allows(found)), None)

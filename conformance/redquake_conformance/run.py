@@ -1,0 +1,182 @@
+"""Plays steps on the target and on the model, on fresh keys and fresh connections."""
+
+import contextlib
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from enum import Enum, auto
+from typing import NamedTuple
+
+from redquake_conformance.clients import Clients
+from redquake_conformance.compare import Mismatch
+from redquake_conformance.difference import Difference, NotJudged
+from redquake_conformance.exchange import Exchange
+from redquake_conformance.judge import Judge
+from redquake_conformance.model import Model
+from redquake_conformance.predictability import SENT_ALONE, is_predictable
+from redquake_conformance.prefixing import new_prefix
+from redquake_conformance.reader import READER, Reader
+from redquake_conformance.safety import refusal
+from redquake_conformance.steps import LAST_DUMP, PING, Step, Words, keys_of, may_write, name_of
+from redquake_conformance.tally import Tally
+from redquake_conformance.target.connection import Broken, Unreachable
+from redquake_conformance.target.target import Target
+from redquake_conformance.timing import Timing
+
+_MAX_PIPELINE_BYTES = 1 << 16  # we read nothing until all of it is written
+
+
+class ReadBack(Enum):
+    """Which keys are read after a write."""
+
+    NONE = auto()  # reads can hide a bug, and they cost time
+    NAMED = auto()
+    ALL = auto()
+
+
+class Patience(NamedTuple):
+    reply_s: float
+    settle_s: float  # for a client to become blocked, or to show that it was woken
+
+
+class Run:
+    def __init__(
+        self,
+        target: Target,
+        tally: Tally,
+        read_back: ReadBack,
+        patience: Patience,
+        prefix: bytes | None = None,
+    ) -> None:
+        self.target = target
+        self.prefix = prefix = prefix or new_prefix()
+        self.model = model = Model(target.address.database, target.quirks)
+        self.read_back = read_back
+        self.differences: list[Difference] = []
+        self.over = False
+        self.judged = True  # False if it ended because nothing could be concluded
+        self._clients = clients = Clients(target, patience.reply_s)
+        self._timing = timing = Timing(target.clock)
+        self._judge = judge = Judge(model, tally, prefix)
+        self._exchange = Exchange(target, model, clients, judge, timing, prefix, patience.settle_s)
+        self._reader = Reader(target, model, clients, judge, timing, tally, prefix)
+        self._seen: set[tuple[Mismatch, Words]] = set()
+        if target.disposable and target.can_send("FLUSHALL"):
+            with contextlib.suppress(Broken, Unreachable):  # the first step will tell
+                clients[READER].call(b"FLUSHALL")
+
+    @property
+    def steps(self) -> list[Step]:
+        return self._exchange.steps
+
+    def close(self) -> None:
+        self.over = True
+        for client in list(self._clients.open):
+            self._clients.close(client)
+        self._reader.delete_keys()
+
+    def play(self, steps: Iterable[Step]) -> None:
+        """Skips what is unsafe or cannot be predicted. Stops once target and model have parted."""
+        batch: list[Step] = []
+        for step in steps:
+            name = name_of(step.command)
+            silent = self.model.client(step.client).silence is not None
+            alone = name in SENT_ALONE or silent or self.target.hangs_up_after_errors
+            if batch and (alone or not _can_follow(batch, step)):
+                self._play_batch(batch)
+                batch = []
+            if self.over:
+                return
+            if self._may_play(step, name):
+                batch.append(step)
+                if alone or not step.pipelined:
+                    self._play_batch(batch)
+                    batch = []
+        if batch:
+            self._play_batch(batch)
+
+    def finish(self) -> None:
+        """Make sure that nothing more is coming on any connection, and read every key."""
+        self.play(Step(client, PING) for client in sorted(self._clients.open) if client != READER)
+        writes = [step.command for step in self.steps if may_write(step.command)]
+        if writes and not self.over:
+            self._read_state(self._reader.keys, writes)
+
+    def _may_play(self, step: Step, name: str) -> bool:
+        return (
+            self.target.can_send(name)
+            and (self._exchange.dumps is not None or LAST_DUMP not in step.command)
+            and refusal(step.command, self.target) is None
+            and is_predictable(step, self.model, self.steps, self.prefix)
+        )
+
+    def _play_batch(self, batch: list[Step]) -> None:
+        if batch[-1].pipelined:
+            batch[-1] = batch[-1]._replace(pipelined=False)
+        if batch[0].gap_ms:
+            time.sleep(batch[0].gap_ms / 1000)
+        for step in batch:
+            self._reader.note(step.command)
+        writes = [] if self.read_back is ReadBack.NONE else self._writes(batch)
+        began_ms = self._timing.begin()
+        self._collect(self._exchange.play(batch, began_ms), began_ms)
+
+        # A wrong value is often only the visible part of wrong data, which is the better finding.
+        wrong_value = (
+            self.judged and self.over and self.differences[-1].mismatch.severity == "value"
+        )
+        if writes and (wrong_value or not self.over):
+            named = (key for write in writes for key in keys_of(write))
+            seen = len(self.differences)
+            self._read_state(self._reader.keys if self.read_back is ReadBack.ALL else named, writes)
+            if wrong_value and any(found.aspect for found in self.differences[seen:]):
+                del self.differences[seen - 1]
+        if self.target.hangs_up_after_errors:
+            failed = self._exchange.just_failed
+            self.play([Step(client, PING) for client in failed if failed[client] != PING])
+
+    def _writes(self, batch: list[Step]) -> list[Words]:
+        """The commands that may change data when `batch` runs."""
+        commands = [step.command for step in batch]
+        if self.model.client(batch[0].client).transaction is not None:
+            if not any(name_of(command) in ("EXEC", "DISCARD", "RESET") for command in commands):
+                return []
+            commands = [*self._judge.queued[batch[0].client], *commands]
+        return list(filter(may_write, commands))
+
+    def _read_state(self, keys: Iterable[bytes], writes: Sequence[Words]) -> None:
+        began_ms = self._timing.begin()
+        self._collect(self._reader.compare(keys, writes, self.steps, began_ms), began_ms)
+
+    def _collect(self, differences: Iterator[Difference], began_ms: int) -> None:
+        found = []
+        try:
+            for difference in differences:
+                if self._is_news(difference):
+                    difference.steps = list(self.steps)
+                    difference.prefix = self.prefix
+                    difference.protocol = self.model.client(difference.client).protocol
+                    found.append(difference)
+                if difference.ends_run:
+                    self.over = True
+                    break
+            broke = bool(found) and isinstance(found[-1].actual, Broken)
+            if self._timing.was_ambiguous(began_ms, self.model.engine) and not broke:
+                raise NotJudged
+        except NotJudged:
+            self.over, self.judged = True, False
+        else:
+            self.differences += found
+
+    def _is_news(self, difference: Difference) -> bool:
+        """A target that gets every reply's type wrong would otherwise fill the memory."""
+        if difference.ends_run or difference.mismatch.severity == "value":
+            return True
+        sighting = (difference.mismatch, difference.blamed[:1])
+        is_new = sighting not in self._seen
+        self._seen.add(sighting)
+        return is_new
+
+
+def _can_follow(batch: list[Step], step: Step) -> bool:
+    size = sum(len(word) for each in batch for word in each.command)
+    return step.client == batch[0].client and not step.gap_ms and size < _MAX_PIPELINE_BYTES

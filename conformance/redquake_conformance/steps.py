@@ -1,0 +1,67 @@
+"""A conformance story in memory."""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from redquake_core.conformance import CommandStep
+from redquake_reference.engine import Flag, find_command
+
+Words = tuple[bytes, ...]
+
+PING = (b"PING",)
+
+# As RESTORE's payload, this stands for the last DUMP's reply, which each server makes its own way.
+LAST_DUMP = b"<the last DUMP's reply>"
+
+
+class Step(NamedTuple):
+    """The fields are those of `CommandStep`."""
+
+    client: int
+    command: Words
+    gap_ms: int = 0
+    pipelined: bool = False
+    split_at: int = 0
+    inline: bool = False
+
+
+def name_of(command: Sequence[bytes]) -> str:
+    """Such as "GET" or "XINFO GROUPS"."""
+    entry = find_command(command)
+    return command[0].upper().decode("latin-1") if entry is None else entry.name
+
+
+def keys_of(command: Sequence[bytes]) -> list[bytes]:
+    entry = find_command(command)
+    return [] if entry is None else entry.keys(command)
+
+
+def may_write(command: Sequence[bytes]) -> bool:
+    entry = find_command(command)
+    return entry is not None and (Flag.WRITE in entry.flags or entry.name in ("EVAL", "EVALSHA"))
+
+
+def about(key: bytes, template: str) -> Words:
+    """The command in which `@` stands for the key."""
+    return tuple(key if word == b"@" else word for word in template.encode().split())
+
+
+def to_records(steps: Iterable[Step]) -> list[CommandStep]:
+    return [
+        CommandStep(step.client, [word.decode("latin-1") for word in step.command], *step[2:])
+        for step in steps
+    ]
+
+
+def from_records(records: Iterable[CommandStep]) -> list[Step]:
+    return [
+        Step(
+            record.client,
+            tuple(word.encode("latin-1") for word in record.command),
+            record.gap_ms,
+            record.pipelined,
+            record.split_at,
+            record.inline,
+        )
+        for record in records
+    ]

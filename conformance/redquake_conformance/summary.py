@@ -1,0 +1,106 @@
+"""What a search covered, what it left out, and whether it tested enough for a pass to mean much."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from redquake_conformance.causes import Case
+from redquake_conformance.generators.syntax import SYNTAXES
+from redquake_conformance.probing import INLINE
+from redquake_conformance.search import Search
+from redquake_conformance.tally import Tally
+from redquake_conformance.target.target import Target
+from redquake_conformance.triage import Triage
+from redquake_core.budget import Budget
+from redquake_core.conformance import CommandStatus, CommandTally
+from redquake_reference.engine.profiles import PROFILES
+
+_GROUP_OF = {syntax.name: syntax.entry.group for syntax in SYNTAXES}
+_TOO_MANY_UNCONFIRMED = 3
+
+
+def commands_of(
+    target: Target, tally: Tally, groups: Sequence[str], cases: list[Case], new: list[Case]
+) -> list[CommandTally]:
+    differing = {name for case in new for name in case.commands}
+    known = {name for case in cases for name in case.commands}
+
+    def status(name: str) -> CommandStatus:
+        if name in known:
+            return "differs" if name in differing else "known"
+        if name in target.unsupported:
+            return "unsupported"
+        if not tally.sent[name]:
+            return "not sent"
+        return "passed" if tally.succeeded[name] else "never succeeded"
+
+    return [
+        CommandTally(
+            name=name,
+            group=group,
+            status=status(name),
+            sent=tally.sent[name],
+            succeeded=tally.succeeded[name],
+            unsupported_options=sorted(target.unsupported_options.get(name, ())),
+        )
+        for name, group in _GROUP_OF.items()
+        if group in groups
+    ]
+
+
+def unsupported_by(target: Target, groups: Sequence[str]) -> list[str]:
+    names = [name for name, group in _GROUP_OF.items() if group in groups]
+    return [
+        *(name for name in (*names, INLINE) if name in target.unsupported),
+        *(
+            f"{name} {option}"
+            for name in names
+            for option in sorted(target.unsupported_options.get(name, ()))
+        ),
+    ]
+
+
+def notes_on(target: Target, tally: Tally, triage: Triage, groups: Sequence[str]) -> list[str]:
+    notes = []
+    if target.profile is None:
+        what = target.server or "a server that does not tell its version"
+        notes.append(
+            f"There is no profile for {what}, so the answer of {' or '.join(PROFILES)} passes."
+        )
+    by_reason = defaultdict(list)
+    for name, reason in target.left_out.items():
+        if _GROUP_OF.get(name) in groups:
+            by_reason[reason].append(name)
+    notes += [f"Left out, as {reason}: {', '.join(names)}." for reason, names in by_reason.items()]
+    notes += [
+        f"No longer read back after its first finding: the {aspect}."
+        for aspect in sorted(target.unreadable_aspects)
+    ]
+    notes += [
+        f"Runs given up because the server answered {code}: {count:,}."
+        for code, count in tally.set_aside.items()
+    ]
+    if unconfirmed := _unconfirmed(triage):
+        notes.append(f"Seen, but not again on fresh keys: {'; '.join(dict.fromkeys(unconfirmed))}.")
+    return notes
+
+
+def _unconfirmed(triage: Triage) -> list[str]:
+    return [f"{lead.command} {lead.mismatch.detail}" for lead in triage.unconfirmed]
+
+
+def doubt_about(
+    search: Search, triage: Triage, commands: list[CommandTally], budget: Budget, interrupted: bool
+) -> str | None:
+    """Why a search that found nothing is not a pass."""
+    if interrupted:
+        return "interrupted"
+    if not any(command.succeeded for command in commands if command.name != "PING"):
+        return "no command was compared and succeeded"
+    if not budget.spent:
+        return "the search ended early"
+    if 2 * search.tally.set_aside.total() > budget.runs_done:
+        return f"most runs were given up, on {', '.join(search.tally.set_aside)}"
+    # A stalled machine can explain a silence, or the order in which waiting clients were served.
+    if sum(not lead.may_be_a_race for lead in triage.unconfirmed) >= _TOO_MANY_UNCONFIRMED:
+        return "several differences were seen that did not show again"
+    return None

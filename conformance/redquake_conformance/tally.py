@@ -1,0 +1,17 @@
+"""What a search sent, and how it went."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+
+@dataclass
+class Tally:
+    sent: Counter[str] = field(default_factory=Counter)
+    succeeded: Counter[str] = field(default_factory=Counter)
+    read_backs: int = 0
+    wording: dict[str, str] = field(default_factory=dict)  # by Redis's words
+    set_aside: Counter[str] = field(default_factory=Counter)  # runs, by the target's excuse
+
+    @property
+    def compared(self) -> int:
+        return self.sent.total() + self.read_backs

@@ -1,0 +1,152 @@
+"""First questions to a target: whether it can be tested, what it is, and what time it has."""
+
+import contextlib
+import re
+import time
+
+from redquake_conformance.prefixing import new_prefix
+from redquake_conformance.replies import plain
+from redquake_conformance.safety import WHOLE_SERVER
+from redquake_conformance.target.connection import Breakage, Broken, Connection, Unreachable
+from redquake_conformance.target.process import START_SECONDS
+from redquake_conformance.target.target import Target
+from redquake_core.errors import UsageError
+from redquake_reference.engine.profiles import PROFILES
+from redquake_reference.wire import OK, Error
+
+MAX_KEYS_TO_SCAN = 1000
+
+_IS_A_CLUSTER = "it is a node of a cluster, and only standalone servers and proxies can be tested"
+_CANNOT_WRITE = {
+    "NOAUTH": "it needs a password: give it in the URL, as in redis://:PASSWORD@HOST",
+    "NOPERM": "this user may not write keys that start with redquake:",
+    "READONLY": "it is a read-only replica: aim at its primary",
+    "MOVED": _IS_A_CLUSTER,
+    "CLUSTERDOWN": _IS_A_CLUSTER,
+    **dict.fromkeys(
+        ("OOM", "LOADING", "BUSY", "MISCONF", "NOREPLICAS", "MASTERDOWN", "DENIED"),
+        "it takes no writes now ({code})",
+    ),
+}
+
+
+def survey(target: Target, profile: str | None) -> None:
+    """Raises UsageError if the target cannot be tested."""
+    try:
+        wait_until_ready(target)
+        _check_writable(target)
+        _identify(target, profile)
+        _find_databases(target)
+        _mind_other_users(target)
+        set_clock(target)
+    except Unreachable as error:
+        raise UsageError(f"cannot test {target.name}: {error}") from None
+
+
+def wait_until_ready(target: Target) -> None:
+    deadline_s = time.monotonic() + (START_SECONDS if target.process else 0)
+    while True:
+        answer = target.ask(b"PING")
+        starting = answer is Breakage.CLOSED or (
+            isinstance(answer, Error) and answer.code == "LOADING"
+        )
+        if not starting or time.monotonic() > deadline_s:
+            break
+        time.sleep(0.02)
+    if isinstance(answer, Breakage):
+        raise Unreachable(f"PING {answer}")
+
+
+def _check_writable(target: Target) -> None:
+    key = new_prefix() + b"k"
+    deleted = target.ask(b"DEL", key)
+    if isinstance(deleted, Error) and deleted.code in _CANNOT_WRITE:
+        raise Unreachable(_CANNOT_WRITE[deleted.code].format(code=deleted.code))
+    if isinstance(deleted, Error | Breakage) and not target.disposable:
+        raise UsageError(
+            f"{target.name} has no DEL, so our keys would stay in it; "
+            "give --disposable if that does no harm"
+        )
+    try:
+        written = target.ask(b"SET", key, b"a")
+    finally:
+        target.ask(b"DEL", key)
+    if isinstance(written, Error) and written.code in _CANNOT_WRITE:
+        raise Unreachable(_CANNOT_WRITE[written.code].format(code=written.code))
+
+
+def _identify(target: Target, profile: str | None) -> None:
+    info = target.ask(b"INFO")
+    text = info.decode("latin-1") if isinstance(info, bytes) else ""
+    if "redis_mode:cluster" in text or "server_mode:cluster" in text:
+        raise Unreachable(_IS_A_CLUSTER)
+    versions = dict(re.findall(r"^(\w{1,20})_version:(\d[\w.-]{0,30})", text, re.MULTILINE))
+    # Others give a Redis version too, as the one that they imitate.
+    name = next((name for name in versions if name not in ("redis", "gcc")), "redis")
+    version = versions.get(name, "")
+    target.server = f"{name} {version}" if version else ""
+    own = f"{name}-{'.'.join(version.split('.')[:2])}"
+    target.profile = profile or (own if own in PROFILES else None)
+    target.quirks = PROFILES[target.profile or "redis-7.0"]
+
+
+def _find_databases(target: Target) -> None:
+    home = target.address.database
+    other = 1 if home == 0 else 0
+    has_other = _answer(target, b"SELECT", b"%d" % other) == OK
+    target.databases = [home, other] if has_other else [home]
+
+
+def _answer(target: Target, *command: bytes) -> object:
+    answer = target.ask(*command)
+    return None if isinstance(answer, Breakage) else plain(answer)
+
+
+def _mind_other_users(target: Target) -> None:
+    if target.disposable:
+        if isinstance(target.ask(b"FLUSHALL"), Error | Breakage):
+            reason = "they need an empty server, and FLUSHALL fails"
+            target.left_out |= dict.fromkeys(("DBSIZE", "KEYS", "RANDOMKEY", "SCAN"), reason)
+        return
+    target.left_out |= dict.fromkeys(sorted(WHOLE_SERVER), "they need --disposable")
+    keyspace = _answer(target, b"INFO", b"keyspace")
+    sizes = re.findall(rb"keys=(\d+)", keyspace) if isinstance(keyspace, bytes) else []
+    size = max([*map(int, sizes), _count(target, b"DBSIZE")])
+    if size > MAX_KEYS_TO_SCAN:
+        target.left_out["SCAN"] = f"the server holds over {MAX_KEYS_TO_SCAN:,} keys"
+    if _count(target, b"PUBSUB", b"NUMPAT"):
+        target.left_out["PUBLISH"] = "other clients subscribe to patterns, and might hear it"
+
+
+def _count(target: Target, *command: bytes) -> int:
+    answer = _answer(target, *command)
+    return answer if isinstance(answer, int) else 0
+
+
+def set_clock(target: Target) -> None:
+    for ask_ms in (_ask_by_time, _ask_by_ttl, _ask_nothing):
+        with (
+            contextlib.suppress(Broken, Unreachable, TypeError, ValueError),
+            contextlib.closing(target.connect()) as connection,
+        ):
+            target.clock.set(lambda: ask_ms(connection))  # noqa: B023
+            return
+
+
+def _ask_by_time(connection: Connection) -> float:
+    seconds, microseconds = plain(connection.call(b"TIME"))
+    return int(seconds) * 1000 + int(microseconds) / 1000
+
+
+def _ask_by_ttl(connection: Connection) -> float:
+    """Proxies have no TIME, but what is left until a fixed deadline tells it too."""
+    key, deadline_ms = new_prefix() + b"k", int(time.time() + 86_400 * 365) * 1000
+    commands = [(b"SET", key, b"a"), (b"PEXPIREAT", key, b"%d" % deadline_ms), (b"PTTL", key)]
+    left_ms = plain(connection.call_all([*commands, (b"DEL", key)])[2])
+    if not isinstance(left_ms, int) or abs(deadline_ms - left_ms - time.time() * 1000) > 3_600_000:
+        raise ValueError("it does not tell the time")
+    return deadline_ms - left_ms
+
+
+def _ask_nothing(connection: Connection) -> None:
+    connection.call(b"PING")

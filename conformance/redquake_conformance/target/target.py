@@ -1,0 +1,79 @@
+"""The server under test, and all that we have learnt about it."""
+
+import contextlib
+import time
+from dataclasses import dataclass, field
+
+from redquake_conformance.target.address import Address
+from redquake_conformance.target.clock import Clock
+from redquake_conformance.target.connection import Breakage, Broken, Connection, Unreachable
+from redquake_conformance.target.process import TargetProcess
+from redquake_reference.engine.profiles import Quirk
+from redquake_reference.wire import Reply
+
+PATIENT_SECONDS = 5.0
+
+
+@dataclass
+class Target:
+    address: Address
+    disposable: bool
+    process: TargetProcess | None = None
+    clock: Clock = field(default_factory=Clock)
+
+    server: str = ""
+    profile: str | None = None  # None: any known profile's answer is right
+    quirks: frozenset[Quirk] = frozenset()
+    databases: list[int] = field(default_factory=list)  # those that we may use, the URL's first
+    unsupported: set[str] = field(default_factory=set)
+    unsupported_options: dict[str, set[str]] = field(default_factory=dict)
+    left_out: dict[str, str] = field(default_factory=dict)  # commands, each with the reason
+
+    runs_canary: bool = False
+
+    # Learnt from findings, so that the search can go on past them.
+    hangs_up_after_errors: bool = False
+    unreadable_aspects: set[str] = field(default_factory=set)
+    avoided_options: dict[str, set[str]] = field(default_factory=dict)
+
+    @property
+    def name(self) -> str:
+        return self.address.shown if self.process is None else self.process.name
+
+    def can_send(self, name: str) -> bool:
+        return name not in self.unsupported and name not in self.left_out
+
+    def connect(self, timeout_s: float = PATIENT_SECONDS) -> Connection:
+        return Connection(self.address, timeout_s)
+
+    def ask(self, *command: bytes, timeout_s: float = PATIENT_SECONDS) -> Reply | Breakage:
+        """One command on a spare connection, since some targets hang up on what they lack."""
+        with contextlib.closing(self.connect(timeout_s)) as connection:
+            try:
+                return connection.call(*command)
+            except Broken as broken:
+                return broken.how
+
+    def delete(self, keys: list[bytes], databases: list[int]) -> None:
+        """If it cannot be done, the target is down and nothing else can be done either."""
+        for database in databases if keys else ():
+            select = [] if database == self.address.database else [(b"SELECT", b"%d" % database)]
+            with (
+                contextlib.suppress(Broken, Unreachable),
+                contextlib.closing(self.connect()) as spare,
+            ):
+                spare.call_all([*select, *((b"DEL", key) for key in keys)])
+
+    def is_alive(self, timeout_s: float = PATIENT_SECONDS) -> bool:
+        """Whether it answers a new connection. A dying process may accept one more."""
+        for pause_s in (0, 0.05):
+            time.sleep(pause_s)
+            if self.process is not None and self.process.ending() is not None:
+                return False
+            with contextlib.suppress(Unreachable):
+                answer = self.ask(b"PING", timeout_s=timeout_s)
+                if answer is Breakage.SILENT:
+                    return False
+                if answer is not Breakage.CLOSED:
+                    return True
+        return False

@@ -1,0 +1,45 @@
+"""Keeps a run clear of moments at which the target may or may not have seen a deadline pass."""
+
+import time
+
+from redquake_conformance.target.clock import Clock
+from redquake_reference.engine import Engine
+
+_ROUNDING_MS = 2
+_MARGIN_MS = 3
+
+
+class Timing:
+    def __init__(self, clock: Clock) -> None:
+        self._clock = clock
+        self._longest_exchange_ms = 0
+        self._deadlines_ms: set[int] = set()
+        self.wait_ends_ms: dict[int, int] = {}  # of blocked clients
+
+    @property
+    def slack_ms(self) -> int:
+        """A deadline is set in one exchange and read in another, each at an unknown moment."""
+        return 2 * self._longest_exchange_ms + int(self._clock.round_trip_ms) + _ROUNDING_MS
+
+    def begin(self) -> int:
+        """Wait out any deadline that is about now, and give the time."""
+        while True:
+            now_ms, slack_ms = self._clock.now_ms(), self.slack_ms
+            near = [
+                ms for ms in self._deadlines_ms if -slack_ms <= ms - now_ms <= slack_ms + _MARGIN_MS
+            ]
+            if not near:
+                return now_ms
+            time.sleep((max(near) + slack_ms + 1 - now_ms) / 1000)
+
+    def replied(self, began_ms: int) -> None:
+        self._longest_exchange_ms = max(self._longest_exchange_ms, self._clock.now_ms() - began_ms)
+
+    def was_ambiguous(self, began_ms: int, engine: Engine) -> bool:
+        """Whether a deadline, old or newly set, fell within the exchange just ended."""
+        before = self._deadlines_ms
+        self._deadlines_ms = {ms for db in engine.databases for ms in db.deadlines_ms.values()}
+        start_ms, end_ms = began_ms - self.slack_ms, self._clock.now_ms() + self.slack_ms
+        return any(start_ms <= ms <= end_ms for ms in before | self._deadlines_ms) or any(
+            ms <= end_ms for ms in self.wait_ends_ms.values()
+        )

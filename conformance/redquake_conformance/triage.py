@@ -1,0 +1,115 @@
+"""Turns sightings into cases, and adapts the search so that it goes on past each one."""
+
+import time
+from collections import Counter
+from collections.abc import Collection, Hashable
+from dataclasses import replace
+
+from redquake_conformance.causes import Case, Casebook, Cause
+from redquake_conformance.compare import Mismatch
+from redquake_conformance.difference import CRASH, HANGS_UP_AFTER_ERROR, Difference
+from redquake_conformance.generators.pools.scripts import CANARY
+from redquake_conformance.lab import PATIENT, Lab, Trial
+from redquake_conformance.run import ReadBack
+from redquake_conformance.steps import Step, name_of
+from redquake_core.budget import Budget
+from redquake_reference.engine import find_command
+
+_BREAKS_SCRIPTS = Mismatch("state", "breaks every later script")
+_SCRIPT_RUNNERS = ("EVAL", "EVAL_RO", "EVALSHA", "EVALSHA_RO")
+_COSTLY_REPEATS = 3
+
+
+class Triage:
+    def __init__(self, lab: Lab, budget: Budget, groups: Collection[str]) -> None:
+        self.casebook = Casebook()
+        self.unconfirmed: list[Difference] = []
+        self.lab = lab
+        self._target = lab.target
+        self._budget = budget
+        self._groups = groups
+        # Each time a kind of sighting proves to be old news, we let more of them pass.
+        self._old_news: Counter[Hashable] = Counter()
+        self._to_let_pass: Counter[Hashable] = Counter()
+        self._costly: Counter[str] = Counter()
+
+    def consider(self, lead: Difference) -> None:
+        if self._is_broken_for_good(lead):
+            return
+        seeming = Cause.of(replace(lead, culprit=lead.blamed))
+        case = self.casebook.explaining(seeming)
+        if case is not None and case.cause == seeming.family:
+            case.commands.add(seeming.command)
+            return
+        if case is not None and (lead.mismatch == CRASH or lead.is_silence):
+            self._steer_around(case)
+            return
+        kind = (seeming.command, seeming.mismatch, case and case.cause)
+        if self._to_let_pass[kind] > 0:
+            self._to_let_pass[kind] -= 1
+            return
+        began_s = time.monotonic()
+        if self._investigate(lead):
+            self._budget.refund(time.monotonic() - began_s)
+        else:
+            self._old_news[kind] += 1
+            self._to_let_pass[kind] = (4 if case else 2) ** self._old_news[kind] - 2
+
+    def _investigate(self, lead: Difference) -> bool:
+        """Whether it led to a new cause."""
+        found = self.lab.investigate(lead)
+        if found is None and lead.mismatch == CRASH:  # a crash needs no second witness
+            return self.record(lead, shrunk=False)
+        if found is None:
+            self.unconfirmed.append(lead)
+            return False
+        return not self.lab.another_profile_allows(found) and self.record(found)
+
+    def record(self, found: Difference, *, shrunk: bool = True, cause: Cause | None = None) -> bool:
+        own = Cause.of(found)
+        output = self.lab.crash_output if found.mismatch == CRASH else []
+        case = Case(cause or own, found, {own.command}, shrunk, output)
+        if found.mismatch == HANGS_UP_AFTER_ERROR:
+            self._target.hangs_up_after_errors = True
+        if found.aspect is not None and found.aspect.dispensable:
+            self._target.unreadable_aspects.add(found.aspect.name)
+        if found.mismatch == CRASH or found.is_silence:
+            self._steer_around(case)
+        return self._is_asked_for(found) and self.casebook.add(case)
+
+    def _is_asked_for(self, found: Difference) -> bool:
+        """Commands of other groups are sent too, to make keys and to read them."""
+        entries = filter(None, (find_command(step.command) for step in found.steps))
+        return found.mismatch == CRASH or any(entry.group in self._groups for entry in entries)
+
+    def _steer_around(self, case: Case) -> None:
+        """A crash or a timeout costs too much to meet again and again."""
+        name = case.cause.command
+        self._costly[name] += 1
+        if self._costly[name] == _COSTLY_REPEATS and case.cause.options:
+            self._target.avoided_options.setdefault(name, set()).update(case.cause.options)
+        elif self._costly[name] >= _COSTLY_REPEATS:
+            self._target.left_out[name] = "they crashed or hung too often"
+
+    def _is_broken_for_good(self, lead: Difference) -> bool:
+        """If a script has spoilt the server, shrinking would blame whichever script came next."""
+        if name_of(lead.culprit) not in _SCRIPT_RUNNERS or lead.mismatch.severity != "error":
+            return False
+        canary = [Step(0, CANARY)]
+        if not self._target.runs_canary or not any(
+            found.mismatch.severity == "error"
+            for found in self.lab.play(canary, Trial(ReadBack.NONE, PATIENT))
+        ):
+            return False
+        scripts = [step for step in lead.steps if name_of(step.command) in _SCRIPT_RUNNERS]
+        if lead.culprit == CANARY and len(scripts) > 1:
+            culprit = scripts[-2].command
+            steps = [Step(0, culprit), *canary]
+            self.record(
+                replace(lead, mismatch=_BREAKS_SCRIPTS, culprit=culprit, steps=steps, client=0)
+            )
+        if self._target.process is not None:
+            self.lab.restart()
+        else:
+            self._target.left_out |= dict.fromkeys(_SCRIPT_RUNNERS, "a script broke all later ones")
+        return True

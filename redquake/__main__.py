@@ -1,0 +1,3 @@
+from redquake.cli import main
+
+main()

@@ -1,0 +1,87 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from redquake.cli import options
+from redquake.cli.publish import check_folder, progress_bar, publish
+from redquake_core.errors import UsageError
+
+DEFAULT_SECONDS = 30.0
+
+Start = Annotated[
+    str | None,
+    typer.Option(
+        metavar="'COMMAND {port}'",
+        help="Start the target ourselves, and again when it crashes. It is then disposable.",
+    ),
+]
+Disposable = Annotated[
+    bool,
+    typer.Option(
+        "--disposable", help="Allow whole-server commands. This ERASES the target's data."
+    ),
+]
+Profile = Annotated[
+    str | None,
+    typer.Option(metavar="NAME", help="The version to expect. Default: the one that it reports."),
+]
+
+
+def conform(
+    url: Annotated[str | None, typer.Argument(metavar="[URL]")] = None,
+    start: Start = None,
+    only: Annotated[
+        str | None, typer.Option(metavar="GROUP,..", help="Only these groups, such as list,hash.")
+    ] = None,
+    disposable: Disposable = False,
+    known: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Accept the differences in this file.")
+    ] = None,
+    write_known: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Add this run's findings to such a file.")
+    ] = None,
+    profile: Profile = None,
+    seconds: options.Seconds = DEFAULT_SECONDS,
+    runs: options.Runs = None,
+    seed: options.Seed = None,
+    jobs: Annotated[
+        int, typer.Option(metavar="N", min=1, help="The most processes to use. A target takes one.")
+    ] = 1,
+    out: options.Out = options.DEFAULT_OUT,
+    as_json: options.Json = False,
+    stop_at_first: options.StopAtFirst = False,
+) -> None:
+    """Find where a server or a proxy differs from Redis.
+
+    The URL is redis://, rediss:// or unix://. Unless the target is disposable, only keys under a
+    random prefix are touched, and they are deleted afterwards.
+
+    Example: redquake conform redis://127.0.0.1:7001 --seconds 60
+    """
+    from redquake_conformance import conform as conformance
+    from redquake_conformance.generators.repertoire import parse_groups
+    from redquake_conformance.known import add_known, check_writable, read_known
+    from redquake_conformance.target.opening import Aim
+
+    plan = conformance.Plan(
+        seed=options.seed_or_random(seed),
+        seconds=seconds,
+        runs=runs,
+        groups=parse_groups(only),
+        known=read_known(known) if known else (),
+        stop_at_first=stop_at_first,
+    )
+    check_folder(out)
+    if write_known:
+        check_writable(write_known)
+    with progress_bar(f"conformance, seed {plan.seed}") as progress:
+        outcome = conformance.conform(Aim(url, start, disposable, profile), plan, progress)
+    if write_known:
+        result = outcome.result
+        try:
+            added = add_known(write_known, [*result.findings, *result.known])
+            result.notes.append(f"Differences added to {write_known}: {added}.")
+        except UsageError as error:  # the findings are still worth having
+            result.notes.append(f"Nothing was added: {error}.")
+    publish([outcome], out, as_json)
