@@ -1,12 +1,18 @@
+import asyncio
+import contextlib
 import re
-import socket
+import threading
 from random import Random
 
 import pytest
 
+from redquake_core.host import RealHost
 from redquake_reference.engine import Chooser, Engine, Wait
-from redquake_reference.wire import INCOMPLETE, ReplyParser, encode_command, encode_reply
+from redquake_reference.engine.profiles import PROFILES
+from redquake_reference.server import Server
+from redquake_reference.wire import ReplyParser, encode_reply
 from redquake_reference.wire.inline import split_words
+from reference.tests.peers import Peer
 from reference.tests.transcripts import show
 
 NOW_MS = 1_800_000_000_000
@@ -33,19 +39,62 @@ def call(engine):
 
 
 @pytest.fixture
-def call_redis(start_redis):
-    with socket.create_connection(("127.0.0.1", start_redis()), timeout=30) as connection:
-        parser = ReplyParser()
+def connect():
+    """connect(port) gives a Peer that lasts until the test ends."""
+    with contextlib.ExitStack() as sockets:
 
-        def run(line):
-            connection.sendall(encode_command(split_words(line.encode())))
-            while (reply := parser.next()) is INCOMPLETE:
-                data = connection.recv(65536)
-                assert data, "Redis hung up"
-                parser.feed(data)
-            return show(reply)
+        def open_peer(port):
+            peer = Peer(port)
+            sockets.enter_context(peer.socket)
+            return peer
 
-        yield run
+        yield open_peer
+
+
+@pytest.fixture
+def bundled():
+    return Server(RealHost())
+
+
+@pytest.fixture
+def bundled_port(bundled):
+    """Runs the bundled server on a thread of this process."""
+    loop = asyncio.new_event_loop()
+    listener = loop.run_until_complete(bundled.listen("127.0.0.1", 0))
+    thread = threading.Thread(target=loop.run_forever)
+    thread.start()
+    yield listener.sockets[0].getsockname()[1]
+    loop.call_soon_threadsafe(bundled.close)
+    loop.call_soon_threadsafe(loop.call_soon, loop.stop)
+    thread.join()
+    loop.close()
+
+
+@pytest.fixture
+def redis_port(start_redis):
+    return start_redis()
+
+
+@pytest.fixture(params=["bundled_port", "redis_port"], ids=["bundled", "redis"])
+def either_port(request):
+    """The bundled server, and real Redis to prove the test right."""
+    return request.getfixturevalue(request.param)
+
+
+@pytest.fixture
+def call_redis(connect, redis_port):
+    return connect(redis_port).call
+
+
+def _lines(text):
+    for line in filter(None, map(str.strip, text.splitlines())):
+        command, _, expected = line.partition(" -> ")
+        yield command.strip(), expected.strip()
+
+
+def _assert_reply(command, actual, expected):
+    pattern = ".*".join(map(re.escape, expected.split("...")))
+    assert re.fullmatch(pattern, actual), f"{command} gave {actual}, not {expected}"
 
 
 @pytest.fixture(params=["call", "call_redis"], ids=["engine", "redis"])
@@ -57,13 +106,56 @@ def transcript(request):
     run = request.getfixturevalue(request.param)
 
     def check(lines):
-        for line in filter(None, map(str.strip, lines.splitlines())):
-            command, arrow, expected = (part.strip() for part in line.partition(" -> "))
+        for command, expected in _lines(lines):
             actual = run(command)
-            if arrow:
-                pattern = ".*".join(map(re.escape, expected.split("...")))
-                assert re.fullmatch(pattern, actual), f"{command} gave {actual}, not {expected}"
+            if expected:
+                _assert_reply(command, actual, expected)
             else:
                 assert not actual.startswith("-ERR"), f"{command} gave {actual}"
+
+    return check
+
+
+@pytest.fixture
+def dialogue(either_port, connect):
+    """A transcript among several clients, over sockets.
+
+    `A: COMMAND -> reply` sends and reads, `A: COMMAND` only sends, and `A: -> reply` only reads.
+    `$A` in a command is the id of client A, and the reply `closed` is the connection's end.
+    """
+    return _dialogue_with(either_port, connect)
+
+
+@pytest.fixture(params=["engine", "valkey"])
+def valkey_dialogue(request, connect, start_redis):
+    """The same on the engine with Valkey's quirks, and on real Valkey."""
+    if request.param == "valkey":
+        return _dialogue_with(start_redis(program="valkey-server"), connect)
+    request.getfixturevalue("bundled").engine.quirks = PROFILES["valkey-8.0"]
+    return _dialogue_with(request.getfixturevalue("bundled_port"), connect)
+
+
+def _dialogue_with(port, connect):
+    bystander, peers, ids = connect(port), {}, {}
+
+    def read(peer):
+        try:
+            return show(peer.read())
+        except ConnectionResetError:
+            return "closed"
+
+    def check(lines):
+        for name in sorted(set(re.findall(r"^\s*([A-Z]):", lines, re.MULTILINE)) - peers.keys()):
+            peers[name] = connect(port)
+            ids[name] = peers[name].call("CLIENT ID")
+        for said, expected in _lines(re.sub(r"\$([A-Z])\b", lambda name: ids[name[1]], lines)):
+            name, _, command = said.partition(":")
+            if command:
+                peers[name].send(*split_words(command.encode()))
+            if expected:
+                _assert_reply(said, read(peers[name]), expected)
+            else:  # the first may share the server's turn with that command; the second follows it
+                bystander.call("PING")
+                bystander.call("PING")
 
     return check

@@ -49,10 +49,12 @@ def double(word: bytes, error: str = errors.NOT_A_FLOAT) -> float:
 def timeout_ms(seconds: bytes, now_ms: int) -> int:
     """A blocking command's timeout, where 0 is for ever."""
     milliseconds = double(seconds, "ERR timeout is not a float or out of range") * 1000
-    if milliseconds <= -1:
+    if milliseconds == -1:  # rounding in C's long double decides
+        raise errors.Unspecified("ERR timeout is negative")
+    if milliseconds < -1:
         raise Error("ERR timeout is negative")
     if milliseconds > INT64_MAX - now_ms:
-        raise errors.Overflowing("ERR timeout is out of range")
+        raise errors.Unspecified("ERR timeout is out of range")
     return math.ceil(milliseconds)
 
 
@@ -61,7 +63,7 @@ def whole_timeout_ms(milliseconds: bytes, now_ms: int) -> int:
     if amount < 0:
         raise Error("ERR timeout is negative")
     if amount > INT64_MAX - now_ms:
-        raise errors.Overflowing("ERR timeout is out of range")
+        raise errors.Unspecified("ERR timeout is out of range")
     return amount
 
 

@@ -165,7 +165,7 @@ class Engine:
         changes_before = self.changes
         try:
             reply: Reply | Wait = command.run(context, *arguments[command.name_words :])
-        except errors.Overflowing as error:
+        except errors.Unspecified as error:
             context.unspecified()
             reply = Error(error.message)
         except Error as error:

@@ -12,8 +12,8 @@ OUT_OF_MEMORY = "OOM command not allowed when used memory > 'maxmemory'."
 NO_SUCH_KEY = "ERR no such key"
 
 
-class Overflowing(Error):
-    """We refuse a number on which Redis 7.0 overflows, with a result that no one should rely on."""
+class Unspecified(Error):
+    """We refuse this input. What Redis does with it is an accident of its version or processor."""
 
 
 def text(word: bytes) -> str:

@@ -4,7 +4,6 @@ from enum import StrEnum, auto
 
 
 class Quirk(StrEnum):
-    SCAN_REFUSES_EMPTY_CURSOR = auto()  # 7.0 takes it for 0
     SET_IN_THE_PAST_DELETES = auto()  # so it breaks no WATCH on a missing key
     UNSUBSCRIBE_NEEDS_SUBSCRIPTION = auto()  # without one of any kind, the NOSUB error
     MISPLACED_MULTI_ABORTS = auto()  # MULTI or WATCH inside MULTI makes EXEC fail

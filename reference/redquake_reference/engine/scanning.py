@@ -18,13 +18,15 @@ from redquake_reference.wire import Error
 
 _CACHED_ORDERS = 16
 _ONE_PAGE = 128  # Redis, too, returns a small collection whole
-_CURSOR = re.compile(rb"([+-]?\d{1,20})?")
+_CURSOR = re.compile(rb"[+-]?\d{1,20}")
 
 
 def parse_cursor(word: bytes) -> int:
-    if not _CURSOR.fullmatch(word) or abs(int(word or b"0")) >= 2**64:
+    if not word or word[:1].isspace():
+        raise errors.Unspecified("ERR invalid cursor")
+    if not _CURSOR.fullmatch(word) or abs(int(word)) >= 2**64:
         raise Error("ERR invalid cursor")
-    return int(word or b"0") % 2**64
+    return int(word) % 2**64
 
 
 @dataclass

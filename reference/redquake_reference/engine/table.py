@@ -1,7 +1,7 @@
 """The command table: all that is known of a command without running it."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from typing import Any, TypeVar
 
@@ -122,10 +122,11 @@ class Group:
             *parents, word = name.encode().split()
             table = COMMANDS
             for parent in parents:
-                container = Command(
+                container = table.get(parent) or Command(
                     parent.decode(), self.name, -2, frozenset(), NO_KEYS, since, None
                 )
-                table = table.setdefault(parent, container).subcommands
+                table[parent] = replace(container, since=min(container.since, since, key=_version))
+                table = container.subcommands
             finder = keys or self.default_keys
             subcommands = table[word].subcommands if word in table else {}
             table[word] = Command(
@@ -134,6 +135,10 @@ class Group:
             return run
 
         return register
+
+
+def _version(text: str) -> list[int]:
+    return [int(part) for part in text.split(".")]
 
 
 def find_command(arguments: Sequence[bytes]) -> Command | None:

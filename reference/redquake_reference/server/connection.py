@@ -75,7 +75,8 @@ class Connection(asyncio.Protocol):
         self._outbox.is_full = True
 
     def resume_writing(self) -> None:
-        self._loop.call_soon(self._write_on)
+        self._outbox.is_full = False
+        self.schedule_turn()
 
     def abort(self) -> None:
         self._transport.abort()
@@ -95,7 +96,7 @@ class Connection(asyncio.Protocol):
         self._hold(0)
 
     def _account(self) -> None:
-        if self._client.closing:
+        if self not in self._server.connections:
             return
         held_bytes = len(self._unserved) + self._parser.held_bytes + self._outbox.held_bytes
         if self._client.transaction is not None:
@@ -106,10 +107,6 @@ class Connection(asyncio.Protocol):
     def _hold(self, held_bytes: int) -> None:
         growth_bytes, self.held_bytes = held_bytes - self.held_bytes, held_bytes
         self._server.account(growth_bytes)
-
-    def _write_on(self) -> None:
-        self._outbox.drained()
-        self.schedule_turn()
 
     def _take_turn(self) -> None:
         self._next_turn = None
@@ -143,6 +140,7 @@ class Connection(asyncio.Protocol):
         """Run commands for one turn. True if only the turn's end stopped it."""
         client, engine, outbox = self._client, self._engine, self._outbox
         commands, clock_ms = self._parser.commands, self._server.host.wall_clock_ms
+        outbox.catch_up()
         started_ms = now_ms = clock_ms()
         for _ in range(_STEPS_PER_TURN):
             if client.closing or client.wait is not None or outbox.is_full:

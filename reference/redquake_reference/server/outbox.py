@@ -18,7 +18,7 @@ class Outbox:
         self._ready = bytearray()
         self._rest_of_reply: Iterator[bytes] | None = None
         self._parked = bytearray()  # messages that must wait their turn
-        self.is_full = False
+        self.is_full = False  # the connection keeps this equal to the transport's state
         self.awaits_reply = False  # a message that a command causes must not overtake its reply
 
     @property
@@ -31,50 +31,48 @@ class Outbox:
         return len(self._parked) + self._transport.get_write_buffer_size() if self.is_full else 0
 
     def add_reply(self, reply: Reply, protocol: int) -> None:
-        """The next reply must wait until this is not full."""
+        """Before the next reply, call `catch_up` until this is not full."""
         if self._parked and not self.awaits_reply:
             self._unpark()
         if isinstance(reply, _AGGREGATES):
             self._encode(encode_in_pieces(reply, protocol))
         else:
-            self._ready += encode_reply(reply, protocol)
-            if len(self._ready) > _WRITE_BYTES:
-                self.flush()
+            self._add(encode_reply(reply, protocol))
         self.awaits_reply = False
-        if self._parked and self._rest_of_reply is None:
-            self._unpark()
+        if self._parked:
+            self.catch_up()
 
     def add_message(self, message: Reply, protocol: int) -> None:
-        if self.is_full or self.awaits_reply:
-            self._parked += encode_reply(message, protocol)
-        else:
-            self.add_reply(message, protocol)
+        self._parked += encode_reply(message, protocol)
+        if not self.awaits_reply:
+            self.catch_up()
 
-    def drained(self) -> None:
-        self.is_full = False
-        if self._rest_of_reply is not None:
+    def catch_up(self) -> None:
+        if self._rest_of_reply is not None and not self.is_full:
             self._encode(self._rest_of_reply)
-        if self._rest_of_reply is None:
+        if self._parked and not self.is_full:
             self._unpark()
-        self.flush()
 
     def flush(self) -> None:
-        data, self._ready = self._ready, bytearray()
         if self._transport.is_closing():
             self.is_full = True
-        elif data:
+        elif self._ready:
+            data, self._ready = self._ready, bytearray()
             self._transport.write(data)
+
+    def _add(self, data: bytes | bytearray) -> None:
+        self._ready += data
+        if len(self._ready) > _WRITE_BYTES:
+            self.flush()
 
     def _encode(self, pieces: Iterator[bytes]) -> None:
         self._rest_of_reply = pieces
         for piece in pieces:
-            self._ready += piece
-            if len(self._ready) > _WRITE_BYTES:
-                self.flush()
-                if self.is_full:
-                    return
+            self._add(piece)
+            if self.is_full:
+                return
         self._rest_of_reply = None
 
     def _unpark(self) -> None:
-        self._ready += self._parked
-        self._parked.clear()
+        parked, self._parked = self._parked, bytearray()
+        self._add(parked)

@@ -123,8 +123,6 @@ def randomkey(ctx: Context) -> bytes | None:
 
 @command("SCAN", -2, READS, NO_KEYS, since="2.8.0")
 def scan(ctx: Context, cursor_word: bytes, *words: bytes) -> Reply:
-    if not cursor_word and ctx.has(Quirk.SCAN_REFUSES_EMPTY_CURSOR):
-        raise Error("ERR invalid cursor")
     cursor = parse_cursor(cursor_word)
     options = ScanOptions.parse(words, of_keys=True)
     wanted = options.type_name

@@ -231,7 +231,7 @@ def lpos(ctx: Context, key: bytes, item: bytes, *words: bytes) -> Reply:
         if option == b"RANK":
             rank = integer(options.value())
             if rank == INT64_MIN:
-                raise errors.Overflowing("ERR value is out of range")
+                raise errors.Unspecified("ERR value is out of range")
             if rank == 0:
                 raise Error(
                     "ERR RANK can't be zero: use 1 to start from the first match, 2 from the "

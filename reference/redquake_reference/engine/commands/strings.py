@@ -18,6 +18,8 @@ _EVERY_OTHER_KEY = KeyRange(1, -1, 2)
 @command("GET", 2, READS, since="1.0.0")
 def get(ctx: Context, key: bytes) -> bytes | None:
     value = ctx.string(key)
+    if type(value) is bytearray:  # so that replies share it, however often they name this key
+        value = ctx.db.values[key] = bytes(value)
     return None if value is None else bytes(value)
 
 

@@ -2,9 +2,12 @@ from redquake_reference.engine.client import Transaction
 from redquake_reference.engine.context import Context
 from redquake_reference.engine.profiles import Quirk
 from redquake_reference.engine.table import ALL_KEYS, NO_KEYS, NO_SCRIPT, Flag, Group
-from redquake_reference.wire import NULL_ARRAY, OK, Error, Reply
+from redquake_reference.wire import NULL_ARRAY, OK, Error, Loose, Reply
 
 command = Group("transactions", NO_KEYS)
+
+MAX_REPLIES_BYTES = 256 * 1024 * 1024
+_BYTES_PER_ITEM = 16
 
 _CONTROL = frozenset({Flag.NO_SCRIPT, Flag.NOT_QUEUED})
 
@@ -36,7 +39,23 @@ def exec_(ctx: Context) -> Reply:
         raise Error("EXECABORT Transaction discarded because of previous errors.")
     if watch_broken:
         return NULL_ARRAY
-    return [ctx.engine.run_nested(client, *entry) for entry in ctx.chooser.each(transaction.queued)]
+    replies: list[Reply] = []
+    held_bytes = 0
+    for entry in ctx.chooser.each(transaction.queued):
+        reply = ctx.engine.run_nested(client, *entry)
+        if held_bytes > MAX_REPLIES_BYTES:
+            reply = Error("OOM the command ran, but the transaction's reply is too large")
+        replies.append(reply)
+        held_bytes += _size_bytes(reply)
+    return replies
+
+
+def _size_bytes(reply: Reply) -> int:
+    if isinstance(reply, Loose):
+        return _size_bytes(reply.reply)
+    if isinstance(reply, list):
+        return sum(map(_size_bytes, reply)) + _BYTES_PER_ITEM * len(reply)
+    return len(reply) if isinstance(reply, bytes) else 0
 
 
 @command("DISCARD", 1, _CONTROL, since="2.0.0")

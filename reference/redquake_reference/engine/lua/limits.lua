@@ -9,6 +9,9 @@ local STEPS_PER_TICK = 1000
 
 local sethook, clock, error = debug.sethook, os.clock, error
 
+-- Each collection runs to its end. In small steps it falls behind a script that makes long strings.
+collectgarbage("setstepmul", 0)
+
 local limits = {}
 local steps_left, cpu_deadline_s, cause_of_death
 

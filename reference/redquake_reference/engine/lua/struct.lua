@@ -1,6 +1,7 @@
 -- The `struct` library: C structures of a little-endian 64-bit machine.
 
 local binary = require("binary")
+local bit = require("bit")
 local checks = require("checks")
 local limits = require("limits")
 
@@ -28,7 +29,8 @@ local function walk(name, layout, offset, visit)
       if letter ~= "c" and size > MAX_INTEGER_BYTES then
         error("integral size " .. size .. " is larger than limit of " .. MAX_INTEGER_BYTES)
       end
-      local padding = (letter == "c" or size == 0) and 0 or -offset % math.min(size, alignment)
+      local unit = letter == "c" and 1 or math.max(1, math.min(size, alignment))
+      local padding = bit.band(unit - bit.band(offset, unit - 1), unit - 1)
       offset = offset + padding + visit(letter, size, padding, ordered)
     elseif letter ~= " " then
       checks.bad_argument(1, name, "invalid format option '" .. letter .. "'")
