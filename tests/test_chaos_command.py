@@ -19,18 +19,7 @@ def only_result(run):
 
 def test_one_seed_gives_the_same_story_and_history_anywhere_and_it_replays(redquake, tmp_path):
     def find(out, hash_seed, jobs):
-        words = [
-            "lock-plain-delete",
-            "--seed",
-            1,
-            "--runs",
-            100,
-            "--jobs",
-            jobs,
-            "--out",
-            out,
-            "--json",
-        ]
+        words = ["lock-get-then-delete", "--seed", 1, "--jobs", jobs, "--out", out, "--json"]
         run = redquake("chaos", *words, env={"PYTHONHASHSEED": hash_seed})
         assert run.returncode == 0, run.stderr
         return only_result(run) | {"seconds": None}
