@@ -22,6 +22,9 @@ def replay(
         str | None,
         typer.Option(metavar="URL", help="The server for a conformance story."),
     ] = None,
+    start: conform.Start = None,
+    disposable: conform.Disposable = False,
+    profile: conform.Profile = None,
     out: options.Out = options.DEFAULT_OUT,
     as_json: options.Json = False,
 ) -> None:
@@ -38,8 +41,13 @@ def replay(
     story = read_story(path)
     check_folder(out)
     if not isinstance(story, ChaosStory):
-        publish([conform.replay_conformance(story, target)], out, as_json)
-    if target is not None:
+        from redquake_conformance.replay import replay as replay_commands
+        from redquake_conformance.target.opening import Aim
+
+        if target is None and start is None:
+            raise UsageError(f"{path} is a conformance story: give --target URL, or --start")
+        publish([replay_commands(story, Aim(target, start, disposable, profile))], out, as_json)
+    if target or start or disposable or profile:
         raise UsageError(f"{path} is a chaos story, which plays in a world and takes no --target")
     publish([_replay_chaos(path, story, world)], out, as_json)
 
