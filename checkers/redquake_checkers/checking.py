@@ -143,4 +143,4 @@ def _check_shapes(operations: Iterable[Operation], checker: Checker) -> None:
             cause = (
                 f"the value of {operation.f} must be {shape.wanted}, not {show(operation.value)}"
             )
-            raise BadHistory(operation.line, cause)
+            raise BadHistory(operation.value_line, cause)

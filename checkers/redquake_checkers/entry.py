@@ -30,7 +30,7 @@ class BadHistory(Exception):
 
 def to_entry(record: Any, line: int) -> Entry:
     """From a map, or from an object with such attributes."""
-    if isinstance(record, dict) and ":type" in record:
+    if isinstance(record, dict):
         record = {str(name).removeprefix(":"): item for name, item in record.items()}
     try:
         return msgspec.convert(record, Entry, from_attributes=True)

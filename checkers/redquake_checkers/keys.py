@@ -75,7 +75,7 @@ def _unwrap(operation: Operation, checker: Checker) -> None:
     if is_pair(output) and freeze(output[0]) == freeze(operation.key):
         operation.output = output[1]
     elif answered:
-        raise BadHistory(operation.line, _not_a_pair(output, show(operation.key)))
+        raise BadHistory(operation.value_line, _not_a_pair(output, show(operation.key)))
     operation.value = operation.output if answered else operation.input
 
 

@@ -23,7 +23,8 @@ class Operation(msgspec.Struct, gc=False):
     value: Any  # the result if it is a query, and otherwise the argument
     key: Any
     call: int
-    line: int  # of the entry that gave `value`
+    line: int  # of the invocation
+    value_line: int  # of the entry that gave `value`
     type: Literal["ok", "fail", "info"] = "info"
     output: Any = None
     ret: int = NEVER  # unless it is `ok`
@@ -64,7 +65,8 @@ def pair_up(entries: NumberedEntries, queries: Container[str | None]) -> list[Op
         f = keywords[entry.f]
         operation = running.pop(process, None)
         if kind == "invoke" and operation is None:
-            operation = Operation(process, f, entry.value, entry.value, entry.key, index, line)
+            value = entry.value
+            operation = Operation(process, f, value, value, entry.key, index, line, line)
             running[process] = operation
             operations.append(operation)
             continue
@@ -79,7 +81,7 @@ def pair_up(entries: NumberedEntries, queries: Container[str | None]) -> list[Op
             operation.output = entry.value
             if operation.f in queries or operation.input is None:
                 operation.value = entry.value
-                operation.line = line
+                operation.value_line = line
     return operations
 
 

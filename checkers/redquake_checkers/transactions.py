@@ -23,16 +23,18 @@ def steps_of(operation: Operation, verbs: Mapping[str, bool]) -> list[Transactio
     """The steps of a transaction. Unless it succeeded, its reads say nothing and are left out."""
     if not isinstance(operation.value, SEQUENCES):
         cause = f"a transaction must be a list of steps, not {show(operation.value)}"
-        raise BadHistory(operation.line, cause)
+        raise BadHistory(operation.value_line, cause)
     steps = []
     for step in operation.value:
         if not isinstance(step, SEQUENCES) or len(step) != 3 or type(step[0]) is not str:
-            raise BadHistory(operation.line, f"a step must be [verb key value], not {show(step)}")
+            raise BadHistory(
+                operation.value_line, f"a step must be [verb key value], not {show(step)}"
+            )
         verb, key, value = step
         writes = verbs.get(verb)
         if writes is None and (writes := verbs.get(keyword(verb))) is None:
             cause = f"the model does not know the step {show(verb)}; it has {', '.join(verbs)}"
-            raise BadHistory(operation.line, cause)
+            raise BadHistory(operation.value_line, cause)
         if writes or operation.type == "ok":
             key = key if type(key) in SELF_FROZEN else freeze(key)
             steps.append((writes, key, value if type(value) in SELF_FROZEN else freeze(value)))

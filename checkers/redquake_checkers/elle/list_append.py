@@ -53,7 +53,7 @@ class _ListAppend(Analysis):
                     self._note_read(name, key, value or ())
                 else:
                     cause = f"a read must return a list, not {show(value)}"
-                    raise BadHistory(transaction.line, cause)
+                    raise BadHistory(transaction.value_line, cause)
         for name, key in self._keys.items():
             if key.reads:
                 self.has_reads = True

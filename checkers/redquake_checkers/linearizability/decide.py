@@ -7,7 +7,7 @@ from redquake_checkers.judgement import Judgement
 from redquake_checkers.limits import LimitReached, Limits
 from redquake_checkers.linearizability.excerpt import Excerpt
 from redquake_checkers.linearizability.machine import Effect, Machine, Step
-from redquake_checkers.linearizability.search import Search
+from redquake_checkers.linearizability.search import Search, Stalled
 from redquake_checkers.operations import NEVER, Operation
 from redquake_checkers.witness import NOT_LINEARIZABLE, counted, finding, listed, named
 from redquake_core.check import CheckFinding
@@ -16,7 +16,7 @@ METHOD = "search"
 
 _FIRST_PATIENCE = 5_000
 _SHORTENING_S = 2.0
-_MAX_OPERATIONS_SHOWN = 12
+_MAX_OPERATIONS_SHOWN = 8
 _MAX_STATES_SHOWN = 12
 
 
@@ -27,10 +27,10 @@ def decide(machine: Machine, steps: list[Step], limits: Limits) -> Judgement:
     patience = _FIRST_PATIENCE + len(steps) // 4
     proof = None
     while proof is None:
-        found = search.run(patience)
-        if found:
-            return Judgement.of([], METHOD)
-        if found is None:
+        try:
+            if search.run(patience):
+                return Judgement.of([], METHOD)
+        except Stalled:
             # Before trying every order of all that came earlier, see if the fault is local.
             proof = _shortest_ending(whole, search.obstacle, limits, patience)
             patience *= 2
@@ -45,11 +45,12 @@ def decide(machine: Machine, steps: list[Step], limits: Limits) -> Judgement:
 def _shortest_ending(
     excerpt: Excerpt, obstacle: Step, limits: Limits, patience: int
 ) -> tuple[Excerpt, Search] | None:
-    for ending in excerpt.endings(obstacle):
-        if len(ending.steps) > patience:
-            break
-        if failed := ending.refute(limits, patience):
-            return ending.until(failed.obstacle), failed
+    with suppress(Stalled):  # a longer one would stall too
+        for ending in excerpt.endings(obstacle):
+            if len(ending.steps) > patience:
+                break
+            if failed := ending.refute(limits, patience):
+                return ending.until(failed.obstacle), failed
     return None
 
 
@@ -59,7 +60,7 @@ def _with_fewer_reads(
     """Leaving out a read only allows more orders, so what still fails is still a proof."""
     reads = [step.call for step in excerpt.steps if step.effect is Effect.READ]
     batches = [[call for call in reads if call != failed.obstacle.call]]
-    with suppress(LimitReached):
+    with suppress(LimitReached, Stalled):
         while batches and (batch := batches.pop()):
             dropped = set(batch)
             fewer = replace(excerpt, steps=[s for s in excerpt.steps if s.call not in dropped])

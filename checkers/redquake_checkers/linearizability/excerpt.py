@@ -21,12 +21,12 @@ class Excerpt:
     anchor: Step | None = None  # the step that left `start`, unless that is the initial state
 
     def refute(self, limits: Limits, patience: int) -> Search | None:
-        """A search that has failed, if one fails within `patience`."""
+        """A search that has failed, or None if there is a legal order. May raise `Stalled`."""
         # Not counting crashed steps is far cheaper, and is often enough.
         has_crashes = self.machine.finite and any(step.ret == NEVER for step in self.steps)
         for reuse in (True, False) if has_crashes else (False,):
             search = Search(self.machine, self.steps, self.start, limits, reuse=reuse)
-            if search.run(patience) is False:
+            if not search.run(patience):
                 return search
         return None
 

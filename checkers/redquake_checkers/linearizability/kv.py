@@ -71,7 +71,7 @@ def _judge(operations: list[Operation], settings: Settings) -> Judgement:
         text = _or_empty(operation.value)
         if not isinstance(text, str) or not isinstance(initial, str):
             cause = "on a key with appends, every value and the initial one must be strings"
-            raise BadHistory(operation.line, cause)
+            raise BadHistory(operation.value_line, cause)
         if operation.type != "fail":
             steps.append(Step.of(operation, (operation.f, text), _EFFECTS[str(operation.f)]))
     results = {step.action[1] for step in steps if step.effect is Effect.READ}

@@ -32,6 +32,10 @@ _SETBACK_STOPS_PER_OPEN_STEP = 2
 _MOVES_BETWEEN_CHECKS = 64
 
 
+class Stalled(Exception):
+    """The search has made `patience` moves without getting any further."""
+
+
 class Search:
     def __init__(
         self, machine: Machine, steps: list[Step], start: State, limits: Limits, *, reuse: bool
@@ -59,8 +63,8 @@ class Search:
         """The first step whose return no order has got past."""
         return self._stops[self._furthest].step
 
-    def run(self, patience: int) -> bool | None:
-        """Whether there is a legal order; None after `patience` moves without progress."""
+    def run(self, patience: int) -> bool:
+        """Whether there is a legal order. After `Stalled`, it can be run on."""
         agenda = self._agenda
         moves = last_progress = 0
         while agenda:
@@ -68,7 +72,7 @@ class Search:
             if moves % _MOVES_BETWEEN_CHECKS == 0:
                 self._limits.check()
                 if moves - last_progress > patience:
-                    return None
+                    raise Stalled
             _, _, setback, before, options = agenda[0]
             position = next(options, None)
             if position is None:

@@ -25,7 +25,9 @@ METHOD = "zones"
 _MAX_LINKS_SHOWN = 4
 _MAX_STATES_SHOWN = 12
 # Stands for the write of the initial value.
-_START = Operation(None, "start", None, None, None, call=-2, line=0, type="ok", ret=-1)
+_START = Operation(
+    None, "start", None, None, None, call=-2, line=0, value_line=0, type="ok", ret=-1
+)
 
 
 class _Version(msgspec.Struct, gc=False):
