@@ -19,67 +19,11 @@ local results = {pcall(function() return %s end)}
 return results[1] and show(results) or 'error'
 """
 
-NUMBERS = [
-    "0",
-    "1",
-    "-1",
-    "2.5",
-    "3.5",
-    "31",
-    "32",
-    "33",
-    "127",
-    "128",
-    "-32",
-    "-33",
-    "-129",
-    "255",
-    "65536",
-    "0.1",
-    "2147483648",
-    "4294967297",
-]
-PATTERN_PARTS = [
-    "a",
-    "b",
-    ".",
-    "%a",
-    "%d",
-    "[ab]",
-    "[^a]",
-    "[]]",
-    "(a)",
-    "(.-)",
-    "()",
-    "(%d+)",
-    "*",
-    "+",
-    "-",
-    "?",
-    "^",
-    "$",
-    "%b()",
-    "%f[%w]",
-    "%.",
-    "%%",
-]
-JSON_VALUES = [
-    "1",
-    "-0.5e2",
-    '"a"',
-    '"\\n\\/"',
-    '"\\u00e9"',
-    '"\\ud83d\\ude00"',
-    '"\\ud83d"',
-    "null",
-    "true",
-    "[]",
-    "{}",
-    "01",
-    "x",
-]
+NUMBERS = "0 1 -1 2.5 3.5 31 32 33 127 128 -32 -33 -129 255 65536 0.1 2147483648 4294967297"
+PATTERN_PARTS = "a b . %a %d [ab] [^a] []] (a) (.-) () (%d+) * + - ? ^ $ %b() %f[%w] %. %%"
+JSON_VALUES = r'1 -0.5e2 "a" "\n\/" "\u00e9" "\ud83d\ude00" "\ud83d" null true [] {} 01 x'
 JSON_SHAPES = ["%s", " [ %s , %s ] ", '{"k":%s, "l":[%s]}', "[%s,]", "[%s %s]", '{"k" %s}', "[%s"]
-FIELDS = ["b", "B", "h", "H", "i", "I3", "l", "d", "f", "x", "c2", "s", ">", "<", "!4"]
+FIELDS = "b B h H i I3 l d f x c2 s > < !4"
 
 
 def some(random, parts, most):
@@ -87,23 +31,26 @@ def some(random, parts, most):
 
 
 def pattern_case(random):
-    pattern = some(random, PATTERN_PARTS, 4)
+    pattern = some(random, PATTERN_PARTS.split(), 4)
     if "(a)" in pattern and random.random() < 0.3:
         pattern += "%1" if pattern.index("(") == pattern.index("(a)") else ""
     return some(random, "aab1( ).]^", 8), pattern, str(random.randint(-3, 5))
 
 
 def numbers(random):
-    return random.choices(NUMBERS, k=3)
+    return random.choices(NUMBERS.split(), k=3)
 
 
 def json_case(random):
     shape = random.choice(JSON_SHAPES)
-    return [shape % tuple(random.choices(JSON_VALUES, k=shape.count("%s")))]
+    return [shape % tuple(random.choices(JSON_VALUES.split(), k=shape.count("%s")))]
 
 
 def struct_case(random):
-    return [some(random, FIELDS, 3), *random.choices(["10", "127", "65536", "2147483647"], k=2)]
+    return [
+        some(random, FIELDS.split(), 3),
+        *random.choices(["10", "127", "65536", "2147483647"], k=2),
+    ]
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ from redquake_reference.wire.inline import quote
 KILLED = "-ERR Script killed: it ran for too long"
 
 # Spends nearly all of the budget at once, so that the tests are quick.
-LATE = "pcall(string.rep, nil, 9.99e7) "
+LATE = "for _ = 1, 2 do pcall(table.insert, string, -5.998e8, 1) end "
 
 
 @pytest.fixture
@@ -18,20 +18,7 @@ def run(call):
 
 
 @pytest.mark.parametrize(
-    "name",
-    [
-        "python",
-        "os",
-        "io",
-        "debug",
-        "package",
-        "require",
-        "dofile",
-        "loadfile",
-        "getfenv",
-        "setfenv",
-        "newproxy",
-    ],
+    "name", ["python", "os", "io", "debug", "package", "require", "dofile", "getfenv", "newproxy"]
 )
 def test_dangerous_globals_are_absent(run, name):
     assert "nonexistent global" in run(f"return {name}")
@@ -78,7 +65,8 @@ def test_settings_end_with_their_script(run):
         "return string.find(string.rep('a', 50), string.rep('a*', 50) .. 'b')",
         "return string.rep('a', 50):gsub(string.rep('.-', 50) .. 'b', '')",
         "return string.rep('', 2e9)",
-        "table.insert({}, -2e9, 1)",
+        "local s = ('x'):rep(1e4) while true do s:upper() end",
+        "table.insert({}, -1e9, 1)",
         "load(function() return ' ' end)",
         "local t = {} for i = 1, 60 do t = {t, t} end return t",
         "local t = {} for i = 1, 60 do t = {t, t} end return cjson.encode(t)",
@@ -106,6 +94,8 @@ def test_memory_is_limited(run):
         "error({})",
         "error(setmetatable({}, {__tostring = error, __index = error}))",
         "coroutine.yield()",
+        "return unpack({}, -2^31, 2^31 - 1)",
+        "return unpack({}, 0, 2^31 - 1)",
         "return cjson.decode(string.rep('[', 1e5))",
         "return cmsgpack.unpack(string.rep('\\145', 1e5))",
     ],

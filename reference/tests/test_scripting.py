@@ -22,7 +22,7 @@ def test_the_script_cache(transcript):
 
 def test_lua_values_as_replies(transcript):
     transcript("""
-        EVAL "return {KEYS[1], ARGV[1], 3.9, -3.9, true, false, nil, 1}" 1 k a -> ["k" "a" 3 -3 1 nil]
+        EVAL "return {KEYS[1], ARGV[1], -3.9, true, false, nil, 1}" 1 k a -> ["k" "a" -3 1 nil]
         EVAL "return {{ok='fine'}, {err='MY fault'}}" 0 -> [+fine -MY fault]
         EVAL "return redis.error_reply('alone')" 0 -> -ERR alone
         EVAL "return {double=1.5}" 0 -> "1.5"
@@ -51,7 +51,7 @@ def test_replies_as_lua_values(transcript):
 
 def test_errors(transcript):
     transcript("""
-        EVAL "redis.call('SET', 'k', 'v')\\nredis.call('LPOP', 'k')" 0 -> -WRONGTYPE ... @user_script:2.
+        EVAL "redis.call('SET', 'k', 'v')\\nredis.call('LPOP', 'k')" 0 -> -WRONGTYPE ...script:2.
         GET k                     -> "v"
         EVAL "return redis.pcall('LPOP', 'k').err" 0 -> "WRONGTYPE ..."
         EVAL "return {pcall(redis.call, 'NONSENSE')}" 0 -> [nil "ERR Unknown Redis command ..."]

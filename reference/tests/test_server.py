@@ -1,5 +1,6 @@
 """The server against clients that are malformed, greedy, slow or gone."""
 
+import asyncio
 import contextlib
 import socket
 import time
@@ -190,3 +191,17 @@ def test_keys_expire_unread(bundled, bundled_port, connect):
     peer.socket.sendall(b"".join(b"SET %d v PX 1\r\n" % number for number in range(2500)))
     wait_until(lambda: bundled.engine.expired_keys == 2500)
     assert list(bundled.engine.databases[0].values) == [b"lasting"]
+
+
+def test_an_idle_server_sets_a_timer_only_for_a_deadline(bundled_port, connect, monkeypatch):
+    delays_s, call_later = [], asyncio.BaseEventLoop.call_later
+
+    def noting(loop, delay_s, *arguments):
+        delays_s.append(round(delay_s, -2))
+        return call_later(loop, delay_s, *arguments)
+
+    monkeypatch.setattr(asyncio.BaseEventLoop, "call_later", noting)
+    peer = connect(bundled_port)
+    for line in ("SET a v", "SET b v EX 5000", "SET c v EX 9000", "SET d v EX 1000", "PING"):
+        peer.call(line)
+    assert delays_s == [5000, 1000]

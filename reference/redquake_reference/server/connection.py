@@ -119,11 +119,12 @@ class Connection(asyncio.Protocol):
             self._loop.call_exception_handler({"message": message, "exception": error})
             self.abort()
             return
-        self._outbox.flush()
+        self._server.flush_soon(self._outbox)
         if has_more:
             self.schedule_turn()
         elif self._is_finished():
             self._engine.disconnect(self._client)
+            self._outbox.flush()
             self._transport.close()
         if has_more == self._is_reading and not (self._saw_eof or self._transport.is_closing()):
             self._is_reading = not has_more

@@ -8,6 +8,7 @@ from redquake_reference.engine.admission import Pause
 from redquake_reference.engine.config import Config
 from redquake_reference.engine.engine import NEVER_MS
 from redquake_reference.server.connection import Connection
+from redquake_reference.server.outbox import Outbox
 
 MAX_HELD_BYTES = 1024 * 1024 * 1024
 
@@ -24,6 +25,7 @@ class Server:
         self.engine.started_ms = host.wall_clock_ms()
         self.connections: dict[Connection, None] = {}
         self._listener: asyncio.Server | None = None
+        self._to_flush: list[Outbox] = []
         self._held_bytes = 0
         self._timer: asyncio.TimerHandle | None = None
         self._timed_deadline_ms = NEVER_MS
@@ -42,6 +44,17 @@ class Server:
             self._timer.cancel()
         for connection in list(self.connections):
             connection.abort()
+
+    def flush_soon(self, outbox: Outbox) -> None:
+        """Writing after all the reads wakes a client with many connections once: twice the rate."""
+        if not self._to_flush:
+            asyncio.get_running_loop().call_soon(self._flush)
+        self._to_flush.append(outbox)
+
+    def _flush(self) -> None:
+        outboxes, self._to_flush = self._to_flush, []
+        for outbox in outboxes:
+            outbox.flush()
 
     def account(self, growth_bytes: int) -> None:
         """A connection's buffers have grown, or shrunk."""

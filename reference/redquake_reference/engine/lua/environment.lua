@@ -8,6 +8,8 @@ local patterns = require("patterns")
 local random = require("random")
 
 local BYTECODE_MARK = 27
+local MAX_INDEX = 2 ^ 30
+local BYTES_PER_STEP = 4
 
 local globals = {}
 local environment = { globals = globals }
@@ -15,6 +17,14 @@ local environment = { globals = globals }
 local function pick(library, names, own)
   for name in string.gmatch(names, "%S+") do own[name] = library[name] end
   return own
+end
+
+local function charged_by_length(make_text)
+  return function(...)
+    local text = make_text(...)
+    limits.charge(#text / BYTES_PER_STEP)
+    return text
+  end
 end
 
 function environment.load(source, name)
@@ -26,7 +36,17 @@ end
 -- Base functions
 
 pick(_G, "_VERSION assert error gcinfo getmetatable ipairs rawequal select", globals)
-pick(_G, "tonumber tostring type unpack", globals)
+pick(_G, "tonumber tostring type", globals)
+
+-- Lua 5.1 overflows on a wide enough range, and crashes.
+function globals.unpack(t, first, last)
+  first = checks.integer(first or 1, 2, "unpack")
+  last = checks.integer(last or #checks.of_type("table", t, 1, "unpack"), 3, "unpack")
+  if not (math.abs(first) < MAX_INDEX and math.abs(last) < MAX_INDEX) then
+    error("too many results to unpack")
+  end
+  return unpack(t, first, last)
+end
 
 function globals.next(t, key) return next(frozen.readable(t), key) end
 function globals.rawget(t, key) return rawget(frozen.readable(t), key) end
@@ -112,22 +132,27 @@ end
 
 -- Strings
 
-local strings = pick(string, "byte char dump format len lower reverse sub upper", {})
+local strings = pick(string, "byte char dump len sub", {})
+for name, make_text in pairs(pick(string, "format lower reverse upper", {})) do
+  strings[name] = charged_by_length(make_text)
+end
 pick(patterns, "find gmatch gsub match", strings)
 strings.gfind = patterns.gmatch
 
 function strings.rep(text, count)
-  limits.charge(checks.integer(count, 2, "rep"))
+  count = checks.integer(count, 2, "rep")
+  if not (count > 0) then return "" end
+  limits.charge(count * math.max(1, #checks.text(text, 1, "rep") / BYTES_PER_STEP))
   return string.rep(text, count)
 end
 
 -- Tables
 
-local tables = pick(table, "concat foreach getn maxn", {})
+local tables = pick(table, "foreach getn maxn", { concat = charged_by_length(table.concat) })
 
 local function charge_for_shifting(t, position, name)
   position = checks.integer(position, 2, name)
-  if not (math.abs(position) < 2 ^ 31) then checks.bad_argument(2, name, "out of bounds") end
+  if not (math.abs(position) < MAX_INDEX) then checks.bad_argument(2, name, "out of bounds") end
   limits.charge((#checks.of_type("table", t, 1, name) - position) / 4)
 end
 

@@ -3,8 +3,8 @@
 -- One instruction can join or compare strings of any length, which no count can see. Only for
 -- such scripts, the processor's time is a second limit.
 
-local MAX_STEPS = 1e8
-local MAX_CPU_S = 5
+local MAX_STEPS = 3e8
+local MAX_CPU_S = 10
 local STEPS_PER_TICK = 1000
 
 local sethook, clock, error = debug.sethook, os.clock, error

@@ -63,7 +63,7 @@ end
 local function built_in(item)
   return fixed(function(text, at)
     local _, last = find(text, "^" .. item, at)
-    limits.charge(((last or #text) - at) / COMPARED_BYTES_PER_STEP)
+    if sub(item, 2, 3) == "b" .. sub(text, at, at) then limits.charge((last or #text) - at) end
     return last and last + 1
   end)
 end
@@ -201,6 +201,8 @@ local function substitute(replacement, whole, ...)
     result = replacement(...)
   elseif type(replacement) == "table" then
     result = replacement[(...)]
+  elseif not find(replacement, "%", 1, true) then
+    return replacement
   else
     local captures = { [0] = whole, ... }
     result = string.gsub(replacement, "%%(.?)", function(escaped)
