@@ -21,6 +21,7 @@ class Tally:
     operations: int = 0
     succeeded: Counter[str] = field(default_factory=Counter)
     faults: Counter[str] = field(default_factory=Counter)
+    elections: int = 0
     unknown_because: str | None = None
 
     def count(self, recording: Recording, judgement: Judgement) -> None:
@@ -29,6 +30,7 @@ class Tally:
         self.operations += sum(event.type == "invoke" for event in recording.history)
         self.succeeded.update(event.f for event in recording.history if event.type == "ok")
         self.faults.update(strike.fault.kind for strike in recording.began)
+        self.elections += len(recording.elections[1:])
         self.unknown_because = self.unknown_because or judgement.reason
 
     def add(self, other: "Tally") -> None:
@@ -37,6 +39,7 @@ class Tally:
         self.operations += other.operations
         self.succeeded += other.succeeded
         self.faults += other.faults
+        self.elections += other.elections
         self.unknown_because = self.unknown_because or other.unknown_because
 
 

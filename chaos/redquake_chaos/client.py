@@ -1,78 +1,105 @@
-"""What a workload's client has to work with. Its connections never retry."""
+"""A workload's connections. They never retry, and never reuse a socket that timed out."""
 
 import asyncio
 from collections import deque
-from collections.abc import Mapping
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-from redquake_core.chaos import Settings
-from redquake_core.host import Host
 from redquake_reference.wire import INCOMPLETE, Error, Reply, ReplyParser, encode_command
 from redquake_worlds.world import Address
 
+Word = str | bytes | int
+
 
 class CommandError(Exception):
-    """A command got an error for a reply, or no reply."""
+    """A request got no reply, or an error for one."""
 
 
-@dataclass
-class Env:
-    client: int
-    host: Host
-    addresses: Mapping[str, Address]
-    settings: Settings
-    commands_sent: int = 0
+class ErrorReply(CommandError):
+    def __init__(self, command: Word, message: str) -> None:
+        super().__init__(message)
+        self.command = command
+        self.code = message.partition(" ")[0]
 
-    def connection(self, node: str) -> "Connection":
-        return Connection(self, self.addresses[node])
+
+@dataclass(slots=True)
+class Traffic:
+    """How many requests a client has sent that may change something."""
+
+    requests: int = 0
 
 
 class Connection:
-    """Connects when it needs to. After a timeout it starts afresh, so no reply is ever crossed."""
+    """To one node. It connects when it needs to."""
 
-    def __init__(self, env: Env, address: Address) -> None:
-        self._env = env
+    def __init__(self, address: Address, timeout_ms: int, traffic: Traffic) -> None:
         self._address = address
-        self._timeout_s = env.settings.timeout_ms / 1000
-        self._socket: _Socket | None = None
+        self._timeout_s = timeout_ms / 1000
+        self._traffic = traffic
+        self._session: Session | None = None
 
-    async def call(self, *words: str | bytes | int) -> Reply:
-        if self._socket is None or self._socket.transport.is_closing():
-            self._socket = await self._connect()
-        command = encode_command(
-            [word if isinstance(word, bytes) else str(word).encode() for word in words]
-        )
-        self._env.commands_sent += 1
-        reply = await self._socket.send(command, self._timeout_s)
-        if isinstance(reply, Error):
-            raise CommandError(reply.message)
-        return reply
+    async def call(self, *words: Word) -> Reply:
+        session = self._session
+        if session is None or session.transport.is_closing():
+            session = await self.session()
+        return await session.call(*words)
 
-    async def _connect(self) -> "_Socket":
+    async def session(self) -> "Session":
+        """For commands that mean nothing on another socket, such as WATCH and then EXEC."""
+        if self._session is None or self._session.transport.is_closing():
+            session = await self._open()
+            if self._session is None or self._session.transport.is_closing():
+                self._session = session
+            else:  # another task was quicker
+                session.transport.close()
+            self._session.traffic = self._traffic
+        return self._session
+
+    async def _open(self) -> "Session":
+        return await self._dial(self._address)
+
+    async def _dial(self, address: Address) -> "Session":
+        loop = asyncio.get_running_loop()
         try:
             async with asyncio.timeout(self._timeout_s):
-                loop = asyncio.get_running_loop()
-                return (await loop.create_connection(_Socket, *self._address))[1]
+                return (await loop.create_connection(lambda: Session(self._timeout_s), *address))[1]
         except OSError:
             raise CommandError("could not connect") from None
 
 
-class _Socket(asyncio.Protocol):
+class Session(asyncio.Protocol):
+    """One socket. Once it has ended, every request fails."""
+
     transport: asyncio.Transport
 
-    def __init__(self) -> None:
+    def __init__(self, timeout_s: float) -> None:
+        self.traffic = Traffic()
+        self._timeout_s = timeout_s
         self._loop = asyncio.get_running_loop()
         self._parser = ReplyParser()
         self._waiting: deque[tuple[asyncio.Future[Reply], float]] = deque()  # with deadlines
         self._watching = False
 
-    def send(self, command: bytes, timeout_s: float) -> asyncio.Future[Reply]:
-        reply: asyncio.Future[Reply] = self._loop.create_future()
-        self._waiting.append((reply, self._loop.time() + timeout_s))
-        if not self._watching:
-            self._watch()
-        self.transport.write(command)
+    async def call(self, *words: Word) -> Reply:
+        self._begin_request()
+        reply = await self._send(words)
+        if isinstance(reply, Error):
+            raise self._error(words[0], reply)
         return reply
+
+    async def pipeline(self, *commands: Sequence[Word]) -> list[Reply]:
+        """Send them all at once. The last error among the replies is raised."""
+        self._begin_request()
+        replies = await asyncio.gather(*map(self._send, commands))
+        for words, reply in zip(reversed(commands), reversed(replies), strict=True):
+            if isinstance(reply, Error):
+                raise self._error(words[0], reply)
+        return replies
+
+    async def transaction(self, *commands: Sequence[Word]) -> list[Reply] | None:
+        """The replies from MULTI/EXEC, errors among them, or None if a watched key had changed."""
+        replies = (await self.pipeline(["MULTI"], *commands, ["EXEC"]))[-1]
+        return replies if isinstance(replies, list) else None
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         self.transport = transport
@@ -86,6 +113,27 @@ class _Socket(asyncio.Protocol):
 
     def connection_lost(self, exc: Exception | None) -> None:
         self._give_up("connection lost")
+
+    def _begin_request(self) -> None:
+        if self.transport.is_closing():
+            raise CommandError("connection lost")
+        self.traffic.requests += 1
+
+    def _send(self, words: Sequence[Word]) -> asyncio.Future[Reply]:
+        reply: asyncio.Future[Reply] = self._loop.create_future()
+        self._waiting.append((reply, self._loop.time() + self._timeout_s))
+        if not self._watching:
+            self._watch()
+        self.transport.write(
+            encode_command([word if type(word) is bytes else str(word).encode() for word in words])
+        )
+        return reply
+
+    def _error(self, command: Word, reply: Error) -> ErrorReply:
+        error = ErrorReply(command, reply.message)
+        if error.code in ("READONLY", "EXECABORT"):  # it may be the primary no more
+            self.transport.close()
+        return error
 
     def _watch(self, overdue: asyncio.Future[Reply] | None = None) -> None:
         """One timer follows the oldest command, which costs less than a timer for each."""

@@ -1,6 +1,7 @@
 """Turns what was played into a result, for a search and for a replay alike."""
 
 from redquake_chaos.batches import Tally
+from redquake_chaos.explaining import explain
 from redquake_chaos.player import Stage
 from redquake_chaos.shrinking import is_sturdy
 from redquake_chaos.telling import tell
@@ -19,12 +20,12 @@ def finding_from(
     name = stage.scenario.name
     return ChaosFinding(
         anomaly=anomaly,
-        explanation=found.sentences,
+        explanation=explain(recording, stage.scenario.workload, found),
         steps=list(story.steps),
         timing_dependent=not is_sturdy(stage, story, anomaly),
         story=attach(files, "stories", f"{name}.json", encode_story(story)),
         history=attach(files, "histories", f"{name}.jsonl", encode_history(recording.history)),
-        timeline=tell(recording, stage.scenario.workload, found.culprit),
+        timeline=tell(recording, stage.scenario.workload, found),
     )
 
 
@@ -47,6 +48,7 @@ def new_result(
         expected_anomaly=weakness.anomaly if weakness else None,
         why_it_breaks=weakness.why if weakness else None,
         faults={fault: tally.faults[fault] for fault in (*stage.faults, *sorted(tally.faults))},
+        elections=tally.elections if scenario.system.office else None,
         faults_left_out=[fault for fault in scenario.faults if fault not in stage.faults],
         findings=sorted(findings, key=lambda finding: finding.timing_dependent),
     )

@@ -5,16 +5,23 @@ from collections import deque
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from redquake_chaos.client import Env
+from msgspec.structs import replace
+
+from redquake_chaos.env import Env
 from redquake_chaos.recorder import Recorder, Recording
 from redquake_chaos.scenario import Scenario
 from redquake_chaos.schedule import schedule
+from redquake_chaos.survival import check_survival
 from redquake_chaos.worker import Worker
 from redquake_checkers.judgement import Judgement
 from redquake_core.chaos import ChaosStory
-from redquake_core.history import HEALED, NEMESIS, NS_PER_MS
-from redquake_core.steps import Operation, client_name
+from redquake_core.history import HEALED, NEMESIS, NO_PROGRESS, NS_PER_MS
+from redquake_core.steps import Await, Fault, Operation, client_name
 from redquake_worlds.world import Address, WorldKind
+
+PROGRESS_LIMIT_MS = 30_000
+
+_FIRST_RETRY_MS = 250
 
 
 @dataclass(frozen=True)
@@ -23,6 +30,7 @@ class Stage:
 
     scenario: Scenario
     world: WorldKind
+    to_the_end: bool = True  # shrinking goes faster without the ending, where it can do without
 
     @property
     def faults(self) -> tuple[str, ...]:
@@ -32,7 +40,11 @@ class Stage:
         return _Play(self, story).run()
 
     def judge(self, recording: Recording) -> Judgement:
-        return self.scenario.claim.check(recording.history)
+        judgement = self.scenario.claim.check(recording.history)
+        if failures := list(check_survival(recording.history)):
+            findings = [*judgement.findings, *failures]
+            return replace(judgement, verdict="invalid", findings=findings, reason=None)
+        return judgement
 
     def shows(self, story: ChaosStory, anomaly: str) -> bool:
         return any(found.anomaly == anomaly for found in self.judge(self.play(story)).findings)
@@ -40,13 +52,18 @@ class Stage:
 
 class _Play:
     def __init__(self, stage: Stage, story: ChaosStory) -> None:
-        self._scenario = stage.scenario
+        self._stage = stage
         self._story = story
+        self._system = stage.scenario.systems[story.settings.nodes]
+        self._workload = stage.scenario.workload
         self._workers: dict[str, Worker] = {}
         self._all_idle: asyncio.Future[None] | None = None
+        self._elected = asyncio.Event()
         self._recorder = Recorder(
+            self._system,
             now_ns=lambda: self._world.now_ns(),
             on_client_crash=lambda host: self._workers[host].crashed(),
+            on_election=self._elected.set,
         )
         self._world = stage.world.create(story.seed, story.latency_us, self._recorder)
 
@@ -55,48 +72,96 @@ class _Play:
         return self._recorder.recording
 
     async def _direct(self) -> None:
-        settings, workload = self._story.settings, self._scenario.workload
-        addresses = await self._world.start(self._scenario.system)
-        workers = [self._add_worker(client, addresses) for client in range(settings.clients)]
+        clients = self._story.settings.clients
+        addresses = await self._world.start(self._system)
+        workers = [self._add_worker(client, addresses) for client in range(clients)]
         await self._take_steps(workers)
+        for worker in workers:
+            worker.retire()
         await self._until_idle()
+        if self._stage.to_the_end:
+            await self._world.heal()
+            self._recorder.record(NEMESIS, "info", HEALED, None)
+            await self._read_final_state(self._add_worker(clients, addresses))
 
-        await self._world.heal()
-        self._recorder.record(NEMESIS, "info", HEALED, None)
+    async def _take_steps(self, workers: Sequence[Worker]) -> None:
+        steps = deque(schedule(self._story.steps, len(workers), self._workload.operations))
+        at_ms = 0
+        self._elected.clear()
+        while waiting := await self._take_until_await(steps, at_ms, workers):
+            at_ms, step = waiting
+            limit = asyncio.get_running_loop().call_later(step.limit_ms / 1000, self._elected.set)
+            await self._elected.wait()
+            limit.cancel()
+            self._elected.clear()
 
-        reader = self._add_worker(settings.clients, addresses)
-        for wait_ms, operation in workload.final_read(settings):
-            await asyncio.sleep(wait_ms / 1000)
-            reader.submit(operation)
-            await self._until_idle()
-
-    def _take_steps(self, workers: Sequence[Worker]) -> asyncio.Future[None]:
+    def _take_until_await(
+        self,
+        steps: deque[tuple[int, Operation | Await | Fault]],
+        from_ms: int,
+        workers: Sequence[Worker],
+    ) -> asyncio.Future[tuple[int, Await] | None]:
         """Start each step on time. A plain timer costs much less than `asyncio.sleep`."""
         loop = asyncio.get_running_loop()
-        all_taken = loop.create_future()
-        world, began_ns = self._world, self._world.now_ns()
-        steps = deque(schedule(self._story.steps, len(workers), self._scenario.workload.operations))
+        stopped = loop.create_future()
+        world, began_ns = self._world, self._world.now_ns() - from_ms * NS_PER_MS
 
         def take_those_due() -> None:
             elapsed_ns = world.now_ns() - began_ns
             while steps and steps[0][0] * NS_PER_MS <= elapsed_ns:
-                _, step = steps.popleft()
+                at_ms, step = steps.popleft()
                 if isinstance(step, Operation):
                     workers[step.client].submit(step.do)
+                elif isinstance(step, Await):
+                    stopped.set_result((at_ms, step))
+                    return
                 else:
                     world.inject(step)
             if steps:
                 loop.call_later((steps[0][0] * NS_PER_MS - elapsed_ns) / 1e9, take_those_due)
             else:
-                all_taken.set_result(None)
+                stopped.set_result(None)
 
         take_those_due()
-        return all_taken
+        return stopped
+
+    async def _read_final_state(self, reader: Worker) -> None:
+        reader.retire()
+        settle_ms = self._system.settle_ms
+        for wait_ms, operation in self._workload.final_read(self._story.settings):
+            await asyncio.sleep(max(wait_ms, settle_ms) / 1000)
+            settle_ms = 0
+            if not await self._insist(reader, operation):
+                self._recorder.record(NEMESIS, "info", NO_PROGRESS, None)
+                return
+
+    async def _insist(self, reader: Worker, operation: str) -> bool:
+        """Ask ever less often until there is an answer, or it is plain that none will come."""
+        give_up_ns = self._world.now_ns() + PROGRESS_LIMIT_MS * NS_PER_MS
+        retry_ms = _FIRST_RETRY_MS
+        while True:
+            reader.submit(operation)
+            await self._until_idle()
+            if reader.answered or self._world.now_ns() >= give_up_ns:
+                return reader.answered
+            await asyncio.sleep(retry_ms / 1000)
+            retry_ms *= 2
 
     def _add_worker(self, client: int, addresses: Mapping[str, Address]) -> Worker:
         host = self._world.add_client(client_name(client))
-        env = Env(client, host, addresses, self._story.settings)
-        worker = Worker(env, self._scenario.workload, self._recorder, self._notice_idle)
+
+        def new_env(worker: Worker) -> Env:
+            return Env(
+                client=client,
+                host=host,
+                system=self._system,
+                addresses=addresses,
+                settings=self._story.settings,
+                now_ns=self._world.now_ns,
+                beside=worker.beside,
+            )
+
+        worker = Worker(new_env, self._workload, self._recorder, self._notice_idle)
         self._workers[client_name(client)] = worker
         host.spawn(worker.work())
         return worker

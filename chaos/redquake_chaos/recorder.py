@@ -3,29 +3,41 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from redquake_core.history import NEMESIS, Event, EventType
+from redquake_core.history import ELECTED, NEMESIS, NODE_DIED, Event, EventType
 from redquake_core.steps import ClientCrash
+from redquake_worlds.systems import System
 from redquake_worlds.world import Strike
 
 
 @dataclass
 class Recording:
+    system: System
     history: list[Event] = field(default_factory=list)
     # The rest is for telling the story. Checkers see only the history.
     lanes: dict[int | str, str] = field(default_factory=dict)  # the host of each process
     began: dict[Strike, Event] = field(default_factory=dict)
     ended: dict[Strike, Event] = field(default_factory=dict)
-    commands: list[tuple[int, str, str]] = field(default_factory=list)  # next index, host, name
+    elections: list[Event] = field(default_factory=list)  # the first names who led at the start
+    # Each has the index of the next event, the sender, the receiver and the name.
+    commands: list[tuple[int, str, str, str]] = field(default_factory=list)
 
 
 class Recorder:
     """A world's `Observer`."""
 
-    def __init__(self, now_ns: Callable[[], int], on_client_crash: Callable[[str], None]) -> None:
-        self.recording = Recording()
+    def __init__(
+        self,
+        system: System,
+        *,
+        now_ns: Callable[[], int],
+        on_client_crash: Callable[[str], None],
+        on_election: Callable[[], None],
+    ) -> None:
+        self.recording = Recording(system)
         self._history = self.recording.history
         self._now_ns = now_ns
         self._on_client_crash = on_client_crash
+        self._on_election = on_election
 
     def record(
         self, process: int | str, type: EventType, f: str, value: object, error: str | None = None
@@ -34,19 +46,27 @@ class Recorder:
         self._history.append(event)
         return event
 
-    def command_sent(self, host: str, command: str) -> None:
-        self.recording.commands.append((len(self._history), host, command))
+    def command_sent(self, sender: str, receiver: str, command: str) -> None:
+        self.recording.commands.append((len(self._history), sender, receiver, command))
 
     def fault_began(self, strike: Strike) -> None:
         self.recording.began[strike] = self._record_fault(strike, "start")
         if isinstance(strike.fault, ClientCrash):
-            self._on_client_crash(strike.host)
+            for host in strike.fault.hosts:
+                self._on_client_crash(host)
 
     def fault_ended(self, strike: Strike) -> None:
         self.recording.ended[strike] = self._record_fault(strike, "end")
 
+    def elected(self, node: str) -> None:
+        self.recording.elections.append(self.record(NEMESIS, "info", ELECTED, {"host": node}))
+        self._on_election()
+
+    def node_died(self, node: str, cause: str) -> None:
+        self.record(NEMESIS, "info", NODE_DIED, {"host": node}, cause)
+
     def _record_fault(self, strike: Strike, phase: str) -> Event:
-        value = {"phase": phase, "host": strike.host}
+        value: dict[str, object] = {"phase": phase, "hosts": strike.fault.hosts}
         if strike.command is not None:
             value["command"] = strike.command
         return self.record(NEMESIS, "info", strike.fault.kind, value)

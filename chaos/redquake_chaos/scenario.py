@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from redquake_chaos.workloads import Workload
 from redquake_checkers.judgement import Judgement
 from redquake_core.history import Event
+from redquake_core.steps import MAX_DURATION_MS
 from redquake_worlds.systems import System
 
 
@@ -33,3 +34,10 @@ class Scenario:
     faults: tuple[str, ...]
     claim: Claim
     breaks: Weakness | None = None
+    other_sizes: tuple[System, ...] = ()  # of the system; each story draws one
+    longest_fault_ms: int = MAX_DURATION_MS  # for a claim that is made of short faults only
+
+    @property
+    def systems(self) -> dict[int | None, System]:
+        """By the `nodes` in a story's settings."""
+        return {None: self.system} | {len(each.nodes): each for each in self.other_sizes}

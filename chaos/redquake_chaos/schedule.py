@@ -7,7 +7,7 @@ from random import Random
 
 from msgspec.structs import replace
 
-from redquake_core.steps import Burst, Fault, Operation, Step
+from redquake_core.steps import Await, Burst, Fault, Operation, Step
 
 Timed = tuple[int, Step]  # milliseconds since the story began; the step's own gap is ignored
 
@@ -39,9 +39,9 @@ def open_burst(
 
 def schedule(
     steps: Sequence[Step], clients: int, operations: Sequence[str]
-) -> list[tuple[int, Operation | Fault]]:
+) -> list[tuple[int, Operation | Await | Fault]]:
     """A burst runs on alongside the steps that follow it."""
-    opened: list[tuple[int, Operation | Fault]] = []
+    opened: list[tuple[int, Operation | Await | Fault]] = []
     for at_ms, step in timed(steps):
         if isinstance(step, Burst):
             opened += open_burst(at_ms, step, clients, operations)

@@ -13,6 +13,7 @@ from redquake_chaos.crew import Crew
 from redquake_chaos.outcome import finding_from, new_result
 from redquake_chaos.player import Stage
 from redquake_chaos.shrinking import is_sturdy, shrink
+from redquake_chaos.workloads import name_of
 from redquake_core.budget import Budget
 from redquake_core.chaos import ANY_ANOMALY, ChaosResult, ChaosStory
 from redquake_core.errors import UsageError
@@ -114,8 +115,8 @@ class _Hunt:
         if not tally.stories_judged:
             return tally.unknown_because or "no story was played"
         for operation in self._stage.scenario.workload.operations:
-            if not tally.succeeded[operation]:
-                return f"no {operation} ever succeeded"
+            if not tally.succeeded[name_of(operation)]:
+                return f"no {name_of(operation)} ever succeeded"
         if self._stage.faults and not tally.faults:
             return "no fault struck"
         return None

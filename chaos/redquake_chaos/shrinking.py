@@ -80,7 +80,7 @@ def _shrink_one(
         simpler: Callable[[Timed], Iterator[Sequence[Timed]]],
         rewrites: Callable[[list[Timed]], Iterator[list[Timed]]] = lambda steps: iter(()),
     ) -> ChaosStory:
-        usual = replace(story, settings=Settings(clients=clients))
+        usual = replace(story, settings=Settings(clients=clients, nodes=story.settings.nodes))
         if usual != story and fails(usual):
             story = usual
         # Steps carry their times here, so that deleting one moves no other.

@@ -8,7 +8,6 @@ from msgspec.structs import replace
 from redquake_chaos.schedule import Timed
 from redquake_core.steps import (
     MAX_DURATION_MS,
-    Burst,
     Delay,
     DropReply,
     Fault,
@@ -17,6 +16,7 @@ from redquake_core.steps import (
     Pause,
     Step,
     client_name,
+    with_hosts_renamed,
 )
 
 _ROUND_MS = 100
@@ -25,7 +25,7 @@ _ROUND_TIMES_MS = (0, 100, 500, 1000, 2000, 2100, 2500, 3000, 4000, 5000)
 
 def simpler_steps(timed_step: Timed) -> Iterator[Sequence[Timed]]:
     at_ms, step = timed_step
-    if not isinstance(step, Operation | Burst):
+    if isinstance(step, Fault):
         for fault in _simpler_faults(step):
             yield [(at_ms, fault)]
 
@@ -80,7 +80,7 @@ def _variations(steps: list[Timed]) -> Iterator[list[Timed]]:
                 yield [*before, (at_ms + new_gap_ms - gap_ms, step), *after]
         if after:
             yield [*before, (at_ms, after[0][1]), (after[0][0], step), *after[1:]]
-        if not isinstance(step, Operation | Burst):
+        if isinstance(step, Fault):
             yield from _cued_later(before, step, after)
         if isinstance(step, Pause | Partition | Delay):
             yield from _made_up_for(before + after, at_ms, step)
@@ -125,17 +125,13 @@ def _renumbered(steps: list[Timed]) -> list[Timed]:
     def renamed(step: Step) -> Step:
         if isinstance(step, Operation):
             return replace(step, client=numbers[step.client])
-        if isinstance(step, Partition):
-            step = replace(step, peers=tuple(names.get(peer, peer) for peer in step.peers))
-        if isinstance(step, Burst):
-            return step
-        return replace(step, host=names.get(step.host, step.host))
+        return with_hosts_renamed(step, names) if isinstance(step, Fault) else step
 
     return [(at_ms, renamed(step)) for at_ms, step in steps]
 
 
 def _skips(step: Step) -> int:
-    return 0 if isinstance(step, Operation | Burst) or step.cue is None else step.cue.skip
+    return step.cue.skip if isinstance(step, Fault) and step.cue else 0
 
 
 def _gaps_ms(steps: list[Timed]) -> list[int]:

@@ -1,17 +1,28 @@
 """Tells what happened in a play, in the order it happened, up to the moment it went wrong."""
 
+import math
 from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import dataclass
 from operator import attrgetter, itemgetter
 
-from redquake_chaos.fault_wording import fault_begins, fault_ends, spoken_host
+from redquake_chaos.fault_wording import FaultWords
+from redquake_chaos.phrases import spoken_commands, spoken_host
 from redquake_chaos.recorder import Recording
 from redquake_chaos.worker import CRASHED
 from redquake_chaos.workloads import Workload
 from redquake_core.chaos import EVERY_LANE, Moment, MomentKind, Span, SpanKind, Timeline
-from redquake_core.history import HEALED, NEMESIS, NS_PER_MS, Event, spoken_time
-from redquake_core.steps import Delay, DropReply
+from redquake_core.check import CheckFinding
+from redquake_core.history import (
+    HEALED,
+    NEMESIS,
+    NO_PROGRESS,
+    NODE_DIED,
+    NS_PER_MS,
+    Event,
+    spoken_time,
+)
+from redquake_core.steps import Delay, DropReply, LastingFault
 
 MAX_MOMENTS = 60
 
@@ -19,6 +30,7 @@ _BRIEF_NS = 100 * NS_PER_MS
 
 # Where a moment falls: at an event's index, or between two if it is no event of the history.
 _Place = tuple[float, int]
+_NEVER: _Place = (math.inf, 0)
 
 
 @dataclass(frozen=True)
@@ -29,12 +41,13 @@ class _Stretch:
     end: _Place
 
 
-def tell(recording: Recording, workload: Workload, culprit: int | None) -> Timeline:
-    """`culprit` is the index of the invocation with whose completion the telling ends."""
+def tell(recording: Recording, workload: Workload, finding: CheckFinding | None) -> Timeline:
+    """The telling ends when the last operation of the finding does."""
     teller = _Teller(recording, workload)
     teller.tell_faults()
+    teller.tell_elections()
     teller.tell_tenures()
-    end = teller.tell_operations(culprit)
+    end = teller.tell_operations(finding)
 
     told = sorted((each for each in teller.moments if each[0] <= end), key=itemgetter(0))
     left_out = max(0, len(told) - MAX_MOMENTS)
@@ -51,8 +64,16 @@ def tell(recording: Recording, workload: Workload, culprit: int | None) -> Timel
         if stretch.start <= end and stretch.end >= places[0]
     ]
     lanes = {moment.lane for moment in moments} | {span.lane for span in spans}
+    system = recording.system
     return Timeline(
-        lanes=sorted(lanes - {EVERY_LANE}), moments=moments, spans=spans, moments_left_out=left_out
+        lanes=[
+            *sorted(lanes - {EVERY_LANE, *system.names}),
+            *filter(lanes.__contains__, system.names),
+        ],
+        moments=moments,
+        spans=spans,
+        office=system.office.title if system.office else None,
+        moments_left_out=left_out,
     )
 
 
@@ -70,16 +91,45 @@ class _Teller:
 
     def tell_faults(self) -> None:
         for strike, began in self._recording.began.items():
+            words = FaultWords(strike, self._recording.system)
             on_a_connection = isinstance(strike.fault, Delay | DropReply)
-            lane = strike.sender if on_a_connection and strike.sender else strike.host
-            self._say(_place(began), lane, "fault", strike.fault.kind, fault_begins(strike))
+            lanes = (strike.sender,) if on_a_connection and strike.sender else strike.fault.hosts
+            self._say(_place(began), lanes[0], "fault", strike.fault.kind, words.begins())
             if ended := self._recording.ended.get(strike):
-                self._say(_place(ended), lane, "note", *fault_ends(strike))
-                self.stretches.append(_Stretch(lane, "fault", _place(began), _place(ended)))
+                self._say(_place(ended), lanes[0], "note", *words.ends())
+            end = (
+                _place(ended)
+                if ended
+                else _NEVER
+                if isinstance(strike.fault, LastingFault)
+                else None
+            )
+            if end:
+                self.stretches += [_Stretch(lane, "fault", _place(began), end) for lane in lanes]
         for event in self._history:
-            if event.process == NEMESIS and event.f == HEALED:
-                words = "no fault is left, and all that was sent has arrived"
-                self._say(_place(event), EVERY_LANE, "note", "all healed", words)
+            if event.process != NEMESIS:
+                continue
+            if event.f == HEALED:
+                healed = "no fault is left, and all that was sent has arrived"
+                self._say(_place(event), EVERY_LANE, "note", "all healed", healed)
+            elif event.f == NODE_DIED:
+                node = event.value["host"]
+                self._say(_place(event), node, "culprit", "dies", f"{spoken_host(node)} dies")
+            elif event.f == NO_PROGRESS:
+                stuck = "there is still no answer"
+                self._say(_place(event), EVERY_LANE, "culprit", "no progress", stuck)
+
+    def tell_elections(self) -> None:
+        office, elections = self._recording.system.office, self._recording.elections
+        if office is None:
+            return
+        ends = [*map(_place, elections[1:]), _NEVER]
+        for event, end in zip(elections, ends, strict=False):
+            node = event.value["host"]
+            self.stretches.append(_Stretch(node, "office", _place(event), end))
+            verb = "is the" if event is elections[0] else "is elected"
+            words = f"{spoken_host(node)} {verb} {office.title}"
+            self._say(_place(event), node, "election", office.title, words)
 
     def tell_tenures(self) -> None:
         for tenure in self._workload.tenures(self._history):
@@ -93,9 +143,13 @@ class _Teller:
                 )
             self.stretches.append(_Stretch(lane, "hold", _place(tenure.start), ends[0]))
 
-    def tell_operations(self, culprit: int | None) -> _Place:
+    def tell_operations(self, finding: CheckFinding | None) -> _Place:
         """Call this last. It gives the place at which the telling ends."""
-        end = _place(self._history[-1])
+        witnesses = {each.index for each in finding.operations} if finding else set()
+        culprit = finding.culprit if finding else None
+        if culprit is None:
+            culprit = max(witnesses, default=None)
+        ends = [] if culprit is None else [_place(self._history[culprit])]
         between_events = {place[0] for place, _ in self.moments}
         for invoke, completion in self._operations():
             in_one_go = (
@@ -104,9 +158,9 @@ class _Teller:
                 and completion.time - invoke.time < _BRIEF_NS
             )
             self._tell_operation(invoke, completion, in_one_go, invoke.index == culprit)
-            if invoke.index == culprit:
-                end = _place(completion)
-        return end
+            if invoke.index == culprit or invoke.index in witnesses:
+                ends.append(_place(completion if completion.type != "info" else invoke))
+        return max(ends, default=_place(self._history[-1]))
 
     def _operations(self) -> Iterator[tuple[Event, Event]]:
         running: dict[int | str, Event] = {}
@@ -150,8 +204,8 @@ class _Teller:
             bisect_left(commands, index + 1, key=itemgetter(0))
             for index in (after_index, before_index)
         )
-        names = [name for _, host, name in commands[start:stop] if host == lane]
-        return f" (it sends {', then '.join(names)})" if names else ""
+        sent = [(name, node) for _, host, node, name in commands[start:stop] if host == lane]
+        return spoken_commands(sent, self._recording.system)
 
     def _say(self, place: _Place, lane: str, kind: MomentKind, label: str, words: str) -> None:
         moment = Moment(

@@ -7,10 +7,15 @@ from redquake_chaos.schedule import timed
 from redquake_core.chaos import ChaosStory
 from redquake_core.errors import UsageError
 from redquake_core.steps import (
+    EVERY_NODE,
     MAX_OPERATIONS,
     MAX_STORY_MS,
+    Await,
     Burst,
     ClientCrash,
+    Fault,
+    LastingFault,
+    NodeFault,
     Operation,
     Partition,
     Step,
@@ -19,12 +24,22 @@ from redquake_core.steps import (
 
 
 def validate(story: ChaosStory, stage: Stage) -> None:
-    operations = 0
+    scenario = stage.scenario
+    if story.settings.nodes not in scenario.systems:
+        sizes = " or ".join(str(nodes or "null") for nodes in scenario.systems)
+        raise UsageError(f"settings: for {scenario.name}, nodes must be {sizes}")
+    operations = awaited_ms = 0
     for number, (at_ms, step) in enumerate(timed(story.steps), 1):
         for what, name, known in _names_in(step, story, stage):
             if name not in known:
-                choices = ", ".join(map(str, known))
+                choices = ", ".join(map(str, known)) or "none in this scenario"
                 raise UsageError(f"step {number}: unknown {what} {name!r}; choose from {choices}")
+        if isinstance(step, LastingFault) and step.duration_ms > scenario.longest_fault_ms:
+            limit = f"faults of at most {scenario.longest_fault_ms} ms"
+            raise UsageError(f"step {number}: {scenario.name} makes its claim only for {limit}")
+        if isinstance(step, Await):
+            awaited_ms += step.limit_ms
+        at_ms += awaited_ms
         if isinstance(step, Burst):
             operations += step.count
             at_ms += step.count * step.spacing_ms
@@ -39,15 +54,24 @@ def _names_in(
 ) -> Iterator[tuple[str, object, Collection[object]]]:
     """Each name that the step uses: what it is, the name, and those that would do."""
     clients = range(story.settings.clients)
+    system = stage.scenario.systems[story.settings.nodes]
     if isinstance(step, Operation):
         yield "client", step.client, clients
         yield "operation", step.do, stage.scenario.workload.operations
-    elif not isinstance(step, Burst):
+    elif isinstance(step, Await):
+        yield "event", step.event, ["election"] if system.office else []
+    elif isinstance(step, Fault):
         client_hosts = [client_name(client) for client in clients]
-        hosts = [*client_hosts, *stage.scenario.system.roles]
+        nodes = list(dict.fromkeys([*system.roles, *system.names]))
+        hosts = [*client_hosts, *nodes]
         yield f"fault for the {stage.world.name} world", step.kind, sorted(stage.world.faults)
-        if isinstance(step, ClientCrash):
-            yield "client", step.host, client_hosts
-        yield "host", step.host, hosts
+        for host in step.hosts:
+            if isinstance(step, ClientCrash):
+                yield "client", host, client_hosts
+            elif isinstance(step, NodeFault):
+                yield "node", host, nodes
+            yield "host", host, hosts
+        if step.cue is not None and step.cue.peer is not None:
+            yield "host", step.cue.peer, hosts
         if isinstance(step, Partition):
-            yield from (("host", peer, hosts) for peer in step.peers)
+            yield from (("host", peer, [*hosts, EVERY_NODE]) for peer in step.peers)

@@ -1,35 +1,66 @@
 """One client at work: it does its operations in turn, and records how each ends."""
 
 import asyncio
+import itertools
 from collections import deque
 from collections.abc import Callable
+from dataclasses import dataclass
 
-from redquake_chaos.client import CommandError, Env
+from redquake_chaos.client import CommandError, ErrorReply
+from redquake_chaos.env import Env
 from redquake_chaos.recorder import Recorder
-from redquake_chaos.workloads import Client, Refused, Workload
+from redquake_chaos.workloads import Client, Refused, Workload, name_of
 from redquake_core.history import Event, EventType
 from redquake_core.steps import client_name
 
 CRASHED = "crashed"
 
+# Redis gives these before it runs a command. Any other error may come after some of the work,
+# which it never undoes, and so may these if they come out of a script.
+_TURNED_AWAY = frozenset({"READONLY", "NOREPLICAS", "MASTERDOWN", "LOADING"})
+
+
+def outcome_of(error: CommandError, requests_sent: int) -> EventType:
+    """The one place that decides between `fail` and `info`."""
+    if requests_sent == 1 and isinstance(error, ErrorReply):
+        in_script = error.command in ("EVAL", "EVALSHA", "FCALL")
+        if error.code == "EXECABORT" or (error.code in _TURNED_AWAY and not in_script):
+            return "fail"
+    return "info" if requests_sent else "fail"
+
+
+@dataclass(slots=True)
+class _Process:
+    """One operation at a time, as a history demands."""
+
+    number: int
+    running: Event | None = None
+
 
 class Worker:
+    _client: Client
+
     def __init__(
-        self, env: Env, workload: Workload, recorder: Recorder, on_idle: Callable[[], None]
+        self,
+        new_env: Callable[["Worker"], Env],
+        workload: Workload,
+        recorder: Recorder,
+        on_idle: Callable[[], None],
     ) -> None:
-        self._env = env
+        self.answered = False  # whether its last operation succeeded or was refused
+        self._env = env = new_env(self)
         self._workload = workload
         self._recorder = recorder
         self._on_idle = on_idle
         self._queue: deque[str] = deque()
         self._wake: asyncio.Future[None] | None = None
-        self._running: Event | None = None
-        self._crashed = False
-        self._become(env.client)
+        self._crashed = self._retired = False
+        self._numbers = itertools.count(env.client, env.settings.clients + 1)
+        self._processes = [_Process(self._new_number())]
 
     @property
     def idle(self) -> bool:
-        return self._crashed or not (self._queue or self._running)
+        return self._crashed or not (self._queue or any(each.running for each in self._processes))
 
     def submit(self, operation: str) -> None:
         self._queue.append(operation)
@@ -37,50 +68,69 @@ class Worker:
             self._wake.set_result(None)
             self._wake = None
 
+    def retire(self) -> None:
+        """Nothing more is to happen `beside` its own operations."""
+        self._retired = True
+
     def crashed(self) -> None:
-        if self._running is not None:
-            self._complete("info", self._running.value, CRASHED)
+        for process in self._processes:
+            if process.running is not None:
+                self._complete(process, "info", process.running.value, CRASHED)
         self._crashed = True
         self._on_idle()
 
     async def work(self) -> None:
         """This runs on the client's host, so it pauses and dies with it."""
-        client = self._workload.client(self._env)
+        self._client = self._workload.client(self._env)
         loop = asyncio.get_running_loop()
         while not self._crashed:
             if not self._queue:
                 self._on_idle()
                 self._wake = loop.create_future()
                 await self._wake
-            await self._perform(client, self._queue.popleft())
+            self.answered = await self._perform(self._processes[0], self._queue.popleft())
 
-    async def _perform(self, client: Client, operation: str) -> None:
-        """The one place that decides between `ok`, `fail` and `info`."""
-        value = client.value_for(operation)
+    async def beside(self, operation: str) -> bool:
+        if self._retired or self._crashed:
+            return False
+        process = next((each for each in self._processes[1:] if not each.running), None)
+        if process is None:
+            self._processes.append(process := _Process(self._new_number()))
+        await self._perform(process, operation)
+        self._on_idle()
+        return True
+
+    async def _perform(self, process: _Process, operation: str) -> bool:
+        value = self._client.value_for(operation)
         if value is None:
-            return
-        self._running = self._recorder.record(self._process, "invoke", operation, value)
-        sent_before = self._env.commands_sent
+            return True
+        process.running = self._recorder.record(process.number, "invoke", name_of(operation), value)
+        traffic = self._env.traffic
+        sent_before = traffic.requests
         try:
-            result = await client.perform(operation)
+            result = await self._client.perform(operation)
         except Refused as refusal:
-            self._complete("fail", value, str(refusal))
+            self._complete(process, "fail", value, str(refusal))
         except CommandError as error:
-            # Even an error reply proves nothing: Redis never undoes what has already run.
-            nothing_sent = self._env.commands_sent == sent_before
-            self._complete("fail" if nothing_sent else "info", value, str(error))
+            outcome = outcome_of(error, traffic.requests - sent_before)
+            self._complete(process, outcome, value, str(error))
+            return False
         else:
-            self._complete("ok", result)
+            self._complete(process, "ok", result)
+        return True
 
-    def _complete(self, type: EventType, value: object, error: str | None = None) -> None:
-        if self._running is None:  # it crashed, and its operation is already written off
+    def _complete(
+        self, process: _Process, type: EventType, value: object, error: str | None = None
+    ) -> None:
+        if process.running is None:  # it crashed, and its operation is already written off
             return
-        self._recorder.record(self._process, type, self._running.f, value, error)
-        self._running = None
+        self._recorder.record(process.number, type, process.running.f, value, error)
+        process.running = None
         if type == "info":
             # That operation may never end, so as in Jepsen the client goes on as a new process.
-            self._become(self._process + self._env.settings.clients + 1)
+            process.number = self._new_number()
 
-    def _become(self, process: int) -> None:
-        self._process = process
-        self._recorder.recording.lanes[process] = client_name(self._env.client)
+    def _new_number(self) -> int:
+        number = next(self._numbers)
+        self._recorder.recording.lanes[number] = client_name(self._env.client)
+        return number

@@ -81,7 +81,7 @@ def test_a_saved_burst_keeps_its_meaning():
 def told(story):
     recording = PLAIN.play(replace(story, latency_us=0))
     findings = PLAIN.judge(recording).findings
-    return tell(recording, PLAIN.scenario.workload, findings[0].culprit if findings else None)
+    return tell(recording, PLAIN.scenario.workload, findings[0] if findings else None)
 
 
 def test_a_story_is_told_in_the_order_it_happened():

@@ -22,7 +22,7 @@ from typing import Literal
 
 from redquake_checkers.judgement import Judgement
 from redquake_core.check import CheckFinding, WitnessOperation
-from redquake_core.history import HEALED, NEMESIS, NS_PER_MS, Event, spoken_time
+from redquake_core.history import ELECTED, HEALED, NEMESIS, NS_PER_MS, Event, spoken_time
 
 REFUSED = "held"
 
@@ -94,7 +94,8 @@ class Hold:
 
 def check_locks(history: Sequence[Event]) -> Judgement:
     locks = _calls_by_lock(history)
-    last_fault = next((event for event in reversed(history) if event.process == NEMESIS), None)
+    faults = (each for each in reversed(history) if each.process == NEMESIS and each.f != ELECTED)
+    last_fault = next(faults, None)
     healed = last_fault if last_fault and last_fault.f == HEALED else None
     findings: list[CheckFinding] = []
     contended = False

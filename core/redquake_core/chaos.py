@@ -13,14 +13,15 @@ USUAL_LATENCY_US = 500
 ANY_ANOMALY = "any"
 EVERY_LANE = ""
 
-MomentKind = Literal["operation", "fault", "note", "culprit"]
-SpanKind = Literal["operation", "fault", "hold"]
+MomentKind = Literal["operation", "fault", "election", "note", "culprit"]
+SpanKind = Literal["operation", "fault", "hold", "office"]
 
 
 class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     clients: Annotated[int, msgspec.Meta(ge=1, le=100)] = 3
     lease_ms: Duration = 2000
     timeout_ms: Duration = 5000  # how long a client waits for a connection or a reply
+    nodes: int | None = None  # for a system that comes in several sizes; None is the first
 
 
 class ChaosStory(
@@ -61,6 +62,7 @@ class Timeline(msgspec.Struct, kw_only=True):
     lanes: list[str]
     moments: list[Moment]
     spans: list[Span]
+    office: str | None = None  # what an "office" span makes its node: "primary" or "leader"
     moments_left_out: int = 0  # a long story is told from shortly before it goes wrong
 
 
@@ -85,6 +87,7 @@ class ChaosResult(BaseResult, kw_only=True, tag="chaos"):
     stories_judged: int = 0  # those that put the claim to the test
     operations_ok: int = 0
     faults: dict[str, int] = field(default_factory=dict)  # how many of each kind struck
+    elections: int | None = None  # changes of primary or leader; None if the system has none
     faults_left_out: list[str] = field(default_factory=list)  # the world cannot do these
     findings: list[ChaosFinding] = field(default_factory=list)
     history: str | None = None  # of a replay

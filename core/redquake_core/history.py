@@ -7,7 +7,11 @@ import msgspec
 
 HISTORY_FORMAT = 1
 NEMESIS = "nemesis"
-HEALED = "healed"  # the nemesis's last word: no fault is left, and all held bytes have arrived
+# What the nemesis records, beside faults:
+HEALED = "healed"  # no fault is left, and all held bytes have arrived
+ELECTED = "elected"  # a node has become the primary or the leader
+NODE_DIED = "node-died"  # by itself, of no fault
+NO_PROGRESS = "no-progress"  # the final read got no answer, however often it was tried
 NS_PER_MS = 1_000_000
 
 # `fail` surely had no effect; `info` may take effect at any later time, or never.

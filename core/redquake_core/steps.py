@@ -1,16 +1,21 @@
-"""The steps of a chaos story: a client's operation, a burst of load, or a fault.
+"""The steps of a chaos story: a client's operation, a burst of load, a wait, or a fault.
 
-Steps name hosts by role ("client-0", "server"), never by address, so any world can play them.
+Steps name hosts by role ("client-0", "primary"), never by address, so any world can play them.
 Saved stories hold these fields, so a new field needs a default that keeps their meaning.
 """
 
+from collections.abc import Mapping
 from typing import Annotated, Literal
 
 import msgspec
+from msgspec.structs import replace
 
 MAX_STORY_MS = 3_600_000
 MAX_DURATION_MS = 600_000
 MAX_OPERATIONS = 200_000
+
+EVERY_NODE = "nodes"  # among a partition's peers
+DISK_SYNC = "FSYNC"  # as a cue's command: the host syncs its disk
 
 Duration = Annotated[int, msgspec.Meta(ge=1, le=MAX_DURATION_MS)]
 Seed = Annotated[int, msgspec.Meta(ge=0, le=2**63 - 1)]
@@ -36,7 +41,7 @@ class Operation(_Step, frozen=True, kw_only=True, tag="operation"):
     """A client starts an operation, once it has finished its earlier ones."""
 
     client: _Count
-    do: str
+    do: str  # its name, and any arguments after a space
 
 
 class Burst(_Step, frozen=True, kw_only=True, tag="burst"):
@@ -47,17 +52,30 @@ class Burst(_Step, frozen=True, kw_only=True, tag="burst"):
     spacing_ms: _Gap
 
 
+class Await(_Step, frozen=True, kw_only=True, tag="await"):
+    """The story's clock stands until there has been an election since the last such step."""
+
+    event: Literal["election"] = "election"
+    limit_ms: Duration = 3000  # after this the story goes on without one
+
+
 class Cue(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """The moment that a fault waits for: a command on one of its host's connections."""
 
     when: Literal["before", "after"] = "before"  # the command is sent
     command: str | None = None  # its name; None is any command
     skip: _Count = 0  # how many such commands pass unharmed first
+    peer: str | None = None  # the connection's other end; None is any host
 
 
 class _Fault(_Step, frozen=True, kw_only=True):
     host: str
+    also: tuple[str, ...] = ()  # more hosts, struck together with it
     cue: Cue | None = None  # None strikes at once
+
+    @property
+    def hosts(self) -> tuple[str, ...]:
+        return (self.host, *self.also)
 
 
 class Pause(_Fault, frozen=True, kw_only=True, tag="pause"):
@@ -70,12 +88,30 @@ class ClientCrash(_Fault, frozen=True, kw_only=True, tag="client-crash"):
     """The client ends for good, running no clean-up."""
 
 
+class Crash(_Fault, frozen=True, kw_only=True, tag="crash"):
+    """The node's process dies, and later restarts. What it wrote to disk stays."""
+
+    duration_ms: Duration
+
+
+class PowerLoss(_Fault, frozen=True, kw_only=True, tag="power-loss"):
+    """The node's machine goes silent, and later restarts. What was not synced vanishes or tears."""
+
+    duration_ms: Duration
+
+
+class ClockJump(_Fault, frozen=True, kw_only=True, tag="clock-jump"):
+    """The node's wall clock moves, and runs on from there."""
+
+    by_ms: Annotated[int, msgspec.Meta(ge=-MAX_DURATION_MS, le=MAX_DURATION_MS)]
+
+
 class Partition(_Fault, frozen=True, kw_only=True, tag="partition"):
-    """The host's links carry nothing. Held bytes arrive after healing."""
+    """Links between its hosts and their peers carry nothing. Held bytes arrive after healing."""
 
     duration_ms: Duration
     direction: Literal["both", "outbound", "inbound"] = "both"
-    peers: tuple[str, ...] = ()  # the other ends; none means every host
+    peers: tuple[str, ...] = ()  # the other ends; none means every other host
 
 
 class Reset(_Fault, frozen=True, kw_only=True, tag="reset"):
@@ -97,5 +133,20 @@ class DropReply(_Fault, frozen=True, kw_only=True, tag="drop-reply"):
     then: Literal["silence", "reset"] = "silence"
 
 
-Fault = Pause | ClientCrash | Partition | Reset | Delay | DropReply
-Step = Operation | Burst | Fault
+LastingFault = Pause | Crash | PowerLoss | Partition | Delay
+NodeFault = Crash | PowerLoss | ClockJump
+ConnectionFault = Reset | Delay | DropReply  # each of its hosts waits for a cue of its own
+Fault = Pause | ClientCrash | Partition | NodeFault | ConnectionFault
+Step = Operation | Burst | Await | Fault
+
+
+def with_hosts_renamed(fault: Fault, names: Mapping[str, str]) -> Fault:
+    def renamed(hosts: tuple[str, ...]) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(names.get(host, host) for host in hosts))
+
+    if fault.cue is not None and fault.cue.peer in names:
+        fault = replace(fault, cue=replace(fault.cue, peer=names[fault.cue.peer]))
+    if isinstance(fault, Partition):
+        fault = replace(fault, peers=renamed(fault.peers))
+    hosts = renamed(fault.hosts)
+    return replace(fault, host=hosts[0], also=hosts[1:])

@@ -2,14 +2,23 @@
 
 from dataclasses import dataclass
 
-from redquake_core.steps import Cue, Fault
+from redquake_core.steps import DISK_SYNC, ConnectionFault, Cue, Fault
 
 
 @dataclass
 class _Waiting:
     fault: Fault
     command: str | None
+    peer: str | None
     skips_left: int
+
+    def is_for(self, command: str, sender: str, receiver: str) -> bool:
+        if self.command != command and (self.command is not None or command == DISK_SYNC):
+            return False
+        if command == DISK_SYNC and isinstance(self.fault, ConnectionFault):
+            return False
+        ends = (sender, receiver)
+        return self.fault.host in ends and (self.peer is None or self.peer in ends)
 
 
 class Cues:
@@ -17,7 +26,8 @@ class Cues:
         self._waiting: list[_Waiting] = []
 
     def add(self, fault: Fault, cue: Cue) -> None:
-        self._waiting.append(_Waiting(fault, cue.command and cue.command.upper(), cue.skip))
+        command = cue.command and cue.command.upper()
+        self._waiting.append(_Waiting(fault, command, cue.peer, cue.skip))
 
     def clear(self) -> None:
         self._waiting.clear()
@@ -27,7 +37,7 @@ class Cues:
         if not self._waiting:
             return []
         for waiting in self._waiting:
-            if waiting.command in (None, command) and waiting.fault.host in (sender, receiver):
+            if waiting.is_for(command, sender, receiver):
                 waiting.skips_left -= 1
         due = [waiting.fault for waiting in self._waiting if waiting.skips_left < 0]
         self._waiting = [waiting for waiting in self._waiting if waiting.skips_left >= 0]

@@ -17,21 +17,28 @@ Address = tuple[str, int]
 class Strike:
     """A fault that really struck. One whose cue never came, or whose host was gone, has none."""
 
-    fault: Fault
-    host: str  # the one that had the fault's role at the time
+    fault: Fault  # with each role replaced by the host that had it
+    leader: str | None = None  # the node that was then the primary or the leader
     command: str | None = None  # the one that was its cue
-    sender: str | None = None  # the host that sent that command
+    sender: str | None = None  # the hosts that this command went between
+    receiver: str | None = None
 
 
 class Observer(Protocol):
     """Hears what happens in a world, as it happens."""
 
-    def command_sent(self, host: str, command: str) -> None: ...
+    def command_sent(self, sender: str, receiver: str, command: str) -> None: ...
 
     def fault_began(self, strike: Strike) -> None: ...
 
     def fault_ended(self, strike: Strike) -> None:
         """Only faults that have a duration end."""
+
+    def elected(self, node: str) -> None:
+        """The first call names the node that holds the system's office at the start."""
+
+    def node_died(self, node: str, cause: str) -> None:
+        """By itself. It stays down."""
 
 
 class ClientHost(Host, Protocol):
@@ -46,10 +53,10 @@ class World(Protocol):
         """Run until `director` ends, then clear everything away."""
 
     def now_ns(self) -> int:
-        """The time since the run began."""
+        """The time since the system was ready."""
 
     async def start(self, system: System) -> dict[str, Address]:
-        """Start the nodes, and give the address at which clients reach each."""
+        """Start the nodes, wait until they are ready, and give the address of each."""
 
     def add_client(self, name: str) -> ClientHost: ...
 

@@ -14,7 +14,7 @@ class Rig:
         self.began, self.ended, self.commands = [], [], []
         self.address = None
 
-    def command_sent(self, host, command):
+    def command_sent(self, host, receiver, command):
         self.commands.append((host, command))
 
     def fault_began(self, strike):
@@ -22,6 +22,9 @@ class Rig:
 
     def fault_ended(self, strike):
         self.ended.append(strike.fault.kind)
+
+    def node_died(self, node, cause):
+        raise AssertionError(f"{node} died: {cause}")
 
     @property
     def now_ms(self):

@@ -1,6 +1,6 @@
 from abc import ABC, abstractmethod
 
-from redquake_chaos.client import Env
+from redquake_chaos.env import Env
 
 
 class LockRecipe(ABC):
@@ -9,7 +9,7 @@ class LockRecipe(ABC):
     key = "lock"
 
     def __init__(self, env: Env) -> None:
-        self.redis = env.connection("server").call
+        self.redis = env.primary().call
         self.lease_ms = env.settings.lease_ms
         self._random = env.host.random
 

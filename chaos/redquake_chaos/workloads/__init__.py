@@ -4,9 +4,13 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
-from redquake_chaos.client import Env
+from redquake_chaos.env import Env
 from redquake_core.chaos import Settings
 from redquake_core.history import Event
+
+
+def name_of(operation: str) -> str:
+    return operation.partition(" ")[0]
 
 
 class Refused(Exception):
@@ -51,12 +55,19 @@ class Workload(Protocol):
     def description(self) -> str: ...
 
     @property
-    def operations(self) -> tuple[str, ...]: ...
+    def operations(self) -> tuple[str, ...]:
+        """All that a step may `do`. A first word is the history's `f`, and the rest arguments.
+
+        Bursts in saved stories pick from these by position, so they may never change.
+        """
 
     def client(self, env: Env) -> Client: ...
 
     def final_read(self, settings: Settings) -> Iterable[tuple[int, str]]:
-        """What a new client does once all has healed: a wait in milliseconds, and an operation."""
+        """What a new client does once all has healed: a wait in milliseconds, and an operation.
+
+        Each is tried until it is answered. If it never is, the system has made no progress.
+        """
 
     def wording(self, invoke: Event, completion: Event) -> Wording: ...
 

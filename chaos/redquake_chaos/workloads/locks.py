@@ -5,7 +5,7 @@ import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
-from redquake_chaos.client import Env
+from redquake_chaos.env import Env
 from redquake_chaos.recipes.lock import LockRecipe
 from redquake_chaos.workloads import Ending, Refused, Tenure, Wording
 from redquake_checkers.locks import REFUSED, holds_in

@@ -43,6 +43,9 @@ class End(asyncio.Transport):
         if not self.closing and not self._protocol.eof_received():
             self.close()
 
+    def receive_reset(self) -> None:
+        self.lose(ConnectionResetError(errno.ECONNRESET, os.strerror(errno.ECONNRESET)))
+
     def lose(self, error: Exception | None) -> None:
         if not self.closing:
             self.closing = True
@@ -50,6 +53,11 @@ class End(asyncio.Transport):
 
     def send_eof(self) -> None:
         self.outgoing.then(self.peer.receive_eof)
+
+    def forget(self, restarted: HostLoop) -> None:
+        """Its machine has restarted, and answers whatever still comes with a reset."""
+        self.closing = True
+        self.incoming.redirect(restarted, lambda _: self.outgoing.then(self.peer.receive_reset))
 
     def write(self, data: Any) -> None:
         if data and not self.closing:
@@ -130,8 +138,8 @@ class Connection:
         server.outgoing = client.incoming = self.replies
         self.was_reset = False
 
-    def ends_on(self, host: HostLoop) -> list[End]:
-        return [end for end in (self.client, self.server) if end.loop is host]
+    def touches(self, host: str) -> bool:
+        return host in (self.client.loop.name, self.server.loop.name)
 
     @property
     def ended(self) -> bool:
@@ -145,4 +153,4 @@ class Connection:
         self.was_reset = True
         self.silence()
         for end in (self.client, self.server):
-            end.lose(ConnectionResetError(errno.ECONNRESET, os.strerror(errno.ECONNRESET)))
+            end.receive_reset()

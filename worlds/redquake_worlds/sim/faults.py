@@ -1,42 +1,73 @@
 """What each fault does. They act on hosts and links, so they strike any client alike."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import replace as replace_field
 from typing import assert_never
 
+from msgspec.structs import replace
+
 from redquake_core.history import NS_PER_MS
-from redquake_core.steps import ClientCrash, Delay, DropReply, Fault, Partition, Pause, Reset
+from redquake_core.steps import (
+    DISK_SYNC,
+    EVERY_NODE,
+    ClientCrash,
+    ClockJump,
+    ConnectionFault,
+    Crash,
+    Delay,
+    DropReply,
+    Fault,
+    Partition,
+    Pause,
+    PowerLoss,
+    Reset,
+)
 from redquake_worlds.cues import Cues
+from redquake_worlds.roles import Roles
 from redquake_worlds.sim.connection import Connection
-from redquake_worlds.sim.loop import HostLoop
+from redquake_worlds.sim.machine import Machine
 from redquake_worlds.sim.network import Cut, Network
-from redquake_worlds.sim.scheduler import Scheduler
 from redquake_worlds.world import Observer, Strike
+
+_Undo = Callable[[], None]
 
 
 class Nemesis:
     def __init__(
-        self, loop: HostLoop, scheduler: Scheduler, network: Network, observer: Observer
+        self, network: Network, machines: Mapping[str, Machine], roles: Roles, observer: Observer
     ) -> None:
-        self._loop = loop
-        self._scheduler = scheduler
+        self._loop = asyncio.get_running_loop()
+        self._scheduler = network.scheduler
         self._network = network
+        self._machines = machines
+        self._roles = roles
         self._observer = observer
         self._cues = Cues()
         self._silenced: list[Connection] = []
         self._last_end_ns = 0
+        self._set_back_ms = 0
 
     def inject(self, fault: Fault) -> None:
-        if fault.cue is None:
-            self._strike(Strike(fault, fault.host), None)
-        else:
-            self._cues.add(fault, fault.cue)
+        fault = self._roles.resolve(fault)
+        if any(host not in self._network.hosts for host in fault.hosts):
+            return  # nobody has ever had its role
+        parts: list[Fault] = [fault]
+        if isinstance(fault, ConnectionFault):
+            parts = [replace(fault, host=host, also=()) for host in fault.hosts]
+        for part in parts:
+            if part.cue is None:
+                self._strike(Strike(part, self._roles.leader), None)
+            else:
+                self._cues.add(part, part.cue)
 
     async def heal(self) -> None:
         self._cues.clear()
         for connection in self._network.connections():
             connection.replies.forget_delays()
-        await self._sleep_past(self._last_end_ns)
+        # A clock that was set back stays so, and what it was timing takes that much longer.
+        caught_up_ns = self._scheduler.now_ns + self._set_back_ms * NS_PER_MS
+        await self._sleep_past(max(self._last_end_ns, caught_up_ns))
         pipes = [
             pipe for each in self._network.connections() for pipe in (each.requests, each.replies)
         ]
@@ -46,68 +77,113 @@ class Nemesis:
 
     def tap(self, connection: Connection, command: str, data: bytes) -> None:
         """Send a command on its way, between the faults that were waiting for it."""
-        sender = connection.client.loop
+        loop = connection.client.loop
+        sender, receiver = loop.name, connection.server.loop.name
         afterwards = []
-        for fault in self._cues.due(command, sender.name, connection.server.loop.name):
-            strike = Strike(fault, fault.host, command, sender.name)
+        for fault in self._cues.due(command, sender, receiver):
+            strike = Strike(fault, self._roles.leader, command, sender, receiver)
             if isinstance(fault, DropReply) or (fault.cue and fault.cue.when == "after"):
                 afterwards.append(strike)
             else:
                 self._strike(strike, connection)
-        sender.when_awake(self._send, connection, command, data, afterwards)
+        loop.when_awake(self._send, connection, command, data, afterwards)
+
+    def before_sync(self, node: str) -> None:
+        for fault in self._cues.due(DISK_SYNC, node, node):
+            self._strike(Strike(fault, self._roles.leader, DISK_SYNC, node, node), None)
 
     def _send(
         self, connection: Connection, command: str, data: bytes, afterwards: list[Strike]
     ) -> None:
         if not connection.was_reset:
-            self._observer.command_sent(connection.client.loop.name, command)
+            ends = connection.client.loop.name, connection.server.loop.name
+            self._observer.command_sent(*ends, command)
             connection.requests.send(data)
             for strike in afterwards:
                 self._strike(strike, connection)
 
     def _strike(self, strike: Strike, connection: Connection | None) -> None:
         """`connection` is the one that carried the cue."""
-        host = self._network.hosts[strike.host]
-        if not host.alive:
+        hosts = [host for host in strike.fault.hosts if self._can_strike(strike.fault, host)]
+        if not hosts:
             return
-        match fault := strike.fault:
+        fault = replace(strike.fault, host=hosts[0], also=tuple(hosts[1:]))
+        strike = replace_field(strike, fault=fault)
+        match fault:
             case Pause():
-                host.pause()
-                self._last_for(fault.duration_ms, strike, host.resume)
+                self._last_for(fault.duration_ms, strike, *map(self._pause, hosts))
+            case Crash():
+                self._last_for(fault.duration_ms, strike, *map(self._crash, hosts))
+            case PowerLoss():
+                self._last_for(fault.duration_ms, strike, *map(self._cut_power, hosts))
             case Partition():
-                cut = _cut_for(fault, host.name)
-                self._network.cut(cut)
-                self._last_for(fault.duration_ms, strike, lambda: self._network.mend(cut))
+                self._last_for(
+                    fault.duration_ms, strike, self._cut(_cut_for(fault, self._machines))
+                )
+            case ClockJump():
+                for host in hosts:
+                    self._machines[host].host.clock_ahead_ms += fault.by_ms
+                self._set_back_ms += max(0, -fault.by_ms)
+                self._observer.fault_began(strike)
             case ClientCrash():
-                self._crash(strike, host)
+                for host in hosts:
+                    self._network.end_process(self._network.hosts[host])
+                self._observer.fault_began(strike)
             case Reset():
-                self._reset(strike, [connection] if connection else self._connections_of(host))
+                self._reset(strike, connection)
             case Delay():
                 assert connection is not None
-                pipe = connection.requests if fault.cue.when == "before" else connection.replies
-                pipe.delay_next(
-                    fault.duration_ms * NS_PER_MS,
-                    fault.split_at,
-                    on_delay=lambda: self._last_for(fault.duration_ms, strike, lambda: None),
-                )
+                self._delay(strike, fault, connection)
             case DropReply():
                 assert connection is not None
                 connection.requests.then(lambda: self._drop_reply(strike, fault, connection))
             case _:
                 assert_never(fault)
 
-    def _crash(self, strike: Strike, host: HostLoop) -> None:
-        for connection in self._connections_of(host):
-            for end in connection.ends_on(host):
-                end.send_eof()  # the kernel outlives the process, and closes its sockets
-        host.kill()
-        self._observer.fault_began(strike)
+    def _can_strike(self, fault: Fault, host: str) -> bool:
+        """A node that is down still has its links and its clock."""
+        if host in self._machines and isinstance(fault, Partition | ClockJump):
+            return True
+        return self._network.hosts[host].alive
 
-    def _reset(self, strike: Strike, connections: list[Connection]) -> None:
+    def _pause(self, host: str) -> _Undo:
+        loop = self._network.hosts[host]
+        loop.pause()
+        return loop.resume
+
+    def _crash(self, node: str) -> _Undo:
+        self._machines[node].crash()
+        return self._machines[node].start
+
+    def _cut_power(self, node: str) -> _Undo:
+        self._machines[node].lose_power()
+        mend = self._cut(lambda sender, receiver: receiver == node)
+
+        def power_up() -> None:
+            self._machines[node].start()
+            mend()
+
+        return power_up
+
+    def _cut(self, cut: Cut) -> _Undo:
+        self._network.cut(cut)
+        return lambda: self._network.mend(cut)
+
+    def _reset(self, strike: Strike, cued: Connection | None) -> None:
+        of_host = (each for each in self._network.connections() if each.touches(strike.fault.host))
+        connections = [cued] if cued else list(of_host)
         if any(not connection.ended for connection in connections):
             for connection in connections:
                 connection.reset()
             self._observer.fault_began(strike)
+
+    def _delay(self, strike: Strike, fault: Delay, connection: Connection) -> None:
+        pipe = connection.requests if fault.cue.when == "before" else connection.replies
+        pipe.delay_next(
+            fault.duration_ms * NS_PER_MS,
+            fault.split_at,
+            on_delay=lambda: self._last_for(fault.duration_ms, strike),
+        )
 
     def _drop_reply(self, strike: Strike, fault: DropReply, connection: Connection) -> None:
         if fault.then == "reset":
@@ -117,29 +193,28 @@ class Nemesis:
             self._silenced.append(connection)
         self._observer.fault_began(strike)
 
-    def _connections_of(self, host: HostLoop) -> list[Connection]:
-        return [each for each in self._network.connections() if each.ends_on(host)]
-
-    def _last_for(self, duration_ms: int, strike: Strike, undo: Callable[[], None]) -> None:
+    def _last_for(self, duration_ms: int, strike: Strike, *undoings: _Undo) -> None:
         def end() -> None:
             self._observer.fault_ended(strike)
-            undo()
+            for undo in undoings:
+                undo()
 
-        end_ns = self._scheduler.now_ns + duration_ms * NS_PER_MS
-        self._last_end_ns = max(self._last_end_ns, end_ns)
-        self._loop.call_at_ns(end_ns, end)
+        self._last_end_ns = max(self._last_end_ns, self._scheduler.now_ns + duration_ms * NS_PER_MS)
+        self._loop.call_later(duration_ms / 1000, end)
         self._observer.fault_began(strike)
 
     async def _sleep_past(self, time_ns: int) -> None:
         await asyncio.sleep((max(time_ns - self._scheduler.now_ns, 0) + NS_PER_MS) / 1e9)
 
 
-def _cut_for(fault: Partition, host: str) -> Cut:
+def _cut_for(fault: Partition, nodes: Collection[str]) -> Cut:
+    side = set(fault.hosts)
+    peers = {*fault.peers, *(nodes if EVERY_NODE in fault.peers else ())}
+
     def cut(sender: str, receiver: str) -> bool:
-        if sender == host and fault.direction != "inbound":
-            return not fault.peers or receiver in fault.peers
-        if receiver == host and fault.direction != "outbound":
-            return not fault.peers or sender in fault.peers
-        return False
+        if (sender in side) == (receiver in side):
+            return False
+        peer, direction = (receiver, "outbound") if sender in side else (sender, "inbound")
+        return fault.direction in ("both", direction) and (not peers or peer in peers)
 
     return cut

@@ -4,6 +4,7 @@ from random import Random
 from typing import Any
 
 from redquake_core.history import NS_PER_MS
+from redquake_worlds.sim.disk import SimDisk
 from redquake_worlds.sim.loop import HostLoop
 from redquake_worlds.sim.scheduler import Scheduler
 
@@ -11,19 +12,21 @@ _WALL_CLOCK_AT_START_MS = 1_700_000_000_000
 
 
 class SimHost:
-    """The `Host` that a simulated node or client gets."""
+    """The `Host` that a simulated client gets, or a node for one life."""
 
-    def __init__(self, loop: HostLoop, scheduler: Scheduler, seed: int) -> None:
-        self._loop = loop
+    def __init__(self, loop: HostLoop, scheduler: Scheduler, seed: int, life: int = 0) -> None:
+        self.loop = loop
+        self.disk = SimDisk()
+        self.clock_ahead_ms = 0
         self._scheduler = scheduler
-        self._seed = seed
+        self._seed = f"{seed} host {loop.name}" + "'" * life
 
     @cached_property
     def random(self) -> Random:
-        return Random(f"{self._seed} host {self._loop.name}")
+        return Random(self._seed)
 
     def wall_clock_ms(self) -> int:
-        return _WALL_CLOCK_AT_START_MS + self._scheduler.now_ns // NS_PER_MS
+        return _WALL_CLOCK_AT_START_MS + self.clock_ahead_ms + self._scheduler.now_ns // NS_PER_MS
 
     def spawn(self, program: Coroutine[Any, Any, object]) -> None:
-        self._loop.spawn(program)
+        self.loop.spawn(program)

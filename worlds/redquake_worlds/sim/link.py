@@ -82,6 +82,11 @@ class Pipe:
         self._open = False
         self._in_flight.clear()
 
+    def redirect(self, receiver: HostLoop, receive: Callable[[bytes], None]) -> None:
+        self._receiver, self._receive, self._reading = receiver, receive, True
+        for arrival_ns, _ in self._in_flight:
+            receiver.call_at_ns(arrival_ns, self._deliver)
+
     def set_reading(self, reading: bool) -> None:
         self._reading = reading
         if reading:

@@ -26,6 +26,7 @@ class HostLoop(asyncio.AbstractEventLoop):
         self.name = name
         self.alive = True
         self.awake = True  # alive, and not paused
+        self.on_failure: Callable[[BaseException], None] = scheduler.stop
         self._scheduler = scheduler
         self._network = network
         self._pauses = 0
@@ -50,6 +51,13 @@ class HostLoop(asyncio.AbstractEventLoop):
     def kill(self) -> None:
         self.alive = self.awake = False
         self._backlog.clear()
+
+    def fail(self, error: BaseException) -> None:
+        """The host's own code raised this, and nothing caught it."""
+        if isinstance(error, SimulationError):
+            self._scheduler.stop(error)
+        elif self.alive:
+            self.on_failure(error)
 
     def defer(self, call: Call) -> None:
         if self.alive:
@@ -131,7 +139,7 @@ class HostLoop(asyncio.AbstractEventLoop):
 
     def call_exception_handler(self, context: dict[str, Any]) -> None:
         if self.alive:
-            self._scheduler.stop(context.get("exception") or SimulationError(context["message"]))
+            self.fail(context.get("exception") or SimulationError(context["message"]))
 
     def get_debug(self) -> bool:
         return False

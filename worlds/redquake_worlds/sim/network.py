@@ -8,7 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from random import Random
 
-from redquake_worlds.sim.connection import Connection, Tap
+from redquake_worlds.sim.connection import Connection, End, Tap
 from redquake_worlds.sim.link import Link
 from redquake_worlds.sim.loop import HostLoop
 from redquake_worlds.sim.scheduler import Scheduler, SimulationError
@@ -40,8 +40,8 @@ class Network:
     tap: Tap
 
     def __init__(self, scheduler: Scheduler, seed: int, latency_us: int) -> None:
-        self._scheduler = scheduler
-        self._seed = seed
+        self.scheduler = scheduler
+        self.seed = seed
         self._latency_us = latency_us
         self._links: dict[tuple[str, str], Link] = {}
         self._listeners: dict[Address, Listener] = {}
@@ -49,11 +49,23 @@ class Network:
         self._cuts: list[Cut] = []
         self._client_ports = itertools.count(_FIRST_CLIENT_PORT)
         self.hosts: dict[str, HostLoop] = {}
+        self.loops: list[HostLoop] = []  # with those of nodes that have since restarted
 
     def add_host(self, name: str) -> HostLoop:
         # What it leaves out of asyncio's interface (pipes, signals, raw sockets) raises.
-        self.hosts[name] = HostLoop(name, self._scheduler, self)  # type: ignore[abstract]
-        return self.hosts[name]
+        loop = HostLoop(name, self.scheduler, self)  # type: ignore[abstract]
+        self.hosts[name] = loop
+        self.loops.append(loop)
+        return loop
+
+    def ends_on(self, loop: HostLoop) -> list[End]:
+        ends = (end for each in self.connections() for end in (each.client, each.server))
+        return [end for end in ends if end.loop is loop]
+
+    def end_process(self, loop: HostLoop) -> None:
+        for end in self.ends_on(loop):
+            end.send_eof()  # the kernel outlives the process, and closes its sockets
+        loop.kill()
 
     def connections(self) -> list[Connection]:
         self._connections = [each for each in self._connections if not each.ended]
@@ -86,7 +98,7 @@ class Network:
         if listener is None:
             raise ConnectionRefusedError(errno.ECONNREFUSED, os.strerror(errno.ECONNREFUSED))
         addresses = (loop.name, next(self._client_ports)), address
-        connection = Connection(self._scheduler, (loop, listener.loop), addresses, links, self.tap)
+        connection = Connection(self.scheduler, (loop, listener.loop), addresses, links, self.tap)
         self._connections.append(connection)
         listener.loop.call_soon(lambda: connection.server.attach(listener.protocol_factory()))
         protocol = protocol_factory()
@@ -106,13 +118,13 @@ class Network:
             elif not crossed.cancelled():
                 crossed.set_result(None)
 
-        loop.call_at_ns(self._scheduler.now_ns + link.latency_ns(), arrive)
+        loop.call_at_ns(self.scheduler.now_ns + link.latency_ns(), arrive)
         return crossed
 
     def _link(self, sender: str, receiver: str) -> Link:
         if (sender, receiver) not in self._links:
             self._links[sender, receiver] = Link(
-                Random(f"{self._seed} link {sender} {receiver}"),
+                Random(f"{self.seed} link {sender} {receiver}"),
                 self._latency_us,
                 is_cut=lambda: any(cut(sender, receiver) for cut in self._cuts),
             )
@@ -120,4 +132,4 @@ class Network:
 
     def _partitions_changed(self) -> None:
         for link in self._links.values():
-            link.partitions_changed(self._scheduler.now_ns)
+            link.partitions_changed(self.scheduler.now_ns)

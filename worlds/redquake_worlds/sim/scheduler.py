@@ -63,7 +63,10 @@ class Scheduler:
             if loop.awake:
                 if loop is not current:
                     asyncio._set_running_loop(current := loop)
-                call.context.run(call.callback, *call.args)
+                try:
+                    call.context.run(call.callback, *call.args)
+                except Exception as error:
+                    loop.fail(error)
             else:
                 loop.defer(call)
         if self._error is not None:

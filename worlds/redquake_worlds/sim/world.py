@@ -1,39 +1,38 @@
 import asyncio
-from collections.abc import Awaitable, Callable, Coroutine
-from typing import Any, TypeVar
+from collections.abc import Coroutine
+from typing import Any, TypeVar, get_args
 
-from redquake_core.host import Host
 from redquake_core.steps import Fault
-from redquake_reference.server import Server
+from redquake_worlds.roles import Roles
+from redquake_worlds.sim.connection import Connection
 from redquake_worlds.sim.faults import Nemesis
 from redquake_worlds.sim.host import SimHost
+from redquake_worlds.sim.machine import Machine
 from redquake_worlds.sim.network import Network
 from redquake_worlds.sim.scheduler import Scheduler
 from redquake_worlds.sim.seal import seal_simulations
-from redquake_worlds.systems import Node, System
+from redquake_worlds.systems import System
 from redquake_worlds.world import Address, Observer, WorldKind
 
 T = TypeVar("T")
 
 _NODE_PORT = 7000
-
-
-async def _start_server(host: Host, address: Address) -> None:
-    await Server(host).listen(*address)
-
-
-# Each starts a node on its host, and returns once it is listening.
-_PROGRAMS: dict[str, Callable[[Host, Address], Awaitable[None]]] = {"server": _start_server}
+_READY_POLL_S = 0.01
+_READY_POLLS = 3000
 
 
 class SimWorld:
+    _roles: Roles
+    _nemesis: Nemesis
+
     def __init__(self, seed: int, latency_us: int, observer: Observer) -> None:
-        self._seed = seed
+        self._observer = observer
         self._scheduler = Scheduler()
         self._network = Network(self._scheduler, seed, latency_us)
+        self._network.tap = self._tap
         self._loop = self._network.add_host("director")
-        self._nemesis = Nemesis(self._loop, self._scheduler, self._network, observer)
-        self._network.tap = self._nemesis.tap
+        self._machines: dict[str, Machine] = {}
+        self._began_ns: int | None = None
 
     def run(self, director: Coroutine[Any, Any, T]) -> T:
         seal_simulations()
@@ -43,26 +42,44 @@ class SimWorld:
         try:
             self._scheduler.run()
         finally:
-            loops = self._network.hosts.values()
-            for loop in loops:
+            for loop in self._network.loops:
                 loop.kill()
-            for loop in loops:
+            for loop in self._network.loops:
                 loop.dismantle()
             self._scheduler.clear()
             asyncio._set_running_loop(outer_loop)
         return task.result()
 
     def now_ns(self) -> int:
-        return self._scheduler.now_ns
+        return 0 if self._began_ns is None else self._scheduler.now_ns - self._began_ns
 
     async def start(self, system: System) -> dict[str, Address]:
-        addresses = {node.name: (node.name, _NODE_PORT) for node in system.nodes}
-        for listening in [self._boot(node, addresses[node.name]) for node in system.nodes]:
-            await listening
+        """A system that never gets ready has its story all the same, and makes no progress."""
+        addresses = {name: (name, _NODE_PORT) for name in system.names}
+        self._roles = Roles(system.office)
+        self._nemesis = Nemesis(self._network, self._machines, self._roles, self._observer)
+        for node in system.nodes:
+            self._machines[node.name] = machine = Machine(
+                node,
+                system,
+                addresses,
+                self._network,
+                before_sync=self._nemesis.before_sync,
+                on_death=self._observer.node_died,
+            )
+            machine.start()
+        await asyncio.sleep(0)
+        for _ in range(_READY_POLLS):
+            if self._is_ready(system):
+                break
+            await asyncio.sleep(_READY_POLL_S)
+        self._began_ns = self._scheduler.now_ns
+        if self._roles.leader is not None:
+            self._observer.elected(self._roles.leader)
         return addresses
 
     def add_client(self, name: str) -> SimHost:
-        return self._add_host(name)
+        return SimHost(self._network.add_host(name), self._scheduler, self._network.seed)
 
     def inject(self, fault: Fault) -> None:
         self._nemesis.inject(fault)
@@ -70,23 +87,22 @@ class SimWorld:
     async def heal(self) -> None:
         await self._nemesis.heal()
 
-    def _add_host(self, name: str) -> SimHost:
-        return SimHost(self._network.add_host(name), self._scheduler, self._seed)
+    def _is_ready(self, system: System) -> bool:
+        if system.office is not None and self._roles.leader is None:
+            return False
+        return all(each.running and each.running.ready() for each in self._machines.values())
 
-    def _boot(self, node: Node, address: Address) -> asyncio.Future[None]:
-        host = self._add_host(node.name)
-        listening = self._loop.create_future()
-
-        async def boot() -> None:
-            await _PROGRAMS[node.program](host, address)
-            listening.set_result(None)
-
-        host.spawn(boot())
-        return listening
+    def _tap(self, connection: Connection, command: str, data: bytes) -> None:
+        """Whoever wins an election tells the others at once, so no timer need watch for it."""
+        machine = self._machines.get(connection.client.loop.name)
+        claim = machine and machine.running and machine.running.leader()
+        if claim and self._roles.notice(*claim) and self._began_ns is not None:
+            self._observer.elected(claim[1])
+        self._nemesis.tap(connection, command, data)
 
 
 SIM = WorldKind(
     "sim",
-    faults=frozenset({"partition", "delay", "drop-reply", "reset", "pause", "client-crash"}),
+    faults=frozenset(fault.__struct_config__.tag for fault in get_args(Fault)),
     create=SimWorld,
 )

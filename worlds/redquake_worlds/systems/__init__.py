@@ -1,23 +1,57 @@
 """Topologies, as data. Each world knows how to start a node of each program."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 
 @dataclass(frozen=True)
 class Node:
     name: str
     program: str
+    settings: Mapping[str, str] = field(default_factory=dict)  # as in redis.conf
+    follows: str | None = None  # the node that it replicates, or watches, at first
+
+
+@dataclass(frozen=True)
+class Office:
+    """A role that moves from node to node by election."""
+
+    title: str  # such as "primary"
+    others: str  # such as "replica": the other candidates are then "replica-1", "replica-2"
+    candidates: tuple[str, ...]
+
+    @property
+    def roles(self) -> tuple[str, ...]:
+        numbers = range(1, len(self.candidates))
+        return (self.title, *(f"{self.others}-{number}" for number in numbers))
+
+    def roles_under(self, leader: str) -> dict[str, str]:
+        """The role of each candidate, while this one holds the office."""
+        others = [name for name in self.candidates if name != leader]
+        return dict(zip([leader, *others], self.roles, strict=True))
 
 
 @dataclass(frozen=True)
 class System:
     description: str
     nodes: tuple[Node, ...]
+    office: Office | None = None
+    settle_ms: int = 0  # how long after healing its nodes may still disagree
+
+    def running(self, program: str) -> tuple[str, ...]:
+        return tuple(node.name for node in self.nodes if node.program == program)
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return tuple(node.name for node in self.nodes)
 
     @property
     def roles(self) -> tuple[str, ...]:
-        """The names by which a story's steps may speak of nodes."""
-        return tuple(node.name for node in self.nodes)
+        """One for each node. A story may also call a node by its name."""
+        if self.office is None:
+            return self.names
+        candidates = self.office.candidates
+        return (*self.office.roles, *(name for name in self.names if name not in candidates))
 
 
 SINGLE = System("one server", (Node("server", program="server"),))

@@ -1,6 +1,4 @@
-"""The scenarios that come with redquake."""
-
-import difflib
+"""Locks that live in one key."""
 
 from redquake_chaos.recipes.lock_get_then_delete import GetThenDelete
 from redquake_chaos.recipes.lock_plain_delete import PlainDelete
@@ -9,12 +7,11 @@ from redquake_chaos.recipes.lock_token import Token
 from redquake_chaos.scenario import Claim, Scenario, Weakness
 from redquake_chaos.workloads.locks import LockWorkload
 from redquake_checkers.locks import check_locks
-from redquake_core.errors import UsageError
 from redquake_worlds.systems import SINGLE
 
 A_SOUND_LOCK = Claim("one holder at a time, and the lock is always freed", check_locks)
 
-CATALOGUE = (
+SCENARIOS = (
     Scenario(
         "lock-setnx-expire",
         SINGLE,
@@ -52,12 +49,3 @@ CATALOGUE = (
         claim=A_SOUND_LOCK,
     ),
 )
-
-
-def scenario_named(name: str) -> Scenario:
-    by_name = {scenario.name: scenario for scenario in CATALOGUE}
-    if name not in by_name:
-        close = difflib.get_close_matches(name[:100], by_name, n=1)
-        hint = f"did you mean {close[0]}?" if close else "`redquake chaos --list` names them all"
-        raise UsageError(f"there is no scenario called {name!r}; {hint}")
-    return by_name[name]

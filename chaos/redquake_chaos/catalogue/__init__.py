@@ -1,0 +1,18 @@
+"""The scenarios that come with redquake, a family to a file."""
+
+import difflib
+
+from redquake_chaos.catalogue import locks
+from redquake_chaos.scenario import Scenario
+from redquake_core.errors import UsageError
+
+CATALOGUE = (*locks.SCENARIOS,)
+
+
+def scenario_named(name: str) -> Scenario:
+    by_name = {scenario.name: scenario for scenario in CATALOGUE}
+    if name not in by_name:
+        close = difflib.get_close_matches(name[:100], by_name, n=1)
+        hint = f"did you mean {close[0]}?" if close else "`redquake chaos --list` names them all"
+        raise UsageError(f"there is no scenario called {name!r}; {hint}")
+    return by_name[name]

@@ -1,0 +1,39 @@
+"""What a workload's client has to work with."""
+
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass, field
+
+from redquake_chaos.client import Connection, Traffic
+from redquake_chaos.discovery import PrimaryConnection
+from redquake_core.chaos import Settings
+from redquake_core.host import Host
+from redquake_worlds.systems import System
+from redquake_worlds.world import Address
+
+
+@dataclass(kw_only=True)
+class Env:
+    client: int
+    host: Host
+    system: System
+    addresses: Mapping[str, Address]
+    settings: Settings
+    now_ns: Callable[[], int]  # the history's clock
+    # Performs and records an operation beside the client's own, as a watchdog does. Once the
+    # story's steps are over it does nothing, and says False.
+    beside: Callable[[str], Awaitable[bool]]
+    # A client with sockets of its own counts its requests here: an error after none is a `fail`.
+    traffic: Traffic = field(default_factory=Traffic)
+
+    def connection(self, node: str, timeout_ms: int | None = None) -> Connection:
+        timeout_ms = timeout_ms or self.settings.timeout_ms
+        return Connection(self.addresses[node], timeout_ms, self.traffic)
+
+    def primary(self) -> Connection:
+        """To the server that takes writes. Each client begins by asking a different sentinel."""
+        sentinels = [self.addresses[name] for name in self.system.running("sentinel")]
+        if not sentinels:
+            return self.connection(self.system.running("server")[0])
+        first = self.client % len(sentinels)
+        in_turn = sentinels[first:] + sentinels[:first]
+        return PrimaryConnection(in_turn, self.settings.timeout_ms, self.traffic)

@@ -1,0 +1,158 @@
+"""The menus that faults are drawn from."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol, TypeVar
+
+from redquake_core.steps import (
+    DISK_SYNC,
+    EVERY_NODE,
+    ClientCrash,
+    ClockJump,
+    Crash,
+    Cue,
+    Delay,
+    DropReply,
+    Fault,
+    Partition,
+    Pause,
+    PowerLoss,
+    Reset,
+)
+from redquake_worlds.systems import System
+
+T = TypeVar("T")
+
+# Times lie on both sides of the lease (2 s) and of each timeout.
+_DURATIONS_MS = (10, 100, 700, 1500, 2100, 2500, 3000, 4000, 6000)
+_DOWNTIMES_MS = (10, 10, 100, 100, 700, 1500, 3000)
+_JUMPS_MS = (2100, 1000, 5000, 60_000, 100, -100, -1000, -2100)
+_CUE_SHAPES = [(before, skip) for skip in (0, 0, 0, 1, 2) for before in (True, False)]
+
+_Aim = dict[str, Any]  # a fault's `host`, `also` and `cue`
+
+
+@dataclass(frozen=True)
+class Cast:
+    system: System
+    clients: Sequence[str]
+    client_commands: Sequence[str]
+    node_commands: Mapping[str, Sequence[tuple[str, str]]]  # each with the roles it goes between
+
+
+class _Pick(Protocol):
+    def __call__(self, menu: Sequence[T]) -> T: ...
+
+
+@dataclass(frozen=True)
+class FaultChooser:
+    pick: _Pick
+    cast: Cast
+    longest_ms: int
+
+    def duration_ms(self, menu: Sequence[int] = _DURATIONS_MS) -> int:
+        return min(self.pick(menu), self.longest_ms)
+
+    def node(self) -> str:
+        """Whoever holds an office draws half of the fire."""
+        office = self.cast.system.office
+        if office and self.pick((True, False)):
+            return office.title
+        return self.pick(self.cast.system.roles)
+
+    def nodes(self, count: int | None = None) -> list[str]:
+        """One node as a rule, but also two, a bare majority, or all."""
+        roles = self.cast.system.roles
+        count = count or self.pick((1, 1, 1, 1, 2, len(roles) // 2 + 1, len(roles) // 2 + 1, 99))
+        chosen = [self.node()]
+        while len(chosen) < min(count, len(roles)):
+            chosen.append(self.pick([role for role in roles if role not in chosen]))
+        return sorted(chosen, key=roles.index)
+
+    def cue(self, commands: Sequence[str] = (), peer: str | None = None) -> Cue:
+        before, skip = self.pick(_CUE_SHAPES)
+        command = self.pick(commands or self.cast.client_commands or [None])
+        return Cue(when="before" if before else "after", command=command, skip=skip, peer=peer)
+
+    def at_client(self) -> _Aim:
+        cue = self.cue() if self.pick((False, True, True, True)) else None
+        return _aim([self.pick(self.cast.clients)], cue)
+
+    def at_nodes(self) -> _Aim:
+        hosts = self.nodes()
+        moment = self.pick(("now", "now", "now", "command", "command", "sync"))
+        if moment == "sync":
+            return _aim(hosts, Cue(command=DISK_SYNC, skip=self.pick((0, 0, 1, 2))))
+        commands = self.pick((self.cast.client_commands, list(self.cast.node_commands)))
+        return _aim(hosts, self.cue(commands) if moment == "command" else None)
+
+    def at_host(self) -> _Aim:
+        return self.at_client() if self.pick(self._sides()) else self.at_nodes()
+
+    def at_connection(self) -> _Aim:
+        """A client's, to any node or to one; those of some nodes; or one between two nodes."""
+        between_nodes = self.pick((False, True))
+        if between_nodes and self.cast.node_commands:
+            command = self.pick(list(self.cast.node_commands))
+            sender, receiver = self.pick(self.cast.node_commands[command])
+            return _aim([sender], self.cue([command], receiver))
+        client = self.pick(self.cast.clients)
+        if self.pick(self._sides()):
+            return _aim([client], self.cue())
+        return _aim(self.nodes(), self.cue(peer=self.pick((None, client))))
+
+    def sides_of_cut(self) -> _Aim:
+        roles = self.cast.system.roles
+        if len(roles) == 1:
+            return self.at_host()
+        shape = self.pick(("host", "isolate", "isolate", "halves", "bridge", "link", "client"))
+        if shape == "host":
+            return self.at_host()
+        if shape == "isolate":  # clients still reach it
+            return _aim([self.node()]) | {"peers": (EVERY_NODE,)}
+        if shape == "client":
+            return _aim([self.pick(self.cast.clients)]) | {"peers": tuple(self.nodes())}
+        side = self.nodes(1 if shape == "link" else len(roles) // 2)
+        others = [role for role in roles if role not in side]
+        if shape == "link":
+            return _aim(side) | {"peers": (self.pick(others),)}
+        if shape == "bridge" and len(others) > 1:
+            others.remove(self.pick(others))
+            return _aim(side) | {"peers": tuple(others)}
+        clients = [client for client in self.cast.clients if self.pick((False, True))]
+        return _aim(side + clients) | {"peers": self.pick(((), (EVERY_NODE,)))}
+
+    def _sides(self) -> tuple[bool, ...]:
+        """How often a fault is for a client (True), against how often for nodes."""
+        return (True, True, True, False) if len(self.cast.system.nodes) == 1 else (True, False)
+
+
+def _aim(hosts: Sequence[str], cue: Cue | None = None) -> _Aim:
+    return {"host": hosts[0], "also": tuple(hosts[1:]), "cue": cue}
+
+
+FAULTS: dict[str, Callable[[FaultChooser], Fault]] = {
+    "pause": lambda choose: Pause(**choose.at_host(), duration_ms=choose.duration_ms()),
+    "client-crash": lambda choose: ClientCrash(**choose.at_client()),
+    "crash": lambda choose: Crash(
+        **choose.at_nodes(), duration_ms=choose.duration_ms(_DOWNTIMES_MS)
+    ),
+    "power-loss": lambda choose: PowerLoss(
+        **choose.at_nodes(), duration_ms=choose.duration_ms(_DOWNTIMES_MS)
+    ),
+    "clock-jump": lambda choose: ClockJump(**choose.at_nodes(), by_ms=choose.pick(_JUMPS_MS)),
+    "partition": lambda choose: Partition(
+        **choose.sides_of_cut(),
+        duration_ms=choose.duration_ms(),
+        direction=choose.pick(("both", "both", "outbound", "inbound")),
+    ),
+    "reset": lambda choose: Reset(**choose.pick((choose.at_host, choose.at_connection))()),
+    "delay": lambda choose: Delay(
+        **choose.at_connection(),
+        duration_ms=choose.duration_ms(),
+        split_at=choose.pick((0, 0, 0, 1, 3, 9, 20)),
+    ),
+    "drop-reply": lambda choose: DropReply(
+        **choose.at_connection(), then=choose.pick(("silence", "reset"))
+    ),
+}

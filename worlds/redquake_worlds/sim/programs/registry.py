@@ -1,0 +1,5 @@
+from redquake_worlds.sim.programs import Program, server
+
+PROGRAMS: dict[str, Program] = {
+    "server": server.start,
+}

@@ -1,0 +1,48 @@
+"""Systems of Redis servers, with settings that real Redis and Sentinel take too."""
+
+from collections.abc import Mapping
+
+from redquake_worlds.systems import Node, Office, System
+
+SERVICE = "redquake"  # the name by which sentinels know their primary
+
+_ALWAYS = {"appendonly": "yes", "appendfsync": "always"}
+_EVERYSEC = {"appendonly": "yes", "appendfsync": "everysec"}
+# The shortest times with which real sentinels fail over reliably.
+_WATCHFUL = {"quorum": "2", "down-after-milliseconds": "200", "failover-timeout": "1000"}
+
+
+def _five_servers(description: str, settings: Mapping[str, str]) -> System:
+    nodes = tuple(Node(f"server-{number}", "server", settings) for number in range(1, 6))
+    return System(f"5 separate servers, {description}", nodes)
+
+
+SINGLE_FORGETFUL = System("one server, no persistence", (Node("server", "server"),))
+SINGLE_EVERYSEC = System("one server, fsync each second", (Node("server", "server", _EVERYSEC),))
+SINGLE_ALWAYS = System("one server, fsync always", (Node("server", "server", _ALWAYS),))
+
+FIVE_FORGETFUL = _five_servers("no persistence", {})
+FIVE_ALWAYS = _five_servers("fsync always", _ALWAYS)
+
+REPLICATED = System(
+    "a primary and 2 replicas",
+    (
+        Node("primary", "server"),
+        Node("replica-1", "server", follows="primary"),
+        Node("replica-2", "server", follows="primary"),
+    ),
+    settle_ms=100,
+)
+
+# Every write is synced, so that what these lose is lost by failover and not by a restart.
+FAILOVER = System(
+    "a primary, 2 replicas and 3 sentinels, fsync always",
+    (
+        Node("server-1", "server", _ALWAYS),
+        Node("server-2", "server", _ALWAYS, follows="server-1"),
+        Node("server-3", "server", _ALWAYS, follows="server-1"),
+        *(Node(f"sentinel-{n}", "sentinel", _WATCHFUL, follows="server-1") for n in (1, 2, 3)),
+    ),
+    Office("primary", "replica", ("server-1", "server-2", "server-3")),
+    settle_ms=1500,
+)
