@@ -46,7 +46,7 @@ def test_each_file_is_judged_in_order_and_the_worst_sets_the_exit_code(redquake,
         [],
     )
     assert run.returncode == 2
-    assert 'odd, line 4: the model does not know the operation "pop"' in run.stderr
+    assert 'odd, line 3: the model does not know the operation "pop"' in run.stderr
     for files, code in [([good], 0), ([idle, stale], 1), ([good, idle], 3)]:
         assert redquake("check", *files, "--model", "cas-register").returncode == code
     assert not (tmp_path / "redquake-report").exists()

@@ -51,22 +51,14 @@ def check(
         place, entries = f"{source_name(path)}, line", read_entries(path, limits)
     else:
         path, place, entries = None, "event", _from_memory(history, limits)
-    operations: list[Operation] = []
     may_block = path is not None or isinstance(model, Model)
     try:
         with _collector_paused(), limits.alarm() if may_block else nullcontext():
-            operations = pair_up(entries, checker.queries)
-            judgement = _judge(operations, checker, independent, settings)
+            return _judge_within_limits(entries, checker, independent, settings)
     except BadHistory as error:
-        raise UsageError(f"{place} {error.line}: {error}") from None
-    except LimitReached as limit:
-        judgement = Judgement.unknown(str(limit))
+        raise UsageError(f"{place} {error.line}: {error}") from error.__cause__
     except RecursionError:
         raise UsageError("a value in the history is nested too deep, or holds itself") from None
-    except MemoryError:
-        judgement = Judgement.unknown("the machine ran out of memory")
-    judgement.operations = len(operations)
-    return judgement
 
 
 def choose_checker(model: str | Model, consistency: str | None, initial: Any) -> Checker:
@@ -108,6 +100,21 @@ def _collector_paused() -> Iterator[None]:
     finally:
         if was_enabled:
             gc.enable()
+
+
+def _judge_within_limits(
+    entries: NumberedEntries, checker: Checker, independent: bool | None, settings: Settings
+) -> Judgement:
+    operations: list[Operation] = []
+    try:
+        operations = pair_up(entries, checker.queries)
+        judgement = _judge(operations, checker, independent, settings)
+    except LimitReached as limit:
+        judgement = Judgement.unknown(str(limit))
+    except MemoryError:
+        judgement = Judgement.unknown("the machine ran out of memory")
+    judgement.operations = len(operations)
+    return judgement
 
 
 def _judge(

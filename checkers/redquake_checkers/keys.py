@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
 
-from redquake_checkers.checker import Checker
+from redquake_checkers.checker import Checker, Shape
 from redquake_checkers.entry import BadHistory
 from redquake_checkers.judgement import Judgement
 from redquake_checkers.limits import LimitReached, Limits
@@ -33,23 +33,33 @@ def split_by_key(
 
 
 def _holds_pairs(operations: list[Operation], checker: Checker) -> bool:
-    """Tell `[key value]` from a value that is a list of two, by the invocations alone.
-
-    A query has no argument, so one invoked with `[key nil]` names a key, and one invoked with
-    anything else does not. Without queries, every value must look like a pair.
-    """
-    if checker.shapes is None or not checker.tells_pairs:
+    """Tell `[key value]` from a value that is a list of two, by the invocations alone."""
+    shapes = checker.shapes
+    if shapes is None or not checker.tells_pairs:
         return False
+    if not checker.queries:  # a mutex, whose operations take no argument
+        return all(_names_only_a_key(operation.input) for operation in operations)
     queries = [operation.input for operation in operations if operation.f in checker.queries]
-    if queries:
-        return any(_is_keyed(value) and value[1] is None for value in queries) or all(
-            _is_keyed_transaction(value) for value in queries
-        )
-    return all(
-        _is_keyed(operation.input)
-        and not isinstance(operation.input[0], SEQUENCES)
-        and ((shape := checker.shapes.get(operation.f)) is None or shape.fits(operation.input[1]))
-        for operation in operations
+    if any(map(_names_only_a_key, queries)):
+        return True
+    if len(queries) == len(operations):
+        return all(map(_is_keyed_transaction, queries))
+    updates = [operation for operation in operations if operation.f not in checker.queries]
+    if not all(_is_keyed_update(update.input, shapes.get(update.f)) for update in updates):
+        return False
+    # Queries that name no key speak against pairs, but less than `cas [key [old new]]` speaks for.
+    return not queries or any(update.f == "cas" for update in updates)
+
+
+def _names_only_a_key(value: Sequence[object]) -> bool:
+    return _is_keyed(value) and value[1] is None
+
+
+def _is_keyed_update(value: Sequence[object], shape: Shape | None) -> bool:
+    return (
+        _is_keyed(value)
+        and not isinstance(value[0], SEQUENCES)
+        and (shape is None or shape.fits(value[1]))
     )
 
 

@@ -122,6 +122,16 @@ def test_half_keyed_histories_are_refused():
         judged("cas-register", KEYED.replace("[:b %s]", "[:a 3]"))
 
 
+def test_keyed_updates_with_reads_that_name_no_key_are_refused():
+    with pytest.raises(UsageError, match=r"event 4: expected a \[key value\] pair, not nil"):
+        judged("cas-register", "0 does write [:a 1]\n0 does cas [:a [1 2]]\n0 does read [:a 2]")
+
+
+def test_what_a_lock_carries_is_no_key():
+    assert verdict("mutex", "0 does acquire [:a nil]\n1 does acquire [:b nil]") == "valid"
+    assert verdict("mutex", "0 does acquire [:a 1]\n1 does acquire [:b 2]") == "invalid"
+
+
 def test_keyed_transactions():
     text = "0 does txn [1 [[:w :x 1]]]\n0 does txn [2 [[:r :x %s]]]"
     assert verdict("multi-register", text % "nil") == "valid"

@@ -43,9 +43,9 @@ def fifo_outcomes(state, f, value):
 
 def priority_outcomes(state, f, value):
     if f == "enqueue":
-        return [(value, tuple(sorted((*state, tuple(value)))))]
+        return [(value, tuple(sorted((*state, value))))]
     least = [n for n, item in enumerate(state) if item[0] == state[0][0]]
-    return [(list(state[n]), state[:n] + state[n + 1 :]) for n in least] or [(None, ())]
+    return [(state[n], state[:n] + state[n + 1 :]) for n in least] or [(None, ())]
 
 
 def lossy_outcomes(state, f, value):
@@ -79,7 +79,7 @@ def queue_call(random, fresh, recent):
 
 
 def priority_call(random, fresh, recent):
-    return random.choice([("enqueue", [fresh * 7 % 5, fresh]), ("dequeue", None)])
+    return random.choice([("enqueue", (fresh * 7 % 5, fresh)), ("dequeue", None)])
 
 
 def mutex_call(random, fresh, recent):
@@ -175,6 +175,33 @@ def test_each_method_gives_both_verdicts_on_many_more_histories(name, methods):
     judgements = [case.compare(case.draw(Random(seed), most=11)) for seed in range(1200)]
     seen = Counter((judgement.method, judgement.verdict) for judgement in judgements)
     assert all(seen[method, verdict] >= 3 for method in methods for verdict in ("valid", "invalid"))
+
+
+def scattered_items(random):
+    """Unique items at random times, many of them lost, among many crashed dequeues."""
+    spans = []
+    for number in range(random.randint(4, 9)):
+        start, item = random.uniform(0, 10), (random.randrange(6), number)
+        if random.random() < 0.5:
+            spans.append((start, "dequeue", None, random.choice(["info", "info", "ok"])))
+            continue
+        spans.append((start, "enqueue", item, "ok"))
+        if random.random() < 0.5:
+            spans.append((start + random.uniform(0, 4), "dequeue", item, "ok"))
+    timed = {}
+    for process, (start, f, item, outcome) in enumerate(spans):
+        entry = {"process": process, "f": f, "value": item}
+        timed[start] = {**entry, "type": "invoke", "value": item if f == "enqueue" else None}
+        timed[start + random.choice([0.1, 1, 8]) * random.random()] = {**entry, "type": outcome}
+    return [timed[time] for time in sorted(timed)]
+
+
+@pytest.mark.parametrize("name", ["queue", "priority-queue"])
+def test_crashed_dequeues_take_the_right_lost_items(name):
+    histories = [scattered_items(Random(seed)) for seed in range(1000)]
+    expected = [is_linearizable(events, (), CASES[name].outcomes) for events in histories]
+    assert [check(events, name).verdict != "invalid" for events in histories] == expected
+    assert 200 < sum(expected) < 800
 
 
 def search_only(monkeypatch):

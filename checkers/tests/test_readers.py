@@ -54,6 +54,7 @@ FORMS = {
 SAVINGS = {
     "plain": str.encode,
     "windows": lambda text: text.replace("\n", "\r\n").encode("utf-8-sig"),
+    "old mac": lambda text: text.replace("\n", "\r").encode(),
     "blank lines": lambda text: ("\n \n" + text.replace("\n", "\n\n")).encode(),
     "no last newline": lambda text: text.rstrip().encode(),
     "gzip": lambda text: gzip.compress(text.encode()),

@@ -138,20 +138,24 @@ class _RwRegister(Analysis):
     def _order_after_initial(self, versions: list[_Version]) -> None:
         for initial in versions:
             if initial.writer is None:
-                why = _Missed(initial, "that is the initial value")
+                why = _Missed(initial, "the first is the initial value")
                 writers = (version.writer for version in versions if version.writer is not None)
                 self._later[initial, RW] = dict.fromkeys(writers, why)
 
     def _order_by_sources(self, node: int) -> None:
         found, left = self._found[node], self._left[node]
+        touched = found | left
         sources = dict.fromkeys(each.writer for each in found.values() if each.writer is not None)
         preferred: dict[
             tuple[int, int], _Version
         ] = {}  # it read the first's write, not the second's
         for source in sources:
-            for key, theirs in self._left[source].items():
+            written = self._left[source]
+            for key in min(written, touched, key=len):
+                if (theirs := written.get(key)) is None:
+                    continue
                 if key in left:
-                    cause = "{0} wrote that, and {1} read from {0}"
+                    cause = "{0} wrote the first, and {1} read from {0}"
                     self._later[theirs, RW][node] = _Missed(theirs, cause, (source, node))
                 seen = found.get(key, theirs)
                 if seen is not theirs and seen.writer is not None:

@@ -24,7 +24,8 @@ class Source:
 
     def __init__(self, stream: io.BufferedIOBase, limits: Limits) -> None:
         self._stream = stream
-        self._decoder = codecs.getincrementaldecoder("utf-8-sig")()
+        utf_8 = codecs.getincrementaldecoder("utf-8-sig")()
+        self._decoder = io.IncrementalNewlineDecoder(utf_8, translate=True)
         self.limits = limits
         self.text = ""
         self.at = 0
