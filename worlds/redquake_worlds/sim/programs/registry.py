@@ -1,5 +1,6 @@
-from redquake_worlds.sim.programs import Program, server
+from redquake_worlds.sim.programs import Program, locks, server
 
 PROGRAMS: dict[str, Program] = {
+    "locks": locks.start,
     "server": server.start,
 }

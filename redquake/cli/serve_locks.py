@@ -1,0 +1,44 @@
+"""`redquake serve locks`: the lock service, with a process for each node."""
+
+import secrets
+from contextlib import ExitStack
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from redquake_core.errors import UsageError
+from redquake_core.host import RealHost
+from redquake_reference.launch import Member, Stop, as_usage_error, run_system, system_ports, url
+from redquake_reference.locks.config import NodeConfig
+from redquake_reference.locks.node import LockNode
+from redquake_reference.storage import RealDisk
+
+_SIZES = (3, 5)
+
+
+def serve_locks(port: int, bind: str, dir: Path | None, nodes: int) -> None:
+    if nodes not in _SIZES:
+        raise UsageError(f"the lock service runs on 3 or 5 nodes, not {nodes}")
+    with ExitStack() as stack:
+        ports = stack.enter_context(system_ports("locks", bind, port, nodes, dir))
+        folder = dir or Path(stack.enter_context(TemporaryDirectory(prefix="redquake-locks-")))
+        addresses = tuple((bind, each) for each in ports)
+        secret = secrets.token_hex().encode()
+        members = [
+            Member(
+                f"node-{node + 1}",
+                ports[node],
+                partial(_make, NodeConfig(node, addresses, secret), folder / f"node-{node + 1}"),
+            )
+            for node in range(nodes)
+        ]
+        kept = f"Its data is in {dir}." if dir else "Without --dir, tokens start again from 1."
+        run_system(members, bind, f"The lock service is at {url(bind, ports[0])}. {kept}")
+
+
+def _make(config: NodeConfig, folder: Path, stop: Stop) -> LockNode:
+    def give_up(error: OSError) -> None:
+        stop(UsageError(f"cannot write to {folder}: {error.strerror}"))
+
+    with as_usage_error(f"cannot keep data in {folder}"):
+        return LockNode(RealHost(), config, RealDisk(folder), give_up)

@@ -1,0 +1,1 @@
+"""The lock service's Python client, for asyncio and for threads."""
