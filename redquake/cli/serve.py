@@ -1,30 +1,69 @@
-"""`redquake serve`: the bundled server on a real socket."""
+"""`redquake serve`: the bundled systems on real sockets."""
 
 import os
-import signal
 from enum import StrEnum
-from importlib import import_module
-from importlib.util import find_spec
-from typing import TYPE_CHECKING, Annotated
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, TypeVar
 
 import typer
 
 from redquake_core.errors import UsageError
 
 if TYPE_CHECKING:
+    from redquake_reference.address import Address
     from redquake_reference.engine.config import Config
+
+Choice = TypeVar("Choice", bound=StrEnum)
 
 
 class System(StrEnum):
     SERVER = "server"
+    SENTINEL = "sentinel"
+    LOCKS = "locks"
+
+
+class _Switch(StrEnum):
+    YES = "yes"
+    NO = "no"
+
+
+_DATA_OPTIONS = (
+    *("appendonly", "appendfsync", "min_replicas_to_write", "min_replicas_max_lag"),
+    *("maxmemory", "maxmemory_policy", "requirepass"),
+)
+_OPTIONS = {
+    System.SERVER: (*_DATA_OPTIONS, "replicaof", "masterauth"),
+    System.SENTINEL: _DATA_OPTIONS,
+    System.LOCKS: ("nodes",),
+}
 
 
 def serve(
+    context: typer.Context,
     port: Annotated[
         int, typer.Option(metavar="N", min=0, max=65535, help="The port; 0 takes a free one.")
     ],
     system: Annotated[System, typer.Argument(help="What to start.")] = System.SERVER,
     bind: Annotated[str, typer.Option(metavar="ADDR", help="The address.")] = "127.0.0.1",
+    folder: Annotated[
+        Path | None,
+        typer.Option("--dir", metavar="DIR", help="Where to keep data; without it, in memory."),
+    ] = None,
+    appendfsync: Annotated[
+        str, typer.Option(metavar="WHEN", help="When the log is synced: always, everysec or no.")
+    ] = "always",
+    appendonly: Annotated[
+        str, typer.Option(metavar="yes|no", help="With no, only snapshots are written.")
+    ] = "yes",
+    replicaof: Annotated[
+        str, typer.Option(metavar="HOST:PORT", show_default=False, help="The primary to copy.")
+    ] = "",
+    min_replicas_to_write: Annotated[
+        int, typer.Option(metavar="N", min=0, help="Refuse writes with fewer good replicas.")
+    ] = 0,
+    min_replicas_max_lag: Annotated[
+        int, typer.Option(metavar="SECONDS", min=0, help="How long a good replica may be silent.")
+    ] = 10,
     maxmemory: Annotated[
         str, typer.Option(metavar="SIZE", help="A limit on the data, such as 100mb; 0 is none.")
     ] = "0",
@@ -40,55 +79,97 @@ def serve(
             help="The password that clients must give.",
         ),
     ] = "",
+    masterauth: Annotated[
+        str,
+        typer.Option(
+            metavar="PASSWORD",
+            envvar="REDQUAKE_MASTERAUTH",
+            show_default=False,
+            help="The primary's password.",
+        ),
+    ] = "",
+    nodes: Annotated[int, typer.Option(metavar="N", help="The lock service's nodes: 3 or 5.")] = 3,
 ) -> None:
-    """Run the bundled server until Ctrl-C. It keeps its data in memory only.
+    """Run the bundled server, a set of sentinels with its servers, or the lock service.
 
-    Example: redquake serve --port 7000
+    Example: redquake serve --port 7000 --dir data
     """
-    import asyncio
+    from redquake_reference.engine.config import Config, Fsync, Policy
 
     if not bind:
         raise UsageError("--bind needs an address, such as 127.0.0.1")
-    config = _config(maxmemory, maxmemory_policy, requirepass)
-    new_loop = import_module("uvloop").new_event_loop if find_spec("uvloop") else None
-    with asyncio.Runner(loop_factory=new_loop) as runner:
-        runner.run(_serve(bind, port, config))
+    _refuse_idle_options(context, system, folder)
+    if system is System.LOCKS:
+        from redquake.cli.serve_locks import serve_locks
+
+        serve_locks(port, bind, folder, nodes)
+        return
+    config = Config(
+        maxmemory_bytes=_size_bytes(maxmemory),
+        policy=_choice("--maxmemory-policy", maxmemory_policy, Policy),
+        password=os.fsencode(requirepass),
+        appendonly=_choice("--appendonly", appendonly, _Switch) is _Switch.YES,
+        appendfsync=_choice("--appendfsync", appendfsync, Fsync),
+        replica_of=_primary(replicaof) if replicaof else None,
+        primary_password=os.fsencode(masterauth),
+        min_replicas_to_write=min_replicas_to_write,
+        min_replicas_max_lag_s=min_replicas_max_lag,
+    )
+    if system is System.SENTINEL:
+        from redquake_reference.sentinel.system import serve_sentinels
+
+        serve_sentinels(bind, port, folder, config)
+    else:
+        _serve_one(bind, port, folder, config)
 
 
-def _config(maxmemory: str, policy: str, password: str) -> "Config":
-    from redquake_reference.engine.config import Config, Policy, parse_memory_bytes
-
-    try:
-        maxmemory_bytes = parse_memory_bytes(maxmemory)
-    except ValueError:
-        raise UsageError(f"--maxmemory {maxmemory} is not a size such as 100mb") from None
-    if policy.lower() not in list(Policy):
-        raise UsageError(f"--maxmemory-policy {policy} is not one of {', '.join(Policy)}")
-    return Config(maxmemory_bytes, Policy(policy.lower()), password=os.fsencode(password))
-
-
-async def _serve(address: str, port: int, config: "Config") -> None:
-    import asyncio
-
+def _serve_one(address: str, port: int, folder: Path | None, config: "Config") -> None:
     from redquake_core.host import RealHost
+    from redquake_reference.launch import run_node
     from redquake_reference.server import Server
-    from redquake_reference.server.connection import format_address
+    from redquake_reference.storage import RealDisk
 
-    # An exception from a signal handler could land inside a command, or be lost in a callback.
-    loop, stop = asyncio.get_running_loop(), asyncio.Event()
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda *_: loop.call_soon_threadsafe(stop.set))
-    server = Server(RealHost(), config)
+    disk = None if folder is None else RealDisk(folder)
+    run_node(lambda stop: Server(RealHost(), config, disk, stop), address, port)
+
+
+def _refuse_idle_options(context: typer.Context, system: System, folder: Path | None) -> None:
+    """An option that did nothing would promise a safety that is not there."""
+    specific = {name for names in _OPTIONS.values() for name in names}
+    for option in context.command.params:
+        if option.name not in specific or context.params[option.name] == option.default:
+            continue
+        if option.name not in _OPTIONS[system]:
+            raise UsageError(f"{option.opts[0]} does not apply to `serve {system}`")
+    for name in ("appendonly", "appendfsync"):
+        source = context.get_parameter_source(name)
+        is_given = source is not None and source.name == "COMMANDLINE"
+        if folder is None and is_given and context.params[name].lower() != "no":
+            raise UsageError(f"--{name} needs --dir, the folder to write to")
+
+
+def _choice(option: str, text: str, choices: type[Choice]) -> Choice:
     try:
-        listener = await server.listen(address, port)
-    except (OSError, UnicodeError) as error:
-        raise UsageError(f"cannot listen on {address} port {port}: {_reason(error)}") from None
-    for bound in listener.sockets:
-        print(f"Listening on redis://{format_address(bound.getsockname())}", flush=True)
-    await stop.wait()
-    server.close()
+        return choices(text.lower())
+    except ValueError:
+        raise UsageError(f"{option} {text} is not one of {', '.join(choices)}") from None
 
 
-def _reason(error: Exception) -> str:
-    number = getattr(error, "errno", None) or 0
-    return os.strerror(number) if number > 0 else str(error)
+def _size_bytes(text: str) -> int:
+    from redquake_reference.engine.config import parse_memory_bytes
+
+    try:
+        return parse_memory_bytes(text)
+    except ValueError:
+        raise UsageError(f"--maxmemory {text} is not a size such as 100mb") from None
+
+
+def _primary(text: str) -> "Address":
+    """Also as Redis's configuration has it, "HOST PORT", and as `serve` prints it."""
+    from redquake_reference.address import parse_address
+
+    host, _, port = ":".join(text.removeprefix("redis://").split()).rpartition(":")
+    try:
+        return parse_address(host.strip("[]"), port)
+    except ValueError:
+        raise UsageError("--replicaof needs HOST:PORT, such as 127.0.0.1:7000") from None

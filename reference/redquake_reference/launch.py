@@ -20,6 +20,7 @@ from typing import Protocol
 from msgspec import msgpack
 
 from redquake_core.errors import UsageError
+from redquake_reference.address import format_address
 from redquake_reference.storage import Journal, RealDisk
 
 # A node calls this when it has stopped by itself: with the reason, if that was a failure.
@@ -46,7 +47,7 @@ class Member:
 
 
 def url(address: str, port: int) -> str:
-    return f"redis://[{address}]:{port}" if ":" in address else f"redis://{address}:{port}"
+    return f"redis://{format_address((address, port))}"
 
 
 def run_node(make: Callable[[Stop], Node], address: str, port: int) -> None:

@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Callable
 from typing import Any, Self, cast
 
+from redquake_reference.address import Address as Address
 from redquake_reference.wire import (
     INCOMPLETE,
     Plain,
@@ -13,8 +14,6 @@ from redquake_reference.wire import (
     ReplyParser,
     encode_command,
 )
-
-Address = tuple[str, int]
 
 
 class Link(asyncio.Protocol):

@@ -25,7 +25,7 @@ class Pause:
 
     def holds(self, client: Client, arguments: Sequence[bytes], now_ms: int) -> bool:
         command = find_command(arguments)
-        if command is None or now_ms >= self.until_ms:
+        if command is None or client.peer is not None or now_ms >= self.until_ms:
             return False
         return not self.writes_only or any(each.may_replicate for each in _to_run(client, command))
 
@@ -58,7 +58,13 @@ def check_needs_no_memory(client: Client, command: Command) -> None:
         raise Error(errors.OUT_OF_MEMORY)
 
 
+def writes(client: Client, command: Command) -> bool:
+    return any(Flag.WRITE in each.flags for each in _to_run(client, command))
+
+
 def enqueue(transaction: Transaction, command: Command, arguments: Sequence[bytes]) -> Status:
+    if Flag.NO_MULTI in command.flags:
+        raise Error("ERR Command not allowed inside a transaction")
     if transaction.queued_bytes > MAX_TRANSACTION_BYTES:
         raise Error(f"OOM a transaction may queue {MAX_TRANSACTION_BYTES >> 20} MiB at most")
     if not transaction.refused:

@@ -8,7 +8,6 @@ from enum import Enum, auto
 from typing import TYPE_CHECKING
 
 from redquake_reference.engine.table import Command
-from redquake_reference.engine.values import Structure
 from redquake_reference.wire import NULL_ARRAY, Error, Reply
 
 if TYPE_CHECKING:
@@ -22,12 +21,12 @@ class Wait:
     """What a blocking command gives in place of a reply."""
 
     keys: Sequence[bytes]
-    kind: type[Structure]
+    kind: type[object]
     timeout_ms: int  # 0 is for ever
     retry: Callable[[bytes], Sequence[bytes]]  # the command to run once this key holds a `kind`
     at_once: Reply = NULL_ARRAY  # the reply where waiting is not allowed: in MULTI or a script
     if_key_goes: Error | None = None
-    on_timeout: Reply = NULL_ARRAY
+    on_timeout: Callable[[], Reply] = lambda: NULL_ARRAY
 
 
 class Silence(Enum):
@@ -36,6 +35,13 @@ class Silence(Enum):
     ALL = auto()
     THIS_AND_NEXT = auto()
     THIS = auto()
+
+
+class Peer(Enum):
+    """A client that is another server. The value is its type in CLIENT LIST and CLIENT KILL."""
+
+    PRIMARY = b"master"
+    REPLICA = b"replica"
 
 
 @dataclass(slots=True)
@@ -70,6 +76,11 @@ class Client:
     watch_broken: bool = False
     subscriptions: dict[Kind, dict[bytes, None]] = field(default_factory=dict)  # none is empty
     tracking: Tracking | None = None
+    written_offset: int = 0  # where its last write stands in the history, for WAIT
+    peer: Peer | None = None
+    replica_host: str = ""  # these three it says of itself with REPLCONF
+    replica_port: int = 0
+    reads_our_data: bool = False
 
     def unwatch(self) -> None:
         for database, key in self.watched:

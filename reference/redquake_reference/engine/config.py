@@ -4,9 +4,11 @@ import re
 from dataclasses import dataclass
 from enum import StrEnum
 
+from redquake_reference.address import Address
 from redquake_reference.engine.arguments import INT64_MAX
 
 REDIS_VERSION = "7.0.15"
+DATA_FORMAT = 1  # of snapshots and logs, on disk and between servers
 
 _MEMORY = re.compile(r"([0-9]{1,19})([kmg]?)(b?)", re.IGNORECASE | re.ASCII)
 _POWERS = {"": 0, "k": 1, "m": 2, "g": 3}
@@ -21,12 +23,37 @@ class Policy(StrEnum):
     VOLATILE_TTL = "volatile-ttl"
 
 
+class Fsync(StrEnum):
+    ALWAYS = "always"
+    EVERYSEC = "everysec"
+    NO = "no"
+
+
 @dataclass(frozen=True, slots=True)
 class Config:
     maxmemory_bytes: int = 0  # 0 is no limit
     policy: Policy = Policy.NOEVICTION
     samples: int = 16
     password: bytes = b""
+
+    appendonly: bool = True  # where there is a disk; without it only snapshots are written
+    appendfsync: Fsync = Fsync.ALWAYS
+    rewrite_min_bytes: int = 64 * 1024 * 1024
+    rewrite_percentage: int = 100  # growth since the last rewrite; 0 is never
+
+    replica_of: Address | None = None
+    primary_password: bytes = b""
+    replica_priority: int = 100  # the lowest is promoted first, but 0 never
+    announce_ip: str = ""
+    announce_port: int = 0
+    backlog_bytes: int = 1024 * 1024
+    replication_timeout_s: int = 60
+    min_replicas_to_write: int = 0
+    min_replicas_max_lag_s: int = 10
+
+    @property
+    def needs_replicas(self) -> bool:
+        return self.min_replicas_to_write > 0 and self.min_replicas_max_lag_s > 0
 
 
 def parse_memory_bytes(text: str) -> int:

@@ -20,12 +20,15 @@ S = TypeVar("S", bound=Structure)
 
 
 class Context:
-    __slots__ = ("chooser", "client", "command", "db", "effect", "engine", "now_ms")
+    __slots__ = ("arguments", "chooser", "client", "command", "db", "effect", "engine", "now_ms")
 
-    def __init__(self, engine: Engine, client: Client, command: Command) -> None:
+    def __init__(
+        self, engine: Engine, client: Client, command: Command, arguments: Sequence[bytes]
+    ) -> None:
         self.engine = engine
         self.client = client
         self.command = command
+        self.arguments = arguments  # as the client typed them
         self.db: Database = client.database
         self.now_ms = engine.now_ms
         self.chooser = engine.chooser
@@ -62,6 +65,8 @@ class Context:
 
     def store(self, key: bytes, value: Value) -> None:
         """Replace whatever the key held, and its deadline. An empty collection deletes it."""
+        if key in self.db.waiters and key in self.db.values:
+            self.unspecified()  # Redis forgets to wake those who wait for the new type
         if _is_void(value):
             self.db.delete(key)
         else:

@@ -41,6 +41,10 @@ class Database:
         """The value, without counting as a use of it."""
         deadline_ms = self.deadlines_ms.get(key)
         if deadline_ms is not None and deadline_ms < self._engine.now_ms:
+            if self._engine.is_replaying:  # the effects say when a key went
+                return self.values[key]
+            if self._engine.is_replica:  # only its primary deletes, by its own clock
+                return None
             self._engine.expired_keys += 1
             self.drop(key)
         return self.values.get(key)
@@ -79,8 +83,8 @@ class Database:
         """Delete a key that no command asked to delete: it expired, or it is evicted."""
         del self.values[key]
         self.deadlines_ms.pop(key, None)
-        self._announce(key, breaks_watch=True)
         self._engine.record(self, (b"DEL", key))
+        self._announce(key, breaks_watch=True)
 
     def changed(self, key: bytes, *, breaks_watch: bool = True) -> None:
         """Every write ends with this call."""
@@ -132,6 +136,8 @@ class Database:
         return self._agenda[0][0] if self._agenda else None
 
     def expire_due(self, most: int | None) -> None:
+        if self._engine.is_replica:
+            return
         for _ in range(len(self._agenda) if most is None else most):
             if not self._agenda or self._agenda[0][0] >= self._engine.now_ms:
                 return

@@ -1,8 +1,11 @@
 """Takes clients' commands one at a time: refuses, queues, runs, blocks and wakes."""
 
-from collections.abc import Callable, Container, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
 from typing import NamedTuple
 
+from redquake_reference.address import Address
 from redquake_reference.engine import admission, errors, eviction
 from redquake_reference.engine.admission import Pause
 from redquake_reference.engine.chooser import Chooser
@@ -14,14 +17,16 @@ from redquake_reference.engine.profiles import Quirk
 from redquake_reference.engine.pubsub import Subscribers
 from redquake_reference.engine.scanning import Scanner
 from redquake_reference.engine.scripts import Script
-from redquake_reference.engine.table import Command, Flag, resolve
+from redquake_reference.engine.surroundings import Replication, Storage
+from redquake_reference.engine.table import COMMANDS, Command, Flag, resolve
 from redquake_reference.engine.tracking import Tracker
 from redquake_reference.wire import Error, Push, Reply, Several
 
 DATABASES = 16
 NEVER_MS = 2**63
+NO_HISTORY = b"0" * 40
 
-_DEFAULTS = Config()
+_DEFAULTS = Config(appendonly=False)
 
 
 class Effect(NamedTuple):
@@ -34,6 +39,9 @@ class Effect(NamedTuple):
 
 
 class Engine:
+    mode = "standalone"
+    commands = COMMANDS
+
     def __init__(
         self, chooser: Chooser, quirks: Container[Quirk] = frozenset(), config: Config = _DEFAULTS
     ) -> None:
@@ -57,6 +65,17 @@ class Engine:
         self.changes = 0
         self.effects: list[Effect] | None = None  # whoever wants them sets a list, and drains it
         self._batch = 0
+        self.history_id = NO_HISTORY
+        self.offset = 0  # how many effects the history has
+        self.is_replica = config.replica_of is not None
+        self.is_replaying = False
+
+        # What a server puts around it.
+        self.storage: Storage | None = None
+        self.replication: Replication | None = None
+        self.flush_effects: Callable[[], None] = lambda: None  # never from inside a batch
+        self.shut_down: Callable[[bool], object] = lambda saves: None
+        self.run_id = NO_HISTORY
 
         self.started_ms = 0
         self.connections_made = self.commands_taken = self.expired_keys = self.evicted_keys = 0
@@ -111,13 +130,15 @@ class Engine:
 
     def run_nested(self, client: Client, command: Command, arguments: Sequence[bytes]) -> Reply:
         """Run a command of a transaction or a script, where nothing waits."""
+        if Flag.WRITE in command.flags and (refusal := self.write_refusal()):
+            return refusal
         reply = self._run(client, command, arguments)
         return reply.at_once if isinstance(reply, Wait) else reply
 
     def end_wait(self, client: Client, reply: Reply = None) -> None:
         """By default, as a timeout does. The caller keeps the timers."""
         assert client.wait is not None
-        reply = client.wait.on_timeout if reply is None else reply
+        reply = client.wait.on_timeout() if reply is None else reply
         self._stop_waiting(client)
         client.deliver(reply if client.silence is None else _silenced(client, reply))
 
@@ -133,16 +154,59 @@ class Engine:
         self._settle()
 
     def record(self, database: Database, command: Sequence[bytes]) -> None:
+        if self.is_replica or self.is_replaying:
+            return
+        self.offset += 1
         if self.effects is not None:
             self.effects.append(Effect(self.now_ms, database.number, command, self._batch))
 
+    def keep_effects(self) -> None:
+        if self.effects is None:
+            self.effects = []
+
+    @contextmanager
+    def replaying(self, now_ms: int) -> Iterator[None]:
+        """Inside, no key expires, nothing is refused or recorded, and no waiting client wakes."""
+        caller, self.now_ms = self.current_client, now_ms
+        self.current_client = Client(0, self.databases[0], lambda reply: None)
+        self.is_replaying = True
+        try:
+            yield
+        finally:
+            self.is_replaying, self.current_client, self.now_ms = False, caller, now_ms
+        self._settle()
+
+    def replay(self, effects: Iterable[tuple[int, int, Sequence[bytes]]]) -> None:
+        """Inside `replaying`. Each effect is its time, its database and its command."""
+        client = self.current_client
+        assert client is not None and self.is_replaying
+        for self.now_ms, number, arguments in effects:
+            client.database = self.databases[number]
+            self._run(client, resolve(arguments), arguments)
+
+    def set_primary(self, primary: Address | None) -> None:
+        self.config = replace(self.config, replica_of=primary)
+        self.is_replica = primary is not None
+
+    def write_refusal(self) -> Error | None:
+        if self.is_replica:
+            return Error("READONLY You can't write against a read only replica.")
+        if self.config.needs_replicas:
+            good = 0 if self.replication is None else self.replication.good_replicas()
+            if good < self.config.min_replicas_to_write:
+                return Error("NOREPLICAS Not enough good replicas to write.")
+        return None
+
     def _take(self, client: Client, arguments: Sequence[bytes]) -> Reply | Wait:
-        command = client.last_command = resolve(arguments)
+        command = client.last_command = resolve(arguments, self.commands)
         if client.subscriptions or not client.authenticated or command.group == "pubsub":
             admission.check_access(client, command, self.quirks)
         self.out_of_memory = self.config.maxmemory_bytes > 0 and not self._make_room()
         if self.out_of_memory:
             admission.check_needs_no_memory(client, command)
+        may_refuse = self.is_replica or self.config.min_replicas_to_write
+        if may_refuse and admission.writes(client, command) and (refusal := self.write_refusal()):
+            raise refusal
         if client.transaction is not None and Flag.NOT_QUEUED not in command.flags:
             return admission.enqueue(client.transaction, command, arguments)
         reply = self._run(client, command, arguments)
@@ -155,13 +219,13 @@ class Engine:
         return reply
 
     def _make_room(self) -> bool:
-        fits = self.is_paused(self.now_ms) or eviction.make_room(self)
+        fits = self.is_replica or self.is_paused(self.now_ms) or eviction.make_room(self)
         self._batch += 1
         return fits
 
     def _run(self, client: Client, command: Command, arguments: Sequence[bytes]) -> Reply | Wait:
         assert command.run is not None
-        context = Context(self, client, command)
+        context = Context(self, client, command, arguments)
         changes_before = self.changes
         try:
             reply: Reply | Wait = command.run(context, *arguments[command.name_words :])
@@ -172,6 +236,7 @@ class Engine:
             reply = error.with_traceback(None)
         if self.changes != changes_before and Flag.WRITE in command.flags:
             self.record(context.db, context.effect or arguments)
+            (client.caller or client).written_offset = self.offset
         if self.tracker is not None:
             self.tracker.note_command(client.caller or client, command, arguments)
         return reply

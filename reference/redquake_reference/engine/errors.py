@@ -1,5 +1,7 @@
 """Error texts that several commands share."""
 
+from collections.abc import Sequence
+
 from redquake_reference.wire import Error
 
 SYNTAX = "ERR syntax error"
@@ -9,6 +11,7 @@ NOT_A_FLOAT = "ERR value is not a valid float"
 NOT_POSITIVE = "ERR value is out of range, must be positive"
 OVERFLOW = "ERR increment or decrement would overflow"
 OUT_OF_MEMORY = "OOM command not allowed when used memory > 'maxmemory'."
+NO_FOLDER = "this server has no data folder: start it with --dir"
 NO_SUCH_KEY = "ERR no such key"
 
 
@@ -30,9 +33,8 @@ def wrong_arity(name: str) -> Error:
     return Error(f"ERR wrong number of arguments for '{full_name(name)}' command")
 
 
-def wrong_subcommand_arity(name: str) -> Error:
-    parent, subcommand = name.split()
+def wrong_subcommand_arity(arguments: Sequence[bytes]) -> Error:
     return Error(
-        f"ERR unknown subcommand or wrong number of arguments for '{subcommand.lower()}'. "
-        f"Try {parent} HELP."
+        f"ERR unknown subcommand or wrong number of arguments for '{text(arguments[1])}'. "
+        f"Try {text(arguments[0].upper())} HELP."
     )

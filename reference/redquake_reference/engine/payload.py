@@ -17,8 +17,6 @@ VERSION = 1
 
 _SKETCH = b"sketch"
 _STRINGS: dict[bytes, type[bytes] | type[Sketch]] = {b"string": bytes, _SKETCH: Sketch}
-# For a type whose `unpack` is annotated too loosely to check a payload by.
-_SHAPES: dict[bytes, Any] = {b"zset": list[tuple[bytes, float, float]]}
 
 
 class PayloadError(ValueError):
@@ -60,4 +58,4 @@ def _decode_structure(kind: bytes, data: Raw) -> Structure:
 @cache
 def _decoder(kind: bytes) -> msgpack.Decoder[Any]:
     annotated = get_type_hints(Structure.TYPES[kind].unpack, include_extras=True)["packed"]
-    return msgpack.Decoder(_SHAPES.get(kind, annotated))
+    return msgpack.Decoder(annotated)

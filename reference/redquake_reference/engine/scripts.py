@@ -77,6 +77,8 @@ class ScriptRun:
             return
         if read_only:
             raise Error("ERR Can not execute a script with write flag using *_ro command.")
+        if refusal := ctx.engine.write_refusal():
+            raise refusal
         if ctx.engine.out_of_memory and _ALLOW_OOM not in script.flags:
             raise Error(errors.OUT_OF_MEMORY)
 

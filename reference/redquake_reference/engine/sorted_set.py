@@ -1,7 +1,7 @@
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator
 from operator import itemgetter
-from typing import Any, Self
+from typing import Self
 
 from sortedcontainers import SortedList
 
@@ -74,11 +74,11 @@ class SortedSet(Structure):
     def has_mixed_scores(self) -> bool:
         return bool(self) and self._order[0][0] != self._order[-1][0]
 
-    def pack(self) -> list[list[Any]]:
-        return [[member, *self.estimate(member)] for member in self]
+    def pack(self) -> list[tuple[bytes, float, float]]:
+        return [(member, *self.estimate(member)) for member in self]
 
     @classmethod
-    def unpack(cls, packed: list[list[Any]]) -> Self:
+    def unpack(cls, packed: list[tuple[bytes, float, float]]) -> Self:
         zset = cls((member, score) for member, score, _ in packed)
         zset.margins = {member: margin for member, _, margin in packed if margin}
         return zset

@@ -25,6 +25,7 @@ class Flag(StrEnum):
     PUBSUB = "pubsub"
     ADMIN = "admin"
     NO_AUTH = "no_auth"
+    NO_MULTI = "no_multi"
     NOT_QUEUED = "not_queued"  # runs at once inside MULTI
     WHILE_SUBSCRIBED = "while_subscribed"  # allowed on a subscribed RESP2 connection
 
@@ -34,6 +35,7 @@ WRITES = frozenset({Flag.WRITE})
 GROWS = frozenset({Flag.WRITE, Flag.GROWS})
 BLOCKS = frozenset({Flag.BLOCKS})
 NO_SCRIPT = frozenset({Flag.NO_SCRIPT})
+NO_MULTI = frozenset({Flag.NO_MULTI})
 ADMIN = frozenset({Flag.ADMIN, Flag.NO_SCRIPT})
 
 _REPLICATED_WITHOUT_WRITING = frozenset({"EVAL", "EVALSHA", "PFCOUNT", "PUBLISH", "SPUBLISH"})
@@ -96,7 +98,9 @@ class Command:
         return [arguments[position] for position in self.key_positions(arguments)]
 
 
-COMMANDS: dict[bytes, Command] = {}
+Table = dict[bytes, Command]
+
+COMMANDS: Table = {}
 
 
 @dataclass(frozen=True)
@@ -108,6 +112,7 @@ class Group:
 
     name: str
     default_keys: KeyFinder = FIRST_KEY
+    table: Table = field(default_factory=lambda: COMMANDS)
 
     def __call__(
         self,
@@ -120,7 +125,7 @@ class Group:
     ) -> Callable[[Function], Function]:
         def register(run: Function) -> Function:
             *parents, word = name.encode().split()
-            table = COMMANDS
+            table = self.table
             for parent in parents:
                 container = table.get(parent) or Command(
                     parent.decode(), self.name, -2, frozenset(), NO_KEYS, since, None
@@ -141,27 +146,27 @@ def _version(text: str) -> list[int]:
     return [int(part) for part in text.split(".")]
 
 
-def find_command(arguments: Sequence[bytes]) -> Command | None:
+def find_command(arguments: Sequence[bytes], table: Table = COMMANDS) -> Command | None:
     """The entry that `arguments` name, whatever their number."""
-    command = COMMANDS.get(arguments[0].upper())
+    command = table.get(arguments[0].upper())
     if command is not None and command.subcommands and len(arguments) > 1:
         return command.subcommands.get(arguments[1].upper())
     return command
 
 
-def resolve(arguments: Sequence[bytes]) -> Command:
+def resolve(arguments: Sequence[bytes], table: Table = COMMANDS) -> Command:
     """The entry to run, or Redis's error for an unknown name or a wrong number of arguments."""
-    command = find_command(arguments)
+    command = find_command(arguments, table)
     if command is None:
-        raise _unknown(arguments)
+        raise _unknown(arguments, table)
     if not command.takes(len(arguments)):
         raise wrong_arity(command.name)
     return command
 
 
-def _unknown(arguments: Sequence[bytes]) -> Error:
+def _unknown(arguments: Sequence[bytes], table: Table) -> Error:
     name = text(arguments[0])
-    if arguments[0].upper() in COMMANDS:
+    if arguments[0].upper() in table:
         return Error(f"ERR unknown subcommand '{text(arguments[1])}'. Try {name.upper()} HELP.")
     shown = ""
     for argument in arguments[1:]:

@@ -1,7 +1,8 @@
 """What a key can hold."""
 
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from copy import copy
 from itertools import islice
 from typing import Any, ClassVar, Self, TypeAlias
 
@@ -11,6 +12,8 @@ _BYTES_PER_ITEM = 48
 
 class Sketch(bytearray):
     """A string that holds a HyperLogLog. Its bytes are each server's own business."""
+
+    witnesses: Sequence[int] | None = None  # the hashes of all that was added, while they are few
 
 
 class Structure:
@@ -68,4 +71,4 @@ def type_name(value: Value | None) -> bytes:
 
 
 def duplicate(value: Value) -> Value:
-    return value.unpack(value.pack()) if isinstance(value, Structure) else type(value)(value)
+    return value.unpack(value.pack()) if isinstance(value, Structure) else copy(value)

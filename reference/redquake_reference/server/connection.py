@@ -11,6 +11,7 @@ import asyncio
 import logging
 from typing import TYPE_CHECKING, cast
 
+from redquake_reference.address import format_address
 from redquake_reference.engine import Wait
 from redquake_reference.server.outbox import Outbox
 from redquake_reference.wire import Error, Push, Reply, RequestParser, Several
@@ -43,7 +44,7 @@ class Connection(asyncio.Protocol):
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self._transport = cast(asyncio.Transport, transport)
-        self._outbox = Outbox(self._transport)
+        self._outbox = Outbox(self._transport, self._server.commit)
         client = self._client = self._engine.connect(self._deliver)
         client.hang_up = self.abort
         client.address = format_address(transport.get_extra_info("peername"))
@@ -82,6 +83,10 @@ class Connection(asyncio.Protocol):
         self._transport.abort()
         self._leave_server()
 
+    def close(self) -> None:
+        self._outbox.flush()
+        self.abort()
+
     def drop(self, reason: str) -> None:
         _log.warning("Dropped the client at %s: %s.", self._client.address, reason)
         self.abort()
@@ -115,6 +120,7 @@ class Connection(asyncio.Protocol):
         try:
             has_more = self._serve()
         except Exception as error:
+            self._engine.current_client = None
             message = f"The server failed on a command from {self._client.address}"
             self._loop.call_exception_handler({"message": message, "exception": error})
             self.abort()
@@ -206,8 +212,3 @@ class Connection(asyncio.Protocol):
         if self._timeout is not None:
             self._timeout.cancel()
             self._timeout = None
-
-
-def format_address(socket_name: tuple[object, ...] | None) -> str:
-    host, port, *_ = socket_name or ("?", 0)  # None if the peer has already gone
-    return f"[{host}]:{port}" if ":" in str(host) else f"{host}:{port}"

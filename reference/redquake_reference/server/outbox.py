@@ -1,7 +1,7 @@
 """Replies on their way to a client, encoded no faster than the client reads them."""
 
 import asyncio
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from redquake_reference.wire import Loose, Reply, encode_reply
 from redquake_reference.wire.encoding import encode_in_pieces
@@ -12,7 +12,9 @@ _AGGREGATES = (list, Loose)
 
 
 class Outbox:
-    def __init__(self, transport: asyncio.Transport) -> None:
+    def __init__(self, transport: asyncio.Transport, commit: Callable[[], bool]) -> None:
+        """No byte leaves unless `commit` has just said that all it could reveal is stored."""
+        self._commit = commit
         transport.set_write_buffer_limits(_HIGH_WATER_BYTES)
         self._transport = transport
         self._ready = bytearray()
@@ -23,7 +25,7 @@ class Outbox:
 
     @property
     def parked_bytes(self) -> int:
-        return len(self._parked)
+        return len(self._parked) + len(self._ready)
 
     @property
     def held_bytes(self) -> int:
@@ -54,6 +56,11 @@ class Outbox:
             self._unpark()
 
     def flush(self) -> None:
+        if self._commit() or self._transport.is_closing():
+            self.send()
+
+    def send(self) -> None:
+        """Only straight after a commit."""
         if self._transport.is_closing():
             self.is_full = True
         elif self._ready:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from redquake_reference.engine import errors
 from redquake_reference.engine.admission import Pause
 from redquake_reference.engine.arguments import Options, integer, one_of, whole_timeout_ms
-from redquake_reference.engine.client import Client, Silence
+from redquake_reference.engine.client import Client, Peer, Silence
 from redquake_reference.engine.commands.connection import USER, checked_name
 from redquake_reference.engine.context import Context
 from redquake_reference.engine.help import add_help
@@ -82,6 +82,8 @@ def _listing(ctx: Context, clients: Sequence[Client]) -> Loose:
 def _describe(client: Client, now_ms: int) -> str:
     transaction, tracking = client.transaction, client.tracking
     flags = {
+        "S": client.peer is Peer.REPLICA,
+        "M": client.peer is Peer.PRIMARY,
         "P": client.subscriptions,
         "x": transaction,
         "b": client.wait,
@@ -112,7 +114,14 @@ def _describe(client: Client, now_ms: int) -> str:
 def _of_type(name: bytes) -> _Filter:
     if name.lower() not in _TYPES:
         raise Error(f"ERR Unknown client type '{errors.text(name)}'")
-    return lambda client: name.lower() == (b"pubsub" if client.subscriptions else b"normal")
+    wanted = name.lower().replace(b"slave", b"replica")
+    return lambda client: wanted == _type_name(client)
+
+
+def _type_name(client: Client) -> bytes:
+    if client.peer is not None:
+        return client.peer.value
+    return b"pubsub" if client.subscriptions else b"normal"
 
 
 @command("CLIENT KILL", -3, ADMIN, since="2.4.0")
@@ -189,7 +198,7 @@ def unpause(ctx: Context) -> Reply:
 
 def _mode(ctx: Context, words: Sequence[bytes], rule: str, *modes: bytes, default: bytes) -> bytes:
     if len(words) > 1:
-        raise errors.wrong_subcommand_arity(ctx.command.name)
+        raise errors.wrong_subcommand_arity(ctx.arguments)
     mode = words[0].upper() if words else default
     if mode not in modes:
         raise Error(f"ERR {ctx.command.name} {rule} {b' or '.join(modes).decode()}")

@@ -1,12 +1,14 @@
 """CONFIG: the settings under Redis's names."""
 
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Iterable
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from redquake_reference.address import parse_address
 from redquake_reference.engine import errors
 from redquake_reference.engine.arguments import pairs
-from redquake_reference.engine.config import Config, Policy, parse_memory_bytes
+from redquake_reference.engine.config import Config, Fsync, Policy, parse_memory_bytes
 from redquake_reference.engine.context import Context
 from redquake_reference.engine.engine import DATABASES
 from redquake_reference.engine.glob import matcher
@@ -34,30 +36,67 @@ def _fixed(value: object) -> _Setting:
     return _Setting(lambda config: value, write)
 
 
-def _write_policy(config: Config, text: str) -> Config:
-    if text.lower() not in list(Policy):
-        raise ValueError(f"argument(s) must be one of the following: {', '.join(Policy)}")
-    return replace(config, policy=Policy(text.lower()))
+def _field(name: str, parse: Callable[[str], Any], show: Callable[[Any], object] = str) -> _Setting:
+    return _Setting(
+        lambda config: show(getattr(config, name)),
+        lambda config, text: replace(config, **{name: parse(text)}),
+    )
 
 
-def _write_samples(config: Config, text: str) -> Config:
-    if text not in map(str, range(1, _MAX_SAMPLES + 1)):
-        raise ValueError(f"argument must be between 1 and {_MAX_SAMPLES} inclusive")
-    return replace(config, samples=int(text))
+def _choice(name: str, choices: Iterable[str]) -> _Setting:
+    named = {str(choice): choice for choice in choices}
 
+    def parse(text: str) -> str:
+        if text.lower() not in named:
+            raise ValueError(f"argument(s) must be one of the following: {', '.join(named)}")
+        return named[text.lower()]
+
+    return _field(name, parse)
+
+
+def _number(name: str, low: int = 0, high: int = 2**31 - 1) -> _Setting:
+    def parse(text: str) -> int:
+        if not re.fullmatch("0|[1-9][0-9]{0,9}", text) or not low <= int(text) <= high:
+            raise ValueError(f"argument must be between {low} and {high} inclusive")
+        return int(text)
+
+    return _field(name, parse)
+
+
+def _password(name: str) -> _Setting:
+    return _field(name, lambda text: text.encode("latin-1"), lambda value: value.decode("latin-1"))
+
+
+def _parse_switch(text: str) -> bool:
+    if text.lower() not in ("yes", "no"):
+        raise ValueError("argument must be 'yes' or 'no'")
+    return text.lower() == "yes"
+
+
+_REPLICA_SETTINGS = {
+    b"min-replicas-max-lag": _number("min_replicas_max_lag_s"),
+    b"min-replicas-to-write": _number("min_replicas_to_write"),
+    b"replica-announce-ip": _field("announce_ip", lambda ip: ip and parse_address(ip, "0")[0]),
+    b"replica-announce-port": _number("announce_port", high=65535),
+    b"replica-priority": _number("replica_priority"),
+    b"replica-read-only": _fixed("yes"),
+    b"replica-serve-stale-data": _fixed("yes"),
+}
 
 _SETTINGS = {
-    b"maxmemory": _Setting(
-        lambda config: config.maxmemory_bytes,
-        lambda config, text: replace(config, maxmemory_bytes=parse_memory_bytes(text)),
-    ),
-    b"maxmemory-policy": _Setting(lambda config: config.policy, _write_policy),
-    b"maxmemory-samples": _Setting(lambda config: config.samples, _write_samples),
-    b"requirepass": _Setting(
-        lambda config: config.password.decode("latin-1"),
-        lambda config, text: replace(config, password=text.encode("latin-1")),
-    ),
-    b"appendonly": _fixed("no"),
+    b"maxmemory": _field("maxmemory_bytes", parse_memory_bytes),
+    b"maxmemory-policy": _choice("policy", Policy),
+    b"maxmemory-samples": _number("samples", 1, _MAX_SAMPLES),
+    b"requirepass": _password("password"),
+    b"appendonly": _field("appendonly", _parse_switch, lambda is_on: "yes" if is_on else "no"),
+    b"appendfsync": _choice("appendfsync", Fsync),
+    b"auto-aof-rewrite-min-size": _field("rewrite_min_bytes", parse_memory_bytes),
+    b"auto-aof-rewrite-percentage": _number("rewrite_percentage"),
+    b"masterauth": _password("primary_password"),
+    b"repl-backlog-size": _field("backlog_bytes", parse_memory_bytes),
+    b"repl-timeout": _number("replication_timeout_s", low=1),
+    **_REPLICA_SETTINGS,
+    **{name.replace(b"replica", b"slave"): each for name, each in _REPLICA_SETTINGS.items()},
     b"cluster-enabled": _fixed("no"),
     b"databases": _fixed(DATABASES),
     b"notify-keyspace-events": _fixed(""),
@@ -90,6 +129,8 @@ def set_(ctx: Context, *words: bytes) -> Reply:
             if name in given:
                 raise ValueError("duplicate parameter")
             config = _SETTINGS[name].write(config, value.decode("latin-1"))
+            if config.appendonly and ctx.engine.storage is None:
+                raise ValueError(errors.NO_FOLDER)
         except ValueError as reason:
             failure = f"ERR CONFIG SET failed (possibly related to argument '{shown}') - {reason}"
             raise Error(failure) from None
@@ -105,11 +146,6 @@ def set_(ctx: Context, *words: bytes) -> Reply:
 def resetstat(ctx: Context) -> Reply:
     ctx.engine.commands_taken = ctx.engine.expired_keys = ctx.engine.evicted_keys = 0
     return OK
-
-
-@command("CONFIG REWRITE", 2, ADMIN, since="2.8.0")
-def rewrite(ctx: Context) -> Reply:
-    raise Error("ERR The server is running without a config file")
 
 
 add_help(command, "CONFIG", since="5.0.0")

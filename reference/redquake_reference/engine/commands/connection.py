@@ -93,8 +93,8 @@ def hello(ctx: Context, *words: bytes) -> Reply:
         b"version": REDIS_VERSION.encode(),
         b"proto": protocol,
         b"id": client.id,
-        b"mode": b"standalone",
-        b"role": b"master",
+        b"mode": ctx.engine.mode.encode(),
+        b"role": b"replica" if ctx.engine.is_replica else b"master",
         b"modules": [],
     }
 

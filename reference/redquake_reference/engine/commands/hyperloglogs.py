@@ -48,7 +48,9 @@ def _decode(value: _Stored) -> HyperLogLog:
 
 
 def _witnesses(value: _Stored) -> _Witnesses:
-    return () if value is None else getattr(value, "witnesses", None)
+    if value is None:
+        return ()
+    return value.witnesses if isinstance(value, Sketch) else None
 
 
 def _united(parts: Sequence[_Witnesses]) -> _Witnesses:
@@ -66,7 +68,7 @@ def _merged(values: Iterable[_Stored]) -> HyperLogLog:
 
 def _keep(ctx: Context, key: bytes, data: bytes | bytearray, witnesses: _Witnesses) -> None:
     sketch = ctx.db.values[key] = Sketch(data)
-    vars(sketch)["witnesses"] = witnesses
+    sketch.witnesses = witnesses
 
 
 @command("PFADD", -2, GROWS, since="2.8.9")
@@ -114,6 +116,7 @@ def _count_with_cache(ctx: Context, key: bytes, value: bytes | bytearray) -> int
         if key in ctx.db.watchers:
             ctx.chooser.unspecified(effect=True)  # only a server with such a cache breaks the WATCH
         ctx.db.changed(key)
+        ctx.engine.record(ctx.db, (b"PFCOUNT", key))  # the cached count is part of the string
     return count
 
 

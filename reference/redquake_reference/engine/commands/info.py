@@ -1,33 +1,31 @@
 """What the server says of its own state."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from redquake_core.version import VERSION
 from redquake_reference.engine import eviction
-from redquake_reference.engine.arguments import integer, whole_timeout_ms
 from redquake_reference.engine.census import size_bytes
-from redquake_reference.engine.client import Wait
 from redquake_reference.engine.config import REDIS_VERSION
 from redquake_reference.engine.context import Context
 from redquake_reference.engine.pubsub import Kind
-from redquake_reference.engine.table import NO_KEYS, NO_SCRIPT, Group
-from redquake_reference.engine.values import Structure, estimate_bytes
+from redquake_reference.engine.surroundings import Fields
+from redquake_reference.engine.table import NO_KEYS, Group
+from redquake_reference.engine.values import estimate_bytes
 from redquake_reference.wire import Loose, Plain, Reply, Verbatim
 
 command = Group("server", NO_KEYS)
-
-_Fields = dict[str, object]
 
 _EVERY_SECTION = {b"default", b"all", b"everything"}
 _DAY_S = 24 * 60 * 60
 
 
-def _server(ctx: Context) -> _Fields:
+def _server(ctx: Context) -> Fields:
     uptime_s = (ctx.now_ms - ctx.engine.started_ms) // 1000
     return {
         "redis_version": REDIS_VERSION,
         "redquake_version": VERSION,
-        "redis_mode": "standalone",
+        "redis_mode": ctx.engine.mode,
+        "run_id": ctx.engine.run_id.decode(),
         "arch_bits": 64,
         "tcp_port": ctx.client.local_address.rpartition(":")[2] or 0,
         "server_time_usec": ctx.now_ms * 1000,
@@ -36,7 +34,7 @@ def _server(ctx: Context) -> _Fields:
     }
 
 
-def _clients(ctx: Context) -> _Fields:
+def _clients(ctx: Context) -> Fields:
     clients = ctx.engine.clients.values()
     return {
         "connected_clients": len(clients),
@@ -45,7 +43,7 @@ def _clients(ctx: Context) -> _Fields:
     }
 
 
-def _memory(ctx: Context) -> _Fields:
+def _memory(ctx: Context) -> Fields:
     engine = ctx.engine
     if engine.config.maxmemory_bytes:
         used_bytes = eviction.used_bytes(engine)
@@ -63,7 +61,7 @@ def _memory(ctx: Context) -> _Fields:
     }
 
 
-def _stats(ctx: Context) -> _Fields:
+def _stats(ctx: Context) -> Fields:
     engine = ctx.engine
     return {
         "total_connections_received": engine.connections_made,
@@ -73,10 +71,11 @@ def _stats(ctx: Context) -> _Fields:
         "pubsub_channels": len(engine.subscribers[Kind.CHANNEL]),
         "pubsub_patterns": len(engine.subscribers[Kind.PATTERN]),
         "pubsubshard_channels": len(engine.subscribers[Kind.SHARD]),
+        **({} if engine.replication is None else engine.replication.stats()),
     }
 
 
-def _keyspace(ctx: Context) -> _Fields:
+def _keyspace(ctx: Context) -> Fields:
     return {
         f"db{each.number}": f"keys={len(each.values)},expires={len(each.deadlines_ms)},avg_ttl=0"
         for each in ctx.engine.databases
@@ -84,13 +83,26 @@ def _keyspace(ctx: Context) -> _Fields:
     }
 
 
-_SECTIONS: dict[str, Callable[[Context], _Fields]] = {
+def _persistence(ctx: Context) -> Fields:
+    storage = ctx.engine.storage
+    details = {} if storage is None else storage.info()
+    return {"loading": 0, "aof_enabled": int(ctx.engine.config.appendonly), **details}
+
+
+def _replication(ctx: Context) -> Fields:
+    replication = ctx.engine.replication
+    return {"role": "master", "connected_slaves": 0} if replication is None else replication.info()
+
+
+Sections = dict[str, Callable[[Context], Fields]]
+
+SECTIONS: Sections = {
     "Server": _server,
     "Clients": _clients,
     "Memory": _memory,
-    "Persistence": lambda ctx: {"loading": 0, "aof_enabled": 0},
+    "Persistence": _persistence,
     "Stats": _stats,
-    "Replication": lambda ctx: {"role": "master", "connected_slaves": 0},
+    "Replication": _replication,
     "Cluster": lambda ctx: {"cluster_enabled": 0},
     "Keyspace": _keyspace,
 }
@@ -98,10 +110,14 @@ _SECTIONS: dict[str, Callable[[Context], _Fields]] = {
 
 @command("INFO", -1, since="1.0.0")
 def info(ctx: Context, *names: bytes) -> Reply:
+    return render(ctx, SECTIONS, names)
+
+
+def render(ctx: Context, known: Sections, names: Sequence[bytes]) -> Reply:
     wanted = {name.lower() for name in names} or _EVERY_SECTION
     sections = [
         f"# {title}\r\n" + "".join(f"{name}:{value}\r\n" for name, value in fields(ctx).items())
-        for title, fields in _SECTIONS.items()
+        for title, fields in known.items()
         if wanted & {title.lower().encode(), *_EVERY_SECTION}
     ]
     return Loose(Verbatim("\r\n".join(sections).encode()), lambda seen: isinstance(seen, bytes))
@@ -115,12 +131,3 @@ def time(ctx: Context) -> Reply:
 
     seconds, milliseconds = divmod(ctx.now_ms, 1000)
     return Loose([b"%d" % seconds, b"%d" % (milliseconds * 1000)], allows)
-
-
-@Group("generic", NO_KEYS)("WAIT", 3, NO_SCRIPT, since="3.0.0")
-def wait(ctx: Context, replicas: bytes, milliseconds: bytes) -> Reply | Wait:
-    wanted, timeout_ms = integer(replicas), whole_timeout_ms(milliseconds, ctx.now_ms)
-    none = Loose(0, lambda seen: isinstance(seen, int) and seen >= 0)  # another may have replicas
-    if wanted <= 0:
-        return none
-    return Wait((), Structure, timeout_ms, lambda key: (), at_once=none, on_timeout=none)

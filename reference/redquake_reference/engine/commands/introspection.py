@@ -8,7 +8,6 @@ from redquake_reference.engine.context import Context
 from redquake_reference.engine.glob import matcher
 from redquake_reference.engine.help import add_help
 from redquake_reference.engine.table import (
-    COMMANDS,
     NO_KEYS,
     Command,
     CountedKeys,
@@ -39,15 +38,17 @@ def _name(entry: Command) -> bytes:
     return errors.full_name(entry.name).encode()
 
 
-def _every_entry() -> Iterator[Command]:
-    for entry in COMMANDS.values():
+def _every_entry(ctx: Context) -> Iterator[Command]:
+    for entry in ctx.engine.commands.values():
         yield entry
         yield from entry.subcommands.values()
 
 
-def _look_up(names: Sequence[bytes]) -> list[Command | None]:
-    entries = {_name(entry): entry for entry in _every_entry()}
-    return [entries.get(name.lower()) for name in names] if names else [*COMMANDS.values()]
+def _look_up(ctx: Context, names: Sequence[bytes]) -> list[Command | None]:
+    entries = {_name(entry): entry for entry in _every_entry(ctx)}
+    return (
+        [entries.get(name.lower()) for name in names] if names else [*ctx.engine.commands.values()]
+    )
 
 
 def _varies(reply: Reply) -> Loose:
@@ -118,17 +119,18 @@ def _describe(entry: Command) -> Reply:
 @command("COMMAND", -1, since="2.8.13")
 @command("COMMAND INFO", -2, since="2.8.13")
 def info(ctx: Context, *names: bytes) -> Reply:
-    return _varies([entry and _describe(entry) for entry in _look_up(names)])
+    return _varies([entry and _describe(entry) for entry in _look_up(ctx, names)])
 
 
 @command("COMMAND COUNT", 2, since="2.8.13")
 def count(ctx: Context) -> Reply:
-    return _varies(len(COMMANDS))
+    return _varies(len(ctx.engine.commands))
 
 
 @command("COMMAND DOCS", -2, since="7.0.0")
 def docs(ctx: Context, *names: bytes) -> Reply:
-    return _varies(Map.of({_name(entry): _document(entry) for entry in _look_up(names) if entry}))
+    entries = filter(None, _look_up(ctx, names))
+    return _varies(Map.of({_name(entry): _document(entry) for entry in entries}))
 
 
 def _document(entry: Command) -> Map:
@@ -144,7 +146,7 @@ def _document(entry: Command) -> Map:
 
 @command("COMMAND LIST", -2, since="7.0.0")
 def list_(ctx: Context, *words: bytes) -> Reply:
-    entries = list(_every_entry())
+    entries = list(_every_entry(ctx))
     if words:
         if len(words) != 3 or words[0].upper() != b"FILTERBY":
             raise Error(errors.SYNTAX)

@@ -118,6 +118,8 @@ def randomkey(ctx: Context) -> bytes | None:
     while drawn := ctx.db.census.all_keys.sample(ctx.chooser.random, 1):
         if if_present(drawn[0]) is not None:
             return ctx.chooser.choose(drawn[0], if_present)
+        if ctx.engine.is_replica:  # it keeps expired keys, so drawing again might never end
+            return next(iter(ctx.db.live_keys()), None)
     return None
 
 

@@ -3,6 +3,7 @@ from collections.abc import Collection, Iterator
 from redquake_reference.engine import errors
 from redquake_reference.engine.client import Client
 from redquake_reference.engine.context import Context
+from redquake_reference.engine.engine import Engine
 from redquake_reference.engine.glob import matcher
 from redquake_reference.engine.help import add_help
 from redquake_reference.engine.pubsub import Kind
@@ -61,10 +62,15 @@ def unsubscribe(ctx: Context, *names: bytes) -> Reply:
 @command("SPUBLISH", 3, _PUBSUB, FIRST_KEY, since="7.0.0")
 def publish(ctx: Context, channel: bytes, text: bytes) -> int:
     kind = _named_kind(ctx, "PUBLISH")
+    ctx.engine.record(ctx.db, (ctx.command.name.encode(), channel, text))  # for replicas
+    return send_message(ctx.engine, kind, channel, text)
+
+
+def send_message(engine: Engine, kind: Kind, channel: bytes, text: bytes) -> int:
     message = Push([kind.value + b"message", channel, text])
-    deliveries = [(client, message) for client in ctx.engine.subscribers[kind].get(channel, ())]
+    deliveries = [(client, message) for client in engine.subscribers[kind].get(channel, ())]
     if kind is Kind.CHANNEL:
-        deliveries += _pattern_deliveries(ctx, channel, text)
+        deliveries += _pattern_deliveries(engine, channel, text)
     for client, push in deliveries:
         client.deliver(push)
     return len(deliveries)
@@ -75,9 +81,11 @@ def _matches(pattern: bytes, channel: bytes) -> bool:
     return bool(matcher(pattern)(channel)) if channel else not pattern
 
 
-def _pattern_deliveries(ctx: Context, channel: bytes, text: bytes) -> Iterator[tuple[Client, Push]]:
+def _pattern_deliveries(
+    engine: Engine, channel: bytes, text: bytes
+) -> Iterator[tuple[Client, Push]]:
     patterns_of: dict[Client, list[bytes]] = {}
-    for pattern, clients in ctx.engine.subscribers[Kind.PATTERN].items():
+    for pattern, clients in engine.subscribers[Kind.PATTERN].items():
         if _matches(pattern, channel):
             for client in clients:
                 patterns_of.setdefault(client, []).append(pattern)
@@ -94,7 +102,7 @@ def _asked_kind(ctx: Context) -> Kind:
 @command("PUBSUB SHARDCHANNELS", -2, _PUBSUB, since="7.0.0")
 def channels(ctx: Context, *patterns: bytes) -> Reply:
     if len(patterns) > 1:
-        raise errors.wrong_subcommand_arity(ctx.command.name)
+        raise errors.wrong_subcommand_arity(ctx.arguments)
     names = ctx.engine.subscribers[_asked_kind(ctx)]
     return Unordered(name for name in names if not patterns or _matches(patterns[0], name))
 

@@ -45,7 +45,7 @@ def _parse_options(ctx: Context, words: Sequence[bytes]) -> tuple[bool, int | No
             if (entries_read := integer(options.value())) < -1:
                 raise Error("ERR value for ENTRIESREAD must be positive or -1")
         else:
-            raise errors.wrong_subcommand_arity(ctx.command.name)
+            raise errors.wrong_subcommand_arity(ctx.arguments)
     return may_create, None if entries_read == -1 else entries_read
 
 
@@ -54,7 +54,7 @@ def create(ctx: Context, key: bytes, name: bytes, id_word: bytes, *words: bytes)
     may_create, entries_read = _parse_options(ctx, words)
     stream = ctx.read(key, Stream) if may_create else _existing_stream(ctx, key)
     if len(words) > 3:
-        raise errors.wrong_subcommand_arity(ctx.command.name)
+        raise errors.wrong_subcommand_arity(ctx.arguments)
     end_id = stream.last_id if stream else MIN_ID
     last_id = end_id if id_word == b"$" else parse_id(id_word)
     if stream and name in stream.groups:
@@ -70,7 +70,7 @@ def setid(ctx: Context, key: bytes, name: bytes, id_word: bytes, *words: bytes) 
     stream = _existing_stream(ctx, key)
     group = named_group(stream, key, name)
     if len(words) > 2:
-        raise errors.wrong_subcommand_arity(ctx.command.name)
+        raise errors.wrong_subcommand_arity(ctx.arguments)
     group.last_id = stream.last_id if id_word == b"$" else parse_position(id_word)
     group.entries_read = entries_read
     ctx.db.changed(key, breaks_watch=False)

@@ -100,7 +100,7 @@ def _parse_full_count(ctx: Context, words: Sequence[bytes]) -> int | None:
     if names == [b"FULL"]:
         return _DEFAULT_FULL_COUNT
     if names != [b"FULL", b"COUNT"] or len(words) != 3:
-        raise errors.wrong_subcommand_arity(ctx.command.name)
+        raise errors.wrong_subcommand_arity(ctx.arguments)
     count = integer(words[2])
     return _DEFAULT_FULL_COUNT if count < 0 else count or None
 

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import islice
-from typing import cast
 
 from redquake_reference.engine import errors
 from redquake_reference.engine.arguments import INT64_MAX, Options, integer
@@ -132,7 +131,7 @@ def _wait(ctx: Context, request: _Request, words: Sequence[bytes]) -> Wait:
     return _StreamWait(
         request.keys,
         # Run again, XREADGROUP makes its own complaint about whatever has replaced the stream.
-        cast(type[Stream], object) if grouped and reruns else Stream,
+        object if grouped and reruns else Stream,
         request.timeout_ms or 0,
         retry,
         if_key_goes=Error("UNBLOCKED the stream key no longer exists") if grouped else None,
