@@ -1,47 +1,56 @@
 """How soon each scenario that is known to break does so, and how short its story gets.
 
-python benchmarks/chaos_finding.py [SEEDS]
+python benchmarks/chaos_finding.py [--seeds N] [NAME...]
+
+It exits 1 unless each is found within 30 s, in at most 12 steps, on 9 seeds in 10.
 """
 
+import argparse
 import statistics
 import sys
 import time
-from collections import Counter
 
-from redquake_chaos.catalogue import CATALOGUE
+from redquake_chaos.catalogue import CATALOGUE, scenario_named
 from redquake_chaos.crew import Crew
 from redquake_chaos.player import Stage
 from redquake_chaos.search import search
+from redquake_core.verdict import EXIT_EXPECTED
 from redquake_worlds.sim.world import SIM
 
 BUDGET_S = 30
+MAX_STEPS = 12
 
 
-def measure(stage: Stage, seeds: range) -> str:
-    times_s = []
-    steps: Counter[int] = Counter()
-    timing_dependent = 0
+def measure(stage: Stage, seeds: range) -> bool:
+    """Print a row of the table, and say whether it meets the target."""
+    times_s, lengths, timing_dependent = [], [], 0
     for seed in seeds:
         started_s = time.process_time()
         result = search(stage, Crew(jobs=1), seed=seed, seconds=BUDGET_S).result
         times_s.append(time.process_time() - started_s)
-        for finding in result.findings:
-            if result.expects(finding.anomaly):
-                steps[len(finding.steps)] += 1
-                timing_dependent += finding.timing_dependent
-    lengths = ", ".join(f"{length} steps on {count}" for length, count in sorted(steps.items()))
-    return (
-        f"found on {steps.total()} of {len(seeds)} seeds; {lengths}; "
-        f"{timing_dependent} timing-dependent; found and shrunk in "
-        f"{statistics.median(times_s):.1f} CPU-seconds (median), {max(times_s):.1f} at worst"
+        if result.exit_code == EXIT_EXPECTED:
+            finding = next(each for each in result.findings if result.expects(each.anomaly))
+            lengths.append(len(finding.steps))
+            timing_dependent += finding.timing_dependent
+    steps = " to ".join(map(str, sorted({min(lengths), max(lengths)}))) if lengths else "-"
+    print(
+        f"| `{stage.scenario.name}` | {len(lengths)} of {len(seeds)} | {steps} | "
+        f"{timing_dependent} | {statistics.median(times_s):.1f} s, {max(times_s):.1f} s |",
+        flush=True,
     )
+    return sum(length <= MAX_STEPS for length in lengths) >= 0.9 * len(seeds)
 
 
 def main() -> None:
-    seeds = range(int(sys.argv[1]) if len(sys.argv) > 1 else 30)
-    for scenario in CATALOGUE:
-        if scenario.breaks:
-            print(f"{scenario.name}: {measure(Stage(scenario, SIM), seeds)}", flush=True)
+    parser = argparse.ArgumentParser()
+    parser.add_argument("--seeds", type=int, default=10)
+    parser.add_argument("scenarios", nargs="*", type=scenario_named, metavar="NAME")
+    arguments = parser.parse_args()
+    print("| Scenario | Found | Steps | Timing-dependent | Found and shrunk in (median, worst) |")
+    print("|---|---|---|---|---|")
+    scenarios = [each for each in arguments.scenarios or CATALOGUE if each.breaks]
+    met = [measure(Stage(each, SIM), range(arguments.seeds)) for each in scenarios]
+    sys.exit(not all(met))
 
 
 if __name__ == "__main__":

@@ -10,7 +10,7 @@ from dataclasses import replace
 from functools import partial
 from typing import TypeVar
 
-from redquake_chaos.batches import BATCH_STORIES, run_batch
+from redquake_chaos.batches import batch_stories, run_batch
 from redquake_chaos.catalogue import scenario_named
 from redquake_chaos.player import Stage
 from redquake_chaos.recipes.lock_token import Token
@@ -61,8 +61,10 @@ def main() -> None:
         )
 
     batches = range(10)
-    _, seconds = best_of_three(lambda: [run_batch(token, 1, n, BATCH_STORIES) for n in batches])
-    stories = len(batches) * BATCH_STORIES
+    _, seconds = best_of_three(
+        lambda: [run_batch(token, 1, n, batch_stories(token)) for n in batches]
+    )
+    stories = len(batches) * batch_stories(token)
     print(
         f"lock-token: {60 * stories / seconds:,.0f} stories drawn, played and checked a CPU-minute"
     )

@@ -9,8 +9,6 @@ from redquake_chaos.recorder import Recording
 from redquake_checkers.judgement import Judgement
 from redquake_core.chaos import ChaosStory
 
-BATCH_STORIES = 50
-
 
 @dataclass
 class Tally:
@@ -49,13 +47,18 @@ class Batch:
     failures: list[tuple[str, ChaosStory]] = field(default_factory=list)  # with their anomalies
 
 
+def batch_stories(stage: Stage) -> int:
+    """A batch is to take well under a second, and a story costs more with more nodes."""
+    return 50 if len(stage.scenario.system.nodes) == 1 else 10
+
+
 def run_batch(stage: Stage, seed: int, number: int, stories: int) -> Batch:
     """Play the first `stories` of the batch."""
     batch = Batch()
-    drawn = draw_stories(stage, f"{seed} {stage.scenario.name} {number}", BATCH_STORIES)
+    drawn = draw_stories(stage, f"{seed} {stage.scenario.name} {number}", batch_stories(stage))
     for story in drawn[:stories]:
         recording = stage.play(story)
         judgement = stage.judge(recording)
         batch.tally.count(recording, judgement)
-        batch.failures += [(finding.anomaly, story) for finding in judgement.findings]
+        batch.failures += [(anomaly, story) for anomaly in stage.anomalies(judgement)]
     return batch

@@ -81,25 +81,26 @@ class Session(asyncio.Protocol):
         self._watching = False
 
     async def call(self, *words: Word) -> Reply:
-        self._begin_request()
+        self._begin_requests(1)
         reply = await self._send(words)
         if isinstance(reply, Error):
             raise self._error(words[0], reply)
         return reply
 
     async def pipeline(self, *commands: Sequence[Word]) -> list[Reply]:
-        """Send them all at once. The last error among the replies is raised."""
-        self._begin_request()
-        replies = await asyncio.gather(*map(self._send, commands))
-        for words, reply in zip(reversed(commands), reversed(replies), strict=True):
-            if isinstance(reply, Error):
-                raise self._error(words[0], reply)
-        return replies
+        self._begin_requests(len(commands))
+        return await self._send_all(commands)
 
     async def transaction(self, *commands: Sequence[Word]) -> list[Reply] | None:
-        """The replies from MULTI/EXEC, errors among them, or None if a watched key had changed."""
-        replies = (await self.pipeline(["MULTI"], *commands, ["EXEC"]))[-1]
-        return replies if isinstance(replies, list) else None
+        """The replies from MULTI/EXEC, or None if a watched key had changed."""
+        self._begin_requests(1)
+        *_, replies = await self._send_all([["MULTI"], *commands, ["EXEC"]])
+        if not isinstance(replies, list):
+            return None
+        for reply in replies:
+            if isinstance(reply, Error):
+                raise ErrorReply("EXEC", reply.message)
+        return replies
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         self.transport = transport
@@ -114,10 +115,18 @@ class Session(asyncio.Protocol):
     def connection_lost(self, exc: Exception | None) -> None:
         self._give_up("connection lost")
 
-    def _begin_request(self) -> None:
+    def _begin_requests(self, count: int) -> None:
         if self.transport.is_closing():
             raise CommandError("connection lost")
-        self.traffic.requests += 1
+        self.traffic.requests += count
+
+    async def _send_all(self, commands: Sequence[Sequence[Word]]) -> list[Reply]:
+        """At once. The last error among the replies is raised."""
+        replies = await asyncio.gather(*map(self._send, commands))
+        for words, reply in zip(reversed(commands), reversed(replies), strict=True):
+            if isinstance(reply, Error):
+                raise self._error(words[0], reply)
+        return replies
 
     def _send(self, words: Sequence[Word]) -> asyncio.Future[Reply]:
         reply: asyncio.Future[Reply] = self._loop.create_future()

@@ -1,4 +1,4 @@
-"""The processes that a search runs on, and how they stop."""
+"""The processes that a search runs on, here or on a Dask cluster, and how they stop."""
 
 import multiprocessing
 import os
@@ -6,14 +6,22 @@ import signal
 import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
+from concurrent import futures
 from concurrent.futures import Executor, Future, ProcessPoolExecutor
 from contextlib import ExitStack
 from itertools import islice
 from typing import Self, TypeVar
 
+from redquake_chaos.dask_cluster import dask_executor
+
 T = TypeVar("T")
 
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+_INTERRUPT_POLL_S = 0.1
+
+
+class WorkersLost(Exception):
+    """Its message says what became of them."""
 
 
 def usable_cores() -> int:
@@ -25,13 +33,18 @@ def usable_cores() -> int:
 class Crew:
     """While it is entered, Ctrl-C or SIGTERM only sets `interrupted`. A second one raises."""
 
-    def __init__(self, jobs: int | None = None) -> None:
+    def __init__(self, jobs: int | None = None, scheduler: str | None = None) -> None:
         self.interrupted = False
+        self._jobs_asked_for = jobs
         self._jobs = jobs or usable_cores()
+        self._scheduler = scheduler
         self._executor: Executor | None = None
         self._on_exit = ExitStack()
 
     def __enter__(self) -> Self:
+        if self._scheduler is not None:
+            self._executor, workers = self._on_exit.enter_context(dask_executor(self._scheduler))
+            self._jobs = self._jobs_asked_for or workers
         if threading.current_thread() is threading.main_thread():
             for number in _STOP_SIGNALS:
                 self._on_exit.callback(signal.signal, number, signal.signal(number, self._notice))
@@ -41,18 +54,25 @@ class Crew:
         self._on_exit.close()
 
     def in_order(self, tasks: Iterable[Callable[[], T]]) -> Generator[T, None, None]:
-        """Give each task's result in turn, however many processes work ahead."""
+        """Give each task's result in turn, however many processes work ahead, until Ctrl-C."""
         tasks = iter(tasks)
-        # Many searches end with their first task, sooner than a process could start.
-        for task in islice(tasks, None if self._jobs == 1 else 1):
-            yield task()
+        if self._scheduler is None:
+            # Many searches end with their first task, sooner than a process could start.
+            for task in islice(tasks, None if self._jobs == 1 else 1):
+                yield task()
         ahead: deque[Future[T]] = deque()
         try:
-            while True:
+            while not self.interrupted:
                 ahead.extend(map(self._submit, islice(tasks, 2 * self._jobs - len(ahead))))
                 if not ahead:
                     return
-                yield ahead.popleft().result()
+                futures.wait([ahead[0]], _INTERRUPT_POLL_S)
+                if ahead[0].done():
+                    yield ahead.popleft().result()
+        except futures.BrokenExecutor:
+            raise WorkersLost("a worker process died; try fewer --jobs") from None
+        except futures.CancelledError:
+            raise WorkersLost(f"the Dask scheduler at {self._scheduler} went away") from None
         finally:
             for future in ahead:
                 future.cancel()

@@ -22,9 +22,10 @@ from redquake_core.steps import Await, Burst, Crash, Operation, Partition, Pause
 
 T = TypeVar("T")
 
-# Times lie on both sides of the lease (2 s) and of each timeout.
+# Times lie on both sides of each lease and timeout.
 _GAPS_MS = (0, 0, 1, 10, 100, 100, 500, 1000, 2100)
 _BRISK_GAPS_MS = (0, 0, 0, 0, 1, 10, 100, 100, 100, 500)  # so that faults meet within one lease
+_LEASES_MS = (2000, 2000, 400)
 _TIMEOUTS_MS = (5000, 500)
 _STEP_COUNTS = (4, 8, 12, 16, 24)
 _STEP_KINDS = ("operation",) * 4 + ("burst",) + ("fault",) * 3
@@ -70,7 +71,9 @@ def _plots(
         position: int = draw(_position_in(len(menu))) if len(menu) > 1 else 0
         return menu[position]
 
-    settings = Settings(timeout_ms=pick(_TIMEOUTS_MS), nodes=pick(list(casts)))
+    settings = Settings(
+        lease_ms=pick(_LEASES_MS), timeout_ms=pick(_TIMEOUTS_MS), nodes=pick(list(casts))
+    )
     cast = casts[settings.nodes]
     choose = FaultChooser(pick, cast, stage.scenario.longest_fault_ms)
     # Each story has its own mix of faults, since one kind can hide what another would show.

@@ -6,15 +6,14 @@ from dataclasses import dataclass, field
 from redquake_chaos.client import Connection, Traffic
 from redquake_chaos.discovery import PrimaryConnection
 from redquake_core.chaos import Settings
-from redquake_core.host import Host
 from redquake_worlds.systems import System
-from redquake_worlds.world import Address
+from redquake_worlds.world import Address, ClientHost
 
 
 @dataclass(kw_only=True)
 class Env:
     client: int
-    host: Host
+    host: ClientHost
     system: System
     addresses: Mapping[str, Address]
     settings: Settings

@@ -1,9 +1,50 @@
 """A checker's proof, in the words of the story that it stands beside."""
 
+import re
+
+from redquake_chaos.phrases import spoken_host
 from redquake_chaos.recorder import Recording
 from redquake_chaos.workloads import Workload
+from redquake_core.chaos import Timeline
 from redquake_core.check import CheckFinding
 
+# Checkers call an operation by its index, and may add what it did: "#12 (write 3)".
+_MENTION = re.compile(r"#(\d+)(?: \([^()]*\))?")
 
-def explain(recording: Recording, workload: Workload, finding: CheckFinding) -> list[str]:
-    return finding.sentences
+_NO_ORDER = "No order of these transactions, one at a time, explains what they saw."
+_MEANINGS = {
+    "not-linearizable": "No order of these operations that respects real time explains them.",
+    "wrong-total": "Money has been made or lost.",
+    "incompatible-order": "Two reads disagree about what was appended.",
+    "internal": "A transaction saw a change that it did not make, or missed one that it did.",
+    "G1a": "A transaction saw the work of one that had failed.",
+    "G1b": "A transaction saw half of another.",
+}
+
+
+def explain(
+    recording: Recording, workload: Workload, finding: CheckFinding, timeline: Timeline
+) -> list[str]:
+    history = recording.history
+    completions = {each.index: each.completion_index for each in finding.operations}
+    # An operation that takes two lines is known by the one that says how it ended.
+    lines = {moment.operation: number for number, moment in enumerate(timeline.moments, 1)}
+
+    def named(mention: re.Match[str]) -> str:
+        invoke = history[index := int(mention[1])]
+        noun = invoke.f
+        if (completion := completions.get(index)) is not None:
+            noun = workload.wording(invoke, history[completion]).noun or noun
+        line = f" (line {lines[index]})" if index in lines else ""
+        return f"{spoken_host(recording.lanes[invoke.process])}'s {noun}{line}"
+
+    if not finding.operations:
+        return finding.sentences
+    if finding.cycle:
+        meaning = _NO_ORDER
+        proof = [f"{each.reason}." for each in finding.cycle]
+        proof.append(f"So #{finding.cycle[0].before} would have to come before itself.")
+    else:
+        meaning, proof = _MEANINGS.get(finding.anomaly, ""), finding.sentences
+    sentences = [_MENTION.sub(named, sentence) for sentence in [meaning, *proof] if sentence]
+    return [sentence[0].upper() + sentence[1:] for sentence in sentences]

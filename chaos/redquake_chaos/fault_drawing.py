@@ -23,7 +23,7 @@ from redquake_worlds.systems import System
 
 T = TypeVar("T")
 
-# Times lie on both sides of the lease (2 s) and of each timeout.
+# Times lie on both sides of each lease and timeout.
 _DURATIONS_MS = (10, 100, 700, 1500, 2100, 2500, 3000, 4000, 6000)
 _DOWNTIMES_MS = (10, 10, 100, 100, 700, 1500, 3000)
 _JUMPS_MS = (2100, 1000, 5000, 60_000, 100, -100, -1000, -2100)

@@ -5,7 +5,7 @@ from redquake_chaos.explaining import explain
 from redquake_chaos.player import Stage
 from redquake_chaos.shrinking import is_sturdy
 from redquake_chaos.telling import tell
-from redquake_core.chaos import ChaosFinding, ChaosResult, ChaosStory
+from redquake_core.chaos import ChaosFinding, ChaosResult, ChaosStory, is_of_kind
 from redquake_core.history import encode_history
 from redquake_core.story import encode_story
 from redquake_core.verdict import attach
@@ -16,16 +16,18 @@ def finding_from(
 ) -> ChaosFinding:
     """Play a story that shows `anomaly`, and add it and its history to `files`."""
     recording = stage.play(story)
-    found = next(each for each in stage.judge(recording).findings if each.anomaly == anomaly)
-    name = stage.scenario.name
+    findings = stage.judge(recording).findings
+    found = next(each for each in findings if is_of_kind(each.anomaly, anomaly))
+    name, workload = stage.scenario.name, stage.scenario.workload
+    timeline = tell(recording, workload, found)
     return ChaosFinding(
-        anomaly=anomaly,
-        explanation=explain(recording, stage.scenario.workload, found),
+        anomaly=found.anomaly,
+        explanation=explain(recording, workload, found, timeline),
         steps=list(story.steps),
         timing_dependent=not is_sturdy(stage, story, anomaly),
         story=attach(files, "stories", f"{name}.json", encode_story(story)),
         history=attach(files, "histories", f"{name}.jsonl", encode_history(recording.history)),
-        timeline=tell(recording, stage.scenario.workload, found),
+        timeline=timeline,
     )
 
 

@@ -9,7 +9,7 @@ from redquake_core.steps import EVERY_NODE
 from redquake_worlds.systems import System
 
 _FINDING_THE_PRIMARY = ("SENTINEL", "ROLE")
-_MAX_COMMANDS_TOLD = 6
+_MAX_COMMANDS_TOLD = 8
 
 
 def spoken_host(host: str) -> str:

@@ -14,7 +14,7 @@ from redquake_chaos.schedule import schedule
 from redquake_chaos.survival import check_survival
 from redquake_chaos.worker import Worker
 from redquake_checkers.judgement import Judgement
-from redquake_core.chaos import ChaosStory
+from redquake_core.chaos import ChaosStory, is_of_kind
 from redquake_core.history import HEALED, NEMESIS, NO_PROGRESS, NS_PER_MS
 from redquake_core.steps import Await, Fault, Operation, client_name
 from redquake_worlds.world import Address, WorldKind
@@ -47,7 +47,14 @@ class Stage:
         return judgement
 
     def shows(self, story: ChaosStory, anomaly: str) -> bool:
-        return any(found.anomaly == anomaly for found in self.judge(self.play(story)).findings)
+        findings = self.judge(self.play(story)).findings
+        return any(is_of_kind(found.anomaly, anomaly) for found in findings)
+
+    def anomalies(self, judgement: Judgement) -> list[str]:
+        """Each to be reported once. Those that a known weakness stands for count as one."""
+        listed = self.scenario.breaks.anomaly if self.scenario.breaks else ""
+        names = (found.anomaly for found in judgement.findings)
+        return list(dict.fromkeys(listed if is_of_kind(name, listed) else name for name in names))
 
 
 class _Play:

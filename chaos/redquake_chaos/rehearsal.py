@@ -1,6 +1,7 @@
 """A play without faults, which shows what there is for faults to strike and to wait for."""
 
 from collections import defaultdict
+from dataclasses import replace
 
 from redquake_chaos.fault_drawing import Cast
 from redquake_chaos.player import Stage
@@ -11,7 +12,7 @@ from redquake_core.steps import Burst, client_name
 def rehearse(stage: Stage, nodes: int | None) -> Cast:
     settings = Settings(nodes=nodes)
     load = Burst(seed=0, count=60, spacing_ms=25)
-    recording = stage.play(
+    recording = replace(stage, to_the_end=False).play(
         ChaosStory(scenario=stage.scenario.name, seed=0, settings=settings, steps=(load,))
     )
     system = recording.system

@@ -19,7 +19,9 @@ def replay(stage: Stage, story: ChaosStory) -> Outcome[ChaosResult]:
     tally = Tally()
     tally.count(recording, judgement)
     files: dict[str, bytes] = {}
-    findings = [finding_from(stage, story, found.anomaly, files) for found in judgement.findings]
+    findings = [
+        finding_from(stage, story, anomaly, files) for anomaly in stage.anomalies(judgement)
+    ]
     result = new_result(stage, tally, findings, judgement.reason)
     history = encode_history(recording.history)
     result.history = attach(files, "histories", f"{stage.scenario.name}.jsonl", history)

@@ -3,27 +3,29 @@
 import itertools
 import time
 from collections.abc import Callable, Iterator
-from concurrent.futures import BrokenExecutor
 from contextlib import closing
 from dataclasses import dataclass, field
 from functools import partial
 
-from redquake_chaos.batches import BATCH_STORIES, Batch, Tally, run_batch
-from redquake_chaos.crew import Crew
+from redquake_chaos.batches import Batch, Tally, batch_stories, run_batch
+from redquake_chaos.crew import Crew, WorkersLost
 from redquake_chaos.outcome import finding_from, new_result
 from redquake_chaos.player import Stage
 from redquake_chaos.shrinking import is_sturdy, shrink
 from redquake_chaos.workloads import name_of
 from redquake_core.budget import Budget
-from redquake_core.chaos import ANY_ANOMALY, ChaosResult, ChaosStory
+from redquake_core.chaos import NEVER_EXPECTED, ChaosResult, ChaosStory
 from redquake_core.errors import UsageError
+from redquake_core.reducer import SHRINK_SECONDS
 from redquake_core.verdict import Outcome
 
 Progress = Callable[[float, str], None]
 
+_MAX_ANOMALIES = 3
 _LEADS_TO_SHRINK = 4
 _MAX_FLIMSY_LEADS = 40  # after this many that hang on timing, stop hoping for a sturdy one
-_STORIES_WORTH_WAITING = 300
+_BATCHES_FOR_MORE_LEADS = 4
+_BATCHES_FOR_A_STURDY_LEAD = 12
 
 
 def search(
@@ -44,9 +46,9 @@ def search(
     hunt = _Hunt(stage, crew, progress)
     error = None
     try:
-        hunt.explore(seed, Budget(seconds, runs), _batch_sizes(runs))
-    except BrokenExecutor:
-        error = None if crew.interrupted else "a worker process died; try fewer --jobs"
+        hunt.explore(seed, Budget(seconds, runs), _batch_sizes(batch_stories(stage), runs))
+    except WorkersLost as loss:
+        error = None if crew.interrupted else str(loss)
     files: dict[str, bytes] = {}
     findings = [finding_from(stage, story, anomaly, files) for anomaly, story in hunt.shrunk()]
     result = new_result(stage, hunt.tally, findings, None if findings else hunt.doubt())
@@ -57,17 +59,17 @@ def search(
     return Outcome(result, files)
 
 
-def _batch_sizes(runs: int | None) -> Iterator[int]:
+def _batch_sizes(size: int, runs: int | None) -> Iterator[int]:
     if runs is None:
-        return itertools.repeat(BATCH_STORIES)
-    return (min(BATCH_STORIES, runs - done) for done in range(0, runs, BATCH_STORIES))
+        return itertools.repeat(size)
+    return (min(size, runs - done) for done in range(0, runs, size))
 
 
 @dataclass
 class _Leads:
     """The stories that show one anomaly."""
 
-    first_seen_at: int  # the count of stories played by then
+    first_seen_at: int  # the count of batches played by then
     sturdy: list[ChaosStory] = field(default_factory=list)
     others: list[ChaosStory] = field(default_factory=list)
 
@@ -75,9 +77,12 @@ class _Leads:
     def full(self) -> bool:
         return len(self.sturdy) >= _LEADS_TO_SHRINK or len(self.others) >= _MAX_FLIMSY_LEADS
 
-    def gathered(self, stories_played: int) -> bool:
+    def gathered(self, batches_played: int, time_is_up: bool) -> bool:
         """More leads shrink better, but a rare failure is not worth a long wait for another."""
-        return self.full or stories_played >= self.first_seen_at + _STORIES_WORTH_WAITING
+        patience = _BATCHES_FOR_MORE_LEADS
+        if not (self.sturdy or time_is_up):
+            patience = _BATCHES_FOR_A_STURDY_LEAD
+        return self.full or batches_played >= self.first_seen_at + patience
 
 
 class _Hunt:
@@ -86,6 +91,7 @@ class _Hunt:
         self._stage = stage
         self._crew = crew
         self._progress = progress
+        self._batches = 0
         self._leads: dict[str, _Leads] = {}
 
     def explore(self, seed: int, budget: Budget, sizes: Iterator[int]) -> None:
@@ -102,10 +108,17 @@ class _Hunt:
                     return
 
     def shrunk(self) -> Iterator[tuple[str, ChaosStory]]:
-        for anomaly, leads in self._leads.items():
-            self._progress(1.0, f"shrinking {anomaly}")
+        """One cause can show as many anomalies, so only the first few share the time."""
+        weakness = self._stage.scenario.breaks
+        first = {*NEVER_EXPECTED, weakness.anomaly if weakness else None}
+        anomalies = sorted(self._leads, key=lambda anomaly: anomaly not in first)[:_MAX_ANOMALIES]
+        for anomaly in anomalies:
+            self._progress(1.0, "shrinking")
+            leads = self._leads[anomaly]
             stories = [*leads.sturdy, *leads.others][:_LEADS_TO_SHRINK]
-            yield anomaly, shrink(self._stage, stories, anomaly, lambda: self._crew.interrupted)
+            seconds = SHRINK_SECONDS / len(anomalies)
+            shrunk = shrink(self._stage, stories, anomaly, lambda: self._crew.interrupted, seconds)
+            yield anomaly, shrunk
 
     def doubt(self) -> str | None:
         """Why finding nothing would not show that the claim holds."""
@@ -123,8 +136,9 @@ class _Hunt:
 
     def _take(self, batch: Batch) -> None:
         self.tally.add(batch.tally)
+        self._batches += 1
         for anomaly, story in batch.failures:
-            leads = self._leads.setdefault(anomaly, _Leads(self.tally.stories))
+            leads = self._leads.setdefault(anomaly, _Leads(self._batches))
             if not leads.full:
                 sturdy = is_sturdy(self._stage, story, anomaly)
                 (leads.sturdy if sturdy else leads.others).append(story)
@@ -132,14 +146,12 @@ class _Hunt:
     def _done(self, budget: Budget) -> bool:
         """Gathering leads counts as shrinking, so that the clock has no say in which story wins."""
         weakness = self._stage.scenario.breaks
-        wanted = weakness.anomaly if weakness else ANY_ANOMALY
         # A scenario that is known to break is searched on past any other anomaly.
         found = [
-            leads for anomaly, leads in self._leads.items() if wanted in (anomaly, ANY_ANOMALY)
+            leads
+            for anomaly, leads in self._leads.items()
+            if weakness is None or anomaly == weakness.anomaly
         ]
         if not found:
             return budget.spent
-        return any(
-            leads.gathered(self.tally.stories) and (leads.sturdy or leads.full or budget.spent)
-            for leads in found
-        )
+        return any(leads.gathered(self._batches, budget.spent) for leads in found)

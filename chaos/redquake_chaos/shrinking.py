@@ -4,6 +4,7 @@ The shortest story is often a race that real servers never lose. So a story is *
 also fails under five other seeds, and with latencies from none to ten times the usual.
 """
 
+import dataclasses
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -16,7 +17,7 @@ from redquake_chaos.schedule import Timed, open_burst, timed, with_gaps
 from redquake_chaos.simpler import plainer_stories, simpler_steps
 from redquake_core.chaos import USUAL_LATENCY_US, ChaosStory, Settings
 from redquake_core.reducer import SHRINK_SECONDS, reduce
-from redquake_core.steps import Burst
+from redquake_core.steps import Burst, LastingFault
 
 _OTHER_LATENCY_FACTORS = (10, 0, 1, 1, 1, 1, 1, 3)
 
@@ -31,17 +32,26 @@ def is_sturdy(stage: Stage, story: ChaosStory, anomaly: str) -> bool:
 
 
 def shrink(
-    stage: Stage, stories: Sequence[ChaosStory], anomaly: str, interrupted: Callable[[], bool]
+    stage: Stage,
+    stories: Sequence[ChaosStory],
+    anomaly: str,
+    interrupted: Callable[[], bool],
+    seconds: float = SHRINK_SECONDS,
 ) -> ChaosStory:
-    """The best that can be made of any of these failing stories, in `SHRINK_SECONDS` at most.
+    """The best that can be made of any of these failing stories, in `seconds` at most.
 
     One story can shrink into a corner, so more are tried until two end equally well.
     """
-    deadline_s = time.monotonic() + SHRINK_SECONDS
+    deadline_s = time.monotonic() + seconds
     ends: list[tuple[tuple[bool, int], ChaosStory]] = []
     for story in stories:
-        test = _Test(stage, anomaly, is_sturdy(stage, story, anomaly), interrupted)
+        abridged = dataclasses.replace(stage, to_the_end=False)
+        quickest = abridged if abridged.shows(story, anomaly) else stage
+        test = _Test(quickest, anomaly, is_sturdy(quickest, story, anomaly), interrupted)
         shrunk = _shrink_one(stage, story, test.fails, deadline_s)
+        if not stage.shows(shrunk, anomaly):  # with the final read, it goes by another name
+            test.stage = stage
+            shrunk = _shrink_one(stage, story, test.fails, deadline_s)
         ends.append(((not test.sturdy, len(shrunk.steps)), shrunk))
         ends.sort(key=itemgetter(0))
         agreed = len(ends) > 1 and ends[0][0] == ends[1][0]
@@ -58,6 +68,9 @@ class _Test:
     interrupted: Callable[[], bool]
 
     def fails(self, story: ChaosStory) -> bool:
+        longest_ms = self.stage.scenario.longest_fault_ms
+        if any(isinstance(s, LastingFault) and s.duration_ms > longest_ms for s in story.steps):
+            return False
         if self.interrupted() or not self.stage.shows(story, self.anomaly):
             return False
         if is_sturdy(self.stage, story, self.anomaly):
@@ -80,9 +93,10 @@ def _shrink_one(
         simpler: Callable[[Timed], Iterator[Sequence[Timed]]],
         rewrites: Callable[[list[Timed]], Iterator[list[Timed]]] = lambda steps: iter(()),
     ) -> ChaosStory:
-        usual = replace(story, settings=Settings(clients=clients, nodes=story.settings.nodes))
-        if usual != story and fails(usual):
-            story = usual
+        for setting in ("timeout_ms", "lease_ms"):
+            usual = replace(story.settings, **{setting: getattr(Settings(), setting)})
+            if usual != story.settings and fails(replace(story, settings=usual)):
+                story = replace(story, settings=usual)
         # Steps carry their times here, so that deleting one moves no other.
         steps = reduce(
             [(at_ms, replace(step, gap_ms=0)) for at_ms, step in timed(story.steps)],

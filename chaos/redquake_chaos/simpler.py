@@ -1,19 +1,22 @@
 """What the reducer may try in place of a step, or of a whole list of steps."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import combinations
 from operator import itemgetter
 
 from msgspec.structs import replace
 
 from redquake_chaos.schedule import Timed
 from redquake_core.steps import (
+    EVERY_NODE,
     MAX_DURATION_MS,
+    ClockJump,
     Delay,
     DropReply,
     Fault,
+    LastingFault,
     Operation,
     Partition,
-    Pause,
     Step,
     client_name,
     with_hosts_renamed,
@@ -44,16 +47,33 @@ def _simpler_faults(fault: Fault) -> Iterator[Fault]:
             yield replace(fault, cue=replace(fault.cue, skip=skip))
         if fault.cue.when == "after":
             yield replace(fault, cue=replace(fault.cue, when="before"))
+        if fault.cue.peer is not None:
+            yield replace(fault, cue=replace(fault.cue, peer=None))
+    for host, *also in _with_one_fewer(fault.hosts):
+        yield replace(fault, host=host, also=tuple(also))
+    if isinstance(fault, Partition) and fault.peers:
+        yield replace(fault, peers=())
+        if fault.peers != (EVERY_NODE,):
+            yield replace(fault, peers=(EVERY_NODE,))
+        yield from (replace(fault, peers=peers) for peers in _with_one_fewer(fault.peers))
+    if isinstance(fault, ClockJump):
+        for by_ms in _ROUND_TIMES_MS[1:]:
+            if by_ms < abs(fault.by_ms):
+                yield replace(fault, by_ms=by_ms if fault.by_ms > 0 else -by_ms)
     if isinstance(fault, Delay) and fault.split_at:
         yield replace(fault, split_at=0)
     if isinstance(fault, Partition) and fault.direction != "both":
         yield replace(fault, direction="both")
     if isinstance(fault, DropReply) and fault.then == "silence":
         yield replace(fault, then="reset")
-    if isinstance(fault, Pause | Partition | Delay):
+    if isinstance(fault, LastingFault):
         for duration_ms in _ROUND_TIMES_MS[1:]:
             if duration_ms < fault.duration_ms:
                 yield replace(fault, duration_ms=duration_ms)
+
+
+def _with_one_fewer(hosts: tuple[str, ...]) -> Iterable[tuple[str, ...]]:
+    return combinations(hosts, len(hosts) - 1) if len(hosts) > 1 else ()
 
 
 def _plainness(steps: list[Timed]) -> tuple[object, ...]:
@@ -82,16 +102,14 @@ def _variations(steps: list[Timed]) -> Iterator[list[Timed]]:
             yield [*before, (at_ms, after[0][1]), (after[0][0], step), *after[1:]]
         if isinstance(step, Fault):
             yield from _cued_later(before, step, after)
-        if isinstance(step, Pause | Partition | Delay):
+        if isinstance(step, LastingFault):
             yield from _made_up_for(before + after, at_ms, step)
 
 
-def _made_up_for(
-    others: list[Timed], at_ms: int, fault: Pause | Partition | Delay
-) -> Iterator[list[Timed]]:
+def _made_up_for(others: list[Timed], at_ms: int, fault: LastingFault) -> Iterator[list[Timed]]:
     """A fault that only passes time can go, if another lasts longer or its client starts later."""
     for index, (other_at_ms, other) in enumerate(others):
-        if isinstance(other, Pause | Partition | Delay):
+        if isinstance(other, LastingFault):
             duration_ms = min(other.duration_ms + fault.duration_ms, MAX_DURATION_MS)
             longer = replace(other, duration_ms=duration_ms)
             yield [*others[:index], (other_at_ms, longer), *others[index + 1 :]]

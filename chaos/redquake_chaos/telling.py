@@ -177,24 +177,25 @@ class _Teller:
         who = spoken_host(lane)
         wording = self._workload.wording(invoke, completion)
         kind: MomentKind = "culprit" if is_culprit else "operation"
-        first = self._commands(lane, invoke.index, invoke.index + 1)
+        later = range(invoke.index + 1, completion.index + 1)
+        next_news = next(index for index in later if self._history[index].type != "invoke")
+        first = self._commands(lane, invoke.index, next_news)
         if in_one_go and wording.outcome:
             words = f"{who} {wording.outcome.whole}{first}"
-            self._say(_place(completion), lane, kind, wording.outcome.label, words)
+            self._say(_place(completion), lane, kind, wording.outcome.label, words, invoke)
             return
-        self._say(_place(invoke), lane, "operation", invoke.f, f"{who} {wording.start}{first}")
+        words = f"{who} {wording.start}{first}"
+        self._say(_place(invoke), lane, "operation", invoke.f, words, invoke)
         if completion.error == CRASHED:  # the crash has its own sentence
             return
-        rest = self._commands(lane, invoke.index + 1, completion.index)
+        rest = self._commands(lane, next_news, completion.index)
         if wording.outcome:
             label, words = wording.outcome.label, f"{who} {wording.outcome.end}{rest}"
         else:
             effect = "it had no effect" if completion.type == "fail" else "the outcome is unknown"
-            label, words = (
-                "gives up",
-                f"{who} gives up its {invoke.f}: {completion.error}; {effect}",
-            )
-        self._say(_place(completion), lane, kind, label, words)
+            error = (completion.error or "").rstrip(".")
+            label, words = "gives up", f"{who} gives up its {invoke.f}{rest}: {error}; {effect}"
+        self._say(_place(completion), lane, kind, label, words, invoke)
         self.stretches.append(_Stretch(lane, "operation", _place(invoke), _place(completion)))
 
     def _commands(self, lane: str, after_index: int, before_index: int) -> str:
@@ -207,12 +208,21 @@ class _Teller:
         sent = [(name, node) for _, host, node, name in commands[start:stop] if host == lane]
         return spoken_commands(sent, self._recording.system)
 
-    def _say(self, place: _Place, lane: str, kind: MomentKind, label: str, words: str) -> None:
+    def _say(
+        self,
+        place: _Place,
+        lane: str,
+        kind: MomentKind,
+        label: str,
+        words: str,
+        invoke: Event | None = None,
+    ) -> None:
         moment = Moment(
             time_ms=round(place[1] / NS_PER_MS, 3),
             lane=lane,
             kind=kind,
             label=label,
             sentence=f"At {spoken_time(place[1])}, {words}.",
+            operation=invoke.index if invoke else None,
         )
         self.moments.append((place, moment))

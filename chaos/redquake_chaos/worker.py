@@ -16,15 +16,15 @@ from redquake_core.steps import client_name
 CRASHED = "crashed"
 
 # Redis gives these before it runs a command. Any other error may come after some of the work,
-# which it never undoes, and so may these if they come out of a script.
+# which it never undoes, and so may these if they come out of EXEC or a script.
 _TURNED_AWAY = frozenset({"READONLY", "NOREPLICAS", "MASTERDOWN", "LOADING"})
 
 
 def outcome_of(error: CommandError, requests_sent: int) -> EventType:
     """The one place that decides between `fail` and `info`."""
     if requests_sent == 1 and isinstance(error, ErrorReply):
-        in_script = error.command in ("EVAL", "EVALSHA", "FCALL")
-        if error.code == "EXECABORT" or (error.code in _TURNED_AWAY and not in_script):
+        from_inside = error.command in ("EXEC", "EVAL", "EVALSHA", "FCALL")
+        if error.code == "EXECABORT" or (error.code in _TURNED_AWAY and not from_inside):
             return "fail"
     return "info" if requests_sent else "fail"
 

@@ -34,7 +34,7 @@ _Instant = tuple[int, int]
 
 
 @dataclass(slots=True)
-class _Call:
+class LockCall:
     invoke: Event
     completion: Event | None = None
 
@@ -74,7 +74,7 @@ class Hold:
     grant: Event
     deadline_ns: int
     release: Event | None = None  # the invocation that gave it up
-    calls: list[_Call] = field(default_factory=list)  # those that made it, the grant first
+    calls: list[LockCall] = field(default_factory=list)  # those that made it, the grant first
     depth: int = 1
     leases_in_doubt_ns: set[int] = field(default_factory=set)
 
@@ -93,14 +93,14 @@ class Hold:
 
 
 def check_locks(history: Sequence[Event]) -> Judgement:
-    locks = _calls_by_lock(history)
+    locks = calls_by_lock(history)
     faults = (each for each in reversed(history) if each.process == NEMESIS and each.f != ELECTED)
     last_fault = next(faults, None)
     healed = last_fault if last_fault and last_fault.f == HEALED else None
     findings: list[CheckFinding] = []
     contended = False
     for calls in locks:
-        holds = _holds(calls)
+        holds = holds_of(calls)
         findings += _two_holders(holds)
         findings += _never_freed(calls, healed) if healed else ()
         contended = contended or _contended(calls, holds)
@@ -114,28 +114,28 @@ def check_locks(history: Sequence[Event]) -> Judgement:
 
 
 def holds_in(history: Sequence[Event]) -> list[Hold]:
-    return [hold for calls in _calls_by_lock(history) for hold in _holds(calls)]
+    return [hold for calls in calls_by_lock(history) for hold in holds_of(calls)]
 
 
 def _instant(event: Event) -> _Instant:
     return event.time, event.index
 
 
-def _calls_by_lock(history: Iterable[Event]) -> list[list[_Call]]:
-    locks: dict[Hashable, list[_Call]] = {}
-    running: dict[int | str, _Call] = {}
+def calls_by_lock(history: Iterable[Event]) -> list[list[LockCall]]:
+    locks: dict[Hashable, list[LockCall]] = {}
+    running: dict[int | str, LockCall] = {}
     for event in history:
         if event.process == NEMESIS or event.f not in ("acquire", "extend", "release"):
             continue
         if event.type == "invoke":
-            running[event.process] = call = _Call(event)
+            running[event.process] = call = LockCall(event)
             locks.setdefault(event.value.get("lock"), []).append(call)
         else:
             running.pop(event.process).completion = event
     return list(locks.values())
 
 
-def _holds(calls: list[_Call]) -> list[Hold]:
+def holds_of(calls: list[LockCall]) -> list[Hold]:
     """The holds on one lock that are not empty, in the order in which they began."""
     holds: list[Hold] = []
     current: dict[Hashable, Hold] = {}
@@ -163,7 +163,7 @@ def _holds(calls: list[_Call]) -> list[Hold]:
     return [hold for hold in holds if hold.start < hold.end]
 
 
-def _in_order_of_effect(calls: list[_Call]) -> list[tuple[Event, _Call]]:
+def _in_order_of_effect(calls: list[LockCall]) -> list[tuple[Event, LockCall]]:
     """A success counts once the client hears of it; a release or a doubt, from its start."""
     effects = []
     for call in calls:
@@ -174,7 +174,7 @@ def _in_order_of_effect(calls: list[_Call]) -> list[tuple[Event, _Call]]:
     return sorted(effects, key=lambda effect: effect[0].index)
 
 
-def _renew(hold: Hold, call: _Call) -> None:
+def _renew(hold: Hold, call: LockCall) -> None:
     in_doubt = (call.invoke.time + lease_ns for lease_ns in hold.leases_in_doubt_ns)
     hold.deadline_ns = min([call.deadline_ns, *in_doubt])
     hold.calls.append(call)
@@ -193,13 +193,13 @@ def _two_holders(holds: list[Hold]) -> Iterator[CheckFinding]:
                     "had not released it, and was within its lease.",
                     f"Both could count on holding it for {spoken_time(overlap_ns)}.",
                 ],
-                operations=_witness(chain(first.calls, second.calls[:1])),
+                operations=witness_of(chain(first.calls, second.calls[:1])),
                 culprit=second.calls[0].invoke.index,
             )
             return
 
 
-def _never_freed(calls: list[_Call], healed: Event) -> Iterator[CheckFinding]:
+def _never_freed(calls: list[LockCall], healed: Event) -> Iterator[CheckFinding]:
     """The last acquire was refused, alone, a full lease after anything could have started one."""
     refusals = [call for call in calls if call.invoke.f == "acquire" and call.refused]
     if not refusals:
@@ -222,12 +222,12 @@ def _never_freed(calls: list[_Call], healed: Event) -> Iterator[CheckFinding]:
             f"So every lease was over by {spoken_time(free_by_ns)}, yet client {probe.owner} asked "
             "after that and was refused.",
         ],
-        operations=_witness([*suspects[-1:], probe]),
+        operations=witness_of([*suspects[-1:], probe]),
         culprit=probe.invoke.index,
     )
 
 
-def _may_explain(call: _Call, refusal: _Call, healed: Event) -> bool:
+def _may_explain(call: LockCall, refusal: LockCall, healed: Event) -> bool:
     if call.completion is None:
         return True
     if call.outcome == "info":  # unless healing delivered it, it may take effect at any time
@@ -238,7 +238,7 @@ def _may_explain(call: _Call, refusal: _Call, healed: Event) -> bool:
     )
 
 
-def _contended(calls: list[_Call], holds: list[Hold]) -> bool:
+def _contended(calls: list[LockCall], holds: list[Hold]) -> bool:
     """Did the lock answer one client's acquire that overlapped another's hold?"""
     starts = [hold.start for hold in holds]
     for call in calls:
@@ -251,7 +251,7 @@ def _contended(calls: list[_Call], holds: list[Hold]) -> bool:
     return False
 
 
-def _witness(calls: Iterable[_Call]) -> list[WitnessOperation]:
+def witness_of(calls: Iterable[LockCall]) -> list[WitnessOperation]:
     return [
         WitnessOperation(
             index=call.invoke.index,

@@ -5,16 +5,23 @@ from typing import Annotated, Literal
 import msgspec
 from msgspec import field
 
+from redquake_core.history import NO_PROGRESS, NODE_DIED
 from redquake_core.steps import Duration, Seed, Step
 from redquake_core.verdict import EXIT_EXPECTED, EXIT_FINDING, BaseResult
 
 MAX_STEPS = 10_000
 USUAL_LATENCY_US = 500
 ANY_ANOMALY = "any"
+NEVER_EXPECTED = frozenset({NODE_DIED, NO_PROGRESS})
 EVERY_LANE = ""
 
 MomentKind = Literal["operation", "fault", "election", "note", "culprit"]
 SpanKind = Literal["operation", "fault", "hold", "office"]
+
+
+def is_of_kind(anomaly: str, kind: str) -> bool:
+    """`kind` is an anomaly, or `ANY_ANOMALY` for any way of breaking a scenario's own claim."""
+    return anomaly == kind or (kind == ANY_ANOMALY and anomaly not in NEVER_EXPECTED)
 
 
 class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -47,6 +54,7 @@ class Moment(msgspec.Struct, kw_only=True):
     kind: MomentKind
     label: str
     sentence: str
+    operation: int | None = None  # the index in the history at which its operation was invoked
 
 
 class Span(msgspec.Struct, kw_only=True):
@@ -94,12 +102,13 @@ class ChaosResult(BaseResult, kw_only=True, tag="chaos"):
     interrupted: bool = False
 
     def expects(self, anomaly: str) -> bool:
-        return self.expected_anomaly in (anomaly, ANY_ANOMALY)
+        return self.expected_anomaly is not None and is_of_kind(anomaly, self.expected_anomaly)
 
     @property
     def exit_code(self) -> int:
         """A scenario that is known to break must do so, and in the way that is listed."""
         if self.expected_anomaly is None or self.error is not None or self.verdict == "unknown":
             return super().exit_code
-        as_listed = any(self.expects(finding.anomaly) for finding in self.findings)
+        anomalies = [finding.anomaly for finding in self.findings]
+        as_listed = any(map(self.expects, anomalies)) and NEVER_EXPECTED.isdisjoint(anomalies)
         return EXIT_EXPECTED if as_listed else EXIT_FINDING

@@ -16,6 +16,13 @@ DEFAULT_SECONDS = 30.0
 MAX_JOBS = 256
 
 On = Annotated[str, typer.Option(metavar="WORLD", help="Where the nodes run: sim.")]
+Jobs = Annotated[
+    int | None,
+    typer.Option(metavar="N", min=1, max=MAX_JOBS, help="Processes. Default: one a core."),
+]
+Scheduler = Annotated[
+    str | None, typer.Option(metavar="ADDRESS", help="Search on this Dask cluster's workers.")
+]
 
 
 def chaos(
@@ -26,10 +33,8 @@ def chaos(
     seconds: options.Seconds = DEFAULT_SECONDS,
     runs: options.Runs = None,
     seed: options.Seed = None,
-    jobs: Annotated[
-        int | None,
-        typer.Option(metavar="N", min=1, max=MAX_JOBS, help="Processes. Default: one a core."),
-    ] = None,
+    jobs: Jobs = None,
+    scheduler: Scheduler = None,
     out: options.Out = options.DEFAULT_OUT,
     as_json: options.Json = False,
     stop_at_first: options.StopAtFirst = False,
@@ -60,6 +65,7 @@ def chaos(
         seconds=seconds,
         runs=runs,
         jobs=jobs,
+        scheduler=scheduler,
         on=on,
         stop_at_first=stop_at_first,
     )
@@ -73,6 +79,7 @@ def run_scenarios(
     seconds: float,
     runs: int | None = None,
     jobs: int | None = None,
+    scheduler: str | None = None,
     on: str = "sim",
     stop_at_first: bool = False,
 ) -> list[Outcome[ChaosResult]]:
@@ -83,7 +90,7 @@ def run_scenarios(
     from redquake_chaos.crew import Crew
 
     outcomes = []
-    with Crew(jobs) as crew:
+    with Crew(jobs, scheduler) as crew:
         from redquake_chaos.catalogue import scenario_named
         from redquake_chaos.player import Stage
         from redquake_chaos.search import search
@@ -119,4 +126,4 @@ def _print_list(scenarios: list["Scenario"], as_json: bool) -> None:
     for scenario in scenarios:
         expect = f"breaks: {scenario.breaks.anomaly}" if scenario.breaks else "holds"
         faults = ", ".join(scenario.faults) or "no faults"
-        print(f"{scenario.name:{width}}  {expect:20} {scenario.workload.description} [{faults}]")
+        print(f"{scenario.name:{width}}  {expect:24} {scenario.workload.description} [{faults}]")

@@ -2,11 +2,17 @@
 
 import difflib
 
-from redquake_chaos.catalogue import locks
+from redquake_chaos.catalogue import data, durability, lock_service, locks, redlock
 from redquake_chaos.scenario import Scenario
 from redquake_core.errors import UsageError
 
-CATALOGUE = (*locks.SCENARIOS,)
+CATALOGUE = (
+    *locks.SCENARIOS,
+    *durability.SCENARIOS,
+    *redlock.SCENARIOS,
+    *lock_service.SCENARIOS,
+    *data.SCENARIOS,
+)
 
 
 def scenario_named(name: str) -> Scenario:

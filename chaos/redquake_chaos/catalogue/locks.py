@@ -1,15 +1,19 @@
 """Locks that live in one key."""
 
+from redquake_chaos.claims import A_SOUND_LOCK, NO_LOST_UPDATE
 from redquake_chaos.recipes.lock_get_then_delete import GetThenDelete
 from redquake_chaos.recipes.lock_plain_delete import PlainDelete
+from redquake_chaos.recipes.lock_reentrant import FixedOwner, Reentrant
 from redquake_chaos.recipes.lock_setnx_expire import SetnxExpire
 from redquake_chaos.recipes.lock_token import Token
-from redquake_chaos.scenario import Claim, Scenario, Weakness
+from redquake_chaos.recipes.locked_counter import LockedCounter
+from redquake_chaos.scenario import Scenario, Weakness
+from redquake_chaos.workloads.counter import CounterWorkload
 from redquake_chaos.workloads.locks import LockWorkload
-from redquake_checkers.locks import check_locks
+from redquake_chaos.workloads.reentrant_locks import ReentrantWorkload
 from redquake_worlds.systems import SINGLE
 
-A_SOUND_LOCK = Claim("one holder at a time, and the lock is always freed", check_locks)
+TOKEN_LOCK = LockWorkload(Token, "unique token; release by a compare-and-delete script")
 
 SCENARIOS = (
     Scenario(
@@ -44,8 +48,38 @@ SCENARIOS = (
     Scenario(
         "lock-token",
         SINGLE,
-        LockWorkload(Token, "unique token; release by a compare-and-delete script"),
+        TOKEN_LOCK,
         faults=("pause", "client-crash", "partition", "delay", "drop-reply"),
         claim=A_SOUND_LOCK,
+    ),
+    Scenario(
+        "lock-reentrant",
+        SINGLE,
+        ReentrantWorkload(Reentrant, "reentrant, with a watchdog; a fresh token for each hold"),
+        faults=("pause", "client-crash", "partition", "drop-reply"),
+        claim=A_SOUND_LOCK,
+    ),
+    Scenario(
+        "lock-reentrant-fixed-owner",
+        SINGLE,
+        ReentrantWorkload(FixedOwner, "reentrant, with a watchdog; one token for a client's life"),
+        faults=("partition", "delay", "pause"),
+        claim=A_SOUND_LOCK,
+        breaks=Weakness(
+            "two-holders",
+            "A release that timed out arrives after the same client has taken the lock anew, "
+            "and the token cannot tell the two holds apart.",
+        ),
+    ),
+    Scenario(
+        "lock-paused-holder",
+        SINGLE,
+        CounterWorkload(LockedCounter, "token lock around a read and a write of a counter"),
+        faults=("pause",),
+        claim=NO_LOST_UPDATE,
+        breaks=Weakness(
+            "lost-update",
+            "A holder that is paused past its lease still writes. Only fencing can stop that.",
+        ),
     ),
 )

@@ -4,4 +4,14 @@ lock_setnx_expire      two commands to take it
 lock_plain_delete      one command to take it, but anyone can release it
 lock_get_then_delete   only its owner releases it, but in two commands
 lock_token             one step to take it, and one to release it
+lock_reentrant         it nests, and a watchdog keeps it for as long as the work takes
+lock_wait              a replica has it before the client counts on it
+redlock                a majority of separate servers have it
+
+And the data that clients share:
+
+locked_counter         a read and a write, under a lock
+registers              one value, read from the primary or from a replica
+list_append            several reads and writes, with MULTI/EXEC or without
+transfers              money moved under WATCH or without, and what EXEC does not undo
 """

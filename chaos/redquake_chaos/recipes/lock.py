@@ -9,12 +9,13 @@ class LockRecipe(ABC):
     key = "lock"
 
     def __init__(self, env: Env) -> None:
-        self.redis = env.primary().call
+        self.primary = env.primary()
+        self.redis = self.primary.call
         self.lease_ms = env.settings.lease_ms
-        self._random = env.host.random
+        self.random = env.host.random
 
     def new_token(self) -> bytes:
-        return b"%032x" % self._random.getrandbits(128)
+        return b"%032x" % self.random.getrandbits(128)
 
     @abstractmethod
     async def acquire(self) -> bool:

@@ -38,6 +38,7 @@ class Wording:
 
     start: str
     outcome: Ending | None  # None if it got no answer
+    noun: str | None = None  # for a proof, to follow "client 0's"; the history's `f` by default
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from redquake_chaos.env import Env
 from redquake_chaos.recipes.lock import LockRecipe
-from redquake_chaos.workloads import Ending, Refused, Tenure, Wording
+from redquake_chaos.workloads import Client, Ending, Refused, Tenure, Wording
 from redquake_checkers.locks import REFUSED, holds_in
 from redquake_core.chaos import Settings
 from redquake_core.history import NS_PER_MS, Event, spoken_time
@@ -53,7 +53,7 @@ class LockWorkload:
     description: str
     operations: tuple[str, ...] = ("acquire", "release")
 
-    def client(self, env: Env) -> LockClient:
+    def client(self, env: Env) -> Client:
         return LockClient(self.recipe, env)
 
     def final_read(self, settings: Settings) -> Iterable[tuple[int, str]]:
@@ -67,7 +67,7 @@ class LockWorkload:
             )
         ending = None
         if completion.type == "ok":
-            until = spoken_time(invoke.time + invoke.value["lease_ms"] * NS_PER_MS)
+            until = spoken_deadline(invoke)
             ending = Ending(
                 f"takes the lock until {until}", f"gets the lock until {until}", "acquired"
             )
@@ -76,11 +76,19 @@ class LockWorkload:
         return Wording("asks for the lock", ending)
 
     def tenures(self, history: Sequence[Event]) -> Iterable[Tenure]:
-        for hold in holds_in(history):
-            given_up = None if hold.ran_out else hold.release
-            handed_back = given_up and _succeeded_by(given_up, hold.deadline_ns, history)
-            lapses_ns = None if handed_back else hold.deadline_ns
-            yield Tenure(hold.grant, given_up, lapses_ns, "lease runs out")
+        return tenures_in(history)
+
+
+def tenures_in(history: Sequence[Event]) -> Iterable[Tenure]:
+    for hold in holds_in(history):
+        given_up = None if hold.ran_out else hold.release
+        handed_back = given_up and _succeeded_by(given_up, hold.deadline_ns, history)
+        lapses_ns = None if handed_back else hold.deadline_ns
+        yield Tenure(hold.grant, given_up, lapses_ns, "lease runs out")
+
+
+def spoken_deadline(invoke: Event) -> str:
+    return spoken_time(invoke.time + invoke.value["lease_ms"] * NS_PER_MS)
 
 
 def _succeeded_by(invoke: Event, time_ns: int, history: Sequence[Event]) -> bool:

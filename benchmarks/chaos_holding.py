@@ -1,0 +1,47 @@
+"""How hard each scenario that holds is tried in five minutes. It exits 1 if one breaks.
+
+python benchmarks/chaos_holding.py [--seconds N] [--seed N] [--jobs N] [NAME...]
+"""
+
+import argparse
+import sys
+
+from redquake_chaos.catalogue import CATALOGUE, scenario_named
+from redquake_chaos.crew import Crew
+from redquake_chaos.player import Stage
+from redquake_chaos.search import search
+from redquake_core.chaos import ChaosResult
+from redquake_worlds.sim.world import SIM
+
+
+def row(result: ChaosResult) -> str:
+    verdict = ", ".join(each.anomaly for each in result.findings) or result.verdict
+    elections = "-" if result.elections is None else f"{result.elections:,}"
+    return (
+        f"| `{result.name}` | {verdict} | {result.stories:,} | {result.operations_ok:,} | "
+        f"{sum(result.faults.values()):,} | {elections} |"
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser()
+    parser.add_argument("--seconds", type=float, default=300)
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--jobs", type=int, default=1)
+    parser.add_argument("scenarios", nargs="*", type=scenario_named, metavar="NAME")
+    arguments = parser.parse_args()
+    print("| Scenario | Verdict | Stories | Operations that succeeded | Faults | Elections |")
+    print("|---|---|---|---|---|---|")
+    all_held = True
+    with Crew(arguments.jobs) as crew:
+        for scenario in arguments.scenarios or CATALOGUE:
+            if not scenario.breaks:
+                stage = Stage(scenario, SIM)
+                result = search(stage, crew, seed=arguments.seed, seconds=arguments.seconds).result
+                print(row(result), flush=True)
+                all_held = all_held and result.verdict == "valid"
+    sys.exit(not all_held)
+
+
+if __name__ == "__main__":
+    main()

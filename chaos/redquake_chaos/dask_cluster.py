@@ -1,0 +1,66 @@
+"""A Dask cluster, as an executor."""
+
+import importlib.metadata
+import logging
+import threading
+import warnings
+from collections.abc import Callable, Iterator
+from concurrent.futures import CancelledError, Executor, Future
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+from redquake_core.errors import UsageError
+from redquake_core.version import VERSION
+
+T = TypeVar("T")
+
+_CONNECT_TIMEOUT_S = 5
+
+# A worker may have many threads, but simulations in one process share its Lua and Hypothesis.
+_ONE_AT_A_TIME = threading.Lock()
+
+
+@contextmanager
+def dask_executor(address: str) -> Iterator[tuple[Executor, int]]:
+    """The executor, and how many workers it has."""
+    with _connect(address) as client:
+        try:
+            client.wait_for_workers(1, timeout=_CONNECT_TIMEOUT_S)
+        except TimeoutError:
+            raise UsageError(f"the Dask scheduler at {address} has no workers") from None
+        versions = client.run(importlib.metadata.version, "redquake", on_error="return")
+        for worker, version in versions.items():
+            if version != VERSION:
+                raise UsageError(f"the Dask worker at {worker} needs redquake {VERSION} installed")
+        yield _DaskExecutor(client), len(versions)
+
+
+class _DaskExecutor(Executor):
+    def __init__(self, client: Any) -> None:
+        self._client = client
+        self._executor: Executor = client.get_executor(pure=False)
+
+    def submit(self, task: Callable[..., T], /, *args: Any, **options: Any) -> Future[T]:
+        if self._client.status != "running":
+            raise CancelledError
+        return self._executor.submit(_run_alone, task, *args, **options)
+
+
+def _run_alone(task: Callable[..., T], *args: Any, **options: Any) -> T:
+    with _ONE_AT_A_TIME:
+        return task(*args, **options)
+
+
+def _connect(address: str) -> Any:
+    try:
+        distributed = importlib.import_module("distributed")
+    except ImportError:
+        raise UsageError("--scheduler needs Dask: pip install 'redquake[dask]'") from None
+    logging.getLogger("distributed").setLevel(logging.CRITICAL)  # we say it in one line
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return distributed.Client(address, timeout=_CONNECT_TIMEOUT_S, set_as_default=False)
+    except OSError:
+        raise UsageError(f"no Dask scheduler answers at {address}") from None
+    except (ValueError, TypeError, RuntimeError) as error:
+        raise UsageError(f"--scheduler {address}: {error}") from None
