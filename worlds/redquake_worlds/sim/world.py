@@ -1,4 +1,5 @@
 import asyncio
+import logging
 from collections.abc import Coroutine
 from typing import Any, TypeVar, get_args
 
@@ -20,6 +21,8 @@ _NODE_PORT = 7000
 _READY_POLL_S = 0.01
 _READY_POLLS = 3000
 
+_NODES_LOG = logging.getLogger("redquake_reference")
+
 
 class SimWorld:
     _roles: Roles
@@ -39,6 +42,8 @@ class SimWorld:
         outer_loop = asyncio._get_running_loop()
         task: asyncio.Task[T] = self._loop.create_task(director)
         task.add_done_callback(lambda _: self._scheduler.stop())
+        log_level = _NODES_LOG.level
+        _NODES_LOG.setLevel(logging.CRITICAL)  # a torn log after a power loss is no news here
         try:
             self._scheduler.run()
         finally:
@@ -48,6 +53,7 @@ class SimWorld:
                 loop.dismantle()
             self._scheduler.clear()
             asyncio._set_running_loop(outer_loop)
+            _NODES_LOG.setLevel(log_level)
         return task.result()
 
     def now_ns(self) -> int:

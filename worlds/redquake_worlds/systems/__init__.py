@@ -41,6 +41,11 @@ class System:
     def running(self, program: str) -> tuple[str, ...]:
         return tuple(node.name for node in self.nodes if node.program == program)
 
+    def replicas_of(self, primary: str) -> tuple[Node, ...]:
+        """At first."""
+        servers = (node for node in self.nodes if node.program == "server")
+        return tuple(node for node in servers if node.follows == primary)
+
     @property
     def names(self) -> tuple[str, ...]:
         return tuple(node.name for node in self.nodes)

@@ -8,8 +8,15 @@ SERVICE = "redquake"  # the name by which sentinels know their primary
 
 _ALWAYS = {"appendonly": "yes", "appendfsync": "always"}
 _EVERYSEC = {"appendonly": "yes", "appendfsync": "everysec"}
-# The shortest times with which real sentinels fail over reliably.
-_WATCHFUL = {"quorum": "2", "down-after-milliseconds": "200", "failover-timeout": "1000"}
+_WATCHFUL = {
+    "quorum": "2",
+    "down-after-milliseconds": "500",
+    "failover-timeout": "1000",
+    # A real sentinel takes these through SENTINEL DEBUG.
+    "info-period": "1000",
+    "publish-period": "500",
+    "ask-period": "100",
+}
 
 
 def _five_servers(description: str, settings: Mapping[str, str]) -> System:

@@ -19,6 +19,10 @@ class Boot:
     def address(self) -> Address:
         return self.addresses[self.node.name]
 
+    def stopped(self, failure: Exception | None) -> None:
+        """For a node that stops by itself, which no story asks it to do."""
+        self.host.loop.fail(failure or RuntimeError("it shut down"))
+
 
 @dataclass(frozen=True)
 class Running:
