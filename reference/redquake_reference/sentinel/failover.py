@@ -51,6 +51,8 @@ class Failover:
         replica = await self._choose()
         if replica is None:
             return "no-good-slave"
+        if not self._is_forced and not watch.has_lost_primary():
+            return "master-is-back"  # to replace it now would only lose writes
         watch.tell("+selected-slave", replica)
         if not await self._promote(replica):
             return "slave-timeout"

@@ -128,6 +128,13 @@ class DataNode(Instance):
         self.polled_s = -math.inf
         self.astray_since_s: float | None = None  # since when its role has been the wrong one
 
+    @property
+    def is_in_place(self) -> bool:
+        """It has the right role, and as a replica it is linked to its primary."""
+        if self.report is None or self.astray_since_s is not None:
+            return False
+        return self.report.follows is None or self.report.is_linked
+
     def poll(self, then: Callable[["DataNode"], None]) -> None:
         asked_s = self.polled_s = self._loop.time()
 

@@ -68,6 +68,13 @@ class Watch:
     def votes_needed(self) -> int:
         return max(self.settings.quorum, (len(self.peers) + 1) // 2 + 1)
 
+    def has_lost_primary(self) -> bool:
+        """It is silent, or has long been saying that it is a replica."""
+        now_s, down_after_s = self.loop.time(), self.settings.down_after_ms / 1000
+        astray_since_s = self.primary.astray_since_s
+        astray_s = 0 if astray_since_s is None else now_s - astray_since_s - self._news_takes_s
+        return max(self.primary.owed_s(now_s), astray_s) > down_after_s
+
     def tell(self, event: str, instance: Instance, detail: str = "") -> None:
         primary = "{} {} {}".format(self.name, *self.primary.address)
         if instance is self.primary:
@@ -179,7 +186,7 @@ class Watch:
     def _question(self, instance: Instance, now_s: float, ping_period_s: float) -> None:
         settings = self.settings
         if isinstance(instance, DataNode):
-            is_wrong = instance.astray_since_s is not None or not self.primary.is_up
+            is_wrong = not (instance.is_in_place and self.primary.is_up)
             period_ms = settings.alert_period_ms if is_wrong else settings.info_period_ms
             if now_s - instance.polled_s >= period_ms / 1000:
                 instance.poll(self.take_report)
@@ -190,20 +197,19 @@ class Watch:
 
     def _greet(self, instance: Instance) -> None:
         instance.greeted_s = self.loop.time()
-        report = instance.report if isinstance(instance, DataNode) else None
-        is_relayed = report and report.is_linked and report.follows == self.primary.address
-        if is_relayed and self.primary.is_up:
-            return
+        replica = self.replicas.get(instance.address)
+        if replica is not None and replica.is_in_place and self.primary.is_up:
+            return  # its primary passes the hello on
         sentinel = self.sentinel
         sender = sentinel.address_seen_by(instance), sentinel.id, sentinel.epoch
         hello = Hello(*sender, self.name, self.primary.address, self.epoch)
         instance.ask(b"PUBLISH", HELLO_CHANNEL, bytes(hello))
 
     def _judge(self, instance: Instance, now_s: float) -> None:
-        settings, astray_since_s = self.settings, self.primary.astray_since_s
-        is_down = instance.owed_s(now_s) > settings.down_after_ms / 1000
-        if instance is self.primary and astray_since_s is not None:
-            is_down |= now_s - astray_since_s > settings.down_after_ms / 1000 + self._news_takes_s
+        if instance is self.primary:
+            is_down = self.has_lost_primary()
+        else:
+            is_down = instance.owed_s(now_s) > self.settings.down_after_ms / 1000
         if is_down != (instance.down_since_s is not None):
             instance.down_since_s = now_s if is_down else None
             self.tell("+sdown" if is_down else "-sdown", instance)

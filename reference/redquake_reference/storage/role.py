@@ -18,13 +18,19 @@ class RoleFile:
     def __init__(self, disk: Disk, started_with: Address | None) -> None:
         self._journal = Journal(disk, "role.redquake", version=1)
         self._started_with = started_with
+        self._is_outdated = False
 
     def read(self) -> Address | None:
         for record in self._journal.read():
             role = msgpack.decode(record, type=_Role)
             if role.started_with == self._started_with:
                 return role.primary
+            self._is_outdated = True
         return self._started_with
+
+    def resume(self) -> None:
+        if self._is_outdated:
+            self.write(self._started_with)
 
     def write(self, primary: Address | None) -> None:
         self._journal.replace([msgpack.encode(_Role(self._started_with, primary))])

@@ -51,6 +51,7 @@ class Store:
         """Load the data and the role. Raises DamageError before it changes anything, or OSError."""
         engine, contents = self._engine, self._read()
         engine.set_primary(self._role.read())
+        self._role.resume()
         if contents is None:
             self.save()
             return
