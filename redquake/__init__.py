@@ -7,6 +7,7 @@ import importlib
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from redquake.locks import AsyncLockClient, LockClient
     from redquake_checkers.checking import check
     from redquake_checkers.judgement import Judgement
     from redquake_checkers.linearizability.custom import Call, Model
@@ -14,13 +15,25 @@ if TYPE_CHECKING:
     from redquake_core.errors import UsageError
     from redquake_core.history import Event
 
-__all__ = ["Call", "CheckFinding", "Event", "Judgement", "Model", "UsageError", "check"]
+__all__ = [
+    "AsyncLockClient",
+    "Call",
+    "CheckFinding",
+    "Event",
+    "Judgement",
+    "LockClient",
+    "Model",
+    "UsageError",
+    "check",
+]
 
 _HOMES = {
+    "AsyncLockClient": "redquake.locks",
     "Call": "redquake_checkers.linearizability.custom",
     "CheckFinding": "redquake_core.check",
     "Event": "redquake_core.history",
     "Judgement": "redquake_checkers.judgement",
+    "LockClient": "redquake.locks",
     "Model": "redquake_checkers.linearizability.custom",
     "UsageError": "redquake_core.errors",
     "check": "redquake_checkers.checking",

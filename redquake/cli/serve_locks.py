@@ -1,7 +1,7 @@
 """`redquake serve locks`: the lock service, with a process for each node."""
 
 import secrets
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -11,6 +11,7 @@ from redquake_core.host import RealHost
 from redquake_reference.launch import Member, Stop, as_usage_error, run_system, system_ports, url
 from redquake_reference.locks.config import NodeConfig
 from redquake_reference.locks.node import LockNode
+from redquake_reference.locks.repair import rebuild_lost_nodes
 from redquake_reference.storage import RealDisk
 
 _SIZES = (3, 5)
@@ -24,21 +25,22 @@ def serve_locks(port: int, bind: str, dir: Path | None, nodes: int) -> None:
         folder = dir or Path(stack.enter_context(TemporaryDirectory(prefix="redquake-locks-")))
         addresses = tuple((bind, each) for each in ports)
         secret = secrets.token_hex().encode()
+        homes = [folder / f"node-{node + 1}" for node in range(nodes)]
+        with as_usage_error(f"cannot keep data in {folder}"), ExitStack() as disks:
+            rebuild_lost_nodes([disks.enter_context(closing(RealDisk(home))) for home in homes])
         members = [
             Member(
-                f"node-{node + 1}",
-                ports[node],
-                partial(_make, NodeConfig(node, addresses, secret), folder / f"node-{node + 1}"),
+                home.name, ports[node], partial(_make, NodeConfig(node, addresses, secret), home)
             )
-            for node in range(nodes)
+            for node, home in enumerate(homes)
         ]
-        kept = f"Its data is in {dir}." if dir else "Without --dir, tokens start again from 1."
+        kept = f"Its data is in {dir}." if dir else "It has no --dir, so its data ends with it."
         run_system(members, bind, f"The lock service is at {url(bind, ports[0])}. {kept}")
 
 
 def _make(config: NodeConfig, folder: Path, stop: Stop) -> LockNode:
-    def give_up(error: OSError) -> None:
-        stop(UsageError(f"cannot write to {folder}: {error.strerror}"))
+    def give_up(error: Exception) -> None:
+        stop(UsageError(f"stopped, to keep the data in {folder} safe: {error}"))
 
     with as_usage_error(f"cannot keep data in {folder}"):
         return LockNode(RealHost(), config, RealDisk(folder), give_up)

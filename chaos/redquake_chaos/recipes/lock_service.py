@@ -17,10 +17,10 @@ LOCK = "lock"
 _SHORTEST_TTL_S = 1.0
 
 
-def nodes_in_turn(env: Env) -> list[str]:
+def nodes_in_turn(env: Env, skip: int = 0) -> list[str]:
     """Each client begins at a different node."""
     nodes = env.system.running(PROGRAM)
-    first = env.client % len(nodes)
+    first = (env.client + skip) % len(nodes)
     return [*nodes[first:], *nodes[:first]]
 
 

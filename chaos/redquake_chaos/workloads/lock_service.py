@@ -60,7 +60,10 @@ class LockServiceClient:
         return {"token": grant.token, "depth": grant.depth, "deadline_ns": deadline_ns}
 
     async def _read(self) -> LockState:
-        return await self._locks.read(LOCK)
+        """From any node, since the one that others have left is the likeliest to be wrong."""
+        first = self._env.host.random.randrange(len(self._env.addresses))
+        async with lock_client(self._env, nodes_in_turn(self._env, first)) as locks:
+            return await locks.read(LOCK)
 
 
 class LocalReadClient(LockServiceClient):

@@ -1,7 +1,8 @@
 """The lock service's commands, and the words of their replies."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from random import Random
 from typing import Any
@@ -24,8 +25,9 @@ from redquake_reference.locks.operations import (
 from redquake_reference.locks.service import Service
 from redquake_reference.locks.state import ANSWERS_KEPT, MAX_LOCKS_AND_WAITS, MAX_SESSIONS
 from redquake_reference.locks.syntax import Usage, quoted
-from redquake_reference.wire import OK, Error, Map, Reply, Status, Verbatim
+from redquake_reference.wire import OK, Error, Map, Push, Reply, Status, Verbatim
 
+_FROM_A_WEB_PAGE = (b"POST", b"HOST:")  # whose body must not be run as commands
 _EXPLANATIONS: dict[Refusal | Trouble, str] = {
     Refusal.NOTHELD: "this session does not hold that lock with that token; its lease may be over",
     Refusal.NOSESSION: "that session has ended or never was; SESSION.OPEN starts one",
@@ -46,6 +48,7 @@ class Caller:
     random: Random
     addresses: list[Address]
     hung_up: asyncio.Future[None]
+    push: Callable[[Push], None]
     protocol: int = 2
     is_leaving: bool = False
 
@@ -64,7 +67,9 @@ _COMMANDS: dict[bytes, _Command] = {}
 
 
 async def execute(caller: Caller, words: list[bytes]) -> Reply:
-    command = _COMMANDS.get(words[0].upper())
+    name = words[0].upper()
+    caller.is_leaving = name in _FROM_A_WEB_PAGE
+    command = _COMMANDS.get(name)
     if command is None:
         return Error(
             f"ERR unknown command {quoted(words[0])}; this is a lock service, see LOCK.HELP"
@@ -117,11 +122,31 @@ async def _close(caller: Caller, session: bytes) -> Reply:
 
 
 @_command(
-    "LOCK.ACQUIRE session name lease-ms [WAIT wait-ms] [OWNER owner] [ID request-id]",
+    "LOCK.ACQUIRE session name lease-ms "
+    "[WAIT wait-ms] [OWNER owner] [ID request-id] [BEAT beat-ms]",
     "Take a lock, or take it again. Gives its fencing token, or nil if another has it.",
 )
-async def _acquire(caller: Caller, **fields: Any) -> Reply:
-    return _reply(await caller.service.acquire(Acquire(**fields), caller.hung_up))
+async def _acquire(caller: Caller, beat_ms: int = 0, **fields: Any) -> Reply:
+    with _beating(caller, beat_ms) if beat_ms else nullcontext():
+        return _reply(await caller.service.acquire(Acquire(**fields), caller.hung_up))
+
+
+@contextmanager
+def _beating(caller: Caller, beat_ms: int) -> Iterator[None]:
+    """So that a client can tell a long wait from a dead connection."""
+    timer: asyncio.TimerHandle
+
+    def beat() -> None:
+        nonlocal timer
+        caller.push(Push([b"waiting"]))
+        timer = loop.call_later(beat_ms / 1000, beat)
+
+    loop = asyncio.get_running_loop()
+    timer = loop.call_later(beat_ms / 1000, beat)
+    try:
+        yield
+    finally:
+        timer.cancel()
 
 
 @_command(
@@ -150,7 +175,7 @@ async def _cancel(caller: Caller, **fields: Any) -> Reply:
 
 @_command(
     "LOCK.READ name [mode]",
-    "Show a lock. The mode is SYNC (the default), or LOCAL for this node's view, which may be old.",
+    "Show a lock. The mode is SYNC (the default), or LOCAL: this node's view, which may be old.",
 )
 async def _read(caller: Caller, name: bytes, mode: bytes = b"SYNC") -> Reply:
     if mode.upper() not in (b"SYNC", b"LOCAL"):
@@ -186,11 +211,15 @@ async def _nodes(caller: Caller) -> Reply:
 async def _info(caller: Caller, section: bytes = b"") -> Reply:
     raft, state = caller.service.replica.raft, caller.service.table.state
     sections: dict[str, dict[str, object]] = {
-        "Server": {"redquake_version": VERSION, "node": raft.node, "nodes": len(caller.addresses)},
+        "Server": {
+            "redquake_version": VERSION,
+            "node": raft.node + 1,
+            "nodes": len(caller.addresses),
+        },
         "Raft": {
             "role": raft.role,
             "term": raft.term,
-            "leader": "none" if raft.leader is None else raft.leader,
+            "leader": "none" if raft.leader is None else raft.leader + 1,
             "last_index": raft.log.last_index,
             "commit_index": raft.log.commit_index,
             "snapshot_index": raft.log.snapshot.index,

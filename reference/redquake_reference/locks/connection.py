@@ -9,7 +9,7 @@ from redquake_reference.locks.commands import Caller, execute
 from redquake_reference.locks.config import NodeConfig
 from redquake_reference.locks.peers import GREETING, PROBE, decode_message
 from redquake_reference.locks.service import Service
-from redquake_reference.wire import OK, Error, Reply, RequestParser, encode_reply
+from redquake_reference.wire import OK, Error, Push, Reply, RequestParser, encode_reply
 
 MAX_CONNECTIONS = 10_000
 
@@ -26,7 +26,7 @@ class Connection(asyncio.Protocol):
         self._config = config
         self._service = service
         self._all_open = all_open
-        self._caller = Caller(service, host.random, [], hung_up=self._loop.create_future())
+        self._caller = Caller(service, host.random, [], self._loop.create_future(), self._push)
         self._parser = RequestParser()
         self._peer: int | None = None
         self._serving: asyncio.Task[None] | None = None
@@ -88,6 +88,10 @@ class Connection(asyncio.Protocol):
     def _send(self, reply: Reply) -> None:
         if not self._transport.is_closing():
             self._transport.write(encode_reply(reply, self._caller.protocol))
+
+    def _push(self, message: Push) -> None:
+        if self._writable.is_set() and not self._transport.is_closing():
+            self._transport.write(encode_reply(message, protocol=3))
 
     def _refuse(self, reason: str) -> None:
         if self._serving is None:  # or it would be taken for the reply to an earlier request

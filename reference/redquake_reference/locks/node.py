@@ -11,15 +11,15 @@ from redquake_reference.locks.service import Service
 _BACKLOG = 511
 
 
-def _reraise(error: OSError) -> None:
+def _reraise(error: Exception) -> None:
     raise error
 
 
 class LockNode:
     """One node of the lock service. Make it inside a running loop, then `await listen(...)`.
 
-    Making it reads the disk, and raises UsageError if the data is damaged. If the disk fails
-    later, the node takes no further part, and calls `on_disk_failure`.
+    Making it reads the disk, and raises UsageError if the data is damaged. If the disk fails later,
+    or Raft sees its rules broken, the node takes no further part, and calls `on_failure`.
     """
 
     def __init__(
@@ -27,9 +27,9 @@ class LockNode:
         host: Host,
         config: NodeConfig,
         disk: Disk,
-        on_disk_failure: Callable[[OSError], None] = _reraise,
+        on_failure: Callable[[Exception], None] = _reraise,
     ) -> None:
-        self.service = Service(host, config, disk, on_disk_failure)
+        self.service = Service(host, config, disk, on_failure)
         self._host = host
         self._config = config
         self._connections: dict[Connection, None] = {}

@@ -9,7 +9,7 @@ from redquake_core.disk import Disk
 from redquake_core.host import Host
 from redquake_reference.locks.config import NodeConfig
 from redquake_reference.locks.peers import Peer
-from redquake_reference.locks.raft.core import Raft, Work
+from redquake_reference.locks.raft.core import BrokenPromise, Raft, Work
 from redquake_reference.locks.raft.messages import Message, Readable
 from redquake_reference.locks.raft.records import Entry, Snapshot
 from redquake_reference.locks.store import Store
@@ -36,12 +36,12 @@ class Replica:
         config: NodeConfig,
         disk: Disk,
         machine: Machine,
-        on_disk_failure: Callable[[OSError], None],
+        on_failure: Callable[[Exception], None],
     ) -> None:
         self._loop = asyncio.get_running_loop()
         self._config = config
         self._machine = machine
-        self._on_disk_failure = on_disk_failure
+        self._on_failure = on_failure
         size = len(config.addresses)
         self._store = Store(disk, config.node, size)
         durable = self._store.load()
@@ -69,7 +69,10 @@ class Replica:
         return self._loop.time() * 1000
 
     def receive(self, sender: int, message: Message) -> None:
-        self.raft.receive(sender, message, self.now_ms())
+        try:
+            self.raft.receive(sender, message, self.now_ms())
+        except BrokenPromise as error:
+            self._fail(error)
         self._work_soon()
 
     def propose(self, data: bytes) -> None:
@@ -79,6 +82,10 @@ class Replica:
     def read(self, ticket: bytes) -> None:
         self.raft.read(ticket)
         self._work_soon()
+
+    def _fail(self, error: Exception) -> None:
+        self._closed = True
+        self._on_failure(error)
 
     def _work_soon(self) -> None:
         """All that arrives in one pass of the loop shares a sync."""
@@ -100,8 +107,7 @@ class Replica:
             if work.save is not None:
                 self._store.save(work.save)
         except OSError as error:  # to go on would be to vouch for what the disk may not have
-            self._closed = True
-            self._on_disk_failure(error)
+            self._fail(error)
             return
         for node, message in work.messages:
             self._peers[node].send(message)

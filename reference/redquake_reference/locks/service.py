@@ -4,6 +4,7 @@ import asyncio
 import logging
 import math
 from collections.abc import Callable
+from typing import Any
 
 from msgspec import msgpack
 
@@ -37,14 +38,14 @@ _log = logging.getLogger(__name__)
 
 class Service:
     def __init__(
-        self, host: Host, config: NodeConfig, disk: Disk, on_disk_failure: Callable[[OSError], None]
+        self, host: Host, config: NodeConfig, disk: Disk, on_failure: Callable[[Exception], None]
     ) -> None:
-        self.replica = Replica(host, config, disk, self, on_disk_failure)
+        self.replica = Replica(host, config, disk, self, on_failure)
         self.consensus = Consensus(self.replica, host.random, on_cut_off=self._wake_all)
         self._countdowns = Countdowns(self.replica.now_ms)
         self.table = LockTable(self._countdowns)
         self.applied_index = 0
-        self._parked: dict[Timer, list[asyncio.Future[None]]] = {}
+        self._parked: dict[Timer, list[asyncio.Future[Outcome]]] = {}
         self._led_term = 0
         self.replica.start()
 
@@ -62,36 +63,43 @@ class Service:
         if not isinstance(outcome, Queued):
             return outcome
         wait = Timer(Expires.WAIT, request.session, outcome.request_id)
-        while isinstance(outcome := self.table.outcome_of(wait), Queued):
+        outcome = self.table.outcome_of(wait)
+        while isinstance(outcome, Queued):
             if hung_up.done() and not request.request_id:
                 await self.write(Cancel(wait.subject, wait.request_id))
             if hung_up.done() or self.consensus.is_cut_off:
                 return Trouble.UNKNOWN
             if outcome.has_turn:
-                waited_ms = (self.replica.now_ms() - arrived_ms) * (1 - DRIFT) - GRAIN_MS
-                claim = Claim(wait.subject, wait.request_id, max(0, int(waited_ms)))
-                claimed = await self.write(claim)
-                return Trouble.UNKNOWN if isinstance(claimed, Trouble | Queued) else claimed
-            await self._park(wait, hung_up)
+                return await self._claim(wait, arrived_ms)
+            outcome = await self._park(wait, hung_up)
         return outcome
 
-    async def _park(self, wait: Timer, hung_up: asyncio.Future[None]) -> None:
-        woken = asyncio.get_running_loop().create_future()
+    async def _claim(self, wait: Timer, arrived_ms: float) -> Outcome | Trouble:
+        waited_ms = (self.replica.now_ms() - arrived_ms) * (1 - DRIFT) - GRAIN_MS
+        outcome = await self.write(Claim(wait.subject, wait.request_id, max(0, int(waited_ms))))
+        return Trouble.UNKNOWN if isinstance(outcome, Trouble | Queued) else outcome
+
+    async def _park(self, wait: Timer, hung_up: asyncio.Future[None]) -> Outcome:
+        woken: asyncio.Future[Outcome] = asyncio.get_running_loop().create_future()
         parked = self._parked.setdefault(wait, [])
         parked.append(woken)
-        await asyncio.wait([woken, hung_up], return_when=asyncio.FIRST_COMPLETED)
+        either: list[asyncio.Future[Any]] = [woken, hung_up]
+        await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
         if not woken.done():
             parked.remove(woken)
             if not parked:
                 del self._parked[wait]
+        elif not isinstance(woken.result(), Queued):
+            return woken.result()  # many waits may end together, more than the table remembers
+        return self.table.outcome_of(wait)
 
-    def _wake(self, wait: Timer) -> None:
+    def _wake(self, wait: Timer, outcome: Outcome) -> None:
         for woken in self._parked.pop(wait, ()):
-            woken.set_result(None)
+            woken.set_result(outcome)
 
     def _wake_all(self) -> None:
         for wait in list(self._parked):
-            self._wake(wait)
+            self._wake(wait, self.table.outcome_of(wait))
 
     # The replica's `Machine`.
 
@@ -114,7 +122,7 @@ class Service:
         if committed:
             self.consensus.notice_term(committed[-1].term)
         while self.table.woken:
-            self._wake(self.table.woken.pop())
+            self._wake(*self.table.woken.popitem())
         self.consensus.notice_reads(readable, self.applied_index)
         self.consensus.notice_leader()
 

@@ -1,5 +1,7 @@
 """A node's term, vote, snapshot and log, in one journal: a base record, then changes."""
 
+from contextlib import suppress
+
 import msgspec
 from msgspec import msgpack
 
@@ -39,8 +41,8 @@ class Store:
             raise self._journal.damage(f"holds a record that is not Raft's ({error})") from None
         if (base.node, base.size) != (self._node, self._size):
             raise UsageError(
-                f"{FILE_NAME} belongs to node {base.node} of {base.size}, "
-                f"not to node {self._node} of {self._size}"
+                f"{FILE_NAME} belongs to node {base.node + 1} of {base.size}, "
+                f"not to node {self._node + 1} of {self._size}"
             )
         durable = Durable(base.ballot, base.snapshot, base.entries)
         for change in changes:
@@ -57,5 +59,5 @@ class Store:
             self._journal.replace([msgpack.encode(base)])
 
     def close(self) -> None:
-        if self._journal.failure is None:
+        with suppress(OSError):  # all is synced already
             self._journal.seal()

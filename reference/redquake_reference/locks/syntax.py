@@ -10,12 +10,14 @@ from redquake_reference.wire import Error
 MAX_NAME_BYTES = 256
 MAX_DURATION_MS = 24 * 60 * 60 * 1000
 MIN_TTL_MS = 100
+MIN_BEAT_MS = 50
 
 _MAX_NUMBER = 2**63 - 1
 _RANGES = {
     "ttl-ms": (MIN_TTL_MS, MAX_DURATION_MS),
     "lease-ms": (1, MAX_DURATION_MS),
     "wait-ms": (0, MAX_DURATION_MS),
+    "beat-ms": (MIN_BEAT_MS, MAX_DURATION_MS),
     "token": (1, _MAX_NUMBER),
     "request-id": (1, _MAX_NUMBER),
     "protocol": (2, 3),

@@ -42,9 +42,8 @@ _STATE = msgpack.Decoder(State)
 class LockTable:
     def __init__(self, countdowns: Countdowns) -> None:
         self.state = State()
-        self.woken: list[
-            Timer
-        ] = []  # waits that have ended or got their turn; the caller clears it
+        # Waits that have ended, or got their turn. The caller clears it.
+        self.woken: dict[Timer, Outcome] = {}
         self._countdowns = countdowns
 
     def snapshot(self) -> bytes:
@@ -172,7 +171,7 @@ class LockTable:
 
     def _wake_next(self, name: bytes) -> None:
         if wait := self._next_in_line(name):
-            self.woken.append(wait)
+            self.woken[wait] = Queued(wait.request_id, has_turn=True)
 
     def _claim(self, session: Session, claim: Claim) -> Outcome:
         wait = Timer(Expires.WAIT, claim.session, claim.request_id)
@@ -191,7 +190,7 @@ class LockTable:
         if not queue:
             del self.state.queues[request.name]
         self._stop(wait)
-        self.woken.append(wait)
+        self.woken[wait] = outcome
         self._wake_next(request.name)
 
     def _cancel(self, session: Session, cancel: Cancel) -> Outcome:

@@ -17,9 +17,9 @@ from redquake_reference.locks.client.errors import (
     OutcomeUnknown,
     Unavailable,
 )
-from redquake_reference.locks.client.router import Router, parse_address
+from redquake_reference.locks.client.router import ATTEMPT_S, Router, parse_address
 from redquake_reference.locks.client.session import Grant, Session
-from redquake_reference.locks.syntax import MAX_DURATION_MS, MIN_TTL_MS
+from redquake_reference.locks.syntax import MAX_DURATION_MS, MAX_NAME_BYTES, MIN_BEAT_MS, MIN_TTL_MS
 from redquake_reference.wire import Error, Plain
 
 DEFAULT_SESSION_TTL_S = 10.0
@@ -54,7 +54,9 @@ class AsyncLockClient:
         self._router = Router([parse_address(url) for url in urls])
         self._ttl_ms = _milliseconds("session_ttl_s", session_ttl_s, MIN_TTL_MS)
         self._timeout_s = timeout_s
+        self._beat_ms = max(MIN_BEAT_MS, int(min(timeout_s, ATTEMPT_S) / 2 * 1000))
         self._session: Session | None = None
+        self._is_closed = False
         self._opening = asyncio.Lock()
         self._owners: WeakKeyDictionary[Any, str] = WeakKeyDictionary()
         self._owner_numbers = itertools.count(1)
@@ -93,7 +95,7 @@ class AsyncLockClient:
         owner = owner or self.owner_name(asyncio.current_task())
         clock_s = asyncio.get_running_loop().time
         give_up_s = clock_s() + wait_s
-        while True:
+        while clock_s() < give_up_s + self._timeout_s:
             left_ms = max(0, give_up_s - clock_s()) * 1000
             wait_ms = math.ceil(min(left_ms, MAX_DURATION_MS))
             with contextlib.suppress(LockLost):  # the session had ended, so a new one tries
@@ -101,6 +103,7 @@ class AsyncLockClient:
                     return grant
                 if left_ms <= MAX_DURATION_MS:
                     raise NotAcquired(f"another has the lock {name!r}")
+        raise Unavailable("the session ended before the lock was granted")
 
     async def extend(self, grant: Grant, lease_s: float) -> None:
         """Make the lease last at least `lease_s` from now."""
@@ -128,20 +131,11 @@ class AsyncLockClient:
 
     async def close(self) -> None:
         """End the session, which frees its locks at once. Failing that, it runs out."""
-        session = self._session
-        try:
+        session, self._is_closed = self._session, True
+        with contextlib.closing(self._router), contextlib.suppress(LockError):
             if session is not None and not session.has_ended:
                 session.end()
-                with contextlib.suppress(LockError):
-                    await self._router.call([b"SESSION.CLOSE", session.id], self._timeout_s)
-        finally:
-            self.abort()
-
-    def abort(self) -> None:
-        """Drop the session and the connections without a word, as a crash would."""
-        if self._session is not None:
-            self._session.end()
-        self._router.close()
+                await self._router.call([b"SESSION.CLOSE", session.id], self._timeout_s)
 
     def owner_name(self, actor: object) -> str:
         """A name for a task or a thread, which no later one gets."""
@@ -150,20 +144,24 @@ class AsyncLockClient:
         return self._owners[actor]
 
     async def _live_session(self) -> Session:
+        clock_s = asyncio.get_running_loop().time
+        deadline_s = clock_s() + self._timeout_s
         async with self._opening:
-            if self._session is None or self._session.has_ended:
-                asked_s = asyncio.get_running_loop().time()
-                words = _words(b"SESSION.OPEN", self._ttl_ms)
-                session_id = _checked(await self._router.call(words, self._timeout_s))
-                self._session = Session(self._router, session_id, self._ttl_ms / 1000, asked_s)
-            return self._session
+            if not self._is_closed and (self._session is None or self._session.has_ended):
+                asked_s, words = clock_s(), _words(b"SESSION.OPEN", self._ttl_ms)
+                session_id = _checked(await self._router.call(words, deadline_s - asked_s))
+                if not self._is_closed:
+                    self._session = Session(self._router, session_id, self._ttl_ms / 1000, asked_s)
+        if self._is_closed or self._session is None:
+            raise Unavailable("this client is closed")
+        return self._session
 
     async def _try_acquire(
         self, name: str, lease_ms: int, wait_ms: int, owner: str
     ) -> Grant | None:
         session = await self._live_session()
         asked_s, lease_s = session.clock_s(), lease_ms / 1000
-        options = (b"WAIT", wait_ms, b"OWNER", owner)
+        options = (b"WAIT", wait_ms, b"OWNER", owner, b"BEAT", self._beat_ms)
         reply = await self._change(
             session, b"LOCK.ACQUIRE", name, lease_ms, *options, wait_s=wait_ms / 1000
         )
@@ -220,7 +218,10 @@ def _milliseconds(name: str, seconds: float, least_ms: int = 1) -> int:
 
 
 def _words(*words: bytes | str | int) -> list[bytes]:
-    return [word if isinstance(word, bytes) else str(word).encode() for word in words]
+    encoded = [word if isinstance(word, bytes) else str(word).encode() for word in words]
+    if not all(0 < len(word) <= MAX_NAME_BYTES for word in encoded):
+        raise UsageError(f"a lock's name and its owner must have 1 to {MAX_NAME_BYTES} bytes")
+    return encoded
 
 
 def _fields(reply: list[Any]) -> dict[bytes, Any]:

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import math
 from collections.abc import Sequence
 from urllib.parse import urlsplit
 
@@ -16,8 +17,7 @@ ATTEMPT_S = REQUEST_TIMEOUT_S + 0.5  # by then, a node that is alive has said so
 
 _DIAL_S = 1.0
 _PAUSE_AFTER_ROUND_S = 0.1
-_LONGEST_SILENCE_S = 60.0  # a long wait is repeated this often, in case its connection is dead
-_MAX_IDLE_LINKS = 8
+_MAX_IDLE_LINES = 8
 # A repeat that gets one of these has not learnt what became of the earlier copy.
 _NOT_RECALLED = ("NOSESSION", "FORGOTTEN")
 
@@ -30,14 +30,59 @@ def parse_address(url: str) -> Address:
     raise UsageError(f"{hide_passwords(url)!r} is not an address such as redis://127.0.0.1:7000")
 
 
-class Router:
-    """A connection carries one request at a time, and is never used again after a timeout."""
+class _Patience:
+    """How long a request may take. A node's sign that it is still queued renews this."""
 
+    def __init__(self, timeout_s: float, wait_s: float, attempt_s: float) -> None:
+        self._clock_s = asyncio.get_running_loop().time
+        self._timeout_s = timeout_s
+        self._attempt_s = attempt_s
+        self._deadline_s = self._clock_s() + timeout_s
+        self._latest_s = self._deadline_s + wait_s
+
+    @property
+    def is_spent(self) -> bool:
+        return self._clock_s() >= self._deadline_s
+
+    def attempt_end_s(self, longest_s: float = math.inf) -> float:
+        return min(self._clock_s() + min(self._attempt_s, longest_s), self._deadline_s)
+
+    def renew(self) -> None:
+        self._deadline_s = min(self._clock_s() + self._timeout_s, self._latest_s)
+
+
+class _Line:
+    """A connection that carries one request at a time."""
+
+    link: Link
+    _request: tuple[_Patience, asyncio.Timeout] | None = None
+
+    async def exchange(self, words: Sequence[bytes], patience: _Patience) -> Plain:
+        try:
+            async with asyncio.timeout_at(patience.attempt_end_s()) as limit:
+                self._request = patience, limit
+                return await self.link.call(*words)
+        except BaseException:
+            self.link.close()  # which also tells the node that nobody waits here
+            raise
+        finally:
+            self._request = None
+
+    def hear_beat(self, beat: Plain) -> None:
+        if self._request is not None:
+            patience, limit = self._request
+            if not limit.expired():
+                patience.renew()
+                limit.reschedule(patience.attempt_end_s())
+
+
+class Router:
     def __init__(self, addresses: Sequence[Address]) -> None:
         self._addresses = list(addresses)
         self._moves = 0
-        self._links: dict[Link, None] = {}  # all to the present node
-        self._idle: list[Link] = []
+        self._is_closed = False
+        self._busy: dict[_Line, None] = {}
+        self._idle: list[_Line] = []
 
     async def call(
         self,
@@ -49,18 +94,15 @@ class Router:
         attempt_s: float = ATTEMPT_S,
     ) -> Plain:
         """Repeats `words`, which must be safe to repeat. An error reply is a value."""
-        loop = asyncio.get_running_loop()
-        waited_out_s = loop.time() + wait_s
-        deadline_s = waited_out_s + timeout_s
-        in_doubt, failures, problem = False, 0, "no time to try"
-        while (now_s := loop.time()) < deadline_s:
-            moves, link = self._moves, None
-            silence_s = min(max(0, waited_out_s - now_s), _LONGEST_SILENCE_S) + attempt_s
+        patience = _Patience(timeout_s, wait_s, attempt_s)
+        in_doubt, failures, problem = False, 0, "timed out"
+        while not (patience.is_spent or self._is_closed):
+            moves, line = self._moves, None
             try:
-                link = await self._take_link(min(now_s + _DIAL_S, now_s + attempt_s, deadline_s))
-                reply = await self._exchange(link, words, min(now_s + silence_s, deadline_s))
+                line = await self._take_line(patience)
+                reply = await self._use(line, words, patience)
             except OSError as error:
-                in_doubt |= changes_locks and link is not None
+                in_doubt |= changes_locks and line is not None
                 problem = str(error) or "timed out"
             else:
                 code = reply.code if isinstance(reply, Error) else None
@@ -74,53 +116,49 @@ class Router:
             failures += 1
             if failures % len(self._addresses) == 0:
                 await asyncio.sleep(_PAUSE_AFTER_ROUND_S)
+        problem = "this client is closed" if self._is_closed else problem
         failure = OutcomeUnknown if in_doubt else Unavailable
         raise failure(f"no node answered {words[0].decode()} in time (the last: {problem})")
 
     def close(self) -> None:
-        for link in self._links:
-            link.close()
-        self._links.clear()
+        self._is_closed = True
+        self._drop_lines()
+
+    def _drop_lines(self) -> None:
+        for line in (*self._busy, *self._idle):
+            line.link.close()
         self._idle.clear()
 
     def _move_on(self, moves: int) -> None:
         """Requests that still wait at the node that failed follow too, and keep their places."""
         if moves == self._moves:
             self._moves += 1
-            self.close()
+            self._drop_lines()
 
-    async def _take_link(self, deadline_s: float) -> Link:
+    async def _take_line(self, patience: _Patience) -> _Line:
         while self._idle:
-            link = self._idle.pop()
-            if link.is_open:
-                return link
-            del self._links[link]
-        async with asyncio.timeout_at(deadline_s):
-            link = await Link.open(self._addresses[self._moves % len(self._addresses)])
-            self._links[link] = None
-            if len(self._addresses) == 1:
-                await self._learn_nodes(link)
-        return link
+            if (line := self._idle.pop()).link.is_open:
+                return line
+        line, address = _Line(), self._addresses[self._moves % len(self._addresses)]
+        async with asyncio.timeout_at(patience.attempt_end_s(_DIAL_S)):
+            line.link = await Link.open(address, line.hear_beat)
+        if len(self._addresses) == 1:
+            nodes = await line.exchange([b"NODES"], patience)
+            if not isinstance(nodes, list):
+                line.link.close()
+                raise UsageError("{} port {} is not a lock service".format(*address))
+            known = [address, *((host.decode(), port) for host, port in nodes)]
+            self._addresses, self._moves = list(dict.fromkeys(known)), 0
+        return line
 
-    async def _learn_nodes(self, link: Link) -> None:
-        nodes = await link.call(b"NODES")
-        if not isinstance(nodes, list):
-            self.close()
-            host, port = self._addresses[0]
-            raise UsageError(f"{host} port {port} is not a lock service: it said {nodes}")
-        known = [*self._addresses, *((host.decode(), port) for host, port in nodes)]
-        self._addresses, self._moves = list(dict.fromkeys(known)), 0
-
-    async def _exchange(self, link: Link, words: Sequence[bytes], deadline_s: float) -> Plain:
-        answered = False
+    async def _use(self, line: _Line, words: Sequence[bytes], patience: _Patience) -> Plain:
+        self._busy[line] = None
         try:
-            async with asyncio.timeout_at(deadline_s):
-                reply = await link.call(*words)
-            answered = True
-            return reply
+            reply = await line.exchange(words, patience)
         finally:
-            if answered and link in self._links and len(self._idle) < _MAX_IDLE_LINKS:
-                self._idle.append(link)
-            else:
-                self._links.pop(link, None)
-                link.close()
+            del self._busy[line]
+        if len(self._idle) < _MAX_IDLE_LINES and not self._is_closed:
+            self._idle.append(line)
+        else:
+            line.link.close()
+        return reply

@@ -28,6 +28,10 @@ from redquake_reference.locks.raft.messages import (
 from redquake_reference.locks.raft.records import Ballot, Change, Durable, Entry, Snapshot, Tuning
 
 
+class BrokenPromise(Exception):
+    """Some node has voted twice, as it may after its disk lost a sync. To go on is unsafe."""
+
+
 class Role(StrEnum):
     FOLLOWER = "follower"
     PRE_CANDIDATE = "pre-candidate"
@@ -230,6 +234,8 @@ class Raft:
     # Following (sections 5.3 and 7).
 
     def _follow(self, leader: int | None, now_ms: float) -> None:
+        if leader is not None and self.leader not in (None, leader):
+            raise BrokenPromise(f"term {self.term} has two leaders")
         # A new term alone leaves the timeout running, or a node that cannot win could stall all.
         if leader is not None or self.role is Role.LEADER:
             self._heard_leader_ms = now_ms
