@@ -1,9 +1,10 @@
-"""How fast the simulation runs, in CPU time.
+"""How fast the simulation runs, in CPU time. It exits 1 if it misses a target.
 
 python benchmarks/chaos_speed.py
 """
 
 import asyncio
+import sys
 import time
 from collections.abc import Callable
 from dataclasses import replace
@@ -12,9 +13,13 @@ from typing import TypeVar
 
 from redquake_chaos.batches import batch_stories, run_batch
 from redquake_chaos.catalogue import scenario_named
+from redquake_chaos.drawing import draw_stories
 from redquake_chaos.player import Stage
 from redquake_chaos.recipes.lock_token import Token
+from redquake_chaos.recipes.registers import PrimaryReads
+from redquake_chaos.workloads import Workload
 from redquake_chaos.workloads.locks import LockWorkload
+from redquake_chaos.workloads.registers import RegisterWorkload
 from redquake_core.chaos import ChaosStory, Settings
 from redquake_core.steps import Burst
 from redquake_worlds.sim.world import SIM
@@ -22,6 +27,10 @@ from redquake_worlds.sim.world import SIM
 T = TypeVar("T")
 
 YARDSTICK_SWITCHES = 200_000
+TARGET_OPERATIONS_PER_S = 25_000
+TARGET_TIMES_REAL_TIME = 100
+
+TOKEN = Stage(scenario_named("lock-token"), SIM)
 
 
 def best_of_three(work: Callable[[], T]) -> tuple[T, float]:
@@ -38,36 +47,43 @@ async def switch_tasks() -> None:
         await asyncio.sleep(0)
 
 
+def operations_per_s(workload: Workload, settings: Settings, switch_s: float) -> float:
+    stage = Stage(replace(TOKEN.scenario, workload=workload), SIM)
+    burst = Burst(seed=1, count=30_000, spacing_ms=5)
+    load = ChaosStory(scenario="lock-token", seed=1, settings=settings, steps=(burst,))
+    recording, seconds = best_of_three(partial(stage.play, load))
+    rate = sum(event.type == "invoke" for event in recording.history) / seconds
+    turns = 1 / rate / switch_s
+    print(f"{workload.description}: {rate:,.0f} operations a CPU-second ({turns:.1f} turns each)")
+    return rate
+
+
+def times_real_time(stage: Stage) -> float:
+    """Over the stories that a search draws, with their faults and elections."""
+    stories = draw_stories(stage, "speed", 30)
+    recordings, seconds = best_of_three(lambda: [stage.play(story) for story in stories])
+    pace = sum(recording.history[-1].time for recording in recordings) / 1e9 / seconds
+    print(f"{stage.scenario.name}: {pace:,.0f} times real time")
+    return pace
+
+
 def main() -> None:
     _, yardstick_s = best_of_three(lambda: asyncio.run(switch_tasks()))
     switch_s = yardstick_s / YARDSTICK_SWITCHES
     print(f"yardstick: one turn of asyncio's own loop takes {switch_s * 1e6:.1f} µs")
 
-    token = Stage(scenario_named("lock-token"), SIM)
+    rate = operations_per_s(RegisterWorkload(PrimaryReads, "GET and SET"), Settings(), switch_s)
     # Under the shortest lease nobody believes it still holds, so every step is one SET.
-    sets = LockWorkload(Token, "SET NX PX", operations=("acquire",))
-    for label, stage, settings in [
-        ("SET", Stage(replace(token.scenario, workload=sets), SIM), Settings(lease_ms=1)),
-        ("lock-token", token, Settings()),
-    ]:
-        burst = Burst(seed=1, count=50_000, spacing_ms=5)
-        load = ChaosStory(scenario="lock-token", seed=1, settings=settings, steps=(burst,))
-        recording, seconds = best_of_three(partial(stage.play, load))
-        operations = sum(event.type == "invoke" for event in recording.history)
-        print(
-            f"{label}: {operations / seconds:,.0f} operations a CPU-second "
-            f"({seconds / operations / switch_s:.1f} turns each), "
-            f"{recording.history[-1].time / 1e9 / seconds:,.0f} times real time"
-        )
+    acquires = LockWorkload(Token, "SET NX PX", operations=("acquire",))
+    operations_per_s(acquires, Settings(lease_ms=1), switch_s)
+    operations_per_s(TOKEN.scenario.workload, Settings(), switch_s)
+    pace = times_real_time(Stage(scenario_named("lock-token-failover"), SIM))
 
-    batches = range(10)
-    _, seconds = best_of_three(
-        lambda: [run_batch(token, 1, n, batch_stories(token)) for n in batches]
-    )
-    stories = len(batches) * batch_stories(token)
-    print(
-        f"lock-token: {60 * stories / seconds:,.0f} stories drawn, played and checked a CPU-minute"
-    )
+    size = batch_stories(TOKEN)
+    batches, seconds = best_of_three(lambda: [run_batch(TOKEN, 1, n, size) for n in range(10)])
+    stories = len(batches) * size
+    print(f"lock-token: {60 * stories / seconds:,.0f} stories drawn, played and checked a minute")
+    sys.exit(rate < TARGET_OPERATIONS_PER_S or pace < TARGET_TIMES_REAL_TIME)
 
 
 if __name__ == "__main__":

@@ -48,8 +48,8 @@ class Batch:
 
 
 def batch_stories(stage: Stage) -> int:
-    """A batch is to take well under a second, and a story costs more with more nodes."""
-    return 50 if len(stage.scenario.system.nodes) == 1 else 10
+    """So many that a batch takes under a second."""
+    return 10 if stage.is_costly else 50
 
 
 def run_batch(stage: Stage, seed: int, number: int, stories: int) -> Batch:

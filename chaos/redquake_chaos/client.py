@@ -2,8 +2,9 @@
 
 import asyncio
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Awaitable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 from redquake_reference.wire import INCOMPLETE, Error, Reply, ReplyParser, encode_command
 from redquake_worlds.world import Address
@@ -38,11 +39,10 @@ class Connection:
         self._traffic = traffic
         self._session: Session | None = None
 
-    async def call(self, *words: Word) -> Reply:
-        session = self._session
-        if session is None or session.transport.is_closing():
-            session = await self.session()
-        return await session.call(*words)
+    def call(self, *words: Word) -> Awaitable[Reply]:
+        if self._session is None or self._session.transport.is_closing():
+            return self._connect_and_call(words)
+        return self._session.call(*words)
 
     async def session(self) -> "Session":
         """For commands that mean nothing on another socket, such as WATCH and then EXEC."""
@@ -54,6 +54,9 @@ class Connection:
                 session.transport.close()
             self._session.traffic = self._traffic
         return self._session
+
+    async def _connect_and_call(self, words: Sequence[Word]) -> Reply:
+        return await (await self.session()).call(*words)
 
     async def _open(self) -> "Session":
         return await self._dial(self._address)
@@ -133,9 +136,7 @@ class Session(asyncio.Protocol):
         self._waiting.append((reply, self._loop.time() + self._timeout_s))
         if not self._watching:
             self._watch()
-        self.transport.write(
-            encode_command([word if type(word) is bytes else str(word).encode() for word in words])
-        )
+        self.transport.write(encode_command(list(map(_as_bytes, words))))
         return reply
 
     def _error(self, command: Word, reply: Error) -> ErrorReply:
@@ -160,3 +161,8 @@ class Session(asyncio.Protocol):
             waiter, _ = self._waiting.popleft()
             if not waiter.cancelled():
                 waiter.set_exception(CommandError(why))
+
+
+@lru_cache(maxsize=1024)
+def _as_bytes(word: Word) -> bytes:
+    return word if isinstance(word, bytes) else str(word).encode()

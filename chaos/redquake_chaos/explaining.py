@@ -22,6 +22,11 @@ _MEANINGS = {
 }
 
 
+def mentioned_in(finding: CheckFinding) -> set[int]:
+    """The operations that its proof names."""
+    return {int(index) for sentence in finding.sentences for index in _MENTION.findall(sentence)}
+
+
 def explain(
     recording: Recording, workload: Workload, finding: CheckFinding, timeline: Timeline
 ) -> list[str]:
@@ -30,13 +35,18 @@ def explain(
     # An operation that takes two lines is known by the one that says how it ended.
     lines = {moment.operation: number for number, moment in enumerate(timeline.moments, 1)}
 
+    cast = mentioned_in(finding)
+    introduced: set[int] = set()
+
     def named(mention: re.Match[str]) -> str:
         invoke = history[index := int(mention[1])]
-        noun = invoke.f
+        lane, noun = recording.lanes[invoke.process], invoke.f
         if (completion := completions.get(index)) is not None:
             noun = workload.wording(invoke, history[completion]).noun or noun
-        line = f" (line {lines[index]})" if index in lines else ""
-        return f"{spoken_host(recording.lanes[invoke.process])}'s {noun}{line}"
+        has_namesake = sum(recording.lanes[history[each].process] == lane for each in cast) > 1
+        needs_line = index in lines and (has_namesake or index not in introduced)
+        introduced.add(index)
+        return f"{spoken_host(lane)}'s {noun}" + (f" (line {lines[index]})" if needs_line else "")
 
     if not finding.operations:
         return finding.sentences

@@ -3,7 +3,7 @@
 from redquake_chaos.batches import Tally
 from redquake_chaos.explaining import explain
 from redquake_chaos.player import Stage
-from redquake_chaos.shrinking import is_sturdy
+from redquake_chaos.sturdiness import is_sturdy
 from redquake_chaos.telling import tell
 from redquake_core.chaos import ChaosFinding, ChaosResult, ChaosStory, is_of_kind
 from redquake_core.history import encode_history

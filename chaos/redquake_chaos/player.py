@@ -36,6 +36,11 @@ class Stage:
     def faults(self) -> tuple[str, ...]:
         return tuple(fault for fault in self.scenario.faults if fault in self.world.faults)
 
+    @property
+    def is_costly(self) -> bool:
+        """A story takes about ten times as long with several nodes as with one."""
+        return len(self.scenario.system.nodes) > 1
+
     def play(self, story: ChaosStory) -> Recording:
         return _Play(self, story).run()
 
@@ -68,11 +73,11 @@ class _Play:
         self._elected = asyncio.Event()
         self._recorder = Recorder(
             self._system,
-            now_ns=lambda: self._world.now_ns(),
             on_client_crash=lambda host: self._workers[host].crashed(),
             on_election=self._elected.set,
         )
         self._world = stage.world.create(story.seed, story.latency_us, self._recorder)
+        self._recorder.now_ns = self._world.now_ns
 
     def run(self) -> Recording:
         self._world.run(self._direct())

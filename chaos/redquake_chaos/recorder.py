@@ -25,24 +25,24 @@ class Recording:
 class Recorder:
     """A world's `Observer`."""
 
+    now_ns: Callable[[], int]  # that world's clock, once there is one
+
     def __init__(
         self,
         system: System,
         *,
-        now_ns: Callable[[], int],
         on_client_crash: Callable[[str], None],
         on_election: Callable[[], None],
     ) -> None:
         self.recording = Recording(system)
         self._history = self.recording.history
-        self._now_ns = now_ns
         self._on_client_crash = on_client_crash
         self._on_election = on_election
 
     def record(
         self, process: int | str, type: EventType, f: str, value: object, error: str | None = None
     ) -> Event:
-        event = Event(len(self._history), self._now_ns(), process, type, f, value, error)
+        event = Event(len(self._history), self.now_ns(), process, type, f, value, error)
         self._history.append(event)
         return event
 

@@ -11,7 +11,8 @@ from redquake_chaos.batches import Batch, Tally, batch_stories, run_batch
 from redquake_chaos.crew import Crew, WorkersLost
 from redquake_chaos.outcome import finding_from, new_result
 from redquake_chaos.player import Stage
-from redquake_chaos.shrinking import is_sturdy, shrink
+from redquake_chaos.shrinking import shrink
+from redquake_chaos.sturdiness import is_sturdy
 from redquake_chaos.workloads import name_of
 from redquake_core.budget import Budget
 from redquake_core.chaos import NEVER_EXPECTED, ChaosResult, ChaosStory
@@ -69,13 +70,14 @@ def _batch_sizes(size: int, runs: int | None) -> Iterator[int]:
 class _Leads:
     """The stories that show one anomaly."""
 
+    wanted: int  # how many sturdy ones are enough
     first_seen_at: int  # the count of batches played by then
     sturdy: list[ChaosStory] = field(default_factory=list)
     others: list[ChaosStory] = field(default_factory=list)
 
     @property
     def full(self) -> bool:
-        return len(self.sturdy) >= _LEADS_TO_SHRINK or len(self.others) >= _MAX_FLIMSY_LEADS
+        return len(self.sturdy) >= self.wanted or len(self.others) >= _MAX_FLIMSY_LEADS
 
     def gathered(self, batches_played: int, time_is_up: bool) -> bool:
         """More leads shrink better, but a rare failure is not worth a long wait for another."""
@@ -138,7 +140,8 @@ class _Hunt:
         self.tally.add(batch.tally)
         self._batches += 1
         for anomaly, story in batch.failures:
-            leads = self._leads.setdefault(anomaly, _Leads(self._batches))
+            wanted = 1 if self._stage.is_costly else _LEADS_TO_SHRINK
+            leads = self._leads.setdefault(anomaly, _Leads(wanted, self._batches))
             if not leads.full:
                 sturdy = is_sturdy(self._stage, story, anomaly)
                 (leads.sturdy if sturdy else leads.others).append(story)

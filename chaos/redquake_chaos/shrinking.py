@@ -1,8 +1,4 @@
-"""Shrinks a failing story, keeping it one that would fail on other networks too.
-
-The shortest story is often a race that real servers never lose. So a story is *sturdy* only if it
-also fails under five other seeds, and with latencies from none to ten times the usual.
-"""
+"""Shrinks a failing story, keeping it one that would fail on other networks too."""
 
 import dataclasses
 import time
@@ -15,20 +11,12 @@ from msgspec.structs import replace
 from redquake_chaos.player import Stage
 from redquake_chaos.schedule import Timed, open_burst, timed, with_gaps
 from redquake_chaos.simpler import plainer_stories, simpler_steps
-from redquake_core.chaos import USUAL_LATENCY_US, ChaosStory, Settings
+from redquake_chaos.sturdiness import anchored, is_sturdy
+from redquake_core.chaos import ChaosStory, Settings
 from redquake_core.reducer import SHRINK_SECONDS, reduce
 from redquake_core.steps import Burst, LastingFault
 
-_OTHER_LATENCY_FACTORS = (10, 0, 1, 1, 1, 1, 1, 3)
-
-
-def is_sturdy(stage: Stage, story: ChaosStory, anomaly: str) -> bool:
-    """Of a story that shows `anomaly`."""
-    others = (
-        replace(story, seed=story.seed + offset, latency_us=USUAL_LATENCY_US * factor)
-        for offset, factor in enumerate(_OTHER_LATENCY_FACTORS, 1)
-    )
-    return all(stage.shows(other, anomaly) for other in others)
+_FEW_STEPS = 6
 
 
 def shrink(
@@ -55,9 +43,10 @@ def shrink(
         ends.append(((not test.sturdy, len(shrunk.steps)), shrunk))
         ends.sort(key=itemgetter(0))
         agreed = len(ends) > 1 and ends[0][0] == ends[1][0]
-        if agreed or interrupted() or time.monotonic() > deadline_s:
+        short_enough = stage.is_costly and ends[0][0] <= (False, _FEW_STEPS)
+        if agreed or short_enough or interrupted() or time.monotonic() > deadline_s:
             break
-    return ends[0][1]
+    return anchored(stage, ends[0][1], anomaly)
 
 
 @dataclass

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from operator import attrgetter, itemgetter
 
+from redquake_chaos.explaining import mentioned_in
 from redquake_chaos.fault_wording import FaultWords
 from redquake_chaos.phrases import spoken_commands, spoken_host
 from redquake_chaos.recorder import Recording
@@ -145,7 +146,7 @@ class _Teller:
 
     def tell_operations(self, finding: CheckFinding | None) -> _Place:
         """Call this last. It gives the place at which the telling ends."""
-        witnesses = {each.index for each in finding.operations} if finding else set()
+        witnesses = mentioned_in(finding) if finding else set()
         culprit = finding.culprit if finding else None
         if culprit is None:
             culprit = max(witnesses, default=None)

@@ -13,7 +13,8 @@ from redquake_chaos.player import Stage
 from redquake_chaos.recipes.lock_token import Token
 from redquake_chaos.scenario import Weakness
 from redquake_chaos.search import search
-from redquake_chaos.shrinking import is_sturdy, shrink
+from redquake_chaos.shrinking import shrink
+from redquake_chaos.sturdiness import is_sturdy
 from redquake_chaos.workloads.locks import LockWorkload
 from redquake_core.errors import UsageError
 from redquake_core.steps import Burst, Cue, Pause

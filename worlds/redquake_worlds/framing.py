@@ -5,6 +5,8 @@ import re
 _ARRAY = re.compile(rb"\*([1-9]\d{0,9})\r\n")
 _BULK = re.compile(rb"\$(\d{1,10})\r\n")
 _UNFINISHED_HEADER = re.compile(rb"([*$]\d{0,10}\r?)?")
+_LINES_AFTER = {b"*%d" % words: 2 * words + 1 for words in range(1, 64)}
+_BULK_HEADERS = {length: b"$%d" % length for length in range(1024)}
 
 
 class CommandSplitter:
@@ -14,6 +16,9 @@ class CommandSplitter:
     def feed(self, data: bytes) -> list[tuple[str | None, bytes]]:
         """Give the name and bytes of each whole command. Bytes that are not one have no name."""
         data = self._unfinished + data
+        if (only := _name_if_one_command(data)) is not None:
+            self._unfinished = b""
+            return [(only, data)]
         pieces: list[tuple[str | None, bytes]] = []
         start = 0
         while start < len(data):
@@ -27,6 +32,16 @@ class CommandSplitter:
             start = end
         self._unfinished = data[start:]
         return pieces
+
+
+def _name_if_one_command(data: bytes) -> str | None:
+    """The usual write is one short command, which this tells without a loop."""
+    lines = data.split(b"\r\n")
+    if _LINES_AFTER.get(lines[0]) != len(lines) - 1 or lines[-1]:
+        return None
+    if lines[1:-1:2] != list(map(_BULK_HEADERS.get, map(len, lines[2::2]))):
+        return None
+    return lines[2].upper().decode("latin-1")
 
 
 def _measure(data: bytes, start: int) -> tuple[str, int]:

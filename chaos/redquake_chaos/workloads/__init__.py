@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import Protocol
 
 from redquake_chaos.env import Env
@@ -9,6 +10,7 @@ from redquake_core.chaos import Settings
 from redquake_core.history import Event
 
 
+@cache
 def name_of(operation: str) -> str:
     return operation.partition(" ")[0]
 

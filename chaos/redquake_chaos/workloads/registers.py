@@ -43,7 +43,7 @@ class RegisterWorkload(HoldsNothing):
         return [(0, "read"), (0, "write")]
 
     def wording(self, invoke: Event, completion: Event) -> Wording:
-        value = "nothing" if completion.value is None else completion.value
+        value = "nil" if completion.value is None else completion.value
         if invoke.f == "write":
             start, noun = f"starts to write {value}", f"write of {value}"
             ending = Ending(f"writes {value}", f"hears that {value} is written", f"wrote {value}")

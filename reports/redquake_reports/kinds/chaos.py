@@ -8,7 +8,9 @@ from redquake_core.verdict import EXIT_FINDING, Outcome
 from redquake_reports.parts import Case, Line, counted, replay_command
 from redquake_reports.timeline import lay_out
 
-TIMING_DEPENDENT = "Timing-dependent: it does not fail under every other seed and latency tried."
+TIMING_DEPENDENT = (
+    "Timing-dependent: it does not fail under every other seed, latency and pace tried."
+)
 
 
 def summary(result: ChaosResult) -> str:

@@ -60,7 +60,11 @@ class End(asyncio.Transport):
         self.incoming.redirect(restarted, lambda _: self.outgoing.then(self.peer.receive_reset))
 
     def write(self, data: Any) -> None:
-        if data and not self.closing:
+        if not data or self.closing:
+            return
+        if self.loop.awake:
+            self.outgoing.send(bytes(data))
+        else:
             self.loop.when_awake(self.outgoing.send, bytes(data))
 
     def writelines(self, list_of_data: Iterable[Any]) -> None:
@@ -115,6 +119,8 @@ class _DiallingEnd(End):
         for name, piece in self._splitter.feed(bytes(data)):
             if name is None:
                 super().write(piece)
+            elif self.loop.awake:
+                self._tap(self._connection, name, piece)
             else:
                 self.loop.when_awake(self._tap, self._connection, name, piece)
 
@@ -136,10 +142,8 @@ class Connection:
         self.replies = Pipe(links[1], scheduler, client.loop, client.receive)
         client.outgoing = server.incoming = self.requests
         server.outgoing = client.incoming = self.replies
+        self.hosts = loops[0].name, loops[1].name
         self.was_reset = False
-
-    def touches(self, host: str) -> bool:
-        return host in (self.client.loop.name, self.server.loop.name)
 
     @property
     def ended(self) -> bool:

@@ -1,7 +1,7 @@
 """What each fault does. They act on hosts and links, so they strike any client alike."""
 
 import asyncio
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import replace as replace_field
 from typing import assert_never
 
@@ -77,27 +77,30 @@ class Nemesis:
 
     def tap(self, connection: Connection, command: str, data: bytes) -> None:
         """Send a command on its way, between the faults that were waiting for it."""
-        loop = connection.client.loop
-        sender, receiver = loop.name, connection.server.loop.name
+        sender, receiver = connection.hosts
+        due = self._cues.due(command, sender, receiver)
+        if not due:
+            self._send(connection, command, data, ())
+            return
         afterwards = []
-        for fault in self._cues.due(command, sender, receiver):
+        for fault in due:
             strike = Strike(fault, self._roles.leader, command, sender, receiver)
             if isinstance(fault, DropReply) or (fault.cue and fault.cue.when == "after"):
                 afterwards.append(strike)
             else:
                 self._strike(strike, connection)
-        loop.when_awake(self._send, connection, command, data, afterwards)
+        connection.client.loop.when_awake(self._send, connection, command, data, afterwards)
 
     def before_sync(self, node: str) -> None:
         for fault in self._cues.due(DISK_SYNC, node, node):
             self._strike(Strike(fault, self._roles.leader, DISK_SYNC, node, node), None)
 
     def _send(
-        self, connection: Connection, command: str, data: bytes, afterwards: list[Strike]
+        self, connection: Connection, command: str, data: bytes, afterwards: Iterable[Strike]
     ) -> None:
         if not connection.was_reset:
-            ends = connection.client.loop.name, connection.server.loop.name
-            self._observer.command_sent(*ends, command)
+            sender, receiver = connection.hosts
+            self._observer.command_sent(sender, receiver, command)
             connection.requests.send(data)
             for strike in afterwards:
                 self._strike(strike, connection)
@@ -170,7 +173,7 @@ class Nemesis:
         return lambda: self._network.mend(cut)
 
     def _reset(self, strike: Strike, cued: Connection | None) -> None:
-        of_host = (each for each in self._network.connections() if each.touches(strike.fault.host))
+        of_host = (each for each in self._network.connections() if strike.fault.host in each.hosts)
         connections = [cued] if cued else list(of_host)
         if any(not connection.ended for connection in connections):
             for connection in connections:

@@ -59,7 +59,7 @@ class Pipe:
         if self._delays:
             self._send_late(data)
             return
-        if self._in_flight and self._last_sent_ns == self._scheduler.now_ns:
+        if self._last_sent_ns == self._scheduler.now_ns and self._in_flight:
             packet = self._in_flight[-1][1]
             if isinstance(packet, list):  # what is written in one instant arrives in one read
                 packet.append(data)
@@ -103,7 +103,9 @@ class Pipe:
 
     def _dispatch(self, cargo: _Cargo, transit_ns: int) -> None:
         self._last_sent_ns = now_ns = self._scheduler.now_ns
-        self.last_arrival_ns = arrival_ns = max(now_ns + transit_ns, self.last_arrival_ns)
+        if (arrival_ns := now_ns + transit_ns) < self.last_arrival_ns:
+            arrival_ns = self.last_arrival_ns
+        self.last_arrival_ns = arrival_ns
         self._in_flight.append((arrival_ns, cargo))
         self._receiver.call_at_ns(arrival_ns, self._deliver)
 

@@ -32,6 +32,7 @@ class HostLoop(asyncio.AbstractEventLoop):
         self._pauses = 0
         self._backlog: list[Call] = []
         self._context = Context()
+        self._make_ready = scheduler.ready.append
         # Held until `dismantle`, so that collecting a dead host's task runs no `finally`.
         self._tasks: dict[asyncio.Task[Any], None] = {}
 
@@ -93,7 +94,7 @@ class HostLoop(asyncio.AbstractEventLoop):
         self, callback: Any, *args: Any, context: Context | None = None
     ) -> Call:
         call = Call(self, callback, args, copy_context() if context is None else context)
-        self._scheduler.ready.append(call)
+        self._make_ready(call)
         return call
 
     def call_later(  # type: ignore[override]
@@ -141,8 +142,8 @@ class HostLoop(asyncio.AbstractEventLoop):
         if self.alive:
             self.fail(context.get("exception") or SimulationError(context["message"]))
 
-    def get_debug(self) -> bool:
-        return False
+    # Always False. Every new future asks, and a builtin answers sooner than a method.
+    get_debug: Any = staticmethod(bool)
 
     def is_running(self) -> bool:
         return True

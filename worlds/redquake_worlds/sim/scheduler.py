@@ -8,6 +8,8 @@ from contextvars import Context
 from heapq import heappop, heappush
 from typing import TYPE_CHECKING, Any
 
+import msgspec
+
 if TYPE_CHECKING:
     from redquake_worlds.sim.loop import HostLoop
 
@@ -16,18 +18,13 @@ class SimulationError(RuntimeError):
     """Simulated code did what no simulation can follow. No client mistakes this for a fault."""
 
 
-class Call:
+class Call(msgspec.Struct, eq=False):
     """A callback for one host. It serves as asyncio's handle too."""
 
-    __slots__ = ("args", "callback", "context", "loop")
-
-    def __init__(
-        self, loop: "HostLoop", callback: Callable[..., object], args: Any, context: Context
-    ) -> None:
-        self.loop = loop
-        self.callback: Callable[..., object] | None = callback
-        self.args = args
-        self.context = context
+    loop: "HostLoop"
+    callback: Callable[..., object] | None
+    args: Any
+    context: Context
 
     def cancel(self) -> None:
         self.callback = self.args = None
@@ -54,17 +51,17 @@ class Scheduler:
 
     def run(self) -> None:
         """Run until `stop`, and raise the error that it was given."""
-        ready, current = self.ready, None
+        ready, current, set_running_loop = self.ready, None, asyncio._set_running_loop
         while not self._stopped:
             call = ready.popleft() if ready else self._advance()
-            if call.callback is None:
+            if (callback := call.callback) is None:
                 continue
             loop = call.loop
             if loop.awake:
                 if loop is not current:
-                    asyncio._set_running_loop(current := loop)
+                    set_running_loop(current := loop)
                 try:
-                    call.context.run(call.callback, *call.args)
+                    call.context.run(callback, *call.args)
                 except Exception as error:
                     loop.fail(error)
             else:

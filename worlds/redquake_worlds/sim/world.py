@@ -32,7 +32,6 @@ class SimWorld:
         self._observer = observer
         self._scheduler = Scheduler()
         self._network = Network(self._scheduler, seed, latency_us)
-        self._network.tap = self._tap
         self._loop = self._network.add_host("director")
         self._machines: dict[str, Machine] = {}
         self._began_ns: int | None = None
@@ -64,6 +63,7 @@ class SimWorld:
         addresses = {name: (name, _NODE_PORT) for name in system.names}
         self._roles = Roles(system.office)
         self._nemesis = Nemesis(self._network, self._machines, self._roles, self._observer)
+        self._network.tap = self._tap_with_news if system.office else self._nemesis.tap
         for node in system.nodes:
             self._machines[node.name] = machine = Machine(
                 node,
@@ -98,9 +98,9 @@ class SimWorld:
             return False
         return all(each.running and each.running.ready() for each in self._machines.values())
 
-    def _tap(self, connection: Connection, command: str, data: bytes) -> None:
+    def _tap_with_news(self, connection: Connection, command: str, data: bytes) -> None:
         """Whoever wins an election tells the others at once, so no timer need watch for it."""
-        machine = self._machines.get(connection.client.loop.name)
+        machine = self._machines.get(connection.hosts[0])
         claim = machine and machine.running and machine.running.leader()
         if claim and self._roles.notice(*claim) and self._began_ns is not None:
             self._observer.elected(claim[1])

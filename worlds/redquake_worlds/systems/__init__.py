@@ -1,7 +1,7 @@
 """Topologies, as data. Each world knows how to start a node of each program."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 
 @dataclass(frozen=True)
@@ -37,6 +37,17 @@ class System:
     nodes: tuple[Node, ...]
     office: Office | None = None
     settle_ms: int = 0  # how long after healing its nodes may still disagree
+    # Other settings for its nodes, with which it is quicker or slower to react, as real ones are.
+    other_paces: tuple[Mapping[str, str], ...] = ()
+
+    def with_settings(self, changes: Mapping[str, str]) -> "System":
+        """Each node takes the changes to those settings that it has."""
+
+        def changed(node: Node) -> Node:
+            settings = {name: changes.get(name, value) for name, value in node.settings.items()}
+            return replace(node, settings=settings)
+
+        return replace(self, nodes=tuple(map(changed, self.nodes)))
 
     def running(self, program: str) -> tuple[str, ...]:
         return tuple(node.name for node in self.nodes if node.program == program)

@@ -1,0 +1,53 @@
+"""Whether a story would fail elsewhere too.
+
+The shortest story is often a race that real servers never lose. So a story is *sturdy* only if it
+also fails under five other seeds, with latencies from none to ten times the usual, and with nodes
+that are quicker or slower to react.
+"""
+
+import dataclasses
+from collections.abc import Iterator
+
+from msgspec.structs import replace
+
+from redquake_chaos.player import Stage
+from redquake_chaos.schedule import timed
+from redquake_core.chaos import USUAL_LATENCY_US, ChaosStory
+from redquake_core.history import NS_PER_MS
+from redquake_core.steps import Await, Operation
+
+_OTHER_LATENCY_FACTORS = (10, 0, 1, 1, 1, 1, 1, 3)
+_GAPS_AFTER_ELECTION_MS = (100, 500, 1000)
+
+
+def is_sturdy(stage: Stage, story: ChaosStory, anomaly: str) -> bool:
+    """Of a story that shows `anomaly`."""
+    return all(there.shows(other, anomaly) for there, other in _elsewhere(stage, story))
+
+
+def _elsewhere(stage: Stage, story: ChaosStory) -> Iterator[tuple[Stage, ChaosStory]]:
+    system = stage.scenario.systems[story.settings.nodes]
+    for pace in system.other_paces:
+        scenario = dataclasses.replace(stage.scenario, system=system.with_settings(pace))
+        its_only_size = replace(story.settings, nodes=None)
+        yield dataclasses.replace(stage, scenario=scenario), replace(story, settings=its_only_size)
+    for offset, factor in enumerate(_OTHER_LATENCY_FACTORS, 1):
+        yield stage, replace(story, seed=story.seed + offset, latency_us=USUAL_LATENCY_US * factor)
+
+
+def anchored(stage: Stage, story: ChaosStory, anomaly: str) -> ChaosStory:
+    """Where a story only lets enough time pass for an election, have it wait for one instead."""
+    elections = stage.play(story).elections[1:]
+    if not elections or any(isinstance(step, Await) for step in story.steps):
+        return story
+    for index, (at_ms, step) in enumerate(timed(story.steps)):
+        if at_ms * NS_PER_MS >= elections[0].time and isinstance(step, Operation):
+            for gap_ms in _GAPS_AFTER_ELECTION_MS:
+                waiting = (Await(), replace(step, gap_ms=gap_ms))
+                other = replace(
+                    story, steps=story.steps[:index] + waiting + story.steps[index + 1 :]
+                )
+                if stage.shows(other, anomaly) and is_sturdy(stage, other, anomaly):
+                    return other
+            break
+    return story
