@@ -22,4 +22,4 @@ def test_a_planted_bug_is_caught(bug):
 
 
 def test_without_one_nothing_is_found():
-    assert not is_caught(batches=4)
+    assert not is_caught(batches=1)

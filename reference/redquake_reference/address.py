@@ -4,6 +4,8 @@ import re
 
 Address = tuple[str, int]
 
+EVERY_ADDRESS = ("", "0.0.0.0", "::")
+
 # No comma, space or line end, since hosts go into INFO and other such lists.
 _HOST = re.compile(r"([\w:%-]{1,63}\.)*[\w:%-]{1,63}\.?", re.ASCII)
 

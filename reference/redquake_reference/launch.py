@@ -1,6 +1,7 @@
 """Runs nodes on real sockets until Ctrl-C: one in this process, or a system in child processes."""
 
 import asyncio
+import ctypes
 import logging
 import multiprocessing
 import os
@@ -27,6 +28,7 @@ from redquake_reference.storage import Journal, RealDisk
 Stop = Callable[[UsageError | None], None]
 
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+_PR_SET_PDEATHSIG = 1
 
 _log = logging.getLogger(__name__)
 
@@ -93,7 +95,7 @@ def run_system(members: Sequence[Member], address: str, closing_words: str) -> N
 def system_ports(
     system: str, address: str, entry_port: int, count: int, folder: Path | None
 ) -> Iterator[list[int]]:
-    """`entry_port`, then free ones. Nodes know each other by address, so a folder keeps its ports.
+    """`entry_port`, then free ones. Nodes know each other by address, so a folder keeps those.
 
     The folder is locked meanwhile. Give each node a folder of its own inside it.
     """
@@ -103,12 +105,19 @@ def system_ports(
     with closing(RealDisk(folder)) as disk:
         journal = Journal(disk, f"{system}-ports.redquake", version=1)
         with as_usage_error(f"cannot keep data in {folder}"):
-            records = journal.read() or [msgpack.encode(_free_ports(address, entry_port, count))]
-            ports = msgpack.decode(records[0], type=list[int])
+            records = journal.read()
+            if records:
+                kept_address, ports = msgpack.decode(records[0], type=tuple[str, list[int]])
+            else:
+                kept_address, ports = address, _free_ports(address, entry_port, count)
             if len(ports) != count:
                 raise UsageError(f"{folder} holds a system of {len(ports)} nodes, not {count}")
+            if kept_address != address:
+                raise UsageError(f"{folder} holds a system at {kept_address}, not at {address}")
+            if entry_port in ports[1:]:
+                raise UsageError(f"port {entry_port} is that of another node in {folder}")
             ports[0] = entry_port or ports[0]
-            journal.replace([msgpack.encode(ports)])
+            journal.replace([msgpack.encode((address, ports))])
         yield ports
 
 
@@ -191,6 +200,8 @@ def _be_child(member: Member, address: str, lifeline: tuple[int, int], news: Con
     """Only the parent keeps the lifeline's writing end, so it closes when the parent ends."""
     reading_end, writing_end = lifeline
     os.close(writing_end)
+    if sys.platform == "linux":  # a paused child must wake to see that
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGCONT)
     _show_log(f"{member.label}: ")
 
     def report(_: asyncio.Server, stop: Stop) -> None:

@@ -22,8 +22,6 @@ if TYPE_CHECKING:
 _ACK_PERIOD_S = 1
 _FIRST_RETRY_S, _LONGEST_RETRY_S = 0.1, 1.0
 
-_CHANGES = msgpack.Decoder(records.Changes)
-
 _log = logging.getLogger(__name__)
 
 
@@ -112,7 +110,7 @@ class Upstream:
         match message:
             case [b"changes", *logged]:
                 for record in logged:
-                    self._replicator.take_changes(_CHANGES.decode(record), record)
+                    self._replicator.take_changes(records.decode([record]).changes[0], record)
             case [b"ack?"]:
                 self._acknowledge(link)
             case [b"continue", bytes(history_id)]:

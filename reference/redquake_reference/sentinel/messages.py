@@ -1,6 +1,7 @@
 """The two texts that a sentinel reads, both as Redis writes them: INFO, and a peer's hello."""
 
 import re
+from functools import lru_cache
 from typing import NamedTuple, Self
 
 from redquake_reference.address import Address, parse_address
@@ -50,6 +51,7 @@ class Hello(NamedTuple):
     service_epoch: int
 
     @classmethod
+    @lru_cache(maxsize=256)  # the same few come again and again
     def parse(cls, message: bytes) -> Self:
         """Raises ValueError."""
         host, port, sentinel_id, epoch, service, *rest = message.decode("latin-1").split(",")

@@ -10,7 +10,7 @@ from msgspec import msgpack
 from redquake_core.disk import Disk
 from redquake_core.errors import UsageError
 from redquake_core.host import Host
-from redquake_reference.address import Address
+from redquake_reference.address import EVERY_ADDRESS, Address
 from redquake_reference.engine.commands.pubsub import send_message
 from redquake_reference.engine.config import Config
 from redquake_reference.engine.pubsub import Kind
@@ -22,8 +22,6 @@ from redquake_reference.sentinel.settings import Memory, Service, Settings
 from redquake_reference.sentinel.watch import Watch
 from redquake_reference.server import Server
 from redquake_reference.storage import Journal
-
-_EVERY_ADDRESS = ("", "0.0.0.0", "::")
 
 _log = logging.getLogger(__name__)
 
@@ -52,7 +50,7 @@ class Sentinel:
         kept = self._journal.read() if self._journal else []
         fresh = Memory(new_id(host), 0, list(services))
         memory = msgpack.decode(kept[0], type=Memory) if kept else fresh
-        self.id, self.epoch, self._first_services = memory.id, memory.epoch, memory.services
+        self.id, self.epoch, self.first_services = memory.id, memory.epoch, memory.services
         self._address: Address = ("", 0)
         config = Config(password=self.settings.password)
         self._server = Server(host, config, None, self._stop, partial(SentinelEngine, self))
@@ -61,7 +59,7 @@ class Sentinel:
     async def listen(self, address: str, port: int) -> asyncio.Server:
         listener = await self._server.listen(address, port)
         self._address = self.settings.announce or (address, self._server.port)
-        self.watches = {service.name: Watch(self, service) for service in self._first_services}
+        self.watches = {service.name: Watch(self, service) for service in self.first_services}
         self.remember()
         return listener
 
@@ -72,7 +70,7 @@ class Sentinel:
 
     def address_seen_by(self, instance: Instance) -> Address:
         host, port = self._address
-        return (instance.local_host if host in _EVERY_ADDRESS else host), port
+        return (instance.local_host if host in EVERY_ADDRESS else host), port
 
     def see_epoch(self, epoch: int) -> None:
         if epoch > self.epoch:

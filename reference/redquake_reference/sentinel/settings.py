@@ -28,6 +28,7 @@ class Service(Struct, frozen=True):
     primary: Address
     replicas: tuple[Address, ...] = ()
     sentinels: tuple[Address, ...] = ()  # the others
+    sentinel_ids: dict[Address, bytes] = {}
     epoch: int = 0  # of the election that chose this primary
     vote_epoch: int = 0
     voted_for: bytes = b"*"

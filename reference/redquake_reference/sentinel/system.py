@@ -1,11 +1,13 @@
 """`redquake serve sentinel`: a primary, two replicas and three sentinels, each a process."""
 
+from contextlib import closing
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from redquake_core.errors import UsageError
 from redquake_core.host import RealHost
-from redquake_reference.address import Address
+from redquake_reference.address import EVERY_ADDRESS, Address
 from redquake_reference.engine.config import Config
 from redquake_reference.launch import Member, Stop, run_system, system_ports, url
 from redquake_reference.sentinel import Sentinel, Service, Settings
@@ -18,6 +20,8 @@ _SENTINELS = _SERVERS = 3
 
 
 def serve_sentinels(address: str, port: int, folder: Path | None, config: Config) -> None:
+    if address in EVERY_ADDRESS:
+        raise UsageError("sentinels hand out addresses, so --bind must be one that clients reach")
     password = config.password
     settings = Settings(password=password, data_password=password)
     config = replace(config, primary_password=password, announce_ip=address)
@@ -43,4 +47,12 @@ def serve_sentinels(address: str, port: int, folder: Path | None, config: Config
             others = tuple(each for each in sentinels if each != own)
             label, service = f"sentinel-{number}", Service(SERVICE, servers[0], servers[1:], others)
             members.append(Member(label, own[1], partial(make_sentinel, label, service)))
-        run_system(members, address, f"Service {SERVICE}: ask {url(*sentinels[0])}")
+        first = servers[0] if folder is None else _kept_primary(folder / "sentinel-1", servers[0])
+        where = f"Service {SERVICE}: ask {url(*sentinels[0])}. Its primary is now {url(*first)}"
+        run_system(members, address, where)
+
+
+def _kept_primary(folder: Path, default: Address) -> Address:
+    with closing(RealDisk(folder)) as disk:
+        services = Sentinel(RealHost(), (), disk=disk).first_services
+    return next((service.primary for service in services if service.name == SERVICE), default)

@@ -43,6 +43,8 @@ class Watch:
         self.primary = self._data_node(service.primary)
         self.replicas = {address: self._data_node(address) for address in service.replicas}
         self.peers = {address: self._peer(address) for address in service.sentinels}
+        for address, peer in self.peers.items():
+            peer.id = service.sentinel_ids.get(address, b"")
         self.is_objectively_down = False
         self.failover: Failover | None = None
         self.next_attempt_s = -math.inf
@@ -56,9 +58,17 @@ class Watch:
             instance.close()
 
     def remembered(self) -> Service:
-        voted_for, vote_epoch = self.vote
-        known = self.primary.address, tuple(self.replicas), tuple(self.peers)
-        return Service(self.name, *known, self.epoch, vote_epoch, voted_for, self.tuning)
+        return Service(
+            self.name,
+            self.primary.address,
+            tuple(self.replicas),
+            tuple(self.peers),
+            sentinel_ids={address: peer.id for address, peer in self.peers.items()},
+            epoch=self.epoch,
+            voted_for=self.vote[0],
+            vote_epoch=self.vote[1],
+            tuning=self.tuning,
+        )
 
     def tune(self, changes: dict[str, int]) -> None:
         self.tuning |= changes
@@ -269,8 +279,8 @@ class Watch:
             self.peers.pop(moved.address).close()
         peer = self.peers[hello.address] = known or self._peer(hello.address)
         peer.id = hello.sentinel_id
+        self.sentinel.remember()
         if known is None:
-            self.sentinel.remember()
             self.tell("+sentinel", peer)
             self.wake()
 

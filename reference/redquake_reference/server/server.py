@@ -133,7 +133,10 @@ class Server:
         if self._store is None:
             return
         try:
-            self._store.start_over() if changes is None else self._store.write(changes)
+            if changes is None:
+                self._store.start_over()
+            else:
+                self._store.write(changes)
         except OSError as error:
             self._fail(error)
 
@@ -158,8 +161,7 @@ class Server:
         All the writes of those reads share one sync, too.
         """
         self._to_flush.append(outbox)
-        if not self._flush_is_due:
-            self._commit_soon()
+        self._commit_soon()
 
     def _commit_soon(self) -> None:
         if not self._flush_is_due:

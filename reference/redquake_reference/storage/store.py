@@ -42,7 +42,7 @@ class Store:
         self._role = RoleFile(disk, engine.config.replica_of)
         self._lacks_changes = False  # the log was off, so only a snapshot can mend the file
         self._wants_snapshot = self._last_save_failed = self._sync_is_due = False
-        self._size_at_last_try_bytes = 0
+        self._size_at_last_try_bytes = self._saved_offset = 0
         self._sync_timer: asyncio.TimerHandle | None = None
         self.saves = 0
         self.saved_ms = host.wall_clock_ms()
@@ -53,11 +53,12 @@ class Store:
         engine.set_primary(self._role.read())
         self._role.resume()
         if contents is None:
-            self.save()
+            self._journal.replace(records.snapshot(engine, engine.history_id))
             return
         records.load(engine, contents, self._host.wall_clock_ms())
         last = contents.changes[-1]
         engine.history_id, engine.offset = last.history_id, last.end_offset
+        self._saved_offset = engine.offset
         self._journal.resume()
         self._size_at_last_try_bytes = self._journal.base_bytes
 
@@ -109,10 +110,10 @@ class Store:
         self._engine.flush_effects()
         if self._lacks_changes:
             self._snapshot()
-        if contents := self._read():
-            records.load(self._engine, contents, self._host.wall_clock_ms())
-        else:
+        if (contents := self._read()) is None:
             raise self._journal.damage("is gone")
+        self._journal.resume()
+        records.load(self._engine, contents, self._host.wall_clock_ms())
 
     def keep_role(self) -> None:
         self._role.write(self._engine.config.replica_of)
@@ -120,6 +121,7 @@ class Store:
     def info(self) -> Fields:
         status = "err" if self._last_save_failed else "ok"
         return {
+            "rdb_changes_since_last_save": max(0, self._engine.offset - self._saved_offset),
             "rdb_bgsave_in_progress": 0,
             "rdb_last_save_time": self.saved_ms // 1000,
             "rdb_last_bgsave_status": status,
@@ -161,6 +163,7 @@ class Store:
         finally:
             self._size_at_last_try_bytes = self._journal.size_bytes
         self._lacks_changes = self._last_save_failed = False
+        self._saved_offset = self._engine.offset
         self.saves += 1
         self.saved_ms = self._host.wall_clock_ms()
 

@@ -40,6 +40,9 @@ async def test_a_snapshot_and_then_effects_reach_a_chain_of_replicas(lab, disk):
     await asyncio.sleep(0.1)
     assert lab.data("p") == lab.data("r") == lab.data("rr")
     assert len(lab.data("rr")) == 17
+    await call.run("PFADD sketch d | WAIT 1 0")
+    assert await lab.ask("r", "PFCOUNT sketch") == "4"
+    assert lab.data("p") == lab.data("r")
 
 
 @simulated

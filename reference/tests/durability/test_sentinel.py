@@ -164,6 +164,17 @@ async def test_a_primary_that_became_a_replica_is_replaced(lab):
 
 
 @simulated
+async def test_a_sentinel_that_has_moved_counts_once(lab):
+    await start_set(lab)
+    identity = lab.nodes["s2"].id.decode()
+    for name in SENTINELS:
+        lab.crash(name)
+    watch = (await lab.start("s1")).watches["main"]
+    await lab.ask("s1", f"PUBLISH __sentinel__:hello s2,7001,{identity},0,main,p,7000,0")
+    assert list(watch.peers) == [("s3", 7000), ("s2", 7001)]
+
+
+@simulated
 async def test_failover_with_passwords(lab):
     await start_set(lab, password=b"secret")
     assert (await lab.ask("s1", "SENTINEL MASTERS")).startswith("-NOAUTH")

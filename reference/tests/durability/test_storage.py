@@ -214,6 +214,15 @@ async def test_without_the_log_only_snapshots_are_kept(lab):
 
 
 @simulated
+async def test_a_log_that_cannot_be_started_is_refused_and_the_data_stays(lab):
+    await lab.server("s", appendonly=False)
+    around_writes(lab.hosts["s"].disk, no_space)
+    _, refusal, value = await (await lab.connect("s")).run("INCR n|CONFIG SET appendonly yes|GET n")
+    assert refusal.endswith("No space left on device")
+    assert value == '"1"'
+
+
+@simulated
 async def test_a_snapshot_never_splits_a_transaction(lab):
     await lab.server("s", appendonly=False)
     call = await lab.connect("s")

@@ -129,8 +129,8 @@ def set_(ctx: Context, *words: bytes) -> Reply:
             if name in given:
                 raise ValueError("duplicate parameter")
             config = _SETTINGS[name].write(config, value.decode("latin-1"))
-            if config.appendonly and ctx.engine.storage is None:
-                raise ValueError(errors.NO_FOLDER)
+            if name == b"appendonly" and config.appendonly:
+                _prepare_log(ctx)
         except ValueError as reason:
             failure = f"ERR CONFIG SET failed (possibly related to argument '{shown}') - {reason}"
             raise Error(failure) from None
@@ -140,6 +140,17 @@ def set_(ctx: Context, *words: bytes) -> Reply:
         for client in ctx.engine.clients.values():
             client.authenticated = True
     return OK
+
+
+def _prepare_log(ctx: Context) -> None:
+    """A log needs a snapshot under it. In a transaction, that waits for the end."""
+    if ctx.engine.storage is None:
+        raise ValueError(errors.NO_FOLDER)
+    if not (ctx.engine.config.appendonly or ctx.is_nested):
+        try:
+            ctx.engine.storage.save()
+        except OSError as error:
+            raise ValueError(error.strerror) from None
 
 
 @command("CONFIG RESETSTAT", 2, ADMIN, since="2.0.0")

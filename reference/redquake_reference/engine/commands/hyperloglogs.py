@@ -111,6 +111,8 @@ def _count_with_cache(ctx: Context, key: bytes, value: bytes | bytearray) -> int
     count = cached_count(value)
     if count is None:
         count = HyperLogLog.decode(value).count()
+        if ctx.engine.is_replica and not ctx.engine.is_replaying:
+            return count
         data = ctx.db.values[key] = value if isinstance(value, bytearray) else bytearray(value)
         cache_count(data, count)
         if key in ctx.db.watchers:
