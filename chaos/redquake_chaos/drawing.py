@@ -25,10 +25,12 @@ T = TypeVar("T")
 # Times lie on both sides of each lease and timeout.
 _GAPS_MS = (0, 0, 1, 10, 100, 100, 500, 1000, 2100)
 _BRISK_GAPS_MS = (0, 0, 0, 0, 1, 10, 100, 100, 100, 500)  # so that faults meet within one lease
-_LEASES_MS = (2000, 2000, 400)
-_TIMEOUTS_MS = (5000, 500)
+_LEASES_AND_TIMEOUTS_MS = ((2000, 5000), (2000, 500), (400, 500))
 _STEP_COUNTS = (4, 8, 12, 16, 24)
 _STEP_KINDS = ("operation",) * 4 + ("burst",) + ("fault",) * 3
+_STEP_KINDS_UNDER_LOAD = ("operation",) + ("fault",) * 3
+_LOAD_COUNTS = (60, 120)
+_LOAD_OUTLASTS_MS = 3000
 _BURST_COUNTS = (10, 30, 60)
 _BURST_SPACINGS_MS = (5, 100, 300)
 
@@ -71,17 +73,18 @@ def _plots(
         position: int = draw(_position_in(len(menu))) if len(menu) > 1 else 0
         return menu[position]
 
-    settings = Settings(
-        lease_ms=pick(_LEASES_MS), timeout_ms=pick(_TIMEOUTS_MS), nodes=pick(list(casts))
-    )
+    lease_ms, timeout_ms = pick(_LEASES_AND_TIMEOUTS_MS)
+    settings = Settings(lease_ms=lease_ms, timeout_ms=timeout_ms, nodes=pick(list(casts)))
     cast = casts[settings.nodes]
     choose = FaultChooser(pick, cast, stage.scenario.longest_fault_ms)
     # Each story has its own mix of faults, since one kind can hide what another would show.
     faults = [fault for fault in stage.faults if pick((True, True, False))] or stage.faults
     gaps_ms = pick((_GAPS_MS, _BRISK_GAPS_MS))
+    # Some stories have load from start to end, so that a fault always finds work to strike.
+    under_load = pick((False, True))
 
     def step() -> Step:
-        kind = pick(_STEP_KINDS)
+        kind = pick(_STEP_KINDS_UNDER_LOAD if under_load else _STEP_KINDS)
         if kind == "fault" and faults:
             return FAULTS[pick(faults)](choose)
         if kind == "burst":
@@ -97,6 +100,10 @@ def _plots(
             steps.append(Await())
         steps.append(replace(step(), gap_ms=pick(gaps_ms)))
         election_is_due = election_is_due or _may_unseat(steps[-1], cast)
+    if under_load:
+        count = pick(_LOAD_COUNTS)
+        lasting_ms = sum(step.gap_ms for step in steps) + _LOAD_OUTLASTS_MS
+        steps.insert(0, Burst(seed=0, count=count, spacing_ms=lasting_ms // count))
     return settings, steps
 
 

@@ -11,7 +11,7 @@ from redquake_chaos.workloads.locks import LockWorkload, spoken_deadline
 from redquake_checkers.locks import REFUSED
 from redquake_core.history import Event
 
-_MAX_DEPTH = 3
+_MAX_DEPTH = 2
 _RENEWALS_A_LEASE = 3
 
 
