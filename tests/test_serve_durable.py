@@ -219,3 +219,16 @@ def test_a_real_sentinel_fails_our_servers_over(serve, start, need, tmp_path):
         wait_until(lambda: any(each["runid"] for each in sentinel.sentinel_slaves("main")))
         primary.kill()
         wait_until(lambda: promoted.append("k", "w") == 2)
+
+
+def test_our_sentinel_fails_real_servers_over(serve, start_redis):
+    old_port = start_redis("--repl-diskless-sync-delay", 0)
+    new_port = start_redis("--replicaof", "127.0.0.1", old_port)
+    with client(serve("sentinel").port) as sentinel, client(old_port) as old:
+        old.set("k", "v")
+        wait_until(lambda: old.wait(1, 100))
+        sentinel.sentinel_monitor("real", "127.0.0.1", old_port, 1)
+        wait_until(lambda: any(each["runid"] for each in sentinel.sentinel_slaves("real")))
+        old.shutdown(nosave=True)
+        with client(new_port) as promoted:
+            wait_until(lambda: promoted.append("k", "w") == 2)

@@ -1,56 +1,42 @@
 """Bugs to plant in the server's storage, to see that the `txn-single` search catches each."""
 
-from collections.abc import Callable
-from contextlib import AbstractContextManager
-from functools import partial
 from typing import Any
 from unittest.mock import patch
 
+from chaos.tests.planting import Bugs
 from redquake_reference.engine import Engine
 from redquake_reference.server import Server
 from redquake_reference.storage import Journal
 from redquake_reference.storage.records import Changes
 from redquake_reference.storage.store import Store
 
-BUGS: dict[str, Callable[[], AbstractContextManager[object]]] = {}
-
-_Wrapper = Callable[..., Any]  # gets the right method, then that method's arguments
+BUGS = Bugs()
 
 
-def _in_place_of(owner: type, method: str) -> Callable[[_Wrapper], _Wrapper]:
-    def register(bug: _Wrapper) -> _Wrapper:
-        right = getattr(owner, method)
-        name = bug.__name__.replace("_", "-")
-        BUGS[name] = partial(patch.object, owner, method, lambda *given: bug(right, *given))
-        return bug
-
-    return register
-
-
-@_in_place_of(Journal, "sync")
+@BUGS.in_place_of(Journal, "sync")
 def skipped_fsync(right: Any, journal: Journal) -> None:
     pass
 
 
-@_in_place_of(Server, "_flush")
+@BUGS.in_place_of(Server, "_flush")
 def reply_before_the_write(right: Any, server: Any) -> None:
     for outbox in server._to_flush:
         outbox.send()
     right(server)
 
 
-@_in_place_of(Engine, "replay")
+@BUGS.in_place_of(Engine, "replay")
 def transaction_replayed_in_part(right: Any, engine: Engine, effects: Any) -> None:
     right(engine, effects[:1])
 
 
-@_in_place_of(Store, "write")
+@BUGS.in_place_of(Store, "write")
 def transaction_logged_in_parts(right: Any, store: Store, changes: Changes) -> None:
     for offset, effect in enumerate(changes.effects, changes.start_offset + 1):
         right(store, Changes(changes.history_id, offset, [effect]))
 
 
-@_in_place_of(Store, "write")
+@BUGS.in_place_of(Store, "write")
 def rewrite_loses_its_tail(right: Any, store: Any, changes: Changes) -> None:
     """The first record after a rewrite goes to the old file."""
     if store.saves > getattr(store, "saves_seen", 0):
@@ -59,19 +45,19 @@ def rewrite_loses_its_tail(right: Any, store: Any, changes: Changes) -> None:
         right(store, changes)
 
 
-@_in_place_of(Journal, "replace")
+@BUGS.in_place_of(Journal, "replace")
 def rename_not_synced(right: Any, journal: Any, records: Any) -> None:
     with patch.object(journal._disk, "sync_folder"):
         right(journal, records)
 
 
-@_in_place_of(Journal, "_write_draft")
+@BUGS.in_place_of(Journal, "_write_draft")
 def rewrite_not_synced(right: Any, journal: Any, records: Any) -> Any:
     with patch.object(journal._disk, "sync"):
         return right(journal, records)
 
 
-@_in_place_of(Journal, "resume")
+@BUGS.in_place_of(Journal, "resume")
 def torn_tail_left_in_place(right: Any, journal: Journal) -> None:
     journal.torn_bytes = 0
     right(journal)

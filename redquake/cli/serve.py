@@ -32,7 +32,7 @@ _DATA_OPTIONS = (
     *("maxmemory", "maxmemory_policy", "requirepass"),
 )
 _OPTIONS = {
-    System.SERVER: (*_DATA_OPTIONS, "replicaof", "masterauth"),
+    System.SERVER: (*_DATA_OPTIONS, "replicaof", "masterauth", "replica_priority"),
     System.SENTINEL: _DATA_OPTIONS,
     System.LOCKS: ("nodes",),
 }
@@ -58,6 +58,9 @@ def serve(
     replicaof: Annotated[
         str, typer.Option(metavar="HOST:PORT", show_default=False, help="The primary to copy.")
     ] = "",
+    replica_priority: Annotated[
+        int, typer.Option(metavar="N", min=0, help="Sentinels promote the lowest, but never 0.")
+    ] = 100,
     min_replicas_to_write: Annotated[
         int, typer.Option(metavar="N", min=0, help="Refuse writes with fewer good replicas.")
     ] = 0,
@@ -112,6 +115,7 @@ def serve(
         appendfsync=_choice("--appendfsync", appendfsync, Fsync),
         replica_of=_primary(replicaof) if replicaof else None,
         primary_password=os.fsencode(masterauth),
+        replica_priority=replica_priority,
         min_replicas_to_write=min_replicas_to_write,
         min_replicas_max_lag_s=min_replicas_max_lag,
     )
