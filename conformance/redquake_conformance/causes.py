@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from redquake_conformance.compare import SEVERITIES, Mismatch
 from redquake_conformance.difference import Difference
-from redquake_conformance.generators.syntax import KEYWORDS
+from redquake_conformance.generators.syntax import KEYWORDS, PLAIN_KEYWORDS
 from redquake_conformance.judge import BREAKS_WATCH, MISSED_BY_WATCH
 from redquake_conformance.steps import name_of
 
@@ -31,7 +31,8 @@ class Cause(NamedTuple):
         """Of a shrunk difference, this names only what is needed to show it."""
         name = name_of(difference.culprit)
         words = {word.upper() for word in difference.culprit[1:]}
-        options = sorted(word.decode() for word in words & KEYWORDS.get(name, set()))
+        used = {word.decode() for word in words.intersection(KEYWORDS.get(name, ()))}
+        options = sorted(used - PLAIN_KEYWORDS.get(name, set()))
         return cls(name, tuple(options), difference.mismatch)
 
     @property
@@ -72,6 +73,9 @@ class Casebook:
         """Worst first."""
         return sorted(self._cases.values(), key=lambda case: case.rank)
 
+    def __contains__(self, cause: Cause) -> bool:
+        return cause in self._cases or cause.family in self._cases
+
     def explaining(self, cause: Cause) -> Case | None:
         """The case that a difference, before it is shrunk, most likely belongs to."""
         if cause.family in self._cases:
@@ -92,8 +96,6 @@ class Casebook:
         old = self._cases.get(family if family in self._cases else case.cause)
         if old is not None:
             old.commands |= case.commands
-            if case.shrunk and _size(case.difference) < _size(old.difference):
-                old.difference = case.difference
             return False
         self._cases[case.cause] = case
         kin = [each for each in self._cases.values() if family and each.cause.family == family]

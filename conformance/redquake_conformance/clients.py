@@ -19,6 +19,7 @@ class Clients:
         self._timeout_s = timeout_s
         self.open: dict[int, Connection] = {}
         self.messages: defaultdict[int, list[Reply]] = defaultdict(list)
+        self.just_failed: dict[int, Words] = {}  # whose last reply was an error, and to what
 
     def __getitem__(self, client: int) -> Connection:
         if client not in self.open:

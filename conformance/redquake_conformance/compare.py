@@ -118,7 +118,7 @@ def _compare_loose(expected: Loose, actual: Reply, protocol: int) -> Mismatch | 
         allowed = expected.allows(plain(actual))
     except MISSHAPEN:
         allowed = False
-    if not allowed:
+    if not allowed or isinstance(actual, Error):
         return compare(expected.reply, actual, protocol)
     comparable = type(plain(expected.reply)) is type(plain(actual))
     if comparable and not isinstance(expected.reply, Loose):

@@ -17,6 +17,7 @@ from redquake_conformance.target.opening import Aim, open_target, options_for
 from redquake_conformance.triage import Triage
 from redquake_core.budget import Budget
 from redquake_core.conformance import ConformanceResult
+from redquake_core.reducer import SHRINK_SECONDS
 from redquake_core.verdict import Outcome
 
 
@@ -39,7 +40,7 @@ def conform(
     interrupted = False
     with open_target(aim) as target:
         budget = Budget(plan.seconds, plan.runs)
-        triage = Triage(Lab(target), budget, plan.groups)
+        triage = Triage(Lab(target), budget, max(plan.seconds, SHRINK_SECONDS), plan.groups)
 
         def new_cases() -> list[Case]:
             return [case for case in triage.casebook.cases if not acceptance.accepts(case)]

@@ -35,7 +35,6 @@ class Exchange:
     def __post_init__(self) -> None:
         self.steps: list[Step] = []  # so far
         self.dumps: tuple[bytes, bytes] | None = None  # the last: the target's, and the model's
-        self.just_failed: dict[int, Words] = {}
         self._blocked_in: dict[int, Words] = {}
         self._last_published: Words | None = None
 
@@ -97,9 +96,9 @@ class Exchange:
         elif name.endswith("PUBLISH"):
             self._last_published = step.command
         if isinstance(actual, Error):
-            self.just_failed[step.client] = step.command
+            self.clients.just_failed[step.client] = step.command
         else:
-            self.just_failed.pop(step.client, None)
+            self.clients.just_failed.pop(step.client, None)
         return self.judge.judge(step, prediction, actual)
 
     def _predict_then_send(self, step: Step, began_ms: int) -> Iterator[Difference]:
@@ -141,7 +140,7 @@ class Exchange:
         )
         if ping:
             self.clients.reply(step.client)
-        self.just_failed.pop(step.client, None)
+        self.clients.just_failed.pop(step.client, None)
         self.timing.replied(began_ms)
         if not 0 < wait.timeout_ms <= _LONGEST_AWAITED_TIMEOUT_MS:
             self._blocked_in[step.client] = step.command
@@ -178,13 +177,13 @@ class Exchange:
                 yield Difference(Mismatch("hang", detail), culprit, wanted, broken, client)
                 return
             if blocked_in and actual and isinstance(actual[-1], Error):
-                self.just_failed[client] = blocked_in
+                self.clients.just_failed[client] = blocked_in
             if actual:
                 yield from self.judge.judge_deliveries(client, culprit, expected, actual)
 
     def _break(self, step: Step, broken: Broken, expected: Reply | Wait) -> Difference:
         wanted = "a wait" if isinstance(expected, Wait) else expected
-        failed = self.just_failed.pop(step.client, None)
+        failed = self.clients.just_failed.pop(step.client, None)
         found = Difference(
             Mismatch("hang", broken.how.value), step.command, wanted, broken, step.client
         )

@@ -6,7 +6,7 @@ from redquake_conformance.causes import ANY_COMMAND, Case
 from redquake_conformance.difference import Difference
 from redquake_conformance.judge import MISSED_BY_WATCH
 from redquake_conformance.model import SCANS
-from redquake_conformance.replies import describe
+from redquake_conformance.replies import as_sent, describe
 from redquake_conformance.steps import LAST_DUMP, Step, name_of, to_records
 from redquake_conformance.target.connection import Broken
 from redquake_core.conformance import ConformanceFinding, ConformanceStory
@@ -58,7 +58,7 @@ def _some_of(names: list[str]) -> str:
 
 def _both_sides(found: Difference) -> tuple[str, str]:
     expected, actual = found.expected, found.actual
-    wanted = None if isinstance(expected, str) else expected
+    wanted = None if isinstance(expected, str) else as_sent(expected, found.protocol)
     given = None if isinstance(actual, Broken) else actual
     return (
         expected if isinstance(expected, str) else describe(wanted, found.prefix, other=given),

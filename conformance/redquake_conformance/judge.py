@@ -154,7 +154,11 @@ class Judge:
         if len(expected) != len(actual):
             detail = "is delivered wrongly" if is_message(actual[0]) else "wakes when it should not"
             yield Difference(
-                Mismatch("value", detail), culprit, expected or "nothing", actual, client
+                Mismatch("value", detail),
+                culprit,
+                expected or "nothing",
+                actual[0] if len(actual) == 1 else actual,
+                client,
             )
             return
         mismatch = self.compare(client, Unordered(expected), actual)

@@ -1,6 +1,6 @@
 """Plays stories again: to find where a difference begins, to shrink it, and to confirm it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from itertools import combinations
@@ -15,18 +15,19 @@ from redquake_conformance.target.connection import Breakage, Broken, Unreachable
 from redquake_conformance.target.survey import wait_until_ready
 from redquake_conformance.target.target import PATIENT_SECONDS, Target
 from redquake_core.errors import UsageError
-from redquake_core.reducer import reduce
+from redquake_core.reducer import SHRINK_SECONDS, reduce
 from redquake_reference.engine.profiles import Quirk
 
-PATIENT = Patience(reply_s=PATIENT_SECONDS, settle_s=0.03)
+PATIENT = Patience(reply_s=3.0, settle_s=0.03)
 
+_SHRINK_SECONDS = SHRINK_SECONDS / 2  # it may be done twice
 _CONFIRMATIONS = 3
 _MAX_CONFIRMING_TRIES = 16  # behind a proxy, new keys may land on other shards
 _MAX_QUIRKS_AT_ONCE = 3
 
 
-class TargetDown(BaseException):
-    """It is dead, and we cannot start it again. Hypothesis would retry a plain Exception."""
+class TargetDown(Exception):
+    """It is dead, and we cannot start it again."""
 
     def __init__(self, difference: Difference) -> None:
         self.difference = difference
@@ -40,6 +41,7 @@ class Trial:
     patience: Patience
     prefix: bytes | None = None  # a new one each time, unless the very keys matter
     expects_crash: bool = False
+    finishes: bool = True  # by reading every key
 
 
 class Lab:
@@ -59,7 +61,8 @@ class Lab:
             run.play(steps)
             if run.judged:
                 self.most_steps_judged = max(self.most_steps_judged, len(run.steps))
-            run.finish()
+            if trial.finishes:
+                run.finish()
         self._asked_quirks = [quirk for quirk in Quirk if quirk in run.model.profile.asked]
         return self.aftermath(run, trial.patience, trial.expects_crash)
 
@@ -99,36 +102,62 @@ class Lab:
         self.target.address = self.target.process.start()
         wait_until_ready(self.target)
 
-    def investigate(self, lead: Difference) -> Difference | None:
-        """The shortest story of the difference, if it shows again on fresh keys."""
+    def investigate(
+        self, lead: Difference, is_old: Callable[[Difference], bool]
+    ) -> Difference | None:
+        """The shortest story of the difference, if it shows again on fresh keys.
+
+        It stops early with a story that `is_old`.
+        """
         located = self._locate(lead)
         if located is None:
             return None
         found, trial = located
+        if is_old(found):
+            return found
         if not all(self._shows(found, found.steps, trial) for _ in range(2)):
             trial = replace(trial, prefix=found.prefix)
+        if found.aspect is None and trial.read_back is ReadBack.ALL:
+            # It is far quicker with no reads. But then the story may have drifted to a step that
+            # spoils the data, and that would be the better finding.
+            quick = self._shrink(
+                found, replace(trial, read_back=ReadBack.NONE, finishes=False), is_old
+            )
+            again = self.play(quick.steps, trial)
+            spoilt = next((each for each in again if each.aspect), None)
+            alike = next((each for each in again if _is_alike(quick, each)), None)
+            found = alike if alike and not spoilt else self._shrink(spoilt or found, trial, is_old)
+        else:
+            found = self._shrink(found, trial, is_old)
+        return found if is_old(found) else self.confirm(found, replace(trial, prefix=None))
 
+    def _shrink(
+        self, found: Difference, trial: Trial, is_old: Callable[[Difference], bool]
+    ) -> Difference:
         def still_shows(steps: list[Step]) -> bool:
             nonlocal found
-            again = self._shows(found, steps, trial)
+            again = None if is_old(found) else self._shows(found, steps, trial)
             found = again or found
             return again is not None
 
-        reduce(found.steps, still_shows, simpler=simpler, rewrites=rewrites)
-        return self.confirm(found, replace(trial, prefix=None))
+        reduce(
+            found.steps, still_shows, simpler=simpler, rewrites=rewrites, seconds=_SHRINK_SECONDS
+        )
+        return found
 
     def _locate(self, lead: Difference) -> tuple[Difference, Trial] | None:
         """Reading every key after every write finds the first step at which the two part."""
         careful = Trial(ReadBack.ALL, self.hasty, expects_crash=lead.mismatch == CRASH)
-        plain = as_plainly_sent([*lead.steps, *lead.read])
+        whole = [*lead.steps, *lead.read]
+        plain = as_plainly_sent(whole)
         suspects = [lead.culprit, *(step.command for step in plain[-2:])]
         for steps, trial in (
             (related(plain, suspects), careful),
             (plain, careful),
             (plain, replace(careful, prefix=lead.prefix)),
-            ([*lead.steps, *lead.read], replace(careful, read_back=ReadBack.NONE)),
+            (whole, replace(careful, read_back=ReadBack.NONE)),
             (
-                [*lead.steps, *lead.read],
+                whole,
                 replace(careful, prefix=lead.prefix, read_back=ReadBack.NONE),
             ),
         ):

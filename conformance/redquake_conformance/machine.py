@@ -27,7 +27,7 @@ MOVES_IN_A_RUN = 10
 
 # Small, as Hypothesis mixes larger numbers from any imported source into its draws.
 _SEEDS = strategies.integers(0, 99)
-_MANNERS = ("plain", "plain", "plain", "plain", "pipelined", "pipelined", "split")
+_MANNERS = ("plain", "plain", "plain", "plain", "plain", "pipelined", "split")
 
 
 class Driver(Protocol):
@@ -35,6 +35,7 @@ class Driver(Protocol):
 
     repertoire: Repertoire
     random: Random
+    halted_by: BaseException | None
 
     def open_run(self, read_back: ReadBack) -> Run | None:
         """End the last run, and begin another unless the search is over."""
@@ -48,7 +49,7 @@ def machine_for(driver: Driver) -> type[RuleBasedStateMachine]:
 def moves_for(repertoire: Repertoire) -> dict[str, Move]:
     """A move with more to cover is listed more than once."""
     weighted: dict[str, list[Move]] = {
-        group: [partial(moves.burst, group=group)] * (1 + len(repertoire.of(group)) // 14)
+        group: [partial(moves.burst, group=group)] * (1 + repertoire.weight(group) // 90)
         for group in (*TYPED_GROUPS, "generic", "server")
     }
     for group in ("list", "sorted-set", "stream"):
@@ -56,8 +57,8 @@ def moves_for(repertoire: Repertoire) -> dict[str, Move]:
     weighted["generic"] += [moves.expire, moves.dump_and_restore, moves.change_database]
     weighted["generic"] += [moves.copy_then_change] * 2
     weighted["transactions"] = [*[moves.watch] * 3, *[moves.transaction] * 2]
-    weighted["scripting"] = [moves.scripts]
-    weighted["pubsub"] = [moves.publish]
+    weighted["scripting"] = [moves.scripts] * 2
+    weighted["pubsub"] = [moves.publish] * 2
     weighted["connection"] = [moves.connection]
     return {
         f"{group.replace('-', '_')}_{number}": move
@@ -69,7 +70,11 @@ def moves_for(repertoire: Repertoire) -> dict[str, Move]:
 
 def _rule(name: str, move: Move) -> Callable[..., None]:
     def play(self: _Machine, seed: int) -> None:
-        self.play(move, seed)
+        try:
+            if self.driver.halted_by is None:
+                self.play(move, seed)
+        except BaseException as error:  # Hypothesis would play the example again to report it
+            self.driver.halted_by = error
 
     play.__name__ = name
     return rule(seed=_SEEDS)(play)
@@ -119,7 +124,7 @@ class _Machine(RuleBasedStateMachine):
     def _in_manner(self, step: Step) -> Step:
         draw = self._composer.draw
         if self._manner == "pipelined":
-            step = step._replace(pipelined=draw.chance(0.85))
+            step = step._replace(pipelined=step.pipelined or draw.chance(0.7))
         if self._manner != "plain" and draw.chance(0.1 if self._manner == "split" else 0.01):
             size = sum(len(word) + 6 for word in step.command) + 4
             return step._replace(split_at=draw.pick((draw.between(1, size), size, size - 2)))

@@ -13,7 +13,9 @@ _BLOCKING = frozenset(entry.name for entry in COMMANDS.values() if Flag.BLOCKS i
 # For these the model runs first, to say how many replies to wait for.
 MODEL_FIRST = _SUBSCRIPTIONS | _BLOCKING | {"CLIENT REPLY", "QUIT", "RESET"}
 
-_NOT_IN_MULTI = _SUBSCRIPTIONS | SCANS | {"CLIENT REPLY", "CLIENT TRACKING", "HELLO", "LCS"}
+_NOT_IN_MULTI = (
+    _SUBSCRIPTIONS | SCANS | {"CLIENT REPLY", "CLIENT TRACKING", "HELLO", "LCS", "SCRIPT DEBUG"}
+)
 _NAMES_SCRIPTS = frozenset({"EVALSHA", "EVALSHA_RO", "SCRIPT EXISTS"})
 
 # These depend on the steps before them, so they are never pipelined.

@@ -42,7 +42,8 @@ def _list_by_index(key: bytes, peek: Callable[..., Plain]) -> Reads:
 
 def _for_each_group(template: str) -> Way:
     def way(key: bytes, peek: Callable[..., Plain]) -> Reads:
-        names = [group[1] for group in peek(b"XINFO", b"GROUPS", key)]
+        groups = peek(b"XINFO", b"GROUPS", key)  # an error if the key has just expired
+        names = [group[1] for group in groups] if isinstance(groups, list) else []
         command = about(key, template)
         return [tuple(name if word == b"%" else word for word in command) for name in names]
 
@@ -50,7 +51,7 @@ def _for_each_group(template: str) -> Way:
 
 
 TTL = Aspect("TTL", [_by("PTTL @"), _by("PEXPIRETIME @"), _by("TTL @")])
-_ABSENCE = Aspect("value", [_by("EXISTS @"), _by("TYPE @"), _by("GET @")])
+_ABSENCE = Aspect("value", [_by("TYPE @"), _by("GET @"), _by("EXISTS @")])
 _FULL_INFO = _by("XINFO STREAM @ FULL COUNT 0")
 
 _ASPECTS = {

@@ -23,6 +23,8 @@ from redquake_reference.wire import Error, Plain, Reply
 READER = MAX_CLIENTS - 1
 SHARES = Mismatch("state", "makes two keys share one value")
 
+_HALF_APPLIED = Mismatch("state", "changes the data although it fails")
+
 _CROSS_DATABASES = {"SELECT", "MOVE", "COPY", "SWAPDB", "RESET"}
 
 
@@ -69,6 +71,8 @@ class Reader:
                         second = self._read(database, next(ways, reads), now_ms)
                         if any(map(_is_about_the_data, second.values())):
                             _blame_a_write(difference, key, aspect, writes, steps)
+                            if difference.culprit in self.clients.just_failed.values():
+                                difference.mismatch = _HALF_APPLIED
                     yield difference
 
     def _peeker(self, database: int) -> Callable[..., Plain]:
@@ -79,12 +83,16 @@ class Reader:
         if not reads:
             return {}
         select = (b"SELECT", b"%d" % database)
+        if READER not in self.clients.open:
+            self.model.disconnect(READER)
         moves = self.model.client(READER).database.number != database
         reads = [select, *reads] if moves else reads
         commands = [under_prefix(read, self.prefix) for read in reads]
         replies = self._call_all(commands)
         self.timing.replied(now_ms)
         self.tally.read_backs += len(replies)
+        if len(replies) < len(commands) or isinstance(replies[-1], Broken | Error):
+            self.clients.close(READER)
         found = {}
         for read, command, actual in zip(reads, commands, replies, strict=False):
             seen = None if isinstance(actual, Broken) else actual
@@ -99,9 +107,6 @@ class Reader:
                 broke = isinstance(actual, Broken)
                 found[read] = Difference(mismatch, read, expected, actual, READER, ends_run=broke)
                 found[read].read = self._as_steps(database, read)
-        if len(replies) < len(commands) or isinstance(replies[-1], Broken | Error):
-            self.clients.close(READER)
-            self.model.disconnect(READER)
         return found
 
     def _call_all(self, commands: list[Words]) -> list[Reply | Broken]:
@@ -132,7 +137,8 @@ class Reader:
     def _is_idle(self, number: int) -> bool:
         client = self.model.clients[number]
         busy = client.wait or client.transaction or client.subscriptions or client.silence
-        return not busy and client.protocol == 2 and not self.target.hangs_up_after_errors
+        may_be_closed = self.target.hangs_up_after_errors and number in self.clients.just_failed
+        return not (busy or may_be_closed) and client.protocol == 2
 
     def delete_keys(self) -> None:
         self.target.delete([self.prefix + key for key in self.keys], self._databases)

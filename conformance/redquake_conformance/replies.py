@@ -1,6 +1,7 @@
 """Replies without their wire types, and replies for people."""
 
 from redquake_reference.wire import (
+    INCOMPLETE,
     NULL_ARRAY,
     Error,
     Loose,
@@ -10,7 +11,10 @@ from redquake_reference.wire import (
     Plain,
     Push,
     Reply,
+    ReplyParser,
+    Several,
     Status,
+    encode_reply,
     format_double,
 )
 from redquake_reference.wire.inline import quote
@@ -34,6 +38,17 @@ def plain(reply: Reply) -> Plain:
         case int():
             return int(reply)
     return None if reply is NULL_ARRAY else reply
+
+
+def as_sent(reply: Reply, protocol: int) -> Reply:
+    """One of the model's replies, as a client would receive it."""
+    if isinstance(reply, Several):
+        return [as_sent(each, protocol) for each in reply]
+    parser = ReplyParser()
+    parser.feed(encode_reply(reply, protocol))
+    parsed = parser.next()
+    assert parsed is not INCOMPLETE
+    return parsed
 
 
 def describe(reply: Reply, prefix: bytes = b"", *, other: Reply = None) -> str:

@@ -1,6 +1,5 @@
 """Plays steps on the target and on the model, on fresh keys and fresh connections."""
 
-import contextlib
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from enum import Enum, auto
@@ -18,7 +17,7 @@ from redquake_conformance.reader import READER, Reader
 from redquake_conformance.safety import refusal
 from redquake_conformance.steps import LAST_DUMP, PING, Step, Words, keys_of, may_write, name_of
 from redquake_conformance.tally import Tally
-from redquake_conformance.target.connection import Broken, Unreachable
+from redquake_conformance.target.connection import Broken
 from redquake_conformance.target.target import Target
 from redquake_conformance.timing import Timing
 
@@ -61,8 +60,7 @@ class Run:
         self._reader = Reader(target, model, clients, judge, timing, tally, prefix)
         self._seen: set[tuple[Mismatch, Words]] = set()
         if target.disposable and target.can_send("FLUSHALL"):
-            with contextlib.suppress(Broken, Unreachable):  # the first step will tell
-                clients[READER].call(b"FLUSHALL")
+            target.tidy([(b"FLUSHALL",)])
 
     @property
     def steps(self) -> list[Step]:
@@ -131,7 +129,7 @@ class Run:
             if wrong_value and any(found.aspect for found in self.differences[seen:]):
                 del self.differences[seen - 1]
         if self.target.hangs_up_after_errors:
-            failed = self._exchange.just_failed
+            failed = self._clients.just_failed
             self.play([Step(client, PING) for client in failed if failed[client] != PING])
 
     def _writes(self, batch: list[Step]) -> list[Words]:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from random import Random
 
 import hypothesis
+from hypothesis.errors import Flaky
 from hypothesis.stateful import run_state_machine_as_test
 
 from redquake_conformance.generators.repertoire import Repertoire
@@ -34,6 +35,7 @@ class Search:
         self.repertoire = repertoire
         self.random = Random(seed)
         self.tally = Tally()
+        self.halted_by: BaseException | None = None
         self._triage = triage
         self._target = repertoire.target
         self._budget = budget
@@ -46,14 +48,22 @@ class Search:
     def search(self) -> None:
         try:
             while not self._over and moves_for(self.repertoire):
-                machine = hypothesis.seed(self.random.getrandbits(64))(machine_for(self))
-                with drawing_only(_EXAMPLES_AT_A_TIME) as settings:
-                    short = hypothesis.settings(settings, stateful_step_count=MOVES_IN_A_RUN)
-                    run_state_machine_as_test(machine, settings=short)
+                self._run_examples()
             self._end_run()
         finally:
             if self._run is not None:
                 self._run.close()
+
+    def _run_examples(self) -> None:
+        machine = hypothesis.seed(self.random.getrandbits(64))(machine_for(self))
+        with drawing_only(_EXAMPLES_AT_A_TIME) as settings:
+            short = hypothesis.settings(settings, stateful_step_count=MOVES_IN_A_RUN)
+            try:
+                run_state_machine_as_test(machine, settings=short)
+            except Flaky as flaky:  # what Hypothesis makes of Ctrl-C in the middle of an example
+                raise flaky.__context__ or flaky from None
+        if self.halted_by is not None:
+            raise self.halted_by
 
     @property
     def _over(self) -> bool:

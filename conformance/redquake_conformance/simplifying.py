@@ -1,16 +1,30 @@
 """What the reducer may try in place of a step, or of a whole story."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from redquake_conformance.generators.fixtures import FIXTURES
+from redquake_conformance.generators.syntax import KEYWORDS
 from redquake_conformance.prefixing import OUR_NAME
 from redquake_conformance.safety import called_command
-from redquake_conformance.steps import LAST_DUMP, PING, Step, Words, about, keys_of, may_write
+from redquake_conformance.steps import (
+    LAST_DUMP,
+    PING,
+    Step,
+    Words,
+    about,
+    keys_of,
+    may_write,
+    name_of,
+)
 from redquake_reference.engine import find_command
 
-_PLAIN_WORDS = (b"a", b"1", b"0", b"b", b"2", b"-1", b"1000")
-_MAKERS = [lines[0] for lines in FIXTURES.values()]
-_MAKER_NAMES = {line.split()[0].encode() for line in _MAKERS}
+_PLAIN_WORDS = (b"a", b"1", b"0", b"b")
+_MAKERS = {lines[0].split()[0].encode() for lines in FIXTURES.values()}
+_TIME_UNITS = {
+    **dict.fromkeys(("EX", "EXPIRE", "SETEX"), b"1000"),
+    **dict.fromkeys(("PX", "PEXPIRE", "PSETEX", "RESTORE"), b"100000"),
+    "BLOCK": b"10000",
+}
 _MANY_WORDS = 16
 _CONTROL = {b"MULTI", b"EXEC", b"DISCARD", b"HELLO", b"SELECT"}
 
@@ -48,8 +62,11 @@ def _simpler_commands(command: Words) -> Iterator[Words]:
     yield PING
     if called := called_command(command):
         yield called
-    if may_write(command) and command[0] not in _MAKER_NAMES:
-        yield from (about(key, line) for key in keys_of(command)[:2] for line in _MAKERS)
+    if entry is not None and may_write(command) and command[0] not in _MAKERS:
+        for key in keys_of(command)[:2]:
+            yield from (
+                about(key, FIXTURES[g][0]) for g in ("string", entry.group) if g in FIXTURES
+            )
     start = 1 if entry is None else entry.name_words
     name = tuple(word.upper() for word in command[:start])
     if name != command[:start]:
@@ -58,7 +75,27 @@ def _simpler_commands(command: Words) -> Iterator[Words]:
     many = len(command) > _MANY_WORDS
     for at in [*range(start, 6), -2, -1] if many else range(start, len(command)):
         before, after = command[:at], command[at:][1:]
-        yield from ((*before, word, *after) for word in _simpler_words(command[at]))
+        yield from ((*before, word, *after) for word in _simpler_words_at(command, at))
+
+
+def _simpler_words_at(command: Words, at: int) -> Iterable[bytes]:
+    word, name = command[at], name_of(command)
+    keywords = KEYWORDS.get(name, [])
+    if word in keywords:
+        return [b"a", *keywords[: keywords.index(word)]]
+    # A time of 1 would make every try wait, and would be over before anyone had typed the story.
+    unit = _TIME_UNITS.get(name) if at == 2 else None
+    unit = unit or _TIME_UNITS.get(command[at - 1].decode("latin-1").upper())
+    is_timeout = name.startswith(("BL", "BR", "BZ")) and at == (
+        1 if "MPOP" in name else len(command) - 1
+    )
+    if unit or is_timeout:
+        return _before(word, (b"a", unit or b"10"))
+    return _simpler_words(word)
+
+
+def _before(word: bytes, plainest_first: Words) -> Words:
+    return plainest_first[: plainest_first.index(word) if word in plainest_first else None]
 
 
 def _with_fewer_words(command: Words, start: int) -> Iterator[Words]:
@@ -83,7 +120,7 @@ def _simpler_words(word: bytes) -> Iterator[bytes]:
         return
     if word.islower() and word.isalpha() and len(word) > 1:
         yield word.upper()
-    yield from _PLAIN_WORDS[: _PLAIN_WORDS.index(word) if word in _PLAIN_WORDS else None]
+    yield from _before(word, _PLAIN_WORDS)
     if len(word) > 20:
         yield from _shorter(word)
 
@@ -112,8 +149,15 @@ def rewrites(steps: list[Step]) -> Iterator[list[Step]]:
     keys = dict.fromkeys(key for step in steps for key in keys_of(step.command))
     yield _renamed(steps, {key: b"k%d" % number for number, key in enumerate(keys, 1)})
     if len(words) <= 4 * _MANY_WORDS:
-        for word in dict.fromkeys(word for word in words if words.count(word) > 1):
-            yield from (_renamed(steps, {word: plainer}) for plainer in _simpler_words(word))
+        for word in dict.fromkeys(
+            word for word in words if words.count(word) > 1 and not word.isupper()
+        ):
+            plainer = (
+                each
+                for each in _simpler_words(word)
+                if not (each.isdigit() and len(word) > 1 and word.isdigit())
+            )
+            yield from (_renamed(steps, {word: each}) for each in plainer)
 
 
 def _renamed(steps: list[Step], names: dict[bytes, bytes]) -> list[Step]:

@@ -72,7 +72,7 @@ def notes_on(target: Target, tally: Tally, triage: Triage, groups: Sequence[str]
             by_reason[reason].append(name)
     notes += [f"Left out, as {reason}: {', '.join(names)}." for reason, names in by_reason.items()]
     notes += [
-        f"No longer read back after its first finding: the {aspect}."
+        f"No longer read back, as a finding kept recurring there: the {aspect}."
         for aspect in sorted(target.unreadable_aspects)
     ]
     notes += [

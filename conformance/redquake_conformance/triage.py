@@ -18,15 +18,17 @@ from redquake_reference.engine import find_command
 _BREAKS_SCRIPTS = Mismatch("state", "breaks every later script")
 _SCRIPT_RUNNERS = ("EVAL", "EVAL_RO", "EVALSHA", "EVALSHA_RO")
 _COSTLY_REPEATS = 3
+_WRONG_READS = 12
 
 
 class Triage:
-    def __init__(self, lab: Lab, budget: Budget, groups: Collection[str]) -> None:
+    def __init__(self, lab: Lab, budget: Budget, free_s: float, groups: Collection[str]) -> None:
         self.casebook = Casebook()
         self.unconfirmed: list[Difference] = []
         self.lab = lab
         self._target = lab.target
         self._budget = budget
+        self._free_s = free_s  # of shrinking; any more comes out of the budget
         self._groups = groups
         # Each time a kind of sighting proves to be old news, we let more of them pass.
         self._old_news: Counter[Hashable] = Counter()
@@ -34,10 +36,12 @@ class Triage:
         self._costly: Counter[str] = Counter()
 
     def consider(self, lead: Difference) -> None:
-        if self._is_broken_for_good(lead):
+        if self._is_broken_for_good(lead) or (self._free_s <= 0 and self._budget.spent):
             return
         seeming = Cause.of(replace(lead, culprit=lead.blamed))
         case = self.casebook.explaining(seeming)
+        if case is not None and lead.aspect is not None and lead.aspect.dispensable:
+            self._read_around(lead.aspect.name)
         if case is not None and case.cause == seeming.family:
             case.commands.add(seeming.command)
             return
@@ -50,20 +54,27 @@ class Triage:
             return
         began_s = time.monotonic()
         if self._investigate(lead):
-            self._budget.refund(time.monotonic() - began_s)
+            free_s = min(time.monotonic() - began_s, self._free_s)
+            self._free_s -= free_s
+            self._budget.refund(free_s)
         else:
             self._old_news[kind] += 1
             self._to_let_pass[kind] = (4 if case else 2) ** self._old_news[kind] - 2
 
     def _investigate(self, lead: Difference) -> bool:
         """Whether it led to a new cause."""
-        found = self.lab.investigate(lead)
+        found = self.lab.investigate(lead, self._is_old)
         if found is None and lead.mismatch == CRASH:  # a crash needs no second witness
             return self.record(lead, shrunk=False)
         if found is None:
             self.unconfirmed.append(lead)
             return False
-        return not self.lab.another_profile_allows(found) and self.record(found)
+        if self._is_old(found) or self.lab.another_profile_allows(found):
+            return False
+        return self.record(found)
+
+    def _is_old(self, found: Difference) -> bool:
+        return Cause.of(found) in self.casebook
 
     def record(self, found: Difference, *, shrunk: bool = True, cause: Cause | None = None) -> bool:
         own = Cause.of(found)
@@ -71,8 +82,6 @@ class Triage:
         case = Case(cause or own, found, {own.command}, shrunk, output)
         if found.mismatch == HANGS_UP_AFTER_ERROR:
             self._target.hangs_up_after_errors = True
-        if found.aspect is not None and found.aspect.dispensable:
-            self._target.unreadable_aspects.add(found.aspect.name)
         if found.mismatch == CRASH or found.is_silence:
             self._steer_around(case)
         return self._is_asked_for(found) and self.casebook.add(case)
@@ -90,6 +99,12 @@ class Triage:
             self._target.avoided_options.setdefault(name, set()).update(case.cause.options)
         elif self._costly[name] >= _COSTLY_REPEATS:
             self._target.left_out[name] = "they crashed or hung too often"
+
+    def _read_around(self, aspect: str) -> None:
+        """What is always wrong would end every run that gets as far as that type of key."""
+        self._costly[aspect] += 1
+        if self._costly[aspect] >= _WRONG_READS:
+            self._target.unreadable_aspects.add(aspect)
 
     def _is_broken_for_good(self, lead: Difference) -> bool:
         """If a script has spoilt the server, shrinking would blame whichever script came next."""

@@ -3,8 +3,9 @@
 from collections.abc import Iterator, Sequence
 
 from redquake_conformance.generators import mutations
+from redquake_conformance.generators.coverage import Candidate, candidate
 from redquake_conformance.generators.draw import Draw
-from redquake_conformance.generators.filling import FILLINGS
+from redquake_conformance.generators.filling import FILLINGS, filling_for
 from redquake_conformance.generators.grammar import Syntax
 from redquake_conformance.generators.repertoire import Repertoire
 from redquake_conformance.steps import PING, Step, Words
@@ -18,6 +19,12 @@ _GROUPS_OF_KIND = {
     "sketch": ("hyperloglog",),
 }
 _TRIES = 8
+_CANDIDATES = 4
+_TTLS = (
+    *[(b"EXPIRE", b"1000")] * 4,
+    (b"PEXPIRE", b"5000500"),
+    (b"EXPIREAT", b"4102444800"),
+)
 
 
 class Composer:
@@ -27,9 +34,9 @@ class Composer:
         self.draw = draw
         self.repertoire = repertoire
         self.clients = range(clients)
-        self._share_switched_on = draw.pick((0.15, 0.4, 1.0))
+        self.prepared_key: bytes | None = None
+        self._share_switched_on = draw.pick((0.3, 0.6, 1.0))
         self._switched_on: dict[str, list[Syntax]] = {}
-        self._fillings: dict[bytes, str] = {}
 
     def free_client(self, *, besides: Sequence[int] = ()) -> int:
         """One that is not blocked. Further draws see the model as this client does."""
@@ -43,23 +50,22 @@ class Composer:
         return Step(self.draw.client, command)
 
     def syntax(self, group: str) -> Syntax | None:
-        """One of those that this run has switched on; likelier the more options it has."""
+        """One of those that this run has switched on."""
         if group not in self._switched_on:
             every = self.repertoire.of(group)
             some = [each for each in every if self.draw.chance(self._share_switched_on)] or every
-            self._switched_on[group] = [
-                each for each in some for _ in range(2 + min(len(each.options), 8) // 2)
-            ]
+            self._switched_on[group] = [each for each in some for _ in range(each.weight)]
         return self.draw.pick(self._switched_on[group] or [None])
 
     def typed_group(self) -> str:
-        weighted = [g for g in self.repertoire.typed_groups for _ in self.repertoire.of(g)]
-        return self.draw.pick(weighted or self.repertoire.typed_groups)
+        groups = self.repertoire.typed_groups
+        weights = [self.repertoire.weight(group) + 1 for group in groups]
+        return self.draw.random.choices(groups, weights)[0]
 
     def any_syntax(self, group: str | None = None, *, writes: bool = False) -> Syntax | None:
         """A command on data: of `group` or any, or else a generic one."""
         for _ in range(_TRIES):
-            generic = self.draw.chance(0.2)
+            generic = self.draw.chance(0.15)
             syntax = self.syntax("generic" if generic else group or self.typed_group())
             if syntax is not None and (not writes or Flag.WRITE in syntax.entry.flags):
                 return syntax
@@ -72,25 +78,46 @@ class Composer:
         ]
         return self.draw.pick(groups) if groups else self.typed_group()
 
-    def words(self, syntax: Syntax | None, about: bytes | None = None) -> Words:
-        """The command, now and then in another case or damaged."""
-        if syntax is None:
-            return PING
-        draw, lacking = self.draw, self.repertoire.lacking(syntax.name)
+    def words(
+        self,
+        syntax: Syntax | None,
+        about: bytes | None = None,
+        *,
+        rivals: Sequence[Syntax | None] = (),
+        setting: str = "",
+    ) -> Words:
+        """The command, or a rival's if that is rarer; now and then in another case or damaged."""
+        draw = self.draw
+        syntaxes = [syntax] if draw.chance(0.3) else [*[syntax] * _CANDIDATES, *rivals]
         draw.favoured_key = about
-        samples = (syntax.sample(draw) for _ in range(_TRIES))
-        command = next((words for words, options in samples if options.isdisjoint(lacking)), None)
+        candidates = [drawn for each in syntaxes if each and (drawn := self._candidate(each))]
         draw.favoured_key = None
-        if command is None:
+        if not candidates:
             return PING
+        syntax, command, _ = self.repertoire.coverage.rarest(candidates, setting)
         if draw.chance(1.5 * draw.fault_rate):
-            command = mutations.damaged(command, syntax, draw, lacking)
+            command = mutations.damaged(command, syntax, draw, self.repertoire.lacking(syntax.name))
         return mutations.recased(command, syntax, draw) if draw.chance(0.08) else command
 
-    def command(self, syntax: Syntax | None, about: bytes | None = None) -> Step:
-        """A command that leaves its client free: if it would wait, it is not sent."""
+    def _candidate(self, syntax: Syntax) -> Candidate | None:
+        lacking = self.repertoire.lacking(syntax.name)
         for _ in range(_TRIES):
-            words = self.words(syntax, about)
+            command, options = syntax.sample(self.draw)
+            if options.isdisjoint(lacking):
+                return candidate(syntax, command, options, self.draw)
+        return None
+
+    def command(
+        self,
+        syntax: Syntax | None,
+        about: bytes | None = None,
+        *,
+        rivals: Sequence[Syntax | None] = (),
+        setting: str = "",
+    ) -> Step:
+        """As `words`, but it leaves its client free: one that would wait is not sent."""
+        for _ in range(_TRIES):
+            words = self.words(syntax, about, rivals=rivals, setting=setting)
             if not self._may_wait(words):
                 return self.step(*words)
         return self.step(*PING)
@@ -99,53 +126,46 @@ class Composer:
         entry = find_command(words)
         if entry is None or Flag.BLOCKS not in entry.flags:
             return False
-        if self.draw.model.client(self.draw.client).transaction is not None:
-            return False
         if entry.group == "stream":
             return b"BLOCK" in map(bytes.upper, words) and self.draw.chance(0.9)
-        return all(self.draw.kind_of(key) == "none" for key in entry.keys(words))
+        sources = entry.keys(words)[: 1 if "MOVE" in entry.name or "PUSH" in entry.name else None]
+        return all(self.draw.kind_of(key) == "none" for key in sources)
 
     def fill(self, filling: str, key: bytes) -> Steps:
-        """Make `key` anew, often with a TTL, so that losing it or keeping it will show."""
+        """Make `key` anew, mostly with a TTL, so that losing it or keeping it will show."""
         if filling not in FILLINGS:
             return
         draw = self.draw
         draw.new_command()
         commands: list[Words] = [] if draw.kind_of(key) == "none" else [(b"DEL", key)]
-        commands += FILLINGS[filling][1](draw, key)
-        if draw.chance(0.5):
-            commands.append((b"EXPIRE", key, draw.pick((b"1000", b"1000", b"5000"))))
-        self._fillings[key] = filling
-        for command in commands[:-1]:
-            yield Step(draw.client, command, pipelined=True)
-        yield self.step(*commands[-1])
+        commands += FILLINGS[filling].commands(draw, key)
+        if draw.chance(0.7):
+            name, lifetime = draw.pick(_TTLS)
+            commands.append((name, key, lifetime))
+        yield from together(draw.client, commands)
 
     def prepare(self, syntax: Syntax | None) -> Steps:
-        """See that there is a key for `syntax` to work on. Then `prepared_key` may name it."""
-        self.prepared_key: bytes | None = None
+        """See that there is a key for `syntax` to work on. `prepared_key` may then name it."""
+        self.prepared_key = None
         if syntax is None:
             return
-        draw = self.draw
-        filling = "one score" if "low_name" in syntax.text else syntax.entry.group
-        if filling == "generic":
-            filling = self.typed_group()
-        if filling not in FILLINGS:
+        draw, name = self.draw, filling_for(syntax)
+        if name == "generic":
+            held = draw.keys_holding("none") != draw.keys
+            name = self.group_for(draw.pick(draw.keys)) if held else self.typed_group()
+        if name not in FILLINGS:
             return
-        fitting = draw.keys_holding(FILLINGS[filling][0])
-        if filling == "one score":
-            fitting = [key for key in fitting if self._has_one_score(key)]
-        elif filling == "geo":
-            fitting = [key for key in fitting if self._fillings.get(key) == "geo"]
-        wants_more = len(fitting) < 2 and ("..." in syntax.text or "counted" in syntax.text)
+        filling = FILLINGS[name]
+        fitting = [key for key in draw.keys_holding(filling.kind) if filling.fits(draw, key)]
+        wants_more = len(fitting) < 2 and syntax.names_many_keys
         if draw.chance(0.85 if not fitting else 0.4 if wants_more else 0.06):
             fitting = [draw.pick([key for key in draw.keys if key not in fitting] or fitting)]
-            yield from self.fill(filling, fitting[0])
-        if (
-            fitting
-            and filling in ("one score", "geo")
-            and "destination" not in syntax.text.split()[1]
-        ):
+            yield from self.fill(name, fitting[0])
+        if fitting and filling.is_particular and "destination sources" not in syntax.text:
             self.prepared_key = draw.pick(fitting)
 
-    def _has_one_score(self, key: bytes) -> bool:
-        return len(set(self.draw.peek(b"ZRANGE", b"0", b"-1", b"WITHSCORES", key=key)[1::2])) == 1
+
+def together(client: int, commands: Sequence[Words]) -> list[Step]:
+    """Steps that go out in one write."""
+    last = len(commands) - 1
+    return [Step(client, command, pipelined=at < last) for at, command in enumerate(commands)]

@@ -5,7 +5,7 @@ from random import Random
 from typing import TypeVar
 
 from redquake_conformance.model import Model
-from redquake_reference.engine.values import Sketch, type_name
+from redquake_reference.engine.values import Sketch, Value, type_name
 from redquake_reference.wire import Plain
 
 T = TypeVar("T")
@@ -26,9 +26,9 @@ class Draw:
         self.edge_rate = self.pick((0.03, 0.1, 0.1, 0.25))  # values at a limit
         self.fault_rate = self.pick((0.0, 0.01, 0.03, 0.08))  # values and keys that are wrong
         self.option_rate = self.pick((0.25, 0.4, 0.6))
-        self.big_rate = self.pick((0.0, 0.0, 0.1, 0.5))
+        self.big_rate = self.pick((0.0, 0.0, 0.15, 0.5))
         self.numbers_only = self.chance(0.15)  # for integer encodings, and for SORT
-        self.keys = list(KEYS[: self.pick((2, 3, 4, 5))])
+        self.keys = list(KEYS[: self.pick((2, 3, 4, 5, 5))])
         if self.chance(0.1):
             self.keys.append(self.pick(_ODD_KEYS))
         self.favoured_key: bytes | None = None
@@ -58,8 +58,17 @@ class Draw:
     def database(self) -> int:
         return self.model.client(self.client).database.number
 
+    def value_of(self, key: bytes) -> Value | None:
+        return self.model.client(self.client).database.values.get(self.prefix + key)
+
+    def deadline_ms(self, key: bytes) -> int | None:
+        return self.model.client(self.client).database.deadlines_ms.get(self.prefix + key)
+
+    def has_ttl(self, key: bytes) -> bool:
+        return self.deadline_ms(key) is not None
+
     def kind_of(self, key: bytes) -> str:
-        value = self.model.value(self.database, self.prefix + key)
+        value = self.value_of(key)
         return "sketch" if isinstance(value, Sketch) else type_name(value).decode()
 
     def keys_holding(self, *kinds: str) -> list[bytes]:
@@ -86,10 +95,11 @@ class Draw:
         reply = self.model.peek(self.database, *name.split(), sent_key, *words)
         return reply if isinstance(reply, list) else []
 
+    def size_of(self, key: bytes) -> int:
+        value = self.value_of(key)
+        return len(value) if isinstance(value, Sized) else 0
+
     @property
     def size(self) -> int:
         """The length of what the command's first key holds."""
-        value = self.command_keys and self.model.value(
-            self.database, self.prefix + self.command_keys[0]
-        )
-        return len(value) if isinstance(value, Sized) else 0
+        return self.size_of(self.command_keys[0]) if self.command_keys else 0

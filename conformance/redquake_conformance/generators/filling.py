@@ -1,12 +1,15 @@
 """Commands that give a key something worth testing on, small or past an encoding limit."""
 
 from collections.abc import Callable, Iterator
+from typing import NamedTuple
 
 from redquake_conformance.generators.draw import Draw
+from redquake_conformance.generators.grammar import Syntax
 from redquake_conformance.generators.pools import geo, numbers, scores, texts
 from redquake_conformance.steps import Words
+from redquake_reference.engine.sorted_set import SortedSet
 
-Filling = Callable[[Draw, bytes], Iterator[Words]]
+Commands = Callable[[Draw, bytes], Iterator[Words]]
 
 _BIG_SIZES = (17, 33, 65, 101, 127, 128, 129, 129, 130, 140, 257, 512, 513, 520)
 
@@ -21,8 +24,8 @@ def _members(draw: Draw) -> list[bytes]:
 
 
 def _string(draw: Draw, key: bytes) -> Iterator[Words]:
-    fill = draw.pick((texts.text, texts.text, numbers.integer, numbers.float_))
-    yield (b"SET", key, texts.long_text(draw) if draw.chance(draw.big_rate / 2) else fill(draw))
+    fill = draw.pick((texts.text, texts.text, texts.text, numbers.integer))
+    yield (b"SET", key, texts.long_text(draw) if draw.chance(draw.big_rate) else fill(draw))
 
 
 def _list(draw: Draw, key: bytes) -> Iterator[Words]:
@@ -34,7 +37,7 @@ def _set(draw: Draw, key: bytes) -> Iterator[Words]:
     yield (b"SADD", key, *_members(draw))
 
 
-def _paired(name: bytes, pair: Callable[[Draw, bytes], Words]) -> Filling:
+def _paired(name: bytes, pair: Callable[[Draw, bytes], Words]) -> Commands:
     def fill(draw: Draw, key: bytes) -> Iterator[Words]:
         members = _members(draw)
         # One faulty word would spoil the whole command.
@@ -51,10 +54,10 @@ def _field(draw: Draw, name: bytes) -> Words:
 
 
 def _stream(draw: Draw, key: bytes) -> Iterator[Words]:
-    big = draw.chance(draw.big_rate / 4)
+    big = draw.chance(draw.big_rate / 6)
     for number in range(1, draw.pick((101, 130) if big else (1, 2, 3, 4, 6)) + 1):
         yield (b"XADD", key, b"%d-%d" % (number // 2 + 1, number), b"f", texts.value(draw))
-    if draw.chance(0.75):
+    if draw.chance(0.85):
         yield (b"XGROUP", b"CREATE", key, b"g1", b"0")
         for consumer in (b"c1", b"c2")[: draw.between(0, 2)]:
             count = b"%d" % draw.between(1, 3)
@@ -65,16 +68,69 @@ def _sketch(draw: Draw, key: bytes) -> Iterator[Words]:
     yield (b"PFADD", key, *_members(draw))
 
 
-# Each with the kind of key that it makes.
-FILLINGS: dict[str, tuple[str, Filling]] = {
-    "string": ("string", _string),
-    "bitmap": ("string", _string),
-    "list": ("list", _list),
-    "set": ("set", _set),
-    "hash": ("hash", _paired(b"HSET", _field)),
-    "sorted-set": ("zset", _paired(b"ZADD", lambda draw, name: (scores.any_score(draw), name))),
-    "one score": ("zset", _paired(b"ZADD", lambda draw, name: (b"0", name))),
-    "geo": ("zset", _paired(b"GEOADD", lambda draw, name: (*geo.place(draw), name))),
-    "stream": ("stream", _stream),
-    "hyperloglog": ("sketch", _sketch),
+def _number(draw: Draw, key: bytes) -> Iterator[Words]:
+    yield (b"SET", key, draw.pick((numbers.integer, numbers.integer, numbers.float_))(draw))
+
+
+def _holds_a_number(draw: Draw, key: bytes) -> bool:
+    value = draw.value_of(key)
+    return isinstance(value, bytes) and value.lstrip(b"-").replace(b".", b"").isdigit()
+
+
+def _scores(draw: Draw, key: bytes) -> set[float]:
+    value = draw.value_of(key)
+    return set(value.scores.values()) if isinstance(value, SortedSet) else set()
+
+
+def _holds_places(draw: Draw, key: bytes) -> bool:
+    return all(2**32 < score < 2**53 for score in _scores(draw, key))
+
+
+def _has_groups(draw: Draw, key: bytes) -> bool:
+    return bool(draw.peek(b"XINFO GROUPS", key=key))
+
+
+def _any(draw: Draw, key: bytes) -> bool:
+    return True
+
+
+class Filling(NamedTuple):
+    kind: str  # of the key that it makes
+    commands: Commands
+    fits: Callable[[Draw, bytes], bool] = _any  # whether a key of that kind will do as well
+
+    @property
+    def is_particular(self) -> bool:
+        return self.fits is not _any
+
+
+FILLINGS = {
+    "string": Filling("string", _string),
+    "number": Filling("string", _number, _holds_a_number),
+    "bitmap": Filling("string", _string),
+    "list": Filling("list", _list),
+    "set": Filling("set", _set),
+    "hash": Filling("hash", _paired(b"HSET", _field)),
+    "sorted-set": Filling(
+        "zset", _paired(b"ZADD", lambda draw, name: (scores.any_score(draw), name))
+    ),
+    "one score": Filling(
+        "zset",
+        _paired(b"ZADD", lambda draw, name: (b"0", name)),
+        lambda draw, key: len(_scores(draw, key)) == 1,
+    ),
+    "geo": Filling(
+        "zset", _paired(b"GEOADD", lambda draw, name: (*geo.place(draw), name)), _holds_places
+    ),
+    "stream": Filling("stream", _stream),
+    "consumer group": Filling("stream", _stream, _has_groups),
+    "hyperloglog": Filling("sketch", _sketch),
 }
+
+
+def filling_for(syntax: Syntax) -> str:
+    if "low_name" in syntax.text:
+        return "one score"
+    if " group" in syntax.text:
+        return "consumer group"
+    return "number" if syntax.name.startswith(("INCR", "DECR")) else syntax.entry.group

@@ -17,7 +17,7 @@ from redquake_conformance.generators.draw import Draw
 from redquake_conformance.generators.pools import POOLS
 from redquake_conformance.generators.pools.keys import KEY_KINDS
 from redquake_conformance.steps import Words
-from redquake_reference.engine import find_command
+from redquake_reference.engine import Flag, find_command
 
 _TOKEN = re.compile(r"\.\.\.|'[^']*'|[\[\](){}<>|]|[\w-]+(?:\.\w+)?")
 _REPEATS = (1, 1, 1, 2, 2, 3, 4)
@@ -35,7 +35,9 @@ Expand = Callable[[Draw, Sample], None]
 class Syntax:
     def __init__(self, text: str) -> None:
         self.text = text
-        self.options: set[str] = set()
+        self.options: list[str] = []
+        self.plain_options: set[str] = set()  # those of the command in its plainest form
+        self._in_plainest_form = True
         self._tokens = deque(_TOKEN.findall(text))
         entry = find_command([token.encode() for token in self._tokens])
         assert entry is not None, text
@@ -44,9 +46,16 @@ class Syntax:
         self._expand = self._sequence()
 
     @cached_property
-    def names_two_keys(self) -> bool:
-        tokens = _TOKEN.findall(self.text)
-        return sum(token.removeprefix("counted_") in KEY_KINDS for token in tokens) > 1
+    def names_many_keys(self) -> bool:
+        keys = [t for t in _TOKEN.findall(self.text) if t.removeprefix("counted_") in KEY_KINDS]
+        return len(keys) > 1 or any("counted_" in key or f"{key}..." in self.text for key in keys)
+
+    @cached_property
+    def weight(self) -> int:
+        """Its share of a search: more for a command that has more ways to go wrong."""
+        pools = sum(token in POOLS for token in _TOKEN.findall(self.text))
+        changes = 3 * (Flag.WRITE in self.entry.flags) + 12 * (self.name == "EVAL")
+        return 1 + 2 * min(pools, 3) + min(len(self.options), 6) // 2 + changes
 
     def sample(self, draw: Draw) -> tuple[Words, set[str]]:
         """A command, and the options that it uses."""
@@ -96,7 +105,9 @@ class Syntax:
         )
 
     def _as_option(self, option: str, part: Expand) -> Expand:
-        self.options.add(option)
+        self.options.append(option)
+        if self._in_plainest_form:
+            self.plain_options.add(option)
 
         def expand(draw: Draw, sample: Sample) -> None:
             sample.options.add(option)
@@ -106,11 +117,14 @@ class Syntax:
 
     def _choice(self, bracket: str) -> Expand:
         branches: list[Expand] = []
+        outside = self._in_plainest_form
         while not branches or self._tokens.popleft() == "|":
+            self._in_plainest_form = outside and bracket != "[" and not branches
             first = self._tokens[0]
             branch = self._sequence()
             is_option = bracket != "(" and first in POOLS
             branches.append(self._as_option(first, branch) if is_option else branch)
+        self._in_plainest_form = outside
 
         def expand(draw: Draw, sample: Sample) -> None:
             if bracket != "[" or draw.chance(draw.option_rate):

@@ -1,10 +1,12 @@
 """Moves: the patterns of commands in which bugs hide. Uniform random commands miss most of them."""
 
-from redquake_conformance.generators.composer import Composer, Steps
+from redquake_conformance.generators.composer import Composer, Steps, together
 from redquake_conformance.generators.draw import Draw
+from redquake_conformance.generators.filling import filling_for
+from redquake_conformance.generators.grammar import Syntax
 from redquake_conformance.generators.pools.scripts import CANARY
 from redquake_conformance.safety import CALLING_SCRIPTS, NO_SUCH_COMMAND
-from redquake_conformance.steps import PING, Step, Words, keys_of
+from redquake_conformance.steps import PING, Step, Words, keys_of, may_write
 from redquake_reference.engine import Flag
 
 _SUBSCRIBERS = (5, 6)
@@ -14,14 +16,28 @@ _SHORT_LIFETIME_MS = 25
 
 def burst(c: Composer, group: str) -> Steps:
     """Commands of one group on a few keys, with some of other groups between them."""
-    for _ in range(c.draw.between(4, 12 + len(c.repertoire.of(group)))):
-        c.free_client()
-        syntax = c.syntax(group) if c.draw.chance(0.9) else c.any_syntax()
+    length = c.draw.between(15, 45) * min(c.repertoire.hunger(group), 1.4) ** 3
+    c.free_client()
+    for _ in range(int(length) + 1):
+        if c.draw.chance(0.25) or c.draw.model.client(c.draw.client).wait is not None:
+            c.free_client()
+        syntax = c.syntax(group) if c.draw.chance(0.93) else c.any_syntax()
         yield from c.prepare(syntax)
-        step = c.command(syntax, c.prepared_key)
-        yield step
-        if c.draw.chance(0.08):  # the second time, it often has nothing to do
+        step = c.command(syntax, c.prepared_key, rivals=_rivals(c, group))
+        # Nothing has to be read back after a read, so it can share a write with what follows.
+        yield step._replace(pipelined=not may_write(step.command))
+        if c.draw.chance(0.06):  # the second time, it often has nothing to do
             yield step
+
+
+def _rivals(c: Composer, group: str, *, writes: bool = False) -> list[Syntax]:
+    """Other commands, of which one may be rarer on the keys as they are."""
+    drawn = filter(None, (c.syntax(group) for _ in range(4 if writes else 3)))
+    return [
+        syntax
+        for syntax in drawn
+        if filling_for(syntax) != "one score" and (not writes or Flag.WRITE in syntax.entry.flags)
+    ]
 
 
 def _filled_key(c: Composer, group: str) -> Steps:
@@ -32,19 +48,22 @@ def _filled_key(c: Composer, group: str) -> Steps:
 
 def copy_then_change(c: Composer) -> Steps:
     """Make one key from another, and then change each. The run reads both."""
-    group = c.typed_group()
-    storing = [
-        syntax
-        for syntax in (*c.repertoire.of(group), *c.repertoire.of("generic"))
-        if Flag.WRITE in syntax.entry.flags and syntax.names_two_keys
-    ]
-    if not storing:
-        return
-    yield from _filled_key(c, group)
-    step = c.command(c.draw.pick(storing))
-    yield step
-    for key in [*keys_of(step.command)] * 2:
-        yield c.command(c.any_syntax(c.group_for(key), writes=True), key)
+    for _ in range(3):
+        group = c.typed_group()
+        storing = [
+            syntax
+            for syntax in c.repertoire.of(c.draw.pick((group, "generic")))
+            if Flag.WRITE in syntax.entry.flags and syntax.names_many_keys
+        ]
+        if not storing:
+            continue
+        yield from _filled_key(c, group)
+        rivals = [c.draw.pick(storing) for _ in range(3)]
+        step = c.command(c.draw.pick(storing), rivals=rivals, setting="then changed")
+        yield step
+        keys = [key for key in keys_of(step.command) if c.draw.kind_of(key) != "none"]
+        for key in [*keys[:3]] * 2 if len(set(keys)) > 1 else ():
+            yield c.command(c.any_syntax(c.group_for(key), writes=True), key)
 
 
 def watch(c: Composer) -> Steps:
@@ -52,21 +71,21 @@ def watch(c: Composer) -> Steps:
     if not c.repertoire.has("WATCH", "MULTI", "EXEC"):
         return
     draw, group = c.draw, c.typed_group()
-    for _ in range(draw.between(2, 6)):
+    for _ in range(draw.between(6, 18)):
         watcher = c.free_client()
-        syntax = c.any_syntax(group, writes=draw.chance(0.9))
+        syntax = c.any_syntax(group, writes=draw.chance(0.95))
         yield from c.prepare(syntax)
-        write = c.command(syntax, c.prepared_key).command
-        if draw.chance(0.2):
+        rivals = _rivals(c, group, writes=True)
+        write = c.command(syntax, c.prepared_key, rivals=rivals, setting="watched").command
+        if draw.chance(0.15):
             yield Step(watcher, write)
-        keys = keys_of(write) if draw.chance(0.95) else []
+        keys = keys_of(write) if draw.chance(0.97) else []
         also = [draw.pick(draw.keys)] if draw.chance(0.15) else []
-        yield Step(watcher, (b"WATCH", *also, draw.pick(keys or draw.keys)))
-        writer = watcher if draw.chance(0.2) else c.free_client(besides=[watcher])
+        yield Step(watcher, (b"WATCH", *also, draw.pick(keys or draw.keys)), pipelined=True)
+        writer = watcher if draw.chance(0.3) else c.free_client(besides=[watcher])
         yield from _while_watched(c, watcher, Step(writer, write))
-        yield Step(watcher, (b"MULTI",))
-        yield Step(watcher, draw.pick((PING, (b"SET", draw.pick(draw.keys), b"a"))))
-        yield Step(watcher, (b"EXEC",))
+        inside = (b"SET", draw.pick(draw.keys), b"a") if draw.chance(0.1) else PING
+        yield from together(watcher, [(b"MULTI",), inside, (b"EXEC",)])
 
 
 def _while_watched(c: Composer, watcher: int, write: Step) -> list[Step]:
@@ -92,7 +111,7 @@ def transaction(c: Composer) -> Steps:
     if not c.repertoire.has("MULTI", "EXEC"):
         return
     draw, group = c.draw, c.typed_group()
-    for _ in range(draw.between(1, 3)):
+    for _ in range(draw.between(2, 5)):
         client = c.free_client()
         syntaxes = [c.any_syntax(group) for _ in range(draw.pick((0, 1, 1, 2, 3, 5)))]
         for syntax in syntaxes[:2]:
@@ -101,8 +120,11 @@ def transaction(c: Composer) -> Steps:
         for syntax in syntaxes:
             draw.client = client
             odd = c.syntax(draw.pick(("transactions", "scripting")))
-            words = c.words(odd if draw.chance(0.08) else syntax)
-            yield Step(client, (NO_SUCH_COMMAND,) if draw.chance(draw.fault_rate / 2) else words)
+            words = c.words(
+                odd if draw.chance(0.08) else syntax, rivals=_rivals(c, group), setting="in MULTI"
+            )
+            unknown = draw.chance(draw.fault_rate / 2)
+            yield Step(client, (NO_SUCH_COMMAND,) if unknown else words, pipelined=draw.chance(0.7))
             if draw.chance(0.15):
                 c.free_client(besides=[client])
                 yield c.command(c.any_syntax(group))
@@ -208,10 +230,10 @@ def _via_script(c: Composer, words: Words) -> Words:
 
 def scripts(c: Composer) -> Steps:
     """Scripts of our own, and any command through redis.call."""
-    for _ in range(c.draw.between(3, 10)):
+    for _ in range(c.draw.between(8, 24)):
         c.free_client()
         if c.draw.chance(0.6):
-            yield c.command(c.syntax("scripting"))
+            yield c.command(c.syntax("scripting"))._replace(pipelined=True)
             yield c.step(*CANARY)
         else:
             syntax = c.any_syntax()
@@ -258,7 +280,7 @@ def publish(c: Composer) -> Steps:
 def connection(c: Composer) -> Steps:
     """On a connection of its own, which these commands may leave in any state."""
     draw = c.draw
-    for _ in range(draw.between(4, 16)):
+    for _ in range(draw.between(10, 30)):
         draw.client = _ODD_CONNECTION
         yield c.command(c.syntax("connection") if draw.chance(0.8) else c.any_syntax())
         if draw.model.client(_ODD_CONNECTION).silence is not None:

@@ -21,7 +21,7 @@ def recased(command: Words, syntax: Syntax, draw: Draw) -> Words:
 
 def damaged(command: Words, syntax: Syntax, draw: Draw, lacking: set[str]) -> Words:
     name, words = command[: syntax.entry.name_words], list(command[syntax.entry.name_words :])
-    keywords = sorted(word for word in KEYWORDS[syntax.name] if word.decode() not in lacking)
+    keywords = [word for word in KEYWORDS[syntax.name] if word.decode() not in lacking]
     keyword_at = [at for at, word in enumerate(words) if word in keywords]
     match draw.between(0, 9):
         case 0 | 1 if words:

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 
+from redquake_conformance.generators.coverage import Coverage
 from redquake_conformance.generators.grammar import Syntax
 from redquake_conformance.generators.syntax import SYNTAXES
 from redquake_conformance.target.target import Target
@@ -28,6 +29,7 @@ class Repertoire:
     def __init__(self, target: Target, groups: Collection[str]) -> None:
         self.target = target
         self.groups = groups
+        self.coverage = Coverage()
         # Transactions, scripts and the generic commands need data of some type to work on.
         self.typed_groups = [group for group in TYPED_GROUPS if group in groups] or TYPED_GROUPS[:5]
         self._by_group = {
@@ -39,6 +41,16 @@ class Repertoire:
         if group not in self.groups and group not in self.typed_groups:
             return []
         return [syntax for syntax in self._by_group[group] if self.target.can_send(syntax.name)]
+
+    def weight(self, group: str) -> int:
+        return sum(syntax.weight for syntax in self.of(group))
+
+    def hunger(self, group: str) -> float:
+        """Above 1 if the search has sent less of this group than its share, and below if more."""
+        groups = [each for each in self.groups if each in (*TYPED_GROUPS, "generic")]
+        share = self.weight(group) / max(1, sum(map(self.weight, groups)))
+        sent = self.coverage.by_group
+        return (share * sum(sent[each] for each in groups) + 10) / (sent[group] + 10)
 
     def lacking(self, name: str) -> set[str]:
         unsupported = self.target.unsupported_options.get(name, set())

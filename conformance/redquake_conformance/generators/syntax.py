@@ -1,5 +1,7 @@
 """Every command that conformance sends, in the notation of `grammar`."""
 
+from collections import defaultdict
+
 from redquake_conformance.generators.grammar import Syntax
 
 _LIFETIME = "EX seconds|PX milliseconds|EXAT unix_seconds|PXAT unix_milliseconds"
@@ -304,8 +306,16 @@ _LINES = f"""
 
 SYNTAXES = [Syntax(line.strip()) for line in _LINES.splitlines() if line.strip()]
 
-KEYWORDS: dict[str, set[bytes]] = {}
-for _syntax in SYNTAXES:
-    KEYWORDS.setdefault(_syntax.name, set()).update(
-        option.encode() for option in _syntax.options if not option.islower()
-    )
+
+def _keywords() -> dict[str, list[bytes]]:
+    found: defaultdict[str, dict[bytes, None]] = defaultdict(dict)
+    for syntax in SYNTAXES:
+        found[syntax.name].update(
+            (word.encode(), None) for word in syntax.options if not word.islower()
+        )
+    return {name: list(words) for name, words in found.items()}
+
+
+KEYWORDS = _keywords()  # of each command, in the order of its syntax
+# Those that a command's first and plainest form has, which are not worth naming in a finding.
+PLAIN_KEYWORDS = {syntax.name: syntax.plain_options for syntax in reversed(SYNTAXES)}

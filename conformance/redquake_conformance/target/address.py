@@ -8,9 +8,6 @@ from redquake_core.errors import UsageError
 from redquake_reference.engine.engine import DATABASES
 
 DEFAULT_PORT = 6379
-_FORMS = (
-    "redis://[[USER]:PASSWORD@]HOST[:PORT][/DB], rediss://... or unix://[[USER]:PASSWORD@]/PATH"
-)
 _TLS_OPTIONS = {"ssl_ca_certs", "ssl_certfile", "ssl_keyfile", "ssl_cert_reqs"}
 _OPTIONS = {"db", "username", "password"}
 
@@ -32,7 +29,8 @@ class Address:
 def parse_address(url: str) -> Address:
     """No error quotes `url`: where it is malformed, we cannot tell which part is the password."""
     malformed = UsageError(
-        f"the target is not a URL of the form {_FORMS} (percent-encode / ? # @ in a password)"
+        "the target is not a well-formed redis, rediss or unix URL "
+        "(percent-encode any / ? or # in a password)"
     )
     try:
         parts = urlsplit(url)
@@ -40,13 +38,13 @@ def parse_address(url: str) -> Address:
     except ValueError:
         raise malformed from None
     # Latin-1 keeps a password's bytes as they are.
-    options = dict(parse_qsl(parts.query, encoding="latin-1"))
+    options = dict(parse_qsl(parts.query, keep_blank_values=True, encoding="latin-1"))
     is_socket = parts.scheme == "unix" and parts.path and not parts.hostname
     is_tcp = parts.scheme in ("redis", "rediss") and parts.hostname
     if not (is_socket or is_tcp) or parts.fragment or "@" in parts.path:
         raise malformed
     known_options = _OPTIONS | (_TLS_OPTIONS if parts.scheme == "rediss" else set())
-    if not options.keys() <= known_options or (parts.query and not options):
+    if not options.keys() <= known_options:
         raise UsageError(f"the URL's options may only be {', '.join(sorted(known_options))}")
     database = options.get("db", "0" if is_socket else parts.path.removeprefix("/") or "0")
     if database not in map(str, range(DATABASES)):

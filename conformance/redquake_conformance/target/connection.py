@@ -41,6 +41,12 @@ class Connection:
     def __init__(self, address: Address, timeout_s: float) -> None:
         self.timeout_s = timeout_s
         self._parser = ReplyParser()
+        # A server without TCP_NODELAY holds back its second reply until we acknowledge the first,
+        # which the kernel would put off for 40 ms.
+        self._can_hurry_acks = hasattr(socket, "TCP_QUICKACK") and isinstance(
+            address.endpoint, tuple
+        )
+        self._owes_ack = False
         try:
             self._socket = _connect(address, timeout_s)
         except (OSError, UnicodeError) as error:
@@ -83,6 +89,7 @@ class Connection:
 
     def send(self, data: bytes, split_at: int = 0) -> None:
         """A failure here shows at the next `receive`, after any reply that did arrive."""
+        self._owes_ack = False
         try:
             if split_at:
                 self._socket.sendall(data[:split_at])
@@ -106,7 +113,10 @@ class Connection:
                     return []
                 if self._socket.gettimeout() != seconds:
                     self._socket.settimeout(seconds)
+                if self._owes_ack:
+                    self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_QUICKACK, 1)
                 data = self._socket.recv(_RECEIVE_BYTES)
+                self._owes_ack = self._can_hurry_acks
                 if not data:
                     raise ConnectionResetError
                 self._parser.feed(data)

@@ -1,7 +1,7 @@
 """From what the user said to a target that is ready to be tested."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 
 from redquake_conformance.target.address import parse_address
@@ -30,8 +30,9 @@ def open_target(aim: Aim) -> Iterator[Target]:
     try:
         address = process.start() if process else parse_address(aim.url or "")
         target = Target(address, aim.disposable or process is not None, process)
-        survey(target, aim.profile)
-        yield target
+        with closing(target):
+            survey(target, aim.profile)
+            yield target
     finally:
         if process is not None:
             process.stop()

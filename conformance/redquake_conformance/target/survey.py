@@ -18,7 +18,7 @@ MAX_KEYS_TO_SCAN = 1000
 
 _IS_A_CLUSTER = "it is a node of a cluster, and only standalone servers and proxies can be tested"
 _CANNOT_WRITE = {
-    "NOAUTH": "it needs a password: give it in the URL, as in redis://:PASSWORD@HOST",
+    "NOAUTH": "it needs a password: put :PASSWORD and an at sign before the URL's host",
     "NOPERM": "this user may not write keys that start with redquake:",
     "READONLY": "it is a read-only replica: aim at its primary",
     "MOVED": _IS_A_CLUSTER,

@@ -2,6 +2,7 @@
 
 import contextlib
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from redquake_conformance.target.address import Address
@@ -36,6 +37,8 @@ class Target:
     unreadable_aspects: set[str] = field(default_factory=set)
     avoided_options: dict[str, set[str]] = field(default_factory=dict)
 
+    _tidier: Connection | None = None
+
     @property
     def name(self) -> str:
         return self.address.shown if self.process is None else self.process.name
@@ -55,14 +58,30 @@ class Target:
                 return broken.how
 
     def delete(self, keys: list[bytes], databases: list[int]) -> None:
-        """If it cannot be done, the target is down and nothing else can be done either."""
+        home, deletes = self.address.database, [(b"DEL", key) for key in keys]
         for database in databases if keys else ():
-            select = [] if database == self.address.database else [(b"SELECT", b"%d" % database)]
-            with (
-                contextlib.suppress(Broken, Unreachable),
-                contextlib.closing(self.connect()) as spare,
-            ):
-                spare.call_all([*select, *((b"DEL", key) for key in keys)])
+            there, back = ((b"SELECT", b"%d" % number) for number in (database, home))
+            self.tidy(deletes if database == home else [there, *deletes, back])
+
+    def tidy(self, commands: Sequence[Sequence[bytes]]) -> None:
+        """Commands whose replies do not matter. If they cannot be sent, the target is down."""
+        for _ in range(2):  # the connection that we keep for this may have been closed
+            try:
+                self._tidier = self._tidier or self.connect()
+                self._tidier.call_all(commands)
+            except BaseException as error:
+                self.close()
+                if not isinstance(error, Broken | Unreachable):
+                    raise
+                if isinstance(error, Broken) and error.how is Breakage.SILENT:
+                    return
+            else:
+                return
+
+    def close(self) -> None:
+        if self._tidier is not None:
+            self._tidier.close()
+            self._tidier = None
 
     def is_alive(self, timeout_s: float = PATIENT_SECONDS) -> bool:
         """Whether it answers a new connection. A dying process may accept one more."""

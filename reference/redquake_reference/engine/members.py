@@ -94,7 +94,8 @@ def pick_many(ctx: Context, collection: Keyed, count: int, *, paired: bool = Fal
         own = list(collection)
 
     def adopt(seen: Plain) -> list[bytes] | None:
-        names = list(seen[::2] if paired else seen)
+        nested = paired and all(isinstance(item, list) for item in seen)  # as RESP3 sends them
+        names = [pair[0] for pair in seen] if nested else list(seen[::2] if paired else seen)
         allowed = len(names) == len(own) and all(name in collection for name in names)
         return names if allowed and (count < 0 or len(set(names)) == len(names)) else None
 

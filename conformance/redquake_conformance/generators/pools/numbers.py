@@ -96,15 +96,18 @@ def unix_seconds(draw: Draw) -> bytes:
 @pool
 def unix_milliseconds(draw: Draw) -> bytes:
     usual = [_digits(_YEAR_2100_S * 1000 + draw.pick((0, 0, 1, 499, 500, 999, 1000)))]
+    deadline_ms = draw.command_keys and draw.deadline_ms(draw.command_keys[0])
+    if type(deadline_ms) is int and draw.chance(0.4):  # and not one counted from the clock
+        usual = [_digits(deadline_ms + draw.pick((0, 0, 1, -1)))]
     return draw.mix(usual, (b"1", b"1000000000000", b"1", *_BAD_LIFETIMES), NOT_INTEGERS)
 
 
 @pool
 def timeout(draw: Draw) -> bytes:
-    """For ever, or long after the run. One that ends has a move of its own."""
-    return draw.mix(menu("0 30 60.5"), faults=(b"-1", b"-0.5", b"-1", *NOT_FLOATS))
+    """Past the run's end, but seldom for ever: some servers wait on for a client that left."""
+    return draw.mix(menu("10 10 10.5"), [b"10", b"0"], (b"-1", b"-0.5", b"-1", *NOT_FLOATS))
 
 
 @pool
 def timeout_ms(draw: Draw) -> bytes:
-    return draw.mix(menu("0 30000"), faults=(b"-1", b"x", b"30000.5", b""))
+    return draw.mix([b"10000"], [b"10000", b"0"], (b"-1", b"x", b"10000.5", b""))

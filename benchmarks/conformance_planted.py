@@ -1,0 +1,51 @@
+"""The share of planted bugs that conformance catches, and how soon.
+
+    python benchmarks/conformance_planted.py [--seconds 60] [--seed 1] [PART_OF_A_NAME ..]
+
+Each search covers every group, is not told the bug, and treats its target as one that holds data.
+"""
+
+import argparse
+import statistics
+import sys
+from pathlib import Path
+
+from benchmarks.planted_server import BUGS
+from redquake_conformance.conform import Plan, conform
+from redquake_conformance.target.opening import Aim
+from redquake_conformance.target.process import TargetProcess
+
+SERVER = Path(__file__).with_name("planted_server.py")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*")
+    parser.add_argument("--seconds", type=float, default=60)
+    parser.add_argument("--seed", type=int, default=1)
+    options = parser.parse_args()
+
+    chosen = [bug for bug in BUGS if any(name in bug for name in options.names or [""])]
+    times_s, lengths = [], []
+    for number, bug in enumerate(chosen):
+        process = TargetProcess(f"{sys.executable} {SERVER} {bug} {{port}}")
+        try:
+            plan = Plan(options.seed * 1000 + number, options.seconds, stop_at_first=True)
+            result = conform(Aim(process.start().shown), plan).result
+        finally:
+            process.stop()
+        told = "MISSED"
+        if result.findings:
+            times_s.append(result.seconds)
+            lengths.append(len(result.findings[0].steps))
+            told = f"{lengths[-1]} steps: {result.findings[0].title}"
+        print(f"{bug:42} {result.seconds:5.1f} s {result.operations:8,}  {told}", flush=True)
+    print(
+        f"caught {len(times_s)} of {len(chosen)}; found and shrunk in a median of "
+        f"{statistics.median(times_s):.1f} s, at worst {max(times_s):.1f} s; "
+        f"a median of {statistics.median(lengths):.0f} steps"
+    )
+
+
+if __name__ == "__main__":
+    main()

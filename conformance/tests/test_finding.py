@@ -1,0 +1,110 @@
+"""Planted bugs are found, once each, and shrunk to their shortest story."""
+
+import shlex
+import sys
+
+import pytest
+
+from conformance.tests.conftest import PLANTED_SERVER
+from conformance.tests.stories import story
+from redquake_conformance.conform import Plan, conform
+from redquake_conformance.findings import script_of
+from redquake_conformance.lab import PATIENT, Lab, Trial
+from redquake_conformance.run import ReadBack
+from redquake_conformance.target.opening import Aim, open_target
+
+
+def first_finding(url, groups):
+    plan = Plan(seed=1, seconds=120, groups=groups, stop_at_first=True)
+    (finding,) = conform(Aim(url), plan).result.findings
+    return finding
+
+
+@pytest.mark.parametrize(
+    ("bug", "groups", "title", "commands"),
+    [
+        ("SETBIT:loses-ttl", ["bitmap"], "SETBIT loses the TTL", "SET EXPIRE SETBIT PTTL"),
+        ("COPY:shares", ["generic", "set"], "COPY makes two keys share one value", None),
+        ("XDEL:missed-by-watch", ["transactions", "stream"], "WATCH misses XDEL", None),
+        ("RPUSH:wakes-the-last", ["list"], None, None),
+        ("GEOADD:ignores-xx", ["geo"], "GEOADD with XX leaves the wrong value", "GEOADD TYPE"),
+    ],
+)
+def test_the_search_finds(planted, bug, groups, title, commands):
+    finding = first_finding(planted(bug), groups)
+    assert bug.partition(":")[0] in [step.command[0] for step in finding.steps]
+    assert len(finding.steps) <= 5
+    assert title in (None, finding.title)
+    assert commands in (None, " ".join(step.command[0] for step in finding.steps))
+
+
+@pytest.mark.parametrize(
+    ("bug", "noisy", "shortest"),
+    [
+        (
+            "LREM:from-head",
+            "SADD k1 x; RPUSH k3 p q r p; 1: GET k2; LPUSH k3 z; 1: LREM k3 -1 p; LLEN k3",
+            ["RPUSH k1 a 1 a", "LREM k1 -1 a", "LRANGE k1 0 -1"],
+        ),
+        (
+            "SET:ignores-keepttl-with-get",
+            "SETEX k4 5000 xyz; 1: APPEND k4 q; set k4 v xx keepttl get",
+            ["SETEX k1 1000 a", "SET k1 a KEEPTTL GET", "PTTL k1"],
+        ),
+        (
+            "ZCOUNT:open-max",
+            "ZADD k2 5 m 1 n; MULTI; ZCARD k2; ZCOUNT k2 -inf (1; EXEC",
+            ["ZADD k1 1 a", "ZCOUNT k1 1 (1"],
+        ),
+    ],
+)
+def test_a_story_shrinks_to_its_least(planted, bug, noisy, shortest):
+    with open_target(Aim(planted(bug))) as target:
+        lab = Lab(target)
+        (lead,) = lab.play(story(noisy), Trial(ReadBack.NONE, PATIENT))
+        found = lab.investigate(lead, is_old=lambda found: False)
+    assert list(script_of([*found.steps, *found.read])) == shortest
+
+
+def test_a_size_limit_is_found_exactly(planted):
+    with open_target(Aim(planted("HDEL:wrong-past-128"))) as target:
+        lab = Lab(target)
+        fields = " ".join(f"f{number} v" for number in range(300))
+        (lead,) = lab.play(story(f"HSET k1 {fields}; HDEL k1 f7"), Trial(ReadBack.NONE, PATIENT))
+        found = lab.investigate(lead, is_old=lambda found: False)
+    assert len(found.steps[0].command) == 2 + 2 * 129
+
+
+def test_each_cause_is_reported_once_and_the_worst_comes_first(planted):
+    url = planted("GETDEL:simple-string", "GETSET:keeps-ttl", "STRLEN:wrong-past-44")
+    result = conform(Aim(url), Plan(seed=1, seconds=120, runs=80, groups=["string"])).result
+    assert [finding.cause for finding in result.findings] == [
+        "GETSET: keeps the TTL",
+        "STRLEN: gives a wrong reply",
+        "GETDEL: replies with a simple string for a bulk string",
+    ]
+
+
+def test_a_crash_is_shrunk_on_a_target_that_we_start():
+    command = shlex.join([sys.executable, str(PLANTED_SERVER), "LSET:crashes", "{port}"])
+    with open_target(Aim(start=command)) as target:
+        lab = Lab(target)
+        (lead,) = lab.play(
+            story("RPUSH k1 a a; GET k2; LSET k1 -1 a"), Trial(ReadBack.NONE, PATIENT)
+        )
+        found = lab.investigate(lead, is_old=lambda found: False)
+    assert found.mismatch.severity == "crash"
+    assert list(script_of(found.steps)) == ["RPUSH k1 a a", "LSET k1 -1 a"]
+    assert "panic: index out of range" in lab.crash_output
+
+
+def test_a_dead_target_ends_the_search_with_its_commands(planted):
+    finding = first_finding(planted("LSET:crashes"), ["list"])
+    assert (finding.severity, finding.shrunk) == ("crash", False)
+    assert "LSET" in [word.upper() for step in finding.steps for word in step.command]
+
+
+def test_a_search_that_compared_nothing_is_no_pass(start_redis):
+    aim = Aim(f"redis://127.0.0.1:{start_redis()}")
+    result = conform(aim, Plan(seed=1, seconds=120, runs=5, groups=["bloom"])).result
+    assert (result.verdict, result.operations) == ("unknown", 0)

@@ -1,0 +1,115 @@
+"""No false alarm on real servers, and real findings on a fake and on a proxy."""
+
+import socket
+import sys
+
+import pytest
+import redis
+
+from redquake_conformance.conform import Plan, conform
+from redquake_conformance.target.opening import Aim
+
+FAKEREDIS = """
+import sys, fakeredis
+server = fakeredis.TcpFakeServer(("127.0.0.1", int(sys.argv[1])))
+server.serve_forever()
+"""
+
+
+def search(port, runs, disposable=False, **plan):
+    aim = Aim(f"redis://127.0.0.1:{port}", disposable=disposable)
+    return conform(aim, Plan(seed=1, seconds=120, runs=runs, **plan)).result
+
+
+@pytest.mark.parametrize(
+    ("program", "profile"), [("redis-server", "redis-7.0"), ("valkey-server", "valkey-8.0")]
+)
+def test_nothing_is_found_on_the_real_thing(start_redis, program, profile):
+    result = search(start_redis(program=program), runs=80, disposable=True)
+    assert (result.verdict, result.findings) == ("valid", [])
+    assert result.profile == profile
+    assert result.operations > 15_000
+    assert all(name.startswith(("BF.", "CL.")) for name in result.unsupported)
+
+
+def test_a_server_that_holds_data_is_left_as_it_was(start_redis):
+    port = start_redis()
+    with redis.Redis("127.0.0.1", port) as first, redis.Redis("127.0.0.1", port, db=1) as second:
+        for client in (first, second):
+            client.mset(dict.fromkeys(["k1", "k2", "a", "b", "1", "0", "x", "LIMIT", ""], "mine"))
+        script = first.script_load("return 1")
+        with first.pubsub(ignore_subscribe_messages=True) as listener:
+            listener.psubscribe("*")
+            result = search(port, runs=50)
+            heard = [listener.get_message(timeout=0.05) for _ in range(2)]
+
+        assert (result.verdict, heard) == ("valid", [None, None])
+        assert first.script_exists(script) == [True]
+        for client in (first, second):
+            assert client.mget(client.keys()) == [b"mine"] * 9
+        used = {name.removeprefix("cmdstat_") for name in first.info("commandstats")}
+        assert not used & {
+            "flushall",
+            "flushdb",
+            "swapdb",
+            "config|set",
+            "script|flush",
+            "randomkey",
+        }
+        assert first.info("commandstats")["cmdstat_keys"]["calls"] == 2  # the two just above
+
+
+def test_a_version_with_no_profile_may_answer_as_any_known_one(start_redis):
+    port = start_redis("--rename-command", "INFO", "", program="valkey-server")
+    result = search(port, runs=25, groups=["bitmap", "stream"])
+    assert (result.verdict, result.profile) == ("valid", "")
+    assert "no profile" in result.notes[0]
+
+
+def test_the_wrong_profile_shows_the_differences_between_versions(start_redis):
+    aim = Aim(f"redis://127.0.0.1:{start_redis(program='valkey-server')}", profile="redis-7.0")
+    plan = Plan(seed=1, seconds=120, groups=["bitmap"], stop_at_first=True)
+    assert conform(aim, plan).result.findings[0].cause.startswith(("BITCOUNT", "BITPOS"))
+
+
+def test_the_search_goes_on_past_the_shallow_bugs_of_fakeredis(start):
+    port = start(sys.executable, "-c", FAKEREDIS, "{port}")
+    result = search(port, runs=30, groups=["hash"])
+    causes = {finding.cause for finding in result.findings}
+    assert {
+        "*: closes the connection after an error",
+        "HRANDFIELD: gives a wrong reply",
+    } <= causes
+    assert len(causes) < 30
+
+
+def test_twemproxy_miscounts_keys_on_different_shards(
+    start, start_redis, need, free_port, tmp_path
+):
+    with socket.create_server(("127.0.0.1", 0)) as spare:
+        stats_port = spare.getsockname()[1]
+    shards = "".join(f"    - 127.0.0.1:{start_redis()}:1 shard{n}\n" for n in range(3))
+    settings = tmp_path / "nutcracker.yml"
+    settings.write_text(
+        f"pool:\n  listen: 127.0.0.1:{free_port}\n  redis: true\n  servers:\n{shards}"
+    )
+    start(
+        need("nutcracker"),
+        "-c",
+        settings,
+        "-a",
+        "127.0.0.1",
+        "-s",
+        stats_port,
+        "-o",
+        "log",
+        "-p",
+        "pid",
+        port=free_port,
+    )
+
+    result = search(free_port, runs=40, groups=["generic", "transactions"])
+    exists = next(each for each in result.findings if each.cause == "EXISTS: gives a wrong reply")
+    assert len(exists.steps[-1].command) == 3
+    assert {"MULTI", "SCAN", "EXPIRE NX"} <= set(result.unsupported)
+    assert "GET" not in result.unsupported

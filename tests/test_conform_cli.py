@@ -1,0 +1,163 @@
+import json
+import signal
+import socket
+import subprocess
+import sys
+import time
+
+import pytest
+import redis
+
+from conformance.tests.conftest import PLANTED_SERVER
+
+QUICK = ("--runs", 3, "--seed", 1, "--only", "string")
+
+
+def everything_written(done, folder):
+    files = [path.read_text() for path in folder.rglob("*") if path.is_file()]
+    return "".join([done.stdout, done.stderr, *files])
+
+
+def test_a_finding_is_printed_saved_replayed_accepted_and_seen_fixed(
+    redquake, start, start_bundled, tmp_path
+):
+    port = start(sys.executable, PLANTED_SERVER, "GETSET:keeps-ttl", "{port}")
+    broken, mended = f"redis://127.0.0.1:{port}", f"redis://127.0.0.1:{start_bundled()}"
+
+    done = redquake(
+        "conform", broken, "--only", "string", "--seed", 1, "-x", "--write-known", "k.toml"
+    )
+    assert done.returncode == 1
+    assert "GETSET keeps the TTL" in done.stdout
+    assert "GETSET k1 a\n    PTTL k1\n" in done.stdout
+    report = tmp_path / "redquake-report"
+    (finding,) = json.loads((report / "results.json").read_text())["results"][0]["findings"]
+    assert finding["steps"][-1] == {"client": 0, "command": ["PTTL", "k1"]}
+    assert "GETSET keeps the TTL" in (report / "index.html").read_text()
+    assert 'failures="1"' in (report / "junit.xml").read_text()
+
+    story = report / finding["story"]
+    assert redquake("replay", story, "--target", broken).returncode == 1
+    assert redquake("replay", story, "--target", mended).returncode == 0
+
+    done = redquake("conform", broken, *QUICK, "--known", "k.toml", "--json")
+    (result,) = json.loads(done.stdout)["results"]
+    assert (done.returncode, len(result["known"]), result["fixed"]) == (0, 1, [])
+    done = redquake("conform", mended, *QUICK, "--known", "k.toml")
+    assert done.returncode == 0
+    assert "Fixed, and still listed as known: GETSET: keeps the TTL" in done.stdout
+    assert not (tmp_path / ".hypothesis").exists()
+
+
+def test_a_password_appears_nowhere(redquake, start_redis, tmp_path):
+    port = start_redis(
+        "--requirepass", "other", "--user", "ann", "on", ">hunter2", "~*", "&*", "+@all"
+    )
+    done = redquake("conform", f"redis://ann:hunter2@127.0.0.1:{port}/2", "--runs", 10)
+    assert done.returncode == 0, done.stdout
+    assert "hunter2" not in everything_written(done, tmp_path / "redquake-report")
+
+
+@pytest.mark.parametrize(
+    ("options", "credentials", "cause"),
+    [
+        (["--requirepass", "other"], ":hunter2@", "wrong user or password"),
+        (["--requirepass", "other"], "", "it needs a password"),
+        (["--maxmemory", "1"], "", "OOM"),
+        (["--cluster-enabled", "yes", "--cluster-port", "0"], "", "cluster"),
+    ],
+)
+def test_a_target_that_cannot_be_tested_is_one_line(
+    redquake, start_redis, options, credentials, cause
+):
+    done = redquake("conform", f"redis://{credentials}127.0.0.1:{start_redis(*options)}")
+    assert (done.returncode, done.stdout, done.stderr.count("\n")) == (2, "", 1)
+    assert cause in done.stderr
+    assert "hunter2" not in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        ([], "give either"),
+        (["redis://127.0.0.1:{port}"], "Connection refused"),
+        (["redis://127.0.0.1:{port}", "--only", "lists"], "no group is called 'lists'"),
+        (["redis://127.0.0.1:{port}", "--profile", "redis-1"], "no profile is called"),
+        (["redis://127.0.0.1:{port}", "--known", "absent.toml"], "No such file"),
+        (["--start", "true"], "needs {port}"),
+        (
+            ["--start", "sh -c 'echo no config; exit 3' {port}"],
+            "status 3 before it listened: no config",
+        ),
+    ],
+)
+def test_wrong_use_is_one_line(redquake, free_port, words, cause):
+    done = redquake("conform", *(w.replace(":{port}", f":{free_port}") for w in words))
+    assert (done.returncode, done.stderr.count("\n")) == (2, 1)
+    assert cause in done.stderr
+
+
+def test_tls_and_unix_sockets(redquake, start_redis, need, free_port, tmp_path):
+    subprocess.run(
+        f"{need('openssl')} req -x509 -newkey rsa:2048 -nodes -keyout key -out cert -days 1"
+        " -subj /CN=test -addext subjectAltName=IP:127.0.0.1".split(),
+        cwd=tmp_path,
+        check=True,
+        capture_output=True,
+    )
+    start_redis(
+        *f"--tls-port {free_port} --tls-cert-file cert --tls-key-file key".split(),
+        *["--tls-auth-clients", "no", "--unixsocket", "s"],
+    )
+    secure = f"rediss://127.0.0.1:{free_port}"
+    assert redquake("conform", f"{secure}?ssl_ca_certs=cert", *QUICK).returncode == 0
+    assert "certificate verify failed" in redquake("conform", secure).stderr
+    assert redquake("conform", f"unix://{tmp_path}/s", *QUICK).returncode == 0
+
+
+def test_a_story_cannot_erase_a_server_that_is_not_disposable(redquake, start_redis, tmp_path):
+    steps = [{"client": 0, "command": ["FLUSHALL"]}]
+    story = {"format": 1, "kind": "conformance", "title": "", "seed": 0, "steps": steps}
+    (tmp_path / "story.json").write_text(json.dumps(story))
+    done = redquake("replay", "story.json", "--target", f"redis://127.0.0.1:{start_redis()}")
+    assert done.returncode == 2
+    assert "step 1, FLUSHALL" in done.stderr
+
+
+def running(*words, cwd):
+    command = [sys.executable, "-m", "redquake", "conform", *words, "--seconds", "300"]
+    return subprocess.Popen(command, cwd=cwd, stdout=subprocess.PIPE, text=True)
+
+
+def wait_until(condition):
+    deadline_s = time.monotonic() + 120
+    while not condition():
+        assert time.monotonic() < deadline_s
+        time.sleep(0.02)
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+def test_an_interrupted_search_reports_and_leaves_no_key(start_redis, tmp_path, stop):
+    port = start_redis()
+    with (
+        redis.Redis("127.0.0.1", port) as client,
+        running(f"redis://127.0.0.1:{port}", cwd=tmp_path) as search,
+    ):
+        wait_until(lambda: client.info()["total_commands_processed"] > 6000)
+        search.send_signal(stop)
+        assert "interrupted" in search.communicate(timeout=60)[0]
+        assert search.returncode == 3
+        assert client.info("keyspace") == {}
+
+
+def test_a_started_target_ends_with_us_even_when_we_are_killed(need, tmp_path):
+    server = f"{need('redis-server')} --bind 127.0.0.1 --port {{port}} --unixsocket s"
+
+    def listens():
+        with socket.socket(socket.AF_UNIX) as probe:
+            return probe.connect_ex(str(tmp_path / "s")) == 0
+
+    with running("--start", server, cwd=tmp_path) as search:
+        wait_until(listens)
+        search.kill()
+    wait_until(lambda: not listens())
