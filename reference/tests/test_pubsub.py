@@ -44,3 +44,7 @@ def test_a_resp3_subscriber_may_run_commands(dialogue):
         B: RPUSH l x              -> 1
         A:                        -> ["l" "x"]
     """)
+
+
+def test_an_error_repeats_the_subcommand_as_typed(transcript):
+    transcript("pubsub chanNELS a b -> -ERR unknown subcommand ... 'chanNELS'. Try PUBSUB HELP.")
