@@ -7,6 +7,8 @@ from redquake_chaos.client import CommandError, Connection, Session, Traffic
 from redquake_worlds.systems.redis import SERVICE
 from redquake_worlds.world import Address
 
+FINDING_THE_PRIMARY = ("SENTINEL", "ROLE")
+
 _LONGEST_ASK_MS = 200  # there are other sentinels to ask
 
 

@@ -8,7 +8,6 @@ from redquake_checkers.witness import listed
 from redquake_core.steps import EVERY_NODE
 from redquake_worlds.systems import System
 
-_FINDING_THE_PRIMARY = ("SENTINEL", "ROLE")
 _MAX_COMMANDS_TOLD = 8
 
 
@@ -32,8 +31,7 @@ def spoken_hosts(hosts: Iterable[str]) -> str:
 def spoken_commands(sent: Sequence[tuple[str, str]], system: System) -> str:
     """Such as " (it sends GET, then DEL)", from commands and the nodes that they went to."""
     runs: list[tuple[str, list[str]]] = []
-    told = (each for each in sent if each[0] not in _FINDING_THE_PRIMARY)
-    for name, alike in groupby(told, key=itemgetter(0)):
+    for name, alike in groupby(sent, key=itemgetter(0)):
         runs.append((name, sorted({node for _, node in alike})))
     if not runs:
         return ""

@@ -134,6 +134,8 @@ class _Hunt:
                 return f"no {name_of(operation)} ever succeeded"
         if self._stage.faults and not tally.faults:
             return "no fault struck"
+        if self._stage.faults and self._stage.scenario.system.office and not tally.elections:
+            return "no election took place"
         return None
 
     def _take(self, batch: Batch) -> None:

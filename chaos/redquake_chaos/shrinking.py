@@ -4,19 +4,22 @@ import dataclasses
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache
 from operator import itemgetter
 
 from msgspec.structs import replace
 
 from redquake_chaos.player import Stage
-from redquake_chaos.schedule import Timed, open_burst, timed, with_gaps
+from redquake_chaos.schedule import Timed, open_burst, schedule, timed, with_gaps
 from redquake_chaos.simpler import plainer_stories, simpler_steps
 from redquake_chaos.sturdiness import anchored, is_sturdy
-from redquake_core.chaos import ChaosStory, Settings
+from redquake_core.chaos import ChaosStory, Settings, is_of_kind
+from redquake_core.history import NS_PER_MS
 from redquake_core.reducer import SHRINK_SECONDS, reduce
-from redquake_core.steps import Burst, LastingFault
+from redquake_core.steps import MAX_STORY_MS, Burst, LastingFault, Operation
 
 _FEW_STEPS = 6
+_LEADS_IN_MS = (0, 1000, 5000, MAX_STORY_MS)
 
 
 def shrink(
@@ -36,10 +39,10 @@ def shrink(
         abridged = dataclasses.replace(stage, to_the_end=False)
         quickest = abridged if abridged.shows(story, anomaly) else stage
         test = _Test(quickest, anomaly, is_sturdy(quickest, story, anomaly), interrupted)
-        shrunk = _shrink_one(stage, story, test.fails, deadline_s)
+        shrunk = _shrink_one(stage, _trimmed(story, test), cache(test.fails), deadline_s)
         if not stage.shows(shrunk, anomaly):  # with the final read, it goes by another name
             test.stage = stage
-            shrunk = _shrink_one(stage, story, test.fails, deadline_s)
+            shrunk = _shrink_one(stage, story, cache(test.fails), deadline_s)
         ends.append(((not test.sturdy, len(shrunk.steps)), shrunk))
         ends.sort(key=itemgetter(0))
         agreed = len(ends) > 1 and ends[0][0] == ends[1][0]
@@ -66,6 +69,28 @@ class _Test:
             self.sturdy = True
             return True
         return not self.sturdy
+
+
+def _trimmed(story: ChaosStory, test: _Test) -> ChaosStory:
+    """A quick first cut, to the operations shortly before it went wrong, and earlier faults."""
+    stage = test.stage
+    recording = stage.play(story)
+    findings = stage.judge(recording).findings
+    found = next(each for each in findings if is_of_kind(each.anomaly, test.anomaly))
+    if not found.operations:
+        return story
+    times_ms = [recording.history[each.index].time // NS_PER_MS for each in found.operations]
+    steps = schedule(story.steps, story.settings.clients, stage.scenario.workload.operations)
+    for lead_ms in _LEADS_IN_MS:
+        kept = [
+            (at_ms, step)
+            for at_ms, step in steps
+            if at_ms <= max(times_ms)
+            and (at_ms >= min(times_ms) - lead_ms or not isinstance(step, Operation))
+        ]
+        if kept and test.fails(trimmed := replace(story, steps=with_gaps(kept))):
+            return trimmed
+    return story
 
 
 def _shrink_one(

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from operator import attrgetter, itemgetter
 
+from redquake_chaos.discovery import FINDING_THE_PRIMARY
 from redquake_chaos.explaining import mentioned_in
 from redquake_chaos.fault_wording import FaultWords
 from redquake_chaos.phrases import spoken_commands, spoken_host
@@ -32,6 +33,8 @@ _BRIEF_NS = 100 * NS_PER_MS
 # Where a moment falls: at an event's index, or between two if it is no event of the history.
 _Place = tuple[float, int]
 _NEVER: _Place = (math.inf, 0)
+
+_Sent = list[tuple[str, str]]  # commands, each with the node that it went to
 
 
 @dataclass(frozen=True)
@@ -64,7 +67,8 @@ def tell(recording: Recording, workload: Workload, finding: CheckFinding | None)
         for stretch in teller.stretches
         if stretch.start <= end and stretch.end >= places[0]
     ]
-    lanes = {moment.lane for moment in moments} | {span.lane for span in spans}
+    lanes = {lane for moment in moments for lane in (moment.lane, *moment.reaches)}
+    lanes |= {span.lane for span in spans}
     system = recording.system
     return Timeline(
         lanes=[
@@ -175,55 +179,54 @@ class _Teller:
         self, invoke: Event, completion: Event, in_one_go: bool, is_culprit: bool
     ) -> None:
         lane = self._recording.lanes[invoke.process]
-        who = spoken_host(lane)
         wording = self._workload.wording(invoke, completion)
         kind: MomentKind = "culprit" if is_culprit else "operation"
+
+        def say(event: Event, kind: MomentKind, label: str, words: str, sent: _Sent) -> None:
+            words = f"{spoken_host(lane)} {words}{spoken_commands(sent, self._recording.system)}"
+            moment = self._say(_place(event), lane, kind, label, words)
+            moment.operation = invoke.index
+            if len(self._recording.system.nodes) > 1:
+                moment.reaches = sorted({node for _, node in sent})
+
         later = range(invoke.index + 1, completion.index + 1)
         next_news = next(index for index in later if self._history[index].type != "invoke")
         first = self._commands(lane, invoke.index, next_news)
         if in_one_go and wording.outcome:
-            words = f"{who} {wording.outcome.whole}{first}"
-            self._say(_place(completion), lane, kind, wording.outcome.label, words, invoke)
+            say(completion, kind, wording.outcome.label, wording.outcome.whole, first)
             return
-        words = f"{who} {wording.start}{first}"
-        self._say(_place(invoke), lane, "operation", invoke.f, words, invoke)
+        say(invoke, "operation", invoke.f, wording.start, first)
         if completion.error == CRASHED:  # the crash has its own sentence
             return
         rest = self._commands(lane, next_news, completion.index)
         if wording.outcome:
-            label, words = wording.outcome.label, f"{who} {wording.outcome.end}{rest}"
+            say(completion, kind, wording.outcome.label, wording.outcome.end, rest)
         else:
             effect = "it had no effect" if completion.type == "fail" else "the outcome is unknown"
             error = (completion.error or "").rstrip(".")
-            label, words = "gives up", f"{who} gives up its {invoke.f}{rest}: {error}; {effect}"
-        self._say(_place(completion), lane, kind, label, words, invoke)
+            say(completion, kind, "gives up", f"gives up its {invoke.f}: {error}; {effect}", rest)
         self.stretches.append(_Stretch(lane, "operation", _place(invoke), _place(completion)))
 
-    def _commands(self, lane: str, after_index: int, before_index: int) -> str:
+    def _commands(self, lane: str, after_index: int, before_index: int) -> _Sent:
         """Those that the lane's host sent between two events."""
         commands = self._recording.commands
         start, stop = (
             bisect_left(commands, index + 1, key=itemgetter(0))
             for index in (after_index, before_index)
         )
-        sent = [(name, node) for _, host, node, name in commands[start:stop] if host == lane]
-        return spoken_commands(sent, self._recording.system)
+        return [
+            (name, node)
+            for _, host, node, name in commands[start:stop]
+            if host == lane and name not in FINDING_THE_PRIMARY
+        ]
 
-    def _say(
-        self,
-        place: _Place,
-        lane: str,
-        kind: MomentKind,
-        label: str,
-        words: str,
-        invoke: Event | None = None,
-    ) -> None:
+    def _say(self, place: _Place, lane: str, kind: MomentKind, label: str, words: str) -> Moment:
         moment = Moment(
             time_ms=round(place[1] / NS_PER_MS, 3),
             lane=lane,
             kind=kind,
             label=label,
             sentence=f"At {spoken_time(place[1])}, {words}.",
-            operation=invoke.index if invoke else None,
         )
         self.moments.append((place, moment))
+        return moment

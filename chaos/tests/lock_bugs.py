@@ -40,21 +40,15 @@ def reply_before_majority(right: Any, leadership: Any, data: bytes) -> None:
 
 
 @_in_place_of(Store, "load")
-def forgotten_term_and_vote(right: Any, store: Store) -> Any:
+def restart_forgets_term_and_vote(right: Any, store: Store) -> Any:
     durable = right(store)
     durable.ballot = Ballot()
     return durable
 
 
-@_in_place_of(Store, "load")
-def forgotten_vote(right: Any, store: Store) -> Any:
-    durable = right(store)
-    durable.ballot = Ballot(durable.ballot.term)
-    return durable
-
-
 @_in_place_of(Raft, "_vote")
-def votes_twice(right: Any, raft: Any, *given: Any) -> Any:
+def forgotten_vote(right: Any, raft: Any, *given: Any) -> Any:
+    """It has forgotten by the time that the next candidate asks."""
     raft._voted_for = None
     return right(raft, *given)
 

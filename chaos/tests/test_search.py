@@ -1,4 +1,3 @@
-import csv
 import dataclasses
 import sys
 
@@ -6,7 +5,6 @@ import pytest
 from msgspec.structs import replace
 
 from chaos.tests.stages import LATE_DELETE, acquire, release, stage, story
-from redquake_chaos.catalogue import CATALOGUE
 from redquake_chaos.crew import Crew
 from redquake_chaos.drawing import draw_stories
 from redquake_chaos.player import Stage
@@ -139,12 +137,3 @@ def test_stories_do_not_depend_on_what_else_is_imported(tmp_path_factory, monkey
     monkeypatch.setitem(sys.modules, "constants_of_a_user", __import__("constants_of_a_user"))
     assert draw_stories(stage("lock-token"), "seed", 20) == before
     assert draw_stories(stage("lock-token"), "another", 20) != before
-
-
-def test_the_catalogue_is_as_listed(shared):
-    with (shared / "scenarios.tsv").open() as table:
-        rows = {row["name"]: row for row in csv.DictReader(table, delimiter="\t")}
-    for scenario in CATALOGUE:
-        row = rows[scenario.name]
-        assert " ".join(scenario.faults) == row["faults"]
-        assert (scenario.breaks.anomaly if scenario.breaks else "-") == row["anomaly"]

@@ -3,6 +3,7 @@ import random
 import pytest
 
 from redquake_checkers.locks import REFUSED, check_locks
+from redquake_checkers.stalls import check_stalls
 from redquake_core.history import NEMESIS, NS_PER_MS, Event
 
 LEASE_MS = 100
@@ -188,3 +189,26 @@ def test_agrees_with_a_brute_force_twin():
         assert anomalies(text) == ["two-holders"] * overlap, text
         verdicts.append(overlap)
     assert 50 < sum(verdicts) < 250
+
+
+@pytest.mark.parametrize(
+    ("text", "stalled"),
+    [
+        ("0-2 a acquire refused; 50-52 b acquire refused", True),
+        ("0-2 a acquire refused; 49-52 b acquire refused", False),
+        ("0-2 a acquire refused; 60-65 b acquire refused; 61-66 c acquire refused", False),
+        ("0-1 c acquire ok; 2-3 a acquire refused; 90-92 b acquire refused", False),
+        (
+            "0-1 c acquire ok; 5-6 c release ok; 7-8 a acquire refused; 90-92 b acquire refused",
+            True,
+        ),
+        ("0-1 c acquire info; 2-3 a acquire refused; 90-92 b acquire refused", False),
+        (
+            "0-2 a acquire refused; 9-10 c acquire ok; 11-12 c release ok; 55-56 b acquire refused",
+            False,
+        ),
+    ],
+)
+def test_a_stall_is_half_a_lease_of_failures_that_nothing_explains(text, stalled):
+    findings = check_stalls(history(text)).findings
+    assert [finding.anomaly for finding in findings] == ["stalled"] * stalled

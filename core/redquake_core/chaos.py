@@ -55,6 +55,7 @@ class Moment(msgspec.Struct, kw_only=True):
     label: str
     sentence: str
     operation: int | None = None  # the index in the history at which its operation was invoked
+    reaches: list[str] = field(default_factory=list)  # the nodes that its commands went to
 
 
 class Span(msgspec.Struct, kw_only=True):

@@ -4,12 +4,14 @@ Rows are evenly spaced, because what matters often happens a millisecond after a
 """
 
 from dataclasses import dataclass
+from itertools import accumulate
 
 from redquake_core.chaos import EVERY_LANE, Timeline
 from redquake_core.history import NS_PER_MS, spoken_time
 
 _TIMES_WIDTH = 64
 _LANE_WIDTH = 116
+_LANE_WITHOUT_LABELS_WIDTH = 76
 _LANE_INSET = 26
 _RIGHT_MARGIN = 20
 _HEADER_HEIGHT = 28
@@ -25,6 +27,7 @@ class Mark:
     time: str  # empty if it is that of the row above
     sentence: str
     on_every_lane: bool
+    reaches: list[int]  # how far across each node is that its commands went to
 
 
 @dataclass(frozen=True)
@@ -48,10 +51,11 @@ class Drawing:
 
 def lay_out(timeline: Timeline) -> Drawing:
     left = _TIMES_WIDTH
-    lanes = {
-        lane: left + _LANE_INSET + column * _LANE_WIDTH
-        for column, lane in enumerate(timeline.lanes)
-    }
+    labelled = {moment.lane for moment in timeline.moments}
+    widths = [
+        _LANE_WIDTH if lane in labelled else _LANE_WITHOUT_LABELS_WIDTH for lane in timeline.lanes
+    ]
+    lanes = dict(zip(timeline.lanes, accumulate(widths, initial=left + _LANE_INSET), strict=False))
     height = _row_y(len(timeline.moments))
     times = [spoken_time(round(moment.time_ms * NS_PER_MS)) for moment in timeline.moments]
     marks = [
@@ -63,6 +67,7 @@ def lay_out(timeline: Timeline) -> Drawing:
             time="" if row and times[row] == times[row - 1] else times[row],
             sentence=moment.sentence,
             on_every_lane=moment.lane == EVERY_LANE,
+            reaches=[lanes[node] - lanes[moment.lane] for node in moment.reaches],
         )
         for row, moment in enumerate(timeline.moments)
     ]
@@ -75,7 +80,7 @@ def lay_out(timeline: Timeline) -> Drawing:
         )
         for span in timeline.spans
     ]
-    width = left + max(len(lanes), 1) * _LANE_WIDTH + _RIGHT_MARGIN
+    width = left + max(sum(widths), _LANE_WIDTH) + _RIGHT_MARGIN
     return Drawing(width, height, _HEADER_HEIGHT, left, lanes, bars, marks)
 
 

@@ -77,6 +77,8 @@ class ListAppendWorkload(HoldsNothing):
             ]
             reads = [deed for deed in deeds if deed.startswith("reads")]
             end = f"finishes, and {listed(reads)}" if reads else "finishes its transaction"
-            label = " ".join(key if verb == "r" else f"{key}+{n}" for verb, key, n in invoke.value)
+            label = " ".join(
+                f"{key}?" if verb == "r" else f"{key}+{n}" for verb, key, n in invoke.value
+            )
             ending = Ending(listed(deeds), end, label)
         return Wording(f"starts to {listed(wishes)}", ending, "transaction")

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
-from redquake_core.chaos import ChaosFinding, ChaosResult
+from redquake_core.chaos import ANY_ANOMALY, ChaosFinding, ChaosResult
 from redquake_core.verdict import EXIT_FINDING, Outcome
 from redquake_reports.parts import Case, Line, counted, replay_command
 from redquake_reports.timeline import lay_out
@@ -16,15 +16,20 @@ TIMING_DEPENDENT = (
 def summary(result: ChaosResult) -> str:
     effort = (
         f"{counted(result.stories, 'story', 'stories')}, "
-        f"{counted(result.operations, 'operation')}, "
+        f"{counted(result.operations, 'operation')} ({result.operations_ok:,} succeeded), "
         f"{counted(sum(result.faults.values()), 'fault')}"
     )
+    if result.elections is not None:
+        effort += f", {counted(result.elections, 'election')}"
     if result.verdict == "unknown":
         return f"no verdict after {effort}"
     shown = (f"{each.anomaly} in {counted(len(each.steps), 'step')}" for each in result.findings)
     what = f"breaks with {' and '.join(shown)}" if result.findings else f"holds through {effort}"
     if result.expected_anomaly is not None and result.exit_code == EXIT_FINDING:
-        return f"{what}, but should have shown {result.expected_anomaly}"
+        if any(result.expects(each.anomaly) for each in result.findings):
+            return f"{what}, which is more than it is known for"
+        wanted = "an anomaly" if result.expected_anomaly == ANY_ANOMALY else result.expected_anomaly
+        return f"{what}, but should have shown {wanted}"
     return what
 
 

@@ -1,0 +1,175 @@
+"""Each scenario does as listed. benchmarks/ searches them all at length."""
+
+import csv
+import dataclasses
+
+import pytest
+
+from chaos.tests.stages import acquire, release, stage, story
+from redquake_chaos.catalogue import CATALOGUE
+from redquake_chaos.catalogue.redlock import REDLOCK
+from redquake_chaos.crew import Crew
+from redquake_chaos.player import Stage
+from redquake_chaos.recipes.registers import PrimaryReads
+from redquake_chaos.recipes.transfers import CountingOnRollback
+from redquake_chaos.replay import replay
+from redquake_chaos.search import search
+from redquake_chaos.workloads.bank import BankWorkload
+from redquake_chaos.workloads.registers import RegisterWorkload
+from redquake_core.chaos import Settings
+from redquake_core.steps import Await, ClockJump, Crash, Cue, Delay, Operation, Partition, Pause
+from redquake_worlds.sim.world import SIM
+
+LAST_FAMILY_BUILT = 5
+
+
+def run(stage, runs):
+    return search(stage, Crew(jobs=1), seed=1, seconds=1, runs=runs).result
+
+
+def test_the_catalogue_is_as_listed(shared):
+    with (shared / "scenarios.tsv").open() as table:
+        rows = list(csv.DictReader(table, delimiter="\t"))
+    assert {
+        each.name: (
+            " ".join(each.faults) or "none",
+            "breaks" if each.breaks else "holds",
+            each.breaks.anomaly if each.breaks else "-",
+        )
+        for each in CATALOGUE
+    } == {
+        row["name"]: (row["faults"], row["expect"], row["anomaly"])
+        for row in rows
+        if int(row["issue"]) <= LAST_FAMILY_BUILT
+    }
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "lock-token-everysec",
+        "txn-pipeline",
+        "txn-bank-unwatched",
+        "txn-no-rollback",
+        "replica-read",
+    ],
+)
+def test_a_search_finds_it_and_shrinks_it(name):
+    result = run(stage(name), runs=500)
+    (finding,) = result.findings
+    assert result.exit_code == 0
+    assert len(finding.steps) <= 12
+
+
+def isolated(*hosts):
+    return Partition(host=hosts[0], also=hosts[1:], peers=("nodes",), duration_ms=2500)
+
+
+def late_to(client, *servers):
+    cue = Cue(command="SET", peer=f"client-{client}")
+    return Delay(host=servers[0], also=servers[1:], cue=cue, duration_ms=50)
+
+
+OUT_OF_REACH = Partition(host="client-0", peers=("server-4", "server-5"), duration_ms=3000)
+
+STORIES = {
+    "lock-token-restart": [
+        acquire(0),
+        Crash(host="server", duration_ms=10, gap_ms=100),
+        acquire(1, gap_ms=100),
+    ],
+    "lock-paused-holder": [
+        Pause(host="client-0", cue=Cue(command="SET", skip=1), duration_ms=2500),
+        Operation(client=0, do="increment"),
+        Operation(client=1, do="increment", gap_ms=2100),
+    ],
+    "lock-reentrant-fixed-owner": [
+        acquire(0),
+        Delay(host="client-0", duration_ms=2500, gap_ms=100),
+        release(0),
+        acquire(0, gap_ms=2200),
+        acquire(1, gap_ms=400),
+    ],
+    "lock-token-failover": [isolated("primary"), acquire(0), Await(), acquire(1, gap_ms=100)],
+    "lock-token-wait": [
+        isolated("primary", "replica-1"),
+        acquire(0),
+        acquire(0, gap_ms=2400),
+        acquire(1, gap_ms=1800),
+    ],
+    "txn-failover": [isolated("primary"), Operation(client=0, do="txn append x")],
+    "redlock-restart": [
+        OUT_OF_REACH,
+        acquire(0),
+        Crash(host="server-3", duration_ms=10, gap_ms=300),
+        acquire(1, gap_ms=100),
+    ],
+    "redlock-clock": [
+        OUT_OF_REACH,
+        acquire(0),
+        ClockJump(host="server-3", by_ms=2000, gap_ms=300),
+        acquire(1, gap_ms=100),
+    ],
+    "redlock-no-release": [
+        late_to(0, "server-3", "server-4", "server-5"),
+        late_to(1, "server-5"),
+        acquire(0),
+        acquire(1, gap_ms=10),
+        acquire(2, gap_ms=10),
+        acquire(0, gap_ms=1300),
+    ],
+}
+
+
+def replayed(name, steps):
+    return replay(
+        stage(name), story(*steps, scenario=name, settings=Settings(timeout_ms=500))
+    ).result
+
+
+@pytest.mark.parametrize("name", STORIES)
+def test_a_known_story_breaks_it_as_listed(name):
+    result = replayed(name, STORIES[name])
+    assert (result.verdict, result.exit_code) == ("invalid", 0)
+
+
+@pytest.mark.parametrize(
+    ("broken", "mended"),
+    [("lock-reentrant-fixed-owner", "lock-reentrant"), ("redlock-restart", "redlock")],
+)
+def test_the_same_story_leaves_the_sound_design_whole(broken, mended):
+    assert replayed(mended, STORIES[broken]).verdict == "valid"
+
+
+@pytest.mark.parametrize(
+    "name", ["lock-reentrant", "lock-token-fsync", "redlock", "txn-single", "txn-bank-watch"]
+)
+def test_it_holds_under_every_one_of_its_faults(name):
+    result = run(stage(name), runs=20)
+    assert result.verdict == "valid"
+    assert min(result.faults.values()) > 0
+    assert result.operations_ok > 100
+
+
+@pytest.mark.parametrize(
+    ("name", "workload"),
+    [
+        ("redlock-no-release", REDLOCK),
+        ("replica-read", RegisterWorkload(PrimaryReads, "")),
+        ("txn-no-rollback", BankWorkload(CountingOnRollback, "with no account converted")),
+    ],
+)
+def test_without_its_flaw_the_claim_holds(name, workload):
+    mended = dataclasses.replace(stage(name).scenario, workload=workload, breaks=None)
+    assert run(Stage(mended, SIM), runs=20).verdict == "valid"
+
+
+def test_a_proof_speaks_of_clients_and_lines_beside_who_was_primary():
+    result = replayed("txn-failover", STORIES["txn-failover"])
+    (finding,) = result.findings
+    assert finding.explanation[1] == (
+        "Client 0's transaction (line 3) returned before client 3's transaction (line 7) began."
+    )
+    assert finding.timeline.moments[2].reaches == ["server-1"]
+    offices = [span.lane for span in finding.timeline.spans if span.kind == "office"]
+    assert (offices[0], len(offices), result.elections) == ("server-1", 2, 1)
