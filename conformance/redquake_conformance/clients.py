@@ -3,9 +3,9 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from redquake_conformance.steps import Step, Words
+from redquake_conformance.steps import REPLICA, Step, Words
 from redquake_conformance.target.connection import Connection
-from redquake_conformance.target.target import Target
+from redquake_conformance.target.target import PATIENT_SECONDS, Target
 from redquake_reference.wire import Reply, encode_command
 from redquake_reference.wire.inline import join_words
 
@@ -23,7 +23,8 @@ class Clients:
 
     def __getitem__(self, client: int) -> Connection:
         if client not in self.open:
-            self.open[client] = self._target.connect()
+            address = self._target.replica if client == REPLICA else self._target.address
+            self.open[client] = Connection(address or self._target.address, PATIENT_SECONDS)
             self.open[client].timeout_s = self._timeout_s
         return self.open[client]
 
@@ -37,6 +38,8 @@ class Clients:
             if step.split_at and not split_at:
                 split_at = len(data) + min(step.split_at, len(request) - 1)
             data += request
+        if steps[0].client == REPLICA:
+            self._target.wait_for_replica()
         self[steps[0].client].send(data, split_at)
 
     def reply(self, client: int, extra_s: float = 0.0) -> Reply:

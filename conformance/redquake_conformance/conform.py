@@ -54,7 +54,7 @@ def conform(
         try:
             Prober(target, lambda steps: triage.consider(triage.lab.crashed(steps))).probe()
             acceptance.retry(triage)
-            budget.refund(time.monotonic() - began_s)
+            budget.begin()
             search.search()
         except TargetDown as down:
             triage.record(down.difference, shrunk=False)

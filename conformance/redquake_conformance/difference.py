@@ -6,9 +6,8 @@ from dataclasses import dataclass
 from redquake_conformance.compare import Mismatch
 from redquake_conformance.readback import Aspect
 from redquake_conformance.safety import called_command
-from redquake_conformance.steps import Step, Words, name_of
+from redquake_conformance.steps import Step, Words, may_block, name_of
 from redquake_conformance.target.connection import Breakage, Broken
-from redquake_reference.engine import Flag, find_command
 from redquake_reference.wire import Reply
 
 HANGS_UP_AFTER_ERROR = Mismatch("hang", "closes the connection after an error")
@@ -49,5 +48,4 @@ class Difference:
 
     @property
     def may_be_a_race(self) -> bool:
-        entry = find_command(self.culprit)
-        return self.is_silence or (entry is not None and Flag.BLOCKS in entry.flags)
+        return self.is_silence or may_block(self.culprit)

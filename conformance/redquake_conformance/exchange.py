@@ -11,12 +11,13 @@ from redquake_conformance.model import SCANS, Model, Prediction, whole_scan
 from redquake_conformance.predictability import MODEL_FIRST
 from redquake_conformance.prefixing import under_prefix
 from redquake_conformance.replies import plain
-from redquake_conformance.steps import LAST_DUMP, PING, Step, Words, name_of
+from redquake_conformance.steps import LAST_DUMP, PING, RESTART, UPHEAVALS, Step, Words, name_of
 from redquake_conformance.target.connection import Breakage, Broken, Unreachable
 from redquake_conformance.target.target import Target
 from redquake_conformance.timing import Timing
+from redquake_core.errors import UsageError
 from redquake_reference.engine import Wait
-from redquake_reference.wire import Error, Reply, Several
+from redquake_reference.wire import OK, Error, Reply, Several
 
 _LONGEST_AWAITED_TIMEOUT_MS = 1500
 _EARLY_BY_MS = 3
@@ -46,12 +47,31 @@ class Exchange:
             self.steps.append(batch[0])
             yield self._break(batch[0], Broken(Breakage.CLOSED, f"no connection: {error}"), None)
             return
-        if name_of(batch[0].command) in MODEL_FIRST or self.model.client(batch[0].client).silence:
+        if batch[0].command in UPHEAVALS:
+            yield from self._upheave(batch[0])
+        elif name_of(batch[0].command) in MODEL_FIRST or self.model.client(batch[0].client).silence:
             yield from self._predict_then_send(batch[0], began_ms)
         else:
             yield from self._send_then_predict(batch, began_ms)
         if self.model.deliveries or self._blocked_in or self.clients.messages:
             yield from self._check_deliveries()
+
+    def _upheave(self, step: Step) -> Iterator[Difference]:
+        """To the model, loading the log changes nothing."""
+        self.steps.append(step)
+        try:
+            if step.command == RESTART:
+                for client in list(self.clients.open):
+                    self._hang_up(client)
+                self.model.engine.scripts.clear()
+                self.target.restart()
+            actual = OK if step.command == RESTART else self._call(step, step.command)
+        except (UsageError, Unreachable) as error:
+            yield self._break(step, Broken(Breakage.CLOSED, str(error)), OK)
+        except Broken as broken:
+            yield self._break(step, broken, OK)
+        else:
+            yield from self._conclude(step, Prediction(OK), actual)
 
     def _send_then_predict(self, batch: list[Step], began_ms: int) -> Iterator[Difference]:
         client = batch[0].client

@@ -7,7 +7,7 @@ from redquake_conformance.difference import Difference
 from redquake_conformance.judge import MISSED_BY_WATCH
 from redquake_conformance.model import SCANS
 from redquake_conformance.replies import as_sent, describe
-from redquake_conformance.steps import LAST_DUMP, Step, name_of, to_records
+from redquake_conformance.steps import LAST_DUMP, REPLICA, RESTART, Step, name_of, to_records
 from redquake_conformance.target.connection import Broken
 from redquake_core.conformance import ConformanceFinding, ConformanceStory
 from redquake_core.story import encode_story
@@ -75,7 +75,7 @@ def script_of(steps: Sequence[Step]) -> Iterator[str]:
             yield f"# wait {step.gap_ms} ms"
         if several and step.client != client:
             client = step.client
-            yield f"# on connection {client}"
+            yield "# on the replica" if client == REPLICA else f"# on connection {client}"
         if step.pipelined:
             yield "# in one write with the next command"
         if step.split_at:
@@ -84,6 +84,8 @@ def script_of(steps: Sequence[Step]) -> Iterator[str]:
             yield "# as an inline command"
         if name_of(step.command) in SCANS:
             yield "# follow the cursor until it is 0"
+        if step.command == RESTART:
+            yield "# and start it again on the same folder"
         if LAST_DUMP in step.command:
             yield "# put in the payload that DUMP gave"
         yield join_words(step.command)

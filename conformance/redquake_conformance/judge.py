@@ -10,7 +10,7 @@ from redquake_conformance.model import Model, Prediction
 from redquake_conformance.prefixing import under_prefix
 from redquake_conformance.replies import plain
 from redquake_conformance.safety import called_command
-from redquake_conformance.steps import Step, Words, may_write, name_of
+from redquake_conformance.steps import REPLICA, Step, Words, may_write, name_of
 from redquake_conformance.tally import Tally
 from redquake_conformance.two_faults import could_fail_so
 from redquake_reference.engine import Flag, Wait, find_command
@@ -26,6 +26,8 @@ _EXCUSES = frozenset(
 MISSED_BY_WATCH = Mismatch("state", "is missed by WATCH")
 BREAKS_WATCH = Mismatch("value", "aborts a transaction although it changed no watched key")
 _EXPIRY_MISSED = Mismatch("state", "misses that a key expired")
+_NOT_REPLICATED = Mismatch("state", "leaves the replica unlike its primary")
+BLAMED_BY_GUESS = (MISSED_BY_WATCH, BREAKS_WATCH, _NOT_REPLICATED)
 _MAX_WORDING_NOTES = 200
 
 
@@ -96,13 +98,16 @@ class Judge:
     ) -> Iterator[Difference]:
         if not _is_queued(expected):
             self._count(command, actual)
+        self._tally.replica_reads += client == REPLICA
         mismatch = self.compare(client, expected, actual)
         if isinstance(expected, Error) and isinstance(actual, Error):
             if mismatch is None:
                 return self._note_wording(command, expected, actual)
             if self._has_two_faults(client, command, expected, actual, within_exec):
                 return None
-        if mismatch is not None:
+        if mismatch is not None and client == REPLICA and self._last_write is not None:
+            yield Difference(_NOT_REPLICATED, self._last_write, expected, actual, client)
+        elif mismatch is not None:
             entry = find_command(called_command(command) or command)
             harmless = (
                 mismatch.severity == "type"

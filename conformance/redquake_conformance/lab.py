@@ -7,12 +7,12 @@ from itertools import combinations
 
 from redquake_conformance.compare import WRONG_VALUE
 from redquake_conformance.difference import CRASH, Difference
+from redquake_conformance.judge import BLAMED_BY_GUESS
 from redquake_conformance.run import Patience, ReadBack, Run
 from redquake_conformance.simplifying import as_plainly_sent, related, rewrites, simpler
-from redquake_conformance.steps import PING, Step
+from redquake_conformance.steps import PING, Step, may_block
 from redquake_conformance.tally import Tally
 from redquake_conformance.target.connection import Breakage, Broken, Unreachable
-from redquake_conformance.target.survey import wait_until_ready
 from redquake_conformance.target.target import PATIENT_SECONDS, Target
 from redquake_core.errors import UsageError
 from redquake_core.reducer import SHRINK_SECONDS, reduce
@@ -21,6 +21,7 @@ from redquake_reference.engine.profiles import Quirk
 PATIENT = Patience(reply_s=3.0, settle_s=0.03)
 
 _SHRINK_SECONDS = SHRINK_SECONDS / 2  # it may be done twice
+_LAST_STEPS = 10  # most moves make their own keys
 _CONFIRMATIONS = 3
 _MAX_CONFIRMING_TRIES = 16  # behind a proxy, new keys may land on other shards
 _MAX_QUIRKS_AT_ONCE = 3
@@ -92,15 +93,10 @@ class Lab:
         self.crash_output = process.output()
         crash.actual = Broken(Breakage.CLOSED, f"the server {process.ending() or 'froze'}")
         try:
-            self.restart()
+            self.target.restart()
         except (UsageError, Unreachable):
             raise TargetDown(crash) from None
         return crash
-
-    def restart(self) -> None:
-        assert self.target.process is not None
-        self.target.address = self.target.process.start()
-        wait_until_ready(self.target)
 
     def investigate(
         self, lead: Difference, is_old: Callable[[Difference], bool]
@@ -150,9 +146,10 @@ class Lab:
         careful = Trial(ReadBack.ALL, self.hasty, expects_crash=lead.mismatch == CRASH)
         whole = [*lead.steps, *lead.read]
         plain = as_plainly_sent(whole)
-        suspects = [lead.culprit, *(step.command for step in plain[-2:])]
+        near = related(plain, [lead.culprit, *(step.command for step in plain[-2:])])
         for steps, trial in (
-            (related(plain, suspects), careful),
+            *([(near[-_LAST_STEPS:], careful)] if len(near) > _LAST_STEPS else []),
+            (near, careful),
             (plain, careful),
             (plain, replace(careful, prefix=lead.prefix)),
             (whole, replace(careful, read_back=ReadBack.NONE)),
@@ -221,4 +218,8 @@ def _is_alike(wanted: Difference, found: Difference) -> bool:
         return found.mismatch == CRASH
     # Wrong data is the better account of a wrong value.
     worse = wanted.mismatch == WRONG_VALUE and found.aspect is not None
-    return found.command == wanted.command and (found.mismatch == wanted.mismatch or worse)
+    # Where the blame is a guess, the story may drift to a plainer command that does the same.
+    drifts = wanted.mismatch in BLAMED_BY_GUESS or (wanted.is_silence and may_block(wanted.culprit))
+    return (drifts or found.command == wanted.command) and (
+        found.mismatch == wanted.mismatch or worse
+    )

@@ -60,6 +60,9 @@ def moves_for(repertoire: Repertoire) -> dict[str, Move]:
     weighted["scripting"] = [moves.scripts] * 2
     weighted["pubsub"] = [moves.publish] * 2
     weighted["connection"] = [moves.connection]
+    if repertoire.target.replica is not None:
+        for group in repertoire.groups[:2]:
+            weighted[group] += [moves.reload_from_log, moves.compare_replica]
     return {
         f"{group.replace('-', '_')}_{number}": move
         for group, group_moves in weighted.items()
@@ -104,7 +107,7 @@ class _Machine(RuleBasedStateMachine):
             return
         self._composer.draw.random.seed(self.driver.random.getrandbits(64) ^ seed)
         usual = run.read_back
-        if move is moves.copy_then_change:
+        if move in (moves.copy_then_change, moves.reload_from_log):
             run.read_back = ReadBack.ALL
         run.play(map(self._in_manner, move(self._composer)))
         run.read_back = usual

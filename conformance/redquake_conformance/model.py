@@ -6,6 +6,7 @@ from random import Random
 from typing import NamedTuple, TypeVar
 
 from redquake_conformance.compare import MISSHAPEN
+from redquake_conformance.prefixing import under_prefix
 from redquake_conformance.replies import plain
 from redquake_conformance.steps import Words, name_of
 from redquake_reference.engine import Chooser, Client, Engine, Wait
@@ -121,6 +122,10 @@ class Model:
         client.database = self.engine.databases[database]
         self._follower.follow(None)
         return plain(self._answer(client, command, self.engine.now_ms))
+
+    def peeker(self, database: int, prefix: bytes) -> Callable[..., Plain]:
+        """`peek` for commands on bare keys."""
+        return lambda *command: self.peek(database, *under_prefix(command, prefix))
 
 
 MAX_SCAN_PAGES = 100_000

@@ -4,8 +4,16 @@ import re
 
 from redquake_conformance.model import SCANS, Model
 from redquake_conformance.safety import called_command
-from redquake_conformance.steps import LAST_DUMP, Step, keys_of, name_of
-from redquake_reference.engine import COMMANDS, Flag, find_command
+from redquake_conformance.steps import (
+    LAST_DUMP,
+    REPLICA,
+    UPHEAVALS,
+    Step,
+    keys_of,
+    may_write,
+    name_of,
+)
+from redquake_reference.engine import COMMANDS, Client, Flag, find_command
 
 _SUBSCRIPTIONS = frozenset(name.decode() for name in COMMANDS if name.endswith(b"SUBSCRIBE"))
 _BLOCKING = frozenset(entry.name for entry in COMMANDS.values() if Flag.BLOCKS in entry.flags)
@@ -19,7 +27,9 @@ _NOT_IN_MULTI = (
 _NAMES_SCRIPTS = frozenset({"EVALSHA", "EVALSHA_RO", "SCRIPT EXISTS"})
 
 # These depend on the steps before them, so they are never pipelined.
-SENT_ALONE = MODEL_FIRST | _NOT_IN_MULTI | _NAMES_SCRIPTS | {"DUMP", "RESTORE"}
+SENT_ALONE = (
+    MODEL_FIRST | _NOT_IN_MULTI | _NAMES_SCRIPTS | {"DUMP", "RESTORE", *map(name_of, UPHEAVALS)}
+)
 
 _WHILE_SILENT = frozenset({"PING", "ECHO", "CLIENT REPLY"})
 
@@ -36,6 +46,10 @@ def is_predictable(step: Step, model: Model, earlier: list[Step], prefix: bytes)
     if client.silence is not None:
         return name in _WHILE_SILENT
     if any(other.tracking for other in model.clients.values()) and not _is_connection(step):
+        return False
+    if step.command in UPHEAVALS:
+        return not any(map(_is_in_the_middle, model.clients.values()))
+    if step.client == REPLICA and (may_write(step.command) or not keys_of(step.command)):
         return False
     if (called := called_command(step.command)) is not None:
         return name_of(called) not in _NOT_IN_MULTI and LAST_DUMP not in called
@@ -63,6 +77,10 @@ def is_predictable(step: Step, model: Model, earlier: list[Step], prefix: bytes)
             in (each.command for each in earlier[-1:] if not client.transaction)
         )
     return True
+
+
+def _is_in_the_middle(client: Client) -> bool:
+    return bool(client.wait or client.transaction or client.watched or client.subscriptions)
 
 
 def _is_connection(step: Step) -> bool:

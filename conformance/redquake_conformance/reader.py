@@ -1,6 +1,6 @@
 """Reads a run's keys back on a connection of its own, and deletes them at the end."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from redquake_conformance.clients import Clients
@@ -11,16 +11,14 @@ from redquake_conformance.model import Model
 from redquake_conformance.prefixing import under_prefix
 from redquake_conformance.readback import TTL, Aspect, Reads, aspects_of, ways_to_read
 from redquake_conformance.replies import plain
-from redquake_conformance.steps import Step, Words, keys_of, may_write, name_of
+from redquake_conformance.steps import READER, Step, Words, keys_of, may_block, may_write, name_of
 from redquake_conformance.tally import Tally
 from redquake_conformance.target.connection import Breakage, Broken, Unreachable
 from redquake_conformance.target.target import Target
 from redquake_conformance.timing import Timing
-from redquake_core.conformance import MAX_CLIENTS
 from redquake_reference.engine import Wait
-from redquake_reference.wire import Error, Plain, Reply
+from redquake_reference.wire import Error, Reply
 
-READER = MAX_CLIENTS - 1
 SHARES = Mismatch("state", "makes two keys share one value")
 
 _HALF_APPLIED = Mismatch("state", "changes the data although it fails")
@@ -57,11 +55,12 @@ class Reader:
         """Blame what is wrong with `keys` on the last of `writes` to name the key."""
         keys = list(dict.fromkeys(keys))
         for database in self._databases:
+            peek = self.model.peeker(database, self.prefix)
             plans = [
                 (key, aspect, ways, reads)
                 for key in keys
                 for aspect in aspects_of(self.model.value(database, self.prefix + key), self.target)
-                for ways in [ways_to_read(aspect, key, self.target, self._peeker(database))]
+                for ways in [ways_to_read(aspect, key, self.target, peek)]
                 if (reads := next(ways, []))
             ]
             found = self._read(database, [read for *_, reads in plans for read in reads], now_ms)
@@ -74,9 +73,6 @@ class Reader:
                             if difference.culprit in self.clients.just_failed.values():
                                 difference.mismatch = _HALF_APPLIED
                     yield difference
-
-    def _peeker(self, database: int) -> Callable[..., Plain]:
-        return lambda *command: self.model.peek(database, *under_prefix(command, self.prefix))
 
     def _read(self, database: int, reads: Reads, now_ms: int) -> dict[Words, Difference]:
         """The reads that differ, each blamed on itself."""
@@ -164,5 +160,7 @@ def _blame_a_write(
         written = set(keys_of(found.culprit))
         for step in reversed(steps):
             if key in step.command and may_write(step.command) and written & set(step.command):
-                found.culprit, found.mismatch = step.command, SHARES
+                # A command that was waiting has only now had its effect.
+                found.culprit = step.command
+                found.mismatch = found.mismatch if may_block(step.command) else SHARES
                 return

@@ -8,7 +8,7 @@ from redquake_conformance.findings import finding_of
 from redquake_conformance.lab import PATIENT, Lab, TargetDown, Trial
 from redquake_conformance.run import ReadBack
 from redquake_conformance.safety import refusal
-from redquake_conformance.steps import Step, from_records, name_of
+from redquake_conformance.steps import REPLICA, Step, from_records, name_of
 from redquake_conformance.target.opening import Aim, open_target, options_for
 from redquake_conformance.target.target import Target
 from redquake_core.conformance import ConformanceResult, ConformanceStory
@@ -60,6 +60,8 @@ def _check_allowed(number: int, step: Step, target: Target) -> None:
     reason = refusal(step.command, target)
     if reason is None and (why := target.left_out.get(name_of(step.command))):
         reason = f"is left out, as {why}"
+    if step.client == REPLICA and target.replica is None:
+        reason = "goes to a replica, so it is only for --bundled"
     if reason is not None:
         raise UsageError(f"step {number}, {join_words(step.command)[:60]}, {reason}")
 

@@ -13,9 +13,18 @@ from redquake_conformance.judge import Judge
 from redquake_conformance.model import Model
 from redquake_conformance.predictability import SENT_ALONE, is_predictable
 from redquake_conformance.prefixing import new_prefix
-from redquake_conformance.reader import READER, Reader
+from redquake_conformance.reader import Reader
 from redquake_conformance.safety import refusal
-from redquake_conformance.steps import LAST_DUMP, PING, Step, Words, keys_of, may_write, name_of
+from redquake_conformance.steps import (
+    LAST_DUMP,
+    PING,
+    REPLICA,
+    Step,
+    Words,
+    keys_of,
+    may_write,
+    name_of,
+)
 from redquake_conformance.tally import Tally
 from redquake_conformance.target.connection import Broken
 from redquake_conformance.target.target import Target
@@ -94,7 +103,7 @@ class Run:
 
     def finish(self) -> None:
         """Make sure that nothing more is coming on any connection, and read every key."""
-        self.play(Step(client, PING) for client in sorted(self._clients.open) if client != READER)
+        self.play(Step(client, PING) for client in sorted(self._clients.open) if client < REPLICA)
         writes = [step.command for step in self.steps if may_write(step.command)]
         if writes and not self.over:
             self._read_state(self._reader.keys, writes)
@@ -102,6 +111,7 @@ class Run:
     def _may_play(self, step: Step, name: str) -> bool:
         return (
             self.target.can_send(name)
+            and (step.client != REPLICA or self.target.replica is not None)
             and (self._exchange.dumps is not None or LAST_DUMP not in step.command)
             and refusal(step.command, self.target) is None
             and is_predictable(step, self.model, self.steps, self.prefix)
@@ -123,9 +133,10 @@ class Run:
             self.judged and self.over and self.differences[-1].mismatch.severity == "value"
         )
         if writes and (wrong_value or not self.over):
-            named = (key for write in writes for key in keys_of(write))
+            named = [key for write in writes for key in keys_of(write)]
+            everything = self.read_back is ReadBack.ALL or not named
             seen = len(self.differences)
-            self._read_state(self._reader.keys if self.read_back is ReadBack.ALL else named, writes)
+            self._read_state(self._reader.keys if everything else named, writes)
             if wrong_value and any(found.aspect for found in self.differences[seen:]):
                 del self.differences[seen - 1]
         if self.target.hangs_up_after_errors:

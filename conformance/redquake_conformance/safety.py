@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 from redquake_conformance.prefixing import OUR_NAME
-from redquake_conformance.steps import Words, keys_of
+from redquake_conformance.steps import UPHEAVALS, Words, keys_of
 from redquake_conformance.target.target import Target
 from redquake_reference.engine import Command, find_command
 
@@ -44,6 +44,8 @@ _BIT_TYPE = re.compile(rb"[iu]\d+", re.IGNORECASE)
 
 def refusal(command: Words, target: Target) -> str | None:
     """Why `command` must not be sent, if it must not."""
+    if command in UPHEAVALS:
+        return None if target.replica is not None else "is only for --bundled"
     entry = find_command(command)
     if entry is None:
         return None if NO_SUCH_COMMAND in command[:2] else _NEVER

@@ -9,10 +9,13 @@ from redquake_conformance.safety import called_command
 from redquake_conformance.steps import (
     LAST_DUMP,
     PING,
+    REPLICA,
+    UPHEAVALS,
     Step,
     Words,
     about,
     keys_of,
+    may_block,
     may_write,
     name_of,
 )
@@ -39,7 +42,7 @@ def related(steps: Sequence[Step], suspects: Sequence[Words]) -> list[Step]:
     kept = []
     for step in reversed(steps):
         own = {word for word in step.command if OUR_NAME.match(word)}
-        is_control = step.command[0].upper() in _CONTROL or step.gap_ms
+        is_control = step.command[0].upper() in _CONTROL or step.gap_ms or step.command in UPHEAVALS
         changes = bool(own & names) and (may_write(step.command) or not keys_of(step.command))
         if is_control or changes or step.command in suspects or step.command[0] == b"WATCH":
             kept.append(step)
@@ -67,6 +70,9 @@ def _simpler_commands(command: Words) -> Iterator[Words]:
             yield from (
                 about(key, FIXTURES[g][0]) for g in ("string", entry.group) if g in FIXTURES
             )
+    if entry is not None and may_block(command) and command[0] not in (b"BLPOP", b"BZPOPMIN"):
+        plainest = {"list": "BLPOP @ 10", "sorted-set": "BZPOPMIN @ 10"}.get(entry.group)
+        yield from (about(key, plainest) for key in keys_of(command) if plainest)
     start = 1 if entry is None else entry.name_words
     name = tuple(word.upper() for word in command[:start])
     if name != command[:start]:
@@ -136,14 +142,14 @@ def _shorter(word: bytes) -> Iterator[bytes]:
 
 def rewrites(steps: list[Step]) -> Iterator[list[Step]]:
     """One connection, the first names of keys, and plainer words wherever they stand."""
-    clients = list(dict.fromkeys(step.client for step in steps))
+    clients = list(dict.fromkeys(step.client for step in steps if step.client != REPLICA))
     for merged in (
         [0] * len(clients),
         *([*range(n), 0, *range(n, len(clients) - 1)] for n in range(1, len(clients))),
         range(len(clients)),
     ):
         number = dict(zip(clients, merged, strict=True))
-        yield [step._replace(client=number[step.client]) for step in steps]
+        yield [step._replace(client=number.get(step.client, REPLICA)) for step in steps]
 
     words = [word for step in steps for word in step.command[1:]]
     keys = dict.fromkeys(key for step in steps for key in keys_of(step.command))

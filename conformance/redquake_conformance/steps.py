@@ -3,12 +3,19 @@
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from redquake_core.conformance import CommandStep
+from redquake_core.conformance import MAX_CLIENTS, CommandStep
 from redquake_reference.engine import Flag, find_command
 
 Words = tuple[bytes, ...]
 
+# The last two connections are set apart.
+REPLICA = MAX_CLIENTS - 2  # to the target's replica, once that has caught up
+READER = MAX_CLIENTS - 1  # for reading keys back
+
 PING = (b"PING",)
+RELOAD = (b"DEBUG", b"LOADAOF")
+RESTART = (b"SHUTDOWN", b"NOSAVE")  # as a step: the process is killed, and started again
+UPHEAVALS = (RELOAD, RESTART)
 
 # As RESTORE's payload, this stands for the last DUMP's reply, which each server makes its own way.
 LAST_DUMP = b"<the last DUMP's reply>"
@@ -38,7 +45,13 @@ def keys_of(command: Sequence[bytes]) -> list[bytes]:
 
 def may_write(command: Sequence[bytes]) -> bool:
     entry = find_command(command)
-    return entry is not None and (Flag.WRITE in entry.flags or entry.name in ("EVAL", "EVALSHA"))
+    writes = entry is not None and (Flag.WRITE in entry.flags or entry.name in ("EVAL", "EVALSHA"))
+    return writes or command in UPHEAVALS
+
+
+def may_block(command: Sequence[bytes]) -> bool:
+    entry = find_command(command)
+    return entry is not None and Flag.BLOCKS in entry.flags
 
 
 def about(key: bytes, template: str) -> Words:

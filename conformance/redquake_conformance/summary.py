@@ -7,6 +7,7 @@ from redquake_conformance.causes import Case
 from redquake_conformance.generators.syntax import SYNTAXES
 from redquake_conformance.probing import INLINE
 from redquake_conformance.search import Search
+from redquake_conformance.steps import UPHEAVALS, name_of
 from redquake_conformance.tally import Tally
 from redquake_conformance.target.target import Target
 from redquake_conformance.triage import Triage
@@ -65,6 +66,12 @@ def notes_on(target: Target, tally: Tally, triage: Triage, groups: Sequence[str]
         what = target.server or "a server that does not tell its version"
         notes.append(
             f"There is no profile for {what}, so the answer of {' or '.join(PROFILES)} passes."
+        )
+    if target.replica is not None:
+        reloads, restarts = (tally.succeeded[name_of(command)] for command in UPHEAVALS)
+        notes.append(
+            f"Loads from its log: {reloads:,}. Restarts after a kill: {restarts:,}. "
+            f"Reads compared on its replica: {tally.replica_reads:,}."
         )
     by_reason = defaultdict(list)
     for name, reason in target.left_out.items():

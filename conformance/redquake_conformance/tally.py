@@ -9,6 +9,7 @@ class Tally:
     sent: Counter[str] = field(default_factory=Counter)
     succeeded: Counter[str] = field(default_factory=Counter)
     read_backs: int = 0
+    replica_reads: int = 0
     wording: dict[str, str] = field(default_factory=dict)  # by Redis's words
     set_aside: Counter[str] = field(default_factory=Counter)  # runs, by the target's excuse
 

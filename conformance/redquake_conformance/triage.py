@@ -46,7 +46,7 @@ class Triage:
             case.commands.add(seeming.command)
             return
         if case is not None and (lead.mismatch == CRASH or lead.is_silence):
-            self._steer_around(case)
+            self._steer_around(case.cause)
             return
         kind = (seeming.command, seeming.mismatch, case and case.cause)
         if self._to_let_pass[kind] > 0:
@@ -58,6 +58,8 @@ class Triage:
             self._free_s -= free_s
             self._budget.refund(free_s)
         else:
+            if lead.is_silence and self.casebook.cases:
+                self._steer_around(seeming)
             self._old_news[kind] += 1
             self._to_let_pass[kind] = (4 if case else 2) ** self._old_news[kind] - 2
 
@@ -83,7 +85,7 @@ class Triage:
         if found.mismatch == HANGS_UP_AFTER_ERROR:
             self._target.hangs_up_after_errors = True
         if found.mismatch == CRASH or found.is_silence:
-            self._steer_around(case)
+            self._steer_around(case.cause)
         return self._is_asked_for(found) and self.casebook.add(case)
 
     def _is_asked_for(self, found: Difference) -> bool:
@@ -91,12 +93,12 @@ class Triage:
         entries = filter(None, (find_command(step.command) for step in found.steps))
         return found.mismatch == CRASH or any(entry.group in self._groups for entry in entries)
 
-    def _steer_around(self, case: Case) -> None:
+    def _steer_around(self, cause: Cause) -> None:
         """A crash or a timeout costs too much to meet again and again."""
-        name = case.cause.command
+        name = cause.command
         self._costly[name] += 1
-        if self._costly[name] == _COSTLY_REPEATS and case.cause.options:
-            self._target.avoided_options.setdefault(name, set()).update(case.cause.options)
+        if self._costly[name] == _COSTLY_REPEATS and cause.options:
+            self._target.avoided_options.setdefault(name, set()).update(cause.options)
         elif self._costly[name] >= _COSTLY_REPEATS:
             self._target.left_out[name] = "they crashed or hung too often"
 
@@ -124,7 +126,7 @@ class Triage:
                 replace(lead, mismatch=_BREAKS_SCRIPTS, culprit=culprit, steps=steps, client=0)
             )
         if self._target.process is not None:
-            self.lab.restart()
+            self._target.restart()
         else:
             self._target.left_out |= dict.fromkeys(_SCRIPT_RUNNERS, "a script broke all later ones")
         return True

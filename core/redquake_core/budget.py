@@ -10,6 +10,10 @@ class Budget:
         self._started_s = time.monotonic()
         self.runs_done = 0
 
+    def begin(self) -> None:
+        """Count the time from now, and not from when the budget was made."""
+        self._started_s = time.monotonic()
+
     def refund(self, seconds: float) -> None:
         """Leave out time that the budget does not cover, such as shrinking."""
         self._started_s += seconds

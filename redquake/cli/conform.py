@@ -16,6 +16,10 @@ Start = Annotated[
         help="Start the target ourselves, and again when it crashes. It is then disposable.",
     ),
 ]
+Bundled = Annotated[
+    bool,
+    typer.Option("--bundled", help="The bundled server, with restarts from its log and a replica."),
+]
 Disposable = Annotated[
     bool,
     typer.Option(
@@ -31,6 +35,7 @@ Profile = Annotated[
 def conform(
     url: Annotated[str | None, typer.Argument(metavar="[URL]")] = None,
     start: Start = None,
+    bundled: Bundled = False,
     only: Annotated[
         str | None, typer.Option(metavar="GROUP,..", help="Only these groups, such as list,hash.")
     ] = None,
@@ -76,7 +81,7 @@ def conform(
     if write_known:
         check_writable(write_known)
     with progress_bar(f"conformance, seed {plan.seed}") as progress:
-        outcome = conformance.conform(Aim(url, start, disposable, profile), plan, progress)
+        outcome = conformance.conform(Aim(url, start, bundled, disposable, profile), plan, progress)
     if write_known:
         result = outcome.result
         try:

@@ -23,6 +23,7 @@ def replay(
         typer.Option(metavar="URL", help="The server for a conformance story."),
     ] = None,
     start: conform.Start = None,
+    bundled: conform.Bundled = False,
     disposable: conform.Disposable = False,
     profile: conform.Profile = None,
     out: options.Out = options.DEFAULT_OUT,
@@ -44,10 +45,10 @@ def replay(
         from redquake_conformance.replay import replay as replay_commands
         from redquake_conformance.target.opening import Aim
 
-        if target is None and start is None:
+        if not (target or start or bundled):
             raise UsageError(f"{path} is a conformance story: give --target URL, or --start")
-        publish([replay_commands(story, Aim(target, start, disposable, profile))], out, as_json)
-    if target or start or disposable or profile:
+        publish([replay_commands(story, Aim(target, start, bundled, disposable, profile))], out, as_json)
+    if target or start or bundled or disposable or profile:
         raise UsageError(f"{path} is a chaos story, which plays in a world and takes no --target")
     publish([_replay_chaos(path, story, world)], out, as_json)
 

@@ -5,8 +5,18 @@ from redquake_conformance.generators.draw import Draw
 from redquake_conformance.generators.filling import filling_for
 from redquake_conformance.generators.grammar import Syntax
 from redquake_conformance.generators.pools.scripts import CANARY
+from redquake_conformance.readback import aspects_of, ways_to_read
 from redquake_conformance.safety import CALLING_SCRIPTS, NO_SUCH_COMMAND
-from redquake_conformance.steps import PING, Step, Words, keys_of, may_write
+from redquake_conformance.steps import (
+    PING,
+    RELOAD,
+    REPLICA,
+    RESTART,
+    Step,
+    Words,
+    keys_of,
+    may_write,
+)
 from redquake_reference.engine import Flag
 
 _SUBSCRIBERS = (5, 6)
@@ -287,3 +297,23 @@ def connection(c: Composer) -> Steps:
             yield from (c.step(*words) for words in (PING, PING, (b"CLIENT", b"REPLY", b"ON")))
     if draw.model.client(_ODD_CONNECTION).tracking is not None:
         yield c.step(b"CLIENT", b"TRACKING", b"OFF")
+
+
+def reload_from_log(c: Composer) -> Steps:
+    """The run then reads every key."""
+    for key in c.draw.keys_holding("none"):
+        yield from c.fill(c.typed_group(), key)
+    yield Step(c.free_client(), RESTART if c.draw.chance(0.06) else RELOAD)
+
+
+def compare_replica(c: Composer) -> Steps:
+    draw, target = c.draw, c.repertoire.target
+    draw.client = REPLICA
+    peek = draw.model.peeker(draw.database, draw.prefix)
+    reads = [
+        read
+        for key in draw.keys
+        for aspect in aspects_of(draw.value_of(key), target)
+        for read in next(ways_to_read(aspect, key, target, peek), [])
+    ]
+    yield from together(REPLICA, reads)

@@ -1,6 +1,6 @@
 """The commands that one search may send to its target."""
 
-from collections.abc import Collection
+from collections.abc import Sequence
 
 from redquake_conformance.generators.coverage import Coverage
 from redquake_conformance.generators.grammar import Syntax
@@ -26,7 +26,7 @@ def parse_groups(names: str | None) -> list[str]:
 
 
 class Repertoire:
-    def __init__(self, target: Target, groups: Collection[str]) -> None:
+    def __init__(self, target: Target, groups: Sequence[str]) -> None:
         self.target = target
         self.groups = groups
         self.coverage = Coverage()

@@ -8,7 +8,6 @@ from redquake_conformance.prefixing import new_prefix
 from redquake_conformance.replies import plain
 from redquake_conformance.safety import WHOLE_SERVER
 from redquake_conformance.target.connection import Breakage, Broken, Connection, Unreachable
-from redquake_conformance.target.process import START_SECONDS
 from redquake_conformance.target.target import Target
 from redquake_core.errors import UsageError
 from redquake_reference.engine.profiles import PROFILES
@@ -33,7 +32,7 @@ _CANNOT_WRITE = {
 def survey(target: Target, profile: str | None) -> None:
     """Raises UsageError if the target cannot be tested."""
     try:
-        wait_until_ready(target)
+        target.wait_until_ready()
         _check_writable(target)
         _identify(target, profile)
         _find_databases(target)
@@ -41,20 +40,6 @@ def survey(target: Target, profile: str | None) -> None:
         set_clock(target)
     except Unreachable as error:
         raise UsageError(f"cannot test {target.name}: {error}") from None
-
-
-def wait_until_ready(target: Target) -> None:
-    deadline_s = time.monotonic() + (START_SECONDS if target.process else 0)
-    while True:
-        answer = target.ask(b"PING")
-        starting = answer is Breakage.CLOSED or (
-            isinstance(answer, Error) and answer.code == "LOADING"
-        )
-        if not starting or time.monotonic() > deadline_s:
-            break
-        time.sleep(0.02)
-    if isinstance(answer, Breakage):
-        raise Unreachable(f"PING {answer}")
 
 
 def _check_writable(target: Target) -> None:
@@ -82,7 +67,7 @@ def _identify(target: Target, profile: str | None) -> None:
         raise Unreachable(_IS_A_CLUSTER)
     versions = dict(re.findall(r"^(\w{1,20})_version:(\d[\w.-]{0,30})", text, re.MULTILINE))
     # Others give a Redis version too, as the one that they imitate.
-    name = next((name for name in versions if name not in ("redis", "gcc")), "redis")
+    name = next((name for name in versions if name not in ("redis", "gcc", "redquake")), "redis")
     version = versions.get(name, "")
     target.server = f"{name} {version}" if version else ""
     own = f"{name}-{'.'.join(version.split('.')[:2])}"

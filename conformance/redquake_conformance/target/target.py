@@ -8,9 +8,9 @@ from dataclasses import dataclass, field
 from redquake_conformance.target.address import Address
 from redquake_conformance.target.clock import Clock
 from redquake_conformance.target.connection import Breakage, Broken, Connection, Unreachable
-from redquake_conformance.target.process import TargetProcess
+from redquake_conformance.target.process import START_SECONDS, TargetProcess
 from redquake_reference.engine.profiles import Quirk
-from redquake_reference.wire import Reply
+from redquake_reference.wire import Error, Reply
 
 PATIENT_SECONDS = 5.0
 
@@ -20,6 +20,7 @@ class Target:
     address: Address
     disposable: bool
     process: TargetProcess | None = None
+    replica: Address | None = None  # only the bundled server has one
     clock: Clock = field(default_factory=Clock)
 
     server: str = ""
@@ -83,6 +84,31 @@ class Target:
             self._tidier.close()
             self._tidier = None
 
+    def wait_until_ready(self) -> None:
+        deadline_s = time.monotonic() + (START_SECONDS if self.process else 0)
+        while _is_starting(answer := self.ask(b"PING")) and time.monotonic() < deadline_s:
+            time.sleep(0.02)
+        if isinstance(answer, Breakage):
+            raise Unreachable(f"PING {answer}")
+
+    def restart(self) -> None:
+        assert self.process is not None
+        self.close()
+        self.address = self.process.start()
+        self.wait_until_ready()
+        self.attach_replica()
+
+    def attach_replica(self) -> None:
+        if self.replica is not None:
+            primary = (str(part).encode() for part in self.address.endpoint)
+            with contextlib.closing(Connection(self.replica, PATIENT_SECONDS)) as connection:
+                connection.call(b"REPLICAOF", *primary)
+
+    def wait_for_replica(self) -> None:
+        """WAIT covers only what its own connection has written, so that writes something."""
+        key = b"redquake:barrier"
+        self.tidy([(b"SET", key, b""), (b"DEL", key), (b"WAIT", b"1", b"0")])
+
     def is_alive(self, timeout_s: float = PATIENT_SECONDS) -> bool:
         """Whether it answers a new connection. A dying process may accept one more."""
         for pause_s in (0, 0.05):
@@ -96,3 +122,7 @@ class Target:
                 if answer is not Breakage.CLOSED:
                     return True
         return False
+
+
+def _is_starting(answer: Reply | Breakage) -> bool:
+    return answer is Breakage.CLOSED or (isinstance(answer, Error) and answer.code == "LOADING")
