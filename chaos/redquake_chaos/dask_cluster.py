@@ -58,6 +58,7 @@ def _connect(address: str) -> Any:
         raise UsageError("--scheduler needs Dask: pip install 'redquake[dask]'") from None
     logging.getLogger("distributed").setLevel(logging.CRITICAL)  # we say it in one line
     try:
+        distributed.comm.resolve_address(address)  # a client that is half made cannot be closed
         with warnings.catch_warnings(action="ignore"):
             return distributed.Client(address, timeout=_CONNECT_TIMEOUT_S, set_as_default=False)
     except OSError:

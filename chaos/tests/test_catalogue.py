@@ -122,9 +122,8 @@ STORIES = {
 
 
 def replayed(name, steps):
-    return replay(
-        stage(name), story(*steps, scenario=name, settings=Settings(timeout_ms=500))
-    ).result
+    settings = Settings(timeout_ms=500) if "reentrant" in name else Settings()
+    return replay(stage(name), story(*steps, scenario=name, settings=settings)).result
 
 
 @pytest.mark.parametrize("name", STORIES)

@@ -47,6 +47,6 @@ SCENARIOS = (
         breaks=Weakness(
             "stalled", "Keys left by failed attempts deny everyone a majority until they expire."
         ),
-        longest_fault_ms=50,
+        longest_fault_ms=50,  # a late command and its late reply still beat the timeout
     ),
 )

@@ -6,6 +6,7 @@ from redquake_chaos.recipes.lock import LockRecipe
 from redquake_chaos.recipes.lock_token import DELETE_IF_OURS
 
 ATTEMPTS = 3
+SERVER_TIMEOUT_MS = 120  # so that one silent server does not use up the lease
 LONGEST_BACK_OFF_S = 0.02
 
 
@@ -14,9 +15,8 @@ class Redlock(LockRecipe):
 
     def __init__(self, env: Env) -> None:
         super().__init__(env)
-        # One silent server must not use up the lease.
-        timeout_ms = min(env.settings.timeout_ms, self.lease_ms // 10 + 1)
-        self.servers = [env.connection(name, timeout_ms) for name in env.system.running("server")]
+        names = env.system.running("server")
+        self.servers = [env.connection(name, SERVER_TIMEOUT_MS) for name in names]
         self.majority = len(self.servers) // 2 + 1
 
     async def acquire(self) -> bool:

@@ -19,7 +19,7 @@ Recipe = Callable[[Session, Sequence[Sequence[Word]]], Awaitable[list[Reply] | N
 
 _STEPS = ("append x", "read x", "append y", "read y")
 _TRANSACTIONS = tuple(
-    f"txn {', '.join(steps)}" for length in (1, 2) for steps in product(_STEPS, repeat=length)
+    f"txn {' and '.join(steps)}" for length in (1, 2) for steps in product(_STEPS, repeat=length)
 )
 
 
@@ -31,7 +31,7 @@ class ListAppendClient:
         self._steps: list[list[Any]] = []
 
     def value_for(self, operation: str) -> object:
-        steps = (step.split() for step in operation.removeprefix("txn ").split(", "))
+        steps = (step.split() for step in operation.removeprefix("txn ").split(" and "))
         self._steps = [
             ["r", key, None] if verb == "read" else ["append", key, next(self._values)]
             for verb, key in steps
@@ -62,7 +62,7 @@ class ListAppendWorkload(HoldsNothing):
         return ListAppendClient(self.recipe, env)
 
     def final_read(self, settings: Settings) -> Iterable[tuple[int, str]]:
-        return [(0, "txn read x, read y"), (0, "txn append x")]
+        return [(0, "txn read x and read y"), (0, "txn append x")]
 
     def wording(self, invoke: Event, completion: Event) -> Wording:
         wishes = [
