@@ -7,9 +7,8 @@ from dataclasses import dataclass
 from redquake_chaos.client import CommandError
 from redquake_chaos.env import Env
 from redquake_chaos.recipes.lock_service import LOCK, lock_client, nodes_in_turn, taken_at_its_word
-from redquake_chaos.recipes.lock_token import Token
 from redquake_chaos.workloads import Ending, Tenure, Wording, name_of
-from redquake_chaos.workloads.locks import LockWorkload
+from redquake_chaos.workloads.locks import tenures_in
 from redquake_checkers.lock_service import LOST
 from redquake_checkers.locks import REFUSED
 from redquake_core.chaos import Settings
@@ -99,8 +98,7 @@ class LockServiceWorkload:
         return Wording(asks, _acquiring(asks, completion))
 
     def tenures(self, history: Sequence[Event]) -> Iterable[Tenure]:
-        """They are read from the history alone, as for any lock."""
-        return LockWorkload(Token, self.description).tenures(history)
+        return tenures_in(history)
 
 
 def _acquiring(asks: str, completion: Event) -> Ending | None:
