@@ -56,7 +56,8 @@ def _connect(address: str) -> Any:
         distributed = importlib.import_module("distributed")
     except ImportError:
         raise UsageError("--scheduler needs Dask: pip install 'redquake[dask]'") from None
-    logging.getLogger("distributed").setLevel(logging.CRITICAL)  # we say it in one line
+    for handler in logging.getLogger("distributed").handlers:
+        handler.setLevel(logging.CRITICAL)  # what goes wrong is said in one line
     try:
         distributed.comm.resolve_address(address)  # a client that is half made cannot be closed
         with warnings.catch_warnings(action="ignore"):

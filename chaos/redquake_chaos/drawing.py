@@ -4,6 +4,7 @@ Menus stay under 100 entries. Hypothesis mixes larger integers from the source o
 into its draws, so with those a seed's stories would depend on what else had been imported.
 """
 
+import warnings
 from collections.abc import Mapping, Sequence
 from functools import cache
 from random import Random
@@ -11,6 +12,7 @@ from typing import Any, TypeVar
 
 import hypothesis
 from hypothesis import strategies
+from hypothesis.errors import HypothesisWarning
 from msgspec.structs import replace
 
 from redquake_chaos.fault_drawing import FAULTS, Cast, FaultChooser
@@ -40,7 +42,9 @@ def draw_stories(stage: Stage, seed: str, count: int) -> list[ChaosStory]:
     drawn: list[tuple[Settings, list[Step]]] = []
     casts = {nodes: rehearse(stage, nodes) for nodes in stage.scenario.systems}
 
-    with drawing_only(count + 1) as settings:
+    # Hypothesis warns if any thread uses `random` while it draws, as a Dask worker's others do.
+    quietly = warnings.catch_warnings(action="ignore", category=HypothesisWarning)
+    with quietly, drawing_only(count + 1) as settings:
 
         @hypothesis.seed(Random(seed).getrandbits(64))
         @settings

@@ -1,11 +1,8 @@
 """Bugs to plant in the lock service, to see that the `lock-service` search catches each."""
 
-from collections.abc import Callable
-from contextlib import AbstractContextManager
-from functools import partial
 from typing import Any
-from unittest.mock import patch
 
+from chaos.tests.planting import Bugs
 from redquake_reference.locks.consensus import Consensus
 from redquake_reference.locks.operations import Expires
 from redquake_reference.locks.raft.core import Raft, Role
@@ -18,42 +15,30 @@ from redquake_reference.locks.store import Store
 from redquake_reference.locks.table import LockTable
 from redquake_reference.storage import Journal
 
-BUGS: dict[str, Callable[[], AbstractContextManager[object]]] = {}
-
-_Wrapper = Callable[..., Any]  # gets the right method, then that method's arguments
+BUGS = Bugs()
 
 
-def _in_place_of(owner: type, method: str) -> Callable[[_Wrapper], _Wrapper]:
-    def register(bug: _Wrapper) -> _Wrapper:
-        right = getattr(owner, method)
-        name = bug.__name__.replace("_", "-")
-        BUGS[name] = partial(patch.object, owner, method, lambda *given: bug(right, *given))
-        return bug
-
-    return register
-
-
-@_in_place_of(Leadership, "propose")
+@BUGS.in_place_of(Leadership, "propose")
 def reply_before_majority(right: Any, leadership: Any, data: bytes) -> None:
     right(leadership, data)
     leadership._log.commit(leadership._log.last_index)
 
 
-@_in_place_of(Store, "load")
+@BUGS.in_place_of(Store, "load")
 def restart_forgets_term_and_vote(right: Any, store: Store) -> Any:
     durable = right(store)
     durable.ballot = Ballot()
     return durable
 
 
-@_in_place_of(Raft, "_vote")
+@BUGS.in_place_of(Raft, "_vote")
 def forgotten_vote(right: Any, raft: Any, *given: Any) -> Any:
     """It has forgotten by the time that the next candidate asks."""
     raft._voted_for = None
     return right(raft, *given)
 
 
-@_in_place_of(Consensus, "_confirm")
+@BUGS.in_place_of(Consensus, "_confirm")
 async def new_leaders_stale_read(right: Any, consensus: Any) -> Any:
     """It serves reads before the entry that opens its term is committed."""
     raft = consensus._raft
@@ -61,7 +46,7 @@ async def new_leaders_stale_read(right: Any, consensus: Any) -> Any:
     return is_new or await right(consensus)
 
 
-@_in_place_of(Consensus, "_confirm")
+@BUGS.in_place_of(Consensus, "_confirm")
 async def deposed_leaders_stale_read(right: Any, consensus: Any) -> Any:
     """Once it has committed in its term, it does not ask whether it still leads."""
     raft = consensus._raft
@@ -69,29 +54,29 @@ async def deposed_leaders_stale_read(right: Any, consensus: Any) -> Any:
     return is_sure or await right(consensus)
 
 
-@_in_place_of(Journal, "sync")
+@BUGS.in_place_of(Journal, "sync")
 def skipped_fsync(right: Any, journal: Journal) -> None:
     pass
 
 
-@_in_place_of(Log, "is_ahead_of")
+@BUGS.in_place_of(Log, "is_ahead_of")
 def vote_for_stale_log(right: Any, log: Log, last_index: int, last_term: int) -> bool:
     return False
 
 
-@_in_place_of(Session, "remember")
+@BUGS.in_place_of(Session, "remember")
 def repeat_applied_twice(right: Any, session: Session, request_id: int, answer: Any) -> None:
     if answer.is_acquire:  # a waiter's node looks these up
         right(session, request_id, answer)
 
 
-@_in_place_of(LockTable, "restore")
+@BUGS.in_place_of(LockTable, "restore")
 def snapshot_forgets_token_counter(right: Any, table: LockTable, snapshot: bytes) -> None:
     right(table, snapshot)
     table.state.last_token = max((lock.token for lock in table.state.locks.values()), default=0)
 
 
-@_in_place_of(Service, "_take_office")
+@BUGS.in_place_of(Service, "_take_office")
 def new_leader_ends_leases(right: Any, service: Any, term: int) -> None:
     right(service, term)
     for timer in service.table.state.spans:
@@ -100,7 +85,7 @@ def new_leader_ends_leases(right: Any, service: Any, term: int) -> None:
             service._countdowns.start(timer, 1)
 
 
-@_in_place_of(Log, "merge")
+@BUGS.in_place_of(Log, "merge")
 def conflict_not_overwritten(right: Any, log: Log, previous_index: int, entries: Any) -> None:
     held = max(0, log.last_index - previous_index)
     right(log, previous_index + held, entries[held:])

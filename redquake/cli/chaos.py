@@ -102,7 +102,9 @@ def run_scenarios(
                 outcomes.append(
                     search(stage, crew, seed=seed, seconds=seconds, runs=runs, progress=progress)
                 )
-            if stop_at_first and outcomes[-1].result.exit_code == EXIT_FINDING:
+            result = outcomes[-1].result
+            workers_are_lost = result.error is not None
+            if workers_are_lost or (stop_at_first and result.exit_code == EXIT_FINDING):
                 break
     return outcomes
 
