@@ -17,16 +17,14 @@ _TRIES = 12  # behind a proxy, a difference may need its keys on different shard
 class Acceptance:
     def __init__(self, known: Sequence[KnownDifference]) -> None:
         self._known = known
-        self._causes = {entry.cause for entry in known}
         self._gone: list[str] = []
 
     def accepts(self, case: Case) -> bool:
-        return bool({str(case.cause), str(case.cause.family)} & self._causes)
+        return any(case.cause.is_listed_as(entry.cause) for entry in self._known)
 
     def fixed(self, cases: Sequence[Case]) -> list[str]:
         """Those whose own story passes, and that the search has not met in another."""
-        met = {str(cause) for case in cases for cause in (case.cause, case.cause.family)}
-        return [cause for cause in self._gone if cause not in met]
+        return [text for text in self._gone if not any(c.cause.is_listed_as(text) for c in cases)]
 
     def retry(self, triage: Triage) -> None:
         """Play each one's story, which also spares the search from shrinking it again."""
@@ -53,7 +51,7 @@ def _shows(entry: KnownDifference, steps: list[Step], triage: Triage) -> bool:
     for read_back in (ReadBack.ALL, ReadBack.NONE):
         for found in triage.lab.play(steps, Trial(read_back, patience, expects_crash=crashes)):
             cause = Cause.of(found)
-            if entry.cause == str(cause) or entry.cause == str(cause.family):
+            if cause.is_listed_as(entry.cause):
                 triage.record(found, cause=cause.family if entry.cause[0] == ANY_COMMAND else cause)
                 return True
     return False

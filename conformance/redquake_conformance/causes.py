@@ -43,6 +43,22 @@ class Cause(NamedTuple):
             return Cause(ANY_COMMAND, (), self.mismatch)
         return None
 
+    def covers(self, other: "Cause") -> bool:
+        """A mistake that needs few options is also made, as a rule, when more are given."""
+        if self.command == ANY_COMMAND:
+            return self == other.family
+        same_mistake = (self.command, self.mismatch) == (other.command, other.mismatch)
+        return same_mistake and set(self.options) <= set(other.options)
+
+    def is_listed_as(self, text: str) -> bool:
+        """Whether a known-differences file's `text` covers this cause."""
+        subject, _, detail = text.partition(": ")
+        if detail != self.mismatch.detail:
+            return False
+        if subject == ANY_COMMAND or not f"{subject} ".startswith(f"{self.command} "):
+            return subject == ANY_COMMAND
+        return set(subject.removeprefix(self.command).split()) <= set(self.options)
+
     def __str__(self) -> str:
         """Known-differences files hold this text, so it must not change between releases."""
         return f"{' '.join((self.command, *self.options))}: {self.mismatch.detail}"
@@ -73,38 +89,27 @@ class Casebook:
         """Worst first."""
         return sorted(self._cases.values(), key=lambda case: case.rank)
 
-    def __contains__(self, cause: Cause) -> bool:
-        return cause in self._cases or cause.family in self._cases
-
-    def explaining(self, cause: Cause) -> Case | None:
-        """The case that a difference, before it is shrunk, most likely belongs to."""
-        if cause.family in self._cases:
-            return self._cases[cause.family]
-        return next(
-            (
-                case
-                for known, case in self._cases.items()
-                if (known.command, known.mismatch) == (cause.command, cause.mismatch)
-                and set(known.options) <= set(cause.options)
-            ),
-            None,
-        )
+    def covering(self, cause: Cause) -> Case | None:
+        return next((case for case in self._cases.values() if case.cause.covers(cause)), None)
 
     def add(self, case: Case) -> bool:
         """Whether its cause is new."""
-        family = case.cause.family
-        old = self._cases.get(family if family in self._cases else case.cause)
-        if old is not None:
+        if (old := self.covering(case.cause)) is not None:
             old.commands |= case.commands
             return False
-        self._cases[case.cause] = case
-        kin = [each for each in self._cases.values() if family and each.cause.family == family]
-        commands = {command for each in kin for command in each.commands}
-        if family is not None and (len(commands) >= _COMMANDS_IN_A_FAMILY or family == case.cause):
-            for each in kin:
-                del self._cases[each.cause]
+        family = case.cause.family
+        kin = [
+            each for each in (*self._cases.values(), case) if family and each.cause.family == family
+        ]
+        if (
+            family is not None
+            and len({each.cause.command for each in kin}) >= _COMMANDS_IN_A_FAMILY
+        ):
             plainest = min((each.difference for each in kin), key=_size)
-            self._cases[family] = Case(family, plainest, commands)
+            case = Case(family, plainest, case.commands)
+        for covered in [cause for cause in self._cases if case.cause.covers(cause)]:
+            case.commands |= self._cases.pop(covered).commands
+        self._cases[case.cause] = case
         return True
 
 

@@ -52,6 +52,8 @@ def moves_for(repertoire: Repertoire) -> dict[str, Move]:
         group: [partial(moves.burst, group=group)] * (1 + repertoire.weight(group) // 90)
         for group in (*TYPED_GROUPS, "generic", "server")
     }
+    for group in repertoire.typed_groups[:2]:
+        weighted[group].append(moves.sweep)
     for group in ("list", "sorted-set", "stream"):
         weighted[group].append(partial(moves.block, group=group))
     weighted["generic"] += [moves.expire, moves.dump_and_restore, moves.change_database]

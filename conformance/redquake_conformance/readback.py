@@ -76,7 +76,7 @@ _ASPECTS = {
         Aspect("stream details", [_by("XINFO STREAM @"), _FULL_INFO], dispensable=True),
         Aspect("consumer groups", [_by("XINFO GROUPS @"), _FULL_INFO], dispensable=True),
         Aspect(
-            "pending entries",
+            "consumer groups",
             [_for_each_group("XPENDING @ % - + 1000"), _FULL_INFO],
             dispensable=True,
         ),

@@ -6,7 +6,7 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from redquake_conformance.clients import Clients
-from redquake_conformance.compare import Mismatch
+from redquake_conformance.compare import WRONG_VALUE, Mismatch
 from redquake_conformance.difference import Difference, NotJudged
 from redquake_conformance.exchange import Exchange
 from redquake_conformance.judge import Judge
@@ -19,6 +19,7 @@ from redquake_conformance.steps import (
     LAST_DUMP,
     PING,
     REPLICA,
+    Setup,
     Step,
     Words,
     keys_of,
@@ -129,9 +130,7 @@ class Run:
         self._collect(self._exchange.play(batch, began_ms), began_ms)
 
         # A wrong value is often only the visible part of wrong data, which is the better finding.
-        wrong_value = (
-            self.judged and self.over and self.differences[-1].mismatch.severity == "value"
-        )
+        wrong_value = self.judged and self.over and self.differences[-1].mismatch == WRONG_VALUE
         if writes and (wrong_value or not self.over):
             named = [key for write in writes for key in keys_of(write)]
             everything = self.read_back is ReadBack.ALL or not named
@@ -145,7 +144,10 @@ class Run:
 
     def _writes(self, batch: list[Step]) -> list[Words]:
         """The commands that may change data when `batch` runs."""
-        commands = [step.command for step in batch]
+        wanted = (
+            step for step in batch if self.read_back is ReadBack.ALL or type(step) is not Setup
+        )
+        commands = [step.command for step in wanted]
         if self.model.client(batch[0].client).transaction is not None:
             if not any(name_of(command) in ("EXEC", "DISCARD", "RESET") for command in commands):
                 return []

@@ -87,6 +87,8 @@ def _simpler_commands(command: Words) -> Iterator[Words]:
 def _simpler_words_at(command: Words, at: int) -> Iterable[bytes]:
     word, name = command[at], name_of(command)
     keywords = KEYWORDS.get(name, [])
+    if OUR_NAME.match(word) and keys_of(command) and word not in keys_of(command):
+        return [b"a"]  # a key's name that has strayed into a value's place
     if word in keywords:
         return [b"a", *keywords[: keywords.index(word)]]
     # A time of 1 would make every try wait, and would be over before anyone had typed the story.

@@ -32,6 +32,10 @@ class Step(NamedTuple):
     inline: bool = False
 
 
+class Setup(Step):
+    """A step that only makes a key. A search does not read back after it: other steps test that."""
+
+
 def name_of(command: Sequence[bytes]) -> str:
     """Such as "GET" or "XINFO GROUPS"."""
     entry = find_command(command)

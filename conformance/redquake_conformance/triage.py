@@ -39,7 +39,7 @@ class Triage:
         if self._is_broken_for_good(lead) or (self._free_s <= 0 and self._budget.spent):
             return
         seeming = Cause.of(replace(lead, culprit=lead.blamed))
-        case = self.casebook.explaining(seeming)
+        case = self.casebook.covering(seeming)
         if case is not None and lead.aspect is not None and lead.aspect.dispensable:
             self._read_around(lead.aspect.name)
         if case is not None and case.cause == seeming.family:
@@ -76,7 +76,7 @@ class Triage:
         return self.record(found)
 
     def _is_old(self, found: Difference) -> bool:
-        return Cause.of(found) in self.casebook
+        return self.casebook.covering(Cause.of(found)) is not None
 
     def record(self, found: Difference, *, shrunk: bool = True, cause: Cause | None = None) -> bool:
         own = Cause.of(found)

@@ -8,7 +8,7 @@ from redquake_conformance.generators.draw import Draw
 from redquake_conformance.generators.filling import FILLINGS, filling_for
 from redquake_conformance.generators.grammar import Syntax
 from redquake_conformance.generators.repertoire import Repertoire
-from redquake_conformance.steps import PING, Step, Words
+from redquake_conformance.steps import PING, Setup, Step, Words
 from redquake_reference.engine import Flag, find_command
 
 Steps = Iterator[Step]
@@ -88,7 +88,10 @@ class Composer:
     ) -> Words:
         """The command, or a rival's if that is rarer; now and then in another case or damaged."""
         draw = self.draw
-        syntaxes = [syntax] if draw.chance(0.3) else [*[syntax] * _CANDIDATES, *rivals]
+        # A write takes two round trips, and a read a share of one.
+        is_dear = syntax is not None and Flag.READ not in syntax.entry.flags
+        tries = _CANDIDATES if is_dear else 1
+        syntaxes = [syntax] if draw.chance(0.25) else [*[syntax] * tries, *rivals[:tries]]
         draw.favoured_key = about
         candidates = [drawn for each in syntaxes if each and (drawn := self._candidate(each))]
         draw.favoured_key = None
@@ -142,7 +145,7 @@ class Composer:
         if draw.chance(0.7):
             name, lifetime = draw.pick(_TTLS)
             commands.append((name, key, lifetime))
-        yield from together(draw.client, commands)
+        yield from (Setup(*step) for step in together(draw.client, commands))
 
     def prepare(self, syntax: Syntax | None) -> Steps:
         """See that there is a key for `syntax` to work on. `prepared_key` may then name it."""

@@ -35,6 +35,8 @@ def _traits(command: Words, options: list[str], draw: Draw) -> Iterator[Hashable
     for at, key in enumerate(keys[:2]):
         yield at, draw.kind_of(key), bisect_left(_SIZE_STEPS, draw.size_of(key))
     is_big = any(draw.size_of(key) > 128 for key in keys)
+    hits = tuple(draw.hits[:2])
+    yield "hits", hits, is_big
     oddities = [
         (at, oddity)
         for at, word in enumerate(command[:_WORDS_LOOKED_AT])
@@ -43,12 +45,15 @@ def _traits(command: Words, options: list[str], draw: Draw) -> Iterator[Hashable
     for trait in (*options, *oddities):
         yield trait, *states[:1]
         yield trait, is_big
+        yield trait, hits
     yield from combinations((*options, *oddities[:2]), 2)
 
 
 def _oddity(word: bytes) -> str | None:
     if len(word) > 15:
         return "long" if len(word) > 64 else "huge"
+    if word.endswith(b"inf"):
+        return "infinite"
     if word in (b"", b"0"):
         return "zero" if word else "empty"
     return {b"-": "negative", b"(": "open"}.get(word[:1])

@@ -28,6 +28,7 @@ class Draw:
         self.option_rate = self.pick((0.25, 0.4, 0.6))
         self.big_rate = self.pick((0.0, 0.0, 0.15, 0.5))
         self.numbers_only = self.chance(0.15)  # for integer encodings, and for SORT
+        self.loves_infinity = self.chance(0.1)  # it takes two to make a NaN
         self.keys = list(KEYS[: self.pick((2, 3, 4, 5, 5))])
         if self.chance(0.1):
             self.keys.append(self.pick(_ODD_KEYS))
@@ -38,6 +39,7 @@ class Draw:
     def new_command(self) -> None:
         self.command_keys: list[bytes] = []
         self.group = b"g1"
+        self.hits: list[int] = []  # how often the key holds each member that was drawn
 
     def chance(self, probability: float) -> bool:
         return self.random.random() < probability
@@ -77,7 +79,7 @@ class Draw:
     def key(self, *kinds: str) -> bytes:
         """Mostly a key that holds one of `kinds`; else a missing one, or any at all."""
         luck = self.random.random()
-        if self.favoured_key and self.favoured_key not in self.command_keys and luck < 0.7:
+        if self.favoured_key and self.favoured_key not in self.command_keys and luck < 0.85:
             key = self.favoured_key
         elif not kinds or luck > 0.97 - self.fault_rate:
             key = self.pick(self.keys)

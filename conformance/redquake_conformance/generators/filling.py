@@ -11,16 +11,19 @@ from redquake_reference.engine.sorted_set import SortedSet
 
 Commands = Callable[[Draw, bytes], Iterator[Words]]
 
+EXTREME = 1.0  # as a `big_rate`: past the greater limits
+
 _BIG_SIZES = (17, 33, 65, 101, 127, 128, 129, 129, 130, 140, 257, 512, 513, 520)
 
 
 def _members(draw: Draw) -> list[bytes]:
     few = [texts.value(draw) for _ in range(draw.pick((1, 2, 3, 4, 5, 6, 8)))]
+    sizes = (70, 130, 140, 260, 520, 520) if draw.big_rate == EXTREME else _BIG_SIZES
     if not draw.chance(draw.big_rate):
         return few
     form = b"%d" if draw.numbers_only or draw.chance(0.3) else b"m%d"
-    many = [form % number for number in range(draw.pick(_BIG_SIZES))]
-    return many if draw.chance(0.5) else [*many[len(few) :], *few]
+    many = [form % number for number in range(draw.pick(sizes))]
+    return many if draw.chance(0.5) else [*many, *few]
 
 
 def _string(draw: Draw, key: bytes) -> Iterator[Words]:
@@ -30,7 +33,8 @@ def _string(draw: Draw, key: bytes) -> Iterator[Words]:
 
 def _list(draw: Draw, key: bytes) -> Iterator[Words]:
     items = _members(draw)
-    yield (b"RPUSH", key, *items, *items[: draw.pick((0, 0, 1, 3))])
+    repeats = [draw.pick(items[:3]) for _ in range(draw.pick((0, 1, 3, 5)))]
+    yield (b"RPUSH", key, *items, *repeats)
 
 
 def _set(draw: Draw, key: bytes) -> Iterator[Words]:
@@ -40,10 +44,11 @@ def _set(draw: Draw, key: bytes) -> Iterator[Words]:
 def _paired(name: bytes, pair: Callable[[Draw, bytes], Words]) -> Commands:
     def fill(draw: Draw, key: bytes) -> Iterator[Words]:
         members = _members(draw)
-        # One faulty word would spoil the whole command.
+        # One faulty word would spoil the whole command, and many long ones would bloat it.
         fault_rate, draw.fault_rate = draw.fault_rate, 0
+        draw.big_rate, big_rate = min(draw.big_rate, 4 / len(members)), draw.big_rate
         words = [word for member in members for word in pair(draw, member)]
-        draw.fault_rate = fault_rate
+        draw.fault_rate, draw.big_rate = fault_rate, big_rate
         yield (name, key, *words)
 
     return fill
@@ -54,9 +59,10 @@ def _field(draw: Draw, name: bytes) -> Words:
 
 
 def _stream(draw: Draw, key: bytes) -> Iterator[Words]:
-    big = draw.chance(draw.big_rate / 6)
+    big = draw.big_rate == EXTREME or draw.chance(draw.big_rate / 10)
     for number in range(1, draw.pick((101, 130) if big else (1, 2, 3, 4, 6)) + 1):
-        yield (b"XADD", key, b"%d-%d" % (number // 2 + 1, number), b"f", texts.value(draw))
+        value = texts.value(draw) if number < 7 else b"a"
+        yield (b"XADD", key, b"%d-%d" % (number // 2 + 1, number), b"f", value)
     if draw.chance(0.85):
         yield (b"XGROUP", b"CREATE", key, b"g1", b"0")
         for consumer in (b"c1", b"c2")[: draw.between(0, 2)]:

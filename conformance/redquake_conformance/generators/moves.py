@@ -1,8 +1,10 @@
 """Moves: the patterns of commands in which bugs hide. Uniform random commands miss most of them."""
 
+import math
+
 from redquake_conformance.generators.composer import Composer, Steps, together
 from redquake_conformance.generators.draw import Draw
-from redquake_conformance.generators.filling import filling_for
+from redquake_conformance.generators.filling import EXTREME, filling_for
 from redquake_conformance.generators.grammar import Syntax
 from redquake_conformance.generators.pools.scripts import CANARY
 from redquake_conformance.readback import aspects_of, ways_to_read
@@ -36,8 +38,35 @@ def burst(c: Composer, group: str) -> Steps:
         step = c.command(syntax, c.prepared_key, rivals=_rivals(c, group))
         # Nothing has to be read back after a read, so it can share a write with what follows.
         yield step._replace(pipelined=not may_write(step.command))
-        if c.draw.chance(0.06):  # the second time, it often has nothing to do
+        if not may_write(step.command):
+            yield from _more_reads(c, syntax)
+        elif c.draw.chance(0.06):  # the second time, it often has nothing to do
             yield step
+
+
+def _more_reads(c: Composer, syntax: Syntax | None) -> Steps:
+    if syntax is not None and Flag.READ in syntax.entry.flags:
+        for _ in range(syntax.weight // 2):
+            yield c.command(syntax, c.prepared_key)._replace(pipelined=True)
+
+
+def sweep(c: Composer) -> Steps:
+    """Every command of a group, on one key that is past some limit of size."""
+    draw, group = c.draw, c.repertoire.next_to_sweep()
+    syntaxes = c.repertoire.of(group)
+    syntaxes = draw.random.sample(syntaxes, len(syntaxes))
+    syntaxes.sort(key=lambda syntax: Flag.READ not in syntax.entry.flags)
+    key, size = draw.pick(draw.keys), math.inf
+    c.free_client()
+    for syntax in syntaxes:
+        if draw.size_of(key) <= size * 0.8:
+            usual, draw.big_rate = draw.big_rate, EXTREME
+            yield from c.fill(group, key)
+            draw.big_rate, size = usual, draw.size_of(key)
+        if Flag.READ in syntax.entry.flags:
+            yield from (c.command(syntax, key)._replace(pipelined=True) for _ in range(2))
+        elif filling_for(syntax) != "one score":
+            yield c.command(syntax, key)
 
 
 def _rivals(c: Composer, group: str, *, writes: bool = False) -> list[Syntax]:

@@ -1,8 +1,10 @@
 """The commands that one search may send to its target."""
 
 from collections.abc import Sequence
+from itertools import cycle
 
 from redquake_conformance.generators.coverage import Coverage
+from redquake_conformance.generators.filling import FILLINGS
 from redquake_conformance.generators.grammar import Syntax
 from redquake_conformance.generators.syntax import SYNTAXES
 from redquake_conformance.target.target import Target
@@ -32,6 +34,7 @@ class Repertoire:
         self.coverage = Coverage()
         # Transactions, scripts and the generic commands need data of some type to work on.
         self.typed_groups = [group for group in TYPED_GROUPS if group in groups] or TYPED_GROUPS[:5]
+        self._sweep_order = cycle([g for g in self.typed_groups if g in FILLINGS] or ["string"])
         self._by_group = {
             group: [syntax for syntax in SYNTAXES if syntax.entry.group == group]
             for group in GROUPS
@@ -44,6 +47,9 @@ class Repertoire:
 
     def weight(self, group: str) -> int:
         return sum(syntax.weight for syntax in self.of(group))
+
+    def next_to_sweep(self) -> str:
+        return next(self._sweep_order)
 
     def hunger(self, group: str) -> float:
         """Above 1 if the search has sent less of this group than its share, and below if more."""

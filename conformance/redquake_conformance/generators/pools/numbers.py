@@ -37,7 +37,7 @@ def index(draw: Draw) -> bytes:
 @pool
 def count(draw: Draw) -> bytes:
     size = draw.size
-    usual = (0, 1, 1, 2, 2, 3, size, size + 1, draw.between(1, size + 1))
+    usual = (0, 1, 1, 1, 2, 2, 3, size, size + 1, draw.between(1, size + 1))
     return draw.mix(
         [_digits(draw.pick(usual))], (b"0", b"1000", b"-1", *INT64_EDGES), (b"-1", *NOT_INTEGERS)
     )

@@ -7,12 +7,14 @@ from redquake_conformance.generators.pools.texts import member
 
 _SCORES = menu("0 1 1 2 2 3 5 -1 -2 1.5 2.5 -0.5 10")
 _SCORE_EDGES = menu(
-    "inf -inf +inf inf -inf 0.1 0.2 1e17 1e308 -1e308 5e-324 -0 .5 1. 1e2 9007199254740993"
+    "inf -inf +inf inf -inf inf -inf 0.1 0.2 1e17 1e308 -1e308 5e-324 -0 .5 1. 1e2 9007199254740993"
     " 1.0000000000000002 123456789.123456789 Infinity"
 )
 
 
 def any_score(draw: Draw) -> bytes:
+    if draw.loves_infinity and draw.chance(0.4):
+        return draw.pick((b"inf", b"-inf"))
     return draw.mix(_SCORES, _SCORE_EDGES, (b"1e400", *NOT_FLOATS))
 
 
@@ -20,7 +22,8 @@ def any_score(draw: Draw) -> bytes:
 def score(draw: Draw) -> bytes:
     if draw.chance(0.35) and (held := draw.peek(b"ZRANGE", b"0", b"-1", b"WITHSCORES")):
         chosen: bytes = draw.pick(held[1::2])
-        return chosen
+        opposite = chosen[1:] if chosen.startswith(b"-") else b"-" + chosen
+        return opposite if draw.chance(0.2) else chosen
     return any_score(draw)
 
 

@@ -4,23 +4,21 @@ from redquake_conformance.generators.draw import Draw
 from redquake_conformance.generators.pools.numbers import INT64_EDGES
 from redquake_conformance.generators.pools.registry import menu, pool
 from redquake_conformance.steps import LAST_DUMP
+from redquake_reference.engine.hash import Hash
+from redquake_reference.engine.set import Set
+from redquake_reference.engine.sorted_set import SortedSet
+from redquake_reference.engine.values import List
 
 LETTERS = menu("a a b b c d")
 _NUMBERS = menu("1 1 2 2 3 4 5 10 0 -1 -20 100")
 _ODD = (
-    *(b"", b"", b"", b"a b", b" a", b"a\r\nb", b"\x00", b"a\x00b", b"\xff\xfe", "é€".encode()),
+    *(b"a b", b" a", b"a\r\nb", b"\x00", b"a\x00b", b"\xff\xfe", "é€".encode()),
     *menu("A B ab aa ba abc 01 +1 -0 1.0 1.5 1e2 inf 32768 -32769 127 128 4096 nil OK *"),
     *INT64_EDGES[:2],
     *menu("9223372036854775808 2147483648"),
 )
 # Where servers change their encoding, or their buffers end.
 _LENGTH_LIMITS = (20, 32, 44, 64, 64, 64, 128, 256, 512, 1024, 4096, 8192, 16384, 32768, 65536)
-_MEMBER_LISTINGS = {
-    "list": (b"LRANGE", b"0", b"-1"),
-    "hash": (b"HKEYS",),
-    "set": (b"SMEMBERS",),
-    "zset": (b"ZRANGE", b"0", b"-1"),
-}
 
 
 def long_text(draw: Draw) -> bytes:
@@ -34,6 +32,8 @@ def long_text(draw: Draw) -> bytes:
 def value(draw: Draw) -> bytes:
     if draw.chance(draw.big_rate / 4):
         return long_text(draw)
+    if draw.chance(draw.edge_rate / 3):
+        return b""
     if draw.numbers_only:
         return draw.mix(_NUMBERS, (*INT64_EDGES, b"32768", b"1.5", b"01"))
     return draw.mix(LETTERS if draw.chance(0.65) else _NUMBERS, _ODD)
@@ -44,19 +44,25 @@ def text(draw: Draw) -> bytes:
     """A string's value: often long enough to have ranges, bits and common subsequences."""
     if draw.numbers_only or draw.chance(0.55):
         return value(draw)
-    alphabet = draw.pick((b"abc", b"abcdefgh", b"\x00\xff", b"\x00\x01\x80\xf0\xff"))
+    alphabet = draw.pick(
+        (b"abc", b"abcdefgh", b"\x00\xff", b"\xff", b"\x00", b"\x00\x01\x80\xf0\xff")
+    )
     return bytes(draw.random.choices(alphabet, k=draw.between(2, 18)))
 
 
 @pool
 def member(draw: Draw) -> bytes:
-    """As often as not, one that the command's first key holds."""
-    if draw.command_keys and draw.chance(0.55):
-        listing = _MEMBER_LISTINGS.get(draw.kind_of(draw.command_keys[0]))
-        if listing and (members := draw.peek(*listing)):
-            chosen: bytes = draw.pick([draw.pick(members), draw.pick(members), members[-1]])
-            return chosen
-    return value(draw)
+    """Mostly one that the command's first key holds."""
+    held = draw.value_of(draw.command_keys[0]) if draw.command_keys else None
+    members = list(held) if isinstance(held, List | Hash | Set | SortedSet) else []
+    if members and draw.chance(0.7):
+        chosen = draw.pick(
+            [draw.pick(members), draw.pick(members), draw.pick(members), members[-1]]
+        )
+    else:
+        chosen = value(draw)
+    draw.hits.append(min(3, members.count(chosen)))
+    return chosen
 
 
 @pool

@@ -32,7 +32,8 @@ def restore(ctx: Context, key: bytes, ttl_word: bytes, payload: bytes, *words: b
         raise Error(f"ERR {error}") from None
     deadline_ms = ttl_ms if b"ABSTTL" in given else FromClock(ctx.now_ms + ttl_ms)
     ctx.db.delete(key)
-    # In Redis, a deadline past the 64-bit range wraps round to the past.
+    if deadline_ms > INT64_MAX:
+        ctx.unspecified()  # the sum overflows in C: Redis's build drops the key, Valkey's keeps it
     if ttl_ms == 0 or ctx.now_ms < deadline_ms <= INT64_MAX:
         ctx.db.put(key, value, deadline_ms if ttl_ms else None)
         ctx.db.used_ms[key] = max(0, ctx.now_ms - 1000 * given.get(b"IDLETIME", 0))
