@@ -45,10 +45,6 @@ def listed(words: Sequence[str], conjunction: str = "and", most: int = 8) -> str
     return f"{', '.join(others)} {conjunction} {last}" if others else last
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count} {noun}" if count == 1 else f"{count} {noun}s"
-
-
 def _text(operation: Operation) -> str:
     f, value = to_json(operation.f or "txn"), operation.value
     if f == "txn" and _is_transaction(value):

@@ -1,9 +1,14 @@
-"""Keeps users' text from acting as anything else, and passwords out of it."""
+"""Text for people to read: counts in words, and users' text made harmless."""
 
 import re
 
 _URL_PASSWORD = re.compile(r"(://[^:/@\s]*:).*@|(://)[^:/@\s]+@")
 _QUERY_PASSWORD = re.compile(r"(pass(?:word)?=)[^&\s]*", re.IGNORECASE)
+
+
+def counted(count: int, noun: str, plural: str | None = None) -> str:
+    """Such as "1 story" or "1,200 operations"."""
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
 
 
 def printable(text: str) -> str:

@@ -7,11 +7,11 @@ import jinja2
 from markupsafe import Markup
 
 from redquake_core.results import Result
-from redquake_core.text import printable
+from redquake_core.text import counted, printable
 from redquake_core.verdict import Outcome
 from redquake_core.version import VERSION
 from redquake_reports.kinds import kind_name, kind_of, summary_of
-from redquake_reports.parts import counted, replay_command
+from redquake_reports.parts import replay_command
 from redquake_reports.status import Status, headline, status_of, tally, worst_status
 
 

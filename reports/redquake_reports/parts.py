@@ -27,11 +27,6 @@ class Case:
     details: tuple[str, ...] = ()  # lines
 
 
-def counted(count: int, noun: str, plural: str | None = None) -> str:
-    """Such as "1 story" or "1,200 operations"."""
-    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
-
-
 def replay_command(folder: Path, story: str, *options: str) -> str:
     """The shell line that plays a story, given its path within the output folder."""
     path = str(folder / story)

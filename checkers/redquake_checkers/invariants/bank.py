@@ -8,8 +8,9 @@ from redquake_checkers.invariants.amounts import Amount, exact
 from redquake_checkers.judgement import Judgement
 from redquake_checkers.operations import Operation
 from redquake_checkers.values import SEQUENCES, is_number, show
-from redquake_checkers.witness import counted, finding, named
+from redquake_checkers.witness import finding, named
 from redquake_core.check import CheckFinding
+from redquake_core.text import counted
 
 METHOD = "totals"
 

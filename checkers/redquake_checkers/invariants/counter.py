@@ -9,7 +9,8 @@ from redquake_checkers.invariants.amounts import Amount, exact
 from redquake_checkers.judgement import Judgement
 from redquake_checkers.operations import Operation
 from redquake_checkers.values import is_number
-from redquake_checkers.witness import counted, finding, named
+from redquake_checkers.witness import finding, named
+from redquake_core.text import counted
 
 METHOD = "bounds"
 

@@ -7,8 +7,9 @@ from redquake_checkers.checker import Checker, Settings, Shape
 from redquake_checkers.judgement import Judgement
 from redquake_checkers.operations import Operation
 from redquake_checkers.values import freeze, show
-from redquake_checkers.witness import counted, finding, listed, named
+from redquake_checkers.witness import finding, listed, named
 from redquake_core.check import CheckFinding
+from redquake_core.text import counted
 
 METHOD = "last read"
 

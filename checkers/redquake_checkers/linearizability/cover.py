@@ -6,8 +6,9 @@ from operator import attrgetter
 
 from redquake_checkers.linearizability.items import Item, Traffic
 from redquake_checkers.operations import NEVER, Operation
-from redquake_checkers.witness import NOT_LINEARIZABLE, counted, finding, named
+from redquake_checkers.witness import NOT_LINEARIZABLE, finding, named
 from redquake_core.check import CheckFinding
+from redquake_core.text import counted
 
 _MAX_ITEMS_SHOWN = 4
 

@@ -9,8 +9,9 @@ from redquake_checkers.linearizability.excerpt import Excerpt
 from redquake_checkers.linearizability.machine import Effect, Machine, Step
 from redquake_checkers.linearizability.search import Search, Stalled
 from redquake_checkers.operations import NEVER, Operation
-from redquake_checkers.witness import NOT_LINEARIZABLE, counted, finding, listed, named
+from redquake_checkers.witness import NOT_LINEARIZABLE, finding, listed, named
 from redquake_core.check import CheckFinding
+from redquake_core.text import counted
 
 METHOD = "search"
 

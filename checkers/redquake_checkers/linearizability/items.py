@@ -10,8 +10,9 @@ import msgspec
 from redquake_checkers.limits import Limits
 from redquake_checkers.operations import NEVER, Operation
 from redquake_checkers.values import freeze, show
-from redquake_checkers.witness import NOT_LINEARIZABLE, counted, finding, listed, named
+from redquake_checkers.witness import NOT_LINEARIZABLE, finding, listed, named
 from redquake_core.check import CheckFinding
+from redquake_core.text import counted
 
 METHOD = "intervals"
 

@@ -7,7 +7,7 @@ from redquake_checkers.judgement import Judgement
 from redquake_checkers.linearizability.decide import decide
 from redquake_checkers.linearizability.machine import Action, Effect, Machine, State, Step
 from redquake_checkers.operations import Operation
-from redquake_checkers.witness import counted
+from redquake_core.text import counted
 
 
 class _Mutex(Machine):

@@ -18,8 +18,9 @@ from redquake_checkers.linearizability.items import METHOD, Item, Traffic, follo
 from redquake_checkers.linearizability.queue_search import Queue, possible_enqueues
 from redquake_checkers.operations import NEVER, Operation
 from redquake_checkers.values import is_number, is_pair
-from redquake_checkers.witness import NOT_LINEARIZABLE, counted, finding, listed, named
+from redquake_checkers.witness import NOT_LINEARIZABLE, finding, listed, named
 from redquake_core.check import CheckFinding
+from redquake_core.text import counted
 
 _MAX_SHOWN = 4
 

@@ -4,8 +4,9 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 from redquake_core.chaos import ANY_ANOMALY, ChaosFinding, ChaosResult
+from redquake_core.text import counted
 from redquake_core.verdict import EXIT_FINDING, Outcome
-from redquake_reports.parts import Case, Line, counted, replay_command
+from redquake_reports.parts import Case, Line, replay_command
 from redquake_reports.timeline import lay_out
 
 TIMING_DEPENDENT = (

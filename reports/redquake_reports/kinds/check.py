@@ -4,9 +4,10 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 from redquake_core.check import CheckFinding, CheckResult, WitnessOperation
+from redquake_core.text import counted
 from redquake_core.verdict import Outcome
 from redquake_reports.kinds.check_drawings import draw_cycle, draw_timeline
-from redquake_reports.parts import Case, Line, counted
+from redquake_reports.parts import Case, Line
 
 _OUTCOMES = {"ok": "ok", "fail": "failed", "info": "crashed"}
 

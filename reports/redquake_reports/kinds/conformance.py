@@ -6,8 +6,9 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 from redquake_core.conformance import CommandTally, ConformanceFinding, ConformanceResult
+from redquake_core.text import counted
 from redquake_core.verdict import Outcome
-from redquake_reports.parts import Case, Line, counted, replay_command
+from redquake_reports.parts import Case, Line, replay_command
 
 _SEVERITIES = {
     "crash": "crash",
