@@ -20,7 +20,18 @@ from redquake_chaos.player import Stage
 from redquake_chaos.rehearsal import rehearse
 from redquake_core.chaos import ChaosStory, Settings
 from redquake_core.drawing import drawing_only
-from redquake_core.steps import Await, Burst, Crash, Operation, Partition, Pause, PowerLoss, Step
+from redquake_core.steps import (
+    Await,
+    Burst,
+    Crash,
+    Delay,
+    DropReply,
+    Operation,
+    Partition,
+    Pause,
+    PowerLoss,
+    Step,
+)
 
 T = TypeVar("T")
 
@@ -33,6 +44,8 @@ _STEP_KINDS = ("operation",) * 4 + ("burst",) + ("fault",) * 3
 _STEP_KINDS_UNDER_LOAD = ("operation",) + ("fault",) * 3
 _LOAD_COUNTS = (60, 120)
 _LOAD_OUTLASTS_MS = 3000
+_RECURRENCES = (0, 3, 7)
+_COMMANDS_BETWEEN_RECURRENCES = 2
 _BURST_COUNTS = (10, 30, 60)
 _BURST_SPACINGS_MS = (5, 100, 300)
 
@@ -103,12 +116,20 @@ def _plots(
             election_is_due = False
             steps.append(Await())
         steps.append(replace(step(), gap_ms=pick(gaps_ms)))
+        if under_load and isinstance(last := steps[-1], Delay | DropReply):
+            steps += _recurring(last, pick(_RECURRENCES))
         election_is_due = election_is_due or _may_unseat(steps[-1], cast)
     if under_load:
         count = pick(_LOAD_COUNTS)
         lasting_ms = sum(step.gap_ms for step in steps) + _LOAD_OUTLASTS_MS
         steps.insert(0, Burst(seed=0, count=count, spacing_ms=lasting_ms // count))
     return settings, steps
+
+
+def _recurring(fault: Delay | DropReply, times: int) -> list[Step]:
+    """One command in many is the one that matters, so a bad link may strike again and again."""
+    skips = (fault.cue.skip + _COMMANDS_BETWEEN_RECURRENCES * n for n in range(1, times + 1))
+    return [replace(fault, gap_ms=0, cue=replace(fault.cue, skip=skip)) for skip in skips]
 
 
 def _may_unseat(step: Step, cast: Cast) -> bool:

@@ -25,6 +25,7 @@ T = TypeVar("T")
 
 # Times lie on both sides of each lease and timeout.
 _DURATIONS_MS = (10, 100, 700, 1500, 2100, 2500, 3000, 4000, 6000)
+_DELAYS_MS = (*_DURATIONS_MS, 600, 800, 1000)  # these come just after a client has given up
 _DOWNTIMES_MS = (10, 10, 100, 100, 700, 1500, 3000)
 _JUMPS_MS = (2100, 1000, 5000, 60_000, 100, -100, -1000, -2100)
 _CUE_SHAPES = [(before, skip) for skip in (0, 0, 0, 1, 2) for before in (True, False)]
@@ -149,7 +150,7 @@ FAULTS: dict[str, Callable[[FaultChooser], Fault]] = {
     "reset": lambda choose: Reset(**choose.pick((choose.at_host, choose.at_connection))()),
     "delay": lambda choose: Delay(
         **choose.at_connection(),
-        duration_ms=choose.duration_ms(),
+        duration_ms=choose.duration_ms(_DELAYS_MS),
         split_at=choose.pick((0, 0, 0, 1, 3, 9, 20)),
     ),
     "drop-reply": lambda choose: DropReply(

@@ -121,7 +121,7 @@ def test_a_race_is_not_sturdy():
 def test_shrinking_opens_bursts_and_stays_sturdy():
     plain = stage("lock-plain-delete")
     noisy = replace(
-        LATE_DELETE, steps=(*LATE_DELETE.steps[:3], Burst(seed=1, count=60, spacing_ms=100))
+        LATE_DELETE, steps=(*LATE_DELETE.steps[:3], Burst(seed=2, count=60, spacing_ms=100))
     )
     shrunk = shrink(plain, [noisy], "two-holders", interrupted=lambda: False)
     assert [step.kind for step in shrunk.steps].count("operation") == 4
