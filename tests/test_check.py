@@ -52,6 +52,28 @@ def test_each_file_is_judged_in_order_and_the_worst_sets_the_exit_code(redquake,
     assert not (tmp_path / "redquake-report").exists()
 
 
+def test_x_stops_at_the_first_invalid_file_and_jobs_is_accepted(redquake, save):
+    files = save("idle", "0 invoke read"), save("bad", "0 does read 1"), "absent"
+    run = redquake("check", *files, "--model", "cas-register", "-x", "--jobs", 2, "--json")
+    assert [result["name"] for result in json.loads(run.stdout)["results"]] == ["idle", "bad"]
+    assert run.returncode == 1
+
+
+@pytest.mark.parametrize(("appends", "drawn"), [(20, 21), (80, 9)])
+def test_a_long_witness_is_whole_in_the_report_and_short_in_the_terminal(
+    redquake, save, tmp_path, appends, drawn
+):
+    name = save("h", '0 does append "a"\n' * appends + '0 does get "b"')
+    run = redquake("check", name, "--model", "kv", "--out", "out")
+    (result,) = json.loads((tmp_path / "out/results.json").read_text())["results"]
+    (finding,) = result["findings"]
+    assert (len(finding["operations"]), len(finding["more_operations"])) == (9, appends - 8)
+    page = (tmp_path / "out/index.html").read_text()
+    assert (page.count("<td><code>"), page.count('class="span ')) == (appends + 1, drawn)
+    assert run.stdout.count("process 0") == 9
+    assert f"and {appends - 8} more operations" in run.stdout
+
+
 def test_gzip_on_stdin_with_an_initial_value(redquake, tmp_path):
     log = b"INFO  jepsen.util - 0\t:invoke\t:read\tnil\nINFO  jepsen.util - 0\t:ok\t:read\t[0 :a]\n"
     (tmp_path / "log").write_bytes(gzip.compress(log))

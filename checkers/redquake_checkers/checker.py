@@ -29,6 +29,7 @@ class Checker:
     judge: Callable[[list[Operation], Settings], Judgement]  # one key's operations, one or more ok
     shapes: Mapping[str | None, Shape | None] | None  # for each known `f`; None knows any
     queries: Container[str | None] = ()  # those whose value is in the completion
+    reads: Callable[[Operation], bool] = lambda query: True  # a transaction might only write
     initial: Shape | None = None  # None if the model takes no initial value
     tells_pairs: bool = True  # whether the shapes tell `[key value]` from a list of two
     transactional: bool = False  # then it takes a consistency level, and is never split by key

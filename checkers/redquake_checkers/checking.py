@@ -124,15 +124,22 @@ def _judge(
         return Judgement.unknown("the history has no operations")
     parts = split_by_key(operations, checker, independent, settings.limits)
     _check_shapes(settings.limits.paced(operations), checker)
-    tested = [part for part in parts if any(operation.type == "ok" for operation in part)]
-    if not tested:
-        return Judgement.unknown("no operation succeeded")
-    parts_to_judge = [partial(checker.judge, part, settings) for part in tested]
+    parts_to_judge = [partial(_judge_part, part, checker, settings) for part in parts]
     judgement = judge_parts(parts_to_judge, settings.limits)
-    has_read = any(op.type == "ok" and op.f in checker.queries for op in operations)
-    if judgement.verdict == "valid" and checker.queries and not has_read:
+    if judgement.verdict == "valid" and checker.queries and not _has_read(operations, checker):
         judgement.reason = "but nothing was read back"
     return judgement
+
+
+def _judge_part(operations: list[Operation], checker: Checker, settings: Settings) -> Judgement:
+    if not any(operation.type == "ok" for operation in operations):
+        return Judgement.unknown("no operation succeeded")
+    return checker.judge(operations, settings)
+
+
+def _has_read(operations: list[Operation], checker: Checker) -> bool:
+    queries = (op for op in operations if op.type == "ok" and op.f in checker.queries)
+    return any(map(checker.reads, queries))
 
 
 def _check_shapes(operations: Iterable[Operation], checker: Checker) -> None:

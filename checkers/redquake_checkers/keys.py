@@ -119,4 +119,7 @@ def judge_parts(parts: Sequence[Callable[[], Judgement]], limits: Limits) -> Jud
     valid = [judgement for judgement in judgements if judgement.verdict == "valid"]
     if not valid:
         return judgements[0]
-    return Judgement.of([], ", ".join(sorted({each.method for each in valid if each.method})))
+    whole = Judgement.of([], ", ".join(sorted({each.method for each in valid if each.method})))
+    if untested := len(judgements) - len(valid):
+        whole.reason = f"but nothing was tested on {untested:,} of the {len(judgements):,} keys"
+    return whole

@@ -8,6 +8,8 @@ from redquake_core.check import CheckFinding, Dependency, WitnessOperation
 
 NOT_LINEARIZABLE = "not-linearizable"
 
+_MAX_STATES = 12
+
 
 def finding(
     anomaly: str,
@@ -17,6 +19,7 @@ def finding(
     culprit: Operation | None = None,
     states: Iterable[str] = (),
     cycle: Iterable[Dependency] = (),
+    more: Iterable[Operation] = (),
 ) -> CheckFinding:
     by_call = {operation.call: operation for operation in operations}
     if culprit is not None:
@@ -26,8 +29,9 @@ def finding(
         sentences=list(sentences),
         operations=[_witness(by_call[call]) for call in sorted(by_call)],
         culprit=None if culprit is None else culprit.call,
-        states=list(states),
+        states=list(states)[:_MAX_STATES],
         cycle=list(cycle),
+        more_operations=list(map(_witness, sorted(more, key=lambda operation: operation.call))),
     )
 
 

@@ -86,3 +86,8 @@ def test_a_lost_element_is_shown_with_its_add():
 )
 def test_without_a_telling_read_nothing_was_tested(model, text):
     assert verdict(model, text) == "unknown"
+
+
+def test_a_bank_whose_reads_found_no_account_tested_nothing():
+    assert judged("bank", "0 does read {}").verdict == "unknown"
+    assert judged("bank", "0 does read {}", initial=10).verdict == "invalid"

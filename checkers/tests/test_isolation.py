@@ -59,6 +59,7 @@ def test_list_anomalies(anomaly, first_level, transactions):
     ("anomaly", "first_level", "transactions"),
     [
         ("garbage-read", "read-uncommitted", ["w x 1", "r x 1.0"]),
+        ("G0", "read-uncommitted", ["w x 1, r y 2, w y 1", "r x 1, w x 2, w y 2"]),
         ("G1a", "read-committed", ["!w x 1", "r x 1"]),
         ("G1b", "read-committed", ["w x 1, w x 2", "r x 1"]),
         ("G1c", "read-committed", ["w x 1, r y 1", "w y 1, r x 1"]),
@@ -66,6 +67,7 @@ def test_list_anomalies(anomaly, first_level, transactions):
         ("lost-update", "snapshot-isolation", ["w x 1", "r x 1, w x 2", "r x 1, w x 3"]),
         ("G-single", "snapshot-isolation", ["w x 1, w y 1", "r x nil, r y 1"]),
         ("G-single", "snapshot-isolation", ["w x 1, w y 1", "w x 2, w y 2", "r x 1, r y 2"]),
+        ("G-single", "snapshot-isolation", ["w x 1, w y 1", "r x nil, w x 2", "r x 2, r y 1"]),
         ("G2-item", "repeatable-read", ["r x nil, w y 1", "r y nil, w x 1"]),
     ],
 )
@@ -82,6 +84,8 @@ def test_register_anomalies(anomaly, first_level, transactions):
         ("list-append", "G0", ["a x 1", "a x 2", "r x [2 1]"]),
         ("list-append", "G1c", ["r x [1]", "a x 1"]),
         ("list-append", "G-single", ["a x 1", "r x []"]),
+        ("rw-register", "G0", ["r x 2, w x 1", "w x 2"]),
+        ("rw-register", "G1c", ["r x 1", "w x 1"]),
         ("rw-register", "G-single", ["w x 1", "w x 2", "r x 1"]),
     ],
 )
@@ -91,6 +95,21 @@ def test_process_and_real_time_forms(model, anomaly, transactions, processes, fo
     weaker = check(events, model, consistency="serializable")
     assert weaker.verdict == "valid"
     assert weaker.ruled_out == list(LEVELS[-2 if form == "process" else -1 :])
+
+
+def test_the_search_finds_what_no_cycle_among_blind_writes_shows():
+    """The second write fits neither before the first, nor after it and before the read."""
+    events = history("""
+        0 invoke txn [[w x 1] [r y nil]]
+        1 invoke txn [[w x 2] [w y 2]]
+        0 ok txn [[w x 1] [r y nil]]
+        1 ok txn [[w x 2] [w y 2]]
+        2 does txn [[r x 1]]
+    """)
+    strict = check(events, "rw-register")
+    assert (strict.verdict, anomalies(strict)) == ("invalid", ["not-linearizable"])
+    weaker = check(events, "rw-register", consistency="serializable")
+    assert (weaker.verdict, weaker.ruled_out) == ("valid", ["strict-serializable"])
 
 
 def test_a_cycle_is_the_shortest_and_gives_a_reason_for_each_edge():

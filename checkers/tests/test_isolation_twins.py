@@ -44,7 +44,7 @@ def draw(model, random, most=6):
 
 
 def compare(model, events):
-    """No level is ruled out falsely. For lists, none of the serializable ones is missed."""
+    """No level is ruled out falsely. The strict one is never missed, nor for lists any serial."""
     judgement = check(events, model)
     if judgement.verdict == "unknown":
         assert not any(e["type"] == "ok" and any(s[0] == "r" for s in e["value"]) for e in events)
@@ -53,7 +53,7 @@ def compare(model, events):
     for level in LEVELS[1:]:
         if level in judgement.ruled_out:
             assert not meets_level(events, level), level
-        elif model == "list-append" and level in SERIAL:
+        elif level in (SERIAL if model == "list-append" else SERIAL[-1:]):
             assert meets_level(events, level), level
     for finding in judgement.findings:
         edges = finding.cycle

@@ -37,9 +37,9 @@ def test_a_stale_read_is_shown_with_the_two_writes():
 
 def test_the_search_cuts_its_witness_down():
     noise = "0 does write 1\n1 does read 1\n0 does write 2\n1 does read 2\n" * 50
-    judgement = judged("cas-register", noise + "2 invoke write 3\n1 does read 1\n1 does read 3")
-    assert (judgement.method, witness(judgement)) == ("search", ["read 2", "write 3", "read 1"])
-    assert judgement.findings[0].states == ["2", "3"]
+    judgement = judged("cas-register", noise + "2 invoke cas [3 1]\n1 does read 1")
+    assert (judgement.method, witness(judgement)) == ("search", ["read 2", "read 1"])
+    assert judgement.findings[0].states == ["2"]
 
 
 @pytest.mark.parametrize("end", ["0 info write 1", "3 does read nil"])
@@ -149,7 +149,7 @@ def test_a_mutex_says_when_the_counts_are_wrong():
         "mutex", "0 does acquire\n0 does release\n" + "0 does acquire\n" * 2
     ).findings
     assert finding.states == ["a held lock"]
-    assert "3 acquires had succeeded, and only 1 release" in finding.sentences[-1]
+    assert "3 acquires had succeeded, against 1 release" in finding.sentences[-1]
 
 
 @pytest.mark.parametrize("model", ["queue", "priority-queue"])
@@ -207,3 +207,26 @@ def test_an_empty_dequeue_is_refuted_by_items_that_overlap():
 def test_options_that_do_not_suit_are_refused(model, options, message):
     with pytest.raises(UsageError, match=message):
         check([], model, **options)
+
+
+def test_a_stale_read_among_repeated_values_is_proved_by_three_operations():
+    in_flight = "".join(f"{10 + n} invoke write {3 + n % 4}\n" for n in range(40))
+    judgement = judged(
+        "cas-register", in_flight + "0 does write 1\n" * 2 + "0 does write 2\n1 does read 1"
+    )
+    assert witness(judgement) == ["write 1", "write 2", "read 1"]
+    assert judgement.findings[0].states == ["2", "3", "4", "5", "6"]
+
+
+def test_transactions_that_only_write_are_said_to_read_nothing_back():
+    writes = "0 does txn [[w x 1] [w y 1]]\n"
+    assert judged("multi-register", writes).reason == "but nothing was read back"
+    assert judged("multi-register", writes + "0 does txn [[r x 1]]").reason is None
+
+
+def test_keys_on_which_nothing_succeeded_are_counted():
+    judgement = judged(
+        "cas-register", "0 invoke read [a nil]\n0 ok read [a nil]\n0 invoke write [b 1]"
+    )
+    assert judgement.verdict == "valid"
+    assert judgement.reason == "but nothing was tested on 1 of the 2 keys"

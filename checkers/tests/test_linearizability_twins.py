@@ -133,10 +133,9 @@ class Case:
             (finding,) = judgement.findings
             assert finding.culprit in [operation.index for operation in finding.operations]
             assert finding.states
-            if "earlier operation" not in " ".join(finding.sentences):
-                kept = {n for op in finding.operations for n in (op.index, op.completion_index)}
-                alone = [event for number, event in enumerate(events) if number in kept]
-                assert not is_linearizable(alone, self.initial, self.outcomes)
+            kept = {n for op in finding.all_operations for n in (op.index, op.completion_index)}
+            alone = [event for number, event in enumerate(events) if number in kept]
+            assert not is_linearizable(alone, self.initial, self.outcomes)
         return judgement
 
 
@@ -170,7 +169,8 @@ def test_agrees_with_brute_force(name, random):
         ("priority-queue", ["intervals", "search"]),
     ],
 )
-def test_each_method_gives_both_verdicts_on_many_more_histories(name, methods):
+def test_each_method_gives_both_verdicts_on_many_more_histories(name, methods, monkeypatch):
+    monkeypatch.setattr(register, "refute_by_stale_read", lambda *_: None)  # it never says valid
     case = CASES[name]
     judgements = [case.compare(case.draw(Random(seed), most=11)) for seed in range(1200)]
     seen = Counter((judgement.method, judgement.verdict) for judgement in judgements)
@@ -206,6 +206,7 @@ def test_crashed_dequeues_take_the_right_lost_items(name):
 
 def search_only(monkeypatch):
     monkeypatch.setattr(register, "judge_by_zones", lambda *_: None)
+    monkeypatch.setattr(register, "refute_by_stale_read", lambda *_: None)
     for module in (fifo, priority):
 
         def as_if_repeated(*arguments, follow_items=module.follow_items):
@@ -221,6 +222,13 @@ def test_the_search_agrees_where_a_fast_method_would_do(name, monkeypatch):
     search_only(monkeypatch)
     for seed in range(600):
         assert CASES[name].compare(CASES[name].draw(Random(seed))).method in ("search", None)
+
+
+def test_a_read_is_called_stale_only_in_a_history_that_is_invalid(monkeypatch):
+    monkeypatch.setattr(register, "judge_by_zones", lambda *_: None)
+    case = CASES["cas-register"]
+    judgements = [case.compare(case.draw(Random(seed), most=11)) for seed in range(800)]
+    assert sum(judgement.method == "stale read" for judgement in judgements) > 50
 
 
 def refute_early(monkeypatch):

@@ -1,5 +1,6 @@
 """The records of a checked history."""
 
+from operator import attrgetter
 from typing import Any, Literal
 
 import msgspec
@@ -36,6 +37,12 @@ class CheckFinding(msgspec.Struct, kw_only=True, omit_defaults=True):
     culprit: int | None = None  # the index of the operation that cannot be explained
     states: list[str] = []  # what the culprit could have met
     cycle: list[Dependency] = []
+    # The rest of a witness that is more than a handful. The sentences only count these.
+    more_operations: list[WitnessOperation] = []
+
+    @property
+    def all_operations(self) -> list[WitnessOperation]:
+        return sorted([*self.operations, *self.more_operations], key=attrgetter("index"))
 
 
 class CheckResult(BaseResult, kw_only=True, tag="check"):

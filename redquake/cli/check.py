@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from redquake.cli.options import Json, Seconds
+from redquake.cli.options import Json, Seconds, StopAtFirst
 from redquake_checkers.limits import DEFAULT_MEMORY_MB, DEFAULT_SECONDS
 from redquake_core.check import CheckResult
 from redquake_core.errors import UsageError
@@ -52,6 +52,9 @@ Independent = Annotated[
 MemoryMb = Annotated[
     int, typer.Option(metavar="N", min=1, help="The memory for each file, in megabytes.")
 ]
+Jobs = Annotated[
+    int, typer.Option(metavar="N", min=1, help="The most processes to use. A check takes one.")
+]
 OptionalOut = Annotated[
     Path | None, typer.Option(metavar="DIR", help="Write a report to this folder.")
 ]
@@ -65,8 +68,10 @@ def check(
     independent: Independent = None,
     seconds: Seconds = DEFAULT_SECONDS,
     memory_mb: MemoryMb = DEFAULT_MEMORY_MB,
+    jobs: Jobs = 1,
     out: OptionalOut = None,
     as_json: Json = False,
+    stop_at_first: StopAtFirst = False,
 ) -> None:
     """Check recorded histories for linearizability, isolation or an invariant.
 
@@ -109,5 +114,9 @@ def check(
     with redirect_stdout(sys.stderr):  # a user's model may print
         chosen = load_model(Path(model), seconds) if model.endswith(".py") else model
         checker = checking.choose_checker(chosen, consistency, start)
-        outcomes = [Outcome(judge(file)) for file in files]
+        outcomes = []
+        for file in files:
+            outcomes.append(Outcome(judge(file)))
+            if stop_at_first and outcomes[-1].result.verdict == "invalid":
+                break
     publish(outcomes, out, as_json)

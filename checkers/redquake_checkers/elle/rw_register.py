@@ -2,31 +2,40 @@
 
 So the order of a key's versions is mostly unknown, and we infer only what every legal order shares:
 
-- the initial value comes first;
+- the initial value comes first, and then any updates that build on it one by one;
+- a write follows the version that its transaction read first: a ww edge;
 - a write follows the versions written by any transaction that its own has read from;
 - for the session and strict levels, a process meets versions in order;
 - for the strict level, a version that was seen in place precedes any that is met later in time.
 
 Whoever read the earlier version must precede the later one's writer: an rw edge.
+
+What that leaves open, a short search of every order settles for the strict level.
 """
 
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Hashable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from redquake_checkers.checker import ANYTHING, Checker, Settings
 from redquake_checkers.elle.analysis import Analysis
 from redquake_checkers.elle.cycles import Hop
-from redquake_checkers.elle.graph import ONWARD, PROCESS, REALTIME, RW, WR
-from redquake_checkers.elle.levels import READ_COMMITTED, READ_UNCOMMITTED, SNAPSHOT
+from redquake_checkers.elle.graph import ONWARD, PROCESS, REALTIME, RW, WR, WW
+from redquake_checkers.elle.levels import LEVELS, READ_COMMITTED, READ_UNCOMMITTED, SNAPSHOT, STRICT
 from redquake_checkers.entry import BadHistory
+from redquake_checkers.judgement import Judgement
+from redquake_checkers.limits import LimitReached
+from redquake_checkers.linearizability import multi_register
 from redquake_checkers.operations import Operation
 from redquake_checkers.transactions import NAMES, REGISTER_VERBS, initial_value, steps_of
 from redquake_checkers.values import show
 
 _MAX_INTERRUPTIONS = 8  # each one is already a cycle
+_MAX_TRANSACTIONS_SEARCHED = 10_000
+_SEARCH_S = 2.0
 
 
 @dataclass(eq=False, slots=True)
@@ -55,6 +64,7 @@ class _RwRegister(Analysis):
         self._left: list[dict[Hashable, _Version]] = [{} for _ in transactions]
         self._found: list[dict[Hashable, _Version]] = [{} for _ in transactions]
         self._stray_reads: list[tuple[int, Hashable, Hashable]] = []  # past the reader's own write
+        self._updaters: dict[_Version, int] = {}  # the first to read it and then write its key
         self._later: defaultdict[tuple[_Version, int], dict[int, _Missed]] = defaultdict(dict)
 
     def infer(self) -> None:
@@ -65,12 +75,9 @@ class _RwRegister(Analysis):
         for node, key, value in self._stray_reads:
             if value != initial_value(self._initial, key):
                 self.check_source(node, key, value, self._writers[key].get(value))
-        updaters: dict[_Version, int] = {}
         last_met: dict[tuple[object, Hashable], tuple[_Version, int]] = {}
         for node in self.limits.paced(nodes):
-            for key, version in self._found[node].items():
-                if key in self._left[node] and updaters.setdefault(version, node) != node:
-                    self.report_lost_update(updaters[version], node, key, version.value)
+            self._order_updates(node)
             self._order_by_sources(node)
             self._order_by_process(node, last_met)
         for versions in self.limits.paced(self._versions.values()):
@@ -135,12 +142,32 @@ class _RwRegister(Analysis):
         versions[value].readers.append(reader)
         self._found[reader].setdefault(key, versions[value])
 
+    def _order_updates(self, node: int) -> None:
+        for key, version in self._found[node].items():
+            if key not in self._left[node]:
+                continue
+            if version.writer is not None:
+                self.graph.edges[version.writer].append((node, WW, version))
+            if (rival := self._updaters.setdefault(version, node)) != node:
+                self.report_lost_update(rival, node, key, version.value)
+
     def _order_after_initial(self, versions: list[_Version]) -> None:
-        for initial in versions:
-            if initial.writer is None:
-                why = _Missed(initial, "the first is the initial value")
-                writers = (version.writer for version in versions if version.writer is not None)
-                self._later[initial, RW] = dict.fromkeys(writers, why)
+        initial = next((version for version in versions if version.writer is None), None)
+        if initial is None:
+            return
+        key = initial.key
+        writers = [version.writer for version in versions if version.writer is not None]
+        why = _Missed(initial, "the first is the initial value")
+        self._later[initial, RW] = dict.fromkeys(writers, why)
+        # Nothing comes between a version and its update, so blind writes wait for the whole run.
+        blind = [writer for writer in writers if key not in self._found[writer]]
+        cause = "the first was reached from the initial value by updates that each read the last"
+        hub = self.graph.add_hub([(writer, ONWARD, None) for writer in blind])
+        version = initial
+        while blind and version in self._updaters:
+            version = self._left[self._updaters[version]][key]
+            for reader in version.readers:
+                self.graph.edges[reader].append((hub, RW, _Missed(version, cause)))
 
     def _order_by_sources(self, node: int) -> None:
         found, left = self._found[node], self._left[node]
@@ -218,6 +245,12 @@ class _RwRegister(Analysis):
         if hop.kind == WR:
             value, key = show(hop.why.value), show(hop.why.key)
             return f"{before} wrote {value} to {key}, and {after} read it", []
+        if hop.kind == WW:
+            key, later = hop.why.key, self._left[hop.after][hop.why.key]
+            return (
+                f"{before} wrote {show(hop.why.value)} to {show(key)}, "
+                f"and {after} read it and wrote {show(later.value)} over it"
+            ), []
         version, cause, evidence = hop.why
         later = self._left[hop.after][version.key]
         if hop.kind & REALTIME:
@@ -230,8 +263,22 @@ class _RwRegister(Analysis):
         ), [*evidence, *([] if version.writer is None else [version.writer])]
 
 
+def _judge(transactions: list[Operation], settings: Settings) -> Judgement:
+    judgement = _RwRegister(transactions, settings).judge()
+    is_open = judgement.verdict == "valid" and not judgement.ruled_out
+    if is_open and len(transactions) <= _MAX_TRANSACTIONS_SEARCHED:
+        with suppress(LimitReached), settings.limits.within(_SEARCH_S):
+            exact = multi_register.CHECKER.judge(transactions, settings)
+            judgement.method = f"{judgement.method}, search"
+            if exact.findings:
+                judgement.ruled_out = [LEVELS[STRICT]]
+            if settings.consistency in judgement.ruled_out:
+                judgement.verdict, judgement.findings = "invalid", exact.findings
+    return judgement
+
+
 CHECKER = Checker(
-    judge=lambda transactions, settings: _RwRegister(transactions, settings).judge(),
+    judge=_judge,
     shapes=NAMES,
     queries=NAMES,
     initial=ANYTHING,

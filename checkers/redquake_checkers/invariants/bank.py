@@ -46,6 +46,8 @@ def _judge(operations: list[Operation], settings: Settings) -> Judgement:
                 sentence = f"{named(read)} found {show(balance)} in account {show(account)}."
                 odd_balances[anomaly] = finding(anomaly, [sentence], culprit=read)
     wrong = _wrong_total(reads, totals, settings.initial)
+    if not wrong and not any(read.value for read in reads):
+        return Judgement.unknown("no read found an account")
     return Judgement.of([*([wrong] if wrong else []), *odd_balances.values()], METHOD)
 
 
@@ -60,7 +62,7 @@ def _wrong_total(reads: list[Operation], totals: list[Amount], initial: Any) -> 
     sentences = [
         f"{basis} {expected}, and transfers only move money.",
         f"{named(culprit)} adds up to {totals[wrong[0]]}.",
-        f"Of {counted(len(reads), 'read')}, {len(wrong)} had a total other than {expected}.",
+        f"{counted(len(wrong), 'read')} of {len(reads):,} had a total other than {expected}.",
     ]
     states = [f"a total of {expected}"]
     return finding("wrong-total", sentences, examples, culprit=culprit, states=states)

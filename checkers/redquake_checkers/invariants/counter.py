@@ -54,7 +54,7 @@ def _judge(operations: list[Operation], settings: Settings) -> Judgement:
         sentences = [
             f"The counter began at {initial}. When {read} began, {counted(len(sure), 'add')} had "
             f"succeeded, worth {sum(exact(add.value) for add in sure)}.",
-            f"Another {len(begun) - len(sure)} may have taken effect before it returned.",
+            f"Before it returned, {counted(len(begun) - len(sure), 'more add')} may have counted.",
             f"So {named(read)} should have found {allowed}.",
         ]
         latest = sorted(begun, key=attrgetter("call"))[-_MAX_ADDS_SHOWN:]

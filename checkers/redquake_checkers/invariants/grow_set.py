@@ -68,8 +68,9 @@ def _times_added(adds: _Adds, element: Hashable, read: Operation) -> int:
 
 
 def _too_often(anomaly: str, adds: _Adds, element: Hashable, read: Operation) -> CheckFinding:
+    copies = _elements(read).count(element)
     sentences = [
-        f"{read} found {show(element)} {counted(_elements(read).count(element), 'time')}.",
+        f"{read} found {counted(copies, 'copy', 'copies')} of {show(element)}.",
         f"By its return, {counted(_times_added(adds, element, read), 'add')} of that had begun, "
         "not counting any that failed.",
     ]

@@ -1,5 +1,6 @@
 """Runs the search to a verdict, and cuts a failure down to a proof that a person can read."""
 
+import math
 from contextlib import suppress
 from dataclasses import replace
 
@@ -17,8 +18,7 @@ METHOD = "search"
 
 _FIRST_PATIENCE = 5_000
 _SHORTENING_S = 2.0
-_MAX_OPERATIONS_SHOWN = 8
-_MAX_STATES_SHOWN = 12
+_MAX_OPERATIONS_NAMED = 8
 
 
 def decide(machine: Machine, steps: list[Step], limits: Limits) -> Judgement:
@@ -33,7 +33,7 @@ def decide(machine: Machine, steps: list[Step], limits: Limits) -> Judgement:
                 return Judgement.of([], METHOD)
         except Stalled:
             # Before trying every order of all that came earlier, see if the fault is local.
-            proof = _shortest_ending(whole, search.obstacle, limits, patience)
+            proof = _shortest_ending(whole, search.obstacle, limits, patience, max_moves=patience)
             patience *= 2
         else:
             proof = whole.until(search.obstacle), search
@@ -44,14 +44,16 @@ def decide(machine: Machine, steps: list[Step], limits: Limits) -> Judgement:
 
 
 def _shortest_ending(
-    excerpt: Excerpt, obstacle: Step, limits: Limits, patience: int
+    excerpt: Excerpt, obstacle: Step, limits: Limits, patience: int, max_moves: float = math.inf
 ) -> tuple[Excerpt, Search] | None:
+    moves = 0
     with suppress(Stalled):  # a longer one would stall too
         for ending in excerpt.endings(obstacle):
-            if len(ending.steps) > patience:
+            if len(ending.steps) > patience or moves > max_moves:
                 break
-            if failed := ending.refute(limits, patience):
-                return ending.until(failed.obstacle), failed
+            if (search := ending.search(limits, patience)).has_failed:
+                return ending.until(search.obstacle), search
+            moves += search.moves
     return None
 
 
@@ -65,8 +67,8 @@ def _with_fewer_reads(
         while batches and (batch := batches.pop()):
             dropped = set(batch)
             fewer = replace(excerpt, steps=[s for s in excerpt.steps if s.call not in dropped])
-            if still_failed := fewer.refute(limits, patience):
-                excerpt, failed = fewer, still_failed
+            if (search := fewer.search(limits, patience)).has_failed:
+                excerpt, failed = fewer, search
             elif half := len(batch) // 2:
                 batches += [batch[half:], batch[:half]]
     return excerpt, failed
@@ -77,7 +79,7 @@ def _explain(excerpt: Excerpt, failed: Search) -> CheckFinding:
     culprit = failed.obstacle.operation
     states = sorted({describe(state) for state in failed.states_met()})
     others = _most_telling_first(list(filter(failed.could_matter, excerpt.steps)), culprit)
-    shown = sorted(others[:_MAX_OPERATIONS_SHOWN], key=lambda operation: operation.call)
+    shown = sorted(others[:_MAX_OPERATIONS_NAMED], key=lambda operation: operation.call)
     start = f"After {named(anchor.operation)}" if anchor else "At the start"
     sentences = [f"{start}, the state is {describe(excerpt.start)}."]
     if others:
@@ -98,7 +100,8 @@ def _explain(excerpt: Excerpt, failed: Search) -> CheckFinding:
         sentences,
         [anchor.operation, *shown] if anchor else shown,
         culprit=culprit,
-        states=states[:_MAX_STATES_SHOWN],
+        states=states,
+        more=others[_MAX_OPERATIONS_NAMED:],
     )
 
 

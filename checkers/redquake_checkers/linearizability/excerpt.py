@@ -20,15 +20,15 @@ class Excerpt:
     start: State
     anchor: Step | None = None  # the step that left `start`, unless that is the initial state
 
-    def refute(self, limits: Limits, patience: int) -> Search | None:
-        """A search that has failed, or None if there is a legal order. May raise `Stalled`."""
+    def search(self, limits: Limits, patience: int) -> Search:
+        """A search that has ended, with or without a legal order. May raise `Stalled`."""
         # Not counting crashed steps is far cheaper, and is often enough.
         has_crashes = self.machine.finite and any(step.ret == NEVER for step in self.steps)
         for reuse in (True, False) if has_crashes else (False,):
             search = Search(self.machine, self.steps, self.start, limits, reuse=reuse)
             if not search.run(patience):
-                return search
-        return None
+                break
+        return search
 
     def until(self, last: Step) -> "Excerpt":
         """Up to the return of `last`. Steps that are open then need not take effect."""

@@ -143,4 +143,8 @@ def _access(transaction: _Transaction, key: Hashable) -> Access:
     return transaction.operation, found, NOTHING if left == found else left
 
 
-CHECKER = Checker(judge=_judge, shapes=NAMES, queries=NAMES, initial=ANYTHING)
+def _reads(transaction: Operation) -> bool:
+    return not all(writes for writes, _, _ in steps_of(transaction, REGISTER_VERBS))
+
+
+CHECKER = Checker(judge=_judge, shapes=NAMES, queries=NAMES, reads=_reads, initial=ANYTHING)

@@ -47,8 +47,8 @@ def _tally(steps: list[Step], culprit: Step) -> list[str]:
     if done <= begun + culprit.action:
         return []
     return [
-        f"By its return, {counted(done, ours)} had succeeded, and only {counted(begun, theirs)} "
-        "had begun, not counting any that failed."
+        f"By its return, {counted(done, ours)} had succeeded, against {counted(begun, theirs)} "
+        "that had begun, not counting any that failed."
     ]
 
 

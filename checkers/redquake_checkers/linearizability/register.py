@@ -8,6 +8,7 @@ from redquake_checkers.limits import Limits
 from redquake_checkers.linearizability.access import NOTHING, Access
 from redquake_checkers.linearizability.decide import decide
 from redquake_checkers.linearizability.machine import Action, Effect, Machine, State, Step
+from redquake_checkers.linearizability.stale import refute_by_stale_read
 from redquake_checkers.linearizability.zones import judge_by_zones
 from redquake_checkers.operations import Operation
 from redquake_checkers.values import freeze, is_pair
@@ -32,7 +33,11 @@ class _Register(Machine):
 
 def judge_register(accesses: list[Access], initial: Hashable, limits: Limits) -> Judgement:
     """`accesses` has no reads but those that succeeded. Failed writes serve to explain."""
-    return judge_by_zones(accesses, initial, limits) or search_register(accesses, initial, limits)
+    return (
+        judge_by_zones(accesses, initial, limits)
+        or refute_by_stale_read(accesses, initial, limits)
+        or search_register(accesses, initial, limits)
+    )
 
 
 def search_register(accesses: list[Access], initial: Hashable, limits: Limits) -> Judgement:

@@ -53,6 +53,7 @@ class Search:
         self._passed_over: dict[State, None] = {}  # at the furthest stop, by rule 4
         self._placed: set[Action] = set()
         self._order = 0
+        self.moves = 0
         first = iter([self._advance(-1, start, 0, 0, 0)])
         # A heap of: rank, tie-break, setbacks so far, a state, and the moves from it still to try.
         self._agenda: list[tuple[int, int, int, State, Iterator[Position]]]
@@ -63,12 +64,16 @@ class Search:
         """The first step whose return no order has got past."""
         return self._stops[self._furthest].step
 
+    @property
+    def has_failed(self) -> bool:
+        return not self._agenda
+
     def run(self, patience: int) -> bool:
         """Whether there is a legal order. After `Stalled`, it can be run on."""
         agenda = self._agenda
-        moves = last_progress = 0
+        last_progress = self.moves
         while agenda:
-            moves += 1
+            moves = self.moves = self.moves + 1
             if moves % _MOVES_BETWEEN_CHECKS == 0:
                 self._limits.check()
                 if moves - last_progress > patience:

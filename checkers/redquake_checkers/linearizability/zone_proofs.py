@@ -12,7 +12,6 @@ from redquake_checkers.witness import NOT_LINEARIZABLE, finding, listed, named
 from redquake_core.check import CheckFinding
 
 _MAX_LINKS_SHOWN = 4
-_MAX_STATES_SHOWN = 12
 
 
 class Impossible(Exception):
@@ -57,7 +56,7 @@ def _around(versions: list[Version], operation: Operation, last: Version) -> lis
         and version.writer.call < operation.ret
         and version.writer is not operation
     ]
-    return [show(value) for value in dict.fromkeys(reversed(rivals))][:_MAX_STATES_SHOWN]
+    return [show(value) for value in dict.fromkeys(reversed(rivals))]
 
 
 def circle(versions: list[Version]) -> Impossible:

@@ -62,3 +62,5 @@ def _table(finding: CheckFinding) -> Iterator[str]:
     for operation, row in zip(finding.operations, rows, strict=True):
         mark = ">" if operation.index == finding.culprit else " "
         yield "  ".join([mark, *map(str.ljust, row, widths), operation.text])
+    if more := len(finding.more_operations):
+        yield f"   and {counted(more, 'more operation')}, listed in the report and by --json"

@@ -14,6 +14,7 @@ _PADDING_PX = 8
 _TIMELINE_PX = 900
 _LANE_NAME_PX = 100
 _LANE_PX = 46
+_MAX_LANES = 60
 _MAX_LABEL_CHARACTERS = 60
 _MAX_NOTE_LINES = 6
 
@@ -70,7 +71,9 @@ class CycleGraph:
 
 def draw_timeline(finding: CheckFinding) -> Timeline:
     """A lane for each operation. Only the order of calls and returns is to scale."""
-    operations = finding.operations
+    operations = finding.all_operations
+    if len(operations) > _MAX_LANES:
+        operations = finding.operations
     ends = {op.index: op.completion_index for op in operations if op.type != "info"}
     moments = sorted({*(op.index for op in operations), *filter(None, ends.values())})
     step_px = (_TIMELINE_PX - _LANE_NAME_PX) / (len(moments) + 0.5)
