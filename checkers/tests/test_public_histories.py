@@ -2,11 +2,15 @@
 
 import csv
 import json
+import subprocess
+import sys
 
 import pytest
 
 from checkers.tests.notation import anomalies
 from redquake_checkers.checking import check
+from redquake_checkers.linearizability import decide, excerpt
+from redquake_checkers.linearizability.search import Search
 
 
 @pytest.mark.parametrize("folder", ["etcd", "kv", "knossos", "elle", "jepsen"])
@@ -41,3 +45,21 @@ def test_the_example_from_elles_paper(shared):
     (finding,) = check(shared / "histories/public/elle/paper-example.edn", "list-append").findings
     assert finding.anomaly == "G-single"
     assert [(e.before, e.kind) for e in finding.cycle] == [(2, "wr"), (4, "ww"), (6, "rw")]
+
+
+def test_a_hard_valid_history_spends_few_of_its_moves_on_excerpts(shared, tmp_path, monkeypatch):
+    options = ["--ops=4000", "--clients=50", "--values=5", "--crash=0.05", "--seed=7"]
+    generate = [sys.executable, shared / "histories" / "generate.py", "register", *options]
+    (tmp_path / "history").write_bytes(subprocess.check_output(generate))
+    searches = []
+
+    class Counted(Search):
+        def __init__(self, *arguments, **keywords):
+            super().__init__(*arguments, **keywords)
+            searches.append(self)
+
+    for module in (decide, excerpt):
+        monkeypatch.setattr(module, "Search", Counted)
+    assert check(tmp_path / "history", "cas-register").verdict == "valid"
+    whole, *excerpts = searches
+    assert 0 < sum(search.moves for search in excerpts) < whole.moves
