@@ -12,6 +12,7 @@ from typing import Any
 from redquake.cli import app
 from redquake_reference.engine import COMMANDS, Wait
 from redquake_reference.engine.context import Context
+from redquake_reference.engine.stream import Stream
 from redquake_reference.wire import Error, Status
 
 Words = tuple[bytes, ...]
@@ -30,7 +31,8 @@ def has(*options: str) -> When:
 
 def size(ctx: Context, key: bytes) -> int:
     value = ctx.db.get(key)
-    return len(value) if isinstance(value, Sized) else 0
+    held = value.entries if isinstance(value, Stream) else value
+    return len(held) if isinstance(held, Sized) else 0
 
 
 def holds_over(limit: int, at: int = 0) -> When:

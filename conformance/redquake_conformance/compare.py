@@ -11,6 +11,7 @@ from redquake_reference.wire import (
     NULL_ARRAY,
     BigNumber,
     Error,
+    Fields,
     Loose,
     Map,
     Members,
@@ -45,6 +46,7 @@ _RESP3_NAMES: dict[type, str] = {
     Pairs: "an array",
     Several: "several replies",
     Map: "a map",
+    Fields: "a map",
     Members: "a set",
     Push: "a push",
     Error: "an error",
@@ -54,7 +56,7 @@ _EXPECTED_NAMES = {
     3: _RESP3_NAMES | {NullArray: "a null"},
     2: _RESP3_NAMES
     | dict.fromkeys((Verbatim, BigNumber, float), "a bulk string")
-    | dict.fromkeys((Map, Members, Push), "an array")
+    | dict.fromkeys((Map, Fields, Members, Push), "an array")
     | {bool: "an integer"},
 }
 
@@ -102,6 +104,7 @@ def _compare_error(expected: Error, actual: Reply) -> Mismatch | None:
             return Mismatch("error", f"lacks the {expected.code} error")
         # What follows a quote or a colon is particular to the command.
         gist = expected.message.removeprefix("ERR ").partition(" '")[0].partition(":")[0]
+        gist = gist.partition(" pair ")[0]
         return Mismatch(
             "error", f'lacks the error "{gist.removesuffix(" for").removesuffix(" in")}"'
         )
@@ -153,6 +156,14 @@ def _compare_items(expected: list[Reply], actual: list[Reply], protocol: int) ->
         if inside is None and actual and nested != (protocol == 3):
             return Mismatch("type", "nests its pairs" if nested else "does not nest its pairs")
         return inside
+    if isinstance(expected, Fields) and len(actual) % 2 == 0:
+        names = expected[::2]
+        actual = [
+            item
+            for name, value in zip(actual[::2], actual[1::2], strict=True)
+            if name in names
+            for item in (name, value)
+        ]
     if len(expected) != len(actual):
         return WRONG_VALUE
     if {*map(type, expected), *map(type, actual)} <= {bytes}:  # the usual case, quickly

@@ -154,7 +154,9 @@ def _blame_a_write(
     found.mismatch = Mismatch("state", f"leaves the wrong {aspect.name}")
     if aspect is TTL and not isinstance(found.actual, Broken | Error):
         wanted, given = plain(found.expected), plain(found.actual)  # type: ignore[arg-type]
-        if -1 in (wanted, given):
+        if given == -2:
+            found.mismatch = Mismatch("state", "leaves the wrong value")
+        elif -1 in (wanted, given):
             found.mismatch = Mismatch("state", "loses the TTL" if given == -1 else "keeps the TTL")
     if key not in found.culprit:
         written = set(keys_of(found.culprit))

@@ -2,7 +2,17 @@ import pytest
 
 from redquake_conformance.compare import compare
 from redquake_conformance.replies import describe
-from redquake_reference.wire import NULL_ARRAY, Error, Loose, Map, Members, Pairs, Status, Unordered
+from redquake_reference.wire import (
+    NULL_ARRAY,
+    Error,
+    Fields,
+    Loose,
+    Map,
+    Members,
+    Pairs,
+    Status,
+    Unordered,
+)
 
 NEAR_TEN = Loose(10, lambda seen: abs(seen - 10) <= 1)
 
@@ -19,6 +29,7 @@ NEAR_TEN = Loose(10, lambda seen: abs(seen - 10) <= 1)
         (Pairs([[b"a", 1.0]]), [[b"a", 1.0]], 3),
         (Unordered([[b"a", NEAR_TEN], [b"b", 2]]), [[b"b", 2], [b"a", 11]], 2),
         (Error("ERR syntax error"), Error("ERR what?"), 2),
+        (Fields([b"length", 1]), [b"newer", 0, b"length", 1], 2),
     ],
 )
 def test_what_redis_could_have_said_matches(expected, actual, protocol):
@@ -39,6 +50,8 @@ def test_what_redis_could_have_said_matches(expected, actual, protocol):
         (NEAR_TEN, 12, 2, "value"),
         (NEAR_TEN, None, 2, "value"),
         (b"", None, 2, "value"),
+        (Fields([b"length", 1]), [b"newer", 1], 2, "value"),
+        (Map([b"a", b"1"]), [b"a", b"1", b"b", b"2"], 2, "value"),
         (b"1", b"1.0", 2, "value"),
         ([b"a", b"b"], [b"b", b"a"], 2, "value"),
         (Members([b"a", b"b"]), [b"a", b"a"], 2, "value"),

@@ -5,6 +5,7 @@ from random import Random
 from typing import TypeVar
 
 from redquake_conformance.model import Model
+from redquake_reference.engine.stream import Stream
 from redquake_reference.engine.values import Sketch, Value, type_name
 from redquake_reference.wire import Plain
 
@@ -99,6 +100,8 @@ class Draw:
 
     def size_of(self, key: bytes) -> int:
         value = self.value_of(key)
+        if isinstance(value, Stream):
+            return len(value.entries)
         return len(value) if isinstance(value, Sized) else 0
 
     @property

@@ -69,14 +69,10 @@ def sweep(c: Composer) -> Steps:
             yield c.command(syntax, key)
 
 
-def _rivals(c: Composer, group: str, *, writes: bool = False) -> list[Syntax]:
+def _rivals(c: Composer, group: str) -> list[Syntax]:
     """Other commands, of which one may be rarer on the keys as they are."""
-    drawn = filter(None, (c.syntax(group) for _ in range(4 if writes else 3)))
-    return [
-        syntax
-        for syntax in drawn
-        if filling_for(syntax) != "one score" and (not writes or Flag.WRITE in syntax.entry.flags)
-    ]
+    drawn = filter(None, (c.syntax(group) for _ in range(3)))
+    return [syntax for syntax in drawn if filling_for(syntax) != "one score"]
 
 
 def _filled_key(c: Composer, group: str) -> Steps:
@@ -106,25 +102,31 @@ def copy_then_change(c: Composer) -> Steps:
 
 
 def watch(c: Composer) -> Steps:
-    """WATCH, then any command, even one that changes nothing, and then EXEC."""
+    """WATCH, then a command, and then EXEC. Each write takes turns until it has an effect."""
     if not c.repertoire.has("WATCH", "MULTI", "EXEC"):
         return
-    draw, group = c.draw, c.typed_group()
-    for _ in range(draw.between(6, 18)):
-        watcher = c.free_client()
-        syntax = c.any_syntax(group, writes=draw.chance(0.95))
-        yield from c.prepare(syntax)
-        rivals = _rivals(c, group, writes=True)
-        write = c.command(syntax, c.prepared_key, rivals=rivals, setting="watched").command
-        if draw.chance(0.15):
-            yield Step(watcher, write)
-        keys = keys_of(write) if draw.chance(0.97) else []
-        also = [draw.pick(draw.keys)] if draw.chance(0.15) else []
-        yield Step(watcher, (b"WATCH", *also, draw.pick(keys or draw.keys)), pipelined=True)
-        writer = watcher if draw.chance(0.3) else c.free_client(besides=[watcher])
-        yield from _while_watched(c, watcher, Step(writer, write))
-        inside = (b"SET", draw.pick(draw.keys), b"a") if draw.chance(0.1) else PING
-        yield from together(watcher, [(b"MULTI",), inside, (b"EXEC",)])
+    for _ in range(c.draw.between(4, 12)):
+        syntax = c.repertoire.next_to_watch() if c.draw.chance(0.95) else c.any_syntax()
+        for _ in range(3):
+            watcher = c.free_client()
+            yield from c.prepare(syntax)
+            yield from _watched(c, watcher, c.command(syntax, c.prepared_key, setting="watched"))
+            broke = c.draw.model.client(watcher).watch_broken
+            inside = (b"SET", c.draw.pick(c.draw.keys), b"a") if c.draw.chance(0.1) else PING
+            yield from together(watcher, [(b"MULTI",), inside, (b"EXEC",)])
+            if broke:
+                break
+
+
+def _watched(c: Composer, watcher: int, write: Step) -> Steps:
+    draw = c.draw
+    if draw.chance(0.15):  # so that the second time it may change nothing
+        yield write
+    keys = keys_of(write.command) if draw.chance(0.97) else []
+    also = [draw.pick(draw.keys)] if draw.chance(0.15) else []
+    yield Step(watcher, (b"WATCH", *also, draw.pick(keys or draw.keys)), pipelined=True)
+    writer = watcher if draw.chance(0.3) else c.free_client(besides=[watcher])
+    yield from _while_watched(c, watcher, write._replace(client=writer))
 
 
 def _while_watched(c: Composer, watcher: int, write: Step) -> list[Step]:

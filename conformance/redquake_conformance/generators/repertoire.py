@@ -9,6 +9,7 @@ from redquake_conformance.generators.grammar import Syntax
 from redquake_conformance.generators.syntax import SYNTAXES
 from redquake_conformance.target.target import Target
 from redquake_core.errors import UsageError
+from redquake_reference.engine import Flag
 
 GROUPS = list(dict.fromkeys(syntax.entry.group for syntax in SYNTAXES))
 TYPED_GROUPS = [
@@ -35,6 +36,7 @@ class Repertoire:
         # Transactions, scripts and the generic commands need data of some type to work on.
         self.typed_groups = [group for group in TYPED_GROUPS if group in groups] or TYPED_GROUPS[:5]
         self._sweep_order = cycle([g for g in self.typed_groups if g in FILLINGS] or ["string"])
+        self._to_watch: list[Syntax] = []
         self._by_group = {
             group: [syntax for syntax in SYNTAXES if syntax.entry.group == group]
             for group in GROUPS
@@ -50,6 +52,14 @@ class Repertoire:
 
     def next_to_sweep(self) -> str:
         return next(self._sweep_order)
+
+    def next_to_watch(self) -> Syntax | None:
+        if not self._to_watch:
+            syntaxes = (
+                each for group in (*self.typed_groups, "generic") for each in self.of(group)
+            )
+            self._to_watch = [each for each in syntaxes if Flag.WRITE in each.entry.flags]
+        return self._to_watch.pop() if self._to_watch else None
 
     def hunger(self, group: str) -> float:
         """Above 1 if the search has sent less of this group than its share, and below if more."""

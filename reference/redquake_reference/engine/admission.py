@@ -74,6 +74,12 @@ def enqueue(transaction: Transaction, command: Command, arguments: Sequence[byte
     return _QUEUED
 
 
+def is_refused_later(client: Client, arguments: Sequence[bytes], quirks: Container[Quirk]) -> bool:
+    """Whether this version would queue a command that Redis 7.0 refuses for its length."""
+    is_long_rank = arguments[0].upper() in (b"ZRANK", b"ZREVRANK") and len(arguments) > 3
+    return is_long_rank and client.transaction is not None and Quirk.ZRANK_TAKES_AN_OPTION in quirks
+
+
 def refuse(client: Client, arguments: Sequence[bytes], error: Error) -> Error | Several:
     if arguments[0].upper() in _HTTP_WORDS:  # a web page may be using its visitor's browser
         client.closing = True

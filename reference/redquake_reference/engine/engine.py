@@ -120,6 +120,8 @@ class Engine:
         try:
             reply = self._take(client, arguments)
         except Error as error:
+            if admission.is_refused_later(client, arguments, self.quirks):
+                self.chooser.unspecified(effect=True)
             reply = admission.refuse(client, arguments, error)
         if self.ready_keys or self.tracker is not None:
             self._settle()

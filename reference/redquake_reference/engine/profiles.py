@@ -19,6 +19,7 @@ class Quirk(StrEnum):
     BITCOUNT_END_IS_OPTIONAL = auto()  # BITCOUNT key start counts to the end of the string
     BIT_RANGES_ARE_CHECKED_FIRST = auto()  # BITCOUNT and BITPOS refuse bad ones on a missing key
     CONSUMERS_HAVE_ACTIVE_TIME = auto()  # XINFO shows it; a fruitless read or claim counts as seen
+    ZRANK_TAKES_AN_OPTION = auto()  # so with one word too many it is still queued in MULTI
     XREAD_TAKES_PLUS = auto()  # as an id, it reads the last entry
     NEGATIVE_OFFSET_COUNTS_BACK = auto()  # LIMIT -2 may start at the last two of a zset range
     WAKING_RERUNS_COMMAND = auto()  # a woken client looks at all its keys, not just the ready one

@@ -6,6 +6,7 @@ from typing import Any
 from redquake_reference.wire.replies import (
     BigNumber,
     Error,
+    Fields,
     Loose,
     Map,
     Members,
@@ -22,7 +23,7 @@ _Encoders = dict[type, Callable[[Any], bytes]]
 
 _ONE_LINE = bytes.maketrans(b"\r\n", b"  ")
 
-_RESP3_MARKS: dict[type, bytes] = {Map: b"%", Members: b"~", Push: b">"}
+_RESP3_MARKS: dict[type, bytes] = {Map: b"%", Fields: b"%", Members: b"~", Push: b">"}
 
 
 def encode_command(arguments: Sequence[bytes]) -> bytes:

@@ -57,6 +57,10 @@ class Map(list[Any]):
         return cls(item for entry in entries.items() for item in entry)
 
 
+class Fields(Map):
+    """A map that describes something. Newer servers add fields, which clients ignore."""
+
+
 class Unordered(list[Any]):
     """An array whose items may come in any order."""
 

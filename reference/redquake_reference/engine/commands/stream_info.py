@@ -11,7 +11,7 @@ from redquake_reference.engine.help import add_help
 from redquake_reference.engine.profiles import Quirk
 from redquake_reference.engine.stream import Consumer, ConsumerGroup, Delivery, Stream
 from redquake_reference.engine.table import READS, Group, KeyRange
-from redquake_reference.wire import Error, Loose, Map, Reply
+from redquake_reference.wire import Error, Fields, Loose, Reply
 
 command = Group("stream", KeyRange(2, 2))
 add_help(command, "XINFO", since="5.0.0")
@@ -19,8 +19,8 @@ add_help(command, "XINFO", since="5.0.0")
 _DEFAULT_FULL_COUNT = 10
 
 
-def _record(**fields: Reply) -> Map:
-    return Map(
+def _record(**fields: Reply) -> Fields:
+    return Fields(
         item for name, value in fields.items() for item in (name.replace("_", "-").encode(), value)
     )
 
@@ -54,7 +54,7 @@ def consumers(ctx: Context, key: bytes, group_name: bytes) -> Reply:
     return [_brief_consumer(ctx, consumer) for consumer in group.consumers_by_name()]
 
 
-def _brief_consumer(ctx: Context, consumer: Consumer) -> Map:
+def _brief_consumer(ctx: Context, consumer: Consumer) -> Fields:
     def since(then_ms: int | None) -> Reply:
         return -1 if then_ms is None else ctx.roughly(max(0, ctx.now_ms - then_ms))
 
@@ -91,7 +91,7 @@ def stream_(ctx: Context, key: bytes, *words: bytes) -> Reply:
         entries_added=stream.entries_added,
         recorded_first_entry_id=bytes(stream.first_id),
     )
-    return Map(outline + details)
+    return Fields(outline + details)
 
 
 def _parse_full_count(ctx: Context, words: Sequence[bytes]) -> int | None:
@@ -105,7 +105,7 @@ def _parse_full_count(ctx: Context, words: Sequence[bytes]) -> int | None:
     return _DEFAULT_FULL_COUNT if count < 0 else count or None
 
 
-def _full_group(ctx: Context, stream: Stream, name: bytes, count: int | None) -> Map:
+def _full_group(ctx: Context, stream: Stream, name: bytes, count: int | None) -> Fields:
     group = stream.groups[name]
     return _record(
         name=name,
@@ -123,7 +123,7 @@ def _full_group(ctx: Context, stream: Stream, name: bytes, count: int | None) ->
 
 def _full_consumer(
     ctx: Context, group: ConsumerGroup, consumer: Consumer, count: int | None
-) -> Map:
+) -> Fields:
     record = _record(name=consumer.name, seen_time=ctx.roughly(consumer.seen_ms))
     if ctx.has(Quirk.CONSUMERS_HAVE_ACTIVE_TIME):
         active_ms = consumer.active_ms
