@@ -19,6 +19,8 @@ from redquake_core.reducer import SHRINK_SECONDS, reduce
 from redquake_core.steps import MAX_STORY_MS, Burst, LastingFault, Operation
 
 _FEW_STEPS = 6
+_READABLE_STEPS = 12
+_SHARE_OF_TIME_IN_A_HURRY = 0.6
 _LEADS_IN_MS = (0, 1000, 5000, MAX_STORY_MS)
 
 
@@ -34,11 +36,12 @@ def shrink(
     One story can shrink into a corner, so more are tried until two end equally well.
     """
     deadline_s = time.monotonic() + seconds
+    hurry_s = deadline_s - seconds * _SHARE_OF_TIME_IN_A_HURRY
     ends: list[tuple[tuple[bool, int], ChaosStory]] = []
     for story in stories:
         abridged = dataclasses.replace(stage, to_the_end=False)
         quickest = abridged if abridged.shows(story, anomaly) else stage
-        test = _Test(quickest, anomaly, is_sturdy(quickest, story, anomaly), interrupted)
+        test = _Test(quickest, anomaly, is_sturdy(quickest, story, anomaly), interrupted, hurry_s)
         shrunk = _shrink_one(stage, _trimmed(story, test), cache(test.fails), deadline_s)
         if not stage.shows(shrunk, anomaly):  # with the final read, it goes by another name
             test.stage = stage
@@ -58,6 +61,7 @@ class _Test:
     anomaly: str
     sturdy: bool  # once a story is, only sturdy ones may take its place
     interrupted: Callable[[], bool]
+    hurry_s: float  # from then on, a story short enough to read matters more than a sturdy one
 
     def fails(self, story: ChaosStory) -> bool:
         longest_ms = self.stage.scenario.longest_fault_ms
@@ -65,6 +69,9 @@ class _Test:
             return False
         if self.interrupted() or not self.stage.shows(story, self.anomaly):
             return False
+        if len(story.steps) > _READABLE_STEPS and time.monotonic() > self.hurry_s:
+            self.sturdy = False
+            return True
         if is_sturdy(self.stage, story, self.anomaly):
             self.sturdy = True
             return True
