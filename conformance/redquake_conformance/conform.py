@@ -20,6 +20,8 @@ from redquake_core.conformance import ConformanceResult
 from redquake_core.reducer import SHRINK_SECONDS
 from redquake_core.verdict import Outcome
 
+INTERRUPTED = "interrupted"
+
 
 @dataclass(frozen=True)
 class Plan:
@@ -64,7 +66,8 @@ def conform(
     files: dict[str, bytes] = {}
     cases, new = triage.casebook.cases, new_cases()
     commands = commands_of(target, search.tally, plan.groups, cases, new)
-    doubt = None if new else doubt_about(search, triage, commands, budget, interrupted)
+    doubt = None if new else doubt_about(search, triage, commands, budget)
+    doubt = INTERRUPTED if interrupted else doubt
     result = ConformanceResult(
         name=target.name,
         verdict="invalid" if new else "unknown" if doubt else "valid",

@@ -52,7 +52,7 @@ def moves_for(repertoire: Repertoire) -> dict[str, Move]:
         group: [partial(moves.burst, group=group)] * (1 + repertoire.weight(group) // 90)
         for group in (*TYPED_GROUPS, "generic", "server")
     }
-    for group in repertoire.typed_groups[:2]:
+    for group in repertoire.typed_groups[:3]:
         weighted[group].append(moves.sweep)
     for group in ("list", "sorted-set", "stream"):
         weighted[group].append(partial(moves.block, group=group))

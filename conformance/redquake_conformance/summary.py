@@ -96,11 +96,9 @@ def _unconfirmed(triage: Triage) -> list[str]:
 
 
 def doubt_about(
-    search: Search, triage: Triage, commands: list[CommandTally], budget: Budget, interrupted: bool
+    search: Search, triage: Triage, commands: list[CommandTally], budget: Budget
 ) -> str | None:
     """Why a search that found nothing is not a pass."""
-    if interrupted:
-        return "interrupted"
     if not any(command.succeeded for command in commands if command.name != "PING"):
         return "no command was compared and succeeded"
     if not budget.spent:

@@ -20,7 +20,7 @@ class BaseResult(msgspec.Struct, kw_only=True, tag_field="kind"):
     name: str
     verdict: Verdict
     operations: int
-    reason: str | None = None  # why the verdict is unknown
+    reason: str | None = None  # why the verdict is unknown, or what little a valid one rests on
     error: str | None = None  # bad input or an unreachable target: nothing was judged
     seed: int | None = None
     seconds: float = 0.0

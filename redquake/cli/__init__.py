@@ -2,6 +2,7 @@
 
 import signal
 import sys
+import traceback
 from typing import Annotated, NoReturn
 
 import typer
@@ -9,7 +10,7 @@ import typer
 from redquake.cli import chaos, check, conform, replay, run, serve
 from redquake_core.errors import UsageError
 from redquake_core.text import hide_passwords, printable
-from redquake_core.verdict import EXIT_USAGE
+from redquake_core.verdict import EXIT_UNKNOWN, EXIT_USAGE
 from redquake_core.version import VERSION
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
@@ -45,5 +46,9 @@ def main() -> NoReturn:
         message = error.format_message()
     except UsageError as error:
         message = str(error)
+    except Exception:  # Python would exit with 1, which says that the target has a bug
+        print(hide_passwords(traceback.format_exc()), file=sys.stderr)
+        print("redquake: this is a bug in redquake itself; there is no verdict", file=sys.stderr)
+        sys.exit(EXIT_UNKNOWN)
     print(f"redquake: {printable(hide_passwords(message))}", file=sys.stderr)
     sys.exit(EXIT_USAGE)

@@ -18,7 +18,7 @@ _BIG_SIZES = (17, 33, 65, 101, 127, 128, 129, 129, 130, 140, 257, 512, 513, 520)
 
 def _members(draw: Draw) -> list[bytes]:
     few = [texts.value(draw) for _ in range(draw.pick((1, 2, 3, 4, 5, 6, 8)))]
-    sizes = (70, 130, 140, 260, 520, 520) if draw.big_rate == EXTREME else _BIG_SIZES
+    sizes = (130, 140, 520, 520, 530) if draw.big_rate == EXTREME else _BIG_SIZES
     if not draw.chance(draw.big_rate):
         return few
     form = b"%d" if draw.numbers_only or draw.chance(0.3) else b"m%d"
@@ -27,8 +27,9 @@ def _members(draw: Draw) -> list[bytes]:
 
 
 def _string(draw: Draw, key: bytes) -> Iterator[Words]:
+    long = (texts.long_text(draw) for _ in range(3 if draw.big_rate == EXTREME else 1))
     fill = draw.pick((texts.text, texts.text, texts.text, numbers.integer))
-    yield (b"SET", key, texts.long_text(draw) if draw.chance(draw.big_rate) else fill(draw))
+    yield (b"SET", key, max(long, key=len) if draw.chance(draw.big_rate) else fill(draw))
 
 
 def _list(draw: Draw, key: bytes) -> Iterator[Words]:

@@ -11,9 +11,7 @@ from redquake_conformance.readback import aspects_of, ways_to_read
 from redquake_conformance.safety import CALLING_SCRIPTS, NO_SUCH_COMMAND
 from redquake_conformance.steps import (
     PING,
-    RELOAD,
     REPLICA,
-    RESTART,
     Step,
     Words,
     keys_of,
@@ -334,7 +332,7 @@ def reload_from_log(c: Composer) -> Steps:
     """The run then reads every key."""
     for key in c.draw.keys_holding("none"):
         yield from c.fill(c.typed_group(), key)
-    yield Step(c.free_client(), RESTART if c.draw.chance(0.06) else RELOAD)
+    yield Step(c.free_client(), next(c.repertoire.upheavals))
 
 
 def compare_replica(c: Composer) -> Steps:

@@ -7,6 +7,7 @@ from redquake_conformance.generators.coverage import Coverage
 from redquake_conformance.generators.filling import FILLINGS
 from redquake_conformance.generators.grammar import Syntax
 from redquake_conformance.generators.syntax import SYNTAXES
+from redquake_conformance.steps import RELOAD, RESTART
 from redquake_conformance.target.target import Target
 from redquake_core.errors import UsageError
 from redquake_reference.engine import Flag
@@ -36,6 +37,7 @@ class Repertoire:
         # Transactions, scripts and the generic commands need data of some type to work on.
         self.typed_groups = [group for group in TYPED_GROUPS if group in groups] or TYPED_GROUPS[:5]
         self._sweep_order = cycle([g for g in self.typed_groups if g in FILLINGS] or ["string"])
+        self.upheavals = cycle([RESTART, *[RELOAD] * 9])  # a restart takes half a second
         self._to_watch: list[Syntax] = []
         self._by_group = {
             group: [syntax for syntax in SYNTAXES if syntax.entry.group == group]
