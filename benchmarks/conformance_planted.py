@@ -28,7 +28,7 @@ def main() -> None:
     chosen = [bug for bug in BUGS if any(name in bug for name in options.names or [""])]
     times_s, lengths = [], []
     for number, bug in enumerate(chosen):
-        process = TargetProcess(f"{sys.executable} {SERVER} {bug} {{port}}")
+        process = TargetProcess(f"{sys.executable} {SERVER} {bug} --port {{port}}")
         try:
             plan = Plan(options.seed * 1000 + number, options.seconds, stop_at_first=True)
             result = conform(Aim(process.start().shown), plan).result

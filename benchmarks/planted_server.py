@@ -1,4 +1,4 @@
-"""The bundled server with one small bug: `planted_server.py BUG PORT`.
+"""The bundled server with one small bug: `planted_server.py BUG.. --port N [OPTION..]`.
 
 Each bug wraps one command, and gets the real function, the context and the arguments.
 """
@@ -7,6 +7,7 @@ import dataclasses
 import os
 import sys
 from collections.abc import Callable, Sized
+from itertools import takewhile
 from typing import Any
 
 from redquake.cli import app
@@ -151,6 +152,12 @@ def last_come_first_served(real: Real, ctx: Context, words: Words) -> Any:
     return real(ctx, *words)
 
 
+def logged_as_itself(real: Real, ctx: Context, words: Words) -> Any:
+    reply = real(ctx, *words)
+    ctx.effect = None
+    return reply
+
+
 def crashes(when: When) -> Bug:
     def bug(real: Real, ctx: Context, words: Words) -> Any:
         if when(ctx, words):
@@ -274,9 +281,10 @@ BUGS: dict[str, Bug] = {
     "CL.THROTTLE:ignores-quantity": rewrites(lambda words: words[:4]),
 }
 
-# For tests. A crash can be shrunk only on a server that redquake starts.
+# For tests: these need a server that redquake starts.
 OTHER_BUGS = {
-    "LSET:crashes": crashes(lambda ctx, words: words[1] == b"-1" and size(ctx, words[0]) > 1)
+    "SPOP:logged-as-itself": logged_as_itself,
+    "LSET:crashes": crashes(lambda ctx, words: words[1] == b"-1" and size(ctx, words[0]) > 1),
 }
 
 
@@ -290,7 +298,6 @@ def plant(name: str) -> None:
 
 
 if __name__ == "__main__":
-    *names, port = sys.argv[1:]
-    for each in names:
+    for each in takewhile(lambda word: not word.startswith("-"), sys.argv[1:]):
         plant(each)
-    app(["serve", "--port", port])
+    app(["serve", *sys.argv[sys.argv.index("--port") :]])

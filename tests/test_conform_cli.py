@@ -21,7 +21,7 @@ def everything_written(done, folder):
 def test_a_finding_is_printed_saved_replayed_accepted_and_seen_fixed(
     redquake, start, start_bundled, tmp_path
 ):
-    port = start(sys.executable, PLANTED_SERVER, "GETSET:keeps-ttl", "{port}")
+    port = start(sys.executable, PLANTED_SERVER, "GETSET:keeps-ttl", "--port", "{port}")
     broken, mended = f"redis://127.0.0.1:{port}", f"redis://127.0.0.1:{start_bundled()}"
 
     done = redquake(

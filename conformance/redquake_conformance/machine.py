@@ -17,8 +17,8 @@ from redquake_conformance.generators import moves
 from redquake_conformance.generators.composer import Composer, Steps
 from redquake_conformance.generators.draw import Draw
 from redquake_conformance.generators.repertoire import TYPED_GROUPS, Repertoire
+from redquake_conformance.playing.run import ReadBack, Run
 from redquake_conformance.probing import INLINE
-from redquake_conformance.run import ReadBack, Run
 from redquake_conformance.steps import Step
 
 Move = Callable[[Composer], Steps]

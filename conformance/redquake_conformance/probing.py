@@ -11,7 +11,7 @@ from redquake_conformance.generators.fixtures import FIXTURES
 from redquake_conformance.generators.grammar import Syntax
 from redquake_conformance.generators.pools.scripts import CANARY
 from redquake_conformance.generators.syntax import SYNTAXES
-from redquake_conformance.model import Model
+from redquake_conformance.oracle.model import Model
 from redquake_conformance.prefixing import new_prefix, under_prefix
 from redquake_conformance.safety import NO_SUCH_COMMAND, SETS_A_GLOBAL, refusal
 from redquake_conformance.steps import Step, Words, about

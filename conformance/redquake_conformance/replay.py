@@ -2,21 +2,20 @@
 
 import time
 
-from redquake_conformance.causes import Case, Cause
-from redquake_conformance.difference import CRASH, Difference
-from redquake_conformance.findings import finding_of
-from redquake_conformance.lab import PATIENT, Lab, TargetDown, Trial
-from redquake_conformance.run import ReadBack
+from redquake_conformance.playing.difference import CRASH, Difference
+from redquake_conformance.playing.run import ReadBack
 from redquake_conformance.safety import refusal
 from redquake_conformance.steps import REPLICA, Step, from_records, name_of
 from redquake_conformance.target.opening import Aim, open_target, options_for
 from redquake_conformance.target.target import Target
+from redquake_conformance.triage.causes import Case, Cause
+from redquake_conformance.triage.findings import finding_of
+from redquake_conformance.triage.lab import PATIENT, TRIES_ON_NEW_KEYS, Lab, TargetDown, Trial
 from redquake_core.conformance import ConformanceResult, ConformanceStory
 from redquake_core.errors import UsageError
 from redquake_core.verdict import Outcome
 from redquake_reference.wire.inline import join_words
 
-_TRIES = 12  # behind a proxy, a difference may need its keys on different shards
 _SECONDS_FOR_TRIES = 5
 
 
@@ -28,7 +27,7 @@ def replay(story: ConformanceStory, aim: Aim) -> Outcome[ConformanceResult]:
             _check_allowed(number, step, target)
         lab = Lab(target)
         found = None
-        for attempt in range(_TRIES):
+        for attempt in range(TRIES_ON_NEW_KEYS):
             found = _worst(lab, steps, ReadBack.NONE if attempt % 2 else ReadBack.ALL)
             if found or (attempt and time.monotonic() - began_s > _SECONDS_FOR_TRIES):
                 break

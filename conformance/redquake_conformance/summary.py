@@ -3,14 +3,14 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from redquake_conformance.causes import Case
 from redquake_conformance.generators.syntax import SYNTAXES
 from redquake_conformance.probing import INLINE
 from redquake_conformance.search import Search
 from redquake_conformance.steps import UPHEAVALS, name_of
 from redquake_conformance.tally import Tally
 from redquake_conformance.target.target import Target
-from redquake_conformance.triage import Triage
+from redquake_conformance.triage.causes import Case
+from redquake_conformance.triage.triage import Triage
 from redquake_core.budget import Budget
 from redquake_core.conformance import CommandStatus, CommandTally
 from redquake_reference.engine.profiles import PROFILES

@@ -11,5 +11,5 @@ def words(line):
 
 
 def story(text):
-    lines = (re.fullmatch(r"\s*(?:(\d):)?(.*)", line, re.DOTALL) for line in text.split(";"))
+    lines = (re.fullmatch(r"\s*(?:(\d+):)?(.*)", line, re.DOTALL) for line in text.split(";"))
     return [Step(int(line[1] or 0), words(line[2])) for line in lines]

@@ -2,16 +2,21 @@
 
 import shlex
 import sys
+from contextlib import closing
 
 import pytest
 
 from conformance.tests.conftest import PLANTED_SERVER
 from conformance.tests.stories import story
 from redquake_conformance.conform import Plan, conform
-from redquake_conformance.findings import script_of
-from redquake_conformance.lab import PATIENT, Lab, Trial
-from redquake_conformance.run import ReadBack
+from redquake_conformance.playing.run import ReadBack
+from redquake_conformance.steps import REPLICA
+from redquake_conformance.target.bundled import bundled_target
 from redquake_conformance.target.opening import Aim, open_target
+from redquake_conformance.target.survey import survey
+from redquake_conformance.triage.findings import script_of
+from redquake_conformance.triage.investigation import Investigator
+from redquake_conformance.triage.lab import PATIENT, Lab, Trial
 
 
 def first_finding(url, groups):
@@ -62,7 +67,7 @@ def test_a_story_shrinks_to_its_least(planted, bug, noisy, shortest):
     with open_target(Aim(planted(bug))) as target:
         lab = Lab(target)
         (lead,) = lab.play(story(noisy), Trial(ReadBack.NONE, PATIENT))
-        found = lab.investigate(lead, is_old=lambda found: False)
+        found = Investigator(lab).investigate(lead)
     assert list(script_of([*found.steps, *found.read])) == shortest
 
 
@@ -71,7 +76,7 @@ def test_a_size_limit_is_found_exactly(planted):
         lab = Lab(target)
         fields = " ".join(f"f{number} v" for number in range(300))
         (lead,) = lab.play(story(f"HSET k1 {fields}; HDEL k1 f7"), Trial(ReadBack.NONE, PATIENT))
-        found = lab.investigate(lead, is_old=lambda found: False)
+        found = Investigator(lab).investigate(lead)
     assert len(found.steps[0].command) == 2 + 2 * 129
 
 
@@ -86,13 +91,13 @@ def test_each_cause_is_reported_once_and_the_worst_comes_first(planted):
 
 
 def test_a_crash_is_shrunk_on_a_target_that_we_start():
-    command = shlex.join([sys.executable, str(PLANTED_SERVER), "LSET:crashes", "{port}"])
+    command = shlex.join([sys.executable, str(PLANTED_SERVER), "LSET:crashes", "--port", "{port}"])
     with open_target(Aim(start=command)) as target:
         lab = Lab(target)
         (lead,) = lab.play(
             story("RPUSH k1 a a; GET k2; LSET k1 -1 a"), Trial(ReadBack.NONE, PATIENT)
         )
-        found = lab.investigate(lead, is_old=lambda found: False)
+        found = Investigator(lab).investigate(lead)
     assert found.mismatch.severity == "crash"
     assert list(script_of(found.steps)) == ["RPUSH k1 a a", "LSET k1 -1 a"]
     assert "panic: index out of range" in lab.crash_output
@@ -108,3 +113,23 @@ def test_a_search_that_compared_nothing_is_no_pass(start_redis):
     aim = Aim(f"redis://127.0.0.1:{start_redis()}")
     result = conform(aim, Plan(seed=1, seconds=120, runs=5, groups=["bloom"])).result
     assert (result.verdict, result.operations) == ("unknown", 0)
+
+
+@pytest.mark.parametrize(
+    ("last_step", "detail"),
+    [
+        ("DEBUG LOADAOF", "leaves the wrong value"),
+        ("SHUTDOWN NOSAVE", "leaves the wrong value"),
+        (f"{REPLICA}: SMEMBERS k1", "leaves the replica unlike its primary"),
+    ],
+)
+@pytest.mark.parametrize("bugs", [[], ["SPOP:logged-as-itself"]])
+def test_the_log_and_the_replica_are_held_to_the_model(bugs, last_step, detail):
+    steps = story(f"SADD k1 {' '.join(map(str, range(40)))}; SPOP k1 20; {last_step}")
+    serve = shlex.join([sys.executable, str(PLANTED_SERVER), *bugs, "--port", "{port}"])
+    with bundled_target(serve) as target, closing(target):
+        survey(target, None)
+        lab = Lab(target)
+        differences = lab.play(steps, Trial(ReadBack.ALL, PATIENT))
+    assert lab.most_steps_judged == 3
+    assert [found.mismatch.detail for found in differences] == [detail] * len(bugs)

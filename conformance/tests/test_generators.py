@@ -8,7 +8,7 @@ import redis
 from redquake_conformance.generators.draw import Draw
 from redquake_conformance.generators.repertoire import GROUPS
 from redquake_conformance.generators.syntax import SYNTAXES
-from redquake_conformance.model import Model
+from redquake_conformance.oracle.model import Model
 from redquake_conformance.safety import refusal
 from redquake_conformance.target.address import Address
 from redquake_conformance.target.target import Target

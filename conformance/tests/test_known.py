@@ -1,6 +1,6 @@
 import pytest
 
-from redquake_conformance.known import add_known, read_known
+from redquake_conformance.triage.known import add_known, read_known
 from redquake_core.conformance import CommandStep, ConformanceFinding
 from redquake_core.errors import UsageError
 

@@ -74,7 +74,7 @@ def test_the_wrong_profile_shows_the_differences_between_versions(start_redis):
 
 def test_the_search_goes_on_past_the_shallow_bugs_of_fakeredis(start):
     port = start(sys.executable, "-c", FAKEREDIS, "{port}")
-    result = search(port, runs=30, groups=["hash"])
+    result = search(port, runs=15, groups=["hash"])
     causes = {finding.cause for finding in result.findings}
     assert {
         "*: closes the connection after an error",

@@ -66,8 +66,8 @@ def conform(
     """
     from redquake_conformance import conform as conformance
     from redquake_conformance.generators.repertoire import parse_groups
-    from redquake_conformance.known import add_known, check_writable, read_known
     from redquake_conformance.target.opening import Aim
+    from redquake_conformance.triage.known import add_known, check_writable, read_known
 
     plan = conformance.Plan(
         seed=options.seed_or_random(seed),

@@ -4,7 +4,7 @@ from collections.abc import Sequence, Sized
 from random import Random
 from typing import TypeVar
 
-from redquake_conformance.model import Model
+from redquake_conformance.oracle.model import Model
 from redquake_reference.engine.stream import Stream
 from redquake_reference.engine.values import Sketch, Value, type_name
 from redquake_reference.wire import Plain

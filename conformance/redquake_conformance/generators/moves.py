@@ -7,7 +7,7 @@ from redquake_conformance.generators.draw import Draw
 from redquake_conformance.generators.filling import EXTREME, filling_for
 from redquake_conformance.generators.grammar import Syntax
 from redquake_conformance.generators.pools.scripts import CANARY
-from redquake_conformance.readback import aspects_of, ways_to_read
+from redquake_conformance.playing.readback import aspects_of, ways_to_read
 from redquake_conformance.safety import CALLING_SCRIPTS, NO_SUCH_COMMAND
 from redquake_conformance.steps import (
     PING,

@@ -4,8 +4,8 @@ import contextlib
 import re
 import time
 
+from redquake_conformance.oracle.replies import plain
 from redquake_conformance.prefixing import new_prefix
-from redquake_conformance.replies import plain
 from redquake_conformance.safety import WHOLE_SERVER
 from redquake_conformance.target.connection import Breakage, Broken, Connection, Unreachable
 from redquake_conformance.target.target import Target

@@ -5,7 +5,7 @@ from hashlib import sha1
 from redquake_conformance.generators.draw import Draw
 from redquake_conformance.generators.pools.registry import menu, pool
 from redquake_conformance.generators.pools.texts import value
-from redquake_conformance.predictability import NO_SUCH_SCRIPT
+from redquake_conformance.oracle.predictability import NO_SUCH_SCRIPT
 from redquake_conformance.safety import SETS_A_GLOBAL
 
 # This must work whatever scripts came before it.

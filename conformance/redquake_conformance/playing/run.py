@@ -5,15 +5,16 @@ from collections.abc import Iterable, Iterator, Sequence
 from enum import Enum, auto
 from typing import NamedTuple
 
-from redquake_conformance.clients import Clients
-from redquake_conformance.compare import WRONG_VALUE, Mismatch
-from redquake_conformance.difference import Difference, NotJudged
-from redquake_conformance.exchange import Exchange
-from redquake_conformance.judge import Judge
-from redquake_conformance.model import Model
-from redquake_conformance.predictability import SENT_ALONE, is_predictable
+from redquake_conformance.oracle.compare import WRONG_VALUE, Mismatch
+from redquake_conformance.oracle.model import Model
+from redquake_conformance.oracle.predictability import SENT_ALONE, is_predictable
+from redquake_conformance.oracle.timing import Timing
+from redquake_conformance.playing.clients import Clients
+from redquake_conformance.playing.difference import Difference, NotJudged
+from redquake_conformance.playing.exchange import Exchange
+from redquake_conformance.playing.judge import Judge
+from redquake_conformance.playing.reader import Reader
 from redquake_conformance.prefixing import new_prefix
-from redquake_conformance.reader import Reader
 from redquake_conformance.safety import refusal
 from redquake_conformance.steps import (
     LAST_DUMP,
@@ -29,7 +30,6 @@ from redquake_conformance.steps import (
 from redquake_conformance.tally import Tally
 from redquake_conformance.target.connection import Broken
 from redquake_conformance.target.target import Target
-from redquake_conformance.timing import Timing
 
 _MAX_PIPELINE_BYTES = 1 << 16  # we read nothing until all of it is written
 

@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterable, Iterator, Sequence, Set
 from random import Random
 from typing import NamedTuple, TypeVar
 
-from redquake_conformance.compare import MISSHAPEN
+from redquake_conformance.oracle.compare import MISSHAPEN
+from redquake_conformance.oracle.replies import plain
 from redquake_conformance.prefixing import under_prefix
-from redquake_conformance.replies import plain
 from redquake_conformance.steps import Words, name_of
 from redquake_reference.engine import Chooser, Client, Engine, Wait
 from redquake_reference.engine.profiles import Quirk

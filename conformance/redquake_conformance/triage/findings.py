@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 
-from redquake_conformance.causes import ANY_COMMAND, Case
-from redquake_conformance.difference import Difference
-from redquake_conformance.judge import MISSED_BY_WATCH
-from redquake_conformance.model import SCANS
-from redquake_conformance.replies import as_sent, describe
+from redquake_conformance.oracle.model import SCANS
+from redquake_conformance.oracle.replies import as_sent, describe
+from redquake_conformance.playing.difference import Difference
+from redquake_conformance.playing.judge import MISSED_BY_WATCH
 from redquake_conformance.steps import LAST_DUMP, REPLICA, RESTART, Step, name_of, to_records
 from redquake_conformance.target.connection import Broken
+from redquake_conformance.triage.causes import ANY_COMMAND, Case
 from redquake_core.conformance import ConformanceFinding, ConformanceStory
 from redquake_core.story import encode_story
 from redquake_core.verdict import attach

@@ -3,10 +3,10 @@
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from redquake_conformance.compare import SEVERITIES, Mismatch
-from redquake_conformance.difference import Difference
 from redquake_conformance.generators.syntax import KEYWORDS, PLAIN_KEYWORDS
-from redquake_conformance.judge import BREAKS_WATCH, MISSED_BY_WATCH
+from redquake_conformance.oracle.compare import SEVERITIES, Mismatch
+from redquake_conformance.playing.difference import Difference
+from redquake_conformance.playing.judge import BREAKS_WATCH, MISSED_BY_WATCH
 from redquake_conformance.steps import name_of
 
 ANY_COMMAND = "*"

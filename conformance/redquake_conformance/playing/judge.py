@@ -3,16 +3,16 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from redquake_conformance.clients import is_message
-from redquake_conformance.compare import WRONG_VALUE, Mismatch, compare
-from redquake_conformance.difference import Difference, NotJudged
-from redquake_conformance.model import Model, Prediction
+from redquake_conformance.oracle.compare import WRONG_VALUE, Mismatch, compare
+from redquake_conformance.oracle.model import Model, Prediction
+from redquake_conformance.oracle.replies import plain
+from redquake_conformance.oracle.two_faults import could_fail_so
+from redquake_conformance.playing.clients import is_message
+from redquake_conformance.playing.difference import Difference, NotJudged
 from redquake_conformance.prefixing import under_prefix
-from redquake_conformance.replies import plain
 from redquake_conformance.safety import called_command
 from redquake_conformance.steps import REPLICA, Step, Words, may_write, name_of
 from redquake_conformance.tally import Tally
-from redquake_conformance.two_faults import could_fail_so
 from redquake_reference.engine import Flag, Wait, find_command
 from redquake_reference.wire import NULL_ARRAY, Error, Reply, Status, Unordered
 

@@ -3,19 +3,19 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-from redquake_conformance.clients import Clients
-from redquake_conformance.compare import Mismatch
-from redquake_conformance.difference import Difference
-from redquake_conformance.judge import Judge
-from redquake_conformance.model import Model
+from redquake_conformance.oracle.compare import Mismatch
+from redquake_conformance.oracle.model import Model
+from redquake_conformance.oracle.replies import plain
+from redquake_conformance.oracle.timing import Timing
+from redquake_conformance.playing.clients import Clients
+from redquake_conformance.playing.difference import Difference
+from redquake_conformance.playing.judge import Judge
+from redquake_conformance.playing.readback import TTL, Aspect, Reads, aspects_of, ways_to_read
 from redquake_conformance.prefixing import under_prefix
-from redquake_conformance.readback import TTL, Aspect, Reads, aspects_of, ways_to_read
-from redquake_conformance.replies import plain
 from redquake_conformance.steps import READER, Step, Words, keys_of, may_block, may_write, name_of
 from redquake_conformance.tally import Tally
 from redquake_conformance.target.connection import Breakage, Broken, Unreachable
 from redquake_conformance.target.target import Target
-from redquake_conformance.timing import Timing
 from redquake_reference.engine import Wait
 from redquake_reference.wire import Error, Reply
 

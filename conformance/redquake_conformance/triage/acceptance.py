@@ -2,16 +2,14 @@
 
 from collections.abc import Sequence
 
-from redquake_conformance.causes import ANY_COMMAND, Case, Cause
-from redquake_conformance.difference import CRASH
-from redquake_conformance.known import KnownDifference
-from redquake_conformance.lab import PATIENT, Trial
-from redquake_conformance.run import ReadBack
+from redquake_conformance.playing.difference import CRASH
+from redquake_conformance.playing.run import ReadBack
 from redquake_conformance.safety import refusal
 from redquake_conformance.steps import Step, from_records, name_of
-from redquake_conformance.triage import Triage
-
-_TRIES = 12  # behind a proxy, a difference may need its keys on different shards
+from redquake_conformance.triage.causes import ANY_COMMAND, Case, Cause
+from redquake_conformance.triage.known import KnownDifference
+from redquake_conformance.triage.lab import PATIENT, TRIES_ON_NEW_KEYS, Trial
+from redquake_conformance.triage.triage import Triage
 
 
 class Acceptance:
@@ -40,7 +38,7 @@ class Acceptance:
                     target.can_send(name_of(step.command)) and not refusal(step.command, target)
                     for step in steps
                 )
-                and not any(_shows(entry, steps, triage) for _ in range(_TRIES))
+                and not any(_shows(entry, steps, triage) for _ in range(TRIES_ON_NEW_KEYS))
             ):
                 self._gone.append(entry.cause)
 

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from redquake_conformance.compare import Mismatch
-from redquake_conformance.readback import Aspect
+from redquake_conformance.oracle.compare import Mismatch
+from redquake_conformance.playing.readback import Aspect
 from redquake_conformance.safety import called_command
 from redquake_conformance.steps import Step, Words, may_block, name_of
 from redquake_conformance.target.connection import Breakage, Broken

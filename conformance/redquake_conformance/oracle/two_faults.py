@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from redquake_conformance.generators.fixtures import FIXTURES
-from redquake_conformance.model import Model
+from redquake_conformance.oracle.model import Model
 from redquake_conformance.steps import Words, about, keys_of
 from redquake_reference.engine import find_command
 from redquake_reference.wire import Error

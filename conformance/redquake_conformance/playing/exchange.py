@@ -3,18 +3,18 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from redquake_conformance.clients import Clients
-from redquake_conformance.compare import Mismatch
-from redquake_conformance.difference import HANGS_UP_AFTER_ERROR, Difference
-from redquake_conformance.judge import Judge
-from redquake_conformance.model import SCANS, Model, Prediction, whole_scan
-from redquake_conformance.predictability import MODEL_FIRST
+from redquake_conformance.oracle.compare import Mismatch
+from redquake_conformance.oracle.model import SCANS, Model, Prediction, whole_scan
+from redquake_conformance.oracle.predictability import MODEL_FIRST
+from redquake_conformance.oracle.replies import plain
+from redquake_conformance.oracle.timing import Timing
+from redquake_conformance.playing.clients import Clients
+from redquake_conformance.playing.difference import HANGS_UP_AFTER_ERROR, Difference
+from redquake_conformance.playing.judge import Judge
 from redquake_conformance.prefixing import under_prefix
-from redquake_conformance.replies import plain
 from redquake_conformance.steps import LAST_DUMP, PING, RESTART, UPHEAVALS, Step, Words, name_of
 from redquake_conformance.target.connection import Breakage, Broken, Unreachable
 from redquake_conformance.target.target import Target
-from redquake_conformance.timing import Timing
 from redquake_core.errors import UsageError
 from redquake_reference.engine import Wait
 from redquake_reference.wire import OK, Error, Reply, Several

@@ -2,7 +2,7 @@
 
 import re
 
-from redquake_conformance.model import SCANS, Model
+from redquake_conformance.oracle.model import SCANS, Model
 from redquake_conformance.safety import called_command
 from redquake_conformance.steps import (
     LAST_DUMP,
@@ -22,11 +22,14 @@ _BLOCKING = frozenset(entry.name for entry in COMMANDS.values() if Flag.BLOCKS i
 MODEL_FIRST = _SUBSCRIPTIONS | _BLOCKING | {"CLIENT REPLY", "QUIT", "RESET"}
 
 _NOT_IN_MULTI = (
-    _SUBSCRIPTIONS | SCANS | {"CLIENT REPLY", "CLIENT TRACKING", "HELLO", "LCS", "SCRIPT DEBUG"}
+    _SUBSCRIPTIONS
+    | SCANS
+    | {"CLIENT REPLY", "CLIENT TRACKING", "HELLO", "LCS", "SCRIPT DEBUG", "AUTH"}
 )
 _NAMES_SCRIPTS = frozenset({"EVALSHA", "EVALSHA_RO", "SCRIPT EXISTS"})
 
-# These depend on the steps before them, so they are never pipelined.
+# These depend on the steps before them, so they are never pipelined. AUTH is one only because
+# Valkey 8.0 gives no reply to a wrong password while an earlier reply is unsent.
 SENT_ALONE = (
     MODEL_FIRST | _NOT_IN_MULTI | _NAMES_SCRIPTS | {"DUMP", "RESTORE", *map(name_of, UPHEAVALS)}
 )

@@ -5,13 +5,14 @@ from collections import Counter
 from collections.abc import Collection, Hashable
 from dataclasses import replace
 
-from redquake_conformance.causes import Case, Casebook, Cause
-from redquake_conformance.compare import Mismatch
-from redquake_conformance.difference import CRASH, HANGS_UP_AFTER_ERROR, Difference
 from redquake_conformance.generators.pools.scripts import CANARY
-from redquake_conformance.lab import PATIENT, Lab, Trial
-from redquake_conformance.run import ReadBack
+from redquake_conformance.oracle.compare import Mismatch
+from redquake_conformance.playing.difference import CRASH, HANGS_UP_AFTER_ERROR, Difference
+from redquake_conformance.playing.run import ReadBack
 from redquake_conformance.steps import Step, name_of
+from redquake_conformance.triage.causes import Case, Casebook, Cause
+from redquake_conformance.triage.investigation import Investigator
+from redquake_conformance.triage.lab import PATIENT, Lab, Trial
 from redquake_core.budget import Budget
 from redquake_reference.engine import find_command
 
@@ -65,8 +66,9 @@ class Triage:
 
     def _investigate(self, lead: Difference) -> bool:
         """Whether it led to a new cause."""
-        found = self.lab.investigate(lead, self._is_old)
-        if found is None and lead.mismatch == CRASH:  # a crash needs no second witness
+        found = Investigator(self.lab, self._is_old).investigate(lead)
+        if found is None and lead.mismatch == CRASH and not lead.is_silence:
+            # A process that has ended needs no second witness, but one that only stalled does.
             return self.record(lead, shrunk=False)
         if found is None:
             self.unconfirmed.append(lead)

@@ -1,0 +1,1 @@
+"""What Redis would have answered, and whether a reply could be that."""

@@ -1,0 +1,110 @@
+"""From a sighting in a long run to its shortest story: locate, shrink, confirm."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import islice
+
+from redquake_conformance.oracle.compare import WRONG_VALUE
+from redquake_conformance.playing.difference import CRASH, Difference
+from redquake_conformance.playing.judge import BLAMED_BY_GUESS
+from redquake_conformance.playing.reader import SHARES
+from redquake_conformance.playing.run import ReadBack
+from redquake_conformance.steps import Step, may_block
+from redquake_conformance.triage.lab import PATIENT, TRIES_ON_NEW_KEYS, Lab, Trial
+from redquake_conformance.triage.simplifying import as_plainly_sent, related, rewrites, simpler
+from redquake_core.reducer import SHRINK_SECONDS, reduce
+
+_SHRINK_SECONDS = SHRINK_SECONDS / 2  # it may be done twice
+_LAST_STEPS = 10  # most moves make their own keys
+_CONFIRMATIONS = 3
+
+
+@dataclass(frozen=True)
+class Investigator:
+    lab: Lab
+    is_old: Callable[[Difference], bool] = lambda found: False  # no more time is spent on these
+
+    def investigate(self, lead: Difference) -> Difference | None:
+        """The shortest story of the difference, if it shows again on fresh keys."""
+        located = self._locate(lead)
+        if located is None:
+            return None
+        found, trial = located
+        if self.is_old(found):
+            return found
+        if not all(self._shows(found, found.steps, trial) for _ in range(2)):
+            trial = replace(trial, prefix=found.prefix)
+        if found.aspect is None and trial.read_back is ReadBack.ALL:
+            found = self._shrink_without_reads(found, trial)
+        else:
+            found = self._shrink(found, trial)
+        return found if self.is_old(found) else self._confirm(found, replace(trial, prefix=None))
+
+    def _locate(self, lead: Difference) -> tuple[Difference, Trial] | None:
+        for steps, trial, is_whole in self._ways_to_repeat(lead):
+            differences = self.lab.play(steps, trial)
+            alike = [found for found in differences if _is_alike(lead, found)]
+            # A wrong value may stem from anything that went wrong before it.
+            explains = is_whole and lead.mismatch.severity != "type"
+            earlier = [each for each in differences if each.aspect or (explains and each.ends_run)]
+            if alike or earlier:
+                return (alike or earlier)[0], trial
+        return None
+
+    def _ways_to_repeat(self, lead: Difference) -> Iterator[tuple[list[Step], Trial, bool]]:
+        """Cheapest first. Reading every key after every write finds where the two first part."""
+        careful = Trial(ReadBack.ALL, self.lab.hasty, expects_crash=lead.mismatch == CRASH)
+        as_sent = [*lead.steps, *lead.read]
+        plain = as_plainly_sent(as_sent)
+        near = related(plain, [lead.culprit, *(step.command for step in plain[-2:])])
+        if len(near) > _LAST_STEPS:
+            yield near[-_LAST_STEPS:], careful, False
+        yield near, careful, False
+        for steps, read_back in ((plain, ReadBack.ALL), (as_sent, ReadBack.NONE)):
+            for prefix in (None, lead.prefix):
+                yield steps, replace(careful, read_back=read_back, prefix=prefix), True
+
+    def _shrink_without_reads(self, found: Difference, trial: Trial) -> Difference:
+        """This is far quicker. If the story drifts to wrong data, that is the better finding."""
+        quick = self._shrink(found, replace(trial, read_back=ReadBack.NONE, finishes=False))
+        again = self.lab.play(quick.steps, trial)
+        spoilt = next((each for each in again if each.aspect), None)
+        alike = next((each for each in again if _is_alike(quick, each)), None)
+        return alike if alike and not spoilt else self._shrink(spoilt or found, trial)
+
+    def _shrink(self, found: Difference, trial: Trial) -> Difference:
+        def still_shows(steps: list[Step]) -> bool:
+            nonlocal found
+            again = None if self.is_old(found) else self._shows(found, steps, trial)
+            found = again or found
+            return again is not None
+
+        reduce(
+            found.steps, still_shows, simpler=simpler, rewrites=rewrites, seconds=_SHRINK_SECONDS
+        )
+        return found
+
+    def _confirm(self, found: Difference, trial: Trial) -> Difference | None:
+        trial = replace(trial, patience=PATIENT)
+        if found.is_silence:  # each try takes the whole timeout
+            return self._shows(found, found.steps, trial)
+        tries = (self._shows(found, found.steps, trial) for _ in range(TRIES_ON_NEW_KEYS))
+        return next(islice(filter(None, tries), _CONFIRMATIONS - 1, None), None)
+
+    def _shows(self, wanted: Difference, steps: Sequence[Step], trial: Trial) -> Difference | None:
+        differences = self.lab.play(steps, trial)
+        return next((found for found in differences if _is_alike(wanted, found)), None)
+
+
+def _is_alike(wanted: Difference, found: Difference) -> bool:
+    if wanted.mismatch.severity == "crash":
+        return found.mismatch == CRASH
+    if wanted.aspect is not None and found.mismatch == SHARES:
+        return True  # this names the cause, where a write to one of the two keys only shows it
+    # Wrong data is the better account of a wrong value.
+    worse = wanted.mismatch == WRONG_VALUE and found.aspect is not None
+    # Where the blame is a guess, the story may drift to a plainer command that does the same.
+    drifts = wanted.mismatch in BLAMED_BY_GUESS or (wanted.is_silence and may_block(wanted.culprit))
+    return (drifts or found.command == wanted.command) and (
+        found.mismatch == wanted.mismatch or worse
+    )

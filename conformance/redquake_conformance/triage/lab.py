@@ -1,0 +1,120 @@
+"""Plays whole stories on a target, and brings the target back when one crashes it."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass, replace
+from itertools import combinations
+
+from redquake_conformance.oracle.compare import WRONG_VALUE
+from redquake_conformance.playing.difference import CRASH, Difference
+from redquake_conformance.playing.run import Patience, ReadBack, Run
+from redquake_conformance.steps import PING, Step
+from redquake_conformance.tally import Tally
+from redquake_conformance.target.connection import Breakage, Broken, Unreachable
+from redquake_conformance.target.target import PATIENT_SECONDS, Target
+from redquake_core.errors import UsageError
+from redquake_reference.engine.profiles import Quirk
+
+PATIENT = Patience(reply_s=3.0, settle_s=0.03)
+
+# Behind a proxy, a story may need keys that happen to land on different shards.
+TRIES_ON_NEW_KEYS = 16
+_MAX_QUIRKS_AT_ONCE = 3
+
+
+class TargetDown(Exception):
+    """It is dead, and we cannot start it again."""
+
+    def __init__(self, difference: Difference) -> None:
+        self.difference = difference
+
+
+@dataclass(frozen=True)
+class Trial:
+    """How a story is played."""
+
+    read_back: ReadBack
+    patience: Patience
+    prefix: bytes | None = None  # a new one each time, unless the very keys matter
+    expects_crash: bool = False
+    finishes: bool = True  # by reading every key
+
+
+class Lab:
+    def __init__(self, target: Target) -> None:
+        self.target = target
+        self.crash_output: list[str] = []
+        self.most_steps_judged = 0
+        self._asked_quirks: list[Quirk] = []
+
+    @property
+    def hasty(self) -> Patience:
+        return Patience(0.25 + self.target.clock.round_trip_ms / 50, 0.004)
+
+    def play(self, steps: Sequence[Step], trial: Trial) -> list[Difference]:
+        run = Run(self.target, Tally(), trial.read_back, trial.patience, trial.prefix)
+        with closing(run):
+            run.play(steps)
+            if run.judged:
+                self.most_steps_judged = max(self.most_steps_judged, len(run.steps))
+            if trial.finishes:
+                run.finish()
+        self._asked_quirks = [quirk for quirk in Quirk if quirk in run.model.profile.asked]
+        return self.aftermath(run, trial.patience, trial.expects_crash)
+
+    def aftermath(
+        self, run: Run, patience: Patience, suspicious: bool = False, earlier: Sequence[Step] = ()
+    ) -> list[Difference]:
+        """A finished run's differences; a crash alone, if the target has not survived it."""
+        last = run.differences[-1] if run.differences else None
+        broke = last is not None and last.ends_run and isinstance(last.actual, Broken)
+        # A target that we can restart may be given up on early.
+        wait_s = 2 * patience.reply_s if self.target.process else 2 * PATIENT_SECONDS
+        if not (broke or suspicious) or self.target.is_alive(wait_s):
+            return run.differences
+        return [
+            self.crashed(earlier) if earlier else self.crashed(run.steps, last if broke else None)
+        ]
+
+    def crashed(self, steps: Sequence[Step], seen: Difference | None = None) -> Difference:
+        """Call this when the target is dead. It starts it again, or raises TargetDown."""
+        gone = Broken(Breakage.CLOSED, "the server is gone")
+        last = steps[-1] if steps else Step(0, PING)
+        seen = seen or Difference(CRASH, last.command, "a reply", gone, last.client, steps=steps)
+        crash = replace(seen, mismatch=CRASH, actual=gone, ends_run=True)
+        process = self.target.process
+        if process is None:
+            raise TargetDown(crash)
+        self.crash_output = process.output()
+        ending = process.ending()
+        crash.actual = Broken(
+            Breakage.CLOSED if ending else Breakage.SILENT, f"the server {ending or 'froze'}"
+        )
+        try:
+            self.target.restart()
+        except (UsageError, Unreachable):
+            raise TargetDown(crash) from None
+        return crash
+
+    def another_profile_allows(self, found: Difference) -> bool:
+        """On a version with no profile, any known version's answer is right. We then expect it."""
+        if self.target.profile is not None or found.mismatch.severity == "crash":
+            return False
+        trial, first = Trial(ReadBack.ALL, self.hasty), self.target.quirks
+        story = [*found.steps, *found.read]
+        self.play(story, trial)
+        for flipped in _mixes(self._asked_quirks):
+            self.target.quirks = first.symmetric_difference(flipped)
+            if all(_is_beside_the_point(found, other) for other in self.play(story, trial)):
+                return True
+        self.target.quirks = first
+        return False
+
+
+def _mixes(quirks: list[Quirk]) -> Iterator[tuple[Quirk, ...]]:
+    for count in range(1, _MAX_QUIRKS_AT_ONCE + 1):
+        yield from combinations(quirks, count)
+
+
+def _is_beside_the_point(found: Difference, other: Difference) -> bool:
+    return other.mismatch != found.mismatch and not other.ends_run and other.mismatch != WRONG_VALUE
