@@ -137,6 +137,23 @@ def test_an_interrupted_search_reports_what_is_done(long_search, tmp_path, stop)
     wait_until(lambda: not processes_in_session(long_search.pid))
 
 
+def test_a_second_ctrl_c_does_not_hang_the_exit(long_search):
+    for worker in set(processes_in_session(long_search.pid)) - {long_search.pid}:
+        os.kill(worker, signal.SIGSTOP)  # so that the second finds it waiting for them to end
+    for sent in (signal.SIGINT, signal.SIGINT, signal.SIGCONT):
+        os.killpg(long_search.pid, sent)
+        time.sleep(0.4)
+    stdout, _ = long_search.communicate(timeout=60)
+    assert (long_search.returncode, json.loads(stdout)["results"][0]["interrupted"]) == (3, True)
+    wait_until(lambda: not processes_in_session(long_search.pid))
+
+
+def test_the_list_tells_scenarios_apart(redquake):
+    lines = redquake("chaos", "--list", "lock-token-restart", "lock-token-fsync").stdout
+    assert "no persistence" in lines
+    assert "fsync always" in lines
+
+
 def test_workers_do_not_outlive_a_killed_search(long_search):
     long_search.kill()
     wait_until(lambda: not processes_in_session(long_search.pid))

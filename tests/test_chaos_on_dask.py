@@ -1,10 +1,15 @@
 import json
+import os
 import subprocess
 import sys
+from contextlib import ExitStack
+from functools import partial
 
 import pytest
 
+from redquake_chaos import dask_cluster
 from redquake_chaos.crew import Crew
+from redquake_chaos.errors import WorkersLost
 from redquake_core.errors import UsageError
 
 CLUSTER = """
@@ -19,6 +24,18 @@ if __name__ == "__main__":
         print(cluster.scheduler_address, flush=True)
         sys.stdin.readline()
         print(sum(len(each.state.log) for each in cluster.workers.values()), flush=True)
+"""
+
+LONE_WORKER = """
+import asyncio, sys
+from distributed import Worker
+
+async def work():
+    options = dict(host="127.0.0.1", dashboard_address="127.0.0.1:0", local_directory=".")
+    async with Worker(sys.argv[1], **options) as worker:
+        await worker.finished()
+
+asyncio.run(work())
 """
 
 
@@ -38,6 +55,26 @@ def cluster(tmp_path_factory):
             process.kill()
 
 
+@pytest.fixture
+def mortal_cluster(tmp_path):
+    """Starts a scheduler here, and one worker process that nothing restarts."""
+    distributed = pytest.importorskip("distributed")
+    with ExitStack() as stack:
+
+        def start(deaths_allowed):
+            options = {"dashboard_address": "127.0.0.1:0", "allowed_failures": deaths_allowed}
+            local = distributed.LocalCluster(
+                n_workers=0, host="127.0.0.1", dashboard_address=None, scheduler_kwargs=options
+            )
+            address = stack.enter_context(local).scheduler_address
+            command = [sys.executable, "-c", LONE_WORKER, address]
+            stack.callback(stack.enter_context(subprocess.Popen(command, cwd=tmp_path)).kill)
+            local.wait_for_workers(1, timeout=60)
+            return address
+
+        yield start
+
+
 def test_a_cluster_gives_the_result_that_one_process_does(redquake, cluster):
     def result(*how):
         run = redquake("chaos", "lock-token", "--seed", 1, "--runs", 55, "--json", *how)
@@ -47,6 +84,19 @@ def test_a_cluster_gives_the_result_that_one_process_does(redquake, cluster):
     assert result("--scheduler", cluster.stdout.readline().strip()) == result("--jobs", 1)
     work_done, _ = cluster.communicate("\n", timeout=60)
     assert int(work_done) > 0
+
+
+def test_a_task_that_keeps_killing_its_workers_ends_the_search(mortal_cluster):
+    address = mortal_cluster(deaths_allowed=0)
+    with Crew(scheduler=address) as crew, pytest.raises(WorkersLost, match="keep dying"):
+        next(crew.in_order([partial(os._exit, 1)]))
+
+
+def test_a_cluster_that_loses_its_last_worker_ends_the_search(mortal_cluster, monkeypatch):
+    monkeypatch.setattr(dask_cluster, "_WORKERS_RETURN_WITHIN_S", 0.2)
+    address = mortal_cluster(deaths_allowed=3)
+    with Crew(scheduler=address) as crew, pytest.raises(WorkersLost, match="no workers left"):
+        next(crew.in_order([partial(os._exit, 1)]))
 
 
 @pytest.mark.parametrize(

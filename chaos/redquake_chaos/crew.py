@@ -12,16 +12,13 @@ from contextlib import ExitStack
 from itertools import islice
 from typing import Self, TypeVar
 
-from redquake_chaos.dask_cluster import dask_executor
+from redquake_chaos.dask_cluster import DaskExecutor, dask_executor
+from redquake_chaos.errors import WorkersLost
 
 T = TypeVar("T")
 
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 _INTERRUPT_POLL_S = 0.1
-
-
-class WorkersLost(Exception):
-    """Its message says what became of them."""
 
 
 def usable_cores() -> int:
@@ -31,7 +28,7 @@ def usable_cores() -> int:
 
 
 class Crew:
-    """While it is entered, Ctrl-C or SIGTERM only sets `interrupted`. A second one raises."""
+    """While it is entered, Ctrl-C or SIGTERM only sets `interrupted`. More of them end the run."""
 
     def __init__(self, jobs: int | None = None, scheduler: str | None = None) -> None:
         self.interrupted = False
@@ -68,7 +65,9 @@ class Crew:
                     return
                 futures.wait([ahead[0]], _INTERRUPT_POLL_S)
                 if ahead[0].done():
-                    yield ahead.popleft().result()
+                    yield self._result(ahead.popleft())
+                elif isinstance(self._executor, DaskExecutor):
+                    self._executor.check_for_workers()
         except futures.BrokenExecutor:
             raise WorkersLost("a worker process died; try fewer --jobs") from None
         except futures.CancelledError:
@@ -76,6 +75,11 @@ class Crew:
         finally:
             for future in ahead:
                 future.cancel()
+
+    def _result(self, future: Future[T]) -> T:
+        if isinstance(self._executor, DaskExecutor):
+            return self._executor.result_of(future)
+        return future.result()
 
     def _submit(self, task: Callable[[], T]) -> Future[T]:
         if self._executor is None:
@@ -90,10 +94,13 @@ class Crew:
         finally:
             signal.pthread_sigmask(signal.SIG_SETMASK, mask)
 
-    def _notice(self, *_: object) -> None:
-        if self.interrupted:
+    def _notice(self, number: int, frame: object) -> None:
+        if not self.interrupted:
+            self.interrupted = True
+        elif self._executor is None:
             raise KeyboardInterrupt
-        self.interrupted = True
+        else:  # raising inside an executor's waits would hang the exit; the next one kills us
+            signal.signal(number, signal.SIG_DFL)
 
 
 def _end_with_parent() -> None:

@@ -1,6 +1,8 @@
 """Plays a saved story as it stands."""
 
 import time
+from collections import Counter
+from collections.abc import Iterator
 
 from redquake_chaos.batches import Tally
 from redquake_chaos.outcome import finding_from, new_result
@@ -8,6 +10,7 @@ from redquake_chaos.player import Stage
 from redquake_chaos.validation import validate
 from redquake_core.chaos import ChaosResult, ChaosStory
 from redquake_core.history import encode_history
+from redquake_core.steps import ConnectionFault, Fault
 from redquake_core.verdict import Outcome, attach
 
 
@@ -25,6 +28,22 @@ def replay(stage: Stage, story: ChaosStory) -> Outcome[ChaosResult]:
     result = new_result(stage, tally, findings, judgement.reason)
     history = encode_history(recording.history)
     result.history = attach(files, "histories", f"{stage.scenario.name}.jsonl", history)
+    result.notes += _notes(stage, story, tally)
     result.seed = story.seed
     result.seconds = round(time.monotonic() - started_s, 3)
     return Outcome(result, files)
+
+
+def _notes(stage: Stage, story: ChaosStory, tally: Tally) -> Iterator[str]:
+    """An edited story may do less than it says, or more than its scenario allows."""
+    planned: Counter[str] = Counter()
+    for step in story.steps:
+        if isinstance(step, Fault):
+            planned[step.kind] += len(step.hosts) if isinstance(step, ConnectionFault) else 1
+    for kind, count in planned.items():
+        struck = tally.faults[kind]
+        if struck < count:
+            which = f"{count - struck} of the {count} {kind} faults" if count > 1 else f"The {kind}"
+            yield f"{which} never struck: a cue did not come, or a host was gone."
+        if struck and kind not in stage.scenario.faults:
+            yield f"The story has a {kind}, which {stage.scenario.name} makes no claim to survive."

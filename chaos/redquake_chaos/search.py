@@ -8,7 +8,8 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from redquake_chaos.batches import Batch, Tally, batch_stories, run_batch
-from redquake_chaos.crew import Crew, WorkersLost
+from redquake_chaos.crew import Crew
+from redquake_chaos.errors import WorkersLost
 from redquake_chaos.outcome import finding_from, new_result
 from redquake_chaos.player import Stage
 from redquake_chaos.shrinking import shrink
@@ -56,6 +57,8 @@ def search(
     result.seed = seed
     result.error = error
     result.interrupted = crew.interrupted
+    if crew.interrupted and findings:
+        result.notes.append("It was interrupted, so a story may be longer than it need be.")
     result.seconds = round(time.monotonic() - started_s, 3)
     return Outcome(result, files)
 

@@ -63,6 +63,17 @@ def test_breaking_in_another_way_is_not_as_expected():
     assert ([each.anomaly for each in result.findings], result.exit_code) == (["never-freed"], 1)
 
 
+def test_a_story_whose_shrinking_was_interrupted_says_so():
+    crew = Crew(jobs=1)
+
+    def interrupt(share_done, note):
+        crew.interrupted = note == "shrinking"
+
+    found = search(stage("lock-setnx-expire"), crew, seed=1, seconds=600, progress=interrupt).result
+    assert found.verdict == "invalid"
+    assert found.notes == ["It was interrupted, so a story may be longer than it need be."]
+
+
 class SharedToken(Token):
     def new_token(self):
         return b"the same for all"

@@ -99,6 +99,7 @@ class ChaosResult(BaseResult, kw_only=True, tag="chaos"):
     elections: int | None = None  # changes of primary or leader; None if the system has none
     faults_left_out: list[str] = field(default_factory=list)  # the world cannot do these
     findings: list[ChaosFinding] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)  # what to know before trusting the verdict
     history: str | None = None  # of a replay
     interrupted: bool = False
 

@@ -128,4 +128,5 @@ def _print_list(scenarios: list["Scenario"], as_json: bool) -> None:
     for scenario in scenarios:
         expect = f"breaks: {scenario.breaks.anomaly}" if scenario.breaks else "holds"
         faults = ", ".join(scenario.faults) or "no faults"
-        print(f"{scenario.name:{width}}  {expect:24} {scenario.workload.description} [{faults}]")
+        what = f"{scenario.workload.description}; on {scenario.system.description}"
+        print(f"{scenario.name:{width}}  {expect:24} {what} [{faults}]")
