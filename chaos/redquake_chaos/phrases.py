@@ -1,6 +1,7 @@
 """Hosts and commands in plain words."""
 
-from collections.abc import Iterable, Sequence
+from collections import Counter
+from collections.abc import Collection, Iterable, Sequence
 from itertools import groupby
 from operator import itemgetter
 
@@ -9,6 +10,8 @@ from redquake_core.steps import EVERY_NODE
 from redquake_worlds.systems import System
 
 _MAX_COMMANDS_TOLD = 8
+
+Sent = Sequence[tuple[str, str]]  # commands, each with the node that it went to
 
 
 def spoken_host(host: str) -> str:
@@ -28,22 +31,37 @@ def spoken_hosts(hosts: Iterable[str]) -> str:
     return listed(groups)
 
 
-def spoken_commands(sent: Sequence[tuple[str, str]], system: System) -> str:
-    """Such as " (it sends GET, then DEL)", from commands and the nodes that they went to."""
-    runs: list[tuple[str, list[str]]] = []
+def spoken_commands(sent: Sent, system: System, earlier: Sent = ()) -> str:
+    """Such as " (it sends GET, then DEL)". The `earlier` ones left before the last thing told."""
+    clauses = [
+        f"{verb} {_sequence(commands, system)}"
+        for verb, commands in (("had sent", earlier), ("now sends" if earlier else "sends", sent))
+        if commands
+    ]
+    return f" (it {'; it '.join(clauses)})" if clauses else ""
+
+
+def _sequence(sent: Sent, system: System) -> str:
+    names, targets = [], []
     for name, alike in groupby(sent, key=itemgetter(0)):
-        runs.append((name, sorted({node for _, node in alike})))
-    if not runs:
-        return ""
-    targets = [spoken_hosts(nodes) for _, nodes in runs]
-    if len(system.nodes) == 1:
-        words = [name for name, _ in runs]
-    else:  # a node is named once, after the last of the commands that go to it
-        words = [
-            name if target == following else f"{name} to {target}"
-            for (name, _), target, following in zip(runs, targets, [*targets[1:], ""], strict=True)
-        ]
+        times_to = Counter(node for _, node in alike)
+        times = min(times_to.values())
+        names.append({1: name, 2: f"{name} twice"}.get(times, f"{name} {times} times"))
+        targets.append(_target(times_to, system))
+    # A node is named once, after the last of the commands that go to it.
+    words = [
+        name if target == following else name + target
+        for name, target, following in zip(names, targets, [*targets[1:], ""], strict=True)
+    ]
     if len(words) > _MAX_COMMANDS_TOLD:
         words[_MAX_COMMANDS_TOLD - 1 :] = ["more"]
     *first, last = words
-    return f" (it sends {', '.join(first)}, then {last})" if first else f" (it sends {last})"
+    return f"{', '.join(first)}, then {last}" if first else last
+
+
+def _target(nodes: Collection[str], system: System) -> str:
+    if len(system.nodes) == 1:
+        return ""
+    if len(nodes) == len(system.nodes) and all(node.startswith("server") for node in nodes):
+        return f" to all {len(nodes)} servers"
+    return f" to {spoken_hosts(sorted(nodes))}"

@@ -9,7 +9,7 @@ from operator import attrgetter, itemgetter
 from redquake_chaos.discovery import FINDING_THE_PRIMARY
 from redquake_chaos.explaining import mentioned_in
 from redquake_chaos.fault_wording import FaultWords
-from redquake_chaos.phrases import spoken_commands, spoken_host
+from redquake_chaos.phrases import Sent, spoken_commands, spoken_host
 from redquake_chaos.recorder import Recording
 from redquake_chaos.worker import CRASHED
 from redquake_chaos.workloads import Workload
@@ -33,8 +33,6 @@ _BRIEF_NS = 100 * NS_PER_MS
 # Where a moment falls: at an event's index, or between two if it is no event of the history.
 _Place = tuple[float, int]
 _NEVER: _Place = (math.inf, 0)
-
-_Sent = list[tuple[str, str]]  # commands, each with the node that it went to
 
 
 @dataclass(frozen=True)
@@ -182,32 +180,36 @@ class _Teller:
         wording = self._workload.wording(invoke, completion)
         kind: MomentKind = "culprit" if is_culprit else "operation"
 
-        def say(event: Event, kind: MomentKind, label: str, words: str, sent: _Sent) -> None:
-            words = f"{spoken_host(lane)} {words}{spoken_commands(sent, self._recording.system)}"
-            moment = self._say(_place(event), lane, kind, label, words)
+        def say(
+            event: Event, kind: MomentKind, label: str, words: str, sent: Sent, earlier: Sent = ()
+        ) -> None:
+            words += spoken_commands(sent, self._recording.system, earlier)
+            moment = self._say(_place(event), lane, kind, label, f"{spoken_host(lane)} {words}")
             moment.operation = invoke.index
             if len(self._recording.system.nodes) > 1:
                 moment.reaches = sorted({node for _, node in sent})
 
-        later = range(invoke.index + 1, completion.index + 1)
-        next_news = next(index for index in later if self._history[index].type != "invoke")
-        first = self._commands(lane, invoke.index, next_news)
+        meanwhile = self._history[invoke.index + 1 : completion.index]
+        news = [event.index for event in meanwhile if event.type != "invoke"] or [completion.index]
+        first = self._commands(lane, invoke.index, news[0])
         if in_one_go and wording.outcome:
             say(completion, kind, wording.outcome.label, wording.outcome.whole, first)
             return
         say(invoke, "operation", invoke.f, wording.start, first)
         if completion.error == CRASHED:  # the crash has its own sentence
             return
-        rest = self._commands(lane, next_news, completion.index)
+        earlier = self._commands(lane, news[0], news[-1])
+        last = self._commands(lane, news[-1], completion.index)
         if wording.outcome:
-            say(completion, kind, wording.outcome.label, wording.outcome.end, rest)
+            say(completion, kind, wording.outcome.label, wording.outcome.end, last, earlier)
         else:
             effect = "it had no effect" if completion.type == "fail" else "the outcome is unknown"
             error = (completion.error or "").rstrip(".")
-            say(completion, kind, "gives up", f"gives up its {invoke.f}: {error}; {effect}", rest)
+            words = f"gives up its {invoke.f}: {error}; {effect}"
+            say(completion, kind, "gives up", words, last, earlier)
         self.stretches.append(_Stretch(lane, "operation", _place(invoke), _place(completion)))
 
-    def _commands(self, lane: str, after_index: int, before_index: int) -> _Sent:
+    def _commands(self, lane: str, after_index: int, before_index: int) -> Sent:
         """Those that the lane's host sent between two events."""
         commands = self._recording.commands
         start, stop = (

@@ -2,6 +2,7 @@ import pytest
 from msgspec.structs import replace
 
 from chaos.tests.stages import LATE_DELETE, acquire, release, stage, story
+from redquake_chaos.replay import replay
 from redquake_chaos.schedule import schedule, with_gaps
 from redquake_chaos.telling import MAX_MOMENTS, tell
 from redquake_chaos.validation import validate
@@ -10,6 +11,7 @@ from redquake_core.errors import UsageError
 from redquake_core.steps import (
     Burst,
     ClientCrash,
+    Crash,
     Cue,
     Delay,
     DropReply,
@@ -78,10 +80,10 @@ def test_a_saved_burst_keeps_its_meaning():
     assert opened == [(0, acquire(0)), (170, acquire(2)), (221, acquire(1))]
 
 
-def told(story):
-    recording = PLAIN.play(replace(story, latency_us=0))
-    findings = PLAIN.judge(recording).findings
-    return tell(recording, PLAIN.scenario.workload, findings[0] if findings else None)
+def told(story, played=PLAIN):
+    recording = played.play(replace(story, latency_us=0))
+    findings = played.judge(recording).findings
+    return tell(recording, played.scenario.workload, findings[0] if findings else None)
 
 
 def test_a_story_is_told_in_the_order_it_happened():
@@ -113,6 +115,49 @@ def test_a_story_is_told_in_the_order_it_happened():
 )
 def test_every_fault_has_words(fault, words):
     assert words in " ".join(each.sentence for each in told(story(fault, acquire(0))).moments)
+
+
+def test_a_command_from_before_a_pause_is_not_told_as_sent_after_it():
+    slow_then_paused = story(
+        Delay(host="client-0", cue=Cue(when="after"), duration_ms=5),
+        Pause(host="client-0", cue=Cue(command="SET", skip=1), duration_ms=2500),
+        Operation(client=0, do="increment"),
+        Operation(client=1, do="increment", gap_ms=2100),
+    )
+    last = told(slow_then_paused, stage("lock-paused-holder")).moments[-1]
+    assert last.sentence.endswith("written 1 (it had sent GET; it now sends SET, then EVAL).")
+
+
+@pytest.mark.parametrize(
+    ("scenario", "do", "words", "label"),
+    [
+        ("txn-single", "txn read x and read y", "MULTI, LRANGE twice, then EXEC", "read"),
+        ("txn-pipeline", "txn read x and append y", "LRANGE, then RPUSH", "read, append"),
+        ("redlock", "acquire", "SET to all 5 servers", "acquired"),
+    ],
+)
+def test_every_command_that_was_sent_is_told(scenario, do, words, label):
+    first = told(story(Operation(client=0, do=do)), stage(scenario)).moments[0]
+    assert first.sentence.endswith(f"(it sends {words}).")
+    assert first.label == label
+
+
+@pytest.mark.parametrize(
+    ("faults", "notes"),
+    [
+        ([], []),
+        (
+            [Pause(host="client-1", cue=Cue(command="DELL"), duration_ms=5)],
+            ["1 of the 2 pause faults never struck: a cue did not come, or a host was gone."],
+        ),
+        (
+            [Crash(host="server", duration_ms=5)],
+            ["The story has a crash, which lock-plain-delete makes no claim to survive."],
+        ),
+    ],
+)
+def test_a_replay_says_where_an_edited_story_misleads(faults, notes):
+    assert replay(PLAIN, story(*LATE_DELETE.steps, *faults)).result.notes == notes
 
 
 def test_a_long_story_is_told_from_shortly_before_its_end():

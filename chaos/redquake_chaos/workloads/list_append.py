@@ -75,10 +75,11 @@ class ListAppendWorkload(HoldsNothing):
                 f"reads {show(value)} from {key}" if verb == "r" else f"appends {value} to {key}"
                 for verb, key, value in completion.value
             ]
-            reads = [deed for deed in deeds if deed.startswith("reads")]
-            end = f"finishes, and {listed(reads)}" if reads else "finishes its transaction"
-            label = " ".join(
-                f"{key}?" if verb == "r" else f"{key}+{n}" for verb, key, n in invoke.value
-            )
+            reads = [
+                f"{show(value)} from {key}" for verb, key, value in completion.value if verb == "r"
+            ]
+            end = f"finishes, having read {listed(reads)}" if reads else "finishes its transaction"
+            verbs = ("read" if verb == "r" else verb for verb, _, _ in invoke.value)
+            label = ", ".join(dict.fromkeys(verbs))
             ending = Ending(listed(deeds), end, label)
         return Wording(f"starts to {listed(wishes)}", ending, "transaction")
