@@ -197,6 +197,24 @@ def test_redis_py_follows_a_failover_and_the_set_outlives_a_restart(serve, redqu
         wait_until(lambda: old.mget("k", "k2") == [b"old", b"new"])
 
 
+def test_a_primary_whose_file_is_gone_does_not_erase_its_replicas(serve, redquake, tmp_path):
+    folder = tmp_path / "data"
+    system = serve("sentinel", "--dir", folder)
+    with client(system.nodes["server-1"][0]) as primary:
+        assert primary.pipeline(transaction=False).set("k", "v").wait(2, 0).execute() == [True, 2]
+    system.terminate()
+    assert system.wait(60) == 0
+    lost, copy = (folder / server / "data.redquake" for server in ("server-1", "server-2"))
+    lost.unlink()
+
+    refused = redquake("serve", "sentinel", "--port", 0, "--dir", folder)
+    assert refused.returncode == 2
+    assert f"copy {copy} there" in refused.stderr
+    shutil.copy(copy, lost)
+    with client(serve("sentinel", "--dir", folder).nodes["server-1"][0]) as primary:
+        assert primary.pipeline(transaction=False).append("k", "2").wait(2, 0).execute() == [2, 2]
+
+
 def test_nodes_end_with_their_parent_even_if_paused(serve):
     system = serve("sentinel")
     assert len(system.nodes) == 6
