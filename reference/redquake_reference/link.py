@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Callable
 from typing import Any, Self, cast
 
-from redquake_reference.address import Address as Address
+from redquake_reference.address import Address
 from redquake_reference.wire import (
     INCOMPLETE,
     Plain,

@@ -8,7 +8,7 @@ from random import Random
 from typing import Any
 
 from redquake_core.version import VERSION
-from redquake_reference.link import Address
+from redquake_reference.address import Address
 from redquake_reference.locks.consensus import Trouble
 from redquake_reference.locks.operations import (
     Acquire,

@@ -1,6 +1,6 @@
 from dataclasses import dataclass, field
 
-from redquake_reference.link import Address
+from redquake_reference.address import Address
 from redquake_reference.locks.raft.records import Tuning
 
 

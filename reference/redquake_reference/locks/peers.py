@@ -7,7 +7,8 @@ from typing import get_args
 
 from msgspec import msgpack
 
-from redquake_reference.link import Address, Link
+from redquake_reference.address import Address
+from redquake_reference.link import Link
 from redquake_reference.locks.raft.messages import Message
 from redquake_reference.wire import Plain
 

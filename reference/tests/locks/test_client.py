@@ -150,6 +150,17 @@ async def test_an_acquire_of_unknown_outcome_never_takes_the_lock_later(sim):
     assert (await locks.read("job")).last_token == 0
 
 
+@pytest.mark.parametrize("timeout_s", [1.5, 2, 2.5, 3])
+async def test_the_last_live_node_says_why_the_service_is_unavailable(sim, timeout_s):
+    locks = sim.client(timeout_s=timeout_s)
+    await locks.read("job")
+    for node in sim.followers:
+        sim.inject(Crash(host=node, duration_ms=20_000))
+    await asyncio.sleep(3)
+    with pytest.raises(Unavailable, match="TRYAGAIN"):
+        await locks.read("job")
+
+
 async def test_without_a_leader_a_request_surely_has_no_effect(sim):
     locks = sim.client(timeout_s=2)
     grant = await locks.acquire("job", 60)

@@ -8,7 +8,8 @@ from urllib.parse import urlsplit
 
 from redquake_core.errors import UsageError
 from redquake_core.text import hide_passwords
-from redquake_reference.link import Address, Link
+from redquake_reference.address import Address
+from redquake_reference.link import Link
 from redquake_reference.locks.client.errors import OutcomeUnknown, Unavailable
 from redquake_reference.locks.consensus import REQUEST_TIMEOUT_S
 from redquake_reference.wire import Error, Plain
@@ -95,7 +96,8 @@ class Router:
     ) -> Plain:
         """Repeats `words`, which must be safe to repeat. An error reply is a value."""
         patience = _Patience(timeout_s, wait_s, attempt_s)
-        in_doubt, failures, problem = False, 0, "timed out"
+        in_doubt, failures = False, 0
+        silence, refusal = "timed out", None
         while not (patience.is_spent or self._is_closed):
             moves, line = self._moves, None
             try:
@@ -103,7 +105,7 @@ class Router:
                 reply = await self._use(line, words, patience)
             except OSError as error:
                 in_doubt |= changes_locks and line is not None
-                problem = str(error) or "timed out"
+                silence = str(error) or "timed out"
             else:
                 code = reply.code if isinstance(reply, Error) else None
                 if in_doubt and code in _NOT_RECALLED:
@@ -111,14 +113,15 @@ class Router:
                 if code not in ("TRYAGAIN", "UNKNOWN"):
                     return reply
                 in_doubt |= changes_locks and code == "UNKNOWN"
-                problem = str(reply)
+                refusal = str(reply)
             self._move_on(moves)
             failures += 1
             if failures % len(self._addresses) == 0:
                 await asyncio.sleep(_PAUSE_AFTER_ROUND_S)
-        problem = "this client is closed" if self._is_closed else problem
+        # What a live node said tells more than that another is down.
+        problem = "this client is closed" if self._is_closed else refusal or silence
         failure = OutcomeUnknown if in_doubt else Unavailable
-        raise failure(f"no node answered {words[0].decode()} in time (the last: {problem})")
+        raise failure(f"no node answered {words[0].decode()} with an outcome in time: {problem}")
 
     def close(self) -> None:
         self._is_closed = True
