@@ -3,54 +3,8 @@
 python benchmarks/locks_planted.py [SEEDS] [BUG..]
 """
 
-import itertools
-import logging
-import statistics
-import sys
-import time
-
+from benchmarks.catching import time_catches
 from chaos.tests.lock_bugs import BUGS
-from redquake_chaos.batches import batch_stories, run_batch
-from redquake_chaos.catalogue import scenario_named
-from redquake_chaos.player import Stage
-from redquake_worlds.sim.world import SIM
-
-BUDGET_S = 60
-
-
-def first_catch(stage: Stage, seed: int) -> tuple[float, str] | None:
-    """The CPU time to the end of the search's first batch with a finding, and its anomaly."""
-    started_s = time.process_time()
-    for number in itertools.count():
-        failures = run_batch(stage, seed, number, batch_stories(stage)).failures
-        spent_s = time.process_time() - started_s
-        if spent_s > BUDGET_S:
-            break
-        if failures:
-            return spent_s, failures[0][0]
-    return None
-
-
-def measure(stage: Stage, seeds: range) -> str:
-    catches = [catch for seed in seeds if (catch := first_catch(stage, seed))]
-    summary = f"caught on {len(catches)} of {len(seeds)} seeds"
-    if not catches:
-        return summary
-    times_s, anomalies = zip(*catches, strict=True)
-    return (
-        f"{summary}, in {statistics.median(times_s):.1f} CPU-seconds (median), "
-        f"{max(times_s):.1f} at worst, as {' or '.join(sorted(set(anomalies)))}"
-    )
-
-
-def main() -> None:
-    logging.disable()
-    seeds = range(int(sys.argv[1]) if len(sys.argv) > 1 else 5)
-    stage = Stage(scenario_named("lock-service"), SIM)
-    for name in sys.argv[2:] or BUGS:
-        with BUGS[name]():
-            print(f"{name}: {measure(stage, seeds)}", flush=True)
-
 
 if __name__ == "__main__":
-    main()
+    time_catches("lock-service", BUGS)

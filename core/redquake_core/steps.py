@@ -144,8 +144,8 @@ def with_hosts_renamed(fault: Fault, names: Mapping[str, str]) -> Fault:
     def renamed(hosts: tuple[str, ...]) -> tuple[str, ...]:
         return tuple(dict.fromkeys(names.get(host, host) for host in hosts))
 
-    if fault.cue is not None and fault.cue.peer in names:
-        fault = replace(fault, cue=replace(fault.cue, peer=names[fault.cue.peer]))
+    if fault.cue is not None and (peer := fault.cue.peer) is not None:
+        fault = replace(fault, cue=replace(fault.cue, peer=names.get(peer, peer)))
     if isinstance(fault, Partition):
         fault = replace(fault, peers=renamed(fault.peers))
     hosts = renamed(fault.hosts)
