@@ -158,6 +158,19 @@ def logged_as_itself(real: Real, ctx: Context, words: Words) -> Any:
     return reply
 
 
+def refuses(text: str, when: When = always) -> Bug:
+    def bug(real: Real, ctx: Context, words: Words) -> Any:
+        return Error(text) if when(ctx, words) else real(ctx, *words)
+
+    return bug
+
+
+def hangs_up(real: Real, ctx: Context, words: Words) -> Any:
+    if not words[-1]:
+        ctx.client.hang_up()
+    return real(ctx, *words)
+
+
 def crashes(when: When) -> Bug:
     def bug(real: Real, ctx: Context, words: Words) -> Any:
         if when(ctx, words):
@@ -281,8 +294,11 @@ BUGS: dict[str, Bug] = {
     "CL.THROTTLE:ignores-quantity": rewrites(lambda words: words[:4]),
 }
 
-# For tests: these need a server that redquake starts.
+# For tests, and not counted by the benchmark.
 OTHER_BUGS = {
+    "SET:no-nx": refuses("ERR we do not do that yet", has("NX")),
+    "LRANGE:absent": refuses("ERR unknown command"),
+    "APPEND:hangs-up": hangs_up,
     "SPOP:logged-as-itself": logged_as_itself,
     "LSET:crashes": crashes(lambda ctx, words: words[1] == b"-1" and size(ctx, words[0]) > 1),
 }

@@ -124,6 +124,12 @@ def test_a_story_cannot_erase_a_server_that_is_not_disposable(redquake, start_re
     assert "step 1, FLUSHALL" in done.stderr
 
 
+def test_a_url_in_the_place_of_a_file_keeps_its_password(redquake):
+    done = redquake("replay", "redis://:hunter2@127.0.0.1")
+    assert done.returncode == 2
+    assert "hunter2" not in done.stderr
+
+
 def running(*words, cwd):
     command = [sys.executable, "-m", "redquake", "conform", *words, "--seconds", "300"]
     return subprocess.Popen(command, cwd=cwd, stdout=subprocess.PIPE, text=True)
@@ -136,7 +142,7 @@ def wait_until(condition):
         time.sleep(0.02)
 
 
-@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
 def test_an_interrupted_search_reports_and_leaves_no_key(start_redis, tmp_path, stop):
     port = start_redis()
     with (

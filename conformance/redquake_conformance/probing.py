@@ -2,7 +2,7 @@
 
 import contextlib
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from itertools import islice
 from random import Random
 
@@ -27,7 +27,7 @@ _LACKS_COMMAND = re.compile(
     r"|unimplemented|(does not|doesn't) support|forbid|disabled|^NOPERM|^NOPROTO",
     re.IGNORECASE,
 )
-_LACKS_OPTION = re.compile(r"syntax|wrong number|unknown|unrecogni", re.IGNORECASE)
+_BAD_SYNTAX = re.compile(r"syntax|wrong number|unknown|unrecogni", re.IGNORECASE)
 _KEYS = KEYS[:3]
 _SAMPLES_PER_OPTION = 10
 _TRIES_PER_SHAPE = 2
@@ -66,16 +66,20 @@ class Prober:
             for key in _KEYS[:2]
             for line in FIXTURES.get(syntaxes[0].entry.group, ())
         ]
+        plainest = syntaxes[0].plain_options
         proven: set[str] = set()
         failed: set[str] = set()
         for shape, commands in self._samples(syntaxes, setup):
             options = shape | {name}
-            valid = (command for command in commands if self._is_valid(command, setup))
-            for command in () if options <= proven else islice(valid, _TRIES_PER_SHAPE):
+            tries = 0 if options <= proven else _TRIES_PER_SHAPE
+            for command, succeeds in islice(self._valid(commands, setup), tries):
                 answer = self._try(command, setup if syntaxes[0].entry.keys(command) else [])
                 if syntaxes[0].entry.group in _CHANGES_CONNECTION:
                     self._hang_up()
-                if not self._lacks(answer, command, option=bool(shape) or " " in name):
+                has_options = bool(shape - plainest) or " " in name
+                if not self._lacks_command(answer) and not (
+                    has_options and _lacks_option(answer, should_succeed=succeeds)
+                ):
                     proven |= options
                     break
                 failed |= options
@@ -108,22 +112,25 @@ class Prober:
             model.predict(0, command, self._target.clock.now_ms())
         return model
 
-    def _is_valid(self, command: Words, setup: list[Words]) -> bool:
-        reply = self._model_after(setup).predict(0, command, self._target.clock.now_ms()).reply
-        if isinstance(reply, Error):
-            return not (_LACKS_COMMAND.search(reply.message) or _LACKS_OPTION.search(reply.message))
-        return not isinstance(reply, Wait) and reply != Several()
+    def _valid(self, commands: list[Words], setup: list[Words]) -> Iterator[tuple[Words, bool]]:
+        """Those that Redis would answer at once, each with whether it would succeed."""
+        for command in commands:
+            reply = self._model_after(setup).predict(0, command, self._target.clock.now_ms()).reply
+            if isinstance(reply, Error):
+                if not (_LACKS_COMMAND.search(reply.message) or _BAD_SYNTAX.search(reply.message)):
+                    yield command, False
+            elif not (isinstance(reply, Wait) or (isinstance(reply, Several) and not reply)):
+                yield command, True
 
-    def _lacks(self, answer: Reply | Breakage, command: Words, *, option: bool) -> bool:
+    def _lacks_command(self, answer: Reply | Breakage) -> bool:
+        """Whether it answers as it does to a name that no server has."""
         usual = self._no_such_command
         if not isinstance(answer, Error):
             return isinstance(answer, Breakage) and answer is usual
-        if isinstance(usual, Error):
-            name, nonsense = command[0].decode().lower(), NO_SUCH_COMMAND.decode().lower()
-            if answer.message.lower() == usual.message.lower().replace(nonsense, name):
-                return True
-        text = answer.message
-        return bool(_LACKS_COMMAND.search(text) or (option and _LACKS_OPTION.search(text)))
+        opening = usual.message.lower() if isinstance(usual, Error) else ""
+        opening = opening.partition(NO_SUCH_COMMAND.decode().lower())[0]
+        is_usual = len(opening) > len("ERR '") and answer.message.lower().startswith(opening)
+        return is_usual or bool(_LACKS_COMMAND.search(answer.message))
 
     def _try(self, command: Words, setup: list[Words]) -> Reply | Breakage:
         setup = [words for words in setup if self._target.can_send(words[0].decode())]
@@ -165,3 +172,10 @@ class Prober:
             self._target.unsupported.add(INLINE)
             if not self._target.is_alive():
                 self._on_death([Step(0, (b"PING",), inline=True)])
+
+
+def _lacks_option(answer: Reply | Breakage, *, should_succeed: bool) -> bool:
+    """Each server has its own words for this, so where Redis succeeds any refusal counts."""
+    if not isinstance(answer, Error) or "WRONGTYPE" in answer.message:
+        return False
+    return should_succeed or bool(_BAD_SYNTAX.search(answer.message))

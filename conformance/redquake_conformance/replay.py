@@ -10,6 +10,7 @@ from redquake_conformance.target.opening import Aim, open_target, options_for
 from redquake_conformance.target.target import Target
 from redquake_conformance.triage.causes import Case, Cause
 from redquake_conformance.triage.findings import finding_of
+from redquake_conformance.triage.investigation import Investigator
 from redquake_conformance.triage.lab import PATIENT, TRIES_ON_NEW_KEYS, Lab, TargetDown, Trial
 from redquake_core.conformance import ConformanceResult, ConformanceStory
 from redquake_core.errors import UsageError
@@ -17,6 +18,7 @@ from redquake_core.verdict import Outcome
 from redquake_reference.wire.inline import join_words
 
 _SECONDS_FOR_TRIES = 5
+_FEW_STEPS = 10
 
 
 def replay(story: ConformanceStory, aim: Aim) -> Outcome[ConformanceResult]:
@@ -31,11 +33,16 @@ def replay(story: ConformanceStory, aim: Aim) -> Outcome[ConformanceResult]:
             found = _worst(lab, steps, ReadBack.NONE if attempt % 2 else ReadBack.ALL)
             if found or (attempt and time.monotonic() - began_s > _SECONDS_FOR_TRIES):
                 break
+        if found is not None and found.mismatch == CRASH and target.process is not None:
+            found = Investigator(lab).investigate(found) or found
 
     files: dict[str, bytes] = {}
     findings = []
     if found is not None:
-        case = Case(Cause.of(found), found, {found.command})
+        shrunk = (
+            found.mismatch != CRASH or target.process is not None or len(found.steps) <= _FEW_STEPS
+        )
+        case = Case(Cause.of(found), found, {found.command}, shrunk)
         case.output = lab.crash_output if found.mismatch == CRASH else []
         findings.append(finding_of(case, story.seed, files))
     whole = lab.most_steps_judged >= len(steps)

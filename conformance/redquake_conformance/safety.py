@@ -48,7 +48,7 @@ def refusal(command: Words, target: Target) -> str | None:
         return None if target.replica is not None else "is only for --bundled"
     entry = find_command(command)
     if entry is None:
-        return None if NO_SUCH_COMMAND in command[:2] else _NEVER
+        return None if NO_SUCH_COMMAND in command[:2] else "is not a command that the model knows"
     if entry.name in WHOLE_SERVER:
         if not target.disposable:
             return NEEDS_DISPOSABLE
@@ -64,7 +64,7 @@ def refusal(command: Words, target: Target) -> str | None:
         0 <= number < NO_SUCH_DATABASE and number not in target.databases
         for number in _database_numbers(entry, command)
     ):
-        return "names a database that the target may lack"
+        return f"may name only database {' or '.join(map(str, target.databases))}"
     return _TOO_BIG if _is_too_big(entry, command, target.disposable) else None
 
 

@@ -14,6 +14,7 @@ from redquake_conformance.steps import REPLICA
 from redquake_conformance.target.bundled import bundled_target
 from redquake_conformance.target.opening import Aim, open_target
 from redquake_conformance.target.survey import survey
+from redquake_conformance.triage.causes import Cause
 from redquake_conformance.triage.findings import script_of
 from redquake_conformance.triage.investigation import Investigator
 from redquake_conformance.triage.lab import PATIENT, Lab, Trial
@@ -133,3 +134,27 @@ def test_the_log_and_the_replica_are_held_to_the_model(bugs, last_step, detail):
         differences = lab.play(steps, Trial(ReadBack.ALL, PATIENT))
     assert lab.most_steps_judged == 3
     assert [found.mismatch.detail for found in differences] == [detail] * len(bugs)
+
+
+def test_what_a_target_lacks_is_no_finding_in_whatever_words(planted):
+    plan = Plan(seed=1, seconds=120, runs=15, groups=["string", "list"])
+    result = conform(Aim(planted("SET:no-nx", "LRANGE:absent")), plan).result
+    assert (result.verdict, result.unsupported) == ("valid", ["LRANGE", "SET NX"])
+
+
+@pytest.mark.parametrize(
+    ("bug", "noisy", "cause"),
+    [
+        ("APPEND:hangs-up", 'RPUSH k1; APPEND k1 ""', "APPEND: closes the connection"),
+        (
+            "SETBIT:loses-ttl",
+            "SET k1 a EX 1000; MULTI; SETBIT k1 1 1; LPOP k1; EXEC",
+            "SETBIT: loses the TTL",
+        ),
+    ],
+)
+def test_a_bystander_is_not_blamed(planted, bug, noisy, cause):
+    with open_target(Aim(planted(bug))) as target:
+        lab = Lab(target)
+        (lead,) = lab.play(story(noisy), Trial(ReadBack.NAMED, PATIENT))
+        assert str(Cause.of(Investigator(lab).investigate(lead))) == cause

@@ -1,5 +1,7 @@
 import pytest
 
+from redquake_conformance.oracle.compare import WRONG_VALUE
+from redquake_conformance.triage.causes import Cause
 from redquake_conformance.triage.known import add_known, read_known
 from redquake_core.conformance import CommandStep, ConformanceFinding
 from redquake_core.errors import UsageError
@@ -55,3 +57,20 @@ def test_another_file_is_refused_and_left_alone(tmp_path, text, cause):
     with pytest.raises(UsageError, match=cause):
         add_known(path, [finding("SET: other")])
     assert path.read_text() == text
+
+
+@pytest.mark.parametrize(
+    ("listed", "covers"),
+    [
+        ("ZADD GT INCR: gives a wrong reply", True),
+        ("ZADD: gives a wrong reply", True),
+        ("ZADD GT: leaves the wrong value", True),
+        ("*: gives a wrong reply", True),
+        ("ZADD: leaves the wrong value", False),
+        ("ZADD LT: gives a wrong reply", False),
+        ("ZADD GT: fails where it should not", False),
+        ("ZAD: gives a wrong reply", False),
+    ],
+)
+def test_what_a_listed_cause_covers(listed, covers):
+    assert Cause("ZADD", ("GT", "INCR"), WRONG_VALUE).is_listed_as(listed) == covers

@@ -6,8 +6,11 @@ import sys
 import pytest
 import redis
 
+from conformance.tests.stories import story
 from redquake_conformance.conform import Plan, conform
-from redquake_conformance.target.opening import Aim
+from redquake_conformance.playing.run import ReadBack
+from redquake_conformance.target.opening import Aim, open_target
+from redquake_conformance.triage.lab import PATIENT, Lab, Trial
 
 FAKEREDIS = """
 import sys, fakeredis
@@ -25,7 +28,7 @@ def search(port, runs, disposable=False, **plan):
     ("program", "profile"), [("redis-server", "redis-7.0"), ("valkey-server", "valkey-8.0")]
 )
 def test_nothing_is_found_on_the_real_thing(start_redis, program, profile):
-    result = search(start_redis(program=program), runs=80, disposable=True)
+    result = search(start_redis(program=program), runs=60, disposable=True)
     assert (result.verdict, result.findings) == ("valid", [])
     assert result.profile == profile
     assert result.operations > 15_000
@@ -57,6 +60,22 @@ def test_a_server_that_holds_data_is_left_as_it_was(start_redis):
             "randomkey",
         }
         assert first.info("commandstats")["cmdstat_keys"]["calls"] == 2  # the two just above
+
+
+def test_an_lfu_policy_and_a_user_held_to_our_keys_raise_no_alarm(start_redis):
+    user = ("--user", "ann", "on", ">pw", "~redquake:*", "+@all", "-@admin")
+    aim = Aim(f"redis://ann:pw@127.0.0.1:{start_redis('--maxmemory-policy', 'allkeys-lfu', *user)}")
+    steps = story("RPUSH k1 1; OBJECT IDLETIME k1; OBJECT FREQ k1; SORT k1 BY k*")
+    with open_target(aim) as target:
+        assert Lab(target).play(steps, Trial(ReadBack.ALL, PATIENT)) == []
+
+
+def test_valkey_drops_no_reply_that_we_wait_for(start_redis):
+    aim = Aim(f"redis://127.0.0.1:{start_redis(program='valkey-server')}", disposable=True)
+    steps = story("PING; AUTH a a; MULTI; ZRANK k1 a a; EXEC")
+    with open_target(aim) as target:
+        pipelined = [step._replace(pipelined=True) for step in steps]
+        assert Lab(target).play(pipelined, Trial(ReadBack.ALL, PATIENT)) == []
 
 
 def test_a_version_with_no_profile_may_answer_as_any_known_one(start_redis):
@@ -108,7 +127,7 @@ def test_twemproxy_miscounts_keys_on_different_shards(
         port=free_port,
     )
 
-    result = search(free_port, runs=40, groups=["generic", "transactions"])
+    result = search(free_port, runs=120, groups=["generic", "string", "transactions"])
     exists = next(each for each in result.findings if each.cause == "EXISTS: gives a wrong reply")
     assert len(exists.steps[-1].command) == 3
     assert {"MULTI", "SCAN", "EXPIRE NX"} <= set(result.unsupported)

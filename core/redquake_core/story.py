@@ -1,5 +1,6 @@
 """Story files."""
 
+import re
 from pathlib import Path
 
 import msgspec
@@ -10,6 +11,7 @@ from redquake_core.errors import UsageError
 
 STORY_FORMAT = 1
 MAX_STORY_BYTES = 64 * 1024 * 1024
+_WIDE_CHARACTER = re.compile(r"Expected `str` matching regex '.*xff.*'")
 
 Story = ChaosStory | ConformanceStory
 
@@ -42,5 +44,8 @@ def read_story(path: Path) -> Story:
     except UnicodeDecodeError:
         raise UsageError(f"{path}: not UTF-8 text; save the story as UTF-8") from None
     except (msgspec.DecodeError, RecursionError) as error:
-        raise UsageError(f"{path}: not a story: {error}") from None
+        cause = _WIDE_CHARACTER.sub(
+            "Bytes are written as Latin-1 characters, up to \\\\u00ff", str(error)
+        )
+        raise UsageError(f"{path}: not a story: {cause}") from None
     return story

@@ -2,7 +2,7 @@
 
 import re
 
-_URL_PASSWORD = re.compile(r"(://[^:/@\s]*:).*@|(://)[^:/@\s]+@")
+_URL_PASSWORD = re.compile(r"(://?[^:/@\s]*:).*@|(://?)[^:/@\s]+@")  # a Path drops one slash
 _QUERY_PASSWORD = re.compile(r"(pass(?:word)?=)[^&\s]*", re.IGNORECASE)
 
 

@@ -38,8 +38,10 @@ def _without_command(
 
 
 def main() -> NoReturn:
-    # SIGTERM unwinds as Ctrl-C does, so that our keys and processes are cleared away.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # These unwind as Ctrl-C does, so that our keys and processes are cleared away.
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) is not signal.SIG_IGN:  # as it is under nohup
+            signal.signal(number, signal.default_int_handler)
     try:
         sys.exit(app(prog_name="redquake", standalone_mode=False))
     except typer.TyperException as error:

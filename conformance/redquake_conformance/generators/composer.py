@@ -98,8 +98,10 @@ class Composer:
         if not candidates:
             return PING
         syntax, command, _ = self.repertoire.coverage.rarest(candidates, setting)
-        if draw.chance(1.5 * draw.fault_rate):
-            command = mutations.damaged(command, syntax, draw, self.repertoire.lacking(syntax.name))
+        lacking = self.repertoire.lacking(syntax.name)
+        # Where the target lacks an argument that has no keyword, a stray word would be just that.
+        if draw.chance(1.5 * draw.fault_rate) and not any(map(str.islower, lacking)):
+            command = mutations.damaged(command, syntax, draw, lacking)
         return mutations.recased(command, syntax, draw) if draw.chance(0.08) else command
 
     def _candidate(self, syntax: Syntax) -> Candidate | None:

@@ -12,6 +12,8 @@ from redquake_reference.wire import Plain
 T = TypeVar("T")
 
 KEYS = (b"k1", b"k2", b"k3", b"k4", b"k5")
+# A weak hash puts names that differ only in their last byte on one shard of a proxy.
+_SPREAD_KEYS = (b"k1:north", b"k2:south", b"k3:east", b"k4:west", b"k5:centre")
 _ODD_KEYS = (b"k6 \r\n\x00\xff*", b"k7{}" + b"x" * 200, b"k1:K")
 
 
@@ -30,7 +32,9 @@ class Draw:
         self.big_rate = self.pick((0.0, 0.0, 0.15, 0.5))
         self.numbers_only = self.chance(0.15)  # for integer encodings, and for SORT
         self.loves_infinity = self.chance(0.1)  # it takes two to make a NaN
-        self.keys = list(KEYS[: self.pick((2, 3, 4, 5, 5))])
+        self.keys = list(
+            self.pick((KEYS, _SPREAD_KEYS, _SPREAD_KEYS))[: self.pick((2, 3, 4, 5, 5))]
+        )
         if self.chance(0.1):
             self.keys.append(self.pick(_ODD_KEYS))
         self.favoured_key: bytes | None = None

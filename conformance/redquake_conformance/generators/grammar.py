@@ -55,7 +55,8 @@ class Syntax:
         """Its share of a search: more for a command that has more ways to go wrong."""
         pools = sum(token in POOLS for token in _TOKEN.findall(self.text))
         changes = 3 * (Flag.WRITE in self.entry.flags) + 12 * (self.name == "EVAL")
-        return 1 + 2 * min(pools, 3) + min(len(self.options), 6) // 2 + changes
+        many = 4 * (self.names_many_keys and not changes)
+        return 1 + 2 * min(pools, 3) + min(len(self.options), 6) // 2 + changes + many
 
     def sample(self, draw: Draw) -> tuple[Words, set[str]]:
         """A command, and the options that it uses."""

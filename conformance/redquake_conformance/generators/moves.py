@@ -309,7 +309,9 @@ def publish(c: Composer) -> Steps:
         if draw.chance(0.4):
             yield c.command(draw.pick(subscribing))
         elif draw.chance(0.2):
-            yield c.step(*draw.pick((PING, (b"PING", b"a"), (b"GET", b"k1"), (b"RESET",))))
+            yield c.step(
+                *draw.pick((PING, c.words(c.repertoire.ping), (b"GET", b"k1"), (b"RESET",)))
+            )
         else:
             if draw.chance(0.85):
                 c.free_client()

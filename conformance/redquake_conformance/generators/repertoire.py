@@ -38,6 +38,7 @@ class Repertoire:
         self.typed_groups = [group for group in TYPED_GROUPS if group in groups] or TYPED_GROUPS[:5]
         self._sweep_order = cycle([g for g in self.typed_groups if g in FILLINGS] or ["string"])
         self.upheavals = cycle([RESTART, *[RELOAD] * 9])  # a restart takes half a second
+        self.ping = next(syntax for syntax in SYNTAXES if syntax.name == "PING")
         self._to_watch: list[Syntax] = []
         self._by_group = {
             group: [syntax for syntax in SYNTAXES if syntax.entry.group == group]

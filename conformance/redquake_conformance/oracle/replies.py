@@ -51,6 +51,14 @@ def as_sent(reply: Reply, protocol: int) -> Reply:
     return parsed
 
 
+def in_order(reply: Reply, width: int) -> Reply:
+    """An order-free reply with its entries sorted, so that two can be read side by side."""
+    if not isinstance(reply, list):
+        return reply
+    entries = (reply[at : at + width] for at in range(0, len(reply), width))
+    return type(reply)(item for entry in sorted(entries, key=repr) for item in entry)
+
+
 def describe(reply: Reply, prefix: bytes = b"", *, other: Reply = None) -> str:
     """One line in redis-cli's manner. Of a long reply, it shows where it departs from `other`."""
     match reply:

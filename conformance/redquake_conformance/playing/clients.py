@@ -16,7 +16,7 @@ _MAX_INLINE_BYTES = 4096
 class Clients:
     def __init__(self, target: Target, timeout_s: float) -> None:
         self._target = target
-        self._timeout_s = timeout_s
+        self.timeout_s = timeout_s
         self.open: dict[int, Connection] = {}
         self.messages: defaultdict[int, list[Reply]] = defaultdict(list)
         self.just_failed: dict[int, Words] = {}  # whose last reply was an error, and to what
@@ -25,7 +25,7 @@ class Clients:
         if client not in self.open:
             address = self._target.replica if client == REPLICA else self._target.address
             self.open[client] = Connection(address or self._target.address, PATIENT_SECONDS)
-            self.open[client].timeout_s = self._timeout_s
+            self.open[client].timeout_s = self.timeout_s
         return self.open[client]
 
     def send(self, steps: Sequence[Step], commands: Sequence[Words]) -> None:

@@ -26,6 +26,7 @@ class Difference:
     actual: Reply | Broken
     client: int  # the one that saw it
     ends_run: bool = True
+    guessed: bool = False  # the culprit is only the likeliest of several commands
     aspect: Aspect | None = None  # of the key, if a read-back saw it
     read: Sequence[Step] = ()  # that read-back
     # The run fills these in.
@@ -45,6 +46,10 @@ class Difference:
     @property
     def is_silence(self) -> bool:
         return isinstance(self.actual, Broken) and self.actual.how is Breakage.SILENT
+
+    @property
+    def is_hang_up(self) -> bool:
+        return isinstance(self.actual, Broken) and self.actual.how is Breakage.CLOSED
 
     @property
     def may_be_a_race(self) -> bool:

@@ -21,6 +21,7 @@ from redquake_reference.wire import OK, Error, Reply, Several
 
 _LONGEST_AWAITED_TIMEOUT_MS = 1500
 _EARLY_BY_MS = 3
+_TIMES_OUT_EARLY = Mismatch("value", "times out early")
 
 
 @dataclass
@@ -94,6 +95,8 @@ class Exchange:
                 client, self._with_dump(command, 1), began_ms, self.timing.slack_ms, seen
             )
             if isinstance(actual, Broken):
+                # A later command of the same write may have cost us this reply.
+                self.steps += batch[len(replies) :]
                 yield self._break(step, actual, prediction.reply)
             else:
                 yield from self._conclude(step, prediction, actual)
@@ -207,9 +210,9 @@ class Exchange:
         found = Difference(
             Mismatch("hang", broken.how.value), step.command, wanted, broken, step.client
         )
-        if broken.how is Breakage.CLOSED and failed is not None:
+        if broken.how is Breakage.CLOSED and failed is not None and step.command == PING:
             found.mismatch, found.culprit = HANGS_UP_AFTER_ERROR, failed
-            if step.command == PING and self.target.hangs_up_after_errors:
+            if self.target.hangs_up_after_errors:
                 self._hang_up(step.client)
                 found.ends_run = False
         elif broken.how is Breakage.CLOSED and isinstance(expected, Error):
@@ -220,6 +223,3 @@ class Exchange:
         self.clients.close(client)
         self.model.disconnect(client)
         self.judge.queued.pop(client, None)
-
-
-_TIMES_OUT_EARLY = Mismatch("value", "times out early")

@@ -1,5 +1,6 @@
 """Compares each reply with the model's, and finds the command to blame."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 
@@ -23,11 +24,12 @@ _EXCUSES = frozenset(
         *("NOAUTH", "CLUSTERDOWN", "TRYAGAIN", "MOVED", "ASK"),
     }
 )
+# SORT and scripts say so without the code.
+_NOT_PERMITTED = re.compile(r"ACL permissions|ACL failure|user executing the script can't")
 MISSED_BY_WATCH = Mismatch("state", "is missed by WATCH")
 BREAKS_WATCH = Mismatch("value", "aborts a transaction although it changed no watched key")
 _EXPIRY_MISSED = Mismatch("state", "misses that a key expired")
 _NOT_REPLICATED = Mismatch("state", "leaves the replica unlike its primary")
-BLAMED_BY_GUESS = (MISSED_BY_WATCH, BREAKS_WATCH, _NOT_REPLICATED)
 _MAX_WORDING_NOTES = 200
 
 
@@ -79,9 +81,11 @@ class Judge:
         breaker = self._watch_breakers.pop(client, None)
         if expected is NULL_ARRAY and isinstance(actual, list) and len(actual) == len(ran):
             mismatch = _EXPIRY_MISSED if breaker is None else MISSED_BY_WATCH
-            yield Difference(mismatch, breaker or (b"WATCH",), expected, actual, client)
+            yield Difference(
+                mismatch, breaker or (b"WATCH",), expected, actual, client, guessed=True
+            )
         elif expected is not NULL_ARRAY and plain(actual) is None and self._last_write:
-            yield Difference(BREAKS_WATCH, self._last_write, expected, actual, client)
+            yield Difference(BREAKS_WATCH, self._last_write, expected, actual, client, guessed=True)
         elif type(actual) is list and isinstance(expected, list) and len(actual) == len(expected):
             self._count(step.command, actual)
             for index, command in enumerate(ran):
@@ -106,7 +110,9 @@ class Judge:
             if self._has_two_faults(client, command, expected, actual, within_exec):
                 return None
         if mismatch is not None and client == REPLICA and self._last_write is not None:
-            yield Difference(_NOT_REPLICATED, self._last_write, expected, actual, client)
+            yield Difference(
+                _NOT_REPLICATED, self._last_write, expected, actual, client, guessed=True
+            )
         elif mismatch is not None:
             entry = find_command(called_command(command) or command)
             harmless = (
@@ -120,8 +126,8 @@ class Judge:
 
     def compare(self, client: int, expected: Reply, actual: Reply) -> Mismatch | None:
         mismatch = compare(expected, actual, self._model.client(client).protocol)
-        if mismatch is not None and isinstance(actual, Error) and actual.code in _EXCUSES:
-            self._tally.set_aside[actual.code] += 1
+        if mismatch is not None and isinstance(actual, Error) and (excuse := _excuse(actual)):
+            self._tally.set_aside[excuse] += 1
             raise NotJudged
         return mismatch
 
@@ -172,6 +178,12 @@ class Judge:
         if mismatch is not None:
             wanted, given = (expected[0], actual[0]) if len(expected) == 1 else (expected, actual)
             yield Difference(mismatch, culprit, wanted, given, client, mismatch.severity != "type")
+
+
+def _excuse(error: Error) -> str | None:
+    if _NOT_PERMITTED.search(error.message):
+        return "NOPERM"
+    return error.code if error.code in _EXCUSES else None
 
 
 def _is_queued(reply: Reply) -> bool:

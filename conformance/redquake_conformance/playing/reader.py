@@ -137,7 +137,8 @@ class Reader:
         return not (busy or may_be_closed) and client.protocol == 2
 
     def delete_keys(self) -> None:
-        self.target.delete([self.prefix + key for key in self.keys], self._databases)
+        keys = [self.prefix + key for key in self.keys]
+        self.target.delete(keys, self._databases, self.clients.timeout_s)
 
 
 def _is_about_the_data(difference: Difference) -> bool:
@@ -151,6 +152,7 @@ def _blame_a_write(
 ) -> None:
     found.aspect, found.ends_run = aspect, True
     found.culprit = next((write for write in reversed(writes) if key in write), writes[-1])
+    found.guessed = sum(key in write for write in writes) > 1
     found.mismatch = Mismatch("state", f"leaves the wrong {aspect.name}")
     if aspect is TTL and not isinstance(found.actual, Broken | Error):
         wanted, given = plain(found.expected), plain(found.actual)  # type: ignore[arg-type]

@@ -50,7 +50,7 @@ class Connection:
         try:
             self._socket = _connect(address, timeout_s)
         except (OSError, UnicodeError) as error:
-            raise Unreachable(getattr(error, "strerror", None) or str(error)) from None
+            raise Unreachable(_reason(error)) from None
         try:
             self._greet(address)
         except BaseException:
@@ -65,6 +65,8 @@ class Connection:
                     # Its text is not shown, since a server may repeat what it was sent.
                     wrong = reply.code == "WRONGPASS" or "invalid" in reply.message.lower()
                     cause = "wrong user or password" if wrong else "it takes no such password"
+                    if address.password == b"***":
+                        cause = "put the real password in place of ***"
                     raise Unreachable(f"AUTH failed: {cause}")
         except Broken as broken:
             raise Unreachable(f"AUTH {broken.how}") from None
@@ -128,6 +130,15 @@ class Connection:
         except ProtocolError as error:
             raise Broken(Breakage.GARBLED, str(error)) from None
         return [reply]
+
+
+def _reason(error: OSError | UnicodeError) -> str:
+    text = getattr(error, "strerror", None) or str(error)
+    return (
+        f"no TLS handshake; is it a plain redis port? ({text})"
+        if "_ssl.c" in text and "verify" not in text
+        else text
+    )
 
 
 def _connect(address: Address, timeout_s: float) -> socket.socket:

@@ -94,7 +94,7 @@ class TargetProcess:
         return f"exited with status {status}"
 
     def output(self) -> list[str]:
-        self._reader.join(timeout=0.5)
+        self._reader.join(timeout=0.5 if self.ending() else 0)
         return [self._masked(line.decode(errors="replace").rstrip()) for line in self._lines.copy()]
 
     def _masked(self, text: str) -> str:

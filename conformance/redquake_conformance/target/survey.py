@@ -39,6 +39,8 @@ def survey(target: Target, profile: str | None) -> None:
         _mind_other_users(target)
         set_clock(target)
     except Unreachable as error:
+        if target.process is not None and str(error) == _CANNOT_WRITE["NOAUTH"]:
+            raise UsageError("a target given by --start must take no password") from None
         raise UsageError(f"cannot test {target.name}: {error}") from None
 
 

@@ -58,17 +58,20 @@ class Target:
             except Broken as broken:
                 return broken.how
 
-    def delete(self, keys: list[bytes], databases: list[int]) -> None:
+    def delete(
+        self, keys: list[bytes], databases: list[int], timeout_s: float = PATIENT_SECONDS
+    ) -> None:
         home, deletes = self.address.database, [(b"DEL", key) for key in keys]
         for database in databases if keys else ():
             there, back = ((b"SELECT", b"%d" % number) for number in (database, home))
-            self.tidy(deletes if database == home else [there, *deletes, back])
+            self.tidy(deletes if database == home else [there, *deletes, back], timeout_s)
 
-    def tidy(self, commands: Sequence[Sequence[bytes]]) -> None:
+    def tidy(self, commands: Sequence[Sequence[bytes]], timeout_s: float = PATIENT_SECONDS) -> None:
         """Commands whose replies do not matter. If they cannot be sent, the target is down."""
         for _ in range(2):  # the connection that we keep for this may have been closed
             try:
                 self._tidier = self._tidier or self.connect()
+                self._tidier.timeout_s = timeout_s
                 self._tidier.call_all(commands)
             except BaseException as error:
                 self.close()

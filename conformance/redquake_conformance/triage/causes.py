@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from redquake_conformance.generators.syntax import KEYWORDS, PLAIN_KEYWORDS
-from redquake_conformance.oracle.compare import SEVERITIES, Mismatch
+from redquake_conformance.oracle.compare import SEVERITIES, WRONG_VALUE, Mismatch
 from redquake_conformance.playing.difference import Difference
 from redquake_conformance.playing.judge import BREAKS_WATCH, MISSED_BY_WATCH
 from redquake_conformance.steps import name_of
@@ -19,6 +19,7 @@ _SHARED_MISTAKES = (
     "puts ERR before",
     'lacks the error "value is not',
 )
+_WRONG_OUTCOMES = (WRONG_VALUE.detail, "leaves the wrong", "loses the TTL", "keeps the TTL")
 
 
 class Cause(NamedTuple):
@@ -44,20 +45,23 @@ class Cause(NamedTuple):
         return None
 
     def covers(self, other: "Cause") -> bool:
-        """A mistake that needs few options is also made, as a rule, when more are given."""
-        if self.command == ANY_COMMAND:
-            return self == other.family
-        same_mistake = (self.command, self.mismatch) == (other.command, other.mismatch)
-        return same_mistake and set(self.options) <= set(other.options)
+        return other.is_listed_as(str(self))
 
     def is_listed_as(self, text: str) -> bool:
-        """Whether a known-differences file's `text` covers this cause."""
+        """Whether the cause that `text` names, as a known-differences file does, covers this one.
+
+        A mistake that needs few options is also made, as a rule, when more are given. And a
+        mishandled option shows now in the reply, and now in the data.
+        """
         subject, _, detail = text.partition(": ")
-        if detail != self.mismatch.detail:
-            return False
         if subject == ANY_COMMAND or not f"{subject} ".startswith(f"{self.command} "):
-            return subject == ANY_COMMAND
-        return set(subject.removeprefix(self.command).split()) <= set(self.options)
+            return subject == ANY_COMMAND and detail == self.mismatch.detail
+        options = set(subject.removeprefix(self.command).split())
+        both_wrong = all(
+            each.startswith(_WRONG_OUTCOMES) for each in (detail, self.mismatch.detail)
+        )
+        same_mistake = detail == self.mismatch.detail or (both_wrong and bool(options))
+        return same_mistake and options <= set(self.options)
 
     def __str__(self) -> str:
         """Known-differences files hold this text, so it must not change between releases."""

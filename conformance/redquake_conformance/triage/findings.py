@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from redquake_conformance.oracle.model import SCANS
-from redquake_conformance.oracle.replies import as_sent, describe
+from redquake_conformance.oracle.replies import as_sent, describe, in_order
 from redquake_conformance.playing.difference import Difference
 from redquake_conformance.playing.judge import MISSED_BY_WATCH
 from redquake_conformance.steps import LAST_DUMP, REPLICA, RESTART, Step, name_of, to_records
@@ -12,6 +12,7 @@ from redquake_conformance.triage.causes import ANY_COMMAND, Case
 from redquake_core.conformance import ConformanceFinding, ConformanceStory
 from redquake_core.story import encode_story
 from redquake_core.verdict import attach
+from redquake_reference.wire import Fields, Map, Unordered
 from redquake_reference.wire.inline import join_words
 
 _NAMED_IN_A_TITLE = 3
@@ -41,6 +42,8 @@ def finding_of(case: Case, seed: int, files: dict[str, bytes]) -> ConformanceFin
 
 def title_of(case: Case) -> str:
     command, options, mismatch = case.cause
+    if not case.shrunk:
+        return f"The server went down, at or before {command}"
     subject = f"{command} with {' '.join(options)}" if options else command
     if command == ANY_COMMAND:
         first = case.difference.command
@@ -60,6 +63,9 @@ def _both_sides(found: Difference) -> tuple[str, str]:
     expected, actual = found.expected, found.actual
     wanted = None if isinstance(expected, str) else as_sent(expected, found.protocol)
     given = None if isinstance(actual, Broken) else actual
+    if isinstance(expected, Unordered | Map) and not isinstance(expected, Fields):
+        width = 2 if isinstance(expected, Map) else 1
+        wanted, given = in_order(wanted, width), in_order(given, width)
     return (
         expected if isinstance(expected, str) else describe(wanted, found.prefix, other=given),
         str(actual) if isinstance(actual, Broken) else describe(given, found.prefix, other=wanted),

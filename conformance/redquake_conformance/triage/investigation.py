@@ -1,12 +1,12 @@
 """From a sighting in a long run to its shortest story: locate, shrink, confirm."""
 
+import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
 
 from redquake_conformance.oracle.compare import WRONG_VALUE
-from redquake_conformance.playing.difference import CRASH, Difference
-from redquake_conformance.playing.judge import BLAMED_BY_GUESS
+from redquake_conformance.playing.difference import CRASH, HANGS_UP_AFTER_ERROR, Difference
 from redquake_conformance.playing.reader import SHARES
 from redquake_conformance.playing.run import ReadBack
 from redquake_conformance.steps import Step, may_block
@@ -14,12 +14,12 @@ from redquake_conformance.triage.lab import PATIENT, TRIES_ON_NEW_KEYS, Lab, Tri
 from redquake_conformance.triage.simplifying import as_plainly_sent, related, rewrites, simpler
 from redquake_core.reducer import SHRINK_SECONDS, reduce
 
-_SHRINK_SECONDS = SHRINK_SECONDS / 2  # it may be done twice
 _LAST_STEPS = 10  # most moves make their own keys
+_TRIES_FOR_STEADINESS = 4  # on new keys; if one fails, we shrink on the very keys that showed it
 _CONFIRMATIONS = 3
 
 
-@dataclass(frozen=True)
+@dataclass
 class Investigator:
     lab: Lab
     is_old: Callable[[Difference], bool] = lambda found: False  # no more time is spent on these
@@ -30,9 +30,11 @@ class Investigator:
         if located is None:
             return None
         found, trial = located
+        self._deadline_s = time.monotonic() + SHRINK_SECONDS
         if self.is_old(found):
             return found
-        if not all(self._shows(found, found.steps, trial) for _ in range(2)):
+        steady_tries = 0 if found.is_silence else _TRIES_FOR_STEADINESS
+        if not all(self._shows(found, found.steps, trial) for _ in range(steady_tries)):
             trial = replace(trial, prefix=found.prefix)
         if found.aspect is None and trial.read_back is ReadBack.ALL:
             found = self._shrink_without_reads(found, trial)
@@ -66,7 +68,11 @@ class Investigator:
 
     def _shrink_without_reads(self, found: Difference, trial: Trial) -> Difference:
         """This is far quicker. If the story drifts to wrong data, that is the better finding."""
-        quick = self._shrink(found, replace(trial, read_back=ReadBack.NONE, finishes=False))
+        unread = replace(trial, read_back=ReadBack.NONE, finishes=False)
+        start = self._shows(found, [*found.steps, *found.read], unread)
+        if start is None:
+            return self._shrink(found, trial)
+        quick = self._shrink(start, unread)
         again = self.lab.play(quick.steps, trial)
         spoilt = next((each for each in again if each.aspect), None)
         alike = next((each for each in again if _is_alike(quick, each)), None)
@@ -79,9 +85,8 @@ class Investigator:
             found = again or found
             return again is not None
 
-        reduce(
-            found.steps, still_shows, simpler=simpler, rewrites=rewrites, seconds=_SHRINK_SECONDS
-        )
+        seconds = self._deadline_s - time.monotonic()
+        reduce(found.steps, still_shows, simpler=simpler, rewrites=rewrites, seconds=seconds)
         return found
 
     def _confirm(self, found: Difference, trial: Trial) -> Difference | None:
@@ -97,14 +102,16 @@ class Investigator:
 
 
 def _is_alike(wanted: Difference, found: Difference) -> bool:
-    if wanted.mismatch.severity == "crash":
+    """Whether `found` is the same difference, or a better account of it."""
+    if wanted.mismatch == CRASH:
         return found.mismatch == CRASH
-    if wanted.aspect is not None and found.mismatch == SHARES:
-        return True  # this names the cause, where a write to one of the two keys only shows it
-    # Wrong data is the better account of a wrong value.
-    worse = wanted.mismatch == WRONG_VALUE and found.aspect is not None
+    # These two name the cause, where any command that comes next only shows it.
+    if found.mismatch == SHARES and wanted.aspect is not None:
+        return True
+    if found.mismatch == HANGS_UP_AFTER_ERROR and wanted.is_hang_up:
+        return True
     # Where the blame is a guess, the story may drift to a plainer command that does the same.
-    drifts = wanted.mismatch in BLAMED_BY_GUESS or (wanted.is_silence and may_block(wanted.culprit))
-    return (drifts or found.command == wanted.command) and (
-        found.mismatch == wanted.mismatch or worse
-    )
+    drifts = wanted.guessed or (wanted.is_silence and may_block(wanted.culprit))
+    is_wrong_data = wanted.mismatch == WRONG_VALUE and found.aspect is not None
+    same_command = drifts or found.command == wanted.command
+    return same_command and (found.mismatch == wanted.mismatch or is_wrong_data)

@@ -86,8 +86,8 @@ def _read_text(path: Path) -> str:
 def _parse(text: str, path: Path) -> list[KnownDifference]:
     try:
         fields = tomllib.loads(text)
-        if fields.get("format", KNOWN_FORMAT) != KNOWN_FORMAT:
-            version = fields["format"]
+        version = fields.get("format")
+        if isinstance(version, int) and version != KNOWN_FORMAT:
             raise UsageError(
                 f"{path}: format {version!r} is unknown; this version reads {KNOWN_FORMAT}"
             )

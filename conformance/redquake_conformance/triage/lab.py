@@ -81,7 +81,8 @@ class Lab:
         gone = Broken(Breakage.CLOSED, "the server is gone")
         last = steps[-1] if steps else Step(0, PING)
         seen = seen or Difference(CRASH, last.command, "a reply", gone, last.client, steps=steps)
-        crash = replace(seen, mismatch=CRASH, actual=gone, ends_run=True)
+        culprit = seen.culprit if seen.read else last.command
+        crash = replace(seen, mismatch=CRASH, culprit=culprit, actual=gone, ends_run=True)
         process = self.target.process
         if process is None:
             raise TargetDown(crash)

@@ -55,7 +55,13 @@ def simpler(step: Step) -> Iterator[list[Step]]:
         if getattr(step, field) != nothing:
             yield [step._replace(**{field: nothing})]
     for command in _simpler_commands(step.command):
-        yield [step._replace(command=command)]
+        if len(_odd_keys(command)) <= len(_odd_keys(step.command)):
+            yield [step._replace(command=command)]
+
+
+def _odd_keys(command: Words) -> list[bytes]:
+    """A value that has slipped into a key's place makes a story hard to read."""
+    return [key for key in keys_of(command) if not OUR_NAME.match(key)]
 
 
 def _simpler_commands(command: Words) -> Iterator[Words]:

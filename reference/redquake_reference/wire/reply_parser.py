@@ -117,7 +117,8 @@ class ReplyParser:
             self._missing_bytes = end + 2 - len(self._data)
             raise _NeedMore
         if self._data[end : end + 2] != b"\r\n":
-            raise ProtocolError(f"a string of {int(header)} bytes does not end there")
+            after = self._data[end : end + 20]
+            raise ProtocolError(f"a string of {int(header)} bytes goes on with {after!r}")
         self._at = end + 2
         return self._data[start:end]
 

@@ -53,7 +53,7 @@ def lines(result: ConformanceResult, folder: Path | None) -> Iterable[Line]:
     )
     never = [command.name for command in result.commands if command.status == "never succeeded"]
     notes = [
-        *([f"Unsupported: {', '.join(result.unsupported)}."] if result.unsupported else []),
+        *([f"Unsupported: {', '.join(_unsupported(result))}."] if result.unsupported else []),
         *([f"Sent, but never succeeded: {', '.join(never)}."] if never else []),
         *result.notes,
     ]
@@ -66,6 +66,13 @@ def lines(result: ConformanceResult, folder: Path | None) -> Iterable[Line]:
             note, _TERMINAL_WIDTH, subsequent_indent="  ", break_on_hyphens=False
         )
         yield from (Line(text, "faint") for text in wrapped)
+
+
+def _unsupported(result: ConformanceResult) -> list[str]:
+    """A group of which nothing is there takes one word."""
+    present = {command.group for command in result.commands if command.status != "unsupported"}
+    absent = {c.name: f"all of {c.group}" for c in result.commands if c.group not in present}
+    return list(dict.fromkeys(absent.get(name, name) for name in result.unsupported))
 
 
 def _abridged(script: list[str]) -> Iterator[str]:

@@ -39,7 +39,9 @@ def refcount(ctx: Context, key: bytes) -> Reply:
 def idletime(ctx: Context, key: bytes) -> Reply:
     if ctx.db.peek(key) is None:
         return None
-    return _count(max(0, ctx.now_ms - ctx.db.used_ms[key]) // 1000, least=0)
+    idle = _count(max(0, ctx.now_ms - ctx.db.used_ms[key]) // 1000, least=0)
+    # A server with an LFU policy does not keep it.
+    return ctx.chooser.choose(idle, lambda seen: seen if "LFU" in seen.message else None)
 
 
 @command("OBJECT FREQ", 3, READS, since="4.0.0")
