@@ -2,7 +2,8 @@
 
 from typing import assert_never
 
-from redquake_chaos.phrases import spoken_host, spoken_hosts
+from redquake_chaos.phrases import spoken_groups, spoken_host, spoken_hosts
+from redquake_checkers.witness import listed
 from redquake_core.history import NS_PER_MS, spoken_time
 from redquake_core.steps import (
     DISK_SYNC,
@@ -39,7 +40,8 @@ class FaultWords:
             case ClockJump():
                 way = "forward" if fault.by_ms > 0 else "back"
                 by = spoken_time(abs(fault.by_ms) * NS_PER_MS)
-                return f"the clock on {who} jumps {way} by {by}{timing}"
+                clock, jumps = self._verb("clock", "clocks"), self._verb("jumps", "jump")
+                return f"the {clock} on {who} {jumps} {way} by {by}{timing}"
             case Partition():
                 return f"{self._cut(fault)} for {_lasting(fault)}{timing}{self._bridge(fault)}"
             case Reset():
@@ -78,7 +80,7 @@ class FaultWords:
             return self._hosts
         others = [host for host in self._strike.fault.hosts if host != leader]
         titled = f"the {office.title} ({spoken_host(leader)})"
-        return f"{titled} and {spoken_hosts(others)}" if others else titled
+        return listed([titled, *spoken_groups(others)])
 
     def _cut(self, fault: Partition) -> str:
         who, peers = self._who(), spoken_hosts(fault.peers) if fault.peers else "the others"

@@ -23,12 +23,16 @@ def spoken_host(host: str) -> str:
 
 def spoken_hosts(hosts: Iterable[str]) -> str:
     """Such as "client 0 and servers 1, 2 and 5"."""
+    return listed(spoken_groups(hosts))
+
+
+def spoken_groups(hosts: Iterable[str]) -> list[str]:
     groups = []
     for kind, members in groupby(hosts, key=lambda host: host.rstrip("0123456789")):
         numbers = [host.removeprefix(kind) for host in members]
         several = f"{kind.rstrip('-')}s {listed(numbers)}"
         groups.append(several if len(numbers) > 1 else spoken_host(kind + numbers[0]))
-    return listed(groups)
+    return groups
 
 
 def spoken_commands(sent: Sent, system: System, earlier: Sent = ()) -> str:

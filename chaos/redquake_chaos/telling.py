@@ -4,6 +4,7 @@ import math
 from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import groupby
 from operator import attrgetter, itemgetter
 
 from redquake_chaos.discovery import FINDING_THE_PRIMARY
@@ -52,6 +53,7 @@ def tell(recording: Recording, workload: Workload, finding: CheckFinding | None)
     end = teller.tell_operations(finding)
 
     told = sorted((each for each in teller.moments if each[0] <= end), key=itemgetter(0))
+    told = list(_without_repeats(told, teller.routine))
     left_out = max(0, len(told) - MAX_MOMENTS)
     places = [place for place, _ in told[left_out:]]
     moments = [moment for _, moment in told[left_out:]]
@@ -80,6 +82,20 @@ def tell(recording: Recording, workload: Workload, finding: CheckFinding | None)
     )
 
 
+def _without_repeats(
+    told: list[tuple[_Place, Moment]], routine: set[int]
+) -> Iterator[tuple[_Place, Moment]]:
+    """Or else a watchdog's renewals would push the cause out of the story."""
+    for lane, alike in groupby(told, lambda each: each[1].operation in routine and each[1].lane):
+        run = list(alike)
+        if lane and len(run) > 1:
+            place, last = run[-1]
+            last.sentence += f" That is the last of {len(run)} times in a row."
+            yield place, last
+        else:
+            yield from run
+
+
 def _place(event: Event) -> _Place:
     return event.index, event.time
 
@@ -88,6 +104,7 @@ class _Teller:
     def __init__(self, recording: Recording, workload: Workload) -> None:
         self.moments: list[tuple[_Place, Moment]] = []
         self.stretches: list[_Stretch] = []
+        self.routine: set[int] = set()  # operations, by the index of their invocation
         self._recording = recording
         self._history = recording.history
         self._workload = workload
@@ -194,6 +211,8 @@ class _Teller:
         first = self._commands(lane, invoke.index, news[0])
         if in_one_go and wording.outcome:
             say(completion, kind, wording.outcome.label, wording.outcome.whole, first)
+            if wording.outcome.is_routine and not is_culprit:
+                self.routine.add(invoke.index)
             return
         say(invoke, "operation", invoke.f, wording.start, first)
         if completion.error == CRASHED:  # the crash has its own sentence

@@ -11,6 +11,7 @@ from redquake_core.errors import UsageError
 from redquake_core.steps import (
     Burst,
     ClientCrash,
+    ClockJump,
     Crash,
     Cue,
     Delay,
@@ -158,6 +159,21 @@ def test_every_command_that_was_sent_is_told(scenario, do, words, label):
 )
 def test_a_replay_says_where_an_edited_story_misleads(faults, notes):
     assert replay(PLAIN, story(*LATE_DELETE.steps, *faults)).result.notes == notes
+
+
+def test_a_run_of_renewals_is_told_once():
+    long_hold = story(acquire(0), release(0, gap_ms=60_000))
+    taken, renewed, released, *_ = told(long_hold, stage("lock-reentrant")).moments
+    assert (taken.label, renewed.label, released.label) == ("acquired", "renewed", "released")
+    assert renewed.sentence.endswith("That is the last of 89 times in a row.")
+
+
+def test_several_hosts_are_told_as_one_list():
+    jump = ClockJump(host="primary", also=("server-2", "sentinel-1"), by_ms=5)
+    assert told(story(jump), stage("lock-token-failover")).moments[1].sentence == (
+        "At 0 ms, the clocks on the primary (server 1), server 2 and sentinel 1 "
+        "jump forward by 5 ms."
+    )
 
 
 def test_a_long_story_is_told_from_shortly_before_its_end():

@@ -32,6 +32,7 @@ class Ending:
     whole: str  # the operation from start to end, for when nothing came between
     end: str
     label: str  # a word or two, for the timeline
+    is_routine: bool = False  # of several such in a row, only the last is told
 
 
 @dataclass(frozen=True)

@@ -84,7 +84,8 @@ class ReentrantWorkload(LockWorkload):
 
     def wording(self, invoke: Event, completion: Event) -> Wording:
         def nested(start: str, done: str, label: str) -> Wording:
-            return Wording(start, Ending(done, done, label) if completion.type == "ok" else None)
+            ending = Ending(done, done, label, is_routine=invoke.f == "extend")
+            return Wording(start, ending if completion.type == "ok" else None)
 
         if invoke.f == "extend":
             renewed = f"has its lease renewed until {spoken_deadline(invoke)}"
