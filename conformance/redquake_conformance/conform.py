@@ -20,6 +20,7 @@ from redquake_core.conformance import ConformanceResult
 from redquake_core.reducer import SHRINK_SECONDS
 from redquake_core.verdict import Outcome
 
+MAX_FINDINGS = 200
 INTERRUPTED = "interrupted"
 
 
@@ -48,7 +49,7 @@ def conform(
             return [case for case in triage.casebook.cases if not acceptance.accepts(case)]
 
         def is_done() -> bool:
-            return plan.stop_at_first and bool(new_cases())
+            return len(new_cases()) >= (1 if plan.stop_at_first else MAX_FINDINGS)
 
         search = Search(
             triage, Repertoire(target, plan.groups), budget, plan.seed, is_done, progress
@@ -87,4 +88,6 @@ def conform(
         replay_options=options_for(target, aim),
         runs=budget.runs_done,
     )
+    if len(new) >= MAX_FINDINGS:
+        result.notes.append(f"The search ended at {MAX_FINDINGS} findings.")
     return Outcome(result, files)

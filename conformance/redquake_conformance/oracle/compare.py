@@ -1,5 +1,6 @@
 """Holds a target's reply against the model's, and says how badly they differ."""
 
+import re
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator
 from typing import NamedTuple, get_args
@@ -30,6 +31,9 @@ SEVERITIES: tuple[Severity, ...] = get_args(Severity)
 
 # What a judge of replies raises when the reply has another shape than it assumes.
 MISSHAPEN = (TypeError, ValueError, LookupError, AttributeError)
+
+_NOT_A_NUMBER = re.compile(r"not an integer|not a (valid )?float")
+_PARTICULARS = re.compile(r"((?: for| in)? '|:| pair ).*", re.DOTALL)  # of one command or argument
 
 _RESP3_NAMES: dict[type, str] = {
     bytes: "a bulk string",
@@ -100,20 +104,21 @@ def _compare_types(expected: Reply, actual: Reply, protocol: int) -> Mismatch | 
 
 def _compare_error(expected: Error, actual: Reply) -> Mismatch | None:
     if not isinstance(actual, Error):
-        if expected.code != "ERR":
-            return Mismatch("error", f"lacks the {expected.code} error")
-        # What follows a quote or a colon is particular to the command.
-        gist = expected.message.removeprefix("ERR ").partition(" '")[0].partition(":")[0]
-        gist = gist.partition(" pair ")[0]
-        return Mismatch(
-            "error", f'lacks the error "{gist.removesuffix(" for").removesuffix(" in")}"'
-        )
+        return Mismatch("error", _missing(expected))
     if expected.code == actual.code:
         return None
     if expected.message.partition(" ")[2] and actual.message == f"ERR {expected.message}":
         return Mismatch("error", "puts ERR before an error's own code")
     given = actual.code if actual.code.isupper() else "no code"
     return Mismatch("error", f"fails with {given[:20]} for {expected.code}")
+
+
+def _missing(error: Error) -> str:
+    if error.code != "ERR":
+        return f"lacks the {error.code} error"
+    if _NOT_A_NUMBER.search(error.message):
+        return "accepts what is not a valid number"
+    return f'lacks the error "{_PARTICULARS.sub("", error.message.removeprefix("ERR "))}"'
 
 
 def _compare_loose(expected: Loose, actual: Reply, protocol: int) -> Mismatch | None:

@@ -1,6 +1,6 @@
-"""A command with bad arguments and a key of the wrong type may fail for either reason."""
+"""A command with two faults may fail for either: servers make their checks in different orders."""
 
-from collections.abc import Sequence
+import re
 
 from redquake_conformance.generators.fixtures import FIXTURES
 from redquake_conformance.oracle.model import Model
@@ -9,6 +9,21 @@ from redquake_reference.engine import find_command
 from redquake_reference.wire import Error
 
 _STATE_CODES = {"WRONGTYPE", "NOGROUP", "BUSYGROUP", "BUSYKEY", "NOSCRIPT"}
+_ABOUT_A_MISSING_KEY = re.compile("no such key|to exist")
+_ABOUT_THE_WORDS = re.compile(
+    "syntax|is not a|not valid|invalid|need numeric|unsupported unit", re.I
+)
+_TYPE_CHECKS = {
+    "string": b"STRLEN",
+    "bitmap": b"STRLEN",
+    "hyperloglog": b"PFCOUNT",
+    "list": b"LLEN",
+    "hash": b"HLEN",
+    "set": b"SCARD",
+    "sorted-set": b"ZCARD",
+    "geo": b"ZCARD",
+    "stream": b"XLEN",
+}
 
 
 def could_fail_so(command: Words, expected: Error, actual: Error, model: Model, db: int) -> bool:
@@ -18,33 +33,24 @@ def could_fail_so(command: Words, expected: Error, actual: Error, model: Model, 
     if entry is None or not codes <= {"ERR", *_STATE_CODES} or _STATE_CODES.isdisjoint(codes):
         return False
     keys = keys_of(command)
-    if actual.code == "WRONGTYPE":
-        check = _TYPE_CHECKS.get(entry.group)
-        return check is not None and any(
-            _code(model.peek(db, check[0], key, *check[1:])) == "WRONGTYPE" for key in keys
-        )
-    if actual.code == "NOGROUP":
-        return any(_lacks_group(model, db, key, command) for key in keys)
-    return actual.code == "ERR" and any(
-        _fails_on(fixture, command, keys, model) for fixture in ((), FIXTURES.get(entry.group, ()))
-    )
+    match actual.code:
+        case "WRONGTYPE" if check := _TYPE_CHECKS.get(entry.group):
+            replies = (model.peek(db, check, key) for key in keys)
+            return any(isinstance(each, Error) and each.code == "WRONGTYPE" for each in replies)
+        case "NOGROUP":
+            return any(_lacks_group(model, db, key, command) for key in keys)
+        case "NOSCRIPT":
+            return bool(model.peek(db, b"SCRIPT", b"EXISTS", *command[1:2]) != [1])
+        case "ERR":
+            texts = (_error_text(command, model, filled) for filled in (False, True))
+            return any(text and not _ABOUT_A_MISSING_KEY.search(text) for text in texts)
+    return False
 
 
-_TYPE_CHECKS = {
-    "string": (b"STRLEN",),
-    "bitmap": (b"STRLEN",),
-    "hyperloglog": (b"PFCOUNT",),
-    "list": (b"LLEN",),
-    "hash": (b"HLEN",),
-    "set": (b"SCARD",),
-    "sorted-set": (b"ZCARD",),
-    "geo": (b"ZCARD",),
-    "stream": (b"XLEN",),
-}
-
-
-def _code(reply: object) -> str | None:
-    return reply.code if isinstance(reply, Error) else None
+def is_spared_by_a_missing_key(command: Words, model: Model, db: int) -> bool:
+    """Whether Redis takes a malformed command only because it looks for the key first."""
+    is_missing = any(model.value(db, key) is None for key in keys_of(command))
+    return is_missing and bool(_ABOUT_THE_WORDS.search(_error_text(command, model, filled=True)))
 
 
 def _lacks_group(model: Model, db: int, key: bytes, command: Words) -> bool:
@@ -52,18 +58,15 @@ def _lacks_group(model: Model, db: int, key: bytes, command: Words) -> bool:
     return isinstance(groups, Error) or not any(group[1] in command for group in groups)
 
 
-def _fails_on(fixture: Sequence[str], command: Words, keys: list[bytes], like: Model) -> bool:
-    """Whether the arguments alone are at fault, on keys that are missing or of the right type."""
-    now_ms = like.engine.now_ms
-    scratch = Model(0, like.profile.quirks)
-    for key in keys:
-        for step in fixture:
-            scratch.predict(0, about(key, step), now_ms)
-    reply = scratch.predict(0, command, now_ms).reply
-    return _code(reply) == "ERR" and not _is_about_a_missing_key(reply)
-
-
-def _is_about_a_missing_key(reply: object) -> bool:
-    return isinstance(reply, Error) and (
-        "no such key" in reply.message or "to exist" in reply.message
-    )
+def _error_text(command: Words, like: Model, filled: bool) -> str:
+    """Redis's plain error, if any, on keys that are missing, or else all that the command wants."""
+    entry, scratch = find_command(command), Model(0, like.profile.quirks)
+    assert entry is not None
+    for key in keys_of(command) if filled else ():
+        setup = [about(key, line) for line in FIXTURES.get(entry.group, ())]
+        if entry.group == "stream" and entry.name != "XGROUP CREATE":
+            setup += [(b"XGROUP", b"CREATE", key, word, b"0") for word in command[1:4]]
+        for step in setup:
+            scratch.predict(0, step, like.engine.now_ms)
+    reply = scratch.predict(0, command, like.engine.now_ms).reply
+    return reply.message if isinstance(reply, Error) and reply.code == "ERR" else ""

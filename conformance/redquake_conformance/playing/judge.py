@@ -4,10 +4,10 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 
-from redquake_conformance.oracle.compare import WRONG_VALUE, Mismatch, compare
+from redquake_conformance.oracle.compare import UNEXPECTED_ERROR, WRONG_VALUE, Mismatch, compare
 from redquake_conformance.oracle.model import Model, Prediction
 from redquake_conformance.oracle.replies import plain
-from redquake_conformance.oracle.two_faults import could_fail_so
+from redquake_conformance.oracle.two_faults import could_fail_so, is_spared_by_a_missing_key
 from redquake_conformance.playing.clients import is_message
 from redquake_conformance.playing.difference import Difference, NotJudged
 from redquake_conformance.prefixing import under_prefix
@@ -34,7 +34,8 @@ _MAX_WORDING_NOTES = 200
 
 
 class Judge:
-    def __init__(self, model: Model, tally: Tally, prefix: bytes) -> None:
+    def __init__(self, model: Model, tally: Tally, prefix: bytes, is_lenient: bool) -> None:
+        self._is_lenient = is_lenient  # the target's version has no profile
         self._model = model
         self._tally = tally
         self._prefix = prefix
@@ -109,6 +110,8 @@ class Judge:
                 return self._note_wording(command, expected, actual)
             if self._has_two_faults(client, command, expected, actual, within_exec):
                 return None
+        if mismatch == UNEXPECTED_ERROR and self._may_check_sooner(client, command):
+            raise NotJudged
         if mismatch is not None and client == REPLICA and self._last_write is not None:
             yield Difference(
                 _NOT_REPLICATED, self._last_write, expected, actual, client, guessed=True
@@ -141,6 +144,12 @@ class Judge:
         sent = under_prefix(called_command(command) or command, self._prefix)
         database = self._model.client(client).database.number
         return could_fail_so(sent, expected, actual, self._model, database)
+
+    def _may_check_sooner(self, client: int, command: Words) -> bool:
+        """With each version, more commands check their arguments before they look for the key."""
+        sent = under_prefix(called_command(command) or command, self._prefix)
+        database = self._model.client(client).database.number
+        return self._is_lenient and is_spared_by_a_missing_key(sent, self._model, database)
 
     def _count(self, command: Words, actual: Reply) -> None:
         name = name_of(command)

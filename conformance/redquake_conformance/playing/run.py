@@ -65,7 +65,7 @@ class Run:
         self.judged = True  # False if it ended because nothing could be concluded
         self._clients = clients = Clients(target, patience.reply_s)
         self._timing = timing = Timing(target.clock)
-        self._judge = judge = Judge(model, tally, prefix)
+        self._judge = judge = Judge(model, tally, prefix, is_lenient=target.profile is None)
         self._exchange = Exchange(target, model, clients, judge, timing, prefix, patience.settle_s)
         self._reader = Reader(target, model, clients, judge, timing, tally, prefix)
         self._seen: set[tuple[Mismatch, Words]] = set()
@@ -112,6 +112,11 @@ class Run:
     def _may_play(self, step: Step, name: str) -> bool:
         return (
             self.target.can_send(name)
+            # Where we send a PING after each error, a replayed story would gain one each time.
+            and not (
+                self.target.hangs_up_after_errors
+                and self.steps[-1:] == [step] == [Step(step.client, PING)]
+            )
             and (step.client != REPLICA or self.target.replica is not None)
             and (self._exchange.dumps is not None or LAST_DUMP not in step.command)
             and refusal(step.command, self.target) is None

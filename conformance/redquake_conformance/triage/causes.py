@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from redquake_conformance.generators.syntax import KEYWORDS, PLAIN_KEYWORDS
-from redquake_conformance.oracle.compare import SEVERITIES, WRONG_VALUE, Mismatch
+from redquake_conformance.oracle.compare import SEVERITIES, UNEXPECTED_ERROR, WRONG_VALUE, Mismatch
 from redquake_conformance.playing.difference import Difference
 from redquake_conformance.playing.judge import BREAKS_WATCH, MISSED_BY_WATCH
 from redquake_conformance.steps import name_of
@@ -13,12 +13,6 @@ ANY_COMMAND = "*"
 
 # A mistake that this many commands make alike lies in something that they share.
 _COMMANDS_IN_A_FAMILY = 4
-_SHARED_MISTAKES = (
-    "closes the connection after an error",
-    "closes the connection in place of an error",
-    "puts ERR before",
-    'lacks the error "value is not',
-)
 _WRONG_OUTCOMES = (WRONG_VALUE.detail, "leaves the wrong", "loses the TTL", "keeps the TTL")
 
 
@@ -39,7 +33,9 @@ class Cause(NamedTuple):
     @property
     def family(self) -> "Cause | None":
         severity, detail = self.mismatch
-        shared = severity == "type" or detail.startswith(_SHARED_MISTAKES)
+        # The others say too little to suggest that two commands have one cause.
+        shared = severity in ("type", "error") and self.mismatch != UNEXPECTED_ERROR
+        shared |= severity == "hang" and detail.endswith("an error")
         if shared or self.mismatch in (MISSED_BY_WATCH, BREAKS_WATCH):
             return Cause(ANY_COMMAND, (), self.mismatch)
         return None

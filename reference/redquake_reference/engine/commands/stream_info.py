@@ -11,7 +11,7 @@ from redquake_reference.engine.help import add_help
 from redquake_reference.engine.profiles import Quirk
 from redquake_reference.engine.stream import Consumer, ConsumerGroup, Delivery, Stream
 from redquake_reference.engine.table import READS, Group, KeyRange
-from redquake_reference.wire import Error, Fields, Loose, Reply
+from redquake_reference.wire import Error, Fields, Loose, Reply, Unordered
 
 command = Group("stream", KeyRange(2, 2))
 add_help(command, "XINFO", since="5.0.0")
@@ -35,7 +35,7 @@ def _existing_stream(ctx: Context, key: bytes) -> Stream:
 @command("XINFO GROUPS", 3, READS, since="5.0.0")
 def groups(ctx: Context, key: bytes) -> Reply:
     stream = _existing_stream(ctx, key)
-    return [
+    return Unordered(
         _record(
             name=name,
             consumers=len(group.consumers),
@@ -45,13 +45,13 @@ def groups(ctx: Context, key: bytes) -> Reply:
             lag=stream.lag(group),
         )
         for name, group in sorted(stream.groups.items())
-    ]
+    )
 
 
 @command("XINFO CONSUMERS", 4, READS, since="5.0.0")
 def consumers(ctx: Context, key: bytes, group_name: bytes) -> Reply:
     group = named_group(_existing_stream(ctx, key), key, group_name)
-    return [_brief_consumer(ctx, consumer) for consumer in group.consumers_by_name()]
+    return Unordered(_brief_consumer(ctx, consumer) for consumer in group.consumers_by_name())
 
 
 def _brief_consumer(ctx: Context, consumer: Consumer) -> Fields:
@@ -73,7 +73,9 @@ def stream_(ctx: Context, key: bytes, *words: bytes) -> Reply:
         count = _parse_full_count(ctx, words)
         details = _record(
             entries=[stream.entry_reply(each) for each in islice(stream.entries, count)],
-            groups=[_full_group(ctx, stream, name, count) for name in sorted(stream.groups)],
+            groups=Unordered(
+                _full_group(ctx, stream, name, count) for name in sorted(stream.groups)
+            ),
         )
     else:
         details = _record(
@@ -117,7 +119,9 @@ def _full_group(ctx: Context, stream: Stream, name: bytes, count: int | None) ->
             [bytes(entry_id), delivery.consumer.name, *_when_and_how_often(ctx, delivery)]
             for entry_id, delivery in islice(group.pending.items(), count)
         ],
-        consumers=[_full_consumer(ctx, group, each, count) for each in group.consumers_by_name()],
+        consumers=Unordered(
+            _full_consumer(ctx, group, each, count) for each in group.consumers_by_name()
+        ),
     )
 
 
