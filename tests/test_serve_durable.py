@@ -17,7 +17,7 @@ import pytest
 import redis
 from redis.sentinel import Sentinel
 
-KEPT_FOLDERS = Path(__file__).parent / "data_folders"
+KEPT_FOLDERS = Path(__file__).parent / "stored" / "format-1"
 
 
 def wait_until(condition):
@@ -127,7 +127,7 @@ def test_other_files_are_left_alone_and_a_stop_saves(serve, redquake, tmp_path):
     ("at", "problem"), [(11, "has format 3, and this release reads 1"), (300, "is damaged at byte")]
 )
 def test_damage_is_one_line_and_changes_nothing(redquake, tmp_path, at, problem):
-    folder = shutil.copytree(KEPT_FOLDERS / "server-1", tmp_path / "data")
+    folder = shutil.copytree(KEPT_FOLDERS / "server", tmp_path / "data")
     data = bytearray((folder / "data.redquake").read_bytes())
     data[at] ^= 2
     (folder / "data.redquake").write_bytes(data)

@@ -19,7 +19,7 @@ import redis
 from redquake import LockClient, UsageError
 from redquake.locks import LockError, NotAcquired, Unavailable
 
-FIRST_FORMAT = Path(__file__).parent / "data" / "locks-format-1"
+FIRST_FORMAT = Path(__file__).parent / "stored" / "format-1" / "locks"
 PATIENT = {"timeout_s": 60, "session_ttl_s": 120}
 
 

@@ -18,7 +18,7 @@ from redquake_conformance.steps import Step, Words, about
 from redquake_conformance.target.connection import Breakage, Broken, Connection, Unreachable
 from redquake_conformance.target.target import Target
 from redquake_reference.engine import Wait
-from redquake_reference.wire import Error, Reply, Several
+from redquake_reference.wire import Error, Loose, Reply, Several
 
 INLINE = "inline commands"
 
@@ -116,6 +116,7 @@ class Prober:
         """Those that Redis would answer at once, each with whether it would succeed."""
         for command in commands:
             reply = self._model_after(setup).predict(0, command, self._target.clock.now_ms()).reply
+            reply = reply.reply if isinstance(reply, Loose) else reply
             if isinstance(reply, Error):
                 if not (_LACKS_COMMAND.search(reply.message) or _BAD_SYNTAX.search(reply.message)):
                     yield command, False

@@ -47,7 +47,9 @@ def replay(
 
         if not (target or start or bundled):
             raise UsageError(f"{path} is a conformance story: give --target URL, or --start")
-        publish([replay_commands(story, Aim(target, start, bundled, disposable, profile))], out, as_json)
+        publish(
+            [replay_commands(story, Aim(target, start, bundled, disposable, profile))], out, as_json
+        )
     if target or start or bundled or disposable or profile:
         raise UsageError(f"{path} is a chaos story, which plays in a world and takes no --target")
     publish([_replay_chaos(path, story, world)], out, as_json)

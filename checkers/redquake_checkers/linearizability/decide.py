@@ -87,13 +87,14 @@ def _explain(excerpt: Excerpt, failed: Search) -> CheckFinding:
         if unshown := len(others) - len(shown):
             names.append(counted(unshown, "earlier operation"))
         sentences.append(
-            f"From there until {culprit} returned, the operations that matter are "
+            f"From there until {culprit} returned, the state depends only on "
             f"{listed(names, most=len(names))}."
         )
     else:
         sentences.append(f"Nothing else can have changed it before {culprit} returned.")
     sentences.append(
-        f"{named(culprit)} cannot be placed: in every legal order it meets {listed(states, 'or')}."
+        f"{named(culprit)} cannot be placed: in every legal order, the state that it meets is "
+        f"{listed(states, 'or')}."
     )
     return finding(
         NOT_LINEARIZABLE,

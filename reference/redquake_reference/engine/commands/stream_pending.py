@@ -11,7 +11,7 @@ from redquake_reference.engine.profiles import Quirk
 from redquake_reference.engine.stream import ConsumerGroup, Delivery, Stream, signed
 from redquake_reference.engine.stream_ids import MIN_ID, EntryId, parse_end, parse_id, parse_start
 from redquake_reference.engine.table import READS, WRITES, Group
-from redquake_reference.wire import NULL_ARRAY, Error, Plain, Reply
+from redquake_reference.wire import NULL_ARRAY, Error, Plain, Reply, Unordered
 
 command = Group("stream")
 
@@ -97,7 +97,7 @@ def _summary(group: ConsumerGroup) -> Reply:
         len(group.pending),
         bytes(next(iter(group.pending))),
         bytes(next(reversed(group.pending))),
-        [[consumer.name, b"%d" % len(consumer.pending)] for consumer in owners],
+        Unordered([consumer.name, b"%d" % len(consumer.pending)] for consumer in owners),
     ]
 
 

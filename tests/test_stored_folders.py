@@ -10,11 +10,11 @@ from redquake_core.host import RealHost
 from redquake_reference.sentinel import Sentinel
 from redquake_reference.storage import RealDisk
 
-KEPT_FOLDERS = Path(__file__).parent / "data_folders"
+KEPT_FOLDERS = Path(__file__).parent / "stored" / "format-1"
 
 
 def test_a_server_folder_of_format_1(start_bundled, tmp_path):
-    folder = shutil.copytree(KEPT_FOLDERS / "server-1", tmp_path / "data")
+    folder = shutil.copytree(KEPT_FOLDERS / "server", tmp_path / "data")
     port = start_bundled("--dir", folder)
     with redis.Redis("127.0.0.1", port, decode_responses=True, protocol=2) as data:
         assert data.mget("string", "float", "bits", "expired") == ["value", "0.5", "\0@", None]
@@ -34,7 +34,7 @@ def test_a_server_folder_of_format_1(start_bundled, tmp_path):
 
 
 def test_a_sentinel_folder_of_format_1(tmp_path):
-    folder = shutil.copytree(KEPT_FOLDERS / "sentinel-1", tmp_path / "data")
+    folder = shutil.copytree(KEPT_FOLDERS / "sentinel", tmp_path / "data")
     with closing(RealDisk(folder)) as disk:
         sentinel = Sentinel(RealHost(), (), disk=disk)
     (service,) = sentinel.first_services

@@ -1,0 +1,47 @@
+"""Files that a release wrote keep their meaning in every later one."""
+
+import json
+import sys
+from pathlib import Path
+
+import msgspec
+
+from conformance.tests.conftest import PLANTED_SERVER
+from redquake_checkers.locks import check_locks
+from redquake_core.history import Event
+from redquake_core.results import Results
+
+STORED = Path(__file__).parent / "stored" / "format-1"
+
+
+def only_result(done):
+    (result,) = json.loads(done.stdout)["results"]
+    return result
+
+
+def test_a_chaos_story_breaks_its_lock(redquake):
+    result = only_result(redquake("replay", STORED / "chaos-story.json", "--json"))
+    assert [finding["anomaly"] for finding in result["findings"]] == ["two-holders"]
+
+
+def test_a_history_shows_its_two_holders():
+    events = msgspec.json.Decoder(Event).decode_lines((STORED / "history.jsonl").read_bytes())
+    assert [finding.anomaly for finding in check_locks(events).findings] == ["two-holders"]
+
+
+def test_results_open_whole():
+    stored = json.loads((STORED / "results.json").read_bytes())
+    opened = json.loads(msgspec.json.encode(msgspec.convert(stored, Results)))
+    assert stored["results"][0].items() <= opened["results"][0].items()
+
+
+def test_a_conformance_story_and_its_known_difference_name_one_bug(redquake, start):
+    port = start(sys.executable, PLANTED_SERVER, "COPY:shares", "--port", "{port}")
+    url = f"redis://127.0.0.1:{port}"
+    replayed = only_result(
+        redquake("replay", STORED / "conformance-story.json", "--target", url, "--json")
+    )
+    options = ("--only", "list", "--runs", 2, "--seed", 1, "--json")
+    searched = only_result(redquake("conform", url, "--known", STORED / "known.toml", *options))
+    assert searched["findings"] == []
+    assert [each["cause"] for each in searched["known"]] == [replayed["findings"][0]["cause"]]
