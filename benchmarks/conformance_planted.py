@@ -14,6 +14,7 @@ from benchmarks.planted_server import BUGS
 from redquake_conformance.conform import Plan, conform
 from redquake_conformance.target.opening import Aim
 from redquake_conformance.target.process import TargetProcess
+from redquake_core.text import counted
 
 SERVER = Path(__file__).with_name("planted_server.py")
 
@@ -38,7 +39,7 @@ def main() -> None:
         if result.findings:
             times_s.append(result.seconds)
             lengths.append(len(result.findings[0].steps))
-            told = f"{lengths[-1]} steps: {result.findings[0].title}"
+            told = f"{counted(lengths[-1], 'step')}: {result.findings[0].title}"
         print(f"{bug:42} {result.seconds:5.1f} s {result.operations:8,}  {told}", flush=True)
     print(
         f"caught {len(times_s)} of {len(chosen)}; found and shrunk in a median of "

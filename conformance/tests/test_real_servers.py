@@ -9,6 +9,7 @@ import redis
 from conformance.tests.stories import story
 from redquake_conformance.conform import Plan, conform
 from redquake_conformance.playing.run import ReadBack
+from redquake_conformance.safety import CALLING_SCRIPTS
 from redquake_conformance.target.opening import Aim, open_target
 from redquake_conformance.triage.lab import PATIENT, Lab, Trial
 
@@ -68,6 +69,14 @@ def test_an_lfu_policy_and_a_user_held_to_our_keys_raise_no_alarm(start_redis):
     steps = story("RPUSH k1 1; OBJECT IDLETIME k1; OBJECT FREQ k1; SORT k1 BY k*")
     with open_target(aim) as target:
         assert Lab(target).play(steps, Trial(ReadBack.ALL, PATIENT)) == []
+
+
+def test_the_sign_of_a_zero_score_is_free_in_a_script(start_redis):
+    member, script = "m" * 65, CALLING_SCRIPTS[0].decode()
+    steps = story(f'ZADD k1 -0 {member}; EVAL "{script}" 1 k1 ZSCORE {member}')
+    with open_target(Aim(f"redis://127.0.0.1:{start_redis()}")) as target:
+        lab = Lab(target)
+        assert (lab.play(steps, Trial(ReadBack.ALL, PATIENT)), lab.most_steps_judged) == ([], 2)
 
 
 def test_valkey_drops_no_reply_that_we_wait_for(start_redis):

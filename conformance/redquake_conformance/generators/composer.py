@@ -166,7 +166,7 @@ class Composer:
         if draw.chance(0.85 if not fitting else 0.4 if wants_more else 0.06):
             fitting = [draw.pick([key for key in draw.keys if key not in fitting] or fitting)]
             yield from self.fill(name, fitting[0])
-        if fitting and filling.is_particular and "destination sources" not in syntax.text:
+        if fitting and filling.is_particular and not syntax.stores_in_first_key:
             self.prepared_key = draw.pick(fitting)
 
 

@@ -31,7 +31,7 @@ class Draw:
         self.option_rate = self.pick((0.25, 0.4, 0.6))
         self.big_rate = self.pick((0.0, 0.0, 0.15, 0.5))
         self.numbers_only = self.chance(0.15)  # for integer encodings, and for SORT
-        self.loves_infinity = self.chance(0.1)  # it takes two to make a NaN
+        self.loves_infinity = self.chance(0.15)  # it takes two to make a NaN
         self.keys = list(
             self.pick((KEYS, _SPREAD_KEYS, _SPREAD_KEYS))[: self.pick((2, 3, 4, 5, 5))]
         )

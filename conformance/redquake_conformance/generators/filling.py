@@ -21,6 +21,8 @@ def _members(draw: Draw) -> list[bytes]:
     sizes = (130, 140, 520, 520, 530) if draw.big_rate == EXTREME else _BIG_SIZES
     if not draw.chance(draw.big_rate):
         return few
+    if draw.chance(0.25):  # past a limit by the length of its members, and not by their number
+        return [*few[:2], *(texts.long_text(draw)[:1100] for _ in range(4))]
     form = b"%d" if draw.numbers_only or draw.chance(0.3) else b"m%d"
     many = [form % number for number in range(draw.pick(sizes))]
     return many if draw.chance(0.5) else [*many, *few]
@@ -56,7 +58,8 @@ def _paired(name: bytes, pair: Callable[[Draw, bytes], Words]) -> Commands:
 
 
 def _field(draw: Draw, name: bytes) -> Words:
-    return name, draw.pick((texts.value, texts.value, numbers.integer))(draw)
+    value = draw.pick((texts.value, texts.value, numbers.integer))(draw)
+    return name, name if len(name) > 40 else value
 
 
 def _stream(draw: Draw, key: bytes) -> Iterator[Words]:

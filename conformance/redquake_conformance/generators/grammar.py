@@ -50,6 +50,11 @@ class Syntax:
         keys = [t for t in _TOKEN.findall(self.text) if t.removeprefix("counted_") in KEY_KINDS]
         return len(keys) > 1 or any("counted_" in key or f"{key}..." in self.text for key in keys)
 
+    @property
+    def stores_in_first_key(self) -> bool:
+        keys = (token for token in _TOKEN.findall(self.text) if token in KEY_KINDS)
+        return next(keys, None) == "destination"
+
     @cached_property
     def weight(self) -> int:
         """Its share of a search: more for a command that has more ways to go wrong."""

@@ -81,7 +81,7 @@ def _filled_key(c: Composer, group: str) -> Steps:
 
 def copy_then_change(c: Composer) -> Steps:
     """Make one key from another, and then change each. The run reads both."""
-    for _ in range(3):
+    for _ in range(4):
         group = c.typed_group()
         storing = [
             syntax
@@ -91,8 +91,12 @@ def copy_then_change(c: Composer) -> Steps:
         if not storing:
             continue
         yield from _filled_key(c, group)
-        rivals = [c.draw.pick(storing) for _ in range(3)]
-        step = c.command(c.draw.pick(storing), rivals=rivals, setting="then changed")
+        source = c.prepared_key
+        if c.draw.chance(0.6):  # room for the new key
+            yield Setup(c.draw.client, (b"DEL", *(key for key in c.draw.keys if key != source)))
+        # Those with options are drawn twice, as an option often keeps them from doing anything.
+        syntax = c.draw.pick([*storing, *(each for each in storing if each.options)])
+        step = c.command(syntax, None if syntax.stores_in_first_key else source, setting="copying")
         yield step
         keys = [key for key in keys_of(step.command) if c.draw.kind_of(key) != "none"]
         for key in [*keys[:3]] * 2 if len(set(keys)) > 1 else ():
@@ -118,7 +122,7 @@ def watch(c: Composer) -> Steps:
 
 def _watched(c: Composer, watcher: int, write: Step) -> Steps:
     draw = c.draw
-    if draw.chance(0.15):  # so that the second time it may change nothing
+    if draw.chance(0.3):  # so that the second time it may change nothing
         yield write
     keys = keys_of(write.command) if draw.chance(0.97) else []
     also = [draw.pick(draw.keys)] if draw.chance(0.15) else []

@@ -152,7 +152,8 @@ class ScriptRun:
 def _could_differ(reply: Reply) -> bool:
     """Whether another server could have given the script a different Lua value."""
     if isinstance(reply, float):
-        return not (reply.is_integer() and abs(reply) < 2**53)
+        # Whether a zero keeps its minus sign depends on how the server encodes the key.
+        return not (reply.is_integer() and 0 < abs(reply) < 2**53)
     if not isinstance(reply, list):
         return isinstance(reply, Loose)
     entries = len(reply) // 2 if isinstance(reply, Map) else len(reply)

@@ -97,7 +97,7 @@ def unix_seconds(draw: Draw) -> bytes:
 def unix_milliseconds(draw: Draw) -> bytes:
     usual = [_digits(_YEAR_2100_S * 1000 + draw.pick((0, 0, 1, 499, 500, 999, 1000)))]
     deadline_ms = draw.command_keys and draw.deadline_ms(draw.command_keys[0])
-    if type(deadline_ms) is int and draw.chance(0.4):  # and not one counted from the clock
+    if type(deadline_ms) is int and draw.chance(0.6):  # and not one counted from the clock
         usual = [_digits(deadline_ms + draw.pick((0, 0, 1, -1)))]
     return draw.mix(usual, (b"1", b"1000000000000", b"1", *_BAD_LIFETIMES), NOT_INTEGERS)
 
