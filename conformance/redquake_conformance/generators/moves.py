@@ -12,6 +12,7 @@ from redquake_conformance.safety import CALLING_SCRIPTS, NO_SUCH_COMMAND
 from redquake_conformance.steps import (
     PING,
     REPLICA,
+    Setup,
     Step,
     Words,
     keys_of,
