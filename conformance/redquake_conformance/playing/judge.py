@@ -47,13 +47,13 @@ class Judge:
         """Call it for every step that has a reply, straight after the prediction."""
         expected = prediction.reply
         assert not isinstance(expected, Wait)
+        if prediction.lost_track:  # so not even the rest of its transaction can be judged
+            raise NotJudged
         ran = self._follow_transactions(step, expected)
         if ran is not None and not isinstance(expected, Error):
             yield from self._judge_exec(step, ran, prediction, actual)
         elif None not in prediction.free_parts:
             yield from self._judge_reply(step.client, step.command, expected, actual)
-        if prediction.lost_track:
-            raise NotJudged
 
     def _follow_transactions(self, step: Step, expected: Reply) -> list[Words] | None:
         """The commands that this step ran, if it is the EXEC of a transaction."""
