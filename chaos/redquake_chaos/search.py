@@ -2,7 +2,7 @@
 
 import itertools
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass, field
 from functools import partial
@@ -15,13 +15,11 @@ from redquake_chaos.player import Stage
 from redquake_chaos.shrinking import shrink
 from redquake_chaos.sturdiness import is_sturdy
 from redquake_chaos.workloads import name_of
-from redquake_core.budget import Budget
+from redquake_core.budget import Budget, Progress
 from redquake_core.chaos import NEVER_EXPECTED, ChaosResult, ChaosStory
 from redquake_core.errors import UsageError
 from redquake_core.reducer import SHRINK_SECONDS
 from redquake_core.verdict import Outcome
-
-Progress = Callable[[float, str], None]
 
 _MAX_ANOMALIES = 3
 _LEADS_TO_SHRINK = 4

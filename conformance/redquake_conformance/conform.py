@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from redquake_conformance.generators.repertoire import GROUPS, Repertoire
 from redquake_conformance.probing import Prober
-from redquake_conformance.search import Progress, Search
+from redquake_conformance.search import Search
 from redquake_conformance.summary import commands_of, doubt_about, notes_on, unsupported_by
 from redquake_conformance.target.opening import Aim, open_target, options_for
 from redquake_conformance.triage.acceptance import Acceptance
@@ -15,7 +15,7 @@ from redquake_conformance.triage.findings import finding_of
 from redquake_conformance.triage.known import KnownDifference
 from redquake_conformance.triage.lab import Lab, TargetDown
 from redquake_conformance.triage.triage import Triage
-from redquake_core.budget import Budget
+from redquake_core.budget import Budget, Progress
 from redquake_core.conformance import ConformanceResult
 from redquake_core.reducer import SHRINK_SECONDS
 from redquake_core.verdict import Outcome

@@ -14,10 +14,8 @@ from redquake_conformance.steps import Step
 from redquake_conformance.tally import Tally
 from redquake_conformance.target.survey import set_clock
 from redquake_conformance.triage.triage import Triage
-from redquake_core.budget import Budget
+from redquake_core.budget import Budget, Progress
 from redquake_core.drawing import drawing_only
-
-Progress = Callable[[float, str], None]
 
 _EXAMPLES_AT_A_TIME = 25
 

@@ -1,4 +1,7 @@
 import time
+from collections.abc import Callable
+
+Progress = Callable[[float, str], None]  # the share done, from 0 to 1, and a short note
 
 
 class Budget:

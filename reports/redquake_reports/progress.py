@@ -2,12 +2,11 @@
 
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 
+from redquake_core.budget import Progress
 from redquake_core.text import hide_passwords, printable
-
-Progress = Callable[[float, str], None]  # the share done, from 0 to 1, and a short note
 
 _SECONDS_BEFORE_FIRST_LOG_LINE = 1.0
 _SECONDS_BETWEEN_LOG_LINES = 10.0
