@@ -75,6 +75,40 @@ class Timeline(msgspec.Struct, kw_only=True):
     moments_left_out: int = 0  # a long story is told from shortly before it goes wrong
 
 
+class Resharding(msgspec.Struct, kw_only=True):
+    """Where a fixed set of keys lay before a story's resharding, and after it."""
+
+    change: str  # such as "from 3 shards to 4"
+    keys_before: dict[str, int]  # by shard
+    keys_after: dict[str, int]  # those that can still be read
+    share_moved: float  # read from another shard than before
+    share_lost: float
+
+
+class Hop(msgspec.Struct, kw_only=True):
+    time_ms: float
+    lane: str
+    what: str  # such as "sent", "received" or "acknowledged"
+
+
+class MessageTrace(msgspec.Struct, kw_only=True):
+    """One delayed message, from its send to its acknowledgement."""
+
+    message: str
+    due_ms: float
+    lateness_ms: float | None  # of its first delivery; None if it never came
+    hops: list[Hop]
+
+
+class Evidence(msgspec.Struct, kw_only=True, omit_defaults=True):
+    """What one played story leaves for the report, beside its history."""
+
+    logs: dict[str, str] = field(default_factory=dict)  # the end of each real node's
+    resharding: Resharding | None = None
+    messages: list[MessageTrace] = field(default_factory=list)
+    traceback: str | None = None  # of an error in the user's code
+
+
 class ChaosFinding(msgspec.Struct, kw_only=True):
     anomaly: str
     explanation: list[str]
@@ -83,10 +117,13 @@ class ChaosFinding(msgspec.Struct, kw_only=True):
     story: str
     history: str
     timeline: Timeline
+    evidence: Evidence = field(default_factory=Evidence)
 
 
 class ChaosResult(BaseResult, kw_only=True, tag="chaos"):
     world: str = ""
+    target: str = ""  # what the nodes were, such as "Redis 7.0.15"; empty for the bundled ones
+    world_options: list[str] = field(default_factory=list)  # to replay there; never a password
     system: str = ""
     workload: str = ""
     claim: str = ""
@@ -101,6 +138,7 @@ class ChaosResult(BaseResult, kw_only=True, tag="chaos"):
     findings: list[ChaosFinding] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)  # what to know before trusting the verdict
     history: str | None = None  # of a replay
+    evidence: Evidence = field(default_factory=Evidence)  # of a story that held
     interrupted: bool = False
 
     def expects(self, anomaly: str) -> bool:
