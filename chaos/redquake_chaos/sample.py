@@ -1,0 +1,37 @@
+"""One story that held, kept so that the report can show how hard a claim was tried."""
+
+from dataclasses import dataclass
+
+from redquake_chaos.evidence import evidence_of
+from redquake_chaos.player import Stage
+from redquake_chaos.recorder import Recording
+from redquake_core.chaos import ChaosResult, ChaosStory, Evidence
+from redquake_core.history import encode_history
+from redquake_core.story import encode_story
+from redquake_core.verdict import attach
+
+Effort = tuple[int, int]
+
+
+def effort_of(recording: Recording) -> Effort:
+    """The kinds of fault that struck, and then the operations that succeeded."""
+    kinds = {strike.fault.kind for strike in recording.began}
+    return len(kinds), sum(event.type == "ok" for event in recording.history)
+
+
+@dataclass(frozen=True)
+class Sample:
+    effort: Effort
+    story: ChaosStory
+    history: bytes
+    evidence: Evidence
+
+    @classmethod
+    def of(cls, stage: Stage, story: ChaosStory, recording: Recording) -> "Sample":
+        history = encode_history(recording.history)
+        return cls(effort_of(recording), story, history, evidence_of(stage, recording))
+
+    def add_to(self, result: ChaosResult, files: dict[str, bytes]) -> None:
+        result.story = attach(files, "stories", f"{result.name}.json", encode_story(self.story))
+        result.history = attach(files, "histories", f"{result.name}.jsonl", self.history)
+        result.evidence = self.evidence
