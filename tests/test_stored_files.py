@@ -29,10 +29,19 @@ def test_a_history_shows_its_two_holders():
     assert [finding.anomaly for finding in check_locks(events).findings] == ["two-holders"]
 
 
+def only_fields_of(stored, opened):
+    """Later releases may add fields, at any depth."""
+    if isinstance(stored, dict):
+        return {name: only_fields_of(value, opened[name]) for name, value in stored.items()}
+    if isinstance(stored, list):
+        return [only_fields_of(*pair) for pair in zip(stored, opened, strict=True)]
+    return opened
+
+
 def test_results_open_whole():
     stored = json.loads((STORED / "results.json").read_bytes())
     opened = json.loads(msgspec.json.encode(msgspec.convert(stored, Results)))
-    assert stored["results"][0].items() <= opened["results"][0].items()
+    assert only_fields_of(stored, opened) == stored
 
 
 def test_a_conformance_story_and_its_known_difference_name_one_bug(redquake, start):

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from redquake_chaos.drawing import draw_stories
 from redquake_chaos.player import Stage
 from redquake_chaos.recorder import Recording
+from redquake_chaos.sample import Sample, effort_of
 from redquake_checkers.judgement import Judgement
 from redquake_core.chaos import ChaosStory
 
@@ -45,6 +46,7 @@ class Tally:
 class Batch:
     tally: Tally = field(default_factory=Tally)
     failures: list[tuple[str, ChaosStory]] = field(default_factory=list)  # with their anomalies
+    sample: Sample | None = None  # the busiest story that held
 
 
 def batch_stories(stage: Stage) -> int:
@@ -61,4 +63,7 @@ def run_batch(stage: Stage, seed: int, number: int, stories: int) -> Batch:
         judgement = stage.judge(recording)
         batch.tally.count(recording, judgement)
         batch.failures += [(anomaly, story) for anomaly in stage.anomalies(judgement)]
+        held = judgement.verdict == "valid"
+        if held and (batch.sample is None or effort_of(recording) > batch.sample.effort):
+            batch.sample = Sample.of(stage, story, recording)
     return batch

@@ -1,6 +1,9 @@
 """Turns what was played into a result, for a search and for a replay alike."""
 
+from msgspec.structs import replace
+
 from redquake_chaos.batches import Tally
+from redquake_chaos.evidence import evidence_of
 from redquake_chaos.explaining import explain
 from redquake_chaos.player import Stage
 from redquake_chaos.sturdiness import is_sturdy
@@ -28,6 +31,8 @@ def finding_from(
         story=attach(files, "stories", f"{name}.json", encode_story(story)),
         history=attach(files, "histories", f"{name}.jsonl", encode_history(recording.history)),
         timeline=timeline,
+        witness=replace(found, more_operations=[], around=[]),
+        evidence=evidence_of(stage, recording),
     )
 
 

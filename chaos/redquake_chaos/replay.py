@@ -7,11 +7,11 @@ from collections.abc import Iterator
 from redquake_chaos.batches import Tally
 from redquake_chaos.outcome import finding_from, new_result
 from redquake_chaos.player import Stage
+from redquake_chaos.sample import Sample
 from redquake_chaos.validation import validate
 from redquake_core.chaos import ChaosResult, ChaosStory
-from redquake_core.history import encode_history
 from redquake_core.steps import ConnectionFault, Fault
-from redquake_core.verdict import Outcome, attach
+from redquake_core.verdict import Outcome
 
 
 def replay(stage: Stage, story: ChaosStory) -> Outcome[ChaosResult]:
@@ -26,8 +26,7 @@ def replay(stage: Stage, story: ChaosStory) -> Outcome[ChaosResult]:
         finding_from(stage, story, anomaly, files) for anomaly in stage.anomalies(judgement)
     ]
     result = new_result(stage, tally, findings, judgement.reason)
-    history = encode_history(recording.history)
-    result.history = attach(files, "histories", f"{stage.scenario.name}.jsonl", history)
+    Sample.of(stage, story, recording).add_to(result, files)
     result.notes += _notes(stage, story, tally)
     result.seed = story.seed
     result.seconds = round(time.monotonic() - started_s, 3)

@@ -12,6 +12,7 @@ from redquake_chaos.crew import Crew
 from redquake_chaos.errors import WorkersLost
 from redquake_chaos.outcome import finding_from, new_result
 from redquake_chaos.player import Stage
+from redquake_chaos.sample import Sample
 from redquake_chaos.shrinking import shrink
 from redquake_chaos.sturdiness import is_sturdy
 from redquake_chaos.workloads import name_of
@@ -52,6 +53,8 @@ def search(
     files: dict[str, bytes] = {}
     findings = [finding_from(stage, story, anomaly, files) for anomaly, story in hunt.shrunk()]
     result = new_result(stage, hunt.tally, findings, None if findings else hunt.doubt())
+    if hunt.sample and not findings:
+        hunt.sample.add_to(result, files)
     result.seed = seed
     result.error = error
     result.interrupted = crew.interrupted
@@ -91,6 +94,7 @@ class _Leads:
 class _Hunt:
     def __init__(self, stage: Stage, crew: Crew, progress: Progress) -> None:
         self.tally = Tally()
+        self.sample: Sample | None = None
         self._stage = stage
         self._crew = crew
         self._progress = progress
@@ -142,6 +146,8 @@ class _Hunt:
     def _take(self, batch: Batch) -> None:
         self.tally.add(batch.tally)
         self._batches += 1
+        if batch.sample and (self.sample is None or batch.sample.effort > self.sample.effort):
+            self.sample = batch.sample
         for anomaly, story in batch.failures:
             wanted = 1 if self._stage.is_costly else _LEADS_TO_SHRINK
             leads = self._leads.setdefault(anomaly, _Leads(wanted, self._batches))

@@ -20,7 +20,7 @@ from redquake_checkers.models import MODELS
 from redquake_checkers.operations import Operation, pair_up
 from redquake_checkers.readers import read_entries, source_name
 from redquake_checkers.values import show
-from redquake_checkers.witness import listed
+from redquake_checkers.witness import around, listed
 from redquake_core.errors import UsageError
 from redquake_core.history import Event
 
@@ -126,6 +126,8 @@ def _judge(
     _check_shapes(settings.limits.paced(operations), checker)
     parts_to_judge = [partial(_judge_part, part, checker, settings) for part in parts]
     judgement = judge_parts(parts_to_judge, settings.limits)
+    for found in judgement.findings:
+        found.around = around(found, operations)
     if judgement.verdict == "valid" and checker.queries and not _has_read(operations, checker):
         judgement.reason = "but nothing was read back"
     return judgement

@@ -1,6 +1,8 @@
 """Turns operations and sentences into a finding."""
 
+from bisect import bisect_left
 from collections.abc import Iterable, Sequence
+from operator import attrgetter
 
 from redquake_checkers.operations import Operation
 from redquake_checkers.values import SEQUENCES, keyword, show, to_json
@@ -9,6 +11,7 @@ from redquake_core.check import CheckFinding, Dependency, WitnessOperation
 NOT_LINEARIZABLE = "not-linearizable"
 
 _MAX_STATES = 12
+_NEIGHBOURS_EACH_WAY = 40
 
 
 def finding(
@@ -33,6 +36,17 @@ def finding(
         cycle=list(cycle),
         more_operations=list(map(_witness, sorted(more, key=lambda operation: operation.call))),
     )
+
+
+def around(found: CheckFinding, operations: Sequence[Operation]) -> list[WitnessOperation]:
+    """The operations that began next before and after the one at which it went wrong."""
+    in_proof = {operation.index for operation in found.all_operations}
+    if not in_proof:
+        return []
+    centre = max(in_proof) if found.culprit is None else found.culprit
+    at = bisect_left(operations, centre, key=attrgetter("call"))
+    near = operations[max(0, at - _NEIGHBOURS_EACH_WAY) : at + _NEIGHBOURS_EACH_WAY]
+    return [_witness(each, with_value=False) for each in near if each.call not in in_proof]
 
 
 def named(operation: Operation) -> str:
@@ -63,14 +77,14 @@ def _is_transaction(value: object) -> bool:
     )
 
 
-def _witness(operation: Operation) -> WitnessOperation:
+def _witness(operation: Operation, with_value: bool = True) -> WitnessOperation:
     return WitnessOperation(
         index=operation.call,
         completion_index=operation.completion,
         process=0 if operation.process is None else to_json(operation.process),
         type=operation.type,
         f=to_json(operation.f or "txn"),
-        value=to_json(operation.value),
+        value=to_json(operation.value) if with_value else None,
         key=to_json(operation.key),
         text=_text(operation),
     )

@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 import msgspec
 from msgspec import field
 
+from redquake_core.check import CheckFinding
 from redquake_core.history import NO_PROGRESS, NODE_DIED
 from redquake_core.steps import Duration, Seed, Step
 from redquake_core.verdict import EXIT_EXPECTED, EXIT_FINDING, BaseResult
@@ -103,6 +104,8 @@ class MessageTrace(msgspec.Struct, kw_only=True):
 class Evidence(msgspec.Struct, kw_only=True, omit_defaults=True):
     """What one played story leaves for the report, beside its history."""
 
+    processes: dict[str, list[int | str]] = field(default_factory=dict)  # the history's, by host
+    office: str | None = None  # what an election makes a node: "primary" or "leader"
     logs: dict[str, str] = field(default_factory=dict)  # the end of each real node's
     resharding: Resharding | None = None
     messages: list[MessageTrace] = field(default_factory=list)
@@ -117,6 +120,7 @@ class ChaosFinding(msgspec.Struct, kw_only=True):
     story: str
     history: str
     timeline: Timeline
+    witness: CheckFinding | None = None  # the checker's own proof, with any cycle
     evidence: Evidence = field(default_factory=Evidence)
 
 
@@ -137,8 +141,10 @@ class ChaosResult(BaseResult, kw_only=True, tag="chaos"):
     faults_left_out: list[str] = field(default_factory=list)  # the world cannot do these
     findings: list[ChaosFinding] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)  # what to know before trusting the verdict
-    history: str | None = None  # of a replay
-    evidence: Evidence = field(default_factory=Evidence)  # of a story that held
+    # The story of a replay, or else the busiest of a search that found nothing.
+    story: str | None = None
+    history: str | None = None
+    evidence: Evidence = field(default_factory=Evidence)
     interrupted: bool = False
 
     def expects(self, anomaly: str) -> bool:

@@ -39,6 +39,7 @@ class CheckFinding(msgspec.Struct, kw_only=True, omit_defaults=True):
     cycle: list[Dependency] = []
     # The rest of a witness that is more than a handful. The sentences only count these.
     more_operations: list[WitnessOperation] = []
+    around: list[WitnessOperation] = []  # no part of the proof: what else ran then, without values
 
     @property
     def all_operations(self) -> list[WitnessOperation]:
@@ -48,6 +49,7 @@ class CheckFinding(msgspec.Struct, kw_only=True, omit_defaults=True):
 class CheckResult(BaseResult, kw_only=True, tag="check"):
     model: str
     findings: list[CheckFinding] = msgspec.field(default_factory=list)
+    options: list[str] = msgspec.field(default_factory=list)  # what else repeats the check
     method: str | None = None
     consistency: str | None = None  # for transactions: the level asked for
     ruled_out: list[str] = msgspec.field(default_factory=list)  # every level that it breaks

@@ -24,6 +24,9 @@ class BaseResult(msgspec.Struct, kw_only=True, tag_field="kind"):
     error: str | None = None  # bad input or an unreachable target: nothing was judged
     seed: int | None = None
     seconds: float = 0.0
+    # `redquake report` sets these on what it carries over from an earlier run.
+    run: str | None = None  # that run's folder
+    version: str | None = None  # of the redquake that made it
 
     @property
     def exit_code(self) -> int:

@@ -88,9 +88,13 @@ def check(
     if out is not None:
         check_folder(out)
     start = None if initial is None else read_value(initial, "--initial")
+    to_repeat = [] if initial is None else ["--initial", initial]
+    if independent is not None:
+        to_repeat.append("--independent" if independent else "--no-independent")
 
     def judge(file: str) -> CheckResult:
         result = CheckResult(name=source_name(file), verdict="unknown", operations=0, model=model)
+        result.options = to_repeat
         started_s = time.monotonic()
         try:
             judgement = checking.check(
