@@ -29,7 +29,7 @@ class Tally:
         self.operations += sum(event.type == "invoke" for event in recording.history)
         self.succeeded.update(event.f for event in recording.history if event.type == "ok")
         self.faults.update(strike.fault.kind for strike in recording.began)
-        self.elections += len(recording.elections[1:])
+        self.elections += len(recording.later_elections)
         self.unknown_because = self.unknown_because or judgement.reason
 
     def add(self, other: "Tally") -> None:

@@ -44,6 +44,9 @@ class Connection:
             return self._connect_and_call(words)
         return self._session.call(*words)
 
+    async def transaction(self, *commands: Sequence[Word]) -> list[Reply] | None:
+        return await (await self.session()).transaction(*commands)
+
     async def session(self) -> "Session":
         """For commands that mean nothing on another socket, such as WATCH and then EXEC."""
         if self._session is None or self._session.transport.is_closing():
@@ -98,12 +101,12 @@ class Session(asyncio.Protocol):
         """The replies from MULTI/EXEC, or None if a watched key had changed."""
         self._begin_requests(1)
         *_, replies = await self._send_all([["MULTI"], *commands, ["EXEC"]])
-        if not isinstance(replies, list):
-            return None
-        for reply in replies:
-            if isinstance(reply, Error):
-                raise ErrorReply("EXEC", reply.message)
-        return replies
+        return executed(replies)
+
+    async def request(self, *commands: Sequence[Word]) -> list[Reply]:
+        """Commands of which one at most changes anything. Errors are given as replies."""
+        self._begin_requests(1)
+        return await asyncio.gather(*map(self._send, commands))
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         self.transport = transport
@@ -136,7 +139,7 @@ class Session(asyncio.Protocol):
         self._waiting.append((reply, self._loop.time() + self._timeout_s))
         if not self._watching:
             self._watch()
-        self.transport.write(encode_command(list(map(_as_bytes, words))))
+        self.transport.write(encode_command(list(map(as_bytes, words))))
         return reply
 
     def _error(self, command: Word, reply: Error) -> ErrorReply:
@@ -163,6 +166,16 @@ class Session(asyncio.Protocol):
                 waiter.set_exception(CommandError(why))
 
 
+def executed(replies: Reply) -> list[Reply] | None:
+    """What EXEC gave. The first error inside it is raised."""
+    if not isinstance(replies, list):
+        return None
+    for reply in replies:
+        if isinstance(reply, Error):
+            raise ErrorReply("EXEC", reply.message)
+    return replies
+
+
 @lru_cache(maxsize=1024)
-def _as_bytes(word: Word) -> bytes:
+def as_bytes(word: Word) -> bytes:
     return word if isinstance(word, bytes) else str(word).encode()

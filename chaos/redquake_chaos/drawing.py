@@ -133,10 +133,9 @@ def _recurring(fault: Delay | DropReply, times: int) -> list[Step]:
 
 
 def _may_unseat(step: Step, cast: Cast) -> bool:
-    office = cast.system.office
-    if office is None or not isinstance(step, Partition | Pause | Crash | PowerLoss):
+    if not isinstance(step, Partition | Pause | Crash | PowerLoss):
         return False
-    return office.title in step.hosts
+    return any(office.roles[0] in step.hosts for office in cast.system.offices)
 
 
 @cache

@@ -5,8 +5,10 @@ from dataclasses import dataclass, field
 
 from redquake_chaos.client import Connection, Traffic
 from redquake_chaos.discovery import PrimaryConnection
+from redquake_chaos.routing import ClusterConnection
 from redquake_core.chaos import Settings
 from redquake_worlds.systems import System
+from redquake_worlds.systems.sharded import CLUSTER, PROXY
 from redquake_worlds.world import Address, ClientHost
 
 
@@ -29,7 +31,12 @@ class Env:
         return Connection(self.addresses[node], timeout_ms, self.traffic)
 
     def primary(self) -> Connection:
-        """To the server that takes writes. Each client begins by asking a different sentinel."""
+        """To whatever takes writes. Each client begins by asking a different sentinel."""
+        if proxies := self.system.running(PROXY):
+            return self.connection(proxies[0])
+        if self.system.running(CLUSTER):
+            timeout_ms = self.settings.timeout_ms
+            return ClusterConnection(self.system, self.addresses, timeout_ms, self.traffic)
         sentinels = [self.addresses[name] for name in self.system.running("sentinel")]
         if not sentinels:
             return self.connection(self.system.running("server")[0])

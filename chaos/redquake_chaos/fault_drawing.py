@@ -56,9 +56,9 @@ class FaultChooser:
 
     def node(self) -> str:
         """Whoever holds an office draws half of the fire."""
-        office = self.cast.system.office
-        if office and self.pick((True, False)):
-            return office.title
+        holders = [office.roles[0] for office in self.cast.system.offices]
+        if len(holders) > 0 and self.pick((True, False)):
+            return self.pick(holders)
         return self.pick(self.cast.system.roles)
 
     def nodes(self, count: int | None = None) -> list[str]:

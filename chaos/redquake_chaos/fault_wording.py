@@ -2,7 +2,7 @@
 
 from typing import assert_never
 
-from redquake_chaos.phrases import spoken_groups, spoken_host, spoken_hosts
+from redquake_chaos.phrases import spoken_groups, spoken_holder, spoken_host, spoken_hosts
 from redquake_checkers.witness import listed
 from redquake_core.history import NS_PER_MS, spoken_time
 from redquake_core.steps import (
@@ -75,12 +75,13 @@ class FaultWords:
         return plural if self._strike.fault.also else singular
 
     def _who(self) -> str:
-        office, leader = self._system.office, self._strike.leader
-        if office is None or leader is None or leader not in self._strike.fault.hosts:
-            return self._hosts
-        others = [host for host in self._strike.fault.hosts if host != leader]
-        titled = f"the {office.title} ({spoken_host(leader)})"
-        return listed([titled, *spoken_groups(others)])
+        hosts, leaders = self._strike.fault.hosts, self._strike.leaders
+        titled = [
+            f"{spoken_holder(office)} ({spoken_host(leader)})"
+            for leader in leaders
+            if leader in hosts and (office := self._system.office_of(leader))
+        ]
+        return listed([*titled, *spoken_groups(host for host in hosts if host not in leaders)])
 
     def _cut(self, fault: Partition) -> str:
         who, peers = self._who(), spoken_hosts(fault.peers) if fault.peers else "the others"

@@ -55,7 +55,7 @@ def new_result(
         expected_anomaly=weakness.anomaly if weakness else None,
         why_it_breaks=weakness.why if weakness else None,
         faults={fault: tally.faults[fault] for fault in (*stage.faults, *sorted(tally.faults))},
-        elections=tally.elections if scenario.system.office else None,
+        elections=tally.elections if scenario.system.offices else None,
         faults_left_out=[fault for fault in scenario.faults if fault not in stage.faults],
         findings=sorted(findings, key=lambda finding: finding.timing_dependent),
     )

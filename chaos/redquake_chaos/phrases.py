@@ -7,7 +7,7 @@ from operator import itemgetter
 
 from redquake_checkers.witness import listed
 from redquake_core.steps import EVERY_NODE
-from redquake_worlds.systems import System
+from redquake_worlds.systems import Office, System
 
 _MAX_COMMANDS_TOLD = 8
 
@@ -19,6 +19,12 @@ def spoken_host(host: str) -> str:
     if host == EVERY_NODE:
         return "the other nodes"
     return host.replace("-", " ") if host[-1].isdigit() else f"the {host}"
+
+
+def spoken_holder(office: Office) -> str:
+    """Such as "the leader" or "shard 2's primary"."""
+    whose = "the" if office.shard is None else f"{spoken_host(office.shard)}'s"
+    return f"{whose} {office.title}"
 
 
 def spoken_hosts(hosts: Iterable[str]) -> str:

@@ -17,9 +17,13 @@ class Recording:
     lanes: dict[int | str, str] = field(default_factory=dict)  # the host of each process
     began: dict[Strike, Event] = field(default_factory=dict)
     ended: dict[Strike, Event] = field(default_factory=dict)
-    elections: list[Event] = field(default_factory=list)  # the first names who led at the start
+    elections: list[Event] = field(default_factory=list)  # first, who led at the start
     # Each has the index of the next event, the sender, the receiver and the name.
     commands: list[tuple[int, str, str, str]] = field(default_factory=list)
+
+    @property
+    def later_elections(self) -> list[Event]:
+        return self.elections[len(self.system.offices) :]
 
 
 class Recorder:

@@ -17,8 +17,9 @@ def rehearse(stage: Stage, nodes: int | None) -> Cast:
     )
     system = recording.system
     roles = dict(zip(system.names, system.names, strict=True))
-    if system.office and recording.elections:
-        roles |= system.office.roles_under(recording.elections[0].value["host"])
+    for election in recording.elections[: len(system.offices)]:
+        if office := system.office_of(leader := election.value["host"]):
+            roles |= office.roles_under(leader)
     by_clients: set[str] = set()
     by_nodes: defaultdict[str, set[tuple[str, str]]] = defaultdict(set)
     for _, sender, receiver, command in recording.commands:

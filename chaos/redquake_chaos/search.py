@@ -139,7 +139,7 @@ class _Hunt:
                 return f"no {name_of(operation)} ever succeeded"
         if self._stage.faults and not tally.faults:
             return "no fault struck"
-        if self._stage.faults and self._stage.scenario.system.office and not tally.elections:
+        if self._stage.faults and self._stage.scenario.system.offices and not tally.elections:
             return "no election took place"
         return None
 

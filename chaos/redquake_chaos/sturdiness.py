@@ -37,7 +37,7 @@ def _elsewhere(stage: Stage, story: ChaosStory) -> Iterator[tuple[Stage, ChaosSt
 
 def anchored(stage: Stage, story: ChaosStory, anomaly: str) -> ChaosStory:
     """Where a story only lets enough time pass for an election, have it wait for one instead."""
-    elections = stage.play(story).elections[1:]
+    elections = stage.play(story).later_elections
     if not elections or any(isinstance(step, Await) for step in story.steps):
         return story
     for index, (at_ms, step) in enumerate(timed(story.steps)):

@@ -26,6 +26,7 @@ from redquake_core.history import (
     spoken_time,
 )
 from redquake_core.steps import Delay, DropReply, LastingFault
+from redquake_worlds.systems import Office
 
 MAX_MOMENTS = 60
 
@@ -77,7 +78,7 @@ def tell(recording: Recording, workload: Workload, finding: CheckFinding | None)
         ],
         moments=moments,
         spans=spans,
-        office=system.office.title if system.office else None,
+        office=system.offices[0].title if system.offices else None,
         moments_left_out=left_out,
     )
 
@@ -140,15 +141,18 @@ class _Teller:
                 self._say(_place(event), EVERY_LANE, "culprit", "no progress", stuck)
 
     def tell_elections(self) -> None:
-        office, elections = self._recording.system.office, self._recording.elections
-        if office is None:
-            return
+        for office in self._recording.system.offices:
+            self._tell_elections_to(office)
+
+    def _tell_elections_to(self, office: Office) -> None:
+        elections = [e for e in self._recording.elections if e.value["host"] in office.candidates]
         ends = [*map(_place, elections[1:]), _NEVER]
         for event, end in zip(elections, ends, strict=False):
             node = event.value["host"]
             self.stretches.append(_Stretch(node, "office", _place(event), end))
             verb = "is the" if event is elections[0] else "is elected"
-            words = f"{spoken_host(node)} {verb} {office.title}"
+            where = f" of {spoken_host(office.shard)}" if office.shard else ""
+            words = f"{spoken_host(node)} {verb} {office.title}{where}"
             self._say(_place(event), node, "election", office.title, words)
 
     def tell_tenures(self) -> None:

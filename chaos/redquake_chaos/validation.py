@@ -59,7 +59,7 @@ def _names_in(
         yield "client", step.client, clients
         yield "operation", step.do, stage.scenario.workload.operations
     elif isinstance(step, Await):
-        yield "event", step.event, ["election"] if system.office else []
+        yield "event", step.event, ["election"] if system.offices else []
     elif isinstance(step, Fault):
         client_hosts = [client_name(client) for client in clients]
         nodes = list(dict.fromkeys([*system.roles, *system.names]))

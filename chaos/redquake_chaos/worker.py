@@ -18,13 +18,16 @@ CRASHED = "crashed"
 # Redis gives these before it runs a command. Any other error may come after some of the work,
 # which it never undoes, and so may these if they come out of EXEC or a script.
 _TURNED_AWAY = frozenset({"READONLY", "NOREPLICAS", "MASTERDOWN", "LOADING"})
+# A cluster gives these only in place of running a command, be it EXEC or a script.
+_NOT_SERVED_HERE = frozenset({"MOVED", "ASK", "TRYAGAIN", "CROSSSLOT", "CLUSTERDOWN"})
 
 
 def outcome_of(error: CommandError, requests_sent: int) -> EventType:
     """The one place that decides between `fail` and `info`."""
     if requests_sent == 1 and isinstance(error, ErrorReply):
         from_inside = error.command in ("EXEC", "EVAL", "EVALSHA", "FCALL")
-        if error.code == "EXECABORT" or (error.code in _TURNED_AWAY and not from_inside):
+        never_began = error.code == "EXECABORT" or error.code in _NOT_SERVED_HERE
+        if never_began or (error.code in _TURNED_AWAY and not from_inside):
             return "fail"
     return "info" if requests_sent else "fail"
 

@@ -14,6 +14,7 @@ MAX_STORY_MS = 3_600_000
 MAX_DURATION_MS = 600_000
 MAX_OPERATIONS = 200_000
 
+OPERATOR = "operator"  # the host that reshards
 EVERY_NODE = "nodes"  # among a partition's peers
 DISK_SYNC = "FSYNC"  # as a cue's command: the host syncs its disk
 
@@ -131,6 +132,21 @@ class DropReply(_Fault, frozen=True, kw_only=True, tag="drop-reply"):
 
     cue: Cue = Cue()
     then: Literal["silence", "reset"] = "silence"
+
+
+Change = Literal["add-shard", "remove-shard", "move-slots", "rebalance"]
+
+
+class Reshard(_Step, frozen=True, kw_only=True, tag="reshard"):
+    """The operator changes where keys lie, once it has finished its earlier changes.
+
+    It is a fault, but no `Fault`: those are what a world does to hosts and links.
+    """
+
+    change: Change
+    shard: str | None = None  # to add, to remove, or to take the slots; None lets it choose
+    keys: tuple[str, ...] = ()  # whose slots are to move
+    stage_ms: Annotated[int, msgspec.Meta(ge=0, le=10_000)] = 0  # between the stages of a move
 
 
 LastingFault = Pause | Crash | PowerLoss | Partition | Delay

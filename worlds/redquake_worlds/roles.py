@@ -1,22 +1,37 @@
 """Which node has each role just now. Any world that can tell who leads can use this."""
 
+from collections.abc import Sequence
+
 from redquake_core.steps import Fault, with_hosts_renamed
 from redquake_worlds.systems import Office
 
 
 class Roles:
-    def __init__(self, office: Office | None) -> None:
-        self.leader: str | None = None  # the last elected, though it may be down or cut off
-        self._office = office
-        self._term = -1
+    def __init__(self, offices: Sequence[Office]) -> None:
+        self._offices = offices
+        self._office_of = {node: office for office in offices for node in office.candidates}
+        self._terms: dict[str, int] = {}  # by the holder's role
         self._holders: dict[str, str] = {}
+
+    @property
+    def leaders(self) -> tuple[str, ...]:
+        """The last elected to each office, though they may be down or cut off."""
+        roles = (office.roles[0] for office in self._offices)
+        return tuple(self._holders[role] for role in roles if role in self._holders)
+
+    @property
+    def all_filled(self) -> bool:
+        return len(self._terms) == len(self._offices)
 
     def notice(self, term: int, leader: str) -> bool:
         """A node says who leads, and since which term or epoch. True if that is news."""
-        if term <= self._term or self._office is None:
+        office = self._office_of.get(leader)
+        if office is None or term <= self._terms.get(role := office.roles[0], -1):
             return False
-        self._term, self.leader = term, leader
-        self._holders = {role: name for name, role in self._office.roles_under(leader).items()}
+        self._terms[role] = term
+        if office.shard is not None and self._holders.get(role) == leader:
+            return False  # a primary's epoch also rises when it takes a slot
+        self._holders |= {role: name for name, role in office.roles_under(leader).items()}
         return True
 
     def resolve(self, fault: Fault) -> Fault:

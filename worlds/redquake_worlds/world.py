@@ -1,6 +1,6 @@
 """What every world offers: it starts nodes, hosts clients, and carries out faults."""
 
-from collections.abc import Callable, Coroutine
+from collections.abc import Awaitable, Callable, Coroutine, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol, TypeVar
 
@@ -11,6 +11,7 @@ from redquake_worlds.systems import System
 T = TypeVar("T")
 
 Address = tuple[str, int]
+RestartProxy = Callable[[Sequence[str]], Awaitable[None]]  # over these shards; until it is ready
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,7 +19,7 @@ class Strike:
     """A fault that really struck. One whose cue never came, or whose host was gone, has none."""
 
     fault: Fault  # with each role replaced by the host that had it
-    leader: str | None = None  # the node that was then the primary or the leader
+    leaders: tuple[str, ...] = ()  # the nodes that were then primary or leader
     command: str | None = None  # the one that was its cue
     sender: str | None = None  # the hosts that this command went between
     receiver: str | None = None
@@ -35,7 +36,7 @@ class Observer(Protocol):
         """Only faults that have a duration end."""
 
     def elected(self, node: str) -> None:
-        """The first call names the node that holds the system's office at the start."""
+        """The first calls name the node that holds each of the system's offices at the start."""
 
     def node_died(self, node: str, cause: str) -> None:
         """By itself. It stays down."""
@@ -48,6 +49,10 @@ class ClientHost(Host, Protocol):
 
 class World(Protocol):
     """One run of one system. The other methods are for `director`, which no fault strikes."""
+
+    @property
+    def restart_proxy(self) -> RestartProxy | None:
+        """How the operator reshards a proxy that has no commands for that, as twemproxy."""
 
     def run(self, director: Coroutine[Any, Any, T]) -> T:
         """Run until `director` ends, then clear everything away."""

@@ -57,7 +57,7 @@ class Nemesis:
             parts = [replace(fault, host=host, also=()) for host in fault.hosts]
         for part in parts:
             if part.cue is None:
-                self._strike(Strike(part, self._roles.leader), None)
+                self._strike(Strike(part, self._roles.leaders), None)
             else:
                 self._cues.add(part, part.cue)
 
@@ -84,7 +84,7 @@ class Nemesis:
             return
         afterwards = []
         for fault in due:
-            strike = Strike(fault, self._roles.leader, command, sender, receiver)
+            strike = Strike(fault, self._roles.leaders, command, sender, receiver)
             if isinstance(fault, DropReply) or (fault.cue and fault.cue.when == "after"):
                 afterwards.append(strike)
             else:
@@ -93,7 +93,7 @@ class Nemesis:
 
     def before_sync(self, node: str) -> None:
         for fault in self._cues.due(DISK_SYNC, node, node):
-            self._strike(Strike(fault, self._roles.leader, DISK_SYNC, node, node), None)
+            self._strike(Strike(fault, self._roles.leaders, DISK_SYNC, node, node), None)
 
     def _send(
         self, connection: Connection, command: str, data: bytes, afterwards: Iterable[Strike]

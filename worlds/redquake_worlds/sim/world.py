@@ -25,6 +25,7 @@ _NODES_LOG = logging.getLogger("redquake_reference")
 
 
 class SimWorld:
+    restart_proxy = None  # the bundled one takes commands
     _roles: Roles
     _nemesis: Nemesis
 
@@ -61,9 +62,9 @@ class SimWorld:
     async def start(self, system: System) -> dict[str, Address]:
         """A system that never gets ready has its story all the same, and makes no progress."""
         addresses = {name: (name, _NODE_PORT) for name in system.names}
-        self._roles = Roles(system.office)
+        self._roles = Roles(system.offices)
         self._nemesis = Nemesis(self._network, self._machines, self._roles, self._observer)
-        self._network.tap = self._tap_with_news if system.office else self._nemesis.tap
+        self._network.tap = self._tap_with_news if system.offices else self._nemesis.tap
         for node in system.nodes:
             self._machines[node.name] = machine = Machine(
                 node,
@@ -76,12 +77,12 @@ class SimWorld:
             machine.start()
         await asyncio.sleep(0)
         for _ in range(_READY_POLLS):
-            if self._is_ready(system):
+            if self._is_ready():
                 break
             await asyncio.sleep(_READY_POLL_S)
         self._began_ns = self._scheduler.now_ns
-        if self._roles.leader is not None:
-            self._observer.elected(self._roles.leader)
+        for leader in self._roles.leaders:
+            self._observer.elected(leader)
         return addresses
 
     def add_client(self, name: str) -> SimHost:
@@ -93,8 +94,8 @@ class SimWorld:
     async def heal(self) -> None:
         await self._nemesis.heal()
 
-    def _is_ready(self, system: System) -> bool:
-        if system.office is not None and self._roles.leader is None:
+    def _is_ready(self) -> bool:
+        if not self._roles.all_filled:
             return False
         return all(each.running and each.running.ready() for each in self._machines.values())
 

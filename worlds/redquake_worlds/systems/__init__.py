@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 
 @dataclass(frozen=True)
@@ -19,11 +20,14 @@ class Office:
     title: str  # such as "primary"
     others: str  # such as "replica": the other candidates are then "replica-1", "replica-2"
     candidates: tuple[str, ...]
+    shard: str | None = None  # its roles are then "shard-1-primary", "shard-1-replica-1"
 
-    @property
+    @cached_property
     def roles(self) -> tuple[str, ...]:
+        """The holder's comes first."""
         numbers = range(1, len(self.candidates))
-        return (self.title, *(f"{self.others}-{number}" for number in numbers))
+        roles = (self.title, *(f"{self.others}-{number}" for number in numbers))
+        return roles if self.shard is None else tuple(f"{self.shard}-{role}" for role in roles)
 
     def roles_under(self, leader: str) -> dict[str, str]:
         """The role of each candidate, while this one holds the office."""
@@ -32,13 +36,21 @@ class Office:
 
 
 @dataclass(frozen=True)
+class Shard:
+    name: str
+    nodes: tuple[str, ...]  # the first is its primary at the start
+    spare: bool = False  # it runs from the start, and serves nothing until it is added
+
+
+@dataclass(frozen=True)
 class System:
     description: str
     nodes: tuple[Node, ...]
-    office: Office | None = None
+    offices: tuple[Office, ...] = ()
     settle_ms: int = 0  # how long after healing its nodes may still disagree
     # Other settings for its nodes, with which it is quicker or slower to react, as real ones are.
     other_paces: tuple[Mapping[str, str], ...] = ()
+    shards: tuple[Shard, ...] = ()
 
     def with_settings(self, changes: Mapping[str, str]) -> "System":
         """Each node takes the changes to those settings that it has."""
@@ -57,6 +69,13 @@ class System:
         servers = (node for node in self.nodes if node.program == "server")
         return tuple(node for node in servers if node.follows == primary)
 
+    def office_of(self, node: str) -> Office | None:
+        return next((office for office in self.offices if node in office.candidates), None)
+
+    @property
+    def first_shards(self) -> tuple[Shard, ...]:
+        return tuple(shard for shard in self.shards if not shard.spare)
+
     @property
     def names(self) -> tuple[str, ...]:
         return tuple(node.name for node in self.nodes)
@@ -64,10 +83,8 @@ class System:
     @property
     def roles(self) -> tuple[str, ...]:
         """One for each node. A story may also call a node by its name."""
-        if self.office is None:
-            return self.names
-        candidates = self.office.candidates
-        return (*self.office.roles, *(name for name in self.names if name not in candidates))
+        elected = (role for office in self.offices for role in office.roles)
+        return (*elected, *(name for name in self.names if self.office_of(name) is None))
 
 
 SINGLE = System("one server", (Node("server", program="server"),))
