@@ -13,13 +13,8 @@ if TYPE_CHECKING:
     from redquake_chaos.scenario import Scenario
 
 DEFAULT_SECONDS = 30.0
-MAX_JOBS = 256
 
 On = Annotated[str, typer.Option(metavar="WORLD", help="Where the nodes run: sim.")]
-Jobs = Annotated[
-    int | None,
-    typer.Option(metavar="N", min=1, max=MAX_JOBS, help="Processes. Default: one a core."),
-]
 Scheduler = Annotated[
     str | None, typer.Option(metavar="ADDRESS", help="Search on this Dask cluster's workers.")
 ]
@@ -33,7 +28,7 @@ def chaos(
     seconds: options.Seconds = DEFAULT_SECONDS,
     runs: options.Runs = None,
     seed: options.Seed = None,
-    jobs: Jobs = None,
+    jobs: options.Jobs = None,
     scheduler: Scheduler = None,
     out: options.Out = options.DEFAULT_OUT,
     as_json: options.Json = False,

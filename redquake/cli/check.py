@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from redquake.cli.options import Json, Seconds, StopAtFirst
+from redquake.cli.options import Jobs, Json, Seconds, StopAtFirst
 from redquake_checkers.limits import DEFAULT_MEMORY_MB, DEFAULT_SECONDS
 from redquake_core.check import CheckResult
 from redquake_core.errors import UsageError
@@ -52,9 +52,6 @@ Independent = Annotated[
 MemoryMb = Annotated[
     int, typer.Option(metavar="N", min=1, help="The memory for each file, in megabytes.")
 ]
-Jobs = Annotated[
-    int, typer.Option(metavar="N", min=1, help="The most processes to use. A check takes one.")
-]
 OptionalOut = Annotated[
     Path | None, typer.Option(metavar="DIR", help="Write a report to this folder.")
 ]
@@ -68,7 +65,7 @@ def check(
     independent: Independent = None,
     seconds: Seconds = DEFAULT_SECONDS,
     memory_mb: MemoryMb = DEFAULT_MEMORY_MB,
-    jobs: Jobs = 1,
+    jobs: Jobs = None,
     out: OptionalOut = None,
     as_json: Json = False,
     stop_at_first: StopAtFirst = False,

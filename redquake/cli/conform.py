@@ -50,9 +50,7 @@ def conform(
     seconds: options.Seconds = DEFAULT_SECONDS,
     runs: options.Runs = None,
     seed: options.Seed = None,
-    jobs: Annotated[
-        int, typer.Option(metavar="N", min=1, help="The most processes to use. A target takes one.")
-    ] = 1,
+    jobs: options.Jobs = None,
     out: options.Out = options.DEFAULT_OUT,
     as_json: options.Json = False,
     stop_at_first: options.StopAtFirst = False,

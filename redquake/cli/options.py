@@ -9,6 +9,7 @@ import typer
 
 DEFAULT_OUT = Path("redquake-report")
 MAX_SEED = 2**63 - 1
+MAX_JOBS = 256
 
 
 def _positive(seconds: float | None) -> float | None:
@@ -35,6 +36,15 @@ Runs = Annotated[
 Seed = Annotated[
     int | None,
     typer.Option(metavar="N", min=0, max=MAX_SEED, help="Repeat a search. Default: a random one."),
+]
+Jobs = Annotated[
+    int | None,
+    typer.Option(
+        metavar="N",
+        min=1,
+        max=MAX_JOBS,
+        help="The most processes to use. Chaos takes one a core; a target or a check takes one.",
+    ),
 ]
 Out = Annotated[Path, typer.Option(metavar="DIR", help="The folder for the report.")]
 Json = Annotated[bool, typer.Option("--json", help="Print results.json alone on stdout.")]

@@ -1,5 +1,5 @@
 from redquake.cli import options
-from redquake.cli.chaos import Jobs, run_scenarios
+from redquake.cli.chaos import run_scenarios
 from redquake.cli.publish import check_folder, progress_bar, publish
 from redquake_core.results import Result
 from redquake_core.verdict import EXIT_FINDING, Outcome
@@ -22,7 +22,7 @@ def run(
     seconds: options.Seconds = DEFAULT_SECONDS,
     runs: options.Runs = None,
     seed: options.Seed = None,
-    jobs: Jobs = None,
+    jobs: options.Jobs = None,
     out: options.Out = options.DEFAULT_OUT,
     as_json: options.Json = False,
     stop_at_first: options.StopAtFirst = False,
