@@ -62,12 +62,16 @@ def writes(client: Client, command: Command) -> bool:
     return any(Flag.WRITE in each.flags for each in _to_run(client, command))
 
 
-def enqueue(transaction: Transaction, command: Command, arguments: Sequence[bytes]) -> Status:
+def enqueue(client: Client, command: Command, arguments: Sequence[bytes]) -> Status:
+    """A doomed transaction takes no more, but a cluster still routes EXEC by what it has."""
+    transaction = client.transaction
+    assert transaction is not None
     if Flag.NO_MULTI in command.flags:
         raise Error("ERR Command not allowed inside a transaction")
     if transaction.queued_bytes > MAX_TRANSACTION_BYTES:
+        client.transaction = Transaction()
         raise Error(f"OOM a transaction may queue {MAX_TRANSACTION_BYTES >> 20} MiB at most")
-    if not transaction.refused:
+    if not (transaction.refused or client.watch_broken):
         transaction.queued.append((command, arguments))
         overhead_bytes = _BYTES_PER_COMMAND + BYTES_PER_ARGUMENT * len(arguments)
         transaction.queued_bytes += overhead_bytes + sum(map(len, arguments))
@@ -91,5 +95,5 @@ def refuse(client: Client, arguments: Sequence[bytes], error: Error) -> Error | 
         reason = error.message.removeprefix("ERR ")
         return Error(f"EXECABORT Transaction discarded because of: {reason}")
     if client.transaction is not None:
-        client.transaction = Transaction(refused=True)
+        client.transaction.refused = True
     return error.with_traceback(None)

@@ -76,6 +76,9 @@ class Client:
     watch_broken: bool = False
     subscriptions: dict[Kind, dict[bytes, None]] = field(default_factory=dict)  # none is empty
     tracking: Tracking | None = None
+    asking: bool = False
+    accepts_replica: bool = False  # it has said READONLY
+    first_key: bytes | None = None  # in a cluster: the key by which its command was routed
     written_offset: int = 0  # where its last write stands in the history, for WAIT
     peer: Peer | None = None
     replica_host: str = ""  # these three it says of itself with REPLCONF

@@ -50,6 +50,18 @@ class Config:
     replication_timeout_s: int = 60
     min_replicas_to_write: int = 0
     min_replicas_max_lag_s: int = 10
+    source_address: str = ""  # of links to its primary and on a cluster's bus
+
+    cluster_enabled: bool = False  # a cluster's engine sets this
+    cluster_port: int = 0  # of the bus; 0 is the clients' port plus 10,000
+    node_timeout_ms: int = 15_000
+    require_full_coverage: bool = True
+    replica_validity_factor: int = 10  # node timeouts out of touch that bar it from election
+    replica_no_failover: bool = False
+    allow_replica_migration: bool = True
+    cluster_announce_ip: str = ""
+    cluster_announce_port: int = 0
+    cluster_announce_bus_port: int = 0
 
     @property
     def needs_replicas(self) -> bool:

@@ -91,6 +91,10 @@ class Context:
         """Redis promises nothing about what this command does here."""
         self.chooser.unspecified(effect=Flag.WRITE in self.command.flags)
 
+    def refuse_in_cluster(self, what: str) -> None:
+        if self.engine.config.cluster_enabled:
+            raise Error(f"ERR {what} is not allowed in cluster mode")
+
     def roughly(self, milliseconds: int) -> Loose:
         """A number that was worked out from the clock."""
         slack_ms = self.chooser.slack_ms

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from redquake_reference.engine.census import Census
 from redquake_reference.engine.client import Listeners
+from redquake_reference.engine.slot_index import SlotIndex
 from redquake_reference.engine.values import Value
 
 if TYPE_CHECKING:
@@ -29,6 +30,7 @@ class Database:
         self.used_ms: dict[bytes, int] = {}
         self._agenda: list[tuple[int, bytes]] = []  # a heap of deadlines, replaced ones included
         self._census: Census | None = None
+        self._slot_index: SlotIndex | None = None
 
     @property
     def census(self) -> Census:
@@ -36,6 +38,13 @@ class Database:
         if self._census is None:
             self._census = Census(self.values, self.deadlines_ms)
         return self._census
+
+    @property
+    def keys_by_slot(self) -> SlotIndex:
+        """Also made when it is first needed."""
+        if self._slot_index is None:
+            self._slot_index = SlotIndex(self.values)
+        return self._slot_index
 
     def peek(self, key: bytes) -> Value | None:
         """The value, without counting as a use of it."""
@@ -98,6 +107,8 @@ class Database:
             self.used_ms.pop(key, None)
         if self._census is not None:
             self._census.update(key)
+        if self._slot_index is not None:
+            self._slot_index.note(key)
         if self.watchers or self.waiters:
             self.signal(key, breaks_watch=breaks_watch)
         if breaks_watch and self._engine.tracker is not None:
@@ -123,6 +134,7 @@ class Database:
         self.used_ms, other.used_ms = other.used_ms, self.used_ms
         self._agenda, other._agenda = other._agenda, self._agenda
         self._census, other._census = other._census, self._census
+        self._slot_index, other._slot_index = other._slot_index, self._slot_index
 
     def _signal_replacement(self, successor: Database) -> None:
         self._engine.changes += 1

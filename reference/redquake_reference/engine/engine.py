@@ -20,13 +20,13 @@ from redquake_reference.engine.scripts import Script
 from redquake_reference.engine.surroundings import Replication, Storage
 from redquake_reference.engine.table import COMMANDS, Command, Flag, resolve
 from redquake_reference.engine.tracking import Tracker
-from redquake_reference.wire import Error, Push, Reply, Several
+from redquake_reference.engine.transfer import Transfer
+from redquake_reference.wire import Error, Plain, Push, Reply, Several
 
 DATABASES = 16
 NEVER_MS = 2**63
 NO_HISTORY = b"0" * 40
-
-_DEFAULTS = Config(appendonly=False)
+DEFAULTS = Config(appendonly=False)
 
 
 class Effect(NamedTuple):
@@ -43,7 +43,7 @@ class Engine:
     commands = COMMANDS
 
     def __init__(
-        self, chooser: Chooser, quirks: Container[Quirk] = frozenset(), config: Config = _DEFAULTS
+        self, chooser: Chooser, quirks: Container[Quirk] = frozenset(), config: Config = DEFAULTS
     ) -> None:
         self.chooser = chooser
         self.quirks = quirks
@@ -60,6 +60,7 @@ class Engine:
         self.subscribers = Subscribers()
         self.tracker: Tracker | None = None  # made for the first client that asks
         self.pause: Pause | None = None
+        self.transfer: Transfer | None = None
         self.ready_keys: dict[tuple[Database, bytes], None] = {}
 
         self.changes = 0
@@ -111,14 +112,15 @@ class Engine:
     def execute(self, client: Client, arguments: Sequence[bytes], now_ms: int) -> Reply | Wait:
         """After a Wait, send this client's next command only once its reply is delivered.
 
-        The caller keeps back the commands that `pause` holds.
+        The caller keeps back the commands that `pause` holds, and all during a `transfer`.
         """
         self.now_ms = client.last_command_ms = now_ms
         self.commands_taken += 1
         self._batch += 1
         self.current_client = client
         try:
-            reply = self._take(client, arguments)
+            command = client.last_command = resolve(arguments, self.commands)
+            reply = self._take(client, command, arguments)
         except Error as error:
             if admission.is_refused_later(client, arguments, self.quirks):
                 self.chooser.unspecified(effect=True)
@@ -136,6 +138,30 @@ class Engine:
             return refusal
         reply = self._run(client, command, arguments)
         return reply.at_once if isinstance(reply, Wait) else reply
+
+    def admit_from_script(
+        self, caller: Client, command: Command, arguments: Sequence[bytes], *, one_slot: bool
+    ) -> None:
+        """Raises if the command's keys are not this server's to serve. Here they all are."""
+
+    def end_transfer(self, replies: Sequence[Plain] | None, now_ms: int) -> None:
+        """With the replies that came, or None if the target could not be reached."""
+        transfer, self.transfer = self.transfer, None
+        assert transfer is not None
+        client = transfer.client
+        if not self.is_replica:
+            self.delete_keys(client.database, transfer.keys_to_delete(replies or ()), now_ms)
+            client.written_offset = self.offset
+        if client.wait is not None:
+            self.end_wait(client, transfer.reply(replies))
+
+    def delete_keys(self, database: Database, keys: Iterable[bytes], now_ms: int) -> None:
+        """As one DEL that no client sent."""
+        self.now_ms = now_ms
+        self._batch += 1
+        if deleted := [key for key in keys if database.delete(key)]:
+            self.record(database, (b"DEL", *deleted))
+        self._settle()
 
     def end_wait(self, client: Client, reply: Reply = None) -> None:
         """By default, as a timeout does. The caller keeps the timers."""
@@ -199,8 +225,7 @@ class Engine:
                 return Error("NOREPLICAS Not enough good replicas to write.")
         return None
 
-    def _take(self, client: Client, arguments: Sequence[bytes]) -> Reply | Wait:
-        command = client.last_command = resolve(arguments, self.commands)
+    def _take(self, client: Client, command: Command, arguments: Sequence[bytes]) -> Reply | Wait:
         if client.subscriptions or not client.authenticated or command.group == "pubsub":
             admission.check_access(client, command, self.quirks)
         self.out_of_memory = self.config.maxmemory_bytes > 0 and not self._make_room()
@@ -210,7 +235,7 @@ class Engine:
         if may_refuse and admission.writes(client, command) and (refusal := self.write_refusal()):
             raise refusal
         if client.transaction is not None and Flag.NOT_QUEUED not in command.flags:
-            return admission.enqueue(client.transaction, command, arguments)
+            return admission.enqueue(client, command, arguments)
         reply = self._run(client, command, arguments)
         if isinstance(reply, Wait):
             client.wait, client.waiting_command = reply, arguments

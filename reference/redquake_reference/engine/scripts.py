@@ -2,7 +2,7 @@
 
 import logging
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from functools import lru_cache
@@ -19,7 +19,8 @@ from redquake_reference.wire import Error, Loose, Map, Reply, Unordered, encode_
 from redquake_reference.wire.encoding import encode_in_pieces
 
 _NO_WRITES, _ALLOW_OOM = b"no-writes", b"allow-oom"
-_FLAGS = (_NO_WRITES, _ALLOW_OOM, b"allow-stale", b"no-cluster", b"allow-cross-slot-keys")
+_NO_CLUSTER, _ALLOW_CROSS_SLOT = b"no-cluster", b"allow-cross-slot-keys"
+_FLAGS = (_NO_WRITES, _ALLOW_OOM, b"allow-stale", _NO_CLUSTER, _ALLOW_CROSS_SLOT)
 _LOG_LEVELS = (logging.DEBUG, logging.DEBUG, logging.INFO, logging.INFO)
 
 _log = logging.getLogger(__name__)
@@ -48,6 +49,19 @@ def load_script(body: bytes) -> Script:
     return Script(sha1(body).hexdigest().encode(), source, flags)
 
 
+def declares_writes(
+    known: Mapping[bytes, Script], command: Command, arguments: Sequence[bytes]
+) -> bool:
+    """Whether the command runs a script whose shebang leaves out `no-writes`."""
+    if not command.name.startswith("EVAL"):
+        return False
+    try:
+        script = known[arguments[1].lower()] if "SHA" in command.name else load_script(arguments[1])
+    except (KeyError, Error):
+        return False
+    return script.flags is not None and not script.declares_no_writes
+
+
 def _parse_shebang(language: bytes, *options: bytes) -> frozenset[bytes]:
     if language != b"#!lua":
         raise Error(f"ERR Unexpected engine in script shebang: {errors.text(language)}")
@@ -73,6 +87,9 @@ class ScriptRun:
         # Once a script has written, it is better finished than stopped for lack of memory.
         self._may_grow = script.flags is not None or not ctx.engine.out_of_memory
         self._is_predictable = True
+        self._keeps_to_one_slot = script.flags is not None and _ALLOW_CROSS_SLOT not in script.flags
+        if ctx.engine.config.cluster_enabled and _NO_CLUSTER in (script.flags or ()):
+            raise Error("ERR Can not run script on cluster, 'no-cluster' flag is set.")
         if script.flags is None or script.declares_no_writes:
             return
         if read_only:
@@ -114,7 +131,8 @@ class ScriptRun:
         return _encode_within_limit(reply, protocol)
 
     def _admit(self, arguments: Sequence[bytes]) -> Command:
-        command = find_command(arguments)
+        engine = self._ctx.engine
+        command = find_command(arguments, engine.commands)
         if command is None:
             raise Error("ERR Unknown Redis command called from script")
         if not command.takes(len(arguments)):
@@ -128,6 +146,8 @@ class ScriptRun:
             raise Error("ERR Write commands are not allowed from read-only scripts.")
         if Flag.GROWS in command.flags and not self._may_grow:
             raise Error(errors.OUT_OF_MEMORY)
+        one_slot = self._keeps_to_one_slot
+        engine.admit_from_script(self._ctx.client, command, arguments, one_slot=one_slot)
         return command
 
     def _words(self, words: Sequence[bytes | float]) -> list[bytes]:

@@ -115,7 +115,7 @@ class Connection(asyncio.Protocol):
 
     def _take_turn(self) -> None:
         self._next_turn = None
-        if self._transport.is_closing():
+        if self._transport.is_closing() or self._engine.transfer is not None:
             return
         try:
             has_more = self._serve()
@@ -201,7 +201,9 @@ class Connection(asyncio.Protocol):
 
     def _begin_wait(self, wait: Wait) -> None:
         self._outbox.add_reply(Several(), self._client.protocol)  # nothing yet: messages may go
-        if wait.timeout_ms and self._client.wait is wait:
+        if self._engine.transfer is not None:
+            self._server.courier.send(self._engine.transfer)
+        elif wait.timeout_ms and self._client.wait is wait:
             self._timeout = self._loop.call_later(wait.timeout_ms / 1000, self._time_out)
 
     def _time_out(self) -> None:

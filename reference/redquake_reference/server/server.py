@@ -14,9 +14,11 @@ from redquake_reference.engine.engine import NEVER_MS
 from redquake_reference.identity import new_id
 from redquake_reference.replication import Replicator
 from redquake_reference.server.connection import Connection
+from redquake_reference.server.courier import Courier
 from redquake_reference.server.outbox import Outbox
 from redquake_reference.storage.records import Changes
 from redquake_reference.storage.store import DATA_FILE, Store
+from redquake_reference.wire import Plain
 
 MAX_HELD_BYTES = 1024 * 1024 * 1024
 
@@ -47,6 +49,7 @@ class Server:
         self.host = host
         self.port = 0
         self.connections: dict[Connection, None] = {}
+        self.courier = Courier(self._end_transfer)
         self._on_stop = on_stop
         self._is_closed = self._has_failed = self._flush_is_due = False
         self._listener: asyncio.Server | None = None
@@ -89,6 +92,7 @@ class Server:
         self.commit()
         for connection in list(self.connections):
             connection.close()
+        self.courier.close()
         self._replicator.close()
         if self._store is not None and not self._has_failed:
             try:
@@ -139,6 +143,12 @@ class Server:
                 self._store.write(changes)
         except OSError as error:
             self._fail(error)
+
+    def _end_transfer(self, replies: list[Plain] | None) -> None:
+        self.engine.end_transfer(replies, self.host.wall_clock_ms())
+        self._commit_soon()
+        for connection in self.connections:
+            connection.schedule_turn()
 
     def _fail(self, error: OSError) -> None:
         """Memory now holds what the disk may not, so no reply at all can be trusted."""

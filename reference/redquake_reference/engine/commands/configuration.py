@@ -27,13 +27,17 @@ class _Setting(NamedTuple):
     write: Callable[[Config, str], Config]  # raises ValueError
 
 
-def _fixed(value: object) -> _Setting:
+def _immutable(read: Callable[[Config], object]) -> _Setting:
     def write(config: Config, text: str) -> Config:
-        if text.lower() != str(value):
+        if text.lower() != str(read(config)):
             raise ValueError("can't set immutable config")
         return config
 
-    return _Setting(lambda config: value, write)
+    return _Setting(read, write)
+
+
+def _fixed(value: object) -> _Setting:
+    return _immutable(lambda config: value)
 
 
 def _field(name: str, parse: Callable[[str], Any], show: Callable[[Any], object] = str) -> _Setting:
@@ -67,16 +71,25 @@ def _password(name: str) -> _Setting:
     return _field(name, lambda text: text.encode("latin-1"), lambda value: value.decode("latin-1"))
 
 
-def _parse_switch(text: str) -> bool:
-    if text.lower() not in ("yes", "no"):
-        raise ValueError("argument must be 'yes' or 'no'")
-    return text.lower() == "yes"
+def _switch(name: str) -> _Setting:
+    def parse(text: str) -> bool:
+        if text.lower() not in ("yes", "no"):
+            raise ValueError("argument must be 'yes' or 'no'")
+        return text.lower() == "yes"
+
+    return _field(name, parse, lambda is_on: "yes" if is_on else "no")
+
+
+def _host(name: str) -> _Setting:
+    return _field(name, lambda text: text and parse_address(text, "0")[0])
 
 
 _REPLICA_SETTINGS = {
+    b"cluster-replica-no-failover": _switch("replica_no_failover"),
+    b"cluster-replica-validity-factor": _number("replica_validity_factor"),
     b"min-replicas-max-lag": _number("min_replicas_max_lag_s"),
     b"min-replicas-to-write": _number("min_replicas_to_write"),
-    b"replica-announce-ip": _field("announce_ip", lambda ip: ip and parse_address(ip, "0")[0]),
+    b"replica-announce-ip": _host("announce_ip"),
     b"replica-announce-port": _number("announce_port", high=65535),
     b"replica-priority": _number("replica_priority"),
     b"replica-read-only": _fixed("yes"),
@@ -88,7 +101,7 @@ _SETTINGS = {
     b"maxmemory-policy": _choice("policy", Policy),
     b"maxmemory-samples": _number("samples", 1, _MAX_SAMPLES),
     b"requirepass": _password("password"),
-    b"appendonly": _field("appendonly", _parse_switch, lambda is_on: "yes" if is_on else "no"),
+    b"appendonly": _switch("appendonly"),
     b"appendfsync": _choice("appendfsync", Fsync),
     b"auto-aof-rewrite-min-size": _field("rewrite_min_bytes", parse_memory_bytes),
     b"auto-aof-rewrite-percentage": _number("rewrite_percentage"),
@@ -97,7 +110,15 @@ _SETTINGS = {
     b"repl-timeout": _number("replication_timeout_s", low=1),
     **_REPLICA_SETTINGS,
     **{name.replace(b"replica", b"slave"): each for name, each in _REPLICA_SETTINGS.items()},
-    b"cluster-enabled": _fixed("no"),
+    b"bind-source-addr": _host("source_address"),
+    b"cluster-allow-replica-migration": _switch("allow_replica_migration"),
+    b"cluster-announce-bus-port": _number("cluster_announce_bus_port", high=65535),
+    b"cluster-announce-ip": _host("cluster_announce_ip"),
+    b"cluster-announce-port": _number("cluster_announce_port", high=65535),
+    b"cluster-enabled": _immutable(_switch("cluster_enabled").read),
+    b"cluster-node-timeout": _number("node_timeout_ms", low=1),
+    b"cluster-port": _immutable(lambda config: config.cluster_port),
+    b"cluster-require-full-coverage": _switch("require_full_coverage"),
     b"databases": _fixed(DATABASES),
     b"notify-keyspace-events": _fixed(""),
     b"proto-max-bulk-len": _fixed(MAX_BULK_BYTES),

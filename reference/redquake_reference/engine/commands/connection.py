@@ -41,6 +41,8 @@ def echo(ctx: Context, message: bytes) -> bytes:
 
 @command("SELECT", 2, since="1.0.0")
 def select(ctx: Context, number: bytes) -> Reply:
+    if integer(number, -(2**31), 2**31 - 1):
+        ctx.refuse_in_cluster("SELECT")
     ctx.client.database = database(ctx, number)
     return OK
 
@@ -137,6 +139,7 @@ def reset(ctx: Context) -> Reply:
     client.database = engine.databases[0]
     client.authenticated = not engine.config.password
     client.protocol, client.name, client.no_evict = 2, b"", False
+    client.asking = client.accepts_replica = False
     if client.silence is Silence.ALL:
         client.silence = None
     return Status(b"RESET")

@@ -46,6 +46,7 @@ def _flush(ctx: Context, databases: Iterable[Database], modes: Sequence[bytes]) 
 
 @command("SWAPDB", 3, WRITES, since="4.0.0")
 def swapdb(ctx: Context, first_word: bytes, second_word: bytes) -> Reply:
+    ctx.refuse_in_cluster("SWAPDB")
     for place, word in (("first", first_word), ("second", second_word)):
         integer(word, -(2**31), 2**31 - 1, f"ERR invalid {place} DB index")
     first, second = database(ctx, first_word), database(ctx, second_word)

@@ -19,6 +19,7 @@ def dump(ctx: Context, key: bytes) -> Reply:
     return None if value is None else Loose(encode_value(value), bool)
 
 
+@Group("server")("RESTORE-ASKING", -4, GROWS, since="3.0.0")
 @command("RESTORE", -4, GROWS, since="2.6.0")
 def restore(ctx: Context, key: bytes, ttl_word: bytes, payload: bytes, *words: bytes) -> Reply:
     given = _parse_options(words)

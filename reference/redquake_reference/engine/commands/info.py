@@ -103,7 +103,7 @@ SECTIONS: Sections = {
     "Persistence": _persistence,
     "Stats": _stats,
     "Replication": _replication,
-    "Cluster": lambda ctx: {"cluster_enabled": 0},
+    "Cluster": lambda ctx: {"cluster_enabled": int(ctx.engine.config.cluster_enabled)},
     "Keyspace": _keyspace,
 }
 

@@ -67,7 +67,8 @@ def _fixed_keys(entry: Command) -> KeyRange:
     """The keys whose places are known without reading the arguments."""
     if isinstance(entry.key_positions, KeyRange):
         return entry.key_positions
-    return KeyRange(1, 1) if 1 in entry.key_positions([entry.name.encode(), b"key"]) else NO_KEYS
+    positions = entry.key_positions([b"word"] * abs(entry.arity))
+    return KeyRange(positions[0], positions[0]) if positions else NO_KEYS
 
 
 def _key_flags(entry: Command) -> Members:

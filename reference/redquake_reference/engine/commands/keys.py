@@ -64,6 +64,7 @@ def renamenx(ctx: Context, source: bytes, destination: bytes) -> int:
 
 @command("MOVE", 3, WRITES, since="1.0.0")
 def move(ctx: Context, key: bytes, number: bytes) -> int:
+    ctx.refuse_in_cluster("MOVE")
     target = database(ctx, number)
     if target is ctx.db:
         raise Error(_SAME_OBJECT)
@@ -89,7 +90,9 @@ def copy(ctx: Context, source: bytes, destination: bytes, *words: bytes) -> int:
             target = database(ctx, options.value())
         else:
             raise Error(errors.SYNTAX)
-    if target is ctx.db and source == destination:
+    if target is not ctx.db:
+        ctx.refuse_in_cluster("Copying to another database")
+    elif source == destination:
         raise Error(_SAME_OBJECT)
     value = ctx.db.get(source)
     if value is None or (target.get(destination) is not None and not replace):

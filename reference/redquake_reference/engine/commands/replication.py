@@ -30,6 +30,8 @@ def address(host: bytes, port: bytes) -> Address:
 @command("REPLICAOF", 3, ADMIN, since="5.0.0")
 @command("SLAVEOF", 3, ADMIN, since="1.0.0")
 def replicaof(ctx: Context, host: bytes, port: bytes) -> Reply:
+    if ctx.engine.config.cluster_enabled:
+        raise Error("ERR REPLICAOF not allowed in cluster mode.")
     primary = None if (host.upper(), port.upper()) == (b"NO", b"ONE") else address(host, port)
     if ctx.client.peer is not None:
         raise Error("ERR Command is not valid when client is a replica.")

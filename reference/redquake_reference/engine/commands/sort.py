@@ -39,7 +39,7 @@ class Request:
     destination: bytes | None = None
 
     @classmethod
-    def parse(cls, words: Sequence[bytes], *, may_store: bool) -> "Request":
+    def parse(cls, words: Sequence[bytes], *, may_store: bool, in_cluster: bool) -> "Request":
         request = cls()
         options = Options(words)
         for option in options:
@@ -52,8 +52,12 @@ class Request:
             elif option == b"BY":
                 request.by = options.value()
                 request.sorts &= _names_keys(request.by)
+                if in_cluster and _names_keys(request.by):
+                    raise Error("ERR BY option of SORT denied in Cluster mode.")
             elif option == b"GET":
                 request.gets.append(options.value())
+                if in_cluster:
+                    raise Error("ERR GET option of SORT denied in Cluster mode.")
             elif option == b"STORE" and may_store:
                 request.destination = options.value()
             else:
@@ -161,7 +165,8 @@ def _rows(ctx: Context, request: Request, key: bytes) -> list[Row]:
 @command("SORT", -2, GROWS, _keys, since="1.0.0")
 @command("SORT_RO", -2, READS, _keys, since="7.0.0")
 def sort(ctx: Context, key: bytes, *words: bytes) -> Reply:
-    request = Request.parse(words, may_store=Flag.WRITE in ctx.command.flags)
+    may_store, in_cluster = Flag.WRITE in ctx.command.flags, ctx.engine.config.cluster_enabled
+    request = Request.parse(words, may_store=may_store, in_cluster=in_cluster)
     rows = _rows(ctx, request, key)
     window = range(max(0, request.offset), len(rows))
     if request.count >= 0:

@@ -1,0 +1,57 @@
+"""The keys by which a cluster routes a command.
+
+They are those of the command table, except where the command is malformed or repeats an option.
+"""
+
+import re
+from collections.abc import Sequence
+
+from redquake_reference.engine.table import Command, CountedKeys
+
+_LEADING_DIGITS = re.compile(rb"\s*\+?0*(\d{1,9})(?!\d)")
+_SORT_OPTION_WORDS = {b"LIMIT": 2, b"GET": 1, b"BY": 1}
+_XREAD_OPTION_WORDS = {b"BLOCK": 1, b"COUNT": 1, b"GROUP": 2, b"NOACK": 0}
+
+
+def routed_keys(command: Command, arguments: Sequence[bytes]) -> Sequence[bytes]:
+    if isinstance(command.key_positions, CountedKeys):
+        return _counted(command.key_positions, arguments)
+    if command.name == "SORT":
+        return _sorted_and_stored(arguments)
+    keys = command.keys(arguments)
+    if command.name == "SORT_RO":
+        return keys[:1]
+    if command.name.startswith("XREAD") and not _lists_streams_evenly(arguments):
+        return ()
+    if command.name.startswith("GEORADIUS") and len(keys) > 2:
+        return [keys[0], keys[-1]]
+    return keys
+
+
+def _counted(finder: CountedKeys, arguments: Sequence[bytes]) -> Sequence[bytes]:
+    """With a count that cannot be right there are none, so any node reports the mistake."""
+    digits = _LEADING_DIGITS.match(arguments[finder.count_at])
+    count, rest = int(digits[1]) if digits else 0, arguments[finder.count_at + 1 :]
+    if not 0 < count <= len(rest):
+        return ()
+    return [*rest[:count], arguments[1]] if finder.destination else rest[:count]
+
+
+def _lists_streams_evenly(arguments: Sequence[bytes]) -> bool:
+    position = 1
+    while position < len(arguments) and arguments[position].upper() in _XREAD_OPTION_WORDS:
+        position += 1 + _XREAD_OPTION_WORDS[arguments[position].upper()]
+    rest = arguments[position:]
+    return len(rest) % 2 == 1 and rest[0].upper() == b"STREAMS"
+
+
+def _sorted_and_stored(arguments: Sequence[bytes]) -> Sequence[bytes]:
+    """Patterns are no keys here: a cluster refuses them."""
+    destination: Sequence[bytes] = ()
+    position = 2
+    while position < len(arguments) - 1:
+        option = arguments[position].upper()
+        if option == b"STORE":
+            destination = [arguments[position + 1]]
+        position += 1 + _SORT_OPTION_WORDS.get(option, 0)
+    return [arguments[1], *destination]
