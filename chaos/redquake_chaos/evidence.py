@@ -11,5 +11,5 @@ def evidence_of(stage: Stage, recording: Recording) -> Evidence:
     processes = defaultdict(list)
     for process, host in recording.lanes.items():
         processes[host].append(process)
-    office = stage.scenario.system.office
-    return Evidence(processes=dict(processes), office=office.title if office else None)
+    offices = stage.scenario.system.offices
+    return Evidence(processes=dict(processes), office=offices[0].title if offices else None)
