@@ -1,0 +1,1 @@
+"""What became of each message that was sent, against the promise that its queue made."""

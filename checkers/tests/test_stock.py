@@ -1,0 +1,101 @@
+import re
+
+import pytest
+
+from checkers.tests.notation import anomalies, judged, witness
+from redquake_core.errors import UsageError
+
+
+def sale(text, stock=3):
+    return judged("stock", text.replace("; ", "\n"), stock=stock)
+
+
+def outcome(text):
+    judgement = sale(text)
+    return " ".join(anomalies(judgement)) or judgement.verdict
+
+
+@pytest.mark.parametrize(
+    ("then", "expected"),
+    [
+        ("1 does buy 2; 2 does read 0", "valid"),
+        ("1 does buy 3", "oversold"),
+        ("1 does buy; 1 does buy; 1 does buy", "oversold"),
+        ("1 invoke buy 3; 1 fail buy; 2 does read 2", "valid"),
+        ("1 invoke buy 3; 1 info buy; 2 does read 2", "valid"),
+        ("2 does read 3", "unaccounted"),
+        ("2 does read 1", "unaccounted"),
+        ("1 invoke buy; 1 info buy; 2 does read 1", "valid"),
+        ("1 invoke buy; 1 fail buy; 2 does read 1", "unaccounted"),
+        ("1 invoke buy; 2 does read 1; 1 fail buy", "valid"),
+        ("2 invoke read; 1 does buy; 2 ok read 2", "valid"),
+        ("2 invoke read; 1 does buy; 2 ok read 1", "valid"),
+        ("2 does read 1; 1 does buy", "unaccounted"),
+        ("1 does buy 2; 1 invoke buy; 1 fail buy; 2 does read -1", "valid"),
+    ],
+)
+def test_units(then, expected):
+    assert outcome(f"0 does buy; {then}") == expected
+
+
+@pytest.mark.parametrize(
+    ("second_ends", "left", "orders", "expected"),
+    [
+        ("ok", 1, "1 2", "valid"),
+        ("ok", 2, "1", "unaccounted"),
+        ("ok", 1, "1", "unaccounted"),
+        ("ok", 0, "1 2 2", "unaccounted"),
+        ("ok", 0, "1 2 9", "unaccounted"),
+        ("fail", 2, "1", "valid"),
+        ("fail", 1, "1 2", "unaccounted"),
+        ("info", 2, "1", "valid"),
+        ("info", 1, "1 2", "valid"),
+        ("info", 1, "1", "unaccounted"),
+        ("info", 2, "1 2", "unaccounted"),
+        ("info", 2, "2", "unaccounted"),
+    ],
+)
+def test_orders(second_ends, left, orders, expected):
+    buys = f"0 does buy {{:order 1}}; 1 invoke buy {{:order 2}}; 1 {second_ends} buy"
+    assert outcome(f"{buys}; 2 does read {{:left {left}, :orders [{orders}]}}") == expected
+
+
+def test_a_buy_under_way_may_not_have_written_its_order():
+    read = "2 does read {:left 1, :orders [1]}"
+    assert outcome(f"0 does buy {{:order 1}}; 1 invoke buy {{:order 2}}; {read}") == "valid"
+
+
+def test_orders_show_what_was_oversold_to_buyers_who_never_heard():
+    buys = "0 does buy {:order 1, :units 3}; 1 invoke buy {:order 2}; 1 info buy"
+    assert outcome(f"{buys}; 2 does read {{:left -1, :orders [1 2]}}") == "oversold"
+
+
+def test_the_witness_ends_with_the_first_sale_too_many():
+    judgement = sale("0 does buy 1; 1 invoke buy 5; 1 fail buy; 2 does buy 3; 0 does buy 7")
+    assert witness(judgement) == ["buy 1", "buy 3"]
+    assert judgement.findings[0].sentences == ["The stock was 3, yet 4 units went to #0 and #4."]
+
+
+def test_it_says_when_little_or_nothing_was_tested():
+    assert outcome("0 invoke buy; 0 fail buy; 1 does read 3") == "unknown"
+    assert sale("0 does buy").reason == "but nothing was read back"
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("0 does buy 0", "event 0: the value of buy must be nil, a number of units above 0"),
+        ("0 does buy {:quantity 2}", "or a map of order and units, not"),
+        ("0 invoke buy; 0 ok buy false", "a buy that was refused must be a fail"),
+        ("0 does read nil", "the value of read must be the units left"),
+        ("0 does buy; 0 does read {:left 2, :orders [1]}", "each buy must name an order"),
+    ],
+)
+def test_bad_input(text, message):
+    with pytest.raises(UsageError, match=re.escape(message)):
+        sale(text)
+
+
+def test_the_stock_must_be_given():
+    with pytest.raises(UsageError, match="stock needs a stock"):
+        sale("0 does buy", stock=None)
