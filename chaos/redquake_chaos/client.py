@@ -85,6 +85,7 @@ class Session(asyncio.Protocol):
         self._parser = ReplyParser()
         self._waiting: deque[tuple[asyncio.Future[Reply], float]] = deque()  # with deadlines
         self._watching = False
+        self._news = asyncio.Event()
 
     async def call(self, *words: Word) -> Reply:
         self._begin_requests(1)
@@ -108,11 +109,21 @@ class Session(asyncio.Protocol):
         self._begin_requests(1)
         return await asyncio.gather(*map(self._send, commands))
 
+    async def next_push(self) -> Reply:
+        """What a subscriber is sent next, however long that takes."""
+        while (push := self._parser.next()) is INCOMPLETE:
+            if self.transport.is_closing():
+                raise CommandError("connection lost")
+            self._news.clear()
+            await self._news.wait()
+        return push
+
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         self.transport = transport
 
     def data_received(self, data: bytes) -> None:
         self._parser.feed(data)
+        self._news.set()
         while self._waiting and (reply := self._parser.next()) is not INCOMPLETE:
             waiter, _ = self._waiting.popleft()
             if not waiter.cancelled():
@@ -160,6 +171,7 @@ class Session(asyncio.Protocol):
 
     def _give_up(self, why: str) -> None:
         self.transport.close()
+        self._news.set()
         while self._waiting:
             waiter, _ = self._waiting.popleft()
             if not waiter.cancelled():

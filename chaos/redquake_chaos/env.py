@@ -23,6 +23,8 @@ class Env:
     # Performs and records an operation beside the client's own, as a watchdog does. Once the
     # story's steps are over it does nothing, and says False.
     beside: Callable[[str], Awaitable[bool]]
+    # Makes an operation the client's next, ahead of the story's, as an acknowledgement would be.
+    do_next: Callable[[str], None]
     # A client with sockets of its own counts its requests here: an error after none is a `fail`.
     traffic: Traffic = field(default_factory=Traffic)
 

@@ -171,6 +171,7 @@ class _Play:
                 settings=self._story.settings,
                 now_ns=self._world.now_ns,
                 beside=worker.beside,
+                do_next=worker.do_next,
             )
 
         worker = Worker(new_env, self._workload, self._recorder, self._notice_idle)

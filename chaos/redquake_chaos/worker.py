@@ -67,9 +67,11 @@ class Worker:
 
     def submit(self, operation: str) -> None:
         self._queue.append(operation)
-        if self._wake is not None:
-            self._wake.set_result(None)
-            self._wake = None
+        self._wake_up()
+
+    def do_next(self, operation: str) -> None:
+        self._queue.appendleft(operation)
+        self._wake_up()
 
     def retire(self) -> None:
         """Nothing more is to happen `beside` its own operations."""
@@ -132,6 +134,11 @@ class Worker:
         if type == "info":
             # That operation may never end, so as in Jepsen the client goes on as a new process.
             process.number = self._new_number()
+
+    def _wake_up(self) -> None:
+        if self._wake is not None:
+            self._wake.set_result(None)
+            self._wake = None
 
     def _new_number(self) -> int:
         number = next(self._numbers)

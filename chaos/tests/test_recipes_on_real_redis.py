@@ -28,6 +28,7 @@ async def outcomes(name, port, steps):
             settings=Settings(lease_ms=60_000),
             now_ns=None,
             beside=None,
+            do_next=None,
         )
         return scenario_named(name).workload.client(env)
 

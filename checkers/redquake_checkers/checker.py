@@ -1,7 +1,7 @@
 """What a model must say about itself to be checked."""
 
 from collections.abc import Callable, Container, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from redquake_checkers.judgement import Judgement
@@ -14,6 +14,7 @@ class Settings:
     initial: Any
     consistency: str
     limits: Limits
+    terms: Mapping[str, Any]  # a value for each of the checker's terms
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,6 +25,14 @@ class Shape:
     wanted: str
 
 
+@dataclass(frozen=True, slots=True)
+class Term:
+    """A part of a model's promise that the user sets, such as a rate."""
+
+    shape: Shape
+    default: Any = None  # None if it must be given
+
+
 @dataclass(frozen=True, kw_only=True)
 class Checker:
     judge: Callable[[list[Operation], Settings], Judgement]  # one key's operations, one or more ok
@@ -31,8 +40,10 @@ class Checker:
     queries: Container[str | None] = ()  # those whose value is in the completion
     reads: Callable[[Operation], bool] = lambda query: True  # a transaction might only write
     initial: Shape | None = None  # None if the model takes no initial value
+    terms: Mapping[str, Term] = field(default_factory=dict)
     tells_pairs: bool = True  # whether the shapes tell `[key value]` from a list of two
     transactional: bool = False  # then it takes a consistency level, and is never split by key
 
 
 ANYTHING = Shape(lambda value: True, "any value")
+COUNT = Shape(lambda value: type(value) is int and value >= 0, "a whole number, 0 or more")

@@ -36,16 +36,19 @@ def check(
     independent: bool | None = None,
     seconds: float = DEFAULT_SECONDS,
     memory_mb: int = DEFAULT_MEMORY_MB,
+    **terms: Any,
 ) -> Judgement:
     """Judge a history: a file's path ("-" is stdin), or its events as maps or `Event`s.
 
     `consistency` is the isolation level for transactions, and `initial` the starting value.
     `independent` says whether the history has independent keys; by default its shape tells.
+    `terms` set what a model promises, such as `promise` for delivery, or `burst` and `rate`.
     Past `seconds`, or `memory_mb` of growth, the verdict is unknown. Bad input is a `UsageError`.
     """
     checker = choose_checker(model, consistency, initial)
+    terms = settle_terms(model, terms)
     limits = Limits(seconds, memory_mb)
-    settings = Settings(initial, consistency or DEFAULT_LEVEL, limits)
+    settings = Settings(initial, consistency or DEFAULT_LEVEL, limits, terms)
     if isinstance(history, str | os.PathLike):
         path = os.fspath(history)
         place, entries = f"{source_name(path)}, line", read_entries(path, limits)
@@ -63,12 +66,7 @@ def check(
 
 def choose_checker(model: str | Model, consistency: str | None, initial: Any) -> Checker:
     """The model's checker, if the options suit it."""
-    if isinstance(model, Model):
-        name, checker = "a model of your own", checker_for(model)
-    elif model in MODELS:
-        name, checker = model, MODELS[model]
-    else:
-        raise UsageError(f"unknown model {show(model)}; choose from {', '.join(MODELS)}")
+    name, checker = _named(model)
     if consistency is not None and not checker.transactional:
         raise UsageError(f"{name} takes no consistency level: those are for transactions")
     if consistency is not None and consistency not in LEVELS:
@@ -79,6 +77,31 @@ def choose_checker(model: str | Model, consistency: str | None, initial: Any) ->
         if not checker.initial.fits(initial):
             raise UsageError(f"the initial value for {name} must be {checker.initial.wanted}")
     return checker
+
+
+def settle_terms(model: str | Model, given: Mapping[str, Any]) -> dict[str, Any]:
+    """A value for each of the model's terms. None stands for one that is not given."""
+    name, checker = _named(model)
+    given = {term: value for term, value in given.items() if value is not None}
+    if stray := [term for term in given if term not in checker.terms]:
+        takes = f"; it takes {listed(list(checker.terms))}" if checker.terms else ""
+        raise UsageError(f"{name} takes no {stray[0]}{takes}")
+    settled = {}
+    for term, wanted in checker.terms.items():
+        settled[term] = value = given.get(term, wanted.default)
+        if value is None:
+            raise UsageError(f"{name} needs a {term} (--{term}): {wanted.shape.wanted}")
+        if not wanted.shape.fits(value):
+            raise UsageError(f"{term} must be {wanted.shape.wanted}, not {show(value)}")
+    return settled
+
+
+def _named(model: str | Model) -> tuple[str, Checker]:
+    if isinstance(model, Model):
+        return "a model of your own", checker_for(model)
+    if model not in MODELS:
+        raise UsageError(f"unknown model {show(model)}; choose from {', '.join(MODELS)}")
+    return model, MODELS[model]
 
 
 def _from_memory(events: Iterable[Any], limits: Limits) -> NumberedEntries:

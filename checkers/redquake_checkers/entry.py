@@ -17,6 +17,7 @@ class Entry(msgspec.Struct, gc=False):
     key: Any = None
     index: Any = None
     format: Any = None
+    time: Any = None
 
 
 NumberedEntries = Iterable[tuple[int, Entry]]  # each with the line that it starts on

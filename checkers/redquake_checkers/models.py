@@ -1,8 +1,9 @@
 """The built-in models, by name."""
 
 from redquake_checkers.checker import Checker
+from redquake_checkers.delivery import promises
 from redquake_checkers.elle import list_append, rw_register
-from redquake_checkers.invariants import bank, counter, grow_set
+from redquake_checkers.invariants import bank, counter, grow_set, rate, stock
 from redquake_checkers.linearizability import fifo, kv, multi_register, mutex, priority, register
 
 MODELS: dict[str, Checker] = {
@@ -17,4 +18,7 @@ MODELS: dict[str, Checker] = {
     "bank": bank.CHECKER,
     "counter": counter.CHECKER,
     "set": grow_set.CHECKER,
+    "delivery": promises.CHECKER,
+    "stock": stock.CHECKER,
+    "rate": rate.CHECKER,
 }

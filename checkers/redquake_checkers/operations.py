@@ -1,7 +1,7 @@
 """Joins each invocation with its completion."""
 
 import sys
-from collections.abc import Container
+from collections.abc import Container, Iterable
 from typing import Any, Literal
 
 import msgspec
@@ -25,6 +25,8 @@ class Operation(msgspec.Struct, gc=False):
     call: int
     line: int  # of the invocation
     value_line: int  # of the entry that gave `value`
+    call_ns: Any = None  # the entries' times, as they were written: see `check_times`
+    ret_ns: Any = None
     type: Literal["ok", "fail", "info"] = "info"
     output: Any = None
     ret: int = NEVER  # unless it is `ok`
@@ -66,7 +68,9 @@ def pair_up(entries: NumberedEntries, queries: Container[str | None]) -> list[Op
         operation = running.pop(process, None)
         if kind == "invoke" and operation is None:
             value = entry.value
-            operation = Operation(process, f, value, value, entry.key, index, line, line)
+            operation = Operation(
+                process, f, value, value, entry.key, index, line, line, entry.time
+            )
             running[process] = operation
             operations.append(operation)
             continue
@@ -78,11 +82,22 @@ def pair_up(entries: NumberedEntries, queries: Container[str | None]) -> list[Op
             operation.key = entry.key
         if kind == "ok":
             operation.ret = index
+            operation.ret_ns = entry.time
             operation.output = entry.value
             if operation.f in queries or operation.input is None:
                 operation.value = entry.value
                 operation.value_line = line
     return operations
+
+
+def check_times(succeeded: Iterable[Operation]) -> None:
+    """For the models that need a clock."""
+    for operation in succeeded:
+        if type(operation.call_ns) is not int or type(operation.ret_ns) is not int:
+            cause = "this operation and its completion each need a time, in whole nanoseconds"
+            raise BadHistory(operation.line, cause)
+        if operation.ret_ns < operation.call_ns:
+            raise BadHistory(operation.line, "this operation's time is after its completion's")
 
 
 def _check_format(entry: Entry, line: int) -> None:

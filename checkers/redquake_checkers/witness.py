@@ -67,7 +67,7 @@ def _text(operation: Operation) -> str:
     f, value = to_json(operation.f or "txn"), operation.value
     if f == "txn" and _is_transaction(value):
         return ", ".join(f"{keyword(verb)} {show(key)} {show(item)}" for verb, key, item in value)
-    returned_nil = operation.type == "ok" and f in ("read", "get", "dequeue")
+    returned_nil = operation.type == "ok" and f in ("read", "get", "dequeue", "receive")
     return f if value is None and not returned_nil else f"{f} {show(value)}"
 
 

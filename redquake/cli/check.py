@@ -26,7 +26,7 @@ ModelName = Annotated[
         "--model",
         metavar="MODEL",
         help="cas-register, multi-register, kv, mutex, queue, priority-queue, list-append, "
-        "rw-register, bank, counter, set, or your own FILE.py.",
+        "rw-register, bank, counter, set, delivery, stock, rate, or your own FILE.py.",
     ),
 ]
 Consistency = Annotated[
@@ -45,6 +45,26 @@ Initial = Annotated[
         help="What registers or a counter start at, or a bank's total: JSON or EDN.",
     ),
 ]
+Promise = Annotated[
+    str | None,
+    typer.Option(metavar="KIND", help="For delivery: at-most-once, at-least-once or exactly-once."),
+]
+Ordered = Annotated[
+    bool | None, typer.Option("--ordered", help="For delivery: messages also keep their order.")
+]
+Stock = Annotated[
+    int | None, typer.Option(metavar="N", help="For stock: the units that there were to sell.")
+]
+Burst = Annotated[
+    int | None, typer.Option(metavar="N", help="For rate: the requests that may pass at once.")
+]
+Rate = Annotated[
+    float | None, typer.Option(metavar="N", help="For rate: how many more may pass each second.")
+]
+SlackMs = Annotated[
+    float | None,
+    typer.Option(metavar="N", help="For rate: how far the limiter's clock may be out. Default: 1."),
+]
 Independent = Annotated[
     bool | None,
     typer.Option(help="Whether to split the history by key. Default: as its shape suggests."),
@@ -62,6 +82,12 @@ def check(
     model: ModelName,
     consistency: Consistency = None,
     initial: Initial = None,
+    promise: Promise = None,
+    ordered: Ordered = None,
+    stock: Stock = None,
+    burst: Burst = None,
+    rate: Rate = None,
+    slack_ms: SlackMs = None,
     independent: Independent = None,
     seconds: Seconds = DEFAULT_SECONDS,
     memory_mb: MemoryMb = DEFAULT_MEMORY_MB,
@@ -85,9 +111,21 @@ def check(
     if out is not None:
         check_folder(out)
     start = None if initial is None else read_value(initial, "--initial")
+    given = {
+        "promise": promise,
+        "ordered": ordered,
+        "stock": stock,
+        "burst": burst,
+        "rate": rate,
+        "slack_ms": slack_ms,
+    }
     to_repeat = [] if initial is None else ["--initial", initial]
     if independent is not None:
         to_repeat.append("--independent" if independent else "--no-independent")
+    for term, value in given.items():
+        if value is not None:
+            option = f"--{term.replace('_', '-')}"
+            to_repeat += [option] if value is True else [option, str(value)]
 
     def judge(file: str) -> CheckResult:
         result = CheckResult(name=source_name(file), verdict="unknown", operations=0, model=model)
@@ -102,6 +140,7 @@ def check(
                 independent=independent,
                 seconds=seconds,
                 memory_mb=memory_mb,
+                **terms,
             )
         except UsageError as error:
             result.error = str(error)
@@ -115,6 +154,7 @@ def check(
     with redirect_stdout(sys.stderr):  # a user's model may print
         chosen = load_model(Path(model), seconds) if model.endswith(".py") else model
         checker = checking.choose_checker(chosen, consistency, start)
+        terms = checking.settle_terms(chosen, given)
         outcomes = []
         for file in files:
             outcomes.append(Outcome(judge(file)))
