@@ -1,0 +1,128 @@
+"""Clients that send messages, receive them and acknowledge them, in the words of `delivery`."""
+
+import asyncio
+from collections.abc import Callable, Hashable, Iterable
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from redquake_chaos.client import CommandError
+from redquake_chaos.env import Env
+from redquake_chaos.workloads import Client, Ending, Wording
+from redquake_chaos.workloads.data import HoldsNothing, values_of_its_own
+from redquake_checkers.values import show
+from redquake_checkers.witness import listed
+from redquake_core.chaos import Settings
+from redquake_core.history import Event
+
+_QUIET_POLLS = 5
+_POLL_MARGIN_MS = 10
+_MAX_REPEATS_IN_A_DRAIN = 100
+
+
+class Queue(Protocol):
+    async def send(self, message: int) -> None: ...
+
+    async def receive(self) -> Hashable: ...
+
+    async def receive_leftover(self) -> Hashable: ...
+
+    async def ack(self, message: Any) -> None: ...
+
+
+class QueueClient:
+    """A careful consumer: it acknowledges a message at once, but only after it has it in hand."""
+
+    def __init__(self, workload: "QueueWorkload", env: Env) -> None:
+        self._queue = workload.recipe(env)
+        self._acknowledges = workload.acknowledges
+        self._do_next = env.do_next
+        self._messages = values_of_its_own(env)
+        self._sending = 0
+        self._in_hand: Hashable = None
+        self._drained: list[Hashable] = []  # kept from try to try
+        quiet_ms = env.settings.lease_ms if workload.quiet_ms is None else workload.quiet_ms
+        self._poll_s = (quiet_ms / (_QUIET_POLLS - 1) + _POLL_MARGIN_MS) / 1000
+
+    def value_for(self, operation: str) -> object:
+        if operation == "send":
+            self._sending = next(self._messages)
+            return self._sending
+        return self._in_hand if operation == "ack" else "?"
+
+    async def perform(self, operation: str) -> object:
+        if operation == "send":
+            await self._queue.send(self._sending)
+            return self._sending
+        if operation == "drain":
+            return await self._drain()
+        if operation == "ack":
+            await self._queue.ack(self._in_hand)
+        else:
+            self._in_hand = await self._queue.receive()
+            if self._in_hand is not None and self._acknowledges:
+                self._do_next("ack")
+        return self._in_hand
+
+    async def _drain(self) -> list[Hashable]:
+        """Poll until nothing has come for the quiet time, and once more.
+
+        A queue may need one poll to notice an abandoned message, and one to put it back.
+        """
+        quiet_polls, different = 0, set(self._drained)
+        while True:
+            if (message := await self._queue.receive_leftover()) is None:
+                if quiet_polls == _QUIET_POLLS:
+                    return self._drained
+                quiet_polls += 1
+                await asyncio.sleep(self._poll_s)
+                continue
+            quiet_polls = 0
+            self._drained.append(message)
+            different.add(message)
+            if len(self._drained) - len(different) > _MAX_REPEATS_IN_A_DRAIN:
+                raise CommandError(f"the queue never empties: {show(message)} keeps coming back")
+            if self._acknowledges:
+                await self._queue.ack(message)
+
+
+@dataclass(frozen=True)
+class QueueWorkload(HoldsNothing):
+    recipe: Callable[[Env], Queue]
+    description: str
+    acknowledges: bool = False
+    # The longest that a message may be out of sight and still come. None is the story's lease.
+    quiet_ms: int | None = None
+    operations: tuple[str, ...] = ("send", "receive")
+
+    def client(self, env: Env) -> Client:
+        return QueueClient(self, env)
+
+    def final_read(self, settings: Settings) -> Iterable[tuple[int, str]]:
+        return [(0, "drain")]
+
+    def wording(self, invoke: Event, completion: Event) -> Wording:
+        value = completion.value
+        message = f"message {show(value)}"
+        if invoke.f == "send":
+            start = f"starts to send {message}"
+            ending = Ending(f"sends {message}", f"hears that {message} is sent", f"sent {value}")
+        elif invoke.f == "ack":
+            start = f"starts to acknowledge {message}"
+            ending = Ending(f"acknowledges {message}", f"has acknowledged {message}", "ack")
+        elif invoke.f == "receive":
+            start = "asks for a message"
+            ending = Ending(f"receives {message}", f"receives {message}", f"got {value}")
+            if value is None:
+                ending = Ending("finds no message", "finds none", "nothing", is_routine=True)
+        else:
+            start, got = "starts to drain the queue", _spoken_messages(value)
+            ending = Ending(
+                f"drains the queue and gets {got}", f"has drained it, and got {got}", "drained"
+            )
+        return Wording(start, ending if completion.type == "ok" else None)
+
+
+def _spoken_messages(messages: Any) -> str:
+    if not messages:
+        return "no message"
+    return f"message{'s' * (len(messages) > 1)} {listed([show(each) for each in messages])}"
