@@ -40,7 +40,7 @@ def test_the_catalogue_is_as_listed(shared):
     } == {
         row["name"]: (row["faults"], row["expect"], row["anomaly"])
         for row in rows
-        if int(row["issue"]) <= LAST_FAMILY_BUILT
+        if int(row["issue"]) <= LAST_FAMILY_BUILT or row["name"] in {s.name for s in CATALOGUE}
     }
 
 

@@ -2,7 +2,7 @@
 
 import difflib
 
-from redquake_chaos.catalogue import data, durability, lock_service, locks, redlock
+from redquake_chaos.catalogue import data, durability, lock_service, locks, queues, quotas, redlock
 from redquake_chaos.scenario import Scenario
 from redquake_core.errors import UsageError
 
@@ -12,6 +12,8 @@ CATALOGUE = (
     *redlock.SCENARIOS,
     *lock_service.SCENARIOS,
     *data.SCENARIOS,
+    *queues.SCENARIOS,
+    *quotas.SCENARIOS,
 )
 
 

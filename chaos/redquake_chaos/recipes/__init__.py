@@ -14,4 +14,15 @@ locked_counter         a read and a write, under a lock
 registers              one value, read from the primary or from a replica
 list_append            several reads and writes, with MULTI/EXEC or without
 transfers              money moved under WATCH or without, and what EXEC does not undo
+
+Queues, and things of which there are only so many:
+
+pubsub                 a message goes to whoever is listening
+queue_list             it waits for a consumer, but is gone once it is handed out
+queue_ack              it is kept until it is acknowledged
+queue_stream           the same, and the server keeps the books
+queue_priority         the most urgent first, in two commands or in one
+queue_random_shards    one queue on many servers
+sales                  a look at the stock and a sale, in two commands or in one script
+limiters               a funnel worked by the client or by a script, and CL.THROTTLE
 """
