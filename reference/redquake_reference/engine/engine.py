@@ -14,7 +14,7 @@ from redquake_reference.engine.config import Config
 from redquake_reference.engine.context import Context
 from redquake_reference.engine.database import Database
 from redquake_reference.engine.profiles import Quirk
-from redquake_reference.engine.pubsub import Subscribers
+from redquake_reference.engine.pubsub import Kind, Subscribers
 from redquake_reference.engine.scanning import Scanner
 from redquake_reference.engine.scripts import Script
 from redquake_reference.engine.surroundings import Replication, Storage
@@ -187,6 +187,10 @@ class Engine:
         self.offset += 1
         if self.effects is not None:
             self.effects.append(Effect(self.now_ms, database.number, command, self._batch))
+
+    def pass_on(self, database: Database, kind: Kind, channel: bytes, text: bytes) -> None:
+        """A published message is for the subscribers of other servers too: here, of replicas."""
+        self.record(database, (kind.value.upper() + b"PUBLISH", channel, text))
 
     def keep_effects(self) -> None:
         if self.effects is None:

@@ -43,6 +43,9 @@ class Replication(Protocol):
 
     def good_replicas(self) -> int: ...
 
+    def out_of_touch_s(self) -> float:
+        """How long a replica has missed its primary's signs of life; for ever if it saw none."""
+
     def role(self) -> Sequence[Reply]: ...
 
     def info(self) -> Fields: ...

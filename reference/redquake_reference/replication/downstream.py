@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from redquake_reference.engine import Client, Engine
 from redquake_reference.wire import Push
 
-_PINGS_PER_TIMEOUT = 6
+PINGS_PER_TIMEOUT = 6
 
 
 @dataclass(slots=True)
@@ -86,7 +86,7 @@ class Downstream:
         return self._waiting
 
     def _set_timer(self) -> None:
-        period_s = self._engine.config.replication_timeout_s / _PINGS_PER_TIMEOUT
+        period_s = self._engine.config.replication_timeout_s / PINGS_PER_TIMEOUT
         self._timer = asyncio.get_running_loop().call_later(period_s, self._ring)
 
     def _ring(self) -> None:

@@ -6,6 +6,7 @@ on every start as a primary.
 """
 
 import asyncio
+import math
 from collections.abc import Callable, Sequence
 
 from msgspec import msgpack
@@ -17,7 +18,7 @@ from redquake_reference.engine.client import Peer
 from redquake_reference.engine.surroundings import Fields
 from redquake_reference.identity import new_id
 from redquake_reference.replication.backlog import Backlog
-from redquake_reference.replication.downstream import Downstream
+from redquake_reference.replication.downstream import PINGS_PER_TIMEOUT, Downstream
 from redquake_reference.replication.upstream import Upstream
 from redquake_reference.storage import records
 from redquake_reference.storage.records import Changes, Contents
@@ -152,6 +153,14 @@ class Replicator:
 
     def good_replicas(self) -> int:
         return self._downstream.count_good()
+
+    def out_of_touch_s(self) -> float:
+        upstream = self._upstream
+        if upstream is not None and upstream.state == "connected":
+            return upstream.silent_s - self._engine.config.replication_timeout_s / PINGS_PER_TIMEOUT
+        if upstream is None or upstream.lost_s is None:
+            return math.inf
+        return asyncio.get_running_loop().time() - upstream.lost_s
 
     def role(self) -> Sequence[Reply]:
         offset, upstream = self._engine.offset, self._upstream

@@ -62,7 +62,7 @@ def unsubscribe(ctx: Context, *names: bytes) -> Reply:
 @command("SPUBLISH", 3, _PUBSUB, FIRST_KEY, since="7.0.0")
 def publish(ctx: Context, channel: bytes, text: bytes) -> int:
     kind = _named_kind(ctx, "PUBLISH")
-    ctx.engine.record(ctx.db, (ctx.command.name.encode(), channel, text))  # for replicas
+    ctx.engine.pass_on(ctx.db, kind, channel, text)
     return send_message(ctx.engine, kind, channel, text)
 
 
