@@ -19,6 +19,7 @@ Choice = TypeVar("Choice", bound=StrEnum)
 class System(StrEnum):
     SERVER = "server"
     SENTINEL = "sentinel"
+    CLUSTER = "cluster"
     LOCKS = "locks"
 
 
@@ -32,7 +33,11 @@ _DATA_OPTIONS = (
     *("maxmemory", "maxmemory_policy", "requirepass"),
 )
 _OPTIONS = {
-    System.SERVER: (*_DATA_OPTIONS, "replicaof", "masterauth", "replica_priority"),
+    System.SERVER: (
+        *(*_DATA_OPTIONS, "replicaof", "masterauth", "replica_priority"),
+        *("cluster_enabled", "cluster_port", "cluster_node_timeout"),
+    ),
+    System.CLUSTER: (*_DATA_OPTIONS, "primaries", "replicas", "cluster_node_timeout"),
     System.SENTINEL: _DATA_OPTIONS,
     System.LOCKS: ("nodes",),
 }
@@ -92,8 +97,21 @@ def serve(
         ),
     ] = "",
     nodes: Annotated[int, typer.Option(metavar="N", help="The lock service's nodes: 3 or 5.")] = 3,
+    primaries: Annotated[int, typer.Option(metavar="N", min=1, help="A cluster's primaries.")] = 3,
+    replicas: Annotated[
+        int, typer.Option(metavar="N", min=0, help="The replicas of each primary in a cluster.")
+    ] = 1,
+    cluster_enabled: Annotated[
+        str, typer.Option(metavar="yes|no", help="Be one node, ready to join a cluster.")
+    ] = "no",
+    cluster_port: Annotated[
+        int, typer.Option(metavar="N", min=0, max=65535, help="Its bus port; 0 is --port + 10000.")
+    ] = 0,
+    cluster_node_timeout: Annotated[
+        int, typer.Option(metavar="MS", min=1, help="How long a cluster's node may be silent.")
+    ] = 5000,
 ) -> None:
-    """Run the bundled server, a set of sentinels with its servers, or the lock service.
+    """Run the bundled server, sentinels with their servers, a cluster, or the lock service.
 
     Example: redquake serve --port 7000 --dir data
     """
@@ -118,23 +136,34 @@ def serve(
         replica_priority=replica_priority,
         min_replicas_to_write=min_replicas_to_write,
         min_replicas_max_lag_s=min_replicas_max_lag,
+        cluster_enabled=_choice("--cluster-enabled", cluster_enabled, _Switch) is _Switch.YES,
+        cluster_port=cluster_port,
+        node_timeout_ms=cluster_node_timeout,
     )
     if system is System.SENTINEL:
         from redquake_reference.sentinel.system import serve_sentinels
 
         serve_sentinels(bind, port, folder, config)
+    elif system is System.CLUSTER:
+        from redquake.cli.serve_cluster import serve_cluster
+
+        serve_cluster(bind, port, folder, config, primaries, replicas)
     else:
         _serve_one(bind, port, folder, config)
 
 
 def _serve_one(address: str, port: int, folder: Path | None, config: "Config") -> None:
     from redquake_core.host import RealHost
+    from redquake_reference.cluster import ClusterNode
     from redquake_reference.launch import run_node
     from redquake_reference.server import Server
     from redquake_reference.storage import RealDisk
 
+    if config.cluster_enabled and config.replica_of is not None:
+        raise UsageError("--replicaof does not apply to a cluster's node: use CLUSTER REPLICATE")
     disk = None if folder is None else RealDisk(folder)
-    run_node(lambda stop: Server(RealHost(), config, disk, stop), address, port)
+    kind = ClusterNode if config.cluster_enabled else Server
+    run_node(lambda stop: kind(RealHost(), config, disk, stop), address, port)
 
 
 def _refuse_idle_options(context: typer.Context, system: System, folder: Path | None) -> None:
@@ -146,10 +175,17 @@ def _refuse_idle_options(context: typer.Context, system: System, folder: Path | 
         if option.name not in _OPTIONS[system]:
             raise UsageError(f"{option.opts[0]} does not apply to `serve {system}`")
     for name in ("appendonly", "appendfsync"):
-        source = context.get_parameter_source(name)
-        is_given = source is not None and source.name == "COMMANDLINE"
-        if folder is None and is_given and context.params[name].lower() != "no":
+        if folder is None and _is_given(context, name) and context.params[name].lower() != "no":
             raise UsageError(f"--{name} needs --dir, the folder to write to")
+    is_plain = system is System.SERVER and context.params["cluster_enabled"].lower() == "no"
+    for name in ("cluster_port", "cluster_node_timeout"):
+        if is_plain and _is_given(context, name):
+            raise UsageError(f"--{name.replace('_', '-')} needs --cluster-enabled yes")
+
+
+def _is_given(context: typer.Context, name: str) -> bool:
+    source = context.get_parameter_source(name)
+    return source is not None and source.name == "COMMANDLINE"
 
 
 def _choice(option: str, text: str, choices: type[Choice]) -> Choice:

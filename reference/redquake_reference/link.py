@@ -33,11 +33,14 @@ class Link(asyncio.Protocol):
 
     @classmethod
     async def open(
-        cls, address: Address, on_message: Callable[[Plain], None] | None = None
+        cls, address: Address, on_message: Callable[[Plain], None] | None = None, source: str = ""
     ) -> Self:
-        """`on_message` gets pushes, and any reply that no call awaits. Raises OSError."""
-        loop = asyncio.get_running_loop()
-        _, link = await loop.create_connection(lambda: cls(on_message), *address)
+        """`on_message` gets pushes, and any reply that no call awaits. Raises OSError.
+
+        `source` is the address to connect from.
+        """
+        loop, local = asyncio.get_running_loop(), (source, 0) if source else None
+        _, link = await loop.create_connection(lambda: cls(on_message), *address, local_addr=local)
         return link
 
     @property
