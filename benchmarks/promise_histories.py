@@ -1,16 +1,20 @@
 """Long histories of queues, sales and rate limiters that keep their promise, or just fail to.
 
+    python benchmarks/promise_histories.py MODEL --ops N [--flawed] > history.jsonl
+
 Each is a run of operations that take effect `_STEP_NS` apart, and overlap their neighbours.
 """
 
+import argparse
 import heapq
+import sys
 from collections import deque
 from collections.abc import Callable, Iterator
 from itertools import count
 from random import Random
 from typing import Any, NamedTuple
 
-from redquake_core.history import Event, EventType
+from redquake_core.history import Event, EventType, encode_history
 
 BURST = 100
 RATE = 8750  # a second, against 10,000 that ask
@@ -93,3 +97,12 @@ SUBJECTS = {
     "stock": Subject(_sale, lambda operations: f"--stock {operations * 9 // 10}"),
     "rate": Subject(_limiter, lambda operations: f"--burst {BURST} --rate {RATE}"),
 }
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("model", choices=SUBJECTS)
+    parser.add_argument("--ops", type=int, required=True)
+    parser.add_argument("--flawed", action="store_true")
+    given = parser.parse_args()
+    sys.stdout.buffer.write(encode_history(history(given.model, given.ops, given.flawed)))
