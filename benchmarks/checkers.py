@@ -15,6 +15,9 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
+from benchmarks import promise_histories
+from benchmarks.promise_histories import SUBJECTS
+
 GENERATOR = Path(__file__).resolve().parents[2] / "shared" / "histories" / "generate.py"
 REPEATS = 3
 MAX_MEMORY_MB = 2000
@@ -35,6 +38,7 @@ ROWS = [
     Row("queue", 500_000, "--clients 50", 4),
     Row("list-append", 300_000, "--clients 20 --crash 0.01", 5),
     Row("list-append", 300_000, "--clients 20 --crash 0.01 --stale", 6),
+    *(Row(model, 1_000_000, options, 5) for model in SUBJECTS for options in ("", "--flawed")),
 ]
 
 
@@ -42,8 +46,9 @@ def generate(row: Row, operations: int, folder: Path) -> Path:
     words = [row.kind, "--ops", str(operations), *row.options.split()]
     path = folder / f"{''.join(words)}.jsonl"
     if not path.exists():
+        generator = promise_histories.__file__ if row.kind in SUBJECTS else GENERATOR
         with path.with_suffix(".part").open("wb") as part:
-            subprocess.run([sys.executable, GENERATOR, *words], stdout=part, check=True)
+            subprocess.run([sys.executable, generator, *words], stdout=part, check=True)
         path.with_suffix(".part").rename(path)
     return path
 
@@ -56,13 +61,15 @@ def time_json_loads(path: Path) -> float:
         return time.process_time() - started_s
 
 
-def time_check(row: Row, path: Path) -> tuple[float, int]:
+def time_check(row: Row, operations: int, path: Path) -> tuple[float, int]:
     """The CPU seconds and the peak megabytes of a run that gives the right verdict."""
     model = "cas-register" if row.kind == "register" else row.kind
     command = [sys.executable, "-m", "redquake", "check", str(path), "--model", model]
+    if model in SUBJECTS:
+        command += SUBJECTS[model].terms(operations).split()
     with subprocess.Popen([*command, "--seconds", "600"], stdout=subprocess.DEVNULL) as process:
         _, status, usage = os.wait4(process.pid, 0)
-    if os.waitstatus_to_exitcode(status) != ("--stale" in row.options):
+    if os.waitstatus_to_exitcode(status) != row.options.endswith(("--stale", "--flawed")):
         sys.exit(f"wrong verdict on {path.name}")
     return usage.ru_utime + usage.ru_stime, usage.ru_maxrss // 1024
 
@@ -70,8 +77,9 @@ def time_check(row: Row, path: Path) -> tuple[float, int]:
 def measure(row: Row, folder: Path) -> bool:
     path, tenth = (generate(row, row.operations // share, folder) for share in (1, 10))
     loads_s = min(time_json_loads(path) for _ in range(REPEATS))
-    check_s, memory_mb = min(time_check(row, path) for _ in range(REPEATS))
-    growth = check_s / min(time_check(row, tenth)[0] for _ in range(REPEATS))
+    check_s, memory_mb = min(time_check(row, row.operations, path) for _ in range(REPEATS))
+    tenth_s = min(time_check(row, row.operations // 10, tenth)[0] for _ in range(REPEATS))
+    growth = check_s / tenth_s
     met = check_s <= row.max_ratio * loads_s and memory_mb < MAX_MEMORY_MB and growth <= MAX_GROWTH
     print(
         f"{'met   ' if met else 'MISSED'} {row.kind} --ops {row.operations} {row.options}: "
