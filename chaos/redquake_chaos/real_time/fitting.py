@@ -1,0 +1,46 @@
+"""Fits a story to a real world: to the faults that it can do, and to the time that there is."""
+
+from collections.abc import Collection, Iterator
+
+from msgspec.structs import replace
+
+from redquake_chaos.schedule import Timed, timed, with_gaps
+from redquake_core.chaos import ChaosStory
+from redquake_core.steps import DISK_SYNC, Await, Burst, Fault, LastingFault
+
+
+def without_faults(story: ChaosStory, kinds: Collection[str]) -> ChaosStory:
+    """The other steps keep their times."""
+    kept = (each for each in timed(story.steps) if each[1].kind not in kinds)
+    return replace(story, steps=with_gaps(kept))
+
+
+def without_disk_cues(story: ChaosStory) -> ChaosStory:
+    """Nobody can see a real node sync its disk, so a fault that waits for it strikes at once."""
+    steps = (
+        replace(step, cue=None)
+        if isinstance(step, Fault) and step.cue and step.cue.command == DISK_SYNC
+        else step
+        for step in story.steps
+    )
+    return replace(story, steps=tuple(steps))
+
+
+def cut_to(story: ChaosStory, length_ms: int) -> ChaosStory:
+    """Its beginning, with load and faults that are over by then."""
+
+    def kept() -> Iterator[Timed]:
+        awaited_ms = 0
+        for at_ms, step in timed(story.steps):
+            left_ms = length_ms - at_ms - awaited_ms
+            if left_ms <= 0:
+                return
+            if isinstance(step, Burst) and step.count * step.spacing_ms > left_ms:
+                step = replace(step, spacing_ms=left_ms // step.count)
+            elif isinstance(step, LastingFault):
+                step = replace(step, duration_ms=min(step.duration_ms, left_ms))
+            elif isinstance(step, Await):
+                awaited_ms += step.limit_ms // 2
+            yield at_ms, step
+
+    return replace(story, steps=with_gaps(kept()))

@@ -1,0 +1,162 @@
+"""Searches a real world: first with what the simulation suggests, then with stories of its own."""
+
+import itertools
+import math
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import closing
+from dataclasses import dataclass
+
+from redquake_chaos.batches import Batch
+from redquake_chaos.crew import Crew
+from redquake_chaos.drawing import draw_stories
+from redquake_chaos.hunt import first_anomalies
+from redquake_chaos.outcome import Sighting
+from redquake_chaos.player import Stage
+from redquake_chaos.real_time.fitting import cut_to, without_disk_cues
+from redquake_chaos.real_time.scouting import scout, simulated
+from redquake_chaos.real_time.shrinking import shrink_by_playing
+from redquake_chaos.real_time.troupe import Played, Troupe
+from redquake_chaos.sample import Sample
+from redquake_core.budget import Budget, Progress
+from redquake_core.chaos import ChaosStory, Settings
+from redquake_core.reducer import SHRINK_SECONDS
+
+_TRIES = 3  # of one story, to see how well it repeats
+_SHARE_FOR_SHRINKING = 0.7  # of `SHRINK_SECONDS`; the rest is for those tries
+_SCOUTING_SHARE_IF_KNOWN_TO_BREAK = 0.5
+_SCOUTING_SHARE = 0.15
+_LONGEST_SCOUTING_S = 20.0
+_BETWEEN_SCOUTINGS_S = 8.0
+_LONGEST_STORY_MS = 7000
+_SHORTEST_STORY_MS = 2500
+_STORIES_A_DRAW = 30
+_ABOUT_SPEED = frozenset({"late", "stalled"})  # a busy machine can cause these by itself
+
+
+@dataclass
+class _Lead:
+    played: Played
+    repeats: list[bool]  # whether each play of its story showed it; empty if it is not yet shrunk
+
+
+class RealHunt:
+    def __init__(self, stage: Stage, crew: Crew, progress: Progress) -> None:
+        self._played = Batch()
+        self.tally = self._played.tally
+        self._stage = stage
+        self._twin = simulated(stage)
+        self._crew = crew
+        self._progress = progress
+        self._troupe = Troupe(stage, crew.jobs, self._goes_on)
+        self._leads: dict[str, _Lead] = {}
+        self._budget = Budget(math.inf)
+        self._begun = 0
+
+    @property
+    def sample(self) -> Sample | None:
+        return self._played.sample
+
+    def explore(self, seed: int, budget: Budget) -> None:
+        self._budget = budget
+        known_to_break = self._stage.scenario.breaks is not None
+        share = _SCOUTING_SHARE_IF_KNOWN_TO_BREAK if known_to_break else _SCOUTING_SHARE
+        drawn = self._drawn(seed)
+        for turn in itertools.count():
+            if self._twin is not None:
+                self._progress(budget.share_used, "scouting in the simulation")
+                seconds = min(budget.seconds * share, budget.seconds_left, _LONGEST_SCOUTING_S)
+                for story in scout(self._twin, self._crew, seed + turn, seconds):
+                    self._try(story)
+            scouts_again = known_to_break and self._twin is not None
+            if not self._found():
+                self._play_drawn(drawn, _BETWEEN_SCOUTINGS_S if scouts_again else math.inf)
+            if self._found() or not scouts_again or not self._has_room() or self._crew.interrupted:
+                return
+
+    def sightings(self) -> Iterator[Sighting]:
+        anomalies = first_anomalies(self._stage, self._leads)
+        for anomaly in anomalies:
+            played, repeats = self._leads[anomaly].played, self._leads[anomaly].repeats
+            if not repeats:
+                seconds = SHRINK_SECONDS * _SHARE_FOR_SHRINKING / len(anomalies)
+                played = shrink_by_playing(self._troupe, self._twin, played, anomaly, seconds)
+                repeats = [True, *(each.shows(anomaly) for each in self._again(played.story))]
+            if len(repeats) > 1:
+                self.tally.notes.append(
+                    f"The story showed it on {sum(repeats)} of {len(repeats)} plays."
+                )
+            yield Sighting(anomaly, played.story, played.recording, not all(repeats))
+
+    def _goes_on(self) -> bool:
+        self._progress(self._budget.share_used, self.tally.progress)
+        return not self._crew.interrupted
+
+    def _found(self) -> bool:
+        """A scenario that is known to break is searched on past any other anomaly."""
+        weakness = self._stage.scenario.breaks
+        return weakness.anomaly in self._leads if weakness else bool(self._leads)
+
+    def _try(self, story: ChaosStory) -> None:
+        runs = self._budget.runs
+        tries = _TRIES if runs is None else min(_TRIES, runs - self._begun)
+        self._begun += tries
+        plays = list(self._troupe.play([story] * tries))
+        for played in plays:
+            for anomaly in self._take(played):
+                repeats = [each.shows(anomaly) for each in plays]
+                if all(repeats) or anomaly not in _ABOUT_SPEED:
+                    self._leads.setdefault(anomaly, _Lead(played, repeats))
+
+    def _play_drawn(self, drawn: Iterator[ChaosStory], seconds: float) -> None:
+        hurry_s = time.monotonic() + max(self._room_ms(), _SHORTEST_STORY_MS * 2) / 1000
+        fitted = self._while_there_is_room(drawn, time.monotonic() + seconds)
+        with closing(self._troupe.play(fitted, hurry_s=hurry_s)) as plays:
+            for played in plays:
+                for anomaly in self._take(played):
+                    if anomaly not in self._leads and self._is_no_accident(played, anomaly):
+                        self._leads[anomaly] = _Lead(played, [])
+                if self._found():
+                    return
+
+    def _is_no_accident(self, played: Played, anomaly: str) -> bool:
+        if anomaly not in _ABOUT_SPEED or all(p.shows(anomaly) for p in self._again(played.story)):
+            return True
+        note = f"A story showed `{anomaly}` only once, as a busy machine can; it does not count."
+        if note not in self.tally.notes:
+            self.tally.notes.append(note)
+        return False
+
+    def _again(self, story: ChaosStory) -> Iterable[Played]:
+        return self._troupe.play([story] * (_TRIES - 1))
+
+    def _take(self, played: Played) -> list[str]:
+        self._played.count(self._stage, played.story, played.recording, played.judgement)
+        self._budget.runs_done = self.tally.stories
+        return self._stage.anomalies(played.judgement)
+
+    def _drawn(self, seed: int) -> Iterator[ChaosStory]:
+        stage = self._twin or self._stage
+        for number in itertools.count():
+            name = f"{seed} {stage.scenario.name} real {number}"
+            yield from map(without_disk_cues, draw_stories(stage, name, _STORIES_A_DRAW))
+
+    def _while_there_is_room(
+        self, drawn: Iterator[ChaosStory], until_s: float
+    ) -> Iterator[ChaosStory]:
+        while self._has_room() and time.monotonic() < until_s:
+            self._begun += 1
+            length_ms = min(max(self._room_ms(), _SHORTEST_STORY_MS), _LONGEST_STORY_MS)
+            yield cut_to(next(drawn), int(length_ms))
+
+    def _has_room(self) -> bool:
+        """However short the time, one round is played."""
+        if self._budget.runs is not None:
+            return self._begun < self._budget.runs
+        return self._begun < self._troupe.size or self._room_ms() >= _SHORTEST_STORY_MS
+
+    def _room_ms(self) -> float:
+        """For the steps of a story that starts now, so that its ending is in time."""
+        scenario = self._stage.scenario
+        final_read_ms = sum(wait_ms for wait_ms, _ in scenario.workload.final_read(Settings()))
+        return self._budget.seconds_left * 1000 - max(final_read_ms, scenario.system.settle_ms)

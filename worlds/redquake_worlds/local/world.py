@@ -1,0 +1,46 @@
+"""Opens the `local` world: finds its programs, and learns what it can do on this machine."""
+
+import shutil
+from functools import partial
+from pathlib import Path
+
+from redquake_core.errors import UsageError
+from redquake_worlds.local import faketime
+from redquake_worlds.local.site import LocalSite
+from redquake_worlds.options import WorldOptions
+from redquake_worlds.real import sockets
+from redquake_worlds.real.programs.choosing import Choice, choose_software
+from redquake_worlds.real.workspace import clear_leftovers
+from redquake_worlds.real.world import RealWorld
+from redquake_worlds.sim.world import SIM
+from redquake_worlds.world import WorldKind
+
+_PACKAGES = {"redis-server", "valkey-server", "nutcracker"}  # Debian names each for its program
+
+
+def local_world(options: WorldOptions) -> WorldKind:
+    options.refuse_all_but("server", "proxy")
+    if not sockets.can_ask():
+        raise UsageError("--on local needs Linux, with sock_diag in its kernel; try --on docker")
+    server = options.server and _executable("--server", options.server)
+    proxy = options.proxy and _executable("--proxy", options.proxy)
+    clear_leftovers()
+    software = choose_software(server, proxy)
+    beyond_it = {"power-loss"} if faketime.library() else {"power-loss", "clock-jump"}
+    return WorldKind(
+        "local",
+        faults=SIM.faults - beyond_it,
+        create=partial(RealWorld, LocalSite, software),
+        cannot_run=Choice(software).cannot_run,
+        plays_a_core=Choice(software).plays_a_core,
+        real_time=True,
+        options=options,
+    )
+
+
+def _executable(option: str, program: str) -> str:
+    if found := shutil.which(program):
+        return str(Path(found).absolute())  # not resolved: Redis acts on the name it is run by
+    if program in _PACKAGES:
+        raise UsageError(f"{program} is not installed; on Debian or Ubuntu: apt install {program}")
+    raise UsageError(f"{option} {program}: no such program; give its path, or put it on PATH")

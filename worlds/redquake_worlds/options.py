@@ -1,0 +1,43 @@
+"""Which world to play in, as the command line and the pytest plugin say it."""
+
+from dataclasses import asdict, dataclass
+
+from redquake_core.errors import UsageError
+from redquake_core.text import hide_passwords
+
+
+@dataclass(frozen=True)
+class WorldOptions:
+    """Each field is the option of the same name. `registry.open_world` makes the world."""
+
+    on: str = "sim"
+    server: str | None = None
+    proxy: str | None = None
+    image: str | None = None
+    target: str | None = None
+    toxiproxy: str | None = None
+
+    def __post_init__(self) -> None:
+        for name, value in asdict(self).items():
+            if value == "":
+                raise UsageError(f"--{name} is empty")
+
+    @property
+    def given(self) -> dict[str, str]:
+        defaults = asdict(WorldOptions())
+        return {name: value for name, value in asdict(self).items() if value != defaults[name]}
+
+    @property
+    def words(self) -> list[str]:
+        """For a command that plays there again. They hold no password."""
+        pairs = ((f"--{name}", hide_passwords(value)) for name, value in self.given.items())
+        return [word for pair in pairs for word in pair]
+
+    def refuse_all_but(self, *names: str) -> None:
+        """An option that did nothing would have the user believe in a test that never ran."""
+        for name in self.given:
+            if name not in ("on", *names):
+                hint = (
+                    "; add --on local" if self.on == "sim" and name in ("server", "proxy") else ""
+                )
+                raise UsageError(f"--{name} does not apply to --on {self.on}{hint}")

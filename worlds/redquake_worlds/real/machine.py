@@ -1,0 +1,155 @@
+"""A real node: the processes that come and go, and the host that stands for each."""
+
+import asyncio
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+
+from redquake_core.text import printable
+from redquake_worlds.real.host import RealLoop
+from redquake_worlds.real.network import RealNetwork
+from redquake_worlds.real.programs import Claim, NotYet, Program
+from redquake_worlds.real.site import Process, Site
+from redquake_worlds.world import Address, Disturbed, WorldError
+
+_STARTING_POLL_S = 0.004
+_DEATH_POLL_S = 0.1
+_LEADER_POLL_S = 0.04
+_PORT_CLASH = "address already in use"
+_LAST_WORDS = 3
+
+
+class _Life:
+    def __init__(self, loop: RealLoop) -> None:
+        self.loop = loop
+        self.process: Process | None = None
+        self.settled = asyncio.Event()  # it answers, or it has ended
+        self.killed = asyncio.Event()
+
+
+class RealMachine:
+    """When a crash ends its port opens at once, and what comes waits for the process to answer."""
+
+    _life: _Life
+
+    def __init__(
+        self,
+        program: Program,
+        site: Site,
+        network: RealNetwork,
+        *,
+        on_claim: Callable[[Claim], None] | None,
+        on_death: Callable[[str, str], None],
+    ) -> None:
+        self.program = program
+        self.name = program.plan.node.name
+        self._ports = program.plan.ports[self.name]
+        self._site = site
+        self._network = network
+        self._on_claim = on_claim
+        self._on_death = on_death
+        self._living: asyncio.Task[object] | None = None
+        self._has_answered = False
+        self._clock_ahead_ms = 0
+
+    def start(self) -> None:
+        self._life = life = _Life(self._network.add_host(self.name))
+        for port in self._ports:
+            self._network.forward(life.loop, port.public, partial(self._dial, life, port.private))
+        self._living = self._network.scheduler.spawn(self._live(life, self._living))
+
+    def crash(self) -> None:
+        self.check_pulse()
+        self._end(self._life)
+
+    def lose_power(self) -> None:
+        raise NotImplementedError("killing a process loses nothing that it has written")
+
+    def jump_clock(self, by_ms: int) -> None:
+        self._clock_ahead_ms += by_ms
+        self._site.set_clock(self.name, self._clock_ahead_ms)
+
+    def check_pulse(self) -> None:
+        """Report it if the process has died by itself."""
+        life = self._life
+        if not (life.loop.alive and life.process and (ending := life.process.ending())):
+            return
+        self._end(life)
+        last_words = self.last_words()
+        if _PORT_CLASH in last_words.lower():
+            raise Disturbed(f"{self.name} found its port taken: {last_words}")
+        if not self._has_answered:
+            command = self.program.launch().command
+            raise WorldError(
+                f"{command[0]} could not be the {self.name} of "
+                f"{self.program.plan.system.description}: given `{' '.join(command[1:])}`, "
+                f"it ended with {ending}" + (f", saying: {last_words}" if last_words else "")
+            )
+        self._on_death(self.name, ending)
+
+    def last_words(self) -> str:
+        lines = [line.strip() for line in self._site.log(self.name).splitlines() if line.strip()]
+        return printable(" | ".join(lines[-_LAST_WORDS:]))
+
+    async def until_up(self) -> None:
+        """Outside any host, as is `catch_up`. It also returns if the node has died."""
+        await self._life.settled.wait()
+
+    async def catch_up(self) -> None:
+        """Return once it has dealt with all that was sent to it."""
+        with suppress(NotYet):
+            await self.program.ping()
+
+    def _end(self, life: _Life) -> None:
+        if life.loop.alive:
+            self._network.end_process(life.loop)
+            for port in self._ports:
+                self._network.close_door(port.public)
+            life.killed.set()
+            life.settled.set()
+
+    async def _live(self, life: _Life, last_life: asyncio.Task[object] | None) -> None:
+        for port in self._ports:
+            if life.loop.alive and port.public != port.private:
+                self._network.open_door(port.public)
+        if last_life is not None:
+            await last_life
+        if not life.loop.alive:
+            return
+        life.process = await self._site.launch(self.name, self.program.launch())
+        life.loop.adopt(life.process)
+        watching = self._network.scheduler.spawn(self._watch(life))
+        try:
+            while life.loop.alive:
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(_DEATH_POLL_S):
+                        await life.killed.wait()
+                if life is self._life:
+                    self.check_pulse()
+        finally:
+            watching.cancel()
+            self.program.close()
+        while life.process.ending() is None:  # until then it has its ports and files
+            await asyncio.sleep(_STARTING_POLL_S)
+
+    async def _watch(self, life: _Life) -> None:
+        while not life.settled.is_set():
+            try:
+                await self.program.ping()
+                await self.program.set_up()
+            except NotYet:
+                await asyncio.sleep(_STARTING_POLL_S)
+            else:
+                self._has_answered = True
+                life.settled.set()
+        while self._on_claim is not None:
+            with suppress(NotYet):
+                if claim := await self.program.leader():
+                    self._on_claim(claim)
+            await asyncio.sleep(_LEADER_POLL_S)
+
+    async def _dial(self, life: _Life, address: Address, protocol: asyncio.Protocol) -> None:
+        await life.settled.wait()
+        if not life.loop.alive:  # its next life must not get what was sent to this one
+            raise ConnectionRefusedError
+        await asyncio.get_running_loop().create_connection(lambda: protocol, *address)

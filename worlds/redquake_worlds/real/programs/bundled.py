@@ -1,0 +1,23 @@
+"""A bundled node, in a process of its own."""
+
+import sys
+
+import msgspec
+
+from redquake_worlds.real.programs.resp import RespProgram
+from redquake_worlds.real.site import Launch
+
+PLAN_FILE = "plan.json"
+
+_MAIN = "redquake_worlds.real.bundled_node"
+
+
+class Bundled(RespProgram):
+    python = sys.executable
+
+    def launch(self) -> Launch:
+        plan = msgspec.json.encode(self.plan).decode()
+        return Launch([self.python, "-m", _MAIN, PLAN_FILE], {PLAN_FILE: plan})
+
+    async def identify(self) -> str:
+        return ""

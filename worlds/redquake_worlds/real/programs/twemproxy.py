@@ -1,0 +1,50 @@
+"""twemproxy, whose program is called nutcracker."""
+
+import json
+
+from redquake_worlds.real.programs import Plan
+from redquake_worlds.real.programs.resp import RespProgram
+from redquake_worlds.real.site import Launch
+from redquake_worlds.systems import System
+from redquake_worlds.systems.sharded import PROXY
+
+DISTRIBUTIONS = {"modulo": "modula", "random": "random", "ring": "ketama"}
+
+
+def cannot_run(system: System) -> str | None:
+    placements = {node.settings["placement"] for node in system.nodes if node.program == PROXY}
+    if placements <= DISTRIBUTIONS.keys():
+        return None
+    return f"twemproxy cannot be {system.description}; leave out --proxy for the bundled one"
+
+
+class Twemproxy(RespProgram):
+    def __init__(self, executable: str, plan: Plan) -> None:
+        super().__init__(plan)
+        self._executable = executable
+
+    def launch(self) -> Launch:
+        plan = self.plan
+        settings = dict(plan.node.settings)
+        placement = settings.pop("placement")
+        names = [shard.name for shard in plan.system.first_shards]
+        pool = {
+            "listen": "{}:{}".format(*plan.port.private),
+            "redis": "true",
+            "hash": "murmur",  # its default puts keys that differ in their last byte together
+            "hash_tag": "{}",
+            "distribution": DISTRIBUTIONS[placement],
+            **settings,
+        }
+        lines = ["pool:", *(f"  {name}: {json.dumps(value)}" for name, value in pool.items())]
+        lines.append("  servers:")
+        lines += ("   - {}:{}:1 {}".format(*plan.ports[name][0].public, name) for name in names)
+        config = f"{'+'.join(names)}.yml"  # it is restarted with another, to reshard
+        stats_host, stats_port = plan.ports[plan.node.name][1].private
+        return Launch(
+            [self._executable, "-c", config, "-a", stats_host, "-s", str(stats_port)],
+            {config: "\n".join(lines) + "\n"},
+        )
+
+    async def identify(self) -> str:
+        return "twemproxy"

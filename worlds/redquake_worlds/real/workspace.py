@@ -1,0 +1,161 @@
+"""One play's folder and child processes. None of them outlives us, however we end."""
+
+import fcntl
+import os
+import shutil
+import signal
+import subprocess
+import tempfile
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack, suppress
+from functools import cached_property
+from pathlib import Path
+
+from redquake_worlds.world import WorldError
+
+LABEL = "redquake-play-"
+
+_LOCK = "in-use"
+_LOG_TAIL_BYTES = 8192
+
+# It hears each child's process group, and acts when its input closes, as it does if we are killed.
+_WARDEN = """
+trap '' HUP INT TERM
+while read -r group; do groups="$groups -$group"; done
+kill -9 $groups
+rm -rf "$FOLDER" || { sleep 1; rm -rf "$FOLDER"; }
+"""
+# A child reports by itself, so there is no moment at which it runs and the warden does not know.
+_REPORT_AND_RUN = 'echo $$ >&2 && exec "$@" 2>&1'
+
+
+class Child:
+    """A process group. It is reaped only at the end, so that its number is never another's."""
+
+    def __init__(self, process: subprocess.Popen[bytes]) -> None:
+        self.group = process.pid
+        self._process = process
+
+    def pause(self) -> None:
+        self._signal(signal.SIGSTOP)
+
+    def resume(self) -> None:
+        self._signal(signal.SIGCONT)
+
+    def kill(self) -> None:
+        self._signal(signal.SIGKILL)
+
+    def ending(self) -> str | None:
+        ended = os.waitid(os.P_PID, self.group, os.WEXITED | os.WNOHANG | os.WNOWAIT)
+        if ended is None:
+            return None
+        if ended.si_code == os.CLD_EXITED:
+            return f"exit status {ended.si_status}"
+        return f"signal {ended.si_status} ({signal.strsignal(ended.si_status)})"
+
+    def reap(self) -> None:
+        self.kill()
+        self._process.wait()
+
+    def _signal(self, number: int) -> None:
+        if self._process.returncode is None:
+            with suppress(ProcessLookupError):
+                os.killpg(self.group, number)
+
+
+class Workspace:
+    """Nothing is made until it is needed."""
+
+    def __init__(self) -> None:
+        self._on_close = ExitStack()
+
+    def home(self, host: str) -> Path:
+        home = self._folder / host
+        home.mkdir(exist_ok=True)
+        return home
+
+    def launch(
+        self,
+        host: str,
+        command: Sequence[str],
+        *,
+        env: Mapping[str, str] | None = None,
+        cwd: Path | None = None,
+        pass_fds: Sequence[int] = (),
+    ) -> Child:
+        """Run it in the host's home, unless told where. All that it prints goes to `log(host)`."""
+        with self._log_file(host).open("ab") as log:
+            child = Child(
+                subprocess.Popen(
+                    ["/bin/sh", "-c", _REPORT_AND_RUN, "sh", *command],
+                    cwd=cwd or self.home(host),
+                    env={**os.environ, **(env or {})},
+                    stdin=subprocess.DEVNULL,
+                    stdout=log,
+                    stderr=self._warden.stdin,
+                    pass_fds=pass_fds,
+                    start_new_session=True,
+                )
+            )
+        self._on_close.callback(child.reap)
+        return child
+
+    def log(self, host: str) -> str:
+        """Its last lines."""
+        with self._log_file(host).open("a+b") as log:
+            skipped = log.seek(max(0, log.tell() - _LOG_TAIL_BYTES))
+            text = log.read().decode(errors="replace")
+        return text.split("\n", 1)[-1] if skipped else text
+
+    def close(self) -> None:
+        self._on_close.close()
+
+    def _log_file(self, host: str) -> Path:
+        return self._folder / f"{host}.log"
+
+    @cached_property
+    def _folder(self) -> Path:
+        try:
+            folder = Path(tempfile.mkdtemp(prefix=LABEL))
+        except OSError as error:
+            raise WorldError(f"cannot make a folder for the nodes: {error}") from None
+        self._on_close.callback(shutil.rmtree, folder, ignore_errors=True)
+        # Locked before it has its name, or another run could take the folder for a leftover.
+        lock = self._on_close.enter_context((folder / "locking").open("w"))
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        Path(lock.name).rename(folder / _LOCK)
+        return folder
+
+    @cached_property
+    def _warden(self) -> subprocess.Popen[bytes]:
+        warden = subprocess.Popen(
+            ["/bin/sh", "-c", _WARDEN],
+            env={"PATH": os.defpath, "FOLDER": str(self._folder)},
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            start_new_session=True,
+        )
+        self._on_close.enter_context(warden)
+        self._on_close.callback(warden.kill)
+        return warden
+
+
+def clear_leftovers() -> None:
+    """What a run of this user left when even its warden was killed."""
+    for lock in Path(tempfile.gettempdir()).glob(f"{LABEL}*/{_LOCK}"):
+        folder = lock.parent
+        with suppress(OSError):  # it is in use, or gone
+            if folder.is_symlink() or folder.stat().st_uid != os.getuid():
+                continue
+            with lock.open() as held:
+                fcntl.flock(held, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                _kill_those_logging_in(folder.resolve())
+                shutil.rmtree(folder)
+
+
+def _kill_those_logging_in(folder: Path) -> None:
+    for process in Path("/proc").glob("[0-9]*"):
+        with suppress(OSError):
+            if (process / "fd" / "1").readlink().parent == folder:
+                os.kill(int(process.name), signal.SIGKILL)
