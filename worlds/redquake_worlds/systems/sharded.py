@@ -18,20 +18,22 @@ _PLACED_BY: dict[Placement, str] = {
     "ring": "consistent hashing",
     "slots": "slots that move with their keys",
 }
-_PATIENT = {"timeout": "400", "auto_eject_hosts": "false"}
-_EJECTING = {
-    "auto_eject_hosts": "true",
+_PROXY_SETTINGS = {
+    "timeout": "400",
+    "auto_eject_hosts": "false",
     "server_failure_limit": "1",
     "server_retry_timeout": "2000",
 }
 
 _MEMBER = {
+    "appendonly": "yes",
+    "appendfsync": "everysec",
     "cluster-node-timeout": "500",
     "cluster-allow-replica-migration": "no",  # or a primary that is emptied becomes a replica
     "cluster-replica-validity-factor": "0",  # or after a long outage no replica would stand
 }
 # Every write is synced, so that what these lose is lost by failover and not by a restart.
-_DURABLE_MEMBER = {**_MEMBER, "appendonly": "yes", "appendfsync": "always"}
+_DURABLE_MEMBER = {**_MEMBER, "appendfsync": "always"}
 
 
 def first_slots(system: System) -> dict[Shard, range]:
@@ -46,7 +48,7 @@ def proxy(
 ) -> System:
     """`settings` have twemproxy's names. Each shard is one server, which bears its name."""
     names = [f"shard-{number}" for number in range(1, shards + spares + 1)]
-    front = Node(PROXY, PROXY, {"placement": placement, **_PATIENT, **settings})
+    front = Node(PROXY, PROXY, {"placement": placement, **_PROXY_SETTINGS, **settings})
     ejects = front.settings["auto_eject_hosts"] == "true"
     return System(
         f"a proxy over {shards} shards, by {_PLACED_BY[placement]}"
@@ -88,7 +90,7 @@ PROXY_MODULO = proxy("modulo", spares=1)
 PROXY_RING = proxy("ring", spares=1)
 PROXY_SLOTS = proxy("slots", spares=1)
 PROXY_FIXED = proxy("slots")
-PROXY_EJECTING = proxy("ring", settings=_EJECTING)
+PROXY_EJECTING = proxy("ring", settings={"auto_eject_hosts": "true"})
 
 CLUSTER_OF_TWO = cluster(2)
 CLUSTER_OF_THREE = cluster(3, spares=1)

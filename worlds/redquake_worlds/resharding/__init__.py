@@ -1,0 +1,64 @@
+"""The operator: it forms a cluster, and reshards that or a proxy, by commands alone.
+
+So it is the same in every world. This file has what it is told, and what it tells.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal, get_args
+
+from redquake_core.steps import Change
+
+
+@dataclass(frozen=True)
+class Remit:
+    """What a scenario lets the operator do."""
+
+    keys: tuple[str, ...]  # all that the workload uses
+    changes: tuple[Change, ...] = get_args(Change)
+    slots_move_once: bool = False  # in a cluster
+
+
+class Setback(Exception):
+    """A node gave no answer, or not the one that the operator needs to go on."""
+
+
+@dataclass(frozen=True)
+class Began:
+    change: Change | Literal["repair"]
+    shard: str | None = None  # that is added or removed, or takes the slots
+
+
+@dataclass(frozen=True)
+class SlotStage:
+    """A cluster's slot has come one stage further, from one node to another."""
+
+    stage: Literal["importing", "migrating", "assigned", "stable"]
+    slot: int
+    source: str
+    target: str
+
+
+@dataclass(frozen=True)
+class KeyMoved:
+    """A key that had a value now belongs to another node."""
+
+    key: str
+    source: str
+    target: str
+    with_its_value: bool = True
+
+
+@dataclass(frozen=True)
+class SlotsClaimed:
+    count: int
+    target: str
+
+
+@dataclass(frozen=True)
+class Ended:
+    setback: str | None = None  # why the change is left half done
+
+
+Milestone = Began | SlotStage | KeyMoved | SlotsClaimed | Ended
+Tell = Callable[[Milestone], None]

@@ -1,0 +1,120 @@
+"""Reshards a cluster."""
+
+from redquake_core.steps import Reshard
+from redquake_worlds.resharding import Began, Setback
+from redquake_worlds.resharding.console import insist
+from redquake_worlds.resharding.forming import introduce, require_state_ok
+from redquake_worlds.resharding.moving import Mover
+from redquake_worlds.resharding.planning import (
+    Slots,
+    Transfer,
+    each_of,
+    evened_out,
+    following,
+    gathered,
+    run_from,
+    slots_in,
+    union,
+)
+from redquake_worlds.resharding.repairing import is_damaged, outbid_stale_beliefs, repair
+from redquake_worlds.resharding.resharder import Resharder
+from redquake_worlds.resharding.survey import Survey, survey
+from redquake_worlds.systems import Shard
+
+_CALM_LIMIT_S = 5.0
+
+
+class ClusterResharder(Resharder):
+    _pinned: Slots = 0  # those that may not move again
+
+    async def change(self, step: Reshard) -> None:
+        calm = await insist(self._mended, _CALM_LIMIT_S)
+        match step.change:
+            case "add-shard":
+                if spare := self._to_add(step.shard):
+                    with self._undertaking(Began(step.change, spare.name)):
+                        await self._add(spare, calm)
+            case "remove-shard":
+                leaver = self._to_remove(step.shard)
+                has_heirs = len(calm.primaries) > 1
+                if leaver and has_heirs and not calm.owned.get(leaver.name, 0) & self._pinned:
+                    with self._undertaking(Began(step.change, leaver.name)):
+                        await self._remove(leaver, calm)
+            case "move-slots":
+                await self._move_slots(step, calm)
+            case "rebalance":
+                if transfers := evened_out(calm.owned, list(calm.primaries), self._pinned):
+                    with self._undertaking(Began(step.change)):
+                        await self._carry_out(transfers, calm)
+
+    async def repair(self) -> None:
+        await self._mended()
+
+    async def _mended(self) -> Survey:
+        """Like redis-cli, it moves nothing until the nodes agree and no slot is open."""
+        found = await survey(self._console, self.serving)
+        mover = Mover(self._console, found, self._reached)
+        if is_damaged(found):
+            with self._undertaking(Began("repair")):
+                await repair(mover)
+            raise Setback("a slot is still open, or has no owner")
+        await outbid_stale_beliefs(mover)
+        found.require_agreement()
+        return found
+
+    async def _agreed(self) -> Survey:
+        found = await survey(self._console, self.serving)
+        found.require_agreement()
+        return found
+
+    async def _add(self, spare: Shard, calm: Survey) -> None:
+        await introduce(self._console, spare.nodes[0], calm.views)
+        self._enlist(spare)
+
+        async def joined() -> Survey:
+            await require_state_ok(self._console, spare.nodes)
+            return await self._agreed()
+
+        calm = await insist(joined, _CALM_LIMIT_S)
+        await self._carry_out(evened_out(calm.owned, list(calm.primaries), self._pinned), calm)
+
+    async def _remove(self, leaver: Shard, calm: Survey) -> None:
+        staying = [shard for shard in calm.primaries if shard != leaver.name]
+        await self._carry_out(evened_out(calm.owned, staying, self._pinned), calm)
+        calm = await insist(self._agreed, _CALM_LIMIT_S)
+        if calm.owned.get(leaver.name, 0):
+            raise Setback(f"{leaver.name} still has slots")
+        self.serving.remove(leaver)
+        leaving = [node for node in reversed(leaver.nodes) if node in calm.views]
+        forget = [("CLUSTER", "FORGET", calm.views[node].id) for node in leaving]
+        for node in calm.views:
+            if node not in leaving:
+                await self._console.pipeline(node, *forget)
+        for node in leaving:
+            await self._console.call(node, "CLUSTER", "RESET", "SOFT")
+
+    async def _move_slots(self, step: Reshard, calm: Survey) -> None:
+        runs = [run_from(key.encode(), step.width) for key in step.keys]
+        owner = next(shard for shard, slots in calm.owned.items() if slots >> runs[0].start & 1)
+        target = step.shard or following(owner, list(calm.primaries))
+        transfers = gathered(calm.owned, union(map(slots_in, runs)) & ~self._pinned, target)
+        if transfers and target in calm.primaries:
+            with self._undertaking(Began(step.change, target)):
+                await self._carry_out(transfers, calm)
+
+    async def _carry_out(self, transfers: list[Transfer], calm: Survey) -> None:
+        """Only slots that have keys, or may get some, need go through the stages of a move."""
+        mover = Mover(self._console, calm, self._reached)
+        for transfer in transfers:
+            if self._remit.slots_move_once:
+                self._pinned |= transfer.slots
+            source, target = calm.primaries[transfer.source], calm.primaries[transfer.target]
+            keys = [
+                *map(str.encode, self._remit.keys),
+                *await self._console.call(source, "KEYS", "*"),
+            ]
+            in_use = union(slots_in(run_from(key)) for key in keys)
+            for slot in each_of(transfer.slots & in_use):
+                await mover.move(slot, source, target)
+            if empty := transfer.slots & ~in_use:
+                await mover.claim(empty, target)

@@ -1,0 +1,97 @@
+"""Reshards a proxy: the bundled one by its PROXY commands, and twemproxy by a restart."""
+
+from collections import deque
+
+from redquake_core.steps import Reshard
+from redquake_worlds.resharding import Began, KeyMoved, Remit, Tell
+from redquake_worlds.resharding.console import Console, Words
+from redquake_worlds.resharding.planning import following, run_from
+from redquake_worlds.resharding.resharder import Resharder
+from redquake_worlds.systems import System
+from redquake_worlds.systems.sharded import PROXY
+from redquake_worlds.world import RestartProxy
+
+_MOVE_LIMIT_S = 30.0
+
+
+class RestartingResharder(Resharder):
+    """The proxy has a list of servers and no more, so there are no slots to move."""
+
+    def __init__(
+        self, system: System, console: Console, remit: Remit, tell: Tell, restart: RestartProxy
+    ) -> None:
+        super().__init__(system, console, remit, tell)
+        self._restart = restart
+
+    async def change(self, step: Reshard) -> None:
+        if step.change == "add-shard" and (shard := self._to_add(step.shard)):
+            self._enlist(shard)
+        elif step.change == "remove-shard" and (shard := self._to_remove(step.shard)):
+            self.serving.remove(shard)
+        else:
+            return
+        with self._undertaking(Began(step.change, shard.name)):
+            await self._restart(self._names)
+
+    async def repair(self) -> None:
+        """A restart is never left half done."""
+
+
+class ProxyResharder(Resharder):
+    def __init__(self, system: System, console: Console, remit: Remit, tell: Tell) -> None:
+        super().__init__(system, console, remit, tell)
+        front = next(node for node in system.nodes if node.program == PROXY)
+        self._has_slots = front.settings["placement"] == "slots"
+        self._unfinished: deque[Words] = deque()
+
+    async def change(self, step: Reshard) -> None:
+        await self.repair()
+        if step.change == "add-shard" and (shard := self._to_add(step.shard)):
+            self._enlist(shard)
+            add = ("ADD", shard.name, *self._console.addresses[shard.nodes[0]])
+            await self._order(
+                Began(step.change, shard.name), add, *[("REBALANCE",)] * self._has_slots
+            )
+        elif step.change == "remove-shard" and (shard := self._to_remove(step.shard)):
+            self.serving.remove(shard)
+            await self._order(Began(step.change, shard.name), ("REMOVE", shard.name))
+        elif step.change == "rebalance" and self._has_slots:
+            await self._order(Began(step.change), ("REBALANCE",))
+        elif step.change == "move-slots" and self._has_slots:
+            owner = await self._console.call(PROXY, "PROXY", "LOCATE", step.keys[0])
+            target = step.shard or following(owner.decode(), self._names)
+            runs = [run_from(key.encode(), step.width) for key in step.keys]
+            if target in self._names:
+                moves = [("MOVE", run[0], run[-1], target) for run in runs]
+                await self._order(Began(step.change, target), *moves)
+
+    async def repair(self) -> None:
+        if not self._unfinished:
+            return
+        listed = {name.decode() for name, *_ in await self._console.call(PROXY, "PROXY", "SHARDS")}
+        match self._unfinished[0]:  # it may be that only the reply was lost
+            case ["ADD", name, *_] if name in listed:
+                self._unfinished.popleft()
+            case ["REMOVE", name] if name not in listed:
+                self._unfinished.popleft()
+        await self._order(Began("repair"))
+
+    async def _order(self, change: Began, *commands: Words) -> None:
+        self._unfinished += commands
+        with self._undertaking(change):
+            keys = self._remit.keys
+            exist = await self._console.pipeline(PROXY, *(("EXISTS", key) for key in keys))
+            keys = tuple(key for key, exists in zip(keys, exist, strict=True) if exists)
+            before = await self._locate(keys)
+            while self._unfinished:
+                await self._console.call(
+                    PROXY, "PROXY", *self._unfinished[0], limit_s=_MOVE_LIMIT_S
+                )
+                self._unfinished.popleft()
+            for key, source, target in zip(keys, before, await self._locate(keys), strict=True):
+                if source != target:
+                    self._tell(KeyMoved(key, source, target, with_its_value=self._has_slots))
+
+    async def _locate(self, keys: tuple[str, ...]) -> list[str]:
+        shards = await self._console.pipeline(PROXY, *(("PROXY", "LOCATE", key) for key in keys))
+        return [shard.decode() for shard in shards]

@@ -1,0 +1,97 @@
+"""What the nodes of a cluster believe, as CLUSTER NODES tells."""
+
+import asyncio
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from redquake_worlds.resharding import Setback
+from redquake_worlds.resharding.console import Console
+from redquake_worlds.resharding.planning import Slots, slots_in, union
+from redquake_worlds.systems import Shard
+
+_ANSWER_LIMIT_S = 1.0
+_OPEN = re.compile(r"\[(\d+)-([<>])-")
+
+
+@dataclass(frozen=True)
+class View:
+    """One node's."""
+
+    id: str
+    bus_port: int
+    is_primary: bool
+    known: frozenset[str]  # the ids of all nodes, its own too
+    replicas: int  # how many of those are
+    owners: Mapping[str, tuple[int, Slots]]  # the epoch and the slots of each that has any
+    importing: frozenset[int]
+    migrating: frozenset[int]
+
+    @property
+    def slots(self) -> Slots:
+        return self.owners[self.id][1] if self.id in self.owners else 0
+
+    @property
+    def assigned(self) -> Slots:
+        return union(slots for _, slots in self.owners.values())
+
+
+async def view_of(console: Console, node: str) -> View:
+    text: str = (await console.call(node, "CLUSTER", "NODES", limit_s=_ANSWER_LIMIT_S)).decode()
+    lines = [line.split() for line in text.splitlines()]
+    own_id, address, flags, *_ = next(line for line in lines if "myself" in line[2])
+    open_slots = _OPEN.findall(text)
+    return View(
+        id=own_id,
+        bus_port=int(address.partition("@")[2].partition(",")[0]),
+        is_primary="master" in flags,
+        known=frozenset(line[0] for line in lines if "handshake" not in line[2]),
+        replicas=sum("slave" in line[2] for line in lines),
+        owners={line[0]: (int(line[6]), slots) for line in lines if (slots := _owned(line[8:]))},
+        importing=frozenset(int(slot) for slot, arrow in open_slots if arrow == "<"),
+        migrating=frozenset(int(slot) for slot, arrow in open_slots if arrow == ">"),
+    )
+
+
+def _owned(fields: Sequence[str]) -> Slots:
+    runs = (field.split("-") for field in fields if not field.startswith("["))
+    return union(slots_in(range(int(run[0]), int(run[-1]) + 1)) for run in runs)
+
+
+@dataclass(frozen=True)
+class Survey:
+    views: Mapping[str, View]  # of the nodes that answered
+    primaries: Mapping[str, str]  # by shard; one that lost its last slot may have become a replica
+
+    @property
+    def owned(self) -> dict[str, Slots]:
+        """What each shard's primary claims for itself."""
+        return {shard: self.views[node].slots for shard, node in self.primaries.items()}
+
+    def require_agreement(self) -> None:
+        ids = {view.id for view in self.views.values()}
+        first = next(iter(self.views.values()))
+        if any(view.owners != first.owners or ids - view.known for view in self.views.values()):
+            raise Setback("the nodes do not agree")
+
+
+async def survey(console: Console, shards: Sequence[Shard]) -> Survey:
+    """A replica may be out of reach, but no primary."""
+
+    async def answer_of(node: str) -> View | None:
+        try:
+            return await view_of(console, node)
+        except Setback:
+            return None
+
+    nodes = [node for shard in shards for node in shard.nodes]
+    answers = zip(nodes, await asyncio.gather(*map(answer_of, nodes)), strict=True)
+    views = {node: view for node, view in answers if view is not None}
+    primaries = {}
+    for shard in shards:
+        found = [node for node in shard.nodes if node in views and views[node].is_primary]
+        if len(found) == 1:
+            primaries[shard.name] = found[0]
+        elif found or not views.keys() >= set(shard.nodes):
+            raise Setback(f"{shard.name} has {len(found)} primaries that answer")
+    return Survey(views, primaries)
