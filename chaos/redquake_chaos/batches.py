@@ -21,6 +21,7 @@ class Tally:
     succeeded: Counter[str] = field(default_factory=Counter)
     faults: Counter[str] = field(default_factory=Counter)
     elections: int = 0
+    keys_moved: int = 0  # under load
     unknown_because: str | None = None
 
     def count(self, recording: Recording, judgement: Judgement) -> None:
@@ -28,8 +29,9 @@ class Tally:
         self.stories_judged += judgement.verdict != "unknown"
         self.operations += sum(event.type == "invoke" for event in recording.history)
         self.succeeded.update(event.f for event in recording.history if event.type == "ok")
-        self.faults.update(strike.fault.kind for strike in recording.began)
+        self.faults.update(recording.faults)
         self.elections += len(recording.later_elections)
+        self.keys_moved += recording.keys_moved_under_load
         self.unknown_because = self.unknown_because or judgement.reason
 
     def add(self, other: "Tally") -> None:
@@ -39,6 +41,7 @@ class Tally:
         self.succeeded += other.succeeded
         self.faults += other.faults
         self.elections += other.elections
+        self.keys_moved += other.keys_moved
         self.unknown_because = self.unknown_because or other.unknown_because
 
 

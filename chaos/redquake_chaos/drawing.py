@@ -30,6 +30,7 @@ from redquake_core.steps import (
     Partition,
     Pause,
     PowerLoss,
+    Reshard,
     Step,
 )
 
@@ -93,7 +94,7 @@ def _plots(
     lease_ms, timeout_ms = pick(_LEASES_AND_TIMEOUTS_MS)
     settings = Settings(lease_ms=lease_ms, timeout_ms=timeout_ms, nodes=pick(list(casts)))
     cast = casts[settings.nodes]
-    choose = FaultChooser(pick, cast, stage.scenario.longest_fault_ms)
+    choose = FaultChooser(pick, cast, stage.scenario)
     # Each story has its own mix of faults, since one kind can hide what another would show.
     faults = [fault for fault in stage.faults if pick((True, True, False))] or stage.faults
     gaps_ms = pick((_GAPS_MS, _BRISK_GAPS_MS))
@@ -118,6 +119,8 @@ def _plots(
         steps.append(replace(step(), gap_ms=pick(gaps_ms)))
         if under_load and isinstance(last := steps[-1], Delay | DropReply):
             steps += _recurring(last, pick(_RECURRENCES))
+        if isinstance(last := steps[-1], Reshard) and pick((False, True)):
+            steps.append(_load_on_each_stage(last))
         election_is_due = election_is_due or _may_unseat(steps[-1], cast)
     if under_load:
         count = pick(_LOAD_COUNTS)
@@ -130,6 +133,11 @@ def _recurring(fault: Delay | DropReply, times: int) -> list[Step]:
     """One command in many is the one that matters, so a bad link may strike again and again."""
     skips = (fault.cue.skip + _COMMANDS_BETWEEN_RECURRENCES * n for n in range(1, times + 1))
     return [replace(fault, gap_ms=0, cue=replace(fault.cue, skip=skip)) for skip in skips]
+
+
+def _load_on_each_stage(reshard: Reshard) -> Burst:
+    """A move is soon over, so load that is to meet it must be dense."""
+    return Burst(seed=0, count=_BURST_COUNTS[1], spacing_ms=1 + reshard.stage_ms // 5)
 
 
 def _may_unseat(step: Step, cast: Cast) -> bool:

@@ -5,10 +5,9 @@ from dataclasses import dataclass, field
 
 from redquake_chaos.client import Connection, Traffic
 from redquake_chaos.discovery import PrimaryConnection
-from redquake_chaos.routing import ClusterConnection
+from redquake_chaos.routing import front_door
 from redquake_core.chaos import Settings
 from redquake_worlds.systems import System
-from redquake_worlds.systems.sharded import CLUSTER, PROXY
 from redquake_worlds.world import Address, ClientHost
 
 
@@ -34,11 +33,8 @@ class Env:
 
     def primary(self) -> Connection:
         """To whatever takes writes. Each client begins by asking a different sentinel."""
-        if proxies := self.system.running(PROXY):
-            return self.connection(proxies[0])
-        if self.system.running(CLUSTER):
-            timeout_ms = self.settings.timeout_ms
-            return ClusterConnection(self.system, self.addresses, timeout_ms, self.traffic)
+        if self.system.shards:
+            return front_door(self.system, self.addresses, self.settings.timeout_ms, self.traffic)
         sentinels = [self.addresses[name] for name in self.system.running("sentinel")]
         if not sentinels:
             return self.connection(self.system.running("server")[0])

@@ -4,6 +4,9 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol, TypeVar
 
+from msgspec.structs import replace
+
+from redquake_chaos.scenario import Scenario
 from redquake_core.steps import (
     DISK_SYNC,
     EVERY_NODE,
@@ -18,6 +21,7 @@ from redquake_core.steps import (
     Pause,
     PowerLoss,
     Reset,
+    Reshard,
 )
 from redquake_worlds.systems import System
 
@@ -28,6 +32,8 @@ _DURATIONS_MS = (10, 100, 700, 1500, 2100, 2500, 3000, 4000, 6000)
 _DELAYS_MS = (*_DURATIONS_MS, 600, 800, 1000)  # these come just after a client has given up
 _DOWNTIMES_MS = (10, 10, 100, 100, 700, 1500, 3000)
 _JUMPS_MS = (2100, 1000, 5000, 60_000, 100, -100, -1000, -2100)
+_STAGES_MS = (0, 0, 5, 30, 100, 100, 300)
+_WIDTHS = (1, 1, 1, 2000)
 _CUE_SHAPES = [(before, skip) for skip in (0, 0, 0, 1, 2) for before in (True, False)]
 
 _Aim = dict[str, Any]  # a fault's `host`, `also` and `cue`
@@ -49,10 +55,10 @@ class _Pick(Protocol):
 class FaultChooser:
     pick: _Pick
     cast: Cast
-    longest_ms: int
+    scenario: Scenario
 
     def duration_ms(self, menu: Sequence[int] = _DURATIONS_MS) -> int:
-        return min(self.pick(menu), self.longest_ms)
+        return min(self.pick(menu), self.scenario.longest_fault_ms)
 
     def node(self) -> str:
         """Whoever holds an office draws half of the fire."""
@@ -92,6 +98,8 @@ class FaultChooser:
 
     def at_connection(self) -> _Aim:
         """A client's, to any node or to one; those of some nodes; or one between two nodes."""
+        if self.scenario.client_links_only:
+            return _aim([self.pick(self.cast.clients)], self.cue())
         between_nodes = self.pick((False, True))
         if between_nodes and self.cast.node_commands:
             command = self.pick(list(self.cast.node_commands))
@@ -101,6 +109,10 @@ class FaultChooser:
         if self.pick(self._sides()):
             return _aim([client], self.cue())
         return _aim(self.nodes(), self.cue(peer=self.pick((None, client))))
+
+    def at_host_or_connection(self) -> _Aim:
+        at_host = self.at_client if self.scenario.client_links_only else self.at_host
+        return self.pick((at_host, self.at_connection))()
 
     def sides_of_cut(self) -> _Aim:
         roles = self.cast.system.roles
@@ -123,6 +135,20 @@ class FaultChooser:
         clients = [client for client in self.cast.clients if self.pick((False, True))]
         return _aim(side + clients) | {"peers": self.pick(((), (EVERY_NODE,)))}
 
+    def reshard(self) -> Reshard:
+        """A shard is added only once, so most changes are moves of slots."""
+        remit, shards = self.scenario.remit, self.cast.system.shards
+        assert remit is not None
+        changes = [*remit.changes, *(each for each in remit.changes * 2 if each == "move-slots")]
+        step = Reshard(change=self.pick(changes), stage_ms=self.pick(_STAGES_MS))
+        if step.change == "remove-shard":
+            return replace(step, shard=self.pick([None, *(shard.name for shard in shards)]))
+        if step.change == "move-slots":
+            keys = {self.pick(remit.keys) for _ in range(self.pick((1, 1, 2, 3)))}
+            shard = self.pick([*[None] * 2 * len(shards), *(shard.name for shard in shards)])
+            return replace(step, shard=shard, keys=tuple(sorted(keys)), width=self.pick(_WIDTHS))
+        return step
+
     def _sides(self) -> tuple[bool, ...]:
         """How often a fault is for a client (True), against how often for nodes."""
         return (True, True, True, False) if len(self.cast.system.nodes) == 1 else (True, False)
@@ -132,7 +158,8 @@ def _aim(hosts: Sequence[str], cue: Cue | None = None) -> _Aim:
     return {"host": hosts[0], "also": tuple(hosts[1:]), "cue": cue}
 
 
-FAULTS: dict[str, Callable[[FaultChooser], Fault]] = {
+FAULTS: dict[str, Callable[[FaultChooser], Fault | Reshard]] = {
+    "reshard": FaultChooser.reshard,
     "pause": lambda choose: Pause(**choose.at_host(), duration_ms=choose.duration_ms()),
     "client-crash": lambda choose: ClientCrash(**choose.at_client()),
     "crash": lambda choose: Crash(
@@ -147,7 +174,7 @@ FAULTS: dict[str, Callable[[FaultChooser], Fault]] = {
         duration_ms=choose.duration_ms(),
         direction=choose.pick(("both", "both", "outbound", "inbound")),
     ),
-    "reset": lambda choose: Reset(**choose.pick((choose.at_host, choose.at_connection))()),
+    "reset": lambda choose: Reset(**choose.at_host_or_connection()),
     "delay": lambda choose: Delay(
         **choose.at_connection(),
         duration_ms=choose.duration_ms(_DELAYS_MS),

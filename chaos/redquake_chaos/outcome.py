@@ -3,6 +3,7 @@
 from msgspec.structs import replace
 
 from redquake_chaos.batches import Tally
+from redquake_chaos.census import census
 from redquake_chaos.evidence import evidence_of
 from redquake_chaos.explaining import explain
 from redquake_chaos.player import Stage
@@ -32,7 +33,7 @@ def finding_from(
         history=attach(files, "histories", f"{name}.jsonl", encode_history(recording.history)),
         timeline=timeline,
         witness=replace(found, more_operations=[], around=[]),
-        evidence=evidence_of(stage, recording),
+        evidence=replace(evidence_of(stage, recording), resharding=census(stage, story.steps)),
     )
 
 
@@ -56,6 +57,7 @@ def new_result(
         why_it_breaks=weakness.why if weakness else None,
         faults={fault: tally.faults[fault] for fault in (*stage.faults, *sorted(tally.faults))},
         elections=tally.elections if scenario.system.offices else None,
+        keys_moved=tally.keys_moved if "reshard" in stage.faults else None,
         faults_left_out=[fault for fault in scenario.faults if fault not in stage.faults],
         findings=sorted(findings, key=lambda finding: finding.timing_dependent),
     )

@@ -10,13 +10,14 @@ from msgspec.structs import replace
 from redquake_chaos.env import Env
 from redquake_chaos.recorder import Recorder, Recording
 from redquake_chaos.scenario import Scenario
-from redquake_chaos.schedule import schedule
+from redquake_chaos.schedule import Opened, schedule
 from redquake_chaos.survival import check_survival
 from redquake_chaos.worker import Worker
 from redquake_checkers.judgement import Judgement
 from redquake_core.chaos import ChaosStory, is_of_kind
 from redquake_core.history import HEALED, NEMESIS, NO_PROGRESS, NS_PER_MS
-from redquake_core.steps import Await, Fault, Operation, client_name
+from redquake_core.steps import Await, Operation, Reshard, client_name
+from redquake_worlds.resharding.operator import Operator
 from redquake_worlds.world import Address, WorldKind
 
 PROGRESS_LIMIT_MS = 30_000
@@ -69,6 +70,7 @@ class _Play:
         self._system = stage.scenario.systems[story.settings.nodes]
         self._workload = stage.scenario.workload
         self._workers: dict[str, Worker] = {}
+        self._operator: Operator | None = None
         self._all_idle: asyncio.Future[None] | None = None
         self._elected = asyncio.Event()
         self._recorder = Recorder(
@@ -87,14 +89,24 @@ class _Play:
         clients = self._story.settings.clients
         addresses = await self._world.start(self._system)
         workers = [self._add_worker(client, addresses) for client in range(clients)]
+        if remit := self._stage.scenario.remit:
+            tell = self._recorder.milestone
+            self._operator = Operator(self._world, self._system, addresses, remit, tell)
         await self._take_steps(workers)
         for worker in workers:
             worker.retire()
         await self._until_idle()
         if self._stage.to_the_end:
-            await self._world.heal()
-            self._recorder.record(NEMESIS, "info", HEALED, None)
+            await self._heal()
             await self._read_final_state(self._add_worker(clients, addresses))
+
+    async def _heal(self) -> None:
+        if self._operator:
+            await self._operator.finish()
+        await self._world.heal()
+        self._recorder.record(NEMESIS, "info", HEALED, None)
+        if self._operator and (setback := await self._operator.repair()):
+            self._recorder.record(NEMESIS, "info", NO_PROGRESS, None, setback)
 
     async def _take_steps(self, workers: Sequence[Worker]) -> None:
         steps = deque(schedule(self._story.steps, len(workers), self._workload.operations))
@@ -109,7 +121,7 @@ class _Play:
 
     def _take_until_await(
         self,
-        steps: deque[tuple[int, Operation | Await | Fault]],
+        steps: deque[tuple[int, Opened]],
         from_ms: int,
         workers: Sequence[Worker],
     ) -> asyncio.Future[tuple[int, Await] | None]:
@@ -127,6 +139,9 @@ class _Play:
                 elif isinstance(step, Await):
                     stopped.set_result((at_ms, step))
                     return
+                elif isinstance(step, Reshard):
+                    assert self._operator is not None
+                    self._operator.submit(step)
                 else:
                     world.inject(step)
             if steps:

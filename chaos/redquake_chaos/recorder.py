@@ -1,10 +1,11 @@
 """Writes down what happens in one play of a story."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 
 from redquake_core.history import ELECTED, NEMESIS, NODE_DIED, Event, EventType
-from redquake_core.steps import ClientCrash
+from redquake_core.steps import OPERATOR, ClientCrash
+from redquake_worlds.resharding import Began, Ended, KeyMoved, Milestone
 from redquake_worlds.systems import System
 from redquake_worlds.world import Strike
 
@@ -18,12 +19,35 @@ class Recording:
     began: dict[Strike, Event] = field(default_factory=dict)
     ended: dict[Strike, Event] = field(default_factory=dict)
     elections: list[Event] = field(default_factory=list)  # first, who led at the start
+    milestones: list[tuple[Event, Milestone]] = field(default_factory=list)  # the operator's
     # Each has the index of the next event, the sender, the receiver and the name.
     commands: list[tuple[int, str, str, str]] = field(default_factory=list)
 
     @property
     def later_elections(self) -> list[Event]:
         return self.elections[len(self.system.offices) :]
+
+    @property
+    def faults(self) -> list[str]:
+        """The kind of each that struck."""
+        changes = [each.change for _, each in self.milestones if isinstance(each, Began)]
+        reshards = ["reshard" for change in changes if change != "repair"]
+        return [*(strike.fault.kind for strike in self.began), *reshards]
+
+    @property
+    def keys_moved_under_load(self) -> int:
+        """In those changes during which some operation succeeded."""
+        total = moved = began = 0
+        for event, milestone in self.milestones:
+            if isinstance(milestone, Began):
+                moved, began = 0, event.index
+            elif isinstance(milestone, KeyMoved):
+                moved += 1
+            elif isinstance(milestone, Ended):
+                total += moved * any(
+                    each.type == "ok" for each in self.history[began : event.index]
+                )
+        return total
 
 
 class Recorder:
@@ -68,6 +92,12 @@ class Recorder:
 
     def node_died(self, node: str, cause: str) -> None:
         self.record(NEMESIS, "info", NODE_DIED, {"host": node}, cause)
+
+    def milestone(self, milestone: Milestone) -> None:
+        phase = {Began: "start", Ended: "end"}.get(type(milestone), "stage")
+        value = {"phase": phase, "hosts": (OPERATOR,), **asdict(milestone)}
+        event = self.record(NEMESIS, "info", "reshard", value)
+        self.recording.milestones.append((event, milestone))
 
     def _record_fault(self, strike: Strike, phase: str) -> Event:
         value: dict[str, object] = {"phase": phase, "hosts": strike.fault.hosts}

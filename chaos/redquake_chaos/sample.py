@@ -15,8 +15,7 @@ Effort = tuple[int, int]
 
 def effort_of(recording: Recording) -> Effort:
     """The kinds of fault that struck, and then the operations that succeeded."""
-    kinds = {strike.fault.kind for strike in recording.began}
-    return len(kinds), sum(event.type == "ok" for event in recording.history)
+    return len(set(recording.faults)), sum(event.type == "ok" for event in recording.history)
 
 
 @dataclass(frozen=True)

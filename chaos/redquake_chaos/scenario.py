@@ -7,6 +7,7 @@ from redquake_chaos.workloads import Workload
 from redquake_checkers.judgement import Judgement
 from redquake_core.history import Event
 from redquake_core.steps import MAX_DURATION_MS
+from redquake_worlds.resharding import Remit
 from redquake_worlds.systems import System
 
 
@@ -36,6 +37,8 @@ class Scenario:
     breaks: Weakness | None = None
     other_sizes: tuple[System, ...] = ()  # of the system; each story draws one
     longest_fault_ms: int = MAX_DURATION_MS  # for a claim that is made of short faults only
+    client_links_only: bool = False  # no delay, lost reply or reset strikes between two nodes
+    remit: Remit | None = None  # of the operator, which a `reshard` fault needs
 
     @property
     def systems(self) -> dict[int | None, System]:

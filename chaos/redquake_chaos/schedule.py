@@ -7,8 +7,9 @@ from random import Random
 
 from msgspec.structs import replace
 
-from redquake_core.steps import Await, Burst, Fault, Operation, Step
+from redquake_core.steps import Await, Burst, Fault, Operation, Reshard, Step
 
+Opened = Operation | Await | Fault | Reshard
 Timed = tuple[int, Step]  # milliseconds since the story began; the step's own gap is ignored
 
 
@@ -39,9 +40,9 @@ def open_burst(
 
 def schedule(
     steps: Sequence[Step], clients: int, operations: Sequence[str]
-) -> list[tuple[int, Operation | Await | Fault]]:
+) -> list[tuple[int, Opened]]:
     """A burst runs on alongside the steps that follow it."""
-    opened: list[tuple[int, Operation | Await | Fault]] = []
+    opened: list[tuple[int, Opened]] = []
     for at_ms, step in timed(steps):
         if isinstance(step, Burst):
             opened += open_burst(at_ms, step, clients, operations)

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from redquake_chaos.batches import Batch, Tally, batch_stories, run_batch
+from redquake_chaos.census import census_of_growth
 from redquake_chaos.crew import Crew
 from redquake_chaos.errors import WorkersLost
 from redquake_chaos.outcome import finding_from, new_result
@@ -55,6 +56,8 @@ def search(
     result = new_result(stage, hunt.tally, findings, None if findings else hunt.doubt())
     if hunt.sample and not findings:
         hunt.sample.add_to(result, files)
+    if not crew.interrupted:
+        result.evidence.resharding = census_of_growth(stage)
     result.seed = seed
     result.error = error
     result.interrupted = crew.interrupted
@@ -141,6 +144,8 @@ class _Hunt:
             return "no fault struck"
         if self._stage.faults and self._stage.scenario.system.offices and not tally.elections:
             return "no election took place"
+        if "reshard" in self._stage.faults and not tally.keys_moved:
+            return "no key moved to another shard while clients were at work"
         return None
 
     def _take(self, batch: Batch) -> None:

@@ -17,6 +17,7 @@ from redquake_core.steps import (
     LastingFault,
     Operation,
     Partition,
+    Reshard,
     Step,
     client_name,
     with_hosts_renamed,
@@ -31,6 +32,9 @@ def simpler_steps(timed_step: Timed) -> Iterator[Sequence[Timed]]:
     if isinstance(step, Fault):
         for fault in _simpler_faults(step):
             yield [(at_ms, fault)]
+    elif isinstance(step, Reshard):
+        for reshard in _simpler_reshards(step):
+            yield [(at_ms, reshard)]
 
 
 def plainer_stories(steps: list[Timed]) -> Iterator[list[Timed]]:
@@ -72,8 +76,21 @@ def _simpler_faults(fault: Fault) -> Iterator[Fault]:
                 yield replace(fault, duration_ms=duration_ms)
 
 
-def _with_one_fewer(hosts: tuple[str, ...]) -> Iterable[tuple[str, ...]]:
-    return combinations(hosts, len(hosts) - 1) if len(hosts) > 1 else ()
+def _simpler_reshards(step: Reshard) -> Iterator[Reshard]:
+    if step.change == "remove-shard":
+        yield replace(step, change="add-shard", shard=None)
+    if step.shard is not None:
+        yield replace(step, shard=None)
+    if step.width > 1:
+        yield replace(step, width=1)
+    yield from (replace(step, keys=keys) for keys in _with_one_fewer(step.keys))
+    for stage_ms in _ROUND_TIMES_MS:
+        if stage_ms < step.stage_ms:
+            yield replace(step, stage_ms=stage_ms)
+
+
+def _with_one_fewer(names: tuple[str, ...]) -> Iterable[tuple[str, ...]]:
+    return combinations(names, len(names) - 1) if len(names) > 1 else ()
 
 
 def _plainness(steps: list[Timed]) -> tuple[object, ...]:

@@ -13,8 +13,15 @@ def check_survival(history: Sequence[Event]) -> Iterator[CheckFinding]:
         who = spoken_host(death.value["host"]).capitalize()
         sentence = f"{who} died by itself at {spoken_time(death.time)}, of {death.error}"
         yield _finding(death, sentence.rstrip(".") + ".")
+    elif (stuck := first.get(NO_PROGRESS)) and stuck.error:
+        yield _finding(
+            stuck,
+            f"No fault was left after {spoken_time(first[HEALED].time)}, yet the operator could "
+            f"not repair what was left half done by {spoken_time(stuck.time)}.",
+            f"Its last try ended with: {stuck.error}.",
+        )
     # If nothing ever worked, it is no fault's doing, and the story has tested nothing.
-    elif (stuck := first.get(NO_PROGRESS)) and any(event.type == "ok" for event in history):
+    elif stuck and any(event.type == "ok" for event in history):
         last_try = next(each for each in reversed(history) if each.process != NEMESIS)
         yield _finding(
             stuck,

@@ -12,6 +12,7 @@ from redquake_chaos.explaining import mentioned_in
 from redquake_chaos.fault_wording import FaultWords
 from redquake_chaos.phrases import Sent, spoken_commands, spoken_host
 from redquake_chaos.recorder import Recording
+from redquake_chaos.reshard_wording import milestone_words
 from redquake_chaos.worker import CRASHED
 from redquake_chaos.workloads import Workload
 from redquake_core.chaos import EVERY_LANE, Moment, MomentKind, Span, SpanKind, Timeline
@@ -25,7 +26,8 @@ from redquake_core.history import (
     Event,
     spoken_time,
 )
-from redquake_core.steps import Delay, DropReply, LastingFault
+from redquake_core.steps import OPERATOR, Delay, DropReply, LastingFault
+from redquake_worlds.resharding import Began, Ended
 from redquake_worlds.systems import Office
 
 MAX_MOMENTS = 60
@@ -49,6 +51,7 @@ def tell(recording: Recording, workload: Workload, finding: CheckFinding | None)
     """The telling ends when the last operation of the finding does."""
     teller = _Teller(recording, workload)
     teller.tell_faults()
+    teller.tell_resharding()
     teller.tell_elections()
     teller.tell_tenures()
     end = teller.tell_operations(finding)
@@ -139,6 +142,18 @@ class _Teller:
             elif event.f == NO_PROGRESS:
                 stuck = "there is still no answer"
                 self._say(_place(event), EVERY_LANE, "culprit", "no progress", stuck)
+
+    def tell_resharding(self) -> None:
+        milestones = self._recording.milestones
+        ends = (_place(event) for event, milestone in milestones if isinstance(milestone, Ended))
+        for event, milestone in milestones:
+            lane, label, words = milestone_words(milestone, self._recording.system)
+            begins = isinstance(milestone, Began)
+            self._say(_place(event), lane, "fault" if begins else "note", label, words)
+            if begins:
+                self.stretches.append(
+                    _Stretch(OPERATOR, "fault", _place(event), next(ends, _NEVER))
+                )
 
     def tell_elections(self) -> None:
         for office in self._recording.system.offices:

@@ -10,17 +10,21 @@ from redquake_core.steps import (
     EVERY_NODE,
     MAX_OPERATIONS,
     MAX_STORY_MS,
+    OPERATOR,
     Await,
     Burst,
     ClientCrash,
+    ConnectionFault,
     Fault,
     LastingFault,
     NodeFault,
     Operation,
     Partition,
+    Reshard,
     Step,
     client_name,
 )
+from redquake_worlds.resharding import Remit
 
 
 def validate(story: ChaosStory, stage: Stage) -> None:
@@ -37,6 +41,8 @@ def validate(story: ChaosStory, stage: Stage) -> None:
         if isinstance(step, LastingFault) and step.duration_ms > scenario.longest_fault_ms:
             limit = f"faults of at most {scenario.longest_fault_ms} ms"
             raise UsageError(f"step {number}: {scenario.name} makes its claim only for {limit}")
+        if isinstance(step, Reshard) and (step.change == "move-slots") != bool(step.keys):
+            raise UsageError(f"step {number}: move-slots needs keys, and no other change takes any")
         if isinstance(step, Await):
             awaited_ms += step.limit_ms
         at_ms += awaited_ms
@@ -60,14 +66,23 @@ def _names_in(
         yield "operation", step.do, stage.scenario.workload.operations
     elif isinstance(step, Await):
         yield "event", step.event, ["election"] if system.offices else []
+    elif isinstance(step, Reshard):
+        remit = stage.scenario.remit or Remit(keys=(), changes=())
+        yield f"fault for the {stage.world.name} world", step.kind, sorted(stage.world.faults)
+        yield "change", step.change, remit.changes
+        yield from (("key", key, remit.keys) for key in step.keys)
+        if step.shard is not None:
+            yield "shard", step.shard, [shard.name for shard in system.shards]
     elif isinstance(step, Fault):
         client_hosts = [client_name(client) for client in clients]
         nodes = list(dict.fromkeys([*system.roles, *system.names]))
-        hosts = [*client_hosts, *nodes]
+        hosts = [*client_hosts, *nodes, *([OPERATOR] if stage.scenario.remit else [])]
         yield f"fault for the {stage.world.name} world", step.kind, sorted(stage.world.faults)
         for host in step.hosts:
             if isinstance(step, ClientCrash):
                 yield "client", host, client_hosts
+            elif isinstance(step, ConnectionFault) and stage.scenario.client_links_only:
+                yield "client (the claim is for faults on clients' links only)", host, client_hosts
             elif isinstance(step, NodeFault):
                 yield "node", host, nodes
             yield "host", host, hosts

@@ -18,8 +18,8 @@ CRASHED = "crashed"
 # Redis gives these before it runs a command. Any other error may come after some of the work,
 # which it never undoes, and so may these if they come out of EXEC or a script.
 _TURNED_AWAY = frozenset({"READONLY", "NOREPLICAS", "MASTERDOWN", "LOADING"})
-# A cluster gives these only in place of running a command, be it EXEC or a script.
-_NOT_SERVED_HERE = frozenset({"MOVED", "ASK", "TRYAGAIN", "CROSSSLOT", "CLUSTERDOWN"})
+# A cluster or a proxy gives these only in place of running a command, be it EXEC or a script.
+_NOT_SERVED_HERE = frozenset({"MOVED", "ASK", "TRYAGAIN", "CROSSSLOT", "CLUSTERDOWN", "SHARDDOWN"})
 
 
 def outcome_of(error: CommandError, requests_sent: int) -> EventType:

@@ -138,6 +138,7 @@ class ChaosResult(BaseResult, kw_only=True, tag="chaos"):
     operations_ok: int = 0
     faults: dict[str, int] = field(default_factory=dict)  # how many of each kind struck
     elections: int | None = None  # changes of primary or leader; None if the system has none
+    keys_moved: int | None = None  # to another shard, under load; None if nothing reshards
     faults_left_out: list[str] = field(default_factory=list)  # the world cannot do these
     findings: list[ChaosFinding] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)  # what to know before trusting the verdict

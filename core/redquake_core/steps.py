@@ -146,6 +146,7 @@ class Reshard(_Step, frozen=True, kw_only=True, tag="reshard"):
     change: Change
     shard: str | None = None  # to add, to remove, or to take the slots; None lets it choose
     keys: tuple[str, ...] = ()  # whose slots are to move
+    width: Annotated[int, msgspec.Meta(ge=1, le=16384)] = 1  # slots, from each key's own on
     stage_ms: Annotated[int, msgspec.Meta(ge=0, le=10_000)] = 0  # between the stages of a move
 
 
@@ -153,7 +154,7 @@ LastingFault = Pause | Crash | PowerLoss | Partition | Delay
 NodeFault = Crash | PowerLoss | ClockJump
 ConnectionFault = Reset | Delay | DropReply  # each of its hosts waits for a cue of its own
 Fault = Pause | ClientCrash | Partition | NodeFault | ConnectionFault
-Step = Operation | Burst | Await | Fault
+Step = Operation | Burst | Await | Fault | Reshard
 
 
 def with_hosts_renamed(fault: Fault, names: Mapping[str, str]) -> Fault:

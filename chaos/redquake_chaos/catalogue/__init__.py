@@ -2,7 +2,16 @@
 
 import difflib
 
-from redquake_chaos.catalogue import data, durability, lock_service, locks, queues, quotas, redlock
+from redquake_chaos.catalogue import (
+    data,
+    durability,
+    lock_service,
+    locks,
+    queues,
+    quotas,
+    redlock,
+    sharding,
+)
 from redquake_chaos.scenario import Scenario
 from redquake_core.errors import UsageError
 
@@ -12,6 +21,7 @@ CATALOGUE = (
     *redlock.SCENARIOS,
     *lock_service.SCENARIOS,
     *data.SCENARIOS,
+    *sharding.SCENARIOS,
     *queues.SCENARIOS,
     *quotas.SCENARIOS,
 )

@@ -1,6 +1,6 @@
 """Clients whose transactions append to lists and read them, so that reads show every order."""
 
-from collections.abc import Awaitable, Callable, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import product
 from typing import Any
@@ -23,6 +23,20 @@ _TRANSACTIONS = tuple(
 )
 
 
+def steps_of(operation: str, values: Iterator[int]) -> list[list[Any]]:
+    steps = (step.split() for step in operation.removeprefix("txn ").split(" and "))
+    return [
+        ["r", key, None] if verb == "read" else ["append", key, next(values)] for verb, key in steps
+    ]
+
+
+def commands_for(steps: Iterable[Sequence[Any]]) -> list[Sequence[Word]]:
+    return [
+        ("LRANGE", key, 0, -1) if verb == "r" else ("RPUSH", key, element)
+        for verb, key, element in steps
+    ]
+
+
 class ListAppendClient:
     def __init__(self, recipe: Recipe, env: Env) -> None:
         self._run = recipe
@@ -31,18 +45,11 @@ class ListAppendClient:
         self._steps: list[list[Any]] = []
 
     def value_for(self, operation: str) -> object:
-        steps = (step.split() for step in operation.removeprefix("txn ").split(" and "))
-        self._steps = [
-            ["r", key, None] if verb == "read" else ["append", key, next(self._values)]
-            for verb, key in steps
-        ]
+        self._steps = steps_of(operation, self._values)
         return self._steps
 
     async def perform(self, operation: str) -> object:
-        commands = [
-            ("LRANGE", key, 0, -1) if verb == "r" else ("RPUSH", key, element)
-            for verb, key, element in self._steps
-        ]
+        commands = commands_for(self._steps)
         replies: list[Any] | None = await self._run(await self._primary.session(), commands)
         if replies is None:
             raise Refused("the transaction was aborted")
@@ -65,21 +72,25 @@ class ListAppendWorkload(HoldsNothing):
         return [(0, "txn read x and read y"), (0, "txn append x")]
 
     def wording(self, invoke: Event, completion: Event) -> Wording:
-        wishes = [
-            f"read {key}" if verb == "r" else f"append {value} to {key}"
-            for verb, key, value in invoke.value
+        return transaction_wording(invoke, completion)
+
+
+def transaction_wording(invoke: Event, completion: Event) -> Wording:
+    wishes = [
+        f"read {key}" if verb == "r" else f"append {value} to {key}"
+        for verb, key, value in invoke.value
+    ]
+    ending = None
+    if completion.type == "ok":
+        deeds = [
+            f"reads {show(value)} from {key}" if verb == "r" else f"appends {value} to {key}"
+            for verb, key, value in completion.value
         ]
-        ending = None
-        if completion.type == "ok":
-            deeds = [
-                f"reads {show(value)} from {key}" if verb == "r" else f"appends {value} to {key}"
-                for verb, key, value in completion.value
-            ]
-            reads = [
-                f"{show(value)} from {key}" for verb, key, value in completion.value if verb == "r"
-            ]
-            end = f"finishes, having read {listed(reads)}" if reads else "finishes its transaction"
-            verbs = ("read" if verb == "r" else verb for verb, _, _ in invoke.value)
-            label = ", ".join(dict.fromkeys(verbs))
-            ending = Ending(listed(deeds), end, label)
-        return Wording(f"starts to {listed(wishes)}", ending, "transaction")
+        reads = [
+            f"{show(value)} from {key}" for verb, key, value in completion.value if verb == "r"
+        ]
+        end = f"finishes, having read {listed(reads)}" if reads else "finishes its transaction"
+        verbs = ("read" if verb == "r" else verb for verb, _, _ in invoke.value)
+        label = ", ".join(dict.fromkeys(verbs))
+        ending = Ending(listed(deeds), end, label)
+    return Wording(f"starts to {listed(wishes)}", ending, "transaction")

@@ -1,9 +1,12 @@
 import asyncio
 import logging
 from collections.abc import Coroutine
+from contextlib import suppress
 from typing import Any, TypeVar, get_args
 
-from redquake_core.steps import Fault
+from redquake_core.steps import Fault, Reshard
+from redquake_worlds.resharding import Setback
+from redquake_worlds.resharding.forming import form_cluster
 from redquake_worlds.roles import Roles
 from redquake_worlds.sim.connection import Connection
 from redquake_worlds.sim.faults import Nemesis
@@ -13,6 +16,7 @@ from redquake_worlds.sim.network import Network
 from redquake_worlds.sim.scheduler import Scheduler
 from redquake_worlds.sim.seal import seal_simulations
 from redquake_worlds.systems import System
+from redquake_worlds.systems.sharded import CLUSTER
 from redquake_worlds.world import Address, Observer, WorldKind
 
 T = TypeVar("T")
@@ -76,6 +80,9 @@ class SimWorld:
             )
             machine.start()
         await asyncio.sleep(0)
+        if system.running(CLUSTER):
+            with suppress(Setback):
+                await form_cluster(system, addresses)
         for _ in range(_READY_POLLS):
             if self._is_ready():
                 break
@@ -110,6 +117,6 @@ class SimWorld:
 
 SIM = WorldKind(
     "sim",
-    faults=frozenset(fault.__struct_config__.tag for fault in get_args(Fault)),
+    faults=frozenset(fault.__struct_config__.tag for fault in get_args(Fault | Reshard)),
     create=SimWorld,
 )

@@ -1,6 +1,7 @@
-from redquake_worlds.sim.programs import Program, locks, sentinel, server
+from redquake_worlds.sim.programs import Program, cluster, locks, sentinel, server
 
 PROGRAMS: dict[str, Program] = {
+    "cluster": cluster.start,
     "locks": locks.start,
     "sentinel": sentinel.start,
     "server": server.start,
