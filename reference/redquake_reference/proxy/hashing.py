@@ -1,0 +1,53 @@
+"""Hash modulo and the ketama ring, which place keys as twemproxy does with named servers."""
+
+import struct
+from bisect import bisect_left
+from collections.abc import Iterable
+from hashlib import md5
+
+from redquake_reference.slots import hashed_part
+
+_FNV_OFFSET, _FNV_PRIME = 0x84222325, 0x1B3  # the low halves of 64-bit FNV's
+_SIGN_EXTENDED = [byte if byte < 128 else byte | 0xFFFFFF00 for byte in range(256)]
+_DIGESTS_PER_SHARD = 40
+
+
+def key_hash(key: bytes) -> int:
+    """twemproxy's `fnv1a_64` on x86, which keeps 32 bits and takes bytes as signed."""
+    value = _FNV_OFFSET if key else 0
+    for byte in hashed_part(key):
+        value = (value ^ _SIGN_EXTENDED[byte]) * _FNV_PRIME & 0xFFFFFFFF
+    return value
+
+
+class Modulo:
+    def __init__(self, names: Iterable[str]) -> None:
+        self._names = sorted(names, key=lambda name: (len(name), name))
+
+    def __call__(self, key: bytes) -> str:
+        return self._names[key_hash(key) % len(self._names)]
+
+
+class Ring:
+    def __init__(self, names: Iterable[str]) -> None:
+        names = list(names)
+        self._owners = {
+            point: name
+            for name in sorted(names)
+            for number in range(_digests_per_shard(len(names)))
+            for point in struct.unpack("<4I", md5(f"{name}-{number}".encode()).digest())
+        }
+        self._points = sorted(self._owners)
+
+    def __call__(self, key: bytes) -> str:
+        following = bisect_left(self._points, key_hash(key)) % len(self._points)
+        return self._owners[self._points[following]]
+
+
+def _digests_per_shard(shards: int) -> int:
+    """twemproxy weighs shards in single precision, so that some counts, such as 25, lose one."""
+    return int(_single(_single(_single(1 / shards) * _DIGESTS_PER_SHARD) * shards))
+
+
+def _single(number: float) -> float:
+    return float(struct.unpack("f", struct.pack("f", number))[0])
