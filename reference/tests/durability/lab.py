@@ -93,17 +93,20 @@ class Lab:
 
     async def server(self, name, *, follows=None, disk=True, **settings):
         config = Config(replica_of=follows and address(follows), **settings)
-        self._makers[name] = lambda host, stop: Server(
-            host, config, host.disk if disk else None, stop
+        return await self.add(
+            name, lambda host, stop: Server(host, config, host.disk if disk else None, stop)
         )
-        return await self.start(name)
 
     async def sentinel(self, name, primary, replicas=(), peers=(), **settings):
         known = (tuple(map(address, names)) for names in (replicas, peers))
         services = [Service("main", address(primary), *known)]
-        self._makers[name] = lambda host, stop: Sentinel(
-            host, services, Settings(**settings), host.disk, stop
+        return await self.add(
+            name, lambda host, stop: Sentinel(host, services, Settings(**settings), host.disk, stop)
         )
+
+    async def add(self, name, make):
+        """`make(host, on_stop)` gives the node, now and at every restart."""
+        self._makers[name] = make
         return await self.start(name)
 
     async def start(self, name):
