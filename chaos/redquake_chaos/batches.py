@@ -23,6 +23,12 @@ class Tally:
     elections: int = 0
     keys_moved: int = 0  # under load
     unknown_because: str | None = None
+    target: str = ""  # what the real nodes said they were
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def progress(self) -> str:
+        return f"{self.stories:,} stories, {self.faults.total():,} faults"
 
     def count(self, recording: Recording, judgement: Judgement) -> None:
         self.stories += 1
@@ -33,6 +39,7 @@ class Tally:
         self.elections += len(recording.later_elections)
         self.keys_moved += recording.keys_moved_under_load
         self.unknown_because = self.unknown_because or judgement.reason
+        self.target = self.target or recording.target
 
     def add(self, other: "Tally") -> None:
         self.stories += other.stories
@@ -51,6 +58,14 @@ class Batch:
     failures: list[tuple[str, ChaosStory]] = field(default_factory=list)  # with their anomalies
     sample: Sample | None = None  # the busiest story that held
 
+    def count(
+        self, stage: Stage, story: ChaosStory, recording: Recording, judgement: Judgement
+    ) -> None:
+        self.tally.count(recording, judgement)
+        held = judgement.verdict == "valid"
+        if held and (self.sample is None or effort_of(recording) > self.sample.effort):
+            self.sample = Sample.of(stage, story, recording)
+
 
 def batch_stories(stage: Stage) -> int:
     """So many that a batch takes under a second."""
@@ -64,9 +79,6 @@ def run_batch(stage: Stage, seed: int, number: int, stories: int) -> Batch:
     for story in drawn[:stories]:
         recording = stage.play(story)
         judgement = stage.judge(recording)
-        batch.tally.count(recording, judgement)
+        batch.count(stage, story, recording, judgement)
         batch.failures += [(anomaly, story) for anomaly in stage.anomalies(judgement)]
-        held = judgement.verdict == "valid"
-        if held and (batch.sample is None or effort_of(recording) > batch.sample.effort):
-            batch.sample = Sample.of(stage, story, recording)
     return batch

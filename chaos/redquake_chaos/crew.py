@@ -33,7 +33,7 @@ class Crew:
     def __init__(self, jobs: int | None = None, scheduler: str | None = None) -> None:
         self.interrupted = False
         self._jobs_asked_for = jobs
-        self._jobs = jobs or usable_cores()
+        self.jobs = jobs or usable_cores()
         self._scheduler = scheduler
         self._executor: Executor | None = None
         self._on_exit = ExitStack()
@@ -41,7 +41,7 @@ class Crew:
     def __enter__(self) -> Self:
         if self._scheduler is not None:
             self._executor, workers = self._on_exit.enter_context(dask_executor(self._scheduler))
-            self._jobs = self._jobs_asked_for or workers
+            self.jobs = self._jobs_asked_for or workers
         if threading.current_thread() is threading.main_thread():
             for number in _STOP_SIGNALS:
                 self._on_exit.callback(signal.signal, number, signal.signal(number, self._notice))
@@ -55,12 +55,12 @@ class Crew:
         tasks = iter(tasks)
         if self._scheduler is None:
             # Many searches end with their first task, sooner than a process could start.
-            for task in islice(tasks, None if self._jobs == 1 else 1):
+            for task in islice(tasks, None if self.jobs == 1 else 1):
                 yield task()
         ahead: deque[Future[T]] = deque()
         try:
             while not self.interrupted:
-                ahead.extend(map(self._submit, islice(tasks, 2 * self._jobs - len(ahead))))
+                ahead.extend(map(self._submit, islice(tasks, 2 * self.jobs - len(ahead))))
                 if not ahead:
                     return
                 futures.wait([ahead[0]], _INTERRUPT_POLL_S)
@@ -84,7 +84,7 @@ class Crew:
     def _submit(self, task: Callable[[], T]) -> Future[T]:
         if self._executor is None:
             self._executor = ProcessPoolExecutor(
-                self._jobs, multiprocessing.get_context("spawn"), initializer=_end_with_parent
+                self.jobs, multiprocessing.get_context("spawn"), initializer=_end_with_parent
             )
             self._on_exit.callback(self._executor.shutdown, cancel_futures=True)
         # This may start a worker, which inherits the mask and so never hears a Ctrl-C.

@@ -12,4 +12,8 @@ def evidence_of(stage: Stage, recording: Recording) -> Evidence:
     for process, host in recording.lanes.items():
         processes[host].append(process)
     offices = stage.scenario.system.offices
-    return Evidence(processes=dict(processes), office=offices[0].title if offices else None)
+    return Evidence(
+        processes=dict(processes),
+        office=offices[0].title if offices else None,
+        logs=recording.logs,
+    )

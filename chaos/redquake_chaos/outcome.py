@@ -1,5 +1,7 @@
 """Turns what was played into a result, for a search and for a replay alike."""
 
+from dataclasses import dataclass
+
 from msgspec.structs import replace
 
 from redquake_chaos.batches import Tally
@@ -7,7 +9,7 @@ from redquake_chaos.census import census
 from redquake_chaos.evidence import evidence_of
 from redquake_chaos.explaining import explain
 from redquake_chaos.player import Stage
-from redquake_chaos.sturdiness import is_sturdy
+from redquake_chaos.recorder import Recording
 from redquake_chaos.telling import tell
 from redquake_core.chaos import ChaosFinding, ChaosResult, ChaosStory, is_of_kind
 from redquake_core.history import encode_history
@@ -15,26 +17,33 @@ from redquake_core.story import encode_story
 from redquake_core.verdict import attach
 
 
-def finding_from(
-    stage: Stage, story: ChaosStory, anomaly: str, files: dict[str, bytes]
-) -> ChaosFinding:
-    """Play a story that shows `anomaly`, and add it and its history to `files`."""
-    recording = stage.play(story)
-    findings = stage.judge(recording).findings
-    found = next(each for each in findings if is_of_kind(each.anomaly, anomaly))
-    name, workload = stage.scenario.name, stage.scenario.workload
-    timeline = tell(recording, workload, found)
-    return ChaosFinding(
-        anomaly=found.anomaly,
-        explanation=explain(recording, workload, found, timeline),
-        steps=list(story.steps),
-        timing_dependent=not is_sturdy(stage, story, anomaly),
-        story=attach(files, "stories", f"{name}.json", encode_story(story)),
-        history=attach(files, "histories", f"{name}.jsonl", encode_history(recording.history)),
-        timeline=timeline,
-        witness=replace(found, more_operations=[], around=[]),
-        evidence=replace(evidence_of(stage, recording), resharding=census(stage, story.steps)),
-    )
+@dataclass(frozen=True)
+class Sighting:
+    """A play that showed an anomaly."""
+
+    anomaly: str
+    story: ChaosStory
+    recording: Recording
+    timing_dependent: bool
+
+    def finding(self, stage: Stage, files: dict[str, bytes]) -> ChaosFinding:
+        """This adds its story and its history to `files`."""
+        story, recording = self.story, self.recording
+        findings = stage.judge(recording).findings
+        found = next(each for each in findings if is_of_kind(each.anomaly, self.anomaly))
+        name, workload = stage.scenario.name, stage.scenario.workload
+        timeline = tell(recording, workload, found)
+        return ChaosFinding(
+            anomaly=found.anomaly,
+            explanation=explain(recording, workload, found, timeline),
+            steps=list(story.steps),
+            timing_dependent=self.timing_dependent,
+            story=attach(files, "stories", f"{name}.json", encode_story(story)),
+            history=attach(files, "histories", f"{name}.jsonl", encode_history(recording.history)),
+            timeline=timeline,
+            witness=replace(found, more_operations=[], around=[]),
+            evidence=replace(evidence_of(stage, recording), resharding=census(stage, story.steps)),
+        )
 
 
 def new_result(
@@ -50,6 +59,9 @@ def new_result(
         stories=tally.stories,
         stories_judged=tally.stories_judged,
         world=stage.world.name,
+        target=tally.target,
+        world_options=stage.world.options.words,
+        notes=list(tally.notes),
         system=scenario.system.description,
         workload=scenario.workload.description,
         claim=scenario.claim.text,

@@ -3,6 +3,7 @@
 import asyncio
 from collections import deque
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 from msgspec.structs import replace
@@ -18,11 +19,25 @@ from redquake_core.chaos import ChaosStory, is_of_kind
 from redquake_core.history import HEALED, NEMESIS, NO_PROGRESS, NS_PER_MS
 from redquake_core.steps import Await, Operation, Reshard, client_name
 from redquake_worlds.resharding.operator import Operator
-from redquake_worlds.world import Address, WorldKind
+from redquake_worlds.world import Address, Disturbed, WorldKind
 
 PROGRESS_LIMIT_MS = 30_000
 
 _FIRST_RETRY_MS = 250
+_RETRIES_IF_DISTURBED = 2
+_PROMPT_POLL_S = 0.05
+
+
+@dataclass
+class Prompter:
+    """Lets another thread cut short a story that plays in real time."""
+
+    hurry: bool = False  # skip to the ending
+    stop: bool = False  # clear everything away, and raise `Stopped`
+
+
+class Stopped(Exception):
+    pass
 
 
 @dataclass(frozen=True)
@@ -42,8 +57,22 @@ class Stage:
         """A story takes about ten times as long with several nodes as with one."""
         return len(self.scenario.system.nodes) > 1
 
-    def play(self, story: ChaosStory) -> Recording:
-        return _Play(self, story).run()
+    @property
+    def obstacle(self) -> str | None:
+        """Why this world cannot test this scenario."""
+        scenario = self.scenario
+        if reason := self.world.cannot_run(scenario.system):
+            return f"{scenario.name}: {reason}"
+        if scenario.faults and not self.faults:
+            faults = ", ".join(scenario.faults)
+            return f"the {self.world.name} world can do none of {scenario.name}'s faults ({faults})"
+        return None
+
+    def play(self, story: ChaosStory, prompter: Prompter | None = None) -> Recording:
+        for _ in range(_RETRIES_IF_DISTURBED):
+            with suppress(Disturbed):
+                return _Play(self, story, prompter).run()
+        return _Play(self, story, prompter).run()
 
     def judge(self, recording: Recording) -> Judgement:
         judgement = self.scenario.claim.check(recording.history)
@@ -64,11 +93,14 @@ class Stage:
 
 
 class _Play:
-    def __init__(self, stage: Stage, story: ChaosStory) -> None:
+    def __init__(self, stage: Stage, story: ChaosStory, prompter: Prompter | None) -> None:
         self._stage = stage
         self._story = story
+        self._prompter = prompter
         self._system = stage.scenario.systems[story.settings.nodes]
         self._workload = stage.scenario.workload
+        clients, operations = story.settings.clients, self._workload.operations
+        self._steps = deque(schedule(story.steps, clients, operations))
         self._workers: dict[str, Worker] = {}
         self._operator: Operator | None = None
         self._all_idle: asyncio.Future[None] | None = None
@@ -87,7 +119,10 @@ class _Play:
 
     async def _direct(self) -> None:
         clients = self._story.settings.clients
-        addresses = await self._world.start(self._system)
+        if self._prompter is not None:
+            self._heed(self._prompter)
+        kinds = {step.kind for step in self._story.steps}
+        addresses = await self._world.start(self._system, kinds)
         workers = [self._add_worker(client, addresses) for client in range(clients)]
         if remit := self._stage.scenario.remit:
             tell = self._recorder.milestone
@@ -100,6 +135,16 @@ class _Play:
             await self._heal()
             await self._read_final_state(self._add_worker(clients, addresses))
 
+    def _heed(self, prompter: Prompter) -> None:
+        if prompter.stop:
+            raise Stopped
+        if prompter.hurry:
+            self._steps.clear()
+            for worker in list(self._workers.values())[: self._story.settings.clients]:
+                worker.forget_queue()
+            self._notice_idle()
+        asyncio.get_running_loop().call_later(_PROMPT_POLL_S, self._heed, prompter)
+
     async def _heal(self) -> None:
         if self._operator:
             await self._operator.finish()
@@ -109,10 +154,9 @@ class _Play:
             self._recorder.record(NEMESIS, "info", NO_PROGRESS, None, setback)
 
     async def _take_steps(self, workers: Sequence[Worker]) -> None:
-        steps = deque(schedule(self._story.steps, len(workers), self._workload.operations))
         at_ms = 0
         self._elected.clear()
-        while waiting := await self._take_until_await(steps, at_ms, workers):
+        while waiting := await self._take_until_await(self._steps, at_ms, workers):
             at_ms, step = waiting
             limit = asyncio.get_running_loop().call_later(step.limit_ms / 1000, self._elected.set)
             await self._elected.wait()

@@ -22,6 +22,8 @@ class Recording:
     milestones: list[tuple[Event, Milestone]] = field(default_factory=list)  # the operator's
     # Each has the index of the next event, the sender, the receiver and the name.
     commands: list[tuple[int, str, str, str]] = field(default_factory=list)
+    target: str = ""  # what real nodes said they were
+    logs: dict[str, str] = field(default_factory=dict)  # of real nodes
 
     @property
     def later_elections(self) -> list[Event]:
@@ -92,6 +94,12 @@ class Recorder:
 
     def node_died(self, node: str, cause: str) -> None:
         self.record(NEMESIS, "info", NODE_DIED, {"host": node}, cause)
+
+    def identified(self, target: str) -> None:
+        self.recording.target = target
+
+    def node_logged(self, node: str, log: str) -> None:
+        self.recording.logs[node] = log
 
     def milestone(self, milestone: Milestone) -> None:
         phase = {Began: "start", Ended: "end"}.get(type(milestone), "stage")

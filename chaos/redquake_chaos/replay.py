@@ -6,34 +6,52 @@ from collections.abc import Iterator
 
 from redquake_chaos.batches import Tally
 from redquake_chaos.census import census
-from redquake_chaos.outcome import finding_from, new_result
+from redquake_chaos.outcome import Sighting, new_result
 from redquake_chaos.player import Stage
+from redquake_chaos.real_time.fitting import without_faults
 from redquake_chaos.sample import Sample
+from redquake_chaos.sturdiness import is_sturdy
 from redquake_chaos.validation import validate
 from redquake_core.chaos import ChaosResult, ChaosStory
+from redquake_core.errors import UsageError
 from redquake_core.steps import ConnectionFault, Fault, Reshard
 from redquake_core.verdict import Outcome
 
 
 def replay(stage: Stage, story: ChaosStory) -> Outcome[ChaosResult]:
     validate(story, stage)
+    if reason := stage.world.cannot_run(stage.scenario.system):
+        raise UsageError(reason)
+    left_out = _faults_left_out(stage, story)
+    story = without_faults(story, left_out)
     started_s = time.monotonic()
     recording = stage.play(story)
     judgement = stage.judge(recording)
     tally = Tally()
     tally.count(recording, judgement)
     files: dict[str, bytes] = {}
-    findings = [
-        finding_from(stage, story, anomaly, files) for anomaly in stage.anomalies(judgement)
-    ]
+    findings = []
+    for anomaly in stage.anomalies(judgement):
+        flimsy = not (stage.world.real_time or is_sturdy(stage, story, anomaly))
+        findings.append(Sighting(anomaly, story, recording, flimsy).finding(stage, files))
     result = new_result(stage, tally, findings, judgement.reason)
     Sample.of(stage, story, recording).add_to(result, files)
+    result.faults_left_out = list(dict.fromkeys([*result.faults_left_out, *left_out]))
     if not findings:
         result.evidence.resharding = census(stage, story.steps)
     result.notes += _notes(stage, story, tally)
     result.seed = story.seed
     result.seconds = round(time.monotonic() - started_s, 3)
     return Outcome(result, files)
+
+
+def _faults_left_out(stage: Stage, story: ChaosStory) -> list[str]:
+    kinds = {step.kind for step in story.steps if isinstance(step, Fault | Reshard)}
+    left_out = sorted(kinds - stage.world.faults)
+    if left_out and len(left_out) == len(kinds):
+        faults = ", ".join(left_out)
+        raise UsageError(f"the {stage.world.name} world can do none of its faults ({faults})")
+    return left_out
 
 
 def _notes(stage: Stage, story: ChaosStory, tally: Tally) -> Iterator[str]:

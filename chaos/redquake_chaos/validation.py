@@ -77,7 +77,6 @@ def _names_in(
         client_hosts = [client_name(client) for client in clients]
         nodes = list(dict.fromkeys([*system.roles, *system.names]))
         hosts = [*client_hosts, *nodes, *([OPERATOR] if stage.scenario.remit else [])]
-        yield f"fault for the {stage.world.name} world", step.kind, sorted(stage.world.faults)
         for host in step.hosts:
             if isinstance(step, ClientCrash):
                 yield "client", host, client_hosts

@@ -73,6 +73,9 @@ class Worker:
         self._queue.appendleft(operation)
         self._wake_up()
 
+    def forget_queue(self) -> None:
+        self._queue.clear()
+
     def retire(self) -> None:
         """Nothing more is to happen `beside` its own operations."""
         self._retired = True

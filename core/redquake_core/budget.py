@@ -1,3 +1,4 @@
+import math
 import time
 from collections.abc import Callable
 
@@ -8,8 +9,8 @@ class Budget:
     """How long a search may go on: a count of runs if one is given, or else a time."""
 
     def __init__(self, seconds: float, runs: int | None = None) -> None:
-        self._seconds = seconds
-        self._runs = runs
+        self.seconds = seconds
+        self.runs = runs
         self._started_s = time.monotonic()
         self.runs_done = 0
 
@@ -23,9 +24,15 @@ class Budget:
 
     @property
     def share_used(self) -> float:
-        if self._runs is not None:
-            return min(1.0, self.runs_done / self._runs)
-        return min(1.0, (time.monotonic() - self._started_s) / self._seconds)
+        if self.runs is not None:
+            return min(1.0, self.runs_done / self.runs)
+        return min(1.0, (time.monotonic() - self._started_s) / self.seconds)
+
+    @property
+    def seconds_left(self) -> float:
+        if self.runs is not None:
+            return math.inf
+        return max(0.0, self._started_s + self.seconds - time.monotonic())
 
     @property
     def spent(self) -> bool:

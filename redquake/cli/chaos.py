@@ -1,4 +1,5 @@
 import json
+import sys
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -8,13 +9,14 @@ from redquake.cli.publish import check_folder, progress_bar, publish
 from redquake_core.chaos import ChaosResult
 from redquake_core.errors import UsageError
 from redquake_core.verdict import EXIT_FINDING, Outcome
+from redquake_worlds.options import WorldOptions
 
 if TYPE_CHECKING:
     from redquake_chaos.scenario import Scenario
+    from redquake_worlds.world import WorldKind
 
 DEFAULT_SECONDS = 30.0
 
-On = Annotated[str, typer.Option(metavar="WORLD", help="Where the nodes run: sim.")]
 Scheduler = Annotated[
     str | None, typer.Option(metavar="ADDRESS", help="Search on this Dask cluster's workers.")
 ]
@@ -24,7 +26,9 @@ def chaos(
     names: Annotated[list[str] | None, typer.Argument(metavar="[NAME]...")] = None,
     every: Annotated[bool, typer.Option("--all", help="Run every scenario.")] = False,
     listing: Annotated[bool, typer.Option("--list", help="List the scenarios.")] = False,
-    on: On = "sim",
+    on: options.On = "sim",
+    server: options.Server = None,
+    proxy: options.Proxy = None,
     seconds: options.Seconds = DEFAULT_SECONDS,
     runs: options.Runs = None,
     seed: options.Seed = None,
@@ -42,9 +46,11 @@ def chaos(
     Example: redquake chaos lock-plain-delete lock-token --seconds 10
     """
     from redquake_chaos.catalogue import CATALOGUE, scenario_named
-    from redquake_worlds.registry import world_named
+    from redquake_worlds.registry import open_world
 
-    world_named(on)
+    world = open_world(WorldOptions(on, server, proxy))
+    if scheduler and world.real_time:
+        raise UsageError(f"--scheduler is for the simulation, and not for --on {world.name}")
     if every and names:
         raise UsageError("give either the names of scenarios or --all, not both")
     chosen = [scenario_named(name) for name in names or ()]
@@ -55,13 +61,13 @@ def chaos(
         raise UsageError("name a scenario, or give --all; --list shows them")
     check_folder(out)
     outcomes = run_scenarios(
-        [scenario.name for scenario in chosen or CATALOGUE],
+        _playable(chosen or list(CATALOGUE), world, may_skip=every),
         seed=options.seed_or_random(seed),
         seconds=seconds,
         runs=runs,
         jobs=jobs,
         scheduler=scheduler,
-        on=on,
+        world=world,
         stop_at_first=stop_at_first,
     )
     publish(outcomes, out, as_json)
@@ -75,7 +81,7 @@ def run_scenarios(
     runs: int | None = None,
     jobs: int | None = None,
     scheduler: str | None = None,
-    on: str = "sim",
+    world: "WorldKind | None" = None,
     stop_at_first: bool = False,
 ) -> list[Outcome[ChaosResult]]:
     """Search each scenario with this budget, under a progress bar.
@@ -89,19 +95,34 @@ def run_scenarios(
         from redquake_chaos.catalogue import scenario_named
         from redquake_chaos.player import Stage
         from redquake_chaos.search import search
-        from redquake_worlds.registry import world_named
+        from redquake_worlds.sim.world import SIM
 
         for name in names:
-            stage = Stage(scenario_named(name), world_named(on))
+            stage = Stage(scenario_named(name), world or SIM)
             with progress_bar(name) as progress:
                 outcomes.append(
                     search(stage, crew, seed=seed, seconds=seconds, runs=runs, progress=progress)
                 )
             result = outcomes[-1].result
-            workers_are_lost = result.error is not None
-            if workers_are_lost or (stop_at_first and result.exit_code == EXIT_FINDING):
+            cannot_go_on = result.error is not None
+            if cannot_go_on or (stop_at_first and result.exit_code == EXIT_FINDING):
                 break
     return outcomes
+
+
+def _playable(scenarios: list["Scenario"], world: "WorldKind", *, may_skip: bool) -> list[str]:
+    """One that the world cannot test is an error before anything runs, unless it came by --all."""
+    from redquake_chaos.player import Stage
+
+    names = []
+    for scenario in scenarios:
+        if (obstacle := Stage(scenario, world).obstacle) is None:
+            names.append(scenario.name)
+        elif may_skip:
+            print(f"redquake: skipped: {obstacle}", file=sys.stderr)
+        else:
+            raise UsageError(obstacle)
+    return names
 
 
 def _print_list(scenarios: list["Scenario"], as_json: bool) -> None:

@@ -46,6 +46,18 @@ Jobs = Annotated[
         help="The most processes to use. Chaos takes one a core; a target or a check takes one.",
     ),
 ]
+On = Annotated[str, typer.Option(metavar="WORLD", help="Where the nodes run: sim or local.")]
+Server = Annotated[
+    str | None,
+    typer.Option(
+        metavar="PROGRAM",
+        help="For data nodes: redis-server, valkey-server or a path. Default: the bundled server.",
+    ),
+]
+Proxy = Annotated[
+    str | None,
+    typer.Option(metavar="PROGRAM", help="nutcracker, or its path. Default: the bundled proxy."),
+]
 Out = Annotated[Path, typer.Option(metavar="DIR", help="The folder for the report.")]
 Json = Annotated[bool, typer.Option("--json", help="Print results.json alone on stdout.")]
 StopAtFirst = Annotated[bool, typer.Option("-x", help="Stop at the first finding.")]

@@ -4,12 +4,12 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from redquake.cli import conform, options
-from redquake.cli.chaos import On
 from redquake.cli.publish import check_folder, publish
 from redquake_core.chaos import ChaosResult, ChaosStory
 from redquake_core.errors import UsageError
 from redquake_core.story import read_story
 from redquake_core.verdict import Outcome
+from redquake_worlds.options import WorldOptions
 
 if TYPE_CHECKING:
     from redquake_worlds.world import WorldKind
@@ -17,7 +17,9 @@ if TYPE_CHECKING:
 
 def replay(
     path: Annotated[Path, typer.Argument(metavar="STORY")],
-    on: On = "sim",
+    on: options.On = "sim",
+    server: options.Server = None,
+    proxy: options.Proxy = None,
     target: Annotated[
         str | None,
         typer.Option(metavar="URL", help="The server for a conformance story."),
@@ -36,15 +38,17 @@ def replay(
 
     Example: redquake replay redquake-report/stories/lock-plain-delete-1a2b3c4d.json
     """
-    from redquake_worlds.registry import world_named
+    from redquake_worlds.registry import open_world
 
-    world = world_named(on)
+    world = open_world(WorldOptions(on, server, proxy))
     story = read_story(path)
     check_folder(out)
     if not isinstance(story, ChaosStory):
         from redquake_conformance.replay import replay as replay_commands
         from redquake_conformance.target.opening import Aim
 
+        if world.options.given:
+            raise UsageError(f"{path} is a conformance story, which takes --target and not --on")
         if not (target or start or bundled):
             raise UsageError(f"{path} is a conformance story: give --target URL, or --start")
         publish(

@@ -1,11 +1,28 @@
+from collections.abc import Callable
+
 from redquake_core.errors import UsageError
+from redquake_worlds.options import WorldOptions
 from redquake_worlds.sim.world import SIM
 from redquake_worlds.world import WorldKind
 
-_WORLDS = {world.name: world for world in (SIM,)}
+
+def _sim(options: WorldOptions) -> WorldKind:
+    options.refuse_all_but()
+    return SIM
 
 
-def world_named(name: str) -> WorldKind:
-    if name not in _WORLDS:
-        raise UsageError(f"there is no world called {name!r}; --on takes: {', '.join(_WORLDS)}")
-    return _WORLDS[name]
+def _local(options: WorldOptions) -> WorldKind:
+    from redquake_worlds.local.world import local_world  # not every system has what it imports
+
+    return local_world(options)
+
+
+_WORLDS: dict[str, Callable[[WorldOptions], WorldKind]] = {"sim": _sim, "local": _local}
+
+
+def open_world(options: WorldOptions) -> WorldKind:
+    """Raises `UsageError` if an option does not apply there, or a program is missing."""
+    if options.on not in _WORLDS:
+        known = ", ".join(_WORLDS)
+        raise UsageError(f"there is no world called {options.on!r}; --on takes: {known}")
+    return _WORLDS[options.on](options)

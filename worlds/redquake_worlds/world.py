@@ -1,17 +1,27 @@
 """What every world offers: it starts nodes, hosts clients, and carries out faults."""
 
-from collections.abc import Awaitable, Callable, Coroutine, Sequence
-from dataclasses import dataclass
+from collections.abc import Awaitable, Callable, Collection, Coroutine, Sequence
+from dataclasses import dataclass, field
 from typing import Any, Protocol, TypeVar
 
+from redquake_core.errors import UsageError
 from redquake_core.host import Host
 from redquake_core.steps import Fault
+from redquake_worlds.options import WorldOptions
 from redquake_worlds.systems import System
 
 T = TypeVar("T")
 
 Address = tuple[str, int]
 RestartProxy = Callable[[Sequence[str]], Awaitable[None]]  # over these shards; until it is ready
+
+
+class WorldError(UsageError):
+    """The world could not play a story, which says nothing about the scenario."""
+
+
+class Disturbed(WorldError):
+    """The machine spoiled one play, as by a port clash. Another may well succeed."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +51,12 @@ class Observer(Protocol):
     def node_died(self, node: str, cause: str) -> None:
         """By itself. It stays down."""
 
+    def identified(self, target: str) -> None:
+        """What real nodes say they are, such as "Redis 7.0.15"."""
+
+    def node_logged(self, node: str, log: str) -> None:
+        """The last of what a real node printed, once the play is over."""
+
 
 class ClientHost(Host, Protocol):
     def spawn(self, program: Coroutine[Any, Any, object]) -> None:
@@ -60,8 +76,8 @@ class World(Protocol):
     def now_ns(self) -> int:
         """The time since the system was ready."""
 
-    async def start(self, system: System) -> dict[str, Address]:
-        """Start the nodes, wait until they are ready, and give the address of each."""
+    async def start(self, system: System, faults: Collection[str] = ()) -> dict[str, Address]:
+        """Start the nodes, fit for these kinds of fault, and give their addresses once ready."""
 
     def add_client(self, name: str) -> ClientHost: ...
 
@@ -72,8 +88,18 @@ class World(Protocol):
         """Forget faults still waiting, let the others end, and wait until held bytes arrive."""
 
 
+def _one_play(system: System) -> int:
+    return 1
+
+
 @dataclass(frozen=True)
 class WorldKind:
+    """Worker processes get it by pickle."""
+
     name: str
     faults: frozenset[str]  # those that it can do
     create: Callable[[int, int, Observer], World]  # from a seed and a latency in microseconds
+    cannot_run: Callable[[System], str | None]  # why not, and what to do about it
+    options: WorldOptions = field(default_factory=WorldOptions)
+    real_time: bool = False  # a story costs its real seconds, and may not play the same twice
+    plays_a_core: Callable[[System], int] = _one_play  # at once, in real time

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import replace as replace_field
-from typing import assert_never
+from typing import Protocol, assert_never
 
 from msgspec.structs import replace
 
@@ -26,11 +26,22 @@ from redquake_core.steps import (
 from redquake_worlds.cues import Cues
 from redquake_worlds.roles import Roles
 from redquake_worlds.sim.connection import Connection
-from redquake_worlds.sim.machine import Machine
 from redquake_worlds.sim.network import Cut, Network
 from redquake_worlds.world import Observer, Strike
 
 _Undo = Callable[[], None]
+
+
+class Machine(Protocol):
+    """A node's, simulated or real."""
+
+    def start(self) -> None: ...
+
+    def crash(self) -> None: ...
+
+    def lose_power(self) -> None: ...
+
+    def jump_clock(self, by_ms: int) -> None: ...
 
 
 class Nemesis:
@@ -125,7 +136,7 @@ class Nemesis:
                 )
             case ClockJump():
                 for host in hosts:
-                    self._machines[host].host.clock_ahead_ms += fault.by_ms
+                    self._machines[host].jump_clock(fault.by_ms)
                 self._set_back_ms += max(0, -fault.by_ms)
                 self._observer.fault_began(strike)
             case ClientCrash():

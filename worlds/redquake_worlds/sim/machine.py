@@ -51,7 +51,8 @@ class Machine:
         for end in self._forgotten:
             end.forget(self.host.loop)
         self._forgotten.clear()
-        self.host.spawn(self._boot(Boot(self.host, self._node, self._system, self._addresses)))
+        boot = Boot(self.host, self._node, self._system, self._addresses, self.host.loop.fail)
+        self.host.spawn(self._boot(boot))
 
     def crash(self) -> None:
         self.running = None
@@ -66,9 +67,12 @@ class Machine:
         random = Random(f"{self._network.seed} disk {self._node.name} {self._lives}")
         self._next_disk = self.host.disk.after_power_loss(random)
 
+    def jump_clock(self, by_ms: int) -> None:
+        self.host.clock_ahead_ms += by_ms
+
     async def _boot(self, boot: Boot) -> None:
         running = await PROGRAMS[self._node.program](boot)
-        if boot.host.loop.alive:
+        if boot.host is self.host and self.host.loop.alive:
             self.running = running
 
     def _die(self, error: BaseException) -> None:

@@ -1,6 +1,6 @@
 import asyncio
 import logging
-from collections.abc import Coroutine
+from collections.abc import Collection, Coroutine
 from contextlib import suppress
 from typing import Any, TypeVar, get_args
 
@@ -13,6 +13,7 @@ from redquake_worlds.sim.faults import Nemesis
 from redquake_worlds.sim.host import SimHost
 from redquake_worlds.sim.machine import Machine
 from redquake_worlds.sim.network import Network
+from redquake_worlds.sim.programs.registry import PROGRAMS
 from redquake_worlds.sim.scheduler import Scheduler
 from redquake_worlds.sim.seal import seal_simulations
 from redquake_worlds.systems import System
@@ -63,7 +64,7 @@ class SimWorld:
     def now_ns(self) -> int:
         return 0 if self._began_ns is None else self._scheduler.now_ns - self._began_ns
 
-    async def start(self, system: System) -> dict[str, Address]:
+    async def start(self, system: System, faults: Collection[str] = ()) -> dict[str, Address]:
         """A system that never gets ready has its story all the same, and makes no progress."""
         addresses = {name: (name, _NODE_PORT) for name in system.names}
         self._roles = Roles(system.offices)
@@ -115,8 +116,15 @@ class SimWorld:
         self._nemesis.tap(connection, command, data)
 
 
+def _cannot_run(system: System) -> str | None:
+    if all(node.program in PROGRAMS for node in system.nodes):
+        return None
+    return f"the simulation cannot run {system.description}; add --on local"
+
+
 SIM = WorldKind(
     "sim",
     faults=frozenset(fault.__struct_config__.tag for fault in get_args(Fault | Reshard)),
     create=SimWorld,
+    cannot_run=_cannot_run,
 )

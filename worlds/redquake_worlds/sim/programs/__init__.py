@@ -1,19 +1,28 @@
-"""How each kind of node starts in the simulation, at first and after every crash."""
+"""How each kind of bundled node starts, in the simulation or in a process of its own."""
 
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
+from typing import Protocol
 
-from redquake_worlds.sim.host import SimHost
+from redquake_core.disk import Disk
+from redquake_core.host import Host
 from redquake_worlds.systems import Node, System
 from redquake_worlds.world import Address
 
 
+class NodeHost(Host, Protocol):
+    @property
+    def disk(self) -> Disk:
+        """It has what the node's last life left."""
+
+
 @dataclass(frozen=True)
 class Boot:
-    host: SimHost  # its `disk` has what the node's last life left
+    host: NodeHost
     node: Node
     system: System
-    addresses: Mapping[str, Address]  # of every node; the host in an address is the node's name
+    addresses: Mapping[str, Address]  # of every node; in `sim` an address's host is a node's name
+    die: Callable[[BaseException], None]
 
     @property
     def address(self) -> Address:
@@ -21,7 +30,7 @@ class Boot:
 
     def stopped(self, failure: Exception | None) -> None:
         """For a node that stops by itself, which no story asks it to do."""
-        self.host.loop.fail(failure or RuntimeError("it shut down"))
+        self.die(failure or RuntimeError("it shut down"))
 
 
 @dataclass(frozen=True)
