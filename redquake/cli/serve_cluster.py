@@ -34,16 +34,17 @@ def serve_cluster(
         tables = _kept_tables(homes) or _new_tables(list(names), primaries)
         members = []
         # Port N opens last, so whoever waits for it finds the whole cluster up.
-        for address, name in reversed(names.items()):
+        entry, *others = names
+        for address in (*others, entry):
             table = tables[address]
             role = "primary" if table.me.primary_id is None else "replica"
             own_config = replace(config, cluster_port=table.me.bus_port)
             make = partial(_make, own_config, homes.get(address), table)
-            members.append(Member(f"{name} ({role})", address[1], make))
+            members.append(Member(f"{names[address]} ({role})", address[1], make))
         kept = (
             f"Its data is in {folder}." if folder else "It has no --dir, so its data ends with it."
         )
-        run_system(members, bind, f"The cluster is at {url(bind, ports[0])}. {kept}")
+        run_system(members, bind, f"The cluster is at {url(*entry)}. {kept}")
 
 
 def _make(config: Config, home: Path | None, table: StoredTable, stop: Stop) -> ClusterNode:

@@ -19,7 +19,7 @@ Beat = TypeVar("Beat", bound=Heartbeat)
 _BAN_S = 60  # time enough to tell every node to forget one
 _LONGEST_PING_PERIOD_S = 1
 _SHORTEST_MEETING_S = 1
-_TURN_TAKING = 0.75  # a node that was pinged pings next, so a pair needs one exchange per period
+_TURN_TAKING = 0.7  # a node that was pinged pings next, sooner than the other would
 
 
 class Gossip:
@@ -93,7 +93,8 @@ class Gossip:
 
     def hear(self, sender: Member, heartbeat: Heartbeat) -> None:
         now_s = self._node.now_s
-        if isinstance(heartbeat, Ping) and sender.asked_s is None:
+        has_crossed_ours = sender.asked_s is not None
+        if isinstance(heartbeat, Ping) and (not has_crossed_ours or self._table.me.id < sender.id):
             sender.next_ping_s = now_s + self._period_s * _TURN_TAKING
         for contact in heartbeat.contacts:
             known = self._table.others.get(contact.id)

@@ -6,6 +6,7 @@ They are those of the command table, except where the command is malformed or re
 import re
 from collections.abc import Sequence
 
+from redquake_reference.engine.option_keys import option_values
 from redquake_reference.engine.table import Command, CountedKeys
 
 _LEADING_DIGITS = re.compile(rb"\s*\+?0*(\d{1,9})(?!\d)")
@@ -18,14 +19,14 @@ def routed_keys(command: Command, arguments: Sequence[bytes]) -> Sequence[bytes]
         return _counted(command.key_positions, arguments)
     if command.name == "SORT":
         return _sorted_and_stored(arguments)
-    keys = command.keys(arguments)
     if command.name == "SORT_RO":
-        return keys[:1]
+        return arguments[1:2]
     if command.name.startswith("XREAD") and not _lists_streams_evenly(arguments):
         return ()
-    if command.name.startswith("GEORADIUS") and len(keys) > 2:
-        return [keys[0], keys[-1]]
-    return keys
+    if command.name in ("GEORADIUS", "GEORADIUSBYMEMBER"):
+        stores = [*option_values(arguments, 5, (b"STORE", b"STOREDIST"))]
+        return [arguments[position] for position in (1, *stores[-1:])]
+    return command.keys(arguments)
 
 
 def _counted(finder: CountedKeys, arguments: Sequence[bytes]) -> Sequence[bytes]:

@@ -64,7 +64,8 @@ class Upstream:
     async def _follow(self) -> None:
         engine = self._engine
         async with asyncio.timeout(engine.config.replication_timeout_s):
-            link = self._link = await Link.open(self.primary, self._take)
+            source = engine.config.source_address
+            link = self._link = await Link.open(self.primary, self._take, source)
             await self._introduce(link)
         link.send(b"PSYNC", engine.history_id, b"%d" % engine.offset)
         self.state = "sync"
