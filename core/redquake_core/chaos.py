@@ -106,6 +106,7 @@ class Evidence(msgspec.Struct, kw_only=True, omit_defaults=True):
 
     processes: dict[str, list[int | str]] = field(default_factory=dict)  # the history's, by host
     office: str | None = None  # what an election makes a node: "primary" or "leader"
+    candidates: list[list[str]] = field(default_factory=list)  # the nodes, for each such office
     logs: dict[str, str] = field(default_factory=dict)  # the end of each real node's
     resharding: Resharding | None = None
     messages: list[MessageTrace] = field(default_factory=list)
