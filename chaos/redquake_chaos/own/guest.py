@@ -1,0 +1,48 @@
+"""The seam between a workload and a user's code, which may run in another process."""
+
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from redquake_chaos.env import Env
+from redquake_chaos.own.client_env import ClientEnv
+from redquake_core.errors import UsageError
+
+
+@dataclass(frozen=True)
+class UserCode:
+    factory: Callable[[ClientEnv], Any]  # plain or async; once for each client
+    errors: tuple[type[BaseException], ...] = ()  # that a fault explains, beside the known ones
+    # Runs beside the user's object, and gives the one whose methods are called. This is the place
+    # to look at that object, and to turn what it returns into plain data.
+    adapter: Callable[[Any, ClientEnv], object] = lambda built, env: built
+    patience_s: float = 300  # a call that takes longer is stuck
+
+
+class Guest(Protocol):
+    async def call(self, method: str, /, *args: object, **kwargs: object) -> Any:
+        """Call a method, plain or async, having first built the object if no call has yet.
+
+        Arguments and results are plain data. `Refused` passes through. Any other exception comes
+        out as a `CommandError` that makes the operation `info`; if no fault explains it, the guest
+        has also recorded a `client-error`, which no scenario survives.
+        """
+
+
+def guest_for(code: UserCode, env: Env) -> Guest:
+    """Call this on the client's own host, once."""
+    from redquake_chaos.own.sim_guest import SimGuest
+
+    if env.world != "sim":
+        raise UsageError(f"your own code cannot run in the {env.world} world; use sim")
+    return SimGuest(code, env)
+
+
+def then(result: Any, convert: Callable[[Any], Any]) -> Any:
+    """For an adapter: convert what a user's function gave, at once or when it has been awaited."""
+
+    async def later() -> Any:
+        return convert(await result)
+
+    return later() if inspect.isawaitable(result) else convert(result)

@@ -1,0 +1,172 @@
+"""`lock_scenario`: clients that take, extend and release a user's own lock."""
+
+import dataclasses
+import inspect
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, Unpack
+
+from redquake_chaos.claims import A_SOUND_LOCK, all_of
+from redquake_chaos.env import Env
+from redquake_chaos.own.client_env import ClientEnv
+from redquake_chaos.own.defining import (
+    Factory,
+    Options,
+    checked_lease_ms,
+    name_of_function,
+    own_scenario,
+)
+from redquake_chaos.own.guest import UserCode, guest_for, then
+from redquake_chaos.own.sources import OwnScenario
+from redquake_chaos.scenario import Claim
+from redquake_chaos.workloads import Ending, Refused, Tenure, Wording
+from redquake_chaos.workloads.locks import lock_wording, spoken_deadline, tenures_in
+from redquake_checkers import lock_promises
+from redquake_checkers.locks import REFUSED
+from redquake_core.chaos import Settings
+from redquake_core.errors import UsageError
+from redquake_core.history import Event
+
+_EXTENSIONS_A_HOLD = 2
+_WAIT_PAST_LEASES_MS = 100
+
+_STAYS_HELD = Claim(
+    "an unpaused holder keeps it through a brief fault", lock_promises.check_stays_held
+)
+_NO_MEANS_NO = Claim("an acquire that says no has not taken it", lock_promises.check_no_means_no)
+_YES_MEANS_YES = Claim(
+    "an acquire or extend never says yes while another holds it", lock_promises.check_yes_means_yes
+)
+
+
+def lock_scenario(
+    make_lock: Factory,
+    lease_s: float,
+    *,
+    stays_held: bool = False,
+    no_means_no: bool = False,
+    yes_means_yes: bool = False,
+    **options: Unpack[Options],
+) -> OwnScenario:
+    """Claim that a lock has one holder at a time, and is always freed.
+
+    `make_lock(env)` gives each client's lock: anything with `acquire(blocking=False)` and
+    `release()`, and perhaps `extend`, plain or async. `lease_s` is how long a grant lasts.
+    """
+    lease_ms = checked_lease_ms(lease_s)
+    asked_for = {_STAYS_HELD: stays_held, _NO_MEANS_NO: no_means_no, _YES_MEANS_YES: yes_means_yes}
+    claims = [A_SOUND_LOCK, *(claim for claim, wanted in asked_for.items() if wanted)]
+
+    def workload(code: UserCode) -> OwnLockWorkload:
+        adapted = dataclasses.replace(code, adapter=partial(_Lock, lease_s=lease_s))
+        description = f"the lock from {name_of_function(make_lock)}, with a lease of {lease_s:g} s"
+        return OwnLockWorkload(adapted, description, lease_ms, renews_itself=stays_held)
+
+    scenario = own_scenario(make_lock, workload, all_of(claims), lease_s=lease_s, **options)
+    # A lock that renews itself would never be freed by a holder that simply stopped.
+    return dataclasses.replace(scenario, closing=("release",), optional_operations=("extend",))
+
+
+class _Lock:
+    """Any library's lock, with one way to call it."""
+
+    def __init__(self, lock: Any, env: ClientEnv, lease_s: float) -> None:
+        for method in ("acquire", "release"):
+            if not callable(getattr(lock, method, None)):
+                raise UsageError(f"the factory gave a {type(lock).__name__}, which has no {method}")
+        self._lock = lock
+        self._lease_s = lease_s
+
+    def acquire(self) -> Any:
+        return then(self._lock.acquire(blocking=False), bool)
+
+    def release(self) -> Any:
+        return then(self._lock.release(), lambda result: None)
+
+    def can_extend(self) -> bool:
+        return callable(getattr(self._lock, "extend", None))
+
+    def extend(self) -> Any:
+        """Ask for a whole lease from now. Most say no by raising, and yes by returning nothing."""
+        parameters = inspect.signature(self._lock.extend).parameters
+        arguments = [self._lease_s] * any(map(_is_required, parameters.values()))
+        options = {"replace_ttl": True} if "replace_ttl" in parameters else {}
+        extended = self._lock.extend(*arguments, **options)
+        return then(extended, lambda result: result is None or bool(result))
+
+
+def _is_required(parameter: inspect.Parameter) -> bool:
+    return parameter.default is parameter.empty and parameter.kind < parameter.VAR_POSITIONAL
+
+
+class OwnLockClient:
+    """It releases whatever it acquired, however late, as a `with` block does."""
+
+    def __init__(self, workload: "OwnLockWorkload", env: Env) -> None:
+        self._guest = guest_for(workload.code, env)
+        self._owner = {"owner": env.client}
+        self._lease = {**self._owner, "lease_ms": workload.lease_ms}
+        self._has_acquired = False
+        self._extensions_left = 0
+
+    def value_for(self, operation: str) -> object | None:
+        if operation == "acquire":
+            return None if self._has_acquired else self._lease
+        if operation == "extend":
+            return self._lease if self._extensions_left else None
+        return self._owner if self._has_acquired else None
+
+    async def perform(self, operation: str) -> object:
+        value = self.value_for(operation)
+        if operation == "acquire":
+            can_extend = await self._guest.call("can_extend")
+            if not await self._guest.call("acquire"):
+                raise Refused(REFUSED)
+            self._has_acquired, self._extensions_left = True, _EXTENSIONS_A_HOLD * can_extend
+        elif operation == "extend":
+            self._extensions_left -= 1
+            if not await self._guest.call("extend"):
+                raise Refused("it is no longer the owner")
+        else:
+            self._has_acquired, self._extensions_left = False, 0
+            await self._guest.call("release")
+        return value
+
+
+@dataclass(frozen=True)
+class OwnLockWorkload:
+    code: UserCode
+    description: str
+    lease_ms: int
+    renews_itself: bool
+    operations: tuple[str, ...] = ("acquire", "release", "extend")
+
+    def client(self, env: Env) -> OwnLockClient:
+        return OwnLockClient(self, env)
+
+    def final_read(self, settings: Settings) -> Iterable[tuple[int, str]]:
+        """An `extend` may add to what is left of the lease, and not only restart it."""
+        return [((1 + _EXTENSIONS_A_HOLD) * self.lease_ms + _WAIT_PAST_LEASES_MS, "acquire")]
+
+    def wording(self, invoke: Event, completion: Event) -> Wording:
+        succeeded = completion.type == "ok"
+        if invoke.f == "extend":
+            until = spoken_deadline(invoke)
+            extended = Ending(
+                f"extends its lease until {until}",
+                f"hears that its lease was extended until {until}",
+                "extended",
+            )
+            return Wording("asks to extend its lease", extended if succeeded else None)
+        if invoke.f == "acquire" and succeeded and self.renews_itself:
+            return Wording(
+                "asks for the lock", Ending("takes the lock", "gets the lock", "acquired")
+            )
+        return lock_wording(invoke, completion)
+
+    def tenures(self, history: Sequence[Event]) -> Iterable[Tenure]:
+        if not self.renews_itself:
+            return tenures_in(history)
+        holds = lock_promises.self_renewed_holds(history)
+        return [Tenure(each.grant, each.release or history[-1], None, "") for each in holds]

@@ -1,0 +1,32 @@
+"""Checks that a user's code does the same each time, since shrinking and replay depend on it."""
+
+from itertools import zip_longest
+
+from redquake_chaos.phrases import spoken_host
+from redquake_chaos.player import Stage
+from redquake_chaos.recorder import Recording
+from redquake_core.chaos import ChaosStory
+from redquake_core.errors import UsageError
+from redquake_core.history import Event, spoken_time
+
+
+def check_it_repeats(stage: Stage, story: ChaosStory, first: Recording) -> None:
+    if not stage.scenario.is_users_code or stage.world.real_time:
+        return
+    second = stage.play(story)
+    for one, other in zip_longest(first.history, second.history):
+        if repr(one) != repr(other):
+            raise UsageError(
+                f"this code does not replay: in one story, {_told(one, first)}, but when that "
+                f"was played again, {_told(other, second)}. Look for state that outlives a client "
+                "(a global, a closure, a file), for a set of objects, or for a source of time or "
+                "randomness in a C extension"
+            )
+
+
+def _told(event: Event | None, recording: Recording) -> str:
+    if event is None:
+        return "nothing more happened"
+    who = spoken_host(recording.lanes.get(event.process, "the world"))
+    detail = event.error or repr(event.value)
+    return f"at {spoken_time(event.time)} {who} had {event.type} {event.f} {detail:.80}"

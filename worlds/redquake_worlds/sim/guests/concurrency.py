@@ -1,0 +1,112 @@
+"""Threads and locks. The library's conditions, events, queues and pools are built on these."""
+
+import _thread
+import _threading_local
+import asyncio
+import logging
+import queue
+import threading
+from collections.abc import Awaitable, Iterable, Iterator
+from typing import Any
+
+from redquake_worlds.sim.guests.process import Process, running_process
+from redquake_worlds.sim.guests.standing_in import Simulated, for_method
+from redquake_worlds.sim.guests.threads import Waiters, running_thread
+
+_as_completed = asyncio.as_completed
+
+
+class SimLock:
+    """It keeps working once the simulation is over, as a module imported there may keep one."""
+
+    def __init__(self) -> None:
+        self._lock = _thread.allocate_lock()
+        self._waiters = Waiters()
+        self.locked = self._lock.locked
+
+    def acquire(self, blocking: bool = True, timeout: float = -1) -> bool:
+        if self._lock.acquire(False):
+            return True
+        if (process := running_process()) is None:
+            return self._lock.acquire(blocking, timeout)
+        if not blocking:
+            return False
+        thread = process.blockable_thread("on a lock of `threading`")
+        timeout_s = None if timeout < 0 else timeout
+        freed = thread.wait_until(lambda: not self.locked(), timeout_s, self._waiters)
+        return freed and self._lock.acquire(False)
+
+    __enter__ = acquire
+
+    def release(self) -> None:
+        self._lock.release()
+        if self._waiters:
+            self._waiters.wake()
+
+    def __exit__(self, *exception: object) -> None:
+        self.release()
+
+
+def _current_thread(process: Process) -> threading.Thread:
+    """Async code runs in the main thread, as it would under `asyncio.run`."""
+    return thread.identity if (thread := running_thread()) else process.main_thread
+
+
+def _ident(process: Process) -> int | None:
+    return _current_thread(process).ident
+
+
+def _start(process: Process, thread: threading.Thread) -> None:
+    if thread.ident is not None:
+        raise RuntimeError("threads can only be started once")
+    joining = Waiters()
+    is_alive = True
+
+    def run() -> None:
+        nonlocal is_alive
+        try:
+            thread.run()
+        finally:
+            is_alive = False
+            joining.wake()
+
+    def join(timeout: float | None = None) -> None:
+        if is_alive and running_process():
+            joiner = process.blockable_thread("in Thread.join")
+            if joiner.identity is thread:
+                raise RuntimeError("cannot join current thread")
+            joiner.wait_until(lambda: not is_alive, timeout, joining)
+
+    # On the thread itself, since `concurrent.futures` joins its workers as Python exits.
+    vars(thread).update(join=join, is_alive=lambda: is_alive)
+    process.number(thread)
+    process.start(run, thread)
+
+
+def _as_completed_in_order(
+    process: Process, awaitables: Iterable[Awaitable[Any]], **options: Any
+) -> Iterator[asyncio.Future[Any]]:
+    """The original starts them in the order of a set."""
+    tasks = [asyncio.ensure_future(each) for each in dict.fromkeys(awaitables)]
+    return _as_completed(tasks, **options)
+
+
+NAMES: dict[Any, Simulated] = {
+    threading.Lock: lambda process: SimLock(),
+    _thread.allocate_lock: lambda process: SimLock(),
+    threading.RLock: lambda process: threading._PyRLock(),  # type: ignore[attr-defined]
+    threading.local: lambda process: _threading_local.local(),
+    threading.current_thread: _current_thread,
+    threading.main_thread: lambda process: process.main_thread,
+    threading.get_ident: _ident,
+    threading.get_native_id: _ident,
+    queue.SimpleQueue: lambda process: queue._PySimpleQueue(),  # type: ignore[attr-defined]
+    asyncio.run: lambda process, main, **options: process.wait_for(main, "in asyncio.run", None),
+    asyncio.as_completed: _as_completed_in_order,
+}
+
+OVERRIDES = [
+    for_method(threading.Thread, "start", _start),
+    # Libraries log each error that they survive, and a search brings about thousands.
+    for_method(logging.Logger, "isEnabledFor", lambda process, logger, level: False),
+]

@@ -1,0 +1,87 @@
+"""Simulated threads are greenlets. Only the host's loop resumes one, so they pause with it."""
+
+import threading
+from collections.abc import Callable
+from contextvars import Context
+from traceback import StackSummary, extract_stack
+
+from greenlet import GreenletExit, getcurrent, greenlet
+
+from redquake_worlds.sim.loop import HostLoop
+
+_MAX_WAITS_IN_CLEAN_UP = 100
+
+
+class SimThread(greenlet):
+    def __init__(
+        self,
+        loop: HostLoop,
+        scheduler: greenlet,
+        body: Callable[[], None],
+        identity: threading.Thread,
+        context: Context,
+    ) -> None:
+        """`identity` is what `threading.current_thread()` gives in it."""
+        super().__init__(body, scheduler)
+        self.gr_context = context
+        self.identity = identity
+        self._loop = loop
+        self._scheduler = scheduler
+        self._waiting = True
+
+    def wake(self) -> None:
+        if self._waiting:
+            self._waiting = False
+            self._loop.call_soon(self.switch, context=self._loop.context)
+
+    def wait(self, timeout_s: float | None = None) -> bool:
+        """Until `wake`, or the timeout. Say whether time is left."""
+        ran_out = False
+
+        def time_out() -> None:
+            nonlocal ran_out
+            ran_out = True
+            self.wake()
+
+        timer = None if timeout_s is None else self._loop.call_later(timeout_s, time_out)
+        self._waiting = True
+        self._scheduler.switch()
+        if timer is not None:
+            timer.cancel()
+        return not ran_out
+
+    def wait_until(
+        self, ready: Callable[[], object], timeout_s: float | None, *queues: "Waiters"
+    ) -> bool:
+        """Whatever may make `ready` true wakes one of the queues."""
+        deadline_s = None if timeout_s is None else self._loop.time() + timeout_s
+        while not ready():
+            for queue in queues:
+                queue.append(self)
+            time_is_left = self.wait(None if deadline_s is None else deadline_s - self._loop.time())
+            for queue in queues:
+                queue.remove(self)
+            if not time_is_left:
+                return bool(ready())
+        return True
+
+    def stack(self) -> StackSummary:
+        """Where it is waiting."""
+        return extract_stack(self.gr_frame) if self.gr_frame else StackSummary()
+
+    def unwind(self) -> None:
+        """Free its stack, once its host is dead. Each wait in its clean-up ends it anew."""
+        for _ in range(_MAX_WAITS_IN_CLEAN_UP):
+            if not self.dead:
+                self.throw(GreenletExit)
+
+
+class Waiters(list[SimThread]):
+    def wake(self) -> None:
+        for thread in self:
+            thread.wake()
+
+
+def running_thread() -> SimThread | None:
+    running = getcurrent()
+    return running if isinstance(running, SimThread) else None
