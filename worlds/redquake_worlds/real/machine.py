@@ -38,7 +38,7 @@ class RealMachine:
         site: Site,
         network: RealNetwork,
         *,
-        on_claim: Callable[[Claim], None] | None,
+        on_claim: Callable[[str, Claim], None] | None,
         on_death: Callable[[str, str], None],
     ) -> None:
         self.program = program
@@ -145,7 +145,7 @@ class RealMachine:
         while self._on_claim is not None:
             with suppress(NotYet):
                 if claim := await self.program.leader():
-                    self._on_claim(claim)
+                    self._on_claim(self.name, claim)
             await asyncio.sleep(_LEADER_POLL_S)
 
     async def _dial(self, life: _Life, address: Address, protocol: asyncio.Protocol) -> None:

@@ -10,10 +10,11 @@ from typing import Any, TypeVar
 from redquake_core.chaos import USUAL_LATENCY_US
 from redquake_core.history import NS_PER_MS
 from redquake_core.steps import Fault
+from redquake_worlds.real.elections import Elections
 from redquake_worlds.real.host import RealHost, outside
 from redquake_worlds.real.machine import RealMachine
 from redquake_worlds.real.network import RealNetwork
-from redquake_worlds.real.programs import Claim, NotYet, Plan, Software
+from redquake_worlds.real.programs import NotYet, Plan, Software
 from redquake_worlds.real.scheduler import RealScheduler
 from redquake_worlds.real.site import Site
 from redquake_worlds.real.workspace import Workspace
@@ -93,9 +94,10 @@ class RealWorld:
         self._roles = Roles(system.offices)
         self._nemesis = Nemesis(self._network, self._machines, self._roles, self._observer)
         self._network.tap = self._nemesis.tap
+        elections = Elections(system, self._roles, self._tell_of_election)
         try:
             async with asyncio.timeout(START_LIMIT_S):
-                addresses = await outside(self._launch(system, faults))
+                addresses = await outside(self._launch(system, faults, elections))
                 if system.running(CLUSTER):
                     await form_cluster(system, addresses)
                 await outside(self._until_ready())
@@ -120,7 +122,9 @@ class RealWorld:
             async with asyncio.timeout(START_LIMIT_S):
                 await outside(self._catch_up())
 
-    async def _launch(self, system: System, faults: Collection[str]) -> dict[str, Address]:
+    async def _launch(
+        self, system: System, faults: Collection[str], elections: Elections
+    ) -> dict[str, Address]:
         self._site = site = self._new_site(self._workspace, faults)
         self._on_exit.callback(site.close)
         ports = {
@@ -128,17 +132,13 @@ class RealWorld:
             for node in system.nodes
         }
         self._network.nodes_at = {port.public: name for name in ports for port in ports[name]}
-        has_sentinels = bool(system.running("sentinel"))
         for watchers in (False, True):
             for node in (each for each in system.nodes if (each.program in _WATCHERS) == watchers):
-                knows_who_leads = (
-                    node.program == "sentinel" if has_sentinels else system.office_of(node.name)
-                )
                 self._machines[node.name] = machine = RealMachine(
                     self._software[node.program].program(Plan(node, system, ports)),
                     site,
                     self._network,
-                    on_claim=self._hear if knows_who_leads else None,
+                    on_claim=elections.hear if node.name in elections.witnesses else None,
                     on_death=self._observer.node_died,
                 )
                 machine.start()
@@ -174,12 +174,9 @@ class RealWorld:
             f"The nodes' last words: {'; '.join(said)}"
         )
 
-    def _hear(self, claim: Claim) -> None:
-        def notice() -> None:
-            if self._roles.notice(*claim) and self._began_ns is not None:
-                self._observer.elected(claim[1])
-
-        self._loop.call_soon(notice)
+    def _tell_of_election(self, node: str) -> None:
+        if self._began_ns is not None:
+            self._observer.elected(node)
 
     async def _catch_up(self) -> None:
         for machine in self._machines.values():

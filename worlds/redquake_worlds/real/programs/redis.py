@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Iterator
+from itertools import chain
 from pathlib import PurePath
 
 from redquake_reference.wire import Error
@@ -12,8 +13,11 @@ from redquake_worlds.systems.redis import SERVICE
 from redquake_worlds.world import WorldError
 
 _CONFIG = "node.conf"
-_DEBUG_PERIODS = ("info-period", "publish-period", "ask-period")
-_SERVICE_SETTINGS = ("down-after-milliseconds", "failover-timeout")
+
+# A real sentinel needs up to a second more than ours to see that a promotion has worked. It is
+# made quicker to begin, so that a failover takes about as long as in the story that it is to play.
+_QUICK_DOWN_AFTER_MS = "200"
+_PERIODS_MS = {"ping-period": 80, "ask-period": 80, "info-period": 200, "publish-period": 250}
 
 _Line = tuple[object, ...]
 
@@ -95,7 +99,8 @@ class RedisSentinel(_Redis):
             ("announce-ip", host),
             ("announce-port", port),
             ("monitor", SERVICE, *self._public(node.follows), node.settings["quorum"]),
-            *((name, SERVICE, node.settings[name]) for name in _SERVICE_SETTINGS),
+            ("down-after-milliseconds", SERVICE, self._down_after_ms()),
+            ("failover-timeout", SERVICE, node.settings["failover-timeout"]),
             *(("known-replica", SERVICE, *self._public(name)) for name in replicas),
             *(("known-sentinel", SERVICE, *self._public(name), _id_of(name)) for name in peers),
         ]
@@ -103,17 +108,20 @@ class RedisSentinel(_Redis):
         return self._from_file([*self._listening(), *own], "--sentinel")
 
     async def set_up(self) -> None:
-        settings = self.plan.node.settings
-        periods = {name: settings[name] for name in _DEBUG_PERIODS}
-        periods["ping-period"] = str(int(settings["down-after-milliseconds"]) // 2)
         # After a pause a sentinel sits out 30 s, which is longer than any story.
-        periods["tilt-period"] = settings["failover-timeout"]
-        reply = await self.ask("SENTINEL", "DEBUG", *(w for pair in periods.items() for w in pair))
+        periods = {**_PERIODS_MS, "tilt-period": self.plan.node.settings["failover-timeout"]}
+        reply = await self.ask("SENTINEL", "DEBUG", *map(str, chain(*periods.items())))
         if isinstance(reply, Error):
             raise WorldError(
                 f"{self._executable} cannot be a sentinel here: SENTINEL DEBUG, which came with "
                 f"Redis 7.0, gave {reply.message}"
             )
+
+    def _down_after_ms(self) -> str:
+        """The last is left slower. If all stood for election at once, none would win."""
+        node = self.plan.node
+        is_last = node.name == self.plan.system.running("sentinel")[-1]
+        return node.settings["down-after-milliseconds"] if is_last else _QUICK_DOWN_AFTER_MS
 
 
 def _id_of(sentinel: str) -> str:
