@@ -8,6 +8,11 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from redquake.locks import AsyncLockClient, LockClient
+    from redquake.verifying import verify
+    from redquake_chaos.own.client_env import ClientEnv
+    from redquake_chaos.own.general import scenario
+    from redquake_chaos.own.locks import lock_scenario
+    from redquake_chaos.workloads import Refused
     from redquake_checkers.checking import check
     from redquake_checkers.judgement import Judgement
     from redquake_checkers.linearizability.custom import Call, Model
@@ -19,24 +24,34 @@ __all__ = [
     "AsyncLockClient",
     "Call",
     "CheckFinding",
+    "ClientEnv",
     "Event",
     "Judgement",
     "LockClient",
     "Model",
+    "Refused",
     "UsageError",
     "check",
+    "lock_scenario",
+    "scenario",
+    "verify",
 ]
 
 _HOMES = {
     "AsyncLockClient": "redquake.locks",
     "Call": "redquake_checkers.linearizability.custom",
     "CheckFinding": "redquake_core.check",
+    "ClientEnv": "redquake_chaos.own.client_env",
     "Event": "redquake_core.history",
     "Judgement": "redquake_checkers.judgement",
     "LockClient": "redquake.locks",
     "Model": "redquake_checkers.linearizability.custom",
+    "Refused": "redquake_chaos.workloads",
     "UsageError": "redquake_core.errors",
     "check": "redquake_checkers.checking",
+    "lock_scenario": "redquake_chaos.own.locks",
+    "scenario": "redquake_chaos.own.general",
+    "verify": "redquake.verifying",
 }
 
 

@@ -6,9 +6,12 @@ from dataclasses import dataclass, field
 from redquake_chaos.drawing import draw_stories
 from redquake_chaos.player import Stage
 from redquake_chaos.recorder import Recording
+from redquake_chaos.repeating import check_it_repeats
 from redquake_chaos.sample import Sample, effort_of
 from redquake_checkers.judgement import Judgement
 from redquake_core.chaos import ChaosStory
+
+_STORIES_A_REPEAT = 10
 
 
 @dataclass
@@ -75,10 +78,13 @@ def batch_stories(stage: Stage) -> int:
 def run_batch(stage: Stage, seed: int, number: int, stories: int) -> Batch:
     """Play the first `stories` of the batch."""
     batch = Batch()
-    drawn = draw_stories(stage, f"{seed} {stage.scenario.name} {number}", batch_stories(stage))
-    for story in drawn[:stories]:
+    name = stage.scenario.name.rpartition("/")[2]  # whichever folder a user's file is seen from
+    drawn = draw_stories(stage, f"{seed} {name} {number}", batch_stories(stage))
+    for position, story in enumerate(drawn[:stories]):
         recording = stage.play(story)
         judgement = stage.judge(recording)
+        if position % _STORIES_A_REPEAT == 0 or judgement.findings:
+            check_it_repeats(stage, story, recording)
         batch.count(stage, story, recording, judgement)
         batch.failures += [(anomaly, story) for anomaly in stage.anomalies(judgement)]
     return batch

@@ -27,6 +27,18 @@ def _check_rate(history: Sequence[Event], burst: int, rate: float) -> Judgement:
     return judgement
 
 
+def _check_all(claims: Sequence[Claim], history: Sequence[Event]) -> Judgement:
+    judgements = [claim.check(history) for claim in claims]
+    if findings := [finding for each in judgements for finding in each.findings]:
+        return Judgement.of(findings)
+    return next((each for each in judgements if each.verdict == "unknown"), judgements[0])
+
+
+def all_of(claims: Sequence[Claim]) -> Claim:
+    """A story counts as one that held only if it put each of them to the test."""
+    return Claim("; ".join(claim.text for claim in claims), partial(_check_all, claims))
+
+
 def delivered(promise: Promise, ordered: bool = False) -> Claim:
     return Claim(
         f"each message is delivered {promise.replace('-', ' ')}{', in order' if ordered else ''}",

@@ -18,6 +18,7 @@ from msgspec.structs import replace
 from redquake_chaos.fault_drawing import FAULTS, Cast, FaultChooser
 from redquake_chaos.player import Stage
 from redquake_chaos.rehearsal import rehearse
+from redquake_chaos.rescaling import rescaled
 from redquake_core.chaos import ChaosStory, Settings
 from redquake_core.drawing import drawing_only
 from redquake_core.steps import (
@@ -93,6 +94,7 @@ def _plots(
 
     lease_ms, timeout_ms = pick(_LEASES_AND_TIMEOUTS_MS)
     settings = Settings(lease_ms=lease_ms, timeout_ms=timeout_ms, nodes=pick(list(casts)))
+    settings = replace(settings, clients=stage.scenario.clients)
     cast = casts[settings.nodes]
     choose = FaultChooser(pick, cast, stage.scenario)
     # Each story has its own mix of faults, since one kind can hide what another would show.
@@ -126,6 +128,8 @@ def _plots(
         count = pick(_LOAD_COUNTS)
         lasting_ms = sum(step.gap_ms for step in steps) + _LOAD_OUTLASTS_MS
         steps.insert(0, Burst(seed=0, count=count, spacing_ms=lasting_ms // count))
+    if (own_lease_ms := stage.scenario.lease_ms) is not None:
+        steps = [rescaled(step, own_lease_ms) for step in steps]
     return settings, steps
 
 

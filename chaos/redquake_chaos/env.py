@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from redquake_chaos.client import Connection, Traffic
 from redquake_chaos.discovery import PrimaryConnection
+from redquake_chaos.recorder import Recorder
 from redquake_chaos.routing import front_door
 from redquake_core.chaos import Settings
 from redquake_worlds.systems import System
@@ -18,6 +19,8 @@ class Env:
     system: System
     addresses: Mapping[str, Address]
     settings: Settings
+    world: str  # its name
+    recorder: Recorder
     now_ns: Callable[[], int]  # the history's clock
     # Performs and records an operation beside the client's own, as a watchdog does. Once the
     # story's steps are over it does nothing, and says False.

@@ -16,4 +16,5 @@ def evidence_of(stage: Stage, recording: Recording) -> Evidence:
         processes=dict(processes),
         office=offices[0].title if offices else None,
         logs=recording.logs,
+        traceback=recording.traceback,
     )

@@ -63,6 +63,8 @@ class Stage:
         scenario = self.scenario
         if reason := self.world.cannot_run(scenario.system):
             return f"{scenario.name}: {reason}"
+        if scenario.is_users_code and self.world.real_time:
+            return f"{scenario.name}: unmodified clients run only in the sim world"
         if scenario.faults and not self.faults:
             faults = ", ".join(scenario.faults)
             return f"the {self.world.name} world can do none of {scenario.name}'s faults ({faults})"
@@ -127,11 +129,13 @@ class _Play:
         if remit := self._stage.scenario.remit:
             tell = self._recorder.milestone
             self._operator = Operator(self._world, self._system, addresses, remit, tell)
+        await self._have_done(self._stage.scenario.opening, workers[:1])
         await self._take_steps(workers)
         for worker in workers:
             worker.retire()
         await self._until_idle()
         if self._stage.to_the_end:
+            await self._have_done(self._stage.scenario.closing, workers)
             await self._heal()
             await self._read_final_state(self._add_worker(clients, addresses))
 
@@ -152,6 +156,12 @@ class _Play:
         self._recorder.record(NEMESIS, "info", HEALED, None)
         if self._operator and (setback := await self._operator.repair()):
             self._recorder.record(NEMESIS, "info", NO_PROGRESS, None, setback)
+
+    async def _have_done(self, operations: Sequence[str], workers: Sequence[Worker]) -> None:
+        for operation in operations:
+            for worker in workers:
+                worker.submit(operation)
+            await self._until_idle()
 
     async def _take_steps(self, workers: Sequence[Worker]) -> None:
         at_ms = 0
@@ -228,6 +238,8 @@ class _Play:
                 system=self._system,
                 addresses=addresses,
                 settings=self._story.settings,
+                world=self._stage.world.name,
+                recorder=self._recorder,
                 now_ns=self._world.now_ns,
                 beside=worker.beside,
                 do_next=worker.do_next,

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, field
 
-from redquake_core.history import ELECTED, NEMESIS, NODE_DIED, Event, EventType
+from redquake_core.history import EFFECT, ELECTED, NEMESIS, NODE_DIED, Event, EventType
 from redquake_core.steps import OPERATOR, ClientCrash
 from redquake_worlds.resharding import Began, Ended, KeyMoved, Milestone
 from redquake_worlds.systems import System
@@ -22,6 +22,7 @@ class Recording:
     milestones: list[tuple[Event, Milestone]] = field(default_factory=list)  # the operator's
     # Each has the index of the next event, the sender, the receiver and the name.
     commands: list[tuple[int, str, str, str]] = field(default_factory=list)
+    traceback: str | None = None  # of the first failure of a user's code
     target: str = ""  # what real nodes said they were
     logs: dict[str, str] = field(default_factory=dict)  # of real nodes
 
@@ -106,6 +107,15 @@ class Recorder:
         value = {"phase": phase, "hosts": (OPERATOR,), **asdict(milestone)}
         event = self.record(NEMESIS, "info", "reshard", value)
         self.recording.milestones.append((event, milestone))
+
+    def effect(self, client: str, kind: str, value: object) -> None:
+        self.record(NEMESIS, "info", EFFECT, {"host": client, "kind": kind, "value": value})
+
+    def client_failed(self, how: str, client: str, cause: str, traceback: str) -> None:
+        """`how` is `CLIENT_ERROR` or `CLIENT_STUCK`. One failure tends to bring on more."""
+        if self.recording.traceback is None:
+            self.recording.traceback = traceback
+            self.record(NEMESIS, "info", how, {"host": client}, cause)
 
     def _record_fault(self, strike: Strike, phase: str) -> Event:
         value: dict[str, object] = {"phase": phase, "hosts": strike.fault.hosts}

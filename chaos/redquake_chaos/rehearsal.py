@@ -10,7 +10,7 @@ from redquake_core.steps import OPERATOR, Burst, Reshard, Step, client_name
 
 
 def rehearse(stage: Stage, nodes: int | None) -> Cast:
-    settings = Settings(nodes=nodes)
+    settings = Settings(clients=stage.scenario.clients, nodes=nodes)
     steps: list[Step] = [Burst(seed=0, count=60, spacing_ms=25)]
     remit = stage.scenario.remit
     if "reshard" in stage.faults and remit and "move-slots" in remit.changes:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from redquake_chaos.workloads import Workload
 from redquake_checkers.judgement import Judgement
+from redquake_core.chaos import Settings
 from redquake_core.history import Event
 from redquake_core.steps import MAX_DURATION_MS
 from redquake_worlds.resharding import Remit
@@ -39,6 +40,12 @@ class Scenario:
     longest_fault_ms: int = MAX_DURATION_MS  # for a claim that is made of short faults only
     client_links_only: bool = False  # no delay, lost reply or reset strikes between two nodes
     remit: Remit | None = None  # of the operator, which a `reshard` fault needs
+    clients: int = Settings().clients
+    lease_ms: int | None = None  # if the code has its own; then the story's is not used
+    opening: tuple[str, ...] = ()  # operations of the first client, before the first step
+    closing: tuple[str, ...] = ()  # operations of every client, after the last step
+    optional_operations: tuple[str, ...] = ()  # a verdict does not need these to have succeeded
+    is_users_code: bool = False
 
     @property
     def systems(self) -> dict[int | None, System]:

@@ -61,7 +61,8 @@ def _doubt(stage: Stage, tally: Tally, crew: Crew) -> str | None:
     if not tally.stories_judged:
         return tally.unknown_because or "no story was played"
     for operation in stage.scenario.workload.operations:
-        if not tally.succeeded[name_of(operation)]:
+        is_optional = operation in stage.scenario.optional_operations
+        if not (tally.succeeded[name_of(operation)] or is_optional):
             return f"no {name_of(operation)} ever succeeded"
     if stage.faults and not tally.faults:
         return "no fault struck"

@@ -1,10 +1,19 @@
-"""What every scenario claims beside its own claim: no node dies, and healing brings progress."""
+"""What every scenario claims beside its own claim: nothing dies, and healing brings progress."""
 
 from collections.abc import Iterator, Sequence
 
 from redquake_chaos.phrases import spoken_host
 from redquake_core.check import CheckFinding
-from redquake_core.history import HEALED, NEMESIS, NO_PROGRESS, NODE_DIED, Event, spoken_time
+from redquake_core.history import (
+    CLIENT_ERROR,
+    CLIENT_STUCK,
+    HEALED,
+    NEMESIS,
+    NO_PROGRESS,
+    NODE_DIED,
+    Event,
+    spoken_time,
+)
 
 
 def check_survival(history: Sequence[Event]) -> Iterator[CheckFinding]:
@@ -13,6 +22,16 @@ def check_survival(history: Sequence[Event]) -> Iterator[CheckFinding]:
         who = spoken_host(death.value["host"]).capitalize()
         sentence = f"{who} died by itself at {spoken_time(death.time)}, of {death.error}"
         yield _finding(death, sentence.rstrip(".") + ".")
+    elif failure := first.get(CLIENT_ERROR):
+        when = f"At {spoken_time(failure.time)}, {spoken_host(failure.value['host'])}'s code"
+        yield _finding(
+            failure,
+            f"{when} raised {failure.error}".rstrip(".") + ".",
+            "If a fault may cause that, list its class in errors=.",
+        )
+    elif failure := first.get(CLIENT_STUCK):
+        who = spoken_host(failure.value["host"]).capitalize()
+        yield _finding(failure, f"{who} is stuck in a call: {failure.error}.")
     elif (stuck := first.get(NO_PROGRESS)) and stuck.error:
         yield _finding(
             stuck,

@@ -15,9 +15,13 @@ from redquake_chaos.recorder import Recording
 from redquake_chaos.reshard_wording import milestone_words
 from redquake_chaos.worker import CRASHED
 from redquake_chaos.workloads import Workload
+from redquake_checkers.values import show
 from redquake_core.chaos import EVERY_LANE, Moment, MomentKind, Span, SpanKind, Timeline
 from redquake_core.check import CheckFinding
 from redquake_core.history import (
+    CLIENT_ERROR,
+    CLIENT_STUCK,
+    EFFECT,
     HEALED,
     NEMESIS,
     NO_PROGRESS,
@@ -32,6 +36,7 @@ from redquake_worlds.systems import Office
 
 MAX_MOMENTS = 60
 
+_PRELIMINARIES = frozenset({*FINDING_THE_PRIMARY, "HELLO", "CLIENT"})
 _BRIEF_NS = 100 * NS_PER_MS
 
 # Where a moment falls: at an event's index, or between two if it is no event of the history.
@@ -139,6 +144,14 @@ class _Teller:
             elif event.f == NODE_DIED:
                 node = event.value["host"]
                 self._say(_place(event), node, "culprit", "dies", f"{spoken_host(node)} dies")
+            elif event.f == EFFECT:
+                host, kind, value = itemgetter("host", "kind", "value")(event.value)
+                what = kind if value is None else f"{kind} {show(value)}"
+                self._say(_place(event), host, "note", kind, f"{spoken_host(host)} records {what}")
+            elif event.f in (CLIENT_ERROR, CLIENT_STUCK):
+                host = event.value["host"]
+                fate = f"raises {event.error}" if event.f == CLIENT_ERROR else "is still waiting"
+                self._say(_place(event), host, "culprit", "fails", f"{spoken_host(host)} {fate}")
             elif event.f == NO_PROGRESS:
                 stuck = "there is still no answer"
                 self._say(_place(event), EVERY_LANE, "culprit", "no progress", stuck)
@@ -257,7 +270,7 @@ class _Teller:
         return [
             (name, node)
             for _, host, node, name in commands[start:stop]
-            if host == lane and name not in FINDING_THE_PRIMARY
+            if host == lane and name not in _PRELIMINARIES
         ]
 
     def _say(self, place: _Place, lane: str, kind: MomentKind, label: str, words: str) -> Moment:

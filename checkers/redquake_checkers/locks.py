@@ -22,7 +22,7 @@ from typing import Literal
 
 from redquake_checkers.judgement import Judgement
 from redquake_core.check import CheckFinding, WitnessOperation
-from redquake_core.history import ELECTED, HEALED, NEMESIS, NS_PER_MS, Event, spoken_time
+from redquake_core.history import EFFECT, ELECTED, HEALED, NEMESIS, NS_PER_MS, Event, spoken_time
 
 REFUSED = "held"
 
@@ -94,7 +94,8 @@ class Hold:
 
 def check_locks(history: Sequence[Event]) -> Judgement:
     locks = calls_by_lock(history)
-    faults = (each for each in reversed(history) if each.process == NEMESIS and each.f != ELECTED)
+    happenings = (each for each in reversed(history) if each.process == NEMESIS)
+    faults = (each for each in happenings if each.f not in (EFFECT, ELECTED))
     last_fault = next(faults, None)
     healed = last_fault if last_fault and last_fault.f == HEALED else None
     findings: list[CheckFinding] = []

@@ -6,14 +6,14 @@ import msgspec
 from msgspec import field
 
 from redquake_core.check import CheckFinding
-from redquake_core.history import NO_PROGRESS, NODE_DIED
+from redquake_core.history import CLIENT_ERROR, CLIENT_STUCK, NO_PROGRESS, NODE_DIED
 from redquake_core.steps import Duration, Seed, Step
 from redquake_core.verdict import EXIT_EXPECTED, EXIT_FINDING, BaseResult
 
 MAX_STEPS = 10_000
 USUAL_LATENCY_US = 500
 ANY_ANOMALY = "any"
-NEVER_EXPECTED = frozenset({NODE_DIED, NO_PROGRESS})
+NEVER_EXPECTED = frozenset({NODE_DIED, NO_PROGRESS, CLIENT_ERROR, CLIENT_STUCK})
 EVERY_LANE = ""
 
 MomentKind = Literal["operation", "fault", "election", "note", "culprit"]

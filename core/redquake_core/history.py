@@ -12,6 +12,9 @@ HEALED = "healed"  # no fault is left, and all held bytes have arrived
 ELECTED = "elected"  # a node has become the primary or the leader
 NODE_DIED = "node-died"  # by itself, of no fault
 NO_PROGRESS = "no-progress"  # the final read got no answer, however often it was tried
+EFFECT = "effect"  # a user's code did something outside the system, and recorded it
+CLIENT_ERROR = "client-error"  # a user's code raised what no fault explains
+CLIENT_STUCK = "client-stuck"  # a call of a user's code never returned
 NS_PER_MS = 1_000_000
 
 # `fail` surely had no effect; `info` may take effect at any later time, or never.

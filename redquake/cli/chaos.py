@@ -1,5 +1,6 @@
 import json
 import sys
+from contextlib import redirect_stdout
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -23,7 +24,7 @@ Scheduler = Annotated[
 
 
 def chaos(
-    names: Annotated[list[str] | None, typer.Argument(metavar="[NAME]...")] = None,
+    names: Annotated[list[str] | None, typer.Argument(metavar="[NAME | FILE.py]...")] = None,
     every: Annotated[bool, typer.Option("--all", help="Run every scenario.")] = False,
     listing: Annotated[bool, typer.Option("--list", help="List the scenarios.")] = False,
     on: options.On = "sim",
@@ -43,9 +44,11 @@ def chaos(
     A scenario that is known to break is as expected (exit 0) when it does, and a finding (exit 1)
     when it does not.
 
+    FILE.py is run, and each scenario that it defines is searched; FILE.py::NAME picks one.
+
     Example: redquake chaos lock-plain-delete lock-token --seconds 10
     """
-    from redquake_chaos.catalogue import CATALOGUE, scenario_named
+    from redquake_chaos.catalogue import CATALOGUE, scenarios_named
     from redquake_worlds.registry import open_world
 
     world = open_world(WorldOptions(on, server, proxy))
@@ -53,7 +56,8 @@ def chaos(
         raise UsageError(f"--scheduler is for the simulation, and not for --on {world.name}")
     if every and names:
         raise UsageError("give either the names of scenarios or --all, not both")
-    chosen = [scenario_named(name) for name in names or ()]
+    with redirect_stdout(sys.stderr):  # a user's code may print
+        chosen = [scenario for name in names or () for scenario in scenarios_named(name)]
     if listing:
         _print_list(chosen or list(CATALOGUE), as_json)
         return
@@ -92,18 +96,28 @@ def run_scenarios(
 
     outcomes = []
     with Crew(jobs, scheduler) as crew:
-        from redquake_chaos.catalogue import scenario_named
+        from redquake_chaos.catalogue import scenarios_named
+        from redquake_chaos.own.trust import remember
         from redquake_chaos.player import Stage
         from redquake_chaos.search import search
         from redquake_worlds.sim.world import SIM
 
         for name in names:
-            stage = Stage(scenario_named(name), world or SIM)
-            with progress_bar(name) as progress:
-                outcomes.append(
-                    search(stage, crew, seed=seed, seconds=seconds, runs=runs, progress=progress)
-                )
-            result = outcomes[-1].result
+            [scenario] = scenarios_named(name)
+            stage = Stage(scenario, world or SIM)
+            try:
+                with progress_bar(name) as progress, redirect_stdout(sys.stderr):
+                    outcome = search(
+                        stage, crew, seed=seed, seconds=seconds, runs=runs, progress=progress
+                    )
+            except UsageError as error:  # of this scenario's code, so the others can go on
+                unjudged = ChaosResult(name=name, verdict="unknown", operations=0, seed=seed)
+                unjudged.error = f"{name}: {error}"
+                outcomes.append(Outcome(unjudged))
+                continue
+            outcomes.append(outcome)
+            remember(name)
+            result = outcome.result
             cannot_go_on = result.error is not None
             if cannot_go_on or (stop_at_first and result.exit_code == EXIT_FINDING):
                 break

@@ -12,6 +12,7 @@ from redquake_core.verdict import Outcome
 from redquake_worlds.options import WorldOptions
 
 if TYPE_CHECKING:
+    from redquake_chaos.scenario import Scenario
     from redquake_worlds.world import WorldKind
 
 
@@ -23,6 +24,10 @@ def replay(
     target: Annotated[
         str | None,
         typer.Option(metavar="URL", help="The server for a conformance story."),
+    ] = None,
+    code: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE.py", help="Run this file, which defines the story's scenario."),
     ] = None,
     start: conform.Start = None,
     bundled: conform.Bundled = False,
@@ -56,15 +61,26 @@ def replay(
         )
     if target or start or bundled or disposable or profile:
         raise UsageError(f"{path} is a chaos story, which plays in a world and takes no --target")
-    publish([_replay_chaos(path, story, world)], out, as_json)
+    publish([_replay_chaos(path, story, world, code)], out, as_json)
 
 
-def _replay_chaos(path: Path, story: ChaosStory, world: "WorldKind") -> Outcome[ChaosResult]:
+def _replay_chaos(
+    path: Path, story: ChaosStory, world: "WorldKind", code: Path | None
+) -> Outcome[ChaosResult]:
+    from redquake.replaying import replay_own
     from redquake_chaos.catalogue import scenario_named
+    from redquake_chaos.own.sources import is_in_a_file
     from redquake_chaos.player import Stage
     from redquake_chaos.replay import replay as replay_story
 
+    def play(scenario: "Scenario") -> Outcome[ChaosResult]:
+        return replay_story(Stage(scenario, world), story)
+
     try:
-        return replay_story(Stage(scenario_named(story.scenario), world), story)
+        if is_in_a_file(story.scenario):
+            return replay_own(story, path, code, play)
+        if code is not None:
+            raise UsageError("--code is for a story of your own scenario, and this is not one")
+        return play(scenario_named(story.scenario))
     except UsageError as error:
         raise UsageError(f"{path}: {error}") from None

@@ -1,10 +1,12 @@
 """The scenarios that come with redquake, a family to a file."""
 
 import difflib
+from collections.abc import Sequence
 
 from redquake_chaos.catalogue import (
     data,
     durability,
+    libraries,
     lock_service,
     locks,
     queues,
@@ -12,6 +14,7 @@ from redquake_chaos.catalogue import (
     redlock,
     sharding,
 )
+from redquake_chaos.own.sources import is_in_a_file, scenarios_at
 from redquake_chaos.scenario import Scenario
 from redquake_core.errors import UsageError
 
@@ -21,10 +24,16 @@ CATALOGUE = (
     *redlock.SCENARIOS,
     *lock_service.SCENARIOS,
     *data.SCENARIOS,
+    *libraries.SCENARIOS,
     *sharding.SCENARIOS,
     *queues.SCENARIOS,
     *quotas.SCENARIOS,
 )
+
+
+def scenarios_named(name: str) -> Sequence[Scenario]:
+    """One of the catalogue's, or those of a user's `FILE.py` or `FILE.py::NAME`, which is run."""
+    return scenarios_at(name) if is_in_a_file(name) else [scenario_named(name)]
 
 
 def scenario_named(name: str) -> Scenario:

@@ -60,23 +60,23 @@ class LockWorkload:
         return [(settings.lease_ms + _WAIT_PAST_LEASE_MS, "acquire")]
 
     def wording(self, invoke: Event, completion: Event) -> Wording:
-        if invoke.f == "release":
-            released = Ending("releases the lock", "finishes its release", "released")
-            return Wording(
-                "starts to release the lock", released if completion.type == "ok" else None
-            )
-        ending = None
-        if completion.type == "ok":
-            until = spoken_deadline(invoke)
-            ending = Ending(
-                f"takes the lock until {until}", f"gets the lock until {until}", "acquired"
-            )
-        elif completion.error == REFUSED:
-            ending = Ending("asks for the lock and is refused", "is refused", "refused")
-        return Wording("asks for the lock", ending)
+        return lock_wording(invoke, completion)
 
     def tenures(self, history: Sequence[Event]) -> Iterable[Tenure]:
         return tenures_in(history)
+
+
+def lock_wording(invoke: Event, completion: Event) -> Wording:
+    if invoke.f == "release":
+        released = Ending("releases the lock", "finishes its release", "released")
+        return Wording("starts to release the lock", released if completion.type == "ok" else None)
+    ending = None
+    if completion.type == "ok":
+        until = spoken_deadline(invoke)
+        ending = Ending(f"takes the lock until {until}", f"gets the lock until {until}", "acquired")
+    elif completion.error == REFUSED:
+        ending = Ending("asks for the lock and is refused", "is refused", "refused")
+    return Wording("asks for the lock", ending)
 
 
 def tenures_in(history: Sequence[Event]) -> Iterable[Tenure]:

@@ -30,6 +30,11 @@ class End(asyncio.Transport):
         self.closing = False
         self._reading = True
 
+    @property
+    def is_abandoned(self) -> bool:
+        """It is open, yet nothing can come: a fault has silenced it, or taken its peer's power."""
+        return not self.closing and (self.incoming.is_severed or not self.peer.loop.alive)
+
     def attach(self, protocol: asyncio.Protocol) -> None:
         if not self.closing:
             self._protocol = protocol

@@ -53,6 +53,10 @@ class Pipe:
         self._delays: list[tuple[int, int, Callable[[], None]]] = []
         self.last_arrival_ns = 0
 
+    @property
+    def is_severed(self) -> bool:
+        return not self._open
+
     def send(self, data: bytes) -> None:
         if not self._open:
             return

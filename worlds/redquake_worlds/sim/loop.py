@@ -7,9 +7,10 @@ passes through here. That is how a host can pause or die without its code knowin
 import asyncio
 import contextlib
 import math
+import socket
 from collections.abc import Callable, Coroutine
 from contextvars import Context, copy_context
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn, Protocol
 
 from redquake_worlds.sim.scheduler import Call, Scheduler, SimulationError
 
@@ -21,17 +22,33 @@ _UPTIME_AT_START_S = 1000.0
 _MAX_AWAITS_IN_CLEAN_UP = 100
 
 
+class Tenant(Protocol):
+    """A user's own code on a host (see `guests`), which may do more than ours does."""
+
+    def new_task(self, coroutine: Any, **options: Any) -> asyncio.Task[Any]: ...
+
+    def run_in_executor(self, executor: Any, function: Any, *args: Any) -> asyncio.Future[Any]: ...
+
+    def on_stray_error(self, error: BaseException, /) -> None: ...
+
+    def refuse(self, what: str) -> NoReturn: ...
+
+    def evict(self) -> None: ...
+
+
 class HostLoop(asyncio.AbstractEventLoop):
     def __init__(self, name: str, scheduler: Scheduler, network: "Network") -> None:
         self.name = name
         self.alive = True
         self.awake = True  # alive, and not paused
         self.on_failure: Callable[[BaseException], None] = scheduler.stop
+        self.stop_world = scheduler.stop
+        self.tenant: Tenant | None = None
+        self.network = network
+        self.context = Context()
         self._scheduler = scheduler
-        self._network = network
         self._pauses = 0
         self._backlog: list[Call] = []
-        self._context = Context()
         self._make_ready = scheduler.ready.append
         # Held until `dismantle`, so that collecting a dead host's task runs no `finally`.
         self._tasks: dict[asyncio.Task[Any], None] = {}
@@ -60,6 +77,12 @@ class HostLoop(asyncio.AbstractEventLoop):
         elif self.alive:
             self.on_failure(error)
 
+    def refuse(self, what: str) -> NoReturn:
+        """The host's code has done `what`, which no simulation can follow."""
+        if self.tenant is not None:
+            self.tenant.refuse(what)
+        raise SimulationError(f"{self.name} {what}")
+
     def defer(self, call: Call) -> None:
         if self.alive:
             self._backlog.append(call)
@@ -69,10 +92,10 @@ class HostLoop(asyncio.AbstractEventLoop):
         if self.awake:
             action(*args)
         else:
-            self.defer(Call(self, action, args, self._context))
+            self.defer(Call(self, action, args, self.context))
 
     def call_at_ns(self, time_ns: int, callback: Callable[..., object], *args: object) -> None:
-        self._scheduler.at(time_ns, Call(self, callback, args, self._context))
+        self._scheduler.at(time_ns, Call(self, callback, args, self.context))
 
     def dismantle(self) -> None:
         """Unwind a killed host's tasks. Their clean-up reaches nothing, and may well fail."""
@@ -84,6 +107,8 @@ class HostLoop(asyncio.AbstractEventLoop):
                 with contextlib.suppress(Exception):
                     coroutine.close()
                     break
+        if self.tenant is not None:
+            self.tenant.evict()
 
     # What asyncio asks of a loop. Ours stand in for its handle, server and transport classes.
 
@@ -96,6 +121,8 @@ class HostLoop(asyncio.AbstractEventLoop):
         call = Call(self, callback, args, copy_context() if context is None else context)
         self._make_ready(call)
         return call
+
+    call_soon_threadsafe = call_soon  # type: ignore[assignment]  # simulated threads take turns
 
     def call_later(  # type: ignore[override]
         self, delay: float, callback: Any, *args: Any, context: Context | None = None
@@ -117,7 +144,10 @@ class HostLoop(asyncio.AbstractEventLoop):
         return asyncio.Future(loop=self)
 
     def create_task(self, coro: Any, **options: Any) -> asyncio.Task[Any]:
-        task: asyncio.Task[Any] = asyncio.Task(coro, loop=self, **options)
+        if self.tenant is None:
+            task: asyncio.Task[Any] = asyncio.Task(coro, loop=self, **options)
+        else:
+            task = self.tenant.new_task(coro, **options)
         self._tasks[task] = None
         task.add_done_callback(self._tasks.pop)
         return task
@@ -128,19 +158,28 @@ class HostLoop(asyncio.AbstractEventLoop):
     async def create_connection(  # type: ignore[override]
         self, protocol_factory: Any, host: str, port: int, **options: Any
     ) -> tuple[asyncio.Transport, asyncio.Protocol]:
-        return await self._network.connect(self, protocol_factory, (host, port))
+        return await self.network.connect(self, protocol_factory, (host, port))
 
     async def create_server(  # type: ignore[override]
         self, protocol_factory: Any, host: str | None, port: int, **options: Any
     ) -> "Listener":
-        return self._network.listen(self, protocol_factory, port)
+        return self.network.listen(self, protocol_factory, port)
 
-    def run_in_executor(self, *args: Any, **options: Any) -> NoReturn:  # type: ignore[override]
-        raise SimulationError(f"{self.name} tried to start a thread, which would not replay")
+    async def getaddrinfo(self, host: Any, port: Any, **hints: Any) -> Any:
+        return socket.getaddrinfo(host, port, **hints)
+
+    def run_in_executor(  # type: ignore[override]
+        self, executor: Any, func: Any, *args: Any
+    ) -> asyncio.Future[Any]:
+        if self.tenant is None:
+            self.refuse("tried to start a thread, which would not replay")
+        return self.tenant.run_in_executor(executor, func, *args)
 
     def call_exception_handler(self, context: dict[str, Any]) -> None:
-        if self.alive:
+        if self.alive and self.tenant is None:
             self.fail(context.get("exception") or SimulationError(context["message"]))
+        elif self.alive and self.tenant and "exception" in context:  # not "unclosed client"
+            self.tenant.on_stray_error(context["exception"])
 
     # Always False. Every new future asks, and a builtin answers sooner than a method.
     get_debug: Any = staticmethod(bool)

@@ -11,7 +11,7 @@ from random import Random
 from redquake_worlds.sim.connection import Connection, End, Tap
 from redquake_worlds.sim.link import Link
 from redquake_worlds.sim.loop import HostLoop
-from redquake_worlds.sim.scheduler import Scheduler, SimulationError
+from redquake_worlds.sim.scheduler import Scheduler
 from redquake_worlds.world import Address
 
 _FIRST_CLIENT_PORT = 40_000
@@ -85,12 +85,15 @@ class Network:
         listener = self._listeners[loop.name, port] = Listener(loop, protocol_factory)
         return listener
 
+    def check_reachable(self, loop: HostLoop, peer: str) -> None:
+        if peer not in self.hosts:
+            loop.refuse(f"tried to reach {peer}, outside the simulation")
+
     async def connect(
         self, loop: HostLoop, protocol_factory: _ProtocolFactory, address: Address
     ) -> tuple[asyncio.Transport, asyncio.Protocol]:
         peer = address[0]
-        if peer not in self.hosts:
-            raise SimulationError(f"{loop.name} tried to reach {peer}, outside the simulation")
+        self.check_reachable(loop, peer)
         links = self._link(loop.name, peer), self._link(peer, loop.name)
         for link in links:  # the handshake is the kernels' work, so a paused peer completes it
             await self._cross(link, loop)
