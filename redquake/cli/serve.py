@@ -20,6 +20,7 @@ class System(StrEnum):
     SERVER = "server"
     SENTINEL = "sentinel"
     CLUSTER = "cluster"
+    PROXY = "proxy"
     LOCKS = "locks"
 
 
@@ -32,6 +33,7 @@ _DATA_OPTIONS = (
     *("appendonly", "appendfsync", "min_replicas_to_write", "min_replicas_max_lag"),
     *("maxmemory", "maxmemory_policy", "requirepass"),
 )
+_SHARD_OPTIONS = ("shards", "appendonly", "appendfsync", "maxmemory", "maxmemory_policy")
 _OPTIONS = {
     System.SERVER: (
         *(*_DATA_OPTIONS, "replicaof", "masterauth", "replica_priority"),
@@ -39,6 +41,10 @@ _OPTIONS = {
     ),
     System.CLUSTER: (*_DATA_OPTIONS, "primaries", "replicas", "cluster_node_timeout"),
     System.SENTINEL: _DATA_OPTIONS,
+    System.PROXY: (
+        *(*_SHARD_OPTIONS, "requirepass", "backends", "placement", "prefixes", "transactions"),
+        *("timeout_ms", "eject_after", "eject_ms"),
+    ),
     System.LOCKS: ("nodes",),
 }
 
@@ -110,8 +116,41 @@ def serve(
     cluster_node_timeout: Annotated[
         int, typer.Option(metavar="MS", min=1, help="How long a cluster's node may be silent.")
     ] = 5000,
+    shards: Annotated[
+        int, typer.Option(metavar="N", min=1, max=64, help="The shards that a proxy starts.")
+    ] = 3,
+    backends: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--backend",
+            metavar="[NAME=]HOST:PORT",
+            help="A server, or its URL, for a proxy to use instead. Repeat it for each.",
+        ),
+    ] = None,
+    placement: Annotated[
+        str, typer.Option(metavar="HOW", help="A proxy's: slots, ketama, modulo, prefix or random.")
+    ] = "slots",
+    prefixes: Annotated[
+        list[str] | None,
+        typer.Option("--prefix", metavar="PREFIX=SHARD", help="A rule of prefix placement."),
+    ] = None,
+    transactions: Annotated[
+        str, typer.Option(metavar="WHERE", help="A proxy's: shard, one-group or refused.")
+    ] = "shard",
+    timeout_ms: Annotated[
+        int,
+        typer.Option(
+            metavar="MS", min=1, max=10**9, help="How long a proxy's shard may be silent."
+        ),
+    ] = 2000,
+    eject_after: Annotated[
+        int, typer.Option(metavar="N", min=0, help="Eject a shard after N failures; 0 is never.")
+    ] = 0,
+    eject_ms: Annotated[
+        int, typer.Option(metavar="MS", min=1, max=10**9, help="How long it stays ejected.")
+    ] = 30_000,
 ) -> None:
-    """Run the bundled server, sentinels with their servers, a cluster, or the lock service.
+    """Run the bundled server, sentinels with their servers, a cluster, a proxy, or the locks.
 
     Example: redquake serve --port 7000 --dir data
     """
@@ -148,6 +187,23 @@ def serve(
         from redquake.cli.serve_cluster import serve_cluster
 
         serve_cluster(bind, port, folder, config, primaries, replicas)
+    elif system is System.PROXY:
+        from redquake.cli import serve_proxy
+        from redquake_reference.proxy import Placement, Settings, Transactions
+
+        settings = Settings(
+            placement=_choice("--placement", placement, Placement),
+            prefixes=serve_proxy.parse_prefixes(prefixes or ()),
+            transactions=_choice("--transactions", transactions, Transactions),
+            timeout_ms=timeout_ms,
+            eject_after=eject_after,
+            eject_ms=eject_ms,
+            password=config.password,
+        )
+        if backends:
+            serve_proxy.serve_over_backends(bind, port, folder, settings, backends)
+        else:
+            serve_proxy.serve_with_own_shards(bind, port, folder, settings, config, shards)
     else:
         _serve_one(bind, port, folder, config)
 
@@ -170,10 +226,15 @@ def _refuse_idle_options(context: typer.Context, system: System, folder: Path | 
     """An option that did nothing would promise a safety that is not there."""
     specific = {name for names in _OPTIONS.values() for name in names}
     for option in context.command.params:
-        if option.name not in specific or context.params[option.name] == option.default:
+        if option.name not in specific or context.params[option.name] in (option.default, ()):
             continue
         if option.name not in _OPTIONS[system]:
             raise UsageError(f"{option.opts[0]} does not apply to `serve {system}`")
+    for name in _SHARD_OPTIONS:
+        if context.params["backends"] and _is_given(context, name):
+            raise UsageError(f"--{name.replace('_', '-')} does not apply to given backends")
+    if _is_given(context, "eject_ms") and not context.params["eject_after"]:
+        raise UsageError("--eject-ms needs --eject-after")
     for name in ("appendonly", "appendfsync"):
         if folder is None and _is_given(context, name) and context.params[name].lower() != "no":
             raise UsageError(f"--{name} needs --dir, the folder to write to")
