@@ -8,15 +8,15 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NoReturn
 
-import msgspec
 import typer
 
 from redquake_core.errors import UsageError
 from redquake_core.results import Result, exit_code
-from redquake_core.text import hide_passwords, printable
+from redquake_core.text import printable
 from redquake_core.verdict import EXIT_USAGE, Outcome
 from redquake_reports.folder import check_folder, render_json, write_folder
 from redquake_reports.progress import progress_bar
+from redquake_reports.redacting import fit_to_show
 from redquake_reports.terminal import print_summary
 
 __all__ = ["check_folder", "progress_bar", "publish"]
@@ -24,7 +24,7 @@ __all__ = ["check_folder", "progress_bar", "publish"]
 
 def publish(outcomes: Sequence[Outcome[Result]], out: Path | None, as_json: bool) -> NoReturn:
     """Write the folder if there is one, print the results, and exit with their code."""
-    outcomes = [Outcome(_fit_to_show(outcome.result), outcome.files) for outcome in outcomes]
+    outcomes = [Outcome(fit_to_show(outcome.result), outcome.files) for outcome in outcomes]
     results = [outcome.result for outcome in outcomes]
     errors = [result.error for result in results if result.error is not None]
     if out is not None:
@@ -42,13 +42,3 @@ def publish(outcomes: Sequence[Outcome[Result]], out: Path | None, as_json: bool
         print_summary(results, out, sys.stdout)
     sys.stdout.flush()
     raise typer.Exit(EXIT_USAGE if errors else exit_code(results))
-
-
-def _fit_to_show(result: Result) -> Result:
-    """These fields quote the command line, where passwords and undecodable bytes turn up."""
-    texts = {
-        field: hide_passwords(text).encode(errors="backslashreplace").decode()
-        for field in ("name", "reason", "error")
-        if (text := getattr(result, field)) is not None
-    }
-    return msgspec.structs.replace(result, **texts)

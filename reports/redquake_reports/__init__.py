@@ -1,1 +1,1 @@
-"""Turns results into terminal output, HTML and JUnit."""
+"""Turns results into terminal output, HTML, JUnit and Markdown."""

@@ -1,5 +1,6 @@
 """The output folder. Nothing in it is ever removed, and only our own reports are replaced."""
 
+import hashlib
 import itertools
 import os
 import re
@@ -14,23 +15,29 @@ import msgspec
 from redquake_core.errors import UsageError
 from redquake_core.results import Result, Results
 from redquake_core.verdict import Outcome
+from redquake_reports.merging.comparing import compare_runs
 
 # How each of our reports begins, in every release. A file that begins otherwise is the user's.
 _OPENINGS = {
     "index.html": re.compile(rb"<!doctype html>\s*<!-- Written by redquake"),
     "results.json": re.compile(rb'\{\s*"format":\s*\d+,\s*"redquake":'),
     "junit.xml": re.compile(rb'<\?xml[^>]*>\s*<testsuites name="redquake"'),
+    "summary.md": re.compile(rb"<!-- Written by redquake"),
 }
+_USUAL_REPORTS = ("index.html", "results.json", "junit.xml")
 _OPENING_BYTES = 256
 _SUBFOLDERS = ("stories", "histories")
 
 
 def render_json(results: Sequence[Result]) -> bytes:
-    encoded = msgspec.json.encode(Results(results=list(results)))
+    fields = msgspec.structs.asdict(Results(results=list(results)))
+    if comparisons := compare_runs(results):
+        fields["comparisons"] = comparisons
+    encoded = msgspec.json.encode(fields)
     return msgspec.json.format(encoded, indent=1) + b"\n"
 
 
-def check_folder(folder: Path) -> None:
+def check_folder(folder: Path, with_summary: bool = False) -> None:
     """Raise `UsageError` unless a report can go into `folder`. This leaves nothing behind."""
     with _clear_errors(folder):
         for path in (folder, *(folder / name for name in _SUBFOLDERS)):
@@ -38,9 +45,9 @@ def check_folder(folder: Path) -> None:
             if not nearest.is_dir():
                 raise UsageError(f"{nearest} is not a folder; choose another --out")
             tempfile.TemporaryFile(dir=nearest).close()
-        for name, opening in _OPENINGS.items():
+        for name in _OPENINGS if with_summary else _USUAL_REPORTS:
             path = folder / name
-            if os.path.lexists(path) and not opening.match(_head(path, _OPENING_BYTES)):
+            if os.path.lexists(path) and not _is_ours(path):
                 raise UsageError(
                     f"{path} was not written by redquake, so it will not be replaced; "
                     "move it, or choose another --out"
@@ -51,15 +58,31 @@ def write_folder(outcomes: Sequence[Outcome[Result]], folder: Path) -> list[Resu
     """Write the whole report. Return the results, whose paths now name the files as written."""
     from redquake_reports.junit import render_junit
     from redquake_reports.page import render_page
+    from redquake_reports.summary import render_summary
 
-    check_folder(folder)
+    is_merged = any(outcome.result.run is not None for outcome in outcomes)
+    check_folder(folder, with_summary=is_merged)
     with _clear_errors(folder):
         outcomes = [_write_files(outcome, folder) for outcome in outcomes]
         results = [outcome.result for outcome in outcomes]
         _write_atomically(folder / "results.json", render_json(results))
         _write_atomically(folder / "junit.xml", render_junit(results, folder))
         _write_atomically(folder / "index.html", render_page(outcomes, folder))
+        if is_merged or _is_ours(folder / "summary.md"):  # which would now be stale
+            _write_atomically(folder / "summary.md", render_summary(results, folder))
     return results
+
+
+def keep_results(folder: Path) -> None:
+    """Copy `results.json` beside itself, before a report that has read it replaces it."""
+    with _clear_errors(folder):
+        content = (folder / "results.json").read_bytes()
+        name = PurePosixPath(f"results-{hashlib.sha256(content).hexdigest()[:8]}.json")
+        _write_atomically(folder / _free_path(folder, name, content), content)
+
+
+def _is_ours(path: Path) -> bool:
+    return _OPENINGS[path.name].match(_head(path, _OPENING_BYTES)) is not None
 
 
 def _write_files(outcome: Outcome[Result], folder: Path) -> Outcome[Result]:

@@ -9,6 +9,7 @@ from xml.etree.ElementTree import Element, SubElement
 from redquake_core.results import Result
 from redquake_core.text import printable
 from redquake_reports.kinds import kind_name, kind_of, summary_of
+from redquake_reports.origin import run_label
 from redquake_reports.parts import Case
 from redquake_reports.status import Status, status_of
 
@@ -18,7 +19,7 @@ def render_junit(results: Sequence[Result], folder: Path) -> bytes:
     every_case = (case for _, cases in suites for case in cases)
     root = Element("testsuites", {"name": "redquake", **_counts(every_case)})
     for result, cases in suites:
-        name = printable(f"{kind_name(result)}.{result.name}")
+        name = printable(f"{kind_name(result)}.{run_label(result)}")
         suite = SubElement(
             root, "testsuite", {"name": name, **_counts(cases), "time": f"{result.seconds:.3f}"}
         )

@@ -1,21 +1,92 @@
 """`index.html`: one file that loads nothing from outside."""
 
+import base64
+import hashlib
 from collections.abc import Sequence
+from dataclasses import dataclass
+from importlib.resources import files
 from pathlib import Path
 
 import jinja2
 from markupsafe import Markup
 
+from redquake_core.conformance import ConformanceResult
 from redquake_core.results import Result
 from redquake_core.text import counted, printable
 from redquake_core.verdict import Outcome
 from redquake_core.version import VERSION
+from redquake_reports.drawings.axes import spoken_duration
+from redquake_reports.drawings.chart import clip, lane_name
 from redquake_reports.kinds import kind_name, kind_of, summary_of
-from redquake_reports.parts import replay_command
-from redquake_reports.status import Status, headline, status_of, tally, worst_status
+from redquake_reports.kinds.evidence import share
+from redquake_reports.matrix import matrix_of
+from redquake_reports.merging.comparing import compare_runs
+from redquake_reports.nature import nature_of, nature_of_finding
+from redquake_reports.origin import origin_of, rerun_command, target_of
+from redquake_reports.parts import Gist
+from redquake_reports.shell import replay_command
+from redquake_reports.status import Status, headline, status_of, tally, worst_first, worst_status
+
+_STYLES = ("page", "findings", "matrix", "timeline", "plots", "cycle")  # later ones win
+_SCRIPTS = ("page", "copy", "search", "timeline", "traces")
+
+
+@dataclass(frozen=True)
+class _Section:
+    id: str
+    result: Result
+    kind: str
+    status: Status
+    summary: str
+    gists: Sequence[Gist]
+    parts: object  # the macros of its kind's template; None if it has an error
 
 
 def render_page(outcomes: Sequence[Outcome[Result]], folder: Path) -> bytes:
+    environment = _environment()
+    results = [outcome.result for outcome in outcomes]
+    sections = [
+        _section(f"result-{number}", outcome, folder, environment)
+        for number, outcome in enumerate(outcomes, 1)
+    ]
+    columns = {
+        section.id: section.result
+        for section in sections
+        if isinstance(section.result, ConformanceResult) and section.result.commands
+    }
+    style, script = _joined("styles", _STYLES, "css"), _joined("scripts", _SCRIPTS, "js")
+    page = environment.get_template("page.html").render(
+        style=style,
+        script=script,
+        policy=_policy(style, script),
+        version=VERSION,
+        status=worst_status(results),
+        headline=headline(results),
+        tally=tally(results),
+        sections=sections,
+        worst_first=[sections[position] for position in worst_first(results)],
+        comparisons=compare_runs(results),
+        columns=list(columns),
+        matrix=matrix_of(columns),
+    )
+    return page.encode()
+
+
+def _section(
+    anchor: str, outcome: Outcome[Result], folder: Path, environment: jinja2.Environment
+) -> _Section:
+    result, kind = outcome.result, kind_of(outcome.result)
+    parts = None
+    if result.error is None:
+        context = {"id": anchor, "result": result, "files": outcome.files, "folder": folder}
+        template = environment.get_template(f"{kind_name(result)}.html")
+        parts = template.make_module({**context, **kind.page_context(outcome, folder)})
+    gists = kind.gists(result) if parts else []
+    name = kind_name(result)
+    return _Section(anchor, result, name, status_of(result), summary_of(result), gists, parts)
+
+
+def _environment() -> jinja2.Environment:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("redquake_reports"),
         autoescape=True,
@@ -24,38 +95,34 @@ def render_page(outcomes: Sequence[Outcome[Result]], folder: Path) -> bytes:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters["number"] = "{:,}".format
-    environment.globals.update(counted=counted, replay_command=replay_command)
-
-    def body(outcome: Outcome[Result]) -> Markup:
-        result = outcome.result
-        if result.error is not None:
-            return Markup()
-        template = environment.get_template(f"{kind_name(result)}.html")
-        context = kind_of(result).page_context(outcome)
-        return Markup(template.render(context, result=result, folder=folder))
-
-    results = [outcome.result for outcome in outcomes]
-    sections = [
-        {
-            "id": f"result-{number}",
-            "result": outcome.result,
-            "kind": kind_name(outcome.result),
-            "status": status_of(outcome.result),
-            "summary": summary_of(outcome.result),
-            "body": body(outcome),
-        }
-        for number, outcome in enumerate(outcomes, 1)
-    ]
-    page = environment.get_template("page.html").render(
-        version=VERSION,
-        status=worst_status(results),
-        headline=headline(results),
-        tally=tally(results),
-        sections=sections,
-        statuses=list(Status),
+    environment.filters.update(
+        number="{:,}".format, clip=clip, share=share, duration=spoken_duration, lane=lane_name
     )
-    return page.encode()
+    helpers = (counted, nature_of, nature_of_finding, origin_of, replay_command, rerun_command)
+    environment.globals.update({each.__name__: each for each in (*helpers, target_of)})
+    return environment
+
+
+def _joined(folder: str, names: Sequence[str], suffix: str) -> Markup:
+    home = files("redquake_reports") / folder
+    return Markup("\n".join((home / f"{name}.{suffix}").read_text("utf-8") for name in names))
+
+
+def _policy(style: str, script: str) -> Markup:
+    """Only our own style and script may run, and nothing may be loaded or sent."""
+    sources = {
+        "default-src": "'none'",
+        "style-src": _digest(style),
+        "script-src": _digest(script),
+        "img-src": "data:",
+        "base-uri": "'none'",
+        "form-action": "'none'",
+    }
+    return Markup("; ".join(f"{name} {source}" for name, source in sources.items()))
+
+
+def _digest(text: str) -> str:
+    return f"'sha256-{base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()}'"
 
 
 def _visible(value: object) -> object:

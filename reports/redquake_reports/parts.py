@@ -1,11 +1,9 @@
-"""What each kind of result hands to the terminal summary and to JUnit.
+"""What each kind of result hands to the writers.
 
 All text here is raw. The writers escape it, so users' text may go in as it is.
 """
 
-import shlex
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Literal
 
 
@@ -27,7 +25,10 @@ class Case:
     details: tuple[str, ...] = ()  # lines
 
 
-def replay_command(folder: Path, story: str, *options: str) -> str:
-    """The shell line that plays a story, given its path within the output folder."""
-    path = str(folder / story)
-    return shlex.join(["redquake", "replay", f"./{path}" if path[0] == "-" else path, *options])
+@dataclass(frozen=True)
+class Gist:
+    """A finding in brief."""
+
+    identity: str  # the same whenever it is found again
+    title: str
+    sentence: str

@@ -6,6 +6,7 @@ from enum import Enum
 
 from redquake_core.results import Result
 from redquake_core.verdict import EXIT_EXPECTED, EXIT_FINDING, EXIT_UNKNOWN, EXIT_USAGE
+from redquake_reports.origin import identity_of
 
 
 class Status(Enum):
@@ -34,6 +35,17 @@ def status_of(result: Result) -> Status:
 
 def worst_status(results: Sequence[Result]) -> Status:
     return min(map(status_of, results), key=list(Status).index, default=Status.UNKNOWN)
+
+
+def worst_first(results: Sequence[Result]) -> list[int]:
+    """Their positions. What a later run of its target has overtaken comes last."""
+    latest = {identity_of(result): result.run for result in results}
+
+    def rank(position: int) -> tuple[bool, int]:
+        result = results[position]
+        return result.run != latest[identity_of(result)], list(Status).index(status_of(result))
+
+    return sorted(range(len(results)), key=rank)
 
 
 def headline(results: Sequence[Result]) -> str:

@@ -8,6 +8,8 @@ from typing import TextIO
 from redquake_core.results import Result
 from redquake_core.text import printable
 from redquake_reports.kinds import kind_of, summary_of
+from redquake_reports.merging.comparing import compare_runs
+from redquake_reports.origin import run_label
 from redquake_reports.status import Status, headline, status_of, tally, worst_status
 
 _STYLE_CODES = {"plain": "", "strong": "1", "faint": "2"}
@@ -32,13 +34,19 @@ def print_summary(results: Sequence[Result], folder: Path | None, stream: TextIO
         summary = status.phrase if status is Status.ERROR else summary_of(result)
         seed = "" if result.seed is None else f" (seed {result.seed})"
         label = styled(status.word.upper().ljust(8), _STATUS_CODES[status])
-        print(f"{label} {styled(result.name, '1')}: {printable(summary)}{seed}", file=stream)
-        details = [] if status is Status.ERROR else list(kind_of(result).lines(result, folder))
+        print(f"{label} {styled(run_label(result), '1')}: {printable(summary)}{seed}", file=stream)
+        is_brief = status is Status.ERROR or result.run is not None  # its own run told the rest
+        details = [] if is_brief else list(kind_of(result).lines(result, folder))
         for line in details:
             indent = "  " if line.text else ""
             print(indent + styled(line.text, _STYLE_CODES[line.style]), file=stream)
         if details:
             print(file=stream)
+    for comparison in compare_runs(results):
+        print(styled(f"{comparison.title}: {comparison.tally}", "1"), file=stream)
+        for change, titles in comparison.changes.items():
+            for title in titles if change != "unchanged" else ():
+                print(printable(f"  {change}: {title}"), file=stream)
     verdict = styled(headline(results), _STATUS_CODES[worst_status(results)])
     print(f"{verdict}: {tally(results)}.", file=stream)
     if folder is not None:

@@ -12,7 +12,7 @@ from redquake_core.verdict import Outcome
 from redquake_reports.folder import check_folder, write_folder
 from redquake_reports.junit import render_junit
 from redquake_reports.page import render_page
-from redquake_reports.parts import replay_command
+from redquake_reports.shell import replay_command
 from redquake_reports.terminal import print_summary
 
 HOSTILE = '<script>x</script>"]]>[bold]\x1b[2J\x00\ufffe\u202e'
@@ -108,7 +108,7 @@ def test_users_text_stays_text():
 
     page = render_page([Outcome(hostile)], Path()).decode()
     assert "&lt;script&gt;" in page
-    assert not re.search("<script|[\x00\x1b\u202e]", page)
+    assert not re.search("<script>x|[\x00\x1b\u202e]", page)
 
     print_summary([hostile], Path(), terminal := io.StringIO())
     assert spelt_out in terminal.getvalue()
@@ -118,7 +118,7 @@ def test_users_text_stays_text():
 def test_the_page_opens_with_the_verdict_and_puts_the_worst_first():
     page = render_page([Outcome(result(name="fine")), Outcome(broken(name="bad"))], Path()).decode()
     assert re.search("<h1>.*Something is wrong</h1>", page)
-    assert re.findall(r"<h2>(\w+)", page) == ["bad", "fine"]
+    assert re.findall(r"<h2>(\w+)", page) == ["Scenarios", "bad", "fine"]
     assert not re.search(r"https?:|src=", page)
 
 

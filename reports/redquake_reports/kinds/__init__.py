@@ -1,13 +1,13 @@
 """One module for each kind of result, beside the template `templates/KIND.html`."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Protocol
 
 from redquake_core.results import Result
 from redquake_core.verdict import Outcome
 from redquake_reports.kinds import chaos, check, conformance
-from redquake_reports.parts import Case, Line
+from redquake_reports.parts import Case, Gist, Line
 
 
 class Kind(Protocol):
@@ -22,8 +22,11 @@ class Kind(Protocol):
     def cases(self, result: Any, folder: Path, /) -> Iterable[Case]:
         """The JUnit cases. The frame adds one if none of them tells of a failure or an unknown."""
 
-    def page_context(self, outcome: Outcome[Any], /) -> Mapping[str, object]:
-        """What the template gets, besides `result` and `folder`."""
+    def gists(self, result: Any, /) -> Sequence[Gist]:
+        """One for each finding."""
+
+    def page_context(self, outcome: Outcome[Any], folder: Path, /) -> Mapping[str, object]:
+        """What the template gets, besides `result`, `files`, `folder` and `id`."""
 
 
 _KINDS: dict[str, Kind] = {"conformance": conformance, "chaos": chaos, "check": check}

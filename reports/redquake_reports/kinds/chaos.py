@@ -1,13 +1,25 @@
 """How a chaos result is shown."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from functools import partial
 from pathlib import Path
 
-from redquake_core.chaos import ANY_ANOMALY, ChaosFinding, ChaosResult
+import msgspec
+
+from redquake_core.chaos import ANY_ANOMALY, ChaosFinding, ChaosResult, Evidence
+from redquake_core.check import WitnessOperation
 from redquake_core.text import counted
 from redquake_core.verdict import EXIT_FINDING, Outcome
-from redquake_reports.parts import Case, Line, replay_command
-from redquake_reports.timeline import lay_out
+from redquake_reports.copies.offers import chaos_offers
+from redquake_reports.drawings import lateness, sample
+from redquake_reports.drawings.activity import Activity, read_activity
+from redquake_reports.drawings.chart import lane_name
+from redquake_reports.drawings.cycle import CycleGraph, draw_cycle
+from redquake_reports.drawings.plots import draw_plots
+from redquake_reports.drawings.story import draw_story, kind_of_moment
+from redquake_reports.kinds.evidence import evidence_lines
+from redquake_reports.parts import Case, Gist, Line
+from redquake_reports.shell import replay_command
 
 TIMING_DEPENDENT = (
     "Timing-dependent: it does not fail under every other seed, latency and pace tried."
@@ -40,6 +52,8 @@ def lines(result: ChaosResult, folder: Path | None) -> Iterable[Line]:
     yield from map(Line, result.notes)
     for finding in result.findings:
         yield from _story(result, finding, folder)
+    if not result.findings:
+        yield from evidence_lines(result.evidence)
 
 
 def cases(result: ChaosResult, folder: Path) -> Iterable[Case]:
@@ -53,8 +67,57 @@ def cases(result: ChaosResult, folder: Path) -> Iterable[Case]:
         )
 
 
-def page_context(outcome: Outcome[ChaosResult]) -> Mapping[str, object]:
-    return {"lay_out": lay_out, "timing_dependent": TIMING_DEPENDENT}
+def gists(result: ChaosResult) -> list[Gist]:
+    """Anomalies that a known weakness stands for are one finding, whichever of them shows."""
+    return [
+        Gist(
+            "as listed" if result.expects(each.anomaly) else each.anomaly,
+            each.anomaly,
+            " ".join(each.explanation),
+        )
+        for each in result.findings
+    ]
+
+
+def page_context(outcome: Outcome[ChaosResult], folder: Path) -> Mapping[str, object]:
+    return {
+        "timing_dependent": TIMING_DEPENDENT,
+        "offers_for": partial(chaos_offers, outcome, folder),
+        "activity_in": partial(_activity, outcome.files),
+        "offending_in": _offending,
+        "kind_of_moment": kind_of_moment,
+        "cycle_of": _cycle,
+        "draw_story": draw_story,
+        "draw_plots": draw_plots,
+        "sample": sample,
+        "lateness": lateness,
+    }
+
+
+def _activity(files: Mapping[str, bytes], history: str, evidence: Evidence) -> Activity | str:
+    """What there is to plot, or else why there is nothing."""
+    if history not in files:
+        return f"{history} is missing"
+    try:
+        return read_activity(files[history], evidence) or "the history has no operation"
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+        return f"{history} is damaged: {error}"
+
+
+def _offending(finding: ChaosFinding) -> set[int]:
+    return {each.index for each in finding.witness.operations} if finding.witness else set()
+
+
+def _cycle(finding: ChaosFinding) -> CycleGraph | None:
+    told = {
+        moment.operation: f"{lane_name(moment.lane)}, line {number}"
+        for number, moment in enumerate(finding.timeline.moments, 1)
+    }
+
+    def heading(operation: WitnessOperation) -> str:
+        return told.get(operation.index, f"#{operation.index}, earlier")
+
+    return draw_cycle(finding.witness, heading) if finding.witness else None
 
 
 def _story(result: ChaosResult, finding: ChaosFinding, folder: Path | None) -> Iterator[Line]:
@@ -68,5 +131,6 @@ def _story(result: ChaosResult, finding: ChaosFinding, folder: Path | None) -> I
         yield Line(f"Why: {result.why_it_breaks}")
     if finding.timing_dependent:
         yield Line(TIMING_DEPENDENT)
+    yield from evidence_lines(finding.evidence, finding.timeline)
     if folder is not None:
-        yield Line(replay_command(folder, finding.story), "faint")
+        yield Line(replay_command(folder, finding.story, *result.world_options), "faint")

@@ -6,10 +6,9 @@ from pathlib import Path
 from redquake_core.check import CheckFinding, CheckResult, WitnessOperation
 from redquake_core.text import counted
 from redquake_core.verdict import Outcome
-from redquake_reports.kinds.check_drawings import draw_cycle, draw_timeline
-from redquake_reports.parts import Case, Line
-
-_OUTCOMES = {"ok": "ok", "fail": "failed", "info": "crashed"}
+from redquake_reports.drawings.cycle import draw_cycle
+from redquake_reports.drawings.witness import OUTCOMES, draw_witness, drawn_operations
+from redquake_reports.parts import Case, Gist, Line
 
 
 def summary(result: CheckResult) -> str:
@@ -34,13 +33,22 @@ def cases(result: CheckResult, folder: Path) -> Iterable[Case]:
         yield Case(finding.anomaly, "failure", _title(finding), details)
 
 
-def page_context(outcome: Outcome[CheckResult]) -> Mapping[str, object]:
+def gists(result: CheckResult) -> list[Gist]:
+    return [Gist(each.anomaly, _title(each), " ".join(each.sentences)) for each in result.findings]
+
+
+def page_context(outcome: Outcome[CheckResult], folder: Path) -> Mapping[str, object]:
     return {
         "title": _title,
-        "outcomes": _OUTCOMES,
-        "draw_cycle": draw_cycle,
-        "draw_timeline": draw_timeline,
+        "outcomes": OUTCOMES,
+        "cycle_of": lambda finding: draw_cycle(finding, _heading),
+        "draw_witness": draw_witness,
+        "drawn_operations": drawn_operations,
     }
+
+
+def _heading(operation: WitnessOperation) -> str:
+    return f"#{operation.index}, process {operation.process}"
 
 
 def _title(finding: CheckFinding) -> str:
@@ -54,7 +62,7 @@ def _table(finding: CheckFinding) -> Iterator[str]:
         return (
             f"#{operation.index}..{end}",
             f"process {operation.process}",
-            _OUTCOMES[operation.type],
+            OUTCOMES[operation.type],
         )
 
     rows = [cells(operation) for operation in finding.operations]

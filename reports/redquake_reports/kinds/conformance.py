@@ -1,14 +1,16 @@
 """How a conformance result is shown."""
 
 import textwrap
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
+from functools import partial
 from pathlib import Path
 
-from redquake_core.conformance import CommandTally, ConformanceFinding, ConformanceResult
+from redquake_core.conformance import ConformanceFinding, ConformanceResult
 from redquake_core.text import counted
 from redquake_core.verdict import Outcome
-from redquake_reports.parts import Case, Line, replay_command
+from redquake_reports.copies.offers import conformance_offers, replay_options
+from redquake_reports.parts import Case, Gist, Line
+from redquake_reports.shell import replay_command
 
 _SEVERITIES = {
     "crash": "crash",
@@ -17,15 +19,6 @@ _SEVERITIES = {
     "value": "wrong value",
     "error": "missing or wrong error",
     "type": "wrong reply type",
-}
-# A tone and a mark for each status, worst first.
-_STATUSES = {
-    "differs": ("failed", "✗"),
-    "known": ("expected", "≈"),
-    "never succeeded": ("unknown", "?"),
-    "passed": ("passed", "✓"),
-    "unsupported": ("quiet", "-"),
-    "not sent": ("quiet", "·"),
 }
 _TERMINAL_WIDTH = 98
 _LONGEST_LINE = 300
@@ -77,10 +70,10 @@ def _unsupported(result: ConformanceResult) -> list[str]:
 
 def _abridged(script: list[str]) -> Iterator[str]:
     if len(script) > _MOST_LINES:
-        yield f"# {len(script) - _MOST_LINES} earlier lines are in the report"
+        yield f"# {len(script) - _MOST_LINES} earlier lines are in the story"
     for text in script[-_MOST_LINES:]:
         if len(text) > _LONGEST_LINE:
-            yield f"# the whole of the next line, {len(text):,} characters, is in the report"
+            yield f"# the whole of the next line, {len(text):,} characters, is in the story"
         yield text if len(text) <= _LONGEST_LINE else f"{text[:80]}..."
 
 
@@ -95,7 +88,11 @@ def _aftermath(
         yield "# its last output:"
         yield from (f"#   {text}" for text in finding.output)
     if folder is not None:
-        yield f"# {replay_command(folder, finding.story, *result.replay_options)}"
+        yield f"# {_replay_command(result, folder, finding)}"
+
+
+def _replay_command(result: ConformanceResult, folder: Path, finding: ConformanceFinding) -> str:
+    return replay_command(folder, finding.story, *replay_options(result, finding))
 
 
 def cases(result: ConformanceResult, folder: Path) -> Iterable[Case]:
@@ -111,8 +108,18 @@ def cases(result: ConformanceResult, folder: Path) -> Iterable[Case]:
             yield Case(command.name, "skipped", command.status)
 
 
-def page_context(outcome: Outcome[ConformanceResult]) -> Mapping[str, object]:
-    groups: defaultdict[str, list[CommandTally]] = defaultdict(list)
-    for command in outcome.result.commands:
-        groups[command.group].append(command)
-    return {"groups": groups, "severities": _SEVERITIES, "marks": _STATUSES}
+def gists(result: ConformanceResult) -> list[Gist]:
+    return [
+        Gist(each.cause, each.title, f"Redis: {each.expected}; this target: {each.actual}")
+        for each in result.findings
+    ]
+
+
+def page_context(outcome: Outcome[ConformanceResult], folder: Path) -> Mapping[str, object]:
+    result = outcome.result
+    return {
+        "severities": _SEVERITIES,
+        "abridged": _abridged,
+        "offers_for": partial(conformance_offers, result, folder),
+        "replay_of": partial(_replay_command, result, folder),
+    }

@@ -1,27 +1,28 @@
-"""The geometry of a witness's two drawings. The template turns it into SVG."""
+"""A cycle of transactions, as a graph."""
 
 import math
-import textwrap
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from redquake_core.check import CheckFinding, WitnessOperation
-from redquake_core.text import printable
+from redquake_reports.drawings.chart import clip
 
 _CHARACTER_PX = 7.3
 _LINE_PX = 16
 _PADDING_PX = 8
 
-_TIMELINE_PX = 900
-_LANE_NAME_PX = 100
-_LANE_PX = 46
-_MAX_LANES = 60
-_MAX_LABEL_CHARACTERS = 60
-_MAX_NOTE_LINES = 6
-
 _MAX_BOX_CHARACTERS = 30
 _MAX_BOX_LINES = 5
 _ARROW_ROOM_PX = 90
 _BEND_PX = 22
+_MAX_TRANSACTIONS = 24
+_MEANINGS = {
+    "ww": "the second wrote over the first",
+    "wr": "the second read what the first wrote",
+    "rw": "the first did not see what the second wrote",
+    "process": "one client ran them in this order",
+    "realtime": "the first ended before the second began",
+}
 
 Point = tuple[float, float]
 
@@ -33,24 +34,6 @@ class Box:
     width: float
     height: float
     lines: list[str]
-
-
-@dataclass(frozen=True)
-class Bar:
-    operation: WitnessOperation
-    y: float
-    start_x: float
-    end_x: float
-    label: str
-    label_x: float
-
-
-@dataclass(frozen=True)
-class Timeline:
-    width: float
-    height: float
-    bars: list[Bar]
-    note: Box | None  # the states that the culprit could have met
 
 
 @dataclass(frozen=True)
@@ -67,48 +50,18 @@ class CycleGraph:
     view: tuple[float, float, float, float]
     boxes: list[Box]
     arrows: list[Arrow]
+    key: dict[str, str]  # what each kind of arrow means
 
 
-def draw_timeline(finding: CheckFinding) -> Timeline:
-    """A lane for each operation. Only the order of calls and returns is to scale."""
-    operations = finding.all_operations
-    if len(operations) > _MAX_LANES:
-        operations = finding.operations
-    ends = {op.index: op.completion_index for op in operations if op.type != "info"}
-    moments = sorted({*(op.index for op in operations), *filter(None, ends.values())})
-    step_px = (_TIMELINE_PX - _LANE_NAME_PX) / (len(moments) + 0.5)
-    x_at: dict[int | None, float] = {
-        moment: round(_LANE_NAME_PX + number * step_px, 1) for number, moment in enumerate(moments)
-    }
-    bars, note, y = [], None, 0.0
-    for operation in operations:
-        outcome = {"ok": "", "fail": " (failed)", "info": " (crashed)"}[operation.type]
-        mark = "✗ " if operation.index == finding.culprit else ""
-        label = f"{mark}#{operation.index} {_clip(operation.text, _MAX_LABEL_CHARACTERS)}{outcome}"
-        start_x = x_at[operation.index]
-        end_x = x_at.get(ends.get(operation.index), _TIMELINE_PX)
-        label_x = min(start_x, _TIMELINE_PX - len(label) * _CHARACTER_PX)
-        bars.append(Bar(operation, y, start_x, end_x, label, round(label_x, 1)))
-        y += _LANE_PX
-        if mark and finding.states:
-            lines = textwrap.wrap(
-                printable("could have met: " + "  |  ".join(finding.states)),
-                100,
-                max_lines=_MAX_NOTE_LINES,
-                placeholder=" …",
-            )
-            width, height = _size(lines)
-            note = Box(
-                round(min(start_x, _TIMELINE_PX - width - 1), 1), y - 3, width, height, lines
-            )
-            y += height + _PADDING_PX
-    return Timeline(_TIMELINE_PX, y, bars, note)
-
-
-def draw_cycle(finding: CheckFinding) -> CycleGraph:
-    """The transactions on an ellipse, clockwise from the left."""
+def draw_cycle(
+    finding: CheckFinding, heading: Callable[[WitnessOperation], str]
+) -> CycleGraph | None:
+    """The transactions on an ellipse, clockwise from the left; None if they are too many."""
+    if not 2 <= len(finding.cycle) <= _MAX_TRANSACTIONS:
+        return None
     by_index = {operation.index: operation for operation in finding.operations}
-    texts = [_box_lines(by_index[edge.before]) for edge in finding.cycle]
+    edges = finding.cycle
+    texts = [_box_lines(by_index[edge.before], heading) for edge in edges]
     width, height = map(max, zip(*map(_size, texts), strict=True))
     count = len(texts)
     spread = 1 / (2 * math.sin(math.pi / count))  # the radius that puts neighbours 1 apart
@@ -127,13 +80,14 @@ def draw_cycle(finding: CheckFinding) -> CycleGraph:
     ]
     arrows = [
         _arrow(edge.kind, edge.reason, start, end, (width, height))
-        for edge, start, end in zip(finding.cycle, centres, centres[1:] + centres[:1], strict=True)
+        for edge, start, end in zip(edges, centres, centres[1:] + centres[:1], strict=True)
     ]
     left, top = min(box.x for box in boxes) - _BEND_PX, min(box.y for box in boxes) - _BEND_PX
     right = max(box.x for box in boxes) + width + _BEND_PX
     bottom = max(box.y for box in boxes) + height + _BEND_PX
     view = round(left), round(top), round(right - left), round(bottom - top)
-    return CycleGraph(view, boxes, arrows)
+    key = {edge.kind: _MEANINGS[edge.kind] for edge in edges if edge.kind in _MEANINGS}
+    return CycleGraph(view, boxes, arrows, key)
 
 
 def _arrow(kind: str, reason: str, source: Point, target: Point, size: Point) -> Arrow:
@@ -158,18 +112,15 @@ def _svg(point: complex) -> str:
     return f"{point.real:.1f},{point.imag:.1f}"
 
 
-def _box_lines(operation: WitnessOperation) -> list[str]:
-    steps = [_clip(step, _MAX_BOX_CHARACTERS) for step in operation.text.split(", ")]
+def _box_lines(
+    operation: WitnessOperation, heading: Callable[[WitnessOperation], str]
+) -> list[str]:
+    steps = [clip(step, _MAX_BOX_CHARACTERS) for step in operation.text.split(", ")]
     if len(steps) > _MAX_BOX_LINES:
         steps[_MAX_BOX_LINES - 1 :] = [f"and {len(steps) - _MAX_BOX_LINES + 1} more"]
-    return [_clip(f"#{operation.index}, process {operation.process}", _MAX_BOX_CHARACTERS), *steps]
+    return [clip(heading(operation), _MAX_BOX_CHARACTERS), *steps]
 
 
 def _size(lines: list[str]) -> Point:
     width = round(max(map(len, lines)) * _CHARACTER_PX)
     return width + 2 * _PADDING_PX, len(lines) * _LINE_PX + 2 * _PADDING_PX
-
-
-def _clip(text: str, length: int) -> str:
-    text = printable(text)
-    return text if len(text) <= length else f"{text[: length // 2]}…{text[1 - length // 2 :]}"

@@ -1,0 +1,34 @@
+"""`redquake report`: merge and compare earlier results."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from redquake.cli import options
+from redquake.cli.publish import check_folder, publish
+
+
+def report(
+    folders: Annotated[
+        list[Path],
+        typer.Argument(metavar="DIR..", help="Earlier runs' output folders, the oldest first."),
+    ],
+    out: options.Out = options.DEFAULT_OUT,
+    as_json: options.Json = False,
+) -> None:
+    """Merge earlier results into one report, with summary.md for a CI job's page.
+
+    Several targets stand side by side in one matrix. Two runs of one target are compared: which
+    findings are new, fixed and unchanged. The exit code is that of the worst result.
+
+    Example: redquake report before after --out changes
+    """
+    from redquake_reports.folder import keep_results
+    from redquake_reports.merging.reading import read_runs, results_file
+
+    outcomes = read_runs(folders)
+    check_folder(out, with_summary=True)
+    if results_file(out).resolve() in {results_file(folder).resolve() for folder in folders}:
+        keep_results(out)
+    publish(outcomes, out, as_json)

@@ -1,0 +1,1 @@
+"""The geometry of the page's drawings. Templates turn it into SVG."""

@@ -1,0 +1,1 @@
+"""Results of several runs, or of several processes, in one report."""
