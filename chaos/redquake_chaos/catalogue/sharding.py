@@ -8,11 +8,18 @@ from redquake_core.chaos import ANY_ANOMALY
 from redquake_worlds.resharding import Remit
 from redquake_worlds.systems import sharded
 
-REGISTERS = KeyspaceWorkload("registers", registers=("a", "b", "c", "d", "e", "f"))
-ONE_REGISTER = KeyspaceWorkload("one register, whose slot moves back and forth", registers=("a",))
+# Under each placement these keys lie on every shard, and a fourth shard takes some of them.
+REGISTERS = KeyspaceWorkload(
+    "registers", registers=("red", "green", "blue", "gray", "pink", "amber")
+)
+ONE_REGISTER = KeyspaceWorkload(
+    "one register, whose slot moves back and forth", registers=("red",), verbs=("write", "read")
+)
 TAGGED_LISTS = KeyspaceWorkload("list-append in MULTI/EXEC under hash tags", tags=("u", "v", "w"))
 BOTH = KeyspaceWorkload(
-    "registers, and list-append under hash tags", registers=("b", "c", "d"), tags=("u", "v")
+    "registers, and list-append under hash tags",
+    registers=("red", "green", "blue"),
+    tags=("u", "w"),
 )
 
 _LINEARIZABLE = "linearizable: a read sees every write that finished before it began"
@@ -47,13 +54,14 @@ SCENARIOS = (
         sharded.CLUSTER_OF_TWO,
         ONE_REGISTER,
         faults=("reshard", "delay"),
-        claim=_REGISTERS_HOLD,
+        claim=Claim(f"with delays on clients' links only, {_LINEARIZABLE}", check_keyspace),
         breaks=Weakness(
             NOT_LINEARIZABLE,
             "ASKING does not say which move it is for. One that arrives late is honoured in a "
             "later move of the slot, by a node that does not have the key yet.",
         ),
         remit=Remit(ONE_REGISTER.keys, changes=("move-slots",)),
+        client_links_only=True,
     ),
     Scenario(
         "reshard-cluster-failover",

@@ -16,7 +16,6 @@ from redquake_core.chaos import Settings
 from redquake_core.history import Event
 from redquake_reference.wire import Reply, Status
 
-_ON_A_REGISTER = ("write", "read", "write", "read", "read", "delete", "ttl")
 _ON_A_TAG = (
     "append X",
     "read X",
@@ -87,10 +86,12 @@ class KeyspaceWorkload(HoldsNothing):
     description: str
     registers: tuple[str, ...] = ()
     tags: tuple[str, ...] = ()  # each has two lists, and a transaction stays under one
+    # Deletes are few, as each excuses any read of nil that it overlaps.
+    verbs: tuple[str, ...] = ("write", "write", "write", "read", "read", "read", "delete", "ttl")
 
     @cached_property
     def operations(self) -> tuple[str, ...]:
-        on_registers = (f"{verb} {key}" for key in self.registers for verb in _ON_A_REGISTER)
+        on_registers = (f"{verb} {key}" for key in self.registers for verb in self.verbs)
         on_tags = (_transaction(steps, tag) for tag in self.tags for steps in _ON_A_TAG)
         return (*on_registers, *on_tags)
 

@@ -16,20 +16,9 @@ _LIMIT_S = 20.0
 
 async def form_cluster(system: System, addresses: Mapping[str, Address]) -> None:
     """Returns once every node serves, and every replica has synced. Raises `Setback`."""
-    shards = system.first_shards
-    members = [node for shard in shards for node in shard.nodes]
     with closing(Console(addresses)) as console:
-        for shard, slots in first_slots(system).items():
-            await console.call(shard.nodes[0], "CLUSTER", "ADDSLOTSRANGE", slots[0], slots[-1])
-        for epoch, node in enumerate(members, 1):
-            await console.call(node, "CLUSTER", "SET-CONFIG-EPOCH", epoch)
-        for position, node in enumerate(members):
-            await introduce(console, node, members[:position])
-        for primary, *replicas in (shard.nodes for shard in shards):
-            for replica in replicas:
-                primary_id = (await view_of(console, primary)).id
-                follow = partial(console.call, replica, "CLUSTER", "REPLICATE", primary_id)
-                await insist(follow, _LIMIT_S)
+        if not (await view_of(console, system.names[0])).slots:  # else it started out formed
+            await _assign_roles(console, system)
         await insist(partial(_require_serving, console, system), _LIMIT_S)
 
 
@@ -44,6 +33,21 @@ async def require_state_ok(console: Console, nodes: Sequence[str]) -> None:
     for node in nodes:
         if b"cluster_state:ok" not in await console.call(node, "CLUSTER", "INFO"):
             raise Setback(f"{node} says that the cluster is down")
+
+
+async def _assign_roles(console: Console, system: System) -> None:
+    members = [node for shard in system.first_shards for node in shard.nodes]
+    for shard, slots in first_slots(system).items():
+        await console.call(shard.nodes[0], "CLUSTER", "ADDSLOTSRANGE", slots[0], slots[-1])
+    for epoch, node in enumerate(members, 1):
+        await console.call(node, "CLUSTER", "SET-CONFIG-EPOCH", epoch)
+    for position, node in enumerate(members):
+        await introduce(console, node, members[:position])
+    for primary, *replicas in (shard.nodes for shard in system.first_shards):
+        primary_id = (await view_of(console, primary)).id
+        for replica in replicas:
+            follow = partial(console.call, replica, "CLUSTER", "REPLICATE", primary_id)
+            await insist(follow, _LIMIT_S)
 
 
 async def _require_serving(console: Console, system: System) -> None:

@@ -79,19 +79,18 @@ class ProxyResharder(Resharder):
     async def _order(self, change: Began, *commands: Words) -> None:
         self._unfinished += commands
         with self._undertaking(change):
-            keys = self._remit.keys
-            exist = await self._console.pipeline(PROXY, *(("EXISTS", key) for key in keys))
-            keys = tuple(key for key, exists in zip(keys, exist, strict=True) if exists)
-            before = await self._locate(keys)
+            before = await self._locations()
             while self._unfinished:
                 await self._console.call(
                     PROXY, "PROXY", *self._unfinished[0], limit_s=_MOVE_LIMIT_S
                 )
                 self._unfinished.popleft()
-            for key, source, target in zip(keys, before, await self._locate(keys), strict=True):
-                if source != target:
-                    self._tell(KeyMoved(key, source, target, with_its_value=self._has_slots))
+            for key, target in (await self._locations()).items():
+                holder = target if self._has_slots else before[key]
+                if target != before[key] and await self._console.call(holder, "EXISTS", key):
+                    self._tell(KeyMoved(key, before[key], target, with_its_value=self._has_slots))
 
-    async def _locate(self, keys: tuple[str, ...]) -> list[str]:
+    async def _locations(self) -> dict[str, str]:
+        keys = self._remit.keys
         shards = await self._console.pipeline(PROXY, *(("PROXY", "LOCATE", key) for key in keys))
-        return [shard.decode() for shard in shards]
+        return {key: shard.decode() for key, shard in zip(keys, shards, strict=True)}

@@ -1,17 +1,21 @@
-from redquake_reference.cluster import ClusterNode
+from redquake_reference.cluster import ClusterNode, first_tables
 from redquake_reference.engine.config import Config, Fsync
 from redquake_worlds.sim.programs import Boot, Running
 
 
 async def start(boot: Boot) -> Running:
-    """At first it is alone and has no slots, until the operator forms the cluster."""
-    settings = boot.node.settings
+    """A member starts out knowing the cluster: to form it anew would double a story's cost."""
+    settings, system, addresses = boot.node.settings, boot.system, boot.addresses
+    tables = first_tables(
+        [addresses[shard.nodes[0]] for shard in system.first_shards],
+        {addresses[node.name]: addresses[node.follows] for node in system.nodes if node.follows},
+    )
     config = Config(
         appendfsync=Fsync(settings["appendfsync"]),
         node_timeout_ms=int(settings["cluster-node-timeout"]),
         allow_replica_migration=settings["cluster-allow-replica-migration"] == "yes",
     )
-    node = ClusterNode(boot.host, config, boot.host.disk, on_stop=boot.stopped)
+    node = ClusterNode(boot.host, config, boot.host.disk, boot.stopped, tables.get(boot.address))
     await node.listen(*boot.address)
     return Running(
         leader=lambda: (node.config_epoch, boot.node.name) if node.table.me.slots else None
