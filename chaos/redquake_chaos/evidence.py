@@ -15,6 +15,7 @@ def evidence_of(stage: Stage, recording: Recording) -> Evidence:
     return Evidence(
         processes=dict(processes),
         office=offices[0].title if offices else None,
+        candidates=[list(office.candidates) for office in offices],
         logs=recording.logs,
         traceback=recording.traceback,
     )

@@ -235,8 +235,7 @@ class _Teller:
             words += spoken_commands(sent, self._recording.system, earlier)
             moment = self._say(_place(event), lane, kind, label, f"{spoken_host(lane)} {words}")
             moment.operation = invoke.index
-            if len(self._recording.system.nodes) > 1:
-                moment.reaches = sorted({node for _, node in sent})
+            moment.reaches = sorted({node for _, node in sent})
 
         meanwhile = self._history[invoke.index + 1 : completion.index]
         news = [event.index for event in meanwhile if event.type != "invoke"] or [completion.index]

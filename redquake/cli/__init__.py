@@ -7,14 +7,22 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from redquake.cli import chaos, check, conform, replay, run, serve
+from redquake.cli import chaos, check, conform, replay, report, run, serve
 from redquake_core.errors import UsageError
 from redquake_core.text import hide_passwords, printable
 from redquake_core.verdict import EXIT_UNKNOWN, EXIT_USAGE
 from redquake_core.version import VERSION
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-for command in (run.run, conform.conform, chaos.chaos, replay.replay, check.check, serve.serve):
+for command in (
+    run.run,
+    conform.conform,
+    chaos.chaos,
+    replay.replay,
+    check.check,
+    serve.serve,
+    report.report,
+):
     app.command()(command)
 
 
