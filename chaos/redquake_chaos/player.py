@@ -185,6 +185,9 @@ class _Play:
         world, began_ns = self._world, self._world.now_ns() - from_ms * NS_PER_MS
 
         def take_those_due() -> None:
+            nonlocal began_ns
+            if self._stage.world.real_time and steps:  # a late step keeps its gap to the next
+                began_ns = max(began_ns, world.now_ns() - steps[0][0] * NS_PER_MS)
             elapsed_ns = world.now_ns() - began_ns
             while steps and steps[0][0] * NS_PER_MS <= elapsed_ns:
                 at_ms, step = steps.popleft()
