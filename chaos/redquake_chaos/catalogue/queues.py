@@ -30,16 +30,17 @@ SCENARIOS = (
     Scenario(
         "queue-ack",
         SINGLE_ALWAYS,
-        QueueWorkload(AcknowledgedList, "BLMOVE, acknowledge, reclaim", acknowledges=True),
+        QueueWorkload(AcknowledgedList, "BLMOVE, acknowledge, reclaim"),
         faults=_CRASHES_AND_CUTS,
         claim=delivered("at-least-once"),
     ),
     Scenario(
         "queue-stream",
         SINGLE_ALWAYS,
-        QueueWorkload(StreamGroup, "a consumer group, with XAUTOCLAIM", acknowledges=True),
+        QueueWorkload(StreamGroup, "a consumer group, with XAUTOCLAIM"),
         faults=_CRASHES_AND_CUTS,
         claim=delivered("at-least-once"),
+        opening=("open",),
     ),
     Scenario(
         "queue-priority",
@@ -66,5 +67,6 @@ SCENARIOS = (
             "lost",
             "A documented limit: pub/sub delivers at most once, to those who are connected then.",
         ),
+        opening=("open",),
     ),
 )

@@ -16,6 +16,7 @@ SCENARIOS = (
         faults=("delay",),
         claim=never_oversold(STOCK),
         breaks=Weakness("oversold", "A buyer takes a unit that has gone since it looked."),
+        opening=("open",),
     ),
     Scenario(
         "sale-script",
@@ -23,6 +24,7 @@ SCENARIOS = (
         SaleWorkload(InOneScript, "a flash sale in one script", STOCK),
         faults=("delay", "drop-reply", "client-crash"),
         claim=never_oversold(STOCK),
+        opening=("open",),
     ),
     Scenario(
         "limit-funnel",

@@ -9,10 +9,14 @@ class QueueRecipe(ABC):
     """One client's use of a queue."""
 
     key = "queue"
+    acknowledges = False
 
     def __init__(self, env: Env) -> None:
         self.redis = env.primary().call
         self.lease_ms = env.settings.lease_ms  # how long a consumer may keep a message
+
+    async def open(self) -> None:  # noqa: B027
+        """One client does this before anything is sent, if the scenario opens so."""
 
     @abstractmethod
     async def send(self, message: int) -> None: ...
@@ -26,4 +30,4 @@ class QueueRecipe(ABC):
         return await self.receive()
 
     async def ack(self, message: int) -> None:  # noqa: B027
-        """Say that the message just received is dealt with, if the queue cares to know."""
+        """Say that the message just received is dealt with, if the queue `acknowledges`."""

@@ -22,6 +22,8 @@ end
 class AcknowledgedList(ListQueue):
     """Sound, at least once: the server keeps a message until its consumer says it is done."""
 
+    acknowledges = True
+
     async def receive(self) -> int | None:
         await self.redis("EVAL", RECLAIM, 3, self.key, "taken", "first-seen", self.lease_ms)
         return number_in(await self.redis("BLMOVE", self.key, "taken", "LEFT", "RIGHT", BLOCK_S))

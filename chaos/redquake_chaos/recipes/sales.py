@@ -19,7 +19,7 @@ class CheckThenTake:
         self.redis = env.primary().call
 
     async def open(self, stock: int) -> None:
-        await self.redis("SET", "left", stock, "NX")
+        await self.redis("SET", "left", stock)
 
     async def buy(self, order: int) -> bool:
         if (number_in(await self.redis("GET", "left")) or 0) < 1:

@@ -20,6 +20,12 @@ _MAX_REPEATS_IN_A_DRAIN = 100
 
 
 class Queue(Protocol):
+    """See `QueueRecipe`."""
+
+    acknowledges: bool
+
+    async def open(self) -> None: ...
+
     async def send(self, message: int) -> None: ...
 
     async def receive(self) -> Hashable: ...
@@ -34,7 +40,6 @@ class QueueClient:
 
     def __init__(self, workload: "QueueWorkload", env: Env) -> None:
         self._queue = workload.recipe(env)
-        self._acknowledges = workload.acknowledges
         self._do_next = env.do_next
         self._messages = values_of_its_own(env)
         self._sending = 0
@@ -55,11 +60,13 @@ class QueueClient:
             return self._sending
         if operation == "drain":
             return await self._drain()
-        if operation == "ack":
+        if operation == "open":
+            await self._queue.open()
+        elif operation == "ack":
             await self._queue.ack(self._in_hand)
         else:
             self._in_hand = await self._queue.receive()
-            if self._in_hand is not None and self._acknowledges:
+            if self._in_hand is not None and self._queue.acknowledges:
                 self._do_next("ack")
         return self._in_hand
 
@@ -81,7 +88,7 @@ class QueueClient:
             different.add(message)
             if len(self._drained) - len(different) > _MAX_REPEATS_IN_A_DRAIN:
                 raise CommandError(f"the queue never empties: {show(message)} keeps coming back")
-            if self._acknowledges:
+            if self._queue.acknowledges:
                 await self._queue.ack(message)
 
 
@@ -89,7 +96,6 @@ class QueueClient:
 class QueueWorkload(HoldsNothing):
     recipe: Callable[[Env], Queue]
     description: str
-    acknowledges: bool = False
     # The longest that a message may be out of sight and still come. None is the story's lease.
     quiet_ms: int | None = None
     operations: tuple[str, ...] = ("send", "receive")
@@ -114,6 +120,9 @@ class QueueWorkload(HoldsNothing):
             ending = Ending(f"receives {message}", f"receives {message}", f"got {value}")
             if value is None:
                 ending = Ending("finds no message", "finds none", "nothing", is_routine=True)
+        elif invoke.f == "open":
+            start = "starts to get ready for messages"
+            ending = Ending("gets ready for messages", "is ready for messages", "ready")
         else:
             start, got = "starts to drain the queue", _spoken_messages(value)
             ending = Ending(

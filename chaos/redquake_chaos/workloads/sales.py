@@ -15,8 +15,7 @@ _SOLD_OUT = "sold out"
 
 
 class Sale(Protocol):
-    async def open(self, stock: int) -> None:
-        """Each client does this first, so it must leave a sale that is open as it is."""
+    async def open(self, stock: int) -> None: ...
 
     async def buy(self, order: int) -> bool: ...
 
@@ -28,20 +27,19 @@ class Buyer:
     def __init__(self, sale: Sale, stock: int, env: Env) -> None:
         self._sale = sale
         self._stock = stock
-        self._is_open = False
         self._orders = values_of_its_own(env)
         self._order = 0
 
     def value_for(self, operation: str) -> object:
-        if operation == "read":
-            return "?"
+        if operation != "buy":
+            return self._stock if operation == "open" else "?"
         self._order = next(self._orders)
         return {"order": self._order}
 
     async def perform(self, operation: str) -> object:
-        if not self._is_open:
+        if operation == "open":
             await self._sale.open(self._stock)
-            self._is_open = True
+            return self._stock
         if operation == "read":
             return await self._sale.read()
         if not await self._sale.buy(self._order):
@@ -64,6 +62,10 @@ class SaleWorkload(HoldsNothing):
 
     def wording(self, invoke: Event, completion: Event) -> Wording:
         value, ending = completion.value, None
+        if invoke.f == "open":
+            opens = f"puts {counted(value, 'unit')} on sale"
+            ending = Ending(opens, opens, "opened") if completion.type == "ok" else None
+            return Wording("starts to open the sale", ending)
         if invoke.f == "read":
             if completion.type == "ok":
                 left = value["left"] if isinstance(value, dict) else value

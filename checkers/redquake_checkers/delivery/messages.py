@@ -3,8 +3,8 @@
     send m          (or `enqueue`) An `info` send may arrive or not.
     receive m       (or `dequeue`) The consumer has m in hand; nil if nothing came. Only an `ok`
                     receive delivers, so an `info` one excuses no loss.
-    ack m           The consumer tells the queue that it is done with m. This is not judged.
     drain [m ...]   Receives all that is left, in this order, waiting for any redelivery.
+    ack m, open     The consumer is done with m; the queue is set up. These are not judged.
 
 A message is any value but nil. A map with an `id` is known by that alone.
 """
@@ -22,12 +22,12 @@ from redquake_checkers.values import SEQUENCES, freeze, show
 
 _SENDS = ("send", "enqueue")
 _RECEIVES = ("receive", "dequeue")
+_NOT_JUDGED = ("ack", "open")
 
 QUERIES = frozenset({*_RECEIVES, "drain"})
 SHAPES: dict[str | None, Shape | None] = {
     **dict.fromkeys(_SENDS, Shape(lambda value: value is not None, "a message (nil is none)")),
-    **dict.fromkeys(_RECEIVES),
-    "ack": None,
+    **dict.fromkeys((*_RECEIVES, *_NOT_JUDGED)),
     "drain": Shape(lambda value: isinstance(value, SEQUENCES), "a list of messages"),
 }
 
@@ -66,7 +66,7 @@ def follow_messages(operations: list[Operation], limits: Limits) -> Mail:
     for operation in limits.paced(operations):
         if operation.f in _SENDS:
             message_in(operation.value).sends.append(operation)
-        elif operation.f == "ack" or operation.type == "fail":
+        elif operation.f in _NOT_JUDGED or operation.type == "fail":
             continue
         elif operation.type == "info":
             mail.cut_short.append(operation)

@@ -3,6 +3,7 @@
 buy     `ok` if it sold, `fail` if it was refused. Invoked with nil for one unit, a number of
         units, or {"order": id, "units": n}.
 read    How many units are left, or {"left": n, "orders": [id ...]}, at one moment.
+    open    The sale is set up. This is not judged.
 """
 
 from bisect import bisect_left
@@ -189,6 +190,7 @@ def _is_count_of_stock(value: Any) -> bool:
 CHECKER = Checker(
     judge=_judge,
     shapes={
+        "open": None,
         "buy": None,
         "read": Shape(_is_count_of_stock, "the units left, or a map of left and orders"),
     },
