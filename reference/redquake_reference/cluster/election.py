@@ -59,7 +59,8 @@ class _Order:
     """From CLUSTER FAILOVER."""
 
     until_s: float
-    offset: int | None  # what must have arrived first; None until the primary has paused
+    waits_for_primary: bool
+    last_offset: int | None = None  # once the primary has paused
 
 
 class Candidacy:
@@ -76,7 +77,7 @@ class Candidacy:
 
     def order(self, *, waits_for_primary: bool) -> None:
         until_s = self._node.now_s + MANUAL_TIMEOUT_S
-        self._bid, self._order = None, _Order(until_s, None if waits_for_primary else 0)
+        self._bid, self._order = None, _Order(until_s, waits_for_primary)
 
     def take_over(self, epoch: int) -> None:
         table = self._table
@@ -95,7 +96,7 @@ class Candidacy:
         if self._order is not None and now_s > self._order.until_s:
             self.withdraw()
             _log.info("The manual failover has timed out.")
-        if self._order is not None and self._order.offset is None:
+        if self._order and self._order.waits_for_primary and self._order.last_offset is None:
             self._node.post.send(primary, PauseRequest())
         bid = self._bid
         asked_s = None if bid is None else bid.asked_s
@@ -111,7 +112,7 @@ class Candidacy:
 
     def hear_paused(self, sender: Member, offset: int) -> None:
         if self._order is not None and sender is self._table.routing.primary:
-            self._order.offset = offset
+            self._order.last_offset = offset
 
     def hear_vote(self, voter: Member, epoch: int) -> None:
         node, bid, primary = self._node, self._bid, self._table.routing.primary
@@ -128,16 +129,22 @@ class Candidacy:
         return min(self._node.timeout_s / 2, _LONGEST_STAGGER_S)
 
     def _may_stand(self, primary: Member) -> bool:
-        engine, config = self._node.engine, self._node.engine.config
+        config, order = self._node.engine.config, self._order
         if not primary.slots:
             return False
-        if self._order is not None:
-            return self._order.offset is not None and engine.offset >= self._order.offset
+        if order is not None:
+            return not order.waits_for_primary or self._has_caught_up(order)
         if not primary.has_failed or config.replica_no_failover:
             return False
         factor = config.replica_validity_factor
         allowed_s = (1 + factor) * self._node.timeout_s
         return not factor or self._node.replication.out_of_touch_s() <= allowed_s
+
+    def _has_caught_up(self, order: _Order) -> bool:
+        """Until it has synced, its offset may be one of another history."""
+        if order.last_offset is None or self._node.replication.out_of_touch_s() > 0:
+            return False
+        return self._node.engine.offset >= order.last_offset
 
     def _plan(self, now_s: float) -> _Bid:
         """The wait lets the failure reach every voter, and the replicas compare their offsets."""

@@ -16,6 +16,7 @@ class NodeTable:
         self.current_epoch = stored.current_epoch
         self.voted_epoch = stored.voted_epoch
         self.routing = Routing(self.me, primary=self.find(self.me.primary_id))
+        self.voters: list[Member] = []  # the primaries that own a slot
         self.is_changed = True
         for each, member in zip((stored.me, *stored.others), self.members, strict=True):
             if each.slots:
@@ -38,11 +39,6 @@ class NodeTable:
         return [self.me, *self.others.values()]
 
     @property
-    def voters(self) -> list[Member]:
-        """The primaries that own a slot."""
-        return [each for each in self.members if each.slots]
-
-    @property
     def majority(self) -> int:
         return len(self.voters) // 2 + 1
 
@@ -58,7 +54,7 @@ class NodeTable:
 
     def newer_owner(self, slots: SlotSet, config_epoch: int) -> Member | None:
         """One that holds some of these slots by a later claim."""
-        newer = (each for each in self.members if each.config_epoch > config_epoch)
+        newer = (each for each in self.voters if each.config_epoch > config_epoch)
         return next((each for each in newer if each.slots & slots), None)
 
     def add(self, node_id: str, address: Address, bus_port: int) -> Member:
@@ -86,6 +82,7 @@ class NodeTable:
                 member.slots -= slots
         for first, last in slots.spans:
             self.routing.owners[first : last + 1] = [owner] * (last + 1 - first)
+        self.voters = [each for each in self.members if each.slots]
         self.is_changed = True
 
     def set_role(self, member: Member, primary_id: str | None) -> None:

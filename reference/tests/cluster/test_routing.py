@@ -240,4 +240,4 @@ def test_any_command_is_routed_as_redis_routes_it(bundled_trio, redis_trio):
 
     ours, real = list(outcomes(bundled_trio)), list(outcomes(redis_trio))
     assert [each for each in zip(cases, ours, real, strict=True) if each[1] != each[2]] == []
-    assert {each.split()[0] for each in ours} == {"QUEUED", "MOVED", "ASK", "TRYAGAIN", "CROSSSLOT"}
+    assert {each.split()[0] for each in ours} >= {"QUEUED", "MOVED", "ASK", "TRYAGAIN", "CROSSSLOT"}

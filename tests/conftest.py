@@ -1,0 +1,28 @@
+import re
+import subprocess
+import sys
+from contextlib import ExitStack
+
+import pytest
+
+
+@pytest.fixture
+def serve():
+    """serve(*words) gives the process, with `port`, or for a system `nodes` and `last_line`."""
+    with ExitStack() as running:
+
+        def start_serving(*words, **options):
+            command = [sys.executable, "-m", "redquake", "serve", "--port", "0", *map(str, words)]
+            pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+            process = running.enter_context(subprocess.Popen(command, **pipes, **options))
+            running.callback(process.kill)
+            process.nodes = {}
+            while line := process.stdout.readline():
+                process.port, process.last_line = int(re.search(r":(\d+)", line)[1]), line
+                if " pid " not in line:
+                    return process
+                label, *_, pid = line.split()
+                process.nodes[label] = process.port, int(pid)
+            pytest.fail(process.stderr.read())
+
+        yield start_serving
