@@ -66,7 +66,7 @@ class Session:
         try:
             return [await self._dispatch(request)]
         except Error as error:
-            return [error]
+            return [Error(error.message)]  # a subclass has no encoding
 
     def close(self) -> None:
         self._transactor.end()
@@ -126,7 +126,7 @@ class Session:
                 self._front.commands_taken += len(batch)
                 return merged(prepared, await self.caller.send(shard, sent))
         except Error as error:
-            return [error] * len(batch)
+            return [Error(error.message)] * len(batch)
 
     def _take_followers(self, shard: Shard, commands: deque[list[bytes]]) -> list[Request]:
         followers = []
