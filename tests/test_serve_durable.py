@@ -6,32 +6,14 @@ import resource
 import shutil
 import signal
 import socket
-import subprocess
-import sys
-import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, suppress
-from pathlib import Path
+from contextlib import suppress
 
 import pytest
 import redis
 from redis.sentinel import Sentinel
 
-KEPT_FOLDERS = Path(__file__).parent / "stored" / "format-1"
-
-
-def wait_until(condition):
-    deadline_s = time.monotonic() + 60
-    while True:
-        with suppress(redis.RedisError):
-            if result := condition():
-                return result
-        assert time.monotonic() < deadline_s
-        time.sleep(0.02)
-
-
-def client(port, **options):
-    return redis.from_url(f"redis://127.0.0.1:{port}", socket_timeout=30, **options)
+from tests.serving import KEPT_FOLDERS, client, wait_until
 
 
 def is_closed(port):
@@ -41,28 +23,6 @@ def is_closed(port):
 
 def files(folder):
     return {path.name: path.read_bytes() for path in folder.iterdir()}
-
-
-@pytest.fixture
-def serve():
-    """serve(*words) gives the process, with `port`, or for a system `nodes` and `last_line`."""
-    with ExitStack() as running:
-
-        def start_serving(*words, **options):
-            command = [sys.executable, "-m", "redquake", "serve", "--port", "0", *map(str, words)]
-            pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-            process = running.enter_context(subprocess.Popen(command, **pipes, **options))
-            running.callback(process.kill)
-            process.nodes = {}
-            while line := process.stdout.readline():
-                process.port, process.last_line = int(re.search(r":(\d+)", line)[1]), line
-                if " pid " not in line:
-                    return process
-                label, *_, pid = line.split()
-                process.nodes[label] = process.port, int(pid)
-            pytest.fail(process.stderr.read())
-
-        yield start_serving
 
 
 def test_kill_9_under_load_loses_no_acknowledged_write(serve, tmp_path):

@@ -210,7 +210,6 @@ def serve(
 
 def _serve_one(address: str, port: int, folder: Path | None, config: "Config") -> None:
     from redquake_core.host import RealHost
-    from redquake_reference.cluster import ClusterNode
     from redquake_reference.launch import run_node
     from redquake_reference.server import Server
     from redquake_reference.storage import RealDisk
@@ -218,8 +217,12 @@ def _serve_one(address: str, port: int, folder: Path | None, config: "Config") -
     if config.cluster_enabled and config.replica_of is not None:
         raise UsageError("--replicaof does not apply to a cluster's node: use CLUSTER REPLICATE")
     disk = None if folder is None else RealDisk(folder)
-    kind = ClusterNode if config.cluster_enabled else Server
-    run_node(lambda stop: kind(RealHost(), config, disk, stop), address, port)
+    if config.cluster_enabled:
+        from redquake_reference.cluster import ClusterNode
+
+        run_node(lambda stop: ClusterNode(RealHost(), config, disk, stop), address, port)
+    else:
+        run_node(lambda stop: Server(RealHost(), config, disk, stop), address, port)
 
 
 def _refuse_idle_options(context: typer.Context, system: System, folder: Path | None) -> None:
