@@ -64,7 +64,7 @@ def test_a_password_appears_nowhere(redquake, start_redis, tmp_path):
         (["--requirepass", "other"], ":hunter2@", "wrong user or password"),
         (["--requirepass", "other"], "", "it needs a password"),
         (["--maxmemory", "1"], "", "OOM"),
-        (["--cluster-enabled", "yes", "--cluster-port", "0"], "", "cluster"),
+        (["--cluster-enabled", "yes", "--cluster-port", "0"], "", "cluster that has no slots"),
     ],
 )
 def test_a_target_that_cannot_be_tested_is_one_line(

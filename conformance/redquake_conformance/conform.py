@@ -76,8 +76,10 @@ def conform(
         operations=search.tally.compared,
         seed=plan.seed,
         seconds=time.monotonic() - began_s,
-        findings=[finding_of(case, plan.seed, files) for case in new],
-        known=[finding_of(case, plan.seed, files) for case in cases if acceptance.accepts(case)],
+        findings=[finding_of(case, target, plan.seed, files) for case in new],
+        known=[
+            finding_of(case, target, plan.seed, files) for case in cases if acceptance.accepts(case)
+        ],
         fixed=acceptance.fixed(cases),
         unsupported=unsupported_by(target, plan.groups),
         notes=notes_on(target, search.tally, triage, plan.groups),
@@ -87,6 +89,11 @@ def conform(
         profile=target.profile or "",
         replay_options=options_for(target, aim),
         runs=budget.runs_done,
+        primaries=len(target.primaries) if target.cluster else 0,
+        slot_moves=search.tally.slot_moves,
+        slot_move_steps=dict(search.tally.slot_move_steps),
+        redirects=dict(search.tally.redirects),
+        refused_across_shards=search.tally.refused_across_shards,
     )
     if len(new) >= MAX_FINDINGS:
         result.notes.append(f"The search ended at {MAX_FINDINGS} findings.")

@@ -13,13 +13,15 @@ from typing import Protocol
 from hypothesis import strategies
 from hypothesis.stateful import RuleBasedStateMachine, initialize, rule
 
-from redquake_conformance.generators import moves
+from redquake_conformance.generators import moves, resharding
 from redquake_conformance.generators.composer import Composer, Steps
 from redquake_conformance.generators.draw import Draw
+from redquake_conformance.generators.naming import draw_naming
 from redquake_conformance.generators.repertoire import TYPED_GROUPS, Repertoire
 from redquake_conformance.playing.run import ReadBack, Run
 from redquake_conformance.probing import INLINE
 from redquake_conformance.steps import Step
+from redquake_reference.slots import key_slot
 
 Move = Callable[[Composer], Steps]
 
@@ -27,6 +29,7 @@ MOVES_IN_A_RUN = 10
 
 # Small, as Hypothesis mixes larger numbers from any imported source into its draws.
 _SEEDS = strategies.integers(0, 99)
+_BLOCKING_GROUPS = ("list", "sorted-set", "stream")
 _MANNERS = ("plain", "plain", "plain", "plain", "plain", "pipelined", "split")
 
 
@@ -37,7 +40,7 @@ class Driver(Protocol):
     random: Random
     halted_by: BaseException | None
 
-    def open_run(self, read_back: ReadBack) -> Run | None:
+    def open_run(self, read_back: ReadBack, home_slot: int) -> Run | None:
         """End the last run, and begin another unless the search is over."""
 
 
@@ -54,7 +57,7 @@ def moves_for(repertoire: Repertoire) -> dict[str, Move]:
     }
     for group in repertoire.typed_groups[:3]:
         weighted[group].append(moves.sweep)
-    for group in ("list", "sorted-set", "stream"):
+    for group in _BLOCKING_GROUPS:
         weighted[group].append(partial(moves.block, group=group))
     weighted["generic"] += [moves.expire, moves.dump_and_restore, moves.change_database]
     weighted["generic"] += [moves.copy_then_change] * 2
@@ -65,12 +68,32 @@ def moves_for(repertoire: Repertoire) -> dict[str, Move]:
     if repertoire.target.replica is not None:
         for group in repertoire.groups[:2]:
             weighted[group] += [moves.reload_from_log, moves.compare_replica]
+    weighted = {
+        group: group_moves
+        for group, group_moves in weighted.items()
+        if group in repertoire.groups and repertoire.of(group)
+    }
+    if weighted and repertoire.target.moves_slots:
+        weighted |= _slot_moves(weighted)
     return {
         f"{group.replace('-', '_')}_{number}": move
         for group, group_moves in weighted.items()
-        if group in repertoire.groups and repertoire.of(group)
         for number, move in enumerate(group_moves)
     }
+
+
+def _slot_moves(others: dict[str, list[Move]]) -> dict[str, list[Move]]:
+    """The steps of a slot move, which are about a quarter of all rules, and moves that they cut."""
+    share = 1 + sum(map(len, others.values())) // 20
+    weighted: dict[str, list[Move]] = {
+        f"slot_{stage.name.lower()}": [partial(resharding.reach, stage=stage)] * share
+        for stage in resharding.Stage
+    }
+    lasting: list[Move] = [partial(moves.block, group=g) for g in _BLOCKING_GROUPS if g in others]
+    if "transactions" in others:
+        lasting += [moves.watch, *[moves.transaction] * 4]
+    weighted["overtaken"] = [partial(resharding.overtaken, move=move) for move in lasting]
+    return weighted
 
 
 def _rule(name: str, move: Move) -> Callable[..., None]:
@@ -111,16 +134,21 @@ class _Machine(RuleBasedStateMachine):
         usual = run.read_back
         if move in (moves.copy_then_change, moves.reload_from_log):
             run.read_back = ReadBack.ALL
-        run.play(map(self._in_manner, move(self._composer)))
+        steps = move(self._composer)
+        if run.target.cluster is not None:
+            steps = resharding.astray(self._composer, steps)
+        run.play(map(self._in_manner, steps))
         run.read_back = usual
 
     def _open(self) -> Run | None:
         driver = self.driver
-        run = driver.open_run(ReadBack.NONE if self._manner == "pipelined" else ReadBack.NAMED)
+        random = Random(driver.random.getrandbits(64))
+        naming = draw_naming(random, is_sharded=driver.repertoire.target.is_sharded)
+        read_back = ReadBack.NONE if self._manner == "pipelined" else ReadBack.NAMED
+        run = driver.open_run(read_back, key_slot(naming.tag))
         if run is None:
             return None
-        random = Random(driver.random.getrandbits(64))
-        draw = Draw(random, run.model, run.prefix, run.target.databases)
+        draw = Draw(random, run.model, run.prefix, run.target.databases, naming)
         self._composer = Composer(draw, driver.repertoire, self._clients)
         if "resp3" not in driver.repertoire.lacking("HELLO"):
             run.play(Step(client, (b"HELLO", b"3")) for client in self._resp3_clients)

@@ -13,8 +13,9 @@ OUR_NAME = re.compile(rb"(k|ch)[\d*?\[\\]")
 _CHANNELS_FIRST = {"PUBLISH", "SPUBLISH"}
 
 
-def new_prefix() -> bytes:
-    return b"redquake:%b:" % secrets.token_hex(6).encode()
+def new_prefix(*, as_tag: bool = False) -> bytes:
+    """As a hash tag, it puts every key on one shard."""
+    return (b"redquake:{%b}:" if as_tag else b"redquake:%b:") % secrets.token_hex(6).encode()
 
 
 def under_prefix(command: Words, prefix: bytes) -> Words:

@@ -6,16 +6,19 @@ from collections.abc import Callable, Iterator
 from itertools import islice
 from random import Random
 
-from redquake_conformance.generators.draw import KEYS, Draw
+from redquake_conformance.generators.draw import Draw
 from redquake_conformance.generators.fixtures import FIXTURES
 from redquake_conformance.generators.grammar import Syntax
+from redquake_conformance.generators.naming import KEYS, Naming
 from redquake_conformance.generators.pools.scripts import CANARY
 from redquake_conformance.generators.syntax import SYNTAXES
 from redquake_conformance.oracle.model import Model
 from redquake_conformance.prefixing import new_prefix, under_prefix
 from redquake_conformance.safety import NO_SUCH_COMMAND, SETS_A_GLOBAL, refusal
 from redquake_conformance.steps import Step, Words, about
+from redquake_conformance.tags import PLAINEST_TAG
 from redquake_conformance.target.connection import Breakage, Broken, Connection, Unreachable
+from redquake_conformance.target.redirects import is_redirect
 from redquake_conformance.target.target import Target
 from redquake_reference.engine import Wait
 from redquake_reference.wire import Error, Loose, Reply, Several
@@ -28,7 +31,7 @@ _LACKS_COMMAND = re.compile(
     re.IGNORECASE,
 )
 _BAD_SYNTAX = re.compile(r"syntax|wrong number|unknown|unrecogni", re.IGNORECASE)
-_KEYS = KEYS[:3]
+_KEYS = [key + PLAINEST_TAG for key in KEYS[:3]]  # on one shard, so that none is refused
 _SAMPLES_PER_OPTION = 10
 _TRIES_PER_SHAPE = 2
 _CHANGES_CONNECTION = ("connection", "pubsub", "transactions")
@@ -54,7 +57,7 @@ class Prober:
                 if self._target.can_send(name):
                     self._probe_command(name, [each for each in SYNTAXES if each.name == name])
             self._probe_inline()
-            self._target.runs_canary = self._try(CANARY, []) == b"alive"
+            self._target.runs_canary = self._try((*CANARY[:-1], _KEYS[0]), []) == b"alive"
         finally:
             self._hang_up()
             self._target.delete([self._prefix + key for key in _KEYS], self._target.databases)
@@ -94,8 +97,8 @@ class Prober:
         self, syntaxes: list[Syntax], setup: list[Words]
     ) -> list[tuple[frozenset[str], list[Words]]]:
         """Commands for each set of options, those with the fewest options first."""
-        draw = Draw(self._random, self._model_after(setup), b"", self._target.databases)
-        draw.keys = list(_KEYS)
+        model, naming = self._model_after(setup), Naming(_KEYS, PLAINEST_TAG)
+        draw = Draw(self._random, model, b"", self._target.databases, naming)
         draw.edge_rate = draw.fault_rate = draw.big_rate = 0
         shapes: dict[frozenset[str], list[Words]] = {}
         for syntax in syntaxes:
@@ -141,11 +144,11 @@ class Prober:
         if isinstance(answer, Breakage) and not self._target.is_alive():
             self._on_death([Step(0, words) for words in (*setup, command)])
             return None
-        return answer
+        return None if is_redirect(answer) else answer  # it knows the command, at least
 
     def _send(self, commands: list[Words]) -> Reply | Breakage:
         try:
-            self._connection = self._connection or self._target.connect(self._timeout_s)
+            self._connection = self._connection or self._connect()
             replies = self._connection.call_all([under_prefix(c, self._prefix) for c in commands])
         except Unreachable:
             return Breakage.CLOSED
@@ -156,6 +159,9 @@ class Prober:
             self._hang_up()  # as some targets do
         return replies[-1]
 
+    def _connect(self) -> Connection:
+        return self._target.connect(_KEYS[0], self._timeout_s)
+
     def _hang_up(self) -> None:
         if self._connection is not None:
             self._connection.close()
@@ -165,7 +171,7 @@ class Prober:
         answer: Reply = None
         with (
             contextlib.suppress(Broken, Unreachable),
-            contextlib.closing(self._target.connect(self._timeout_s)) as connection,
+            contextlib.closing(self._connect()) as connection,
         ):
             connection.send(b"PING\r\n")
             answer = connection.receive()

@@ -4,8 +4,11 @@ import time
 
 from redquake_conformance.playing.difference import CRASH, Difference
 from redquake_conformance.playing.run import ReadBack
+from redquake_conformance.prefixing import new_prefix
 from redquake_conformance.safety import refusal
+from redquake_conformance.slot_steps import slot_step
 from redquake_conformance.steps import REPLICA, Step, from_records, name_of
+from redquake_conformance.tags import first_tag
 from redquake_conformance.target.opening import Aim, open_target, options_for
 from redquake_conformance.target.target import Target
 from redquake_conformance.triage.causes import Case, Cause
@@ -29,8 +32,12 @@ def replay(story: ConformanceStory, aim: Aim) -> Outcome[ConformanceResult]:
             _check_allowed(number, step, target)
         lab = Lab(target)
         found = None
+        may_need_a_tag = target.is_sharded and not first_tag(step.command for step in steps)
         for attempt in range(TRIES_ON_NEW_KEYS):
-            found = _worst(lab, steps, ReadBack.NONE if attempt % 2 else ReadBack.ALL)
+            read_back = ReadBack.NONE if attempt % 2 else ReadBack.ALL
+            # A story from a server without shards needs all its keys in one slot.
+            prefix = new_prefix(as_tag=may_need_a_tag and attempt % 3 == 0)
+            found = _worst(lab, steps, Trial(read_back, PATIENT, prefix, expects_crash=True))
             if found or (attempt and time.monotonic() - began_s > _SECONDS_FOR_TRIES):
                 break
         if found is not None and found.mismatch == CRASH and target.process is not None:
@@ -43,8 +50,7 @@ def replay(story: ConformanceStory, aim: Aim) -> Outcome[ConformanceResult]:
             found.mismatch != CRASH or target.process is not None or len(found.steps) <= _FEW_STEPS
         )
         case = Case(Cause.of(found), found, {found.command}, shrunk)
-        case.output = lab.crash_output if found.mismatch == CRASH else []
-        findings.append(finding_of(case, story.seed, files))
+        findings.append(finding_of(case, target, story.seed, files))
     whole = lab.most_steps_judged >= len(steps)
     result = ConformanceResult(
         name=target.name,
@@ -66,16 +72,19 @@ def _check_allowed(number: int, step: Step, target: Target) -> None:
     reason = refusal(step.command, target)
     if reason is None and (why := target.left_out.get(name_of(step.command))):
         reason = f"is left out, as {why}"
+    move = slot_step(step.command)
+    if (needed := 1 + max(step.node or 0, move.peer if move else 0)) > len(target.primaries):
+        reason = f"needs a cluster of {needed} primaries"
     if step.client == REPLICA and target.replica is None:
         reason = "goes to a replica, so it is only for --bundled"
     if reason is not None:
         raise UsageError(f"step {number}, {join_words(step.command)[:60]}, {reason}")
 
 
-def _worst(lab: Lab, steps: list[Step], read_back: ReadBack) -> Difference | None:
+def _worst(lab: Lab, steps: list[Step], trial: Trial) -> Difference | None:
     """A story is about its end. On the way it may meet a smaller difference."""
     try:
-        differences = lab.play(steps, Trial(read_back, PATIENT, expects_crash=True))
+        differences = lab.play(steps, trial)
     except TargetDown as down:
         return down.difference
     differences.sort(key=lambda found: (not found.ends_run, len(found.steps) != len(steps)))

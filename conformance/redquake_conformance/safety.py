@@ -8,7 +8,8 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 from redquake_conformance.prefixing import OUR_NAME
-from redquake_conformance.steps import UPHEAVALS, Words, keys_of
+from redquake_conformance.slot_steps import slot_step
+from redquake_conformance.steps import ASKING, UPHEAVALS, Words, keys_of
 from redquake_conformance.target.target import Target
 from redquake_reference.engine import Command, find_command
 
@@ -46,6 +47,11 @@ def refusal(command: Words, target: Target) -> str | None:
     """Why `command` must not be sent, if it must not."""
     if command in UPHEAVALS:
         return None if target.replica is not None else "is only for --bundled"
+    if command == ASKING or slot_step(command):
+        # After ASKING, a node that imports somebody else's slot would take a key that DEL misses.
+        if target.cluster is None:
+            return "is only for a cluster"
+        return None if target.disposable else NEEDS_DISPOSABLE
     entry = find_command(command)
     if entry is None:
         return None if NO_SUCH_COMMAND in command[:2] else "is not a command that the model knows"

@@ -10,6 +10,7 @@ from hypothesis.stateful import run_state_machine_as_test
 from redquake_conformance.generators.repertoire import Repertoire
 from redquake_conformance.machine import MOVES_IN_A_RUN, machine_for, moves_for
 from redquake_conformance.playing.run import Patience, ReadBack, Run
+from redquake_conformance.prefixing import new_prefix
 from redquake_conformance.steps import Step
 from redquake_conformance.tally import Tally
 from redquake_conformance.target.survey import set_clock
@@ -44,6 +45,7 @@ class Search:
         self._steps_before: Sequence[Step] = ()
 
     def search(self) -> None:
+        self.repertoire.refresh()
         try:
             while not self._over and moves_for(self.repertoire):
                 self._run_examples()
@@ -67,11 +69,13 @@ class Search:
     def _over(self) -> bool:
         return self._budget.spent or self._is_done()
 
-    def open_run(self, read_back: ReadBack) -> Run | None:
+    def open_run(self, read_back: ReadBack, home_slot: int) -> Run | None:
         self._end_run()
         if self._over:
             return None
-        self._run = Run(self._target, self.tally, read_back, self._patience)
+        self._run = Run(
+            self._target, self.tally, read_back, self._patience, new_prefix(), home_slot
+        )
         return self._run
 
     def _end_run(self) -> None:
@@ -87,6 +91,7 @@ class Search:
         for lead in lab.aftermath(run, self._patience, earlier=earlier):
             if not self._is_done():
                 self._triage.consider(lead)
+                self.repertoire.refresh()
         self._steps_before = run.steps
         if self._target.clock.stale:
             set_clock(self._target)

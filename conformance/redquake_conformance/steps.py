@@ -8,11 +8,13 @@ from redquake_reference.engine import Flag, find_command
 
 Words = tuple[bytes, ...]
 
-# The last two connections are set apart.
+# The last three connections are set apart.
+OPERATOR = MAX_CLIENTS - 3  # for moving a cluster's slots
 REPLICA = MAX_CLIENTS - 2  # to the target's replica, once that has caught up
 READER = MAX_CLIENTS - 1  # for reading keys back
 
 PING = (b"PING",)
+ASKING = (b"ASKING",)
 RELOAD = (b"DEBUG", b"LOADAOF")
 RESTART = (b"SHUTDOWN", b"NOSAVE")  # as a step: the process is killed, and started again
 UPHEAVALS = (RELOAD, RESTART)
@@ -30,6 +32,7 @@ class Step(NamedTuple):
     pipelined: bool = False
     split_at: int = 0
     inline: bool = False
+    node: int | None = None
 
 
 class Setup(Step):
@@ -50,7 +53,7 @@ def keys_of(command: Sequence[bytes]) -> list[bytes]:
 def may_write(command: Sequence[bytes]) -> bool:
     entry = find_command(command)
     writes = entry is not None and (Flag.WRITE in entry.flags or entry.name in ("EVAL", "EVALSHA"))
-    return writes or command in UPHEAVALS
+    return writes or command in UPHEAVALS or command[0] == b"CLUSTER"
 
 
 def may_block(command: Sequence[bytes]) -> bool:
@@ -79,6 +82,7 @@ def from_records(records: Iterable[CommandStep]) -> list[Step]:
             record.pipelined,
             record.split_at,
             record.inline,
+            record.node,
         )
         for record in records
     ]

@@ -1,7 +1,7 @@
 """What a search covered, what it left out, and whether it tested enough for a pass to mean much."""
 
-from collections import defaultdict
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
 
 from redquake_conformance.generators.syntax import SYNTAXES
 from redquake_conformance.probing import INLINE
@@ -73,6 +73,7 @@ def notes_on(target: Target, tally: Tally, triage: Triage, groups: Sequence[str]
             f"Loads from its log: {reloads:,}. Restarts after a kill: {restarts:,}. "
             f"Reads compared on its replica: {tally.replica_reads:,}."
         )
+    notes += _notes_on_shards(target, tally)
     by_reason = defaultdict(list)
     for name, reason in target.left_out.items():
         if _GROUP_OF.get(name) in groups:
@@ -91,6 +92,32 @@ def notes_on(target: Target, tally: Tally, triage: Triage, groups: Sequence[str]
     return notes
 
 
+def _notes_on_shards(target: Target, tally: Tally) -> Iterator[str]:
+    if tally.refused_across_shards:
+        yield f"Commands across shards that were refused: {tally.refused_across_shards:,}."
+    if target.cluster is None:
+        return
+    size = f"A cluster of {len(target.primaries)} " + (
+        "primaries" if len(target.primaries) > 1 else "primary"
+    )
+    yield f"{size}. Redirects and refusals compared: {_listed(tally.redirects)}."
+    if not target.moves_slots:
+        yield f"No slot was moved, as {target.left_out['CLUSTER']}."
+    else:
+        done = (
+            f"Slot moves: {tally.slot_moves:,}"
+            if tally.slot_moves
+            else "No slot move was met whole"
+        )
+        yield f"{done}. Their steps: {_listed(tally.slot_move_steps)}."
+    if tally.disturbed_runs:
+        yield f"Runs given up because somebody else moved slots: {tally.disturbed_runs:,}."
+
+
+def _listed(counts: Counter[str]) -> str:
+    return ", ".join(f"{count:,} {name}" for name, count in sorted(counts.items())) or "none"
+
+
 def _unconfirmed(triage: Triage) -> list[str]:
     return [f"{lead.command} {lead.mismatch.detail}" for lead in triage.unconfirmed]
 
@@ -105,6 +132,8 @@ def doubt_about(
         return "the search ended early"
     if 2 * search.tally.set_aside.total() > budget.runs_done:
         return f"most runs were given up, on {', '.join(search.tally.set_aside)}"
+    if 2 * search.tally.disturbed_runs > budget.runs_done:
+        return "most runs were given up, as somebody else was moving slots"
     # A stalled machine can explain a silence, or the order in which waiting clients were served.
     if sum(not lead.may_be_a_race for lead in triage.unconfirmed) >= _TOO_MANY_UNCONFIRMED:
         return "several differences were seen that did not show again"

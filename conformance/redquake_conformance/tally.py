@@ -12,6 +12,11 @@ class Tally:
     replica_reads: int = 0
     wording: dict[str, str] = field(default_factory=dict)  # by Redis's words
     set_aside: Counter[str] = field(default_factory=Counter)  # runs, by the target's excuse
+    disturbed_runs: int = 0  # by somebody else's resharding
+    slot_moves: int = 0
+    slot_move_steps: Counter[str] = field(default_factory=Counter)
+    redirects: Counter[str] = field(default_factory=Counter)
+    refused_across_shards: int = 0
 
     @property
     def compared(self) -> int:

@@ -101,7 +101,7 @@ def test_a_crash_is_shrunk_on_a_target_that_we_start():
         found = Investigator(lab).investigate(lead)
     assert found.mismatch.severity == "crash"
     assert list(script_of(found.steps)) == ["RPUSH k1 a a", "LSET k1 -1 a"]
-    assert "panic: index out of range" in lab.crash_output
+    assert "panic: index out of range" in found.output
 
 
 def test_a_dead_target_ends_the_search_with_its_commands(planted):

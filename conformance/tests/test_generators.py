@@ -6,6 +6,7 @@ from random import Random
 import redis
 
 from redquake_conformance.generators.draw import Draw
+from redquake_conformance.generators.naming import draw_naming
 from redquake_conformance.generators.repertoire import GROUPS
 from redquake_conformance.generators.syntax import SYNTAXES
 from redquake_conformance.oracle.model import Model
@@ -45,7 +46,7 @@ def test_every_documented_command_and_option_is_drawn_and_may_be_sent(start_redi
     target = Target(Address.loopback(1), disposable=True, databases=[0, 1])
     drawn = defaultdict(set)
     for seed in range(150):
-        draw = Draw(Random(seed), Model(0, ()), b"", target.databases)
+        draw = Draw(Random(seed), Model(0, ()), b"", target.databases, draw_naming(Random(seed)))
         for syntax in SYNTAXES:
             command, _ = syntax.sample(draw)
             if refusal(command, target) is None:

@@ -9,6 +9,7 @@ from redquake_core.verdict import BaseResult
 
 MAX_CLIENTS = 16
 MAX_GAP_MS = 60_000
+MAX_NODES = 16_384
 MAX_STEPS = 100_000
 
 Latin1 = Annotated[str, msgspec.Meta(pattern=r"\A[\x00-\xff]*\Z")]
@@ -28,6 +29,9 @@ class CommandStep(msgspec.Struct, omit_defaults=True):
     pipelined: bool = False  # the next step goes out in the same write
     split_at: Annotated[int, msgspec.Meta(ge=0)] = 0  # the write pauses after this many bytes
     inline: bool = False
+    # Which of a cluster's primaries it goes to. Node 0 has the story's hash tag when it starts.
+    # With None, it goes where its keys are.
+    node: Annotated[int, msgspec.Meta(ge=0, lt=MAX_NODES)] | None = None
 
 
 CommandSteps = Annotated[list[CommandStep], msgspec.Meta(min_length=1, max_length=MAX_STEPS)]
@@ -50,9 +54,11 @@ class ConformanceFinding(msgspec.Struct, kw_only=True):
     actual: str
     story: str
     shrunk: bool = True
-    output: list[str] = field(
-        default_factory=list
-    )  # the last lines of a target that we started, if it crashed
+    # The last lines of a target that we started, if it crashed.
+    output: list[str] = field(default_factory=list)
+    # Each step's command as it went out, under its prefix. Empty if redis-cli could not follow.
+    sent: list[list[Latin1]] = field(default_factory=list)
+    own_keys_only: bool = False  # it also plays on a target that is not disposable
 
 
 class CommandTally(msgspec.Struct, kw_only=True):
@@ -66,19 +72,19 @@ class CommandTally(msgspec.Struct, kw_only=True):
 
 class ConformanceResult(BaseResult, kw_only=True, tag="conformance"):
     findings: list[ConformanceFinding] = field(default_factory=list)
-    known: list[ConformanceFinding] = field(
-        default_factory=list
-    )  # found again, and accepted by --known
-    fixed: list[str] = field(
-        default_factory=list
-    )  # titles in --known that the target no longer shows
-    unsupported: list[str] = field(
-        default_factory=list
-    )  # commands, and options after their command
+    known: list[ConformanceFinding] = field(default_factory=list)  # found, and in --known
+    fixed: list[str] = field(default_factory=list)  # in --known, and no longer shown
+    unsupported: list[str] = field(default_factory=list)  # such as "GETEX" or "SET NX"
     notes: list[str] = field(default_factory=list)
     wording: list[str] = field(default_factory=list)  # errors that differ in their words alone
     commands: list[CommandTally] = field(default_factory=list)
     server: str = ""
     profile: str = ""
     replay_options: list[str] = field(default_factory=list)
+    search_options: list[str] = field(default_factory=list)  # what else repeats the search
     runs: int = 0
+    primaries: int = 0  # of a cluster
+    slot_moves: int = 0  # that were completed
+    slot_move_steps: dict[str, int] = field(default_factory=dict)  # by kind, such as IMPORTING
+    redirects: dict[str, int] = field(default_factory=dict)  # compared, by code, such as ASK
+    refused_across_shards: int = 0

@@ -55,10 +55,11 @@ def conform(
     as_json: options.Json = False,
     stop_at_first: options.StopAtFirst = False,
 ) -> None:
-    """Find where a server or a proxy differs from Redis.
+    """Find where a server, a proxy or a cluster differs from Redis.
 
     The URL is redis://, rediss:// or unix://. Unless the target is disposable, only keys under a
-    random prefix are touched, and they are deleted afterwards.
+    random prefix are touched, and they are deleted afterwards. On a disposable cluster, slots are
+    moved meanwhile.
 
     Example: redquake conform redis://127.0.0.1:7001 --seconds 60
     """
@@ -80,8 +81,13 @@ def conform(
         check_writable(write_known)
     with progress_bar(f"conformance, seed {plan.seed}") as progress:
         outcome = conformance.conform(Aim(url, start, bundled, disposable, profile), plan, progress)
+    result = outcome.result
+    result.search_options = [
+        *(["--only", only] if only else []),
+        *(["--known", str(known)] if known else []),
+        *(["-x"] if stop_at_first else []),
+    ]
     if write_known:
-        result = outcome.result
         try:
             added = add_known(write_known, [*result.findings, *result.known])
             result.notes.append(f"Differences added to {write_known}: {added}.")

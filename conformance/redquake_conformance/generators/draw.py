@@ -4,6 +4,7 @@ from collections.abc import Sequence, Sized
 from random import Random
 from typing import TypeVar
 
+from redquake_conformance.generators.naming import Naming
 from redquake_conformance.oracle.model import Model
 from redquake_reference.engine.stream import Stream
 from redquake_reference.engine.values import Sketch, Value, type_name
@@ -11,16 +12,13 @@ from redquake_reference.wire import Plain
 
 T = TypeVar("T")
 
-KEYS = (b"k1", b"k2", b"k3", b"k4", b"k5")
-# A weak hash puts names that differ only in their last byte on one shard of a proxy.
-_SPREAD_KEYS = (b"k1:north", b"k2:south", b"k3:east", b"k4:west", b"k5:centre")
-_ODD_KEYS = (b"k6 \r\n\x00\xff*", b"k7{}" + b"x" * 200, b"k1:K")
-
 
 class Draw:
     """Each run has its own temper, since a bug that needs one thing often needs it many times."""
 
-    def __init__(self, random: Random, model: Model, prefix: bytes, databases: list[int]) -> None:
+    def __init__(
+        self, random: Random, model: Model, prefix: bytes, databases: list[int], naming: Naming
+    ) -> None:
         self.random = random
         self.model = model
         self.prefix = prefix
@@ -32,11 +30,7 @@ class Draw:
         self.big_rate = self.pick((0.0, 0.0, 0.15, 0.5))
         self.numbers_only = self.chance(0.15)  # for integer encodings, and for SORT
         self.loves_infinity = self.chance(0.15)  # it takes two to make a NaN
-        self.keys = list(
-            self.pick((KEYS, _SPREAD_KEYS, _SPREAD_KEYS))[: self.pick((2, 3, 4, 5, 5))]
-        )
-        if self.chance(0.1):
-            self.keys.append(self.pick(_ODD_KEYS))
+        self.keys, self.tag = naming
         self.favoured_key: bytes | None = None
         self.last_script: bytes | None = None
         self.new_command()
@@ -66,10 +60,10 @@ class Draw:
         return self.model.client(self.client).database.number
 
     def value_of(self, key: bytes) -> Value | None:
-        return self.model.client(self.client).database.values.get(self.prefix + key)
+        return self.model.value(self.database, self.prefix + key)
 
     def deadline_ms(self, key: bytes) -> int | None:
-        return self.model.client(self.client).database.deadlines_ms.get(self.prefix + key)
+        return self.model.deadline_ms(self.database, self.prefix + key)
 
     def has_ttl(self, key: bytes) -> bool:
         return self.deadline_ms(key) is not None

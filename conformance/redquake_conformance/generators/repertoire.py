@@ -40,18 +40,25 @@ class Repertoire:
         self.upheavals = cycle([RESTART, *[RELOAD] * 9])  # a restart takes half a second
         self.ping = next(syntax for syntax in SYNTAXES if syntax.name == "PING")
         self._to_watch: list[Syntax] = []
-        self._by_group = {
-            group: [syntax for syntax in SYNTAXES if syntax.entry.group == group]
-            for group in GROUPS
+        self.refresh()
+
+    def refresh(self) -> None:
+        """Call this when more has been learnt of what the target can be sent."""
+        self._by_group: dict[str, list[Syntax]] = {group: [] for group in GROUPS}
+        for syntax in SYNTAXES:
+            is_wanted = syntax.entry.group in (*self.groups, *self.typed_groups)
+            if is_wanted and self.target.can_send(syntax.name):
+                self._by_group[syntax.entry.group].append(syntax)
+        self._weights = {
+            group: sum(syntax.weight for syntax in syntaxes)
+            for group, syntaxes in self._by_group.items()
         }
 
-    def of(self, group: str) -> list[Syntax]:
-        if group not in self.groups and group not in self.typed_groups:
-            return []
-        return [syntax for syntax in self._by_group[group] if self.target.can_send(syntax.name)]
+    def of(self, group: str) -> Sequence[Syntax]:
+        return self._by_group[group]
 
     def weight(self, group: str) -> int:
-        return sum(syntax.weight for syntax in self.of(group))
+        return self._weights[group]
 
     def next_to_sweep(self) -> str:
         return next(self._sweep_order)

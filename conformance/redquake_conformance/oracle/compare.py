@@ -6,6 +6,7 @@ from collections.abc import Hashable, Iterable, Iterator
 from typing import NamedTuple, get_args
 
 from redquake_conformance.oracle.replies import plain
+from redquake_conformance.target.redirects import ROUTING_CODES, redirect_in
 from redquake_core.conformance import Severity
 from redquake_reference.engine.arguments import FLOAT_SYNTAX
 from redquake_reference.wire import (
@@ -72,6 +73,7 @@ class Mismatch(NamedTuple):
 
 WRONG_VALUE = Mismatch("value", "gives a wrong reply")
 UNEXPECTED_ERROR = Mismatch("error", "fails where it should not")
+_MISDIRECTED = Mismatch("error", "is redirected to the wrong slot or node")
 
 
 def worst(mismatches: Iterable[Mismatch | None]) -> Mismatch | None:
@@ -80,13 +82,15 @@ def worst(mismatches: Iterable[Mismatch | None]) -> Mismatch | None:
 
 
 def compare(expected: Reply, actual: Reply, protocol: int) -> Mismatch | None:
-    """Two errors with one code match, whatever their words."""
+    """Two errors with one code match, whatever their words, unless they are redirects."""
     if type(expected) is type(actual) and not isinstance(expected, list) and expected == actual:
         return None
     if isinstance(expected, Loose):
         return _compare_loose(expected, actual, protocol)
     if isinstance(expected, Error):
         return _compare_error(expected, actual)
+    if isinstance(actual, Error) and actual.code in ROUTING_CODES:
+        return Mismatch("error", f"gets {actual.code} where it should be served")
     if isinstance(actual, Error):
         return UNEXPECTED_ERROR
     if isinstance(expected, list) and isinstance(actual, list):
@@ -106,7 +110,7 @@ def _compare_error(expected: Error, actual: Reply) -> Mismatch | None:
     if not isinstance(actual, Error):
         return Mismatch("error", _missing(expected))
     if expected.code == actual.code:
-        return None
+        return None if redirect_in(expected) in (None, redirect_in(actual)) else _MISDIRECTED
     if expected.message.partition(" ")[2] and actual.message == f"ERR {expected.message}":
         return Mismatch("error", "puts ERR before an error's own code")
     given = actual.code if actual.code.isupper() else "no code"

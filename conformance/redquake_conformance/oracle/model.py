@@ -9,10 +9,10 @@ from redquake_conformance.oracle.compare import MISSHAPEN
 from redquake_conformance.oracle.replies import plain
 from redquake_conformance.prefixing import under_prefix
 from redquake_conformance.steps import Words, name_of
-from redquake_reference.engine import Chooser, Client, Engine, Wait
+from redquake_reference.engine import Chooser, Client, Engine, Wait, admission
 from redquake_reference.engine.profiles import Quirk
 from redquake_reference.engine.values import Value
-from redquake_reference.wire import Plain, Reply, Unordered
+from redquake_reference.wire import Error, Plain, Reply, Unordered
 
 T = TypeVar("T")
 
@@ -72,15 +72,27 @@ class Model:
     def __init__(self, database: int, quirks: Iterable[Quirk]) -> None:
         self.profile = _Profile(quirks)
         self._follower = _Follower()
-        self.engine = Engine(self._follower, self.profile)
+        self.engines = self._make_engines()
+        self.engine = self.engines[0]  # the one that took the last command
         self.deliveries: defaultdict[int, list[Reply]] = defaultdict(list)
         self.clients: dict[int, Client] = {}
         self._home = database
 
+    def _make_engines(self) -> Sequence[Engine]:
+        return [Engine(self._follower, self.profile)]
+
+    def engine_of(self, number: int) -> Engine:
+        """The one that this client is connected to."""
+        return self.engine
+
+    def _holder_of(self, key: bytes) -> Engine:
+        return self.engine
+
     def client(self, number: int) -> Client:
         if number not in self.clients:
-            client = self.engine.connect(lambda reply: self.deliveries[number].append(reply))
-            client.database = self.engine.databases[self._home]
+            engine = self.engine_of(number)
+            client = engine.connect(lambda reply: self.deliveries[number].append(reply))
+            client.database = engine.databases[self._home]
             self.clients[number] = client
         return self.clients[number]
 
@@ -89,6 +101,7 @@ class Model:
     ) -> Prediction:
         """`seen` is the target's reply. A scan stands for its whole iteration."""
         client, follower = self.client(number), self._follower
+        self.engine = self.engine_of(number)
         follower.follow(seen)
         follower.slack_ms = slack_ms
         reply: Reply | Wait
@@ -100,13 +113,18 @@ class Model:
             reply = self.engine.execute(client, command, now_ms)
         return Prediction(reply, follower.free_parts, follower.lost_track)
 
+    def refuse(self, number: int, command: Words, refusal: Error) -> Prediction:
+        """Follow a target that has turned `command` down: it does nothing, and spoils a MULTI."""
+        admission.refuse(self.client(number), command, refusal)
+        return Prediction(refusal)
+
     def time_out(self, number: int) -> Reply:
-        self.engine.end_wait(self.client(number))
+        self.engine_of(number).end_wait(self.client(number))
         return self.deliveries[number].pop()
 
     def disconnect(self, number: int) -> None:
         if client := self.clients.pop(number, None):
-            self.engine.disconnect(client)
+            self.engine_of(number).disconnect(client)
 
     def _answer(self, client: Client, command: Sequence[bytes], now_ms: int) -> Reply:
         reply = self.engine.execute(client, command, now_ms)
@@ -114,7 +132,15 @@ class Model:
         return reply
 
     def value(self, database: int, key: bytes) -> Value | None:
-        return self.engine.databases[database].values.get(key)
+        return self._holder_of(key).databases[database].values.get(key)
+
+    def deadline_ms(self, database: int, key: bytes) -> int | None:
+        return self._holder_of(key).databases[database].deadlines_ms.get(key)
+
+    @property
+    def deadlines_ms(self) -> set[int]:
+        databases = (database for engine in self.engines for database in engine.databases)
+        return {ms for database in databases for ms in database.deadlines_ms.values()}
 
     def peek(self, database: int, *command: bytes) -> Plain:
         """The reply to a read that the target never sees."""

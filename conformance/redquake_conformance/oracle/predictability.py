@@ -31,7 +31,10 @@ _NAMES_SCRIPTS = frozenset({"EVALSHA", "EVALSHA_RO", "SCRIPT EXISTS"})
 # These depend on the steps before them, so they are never pipelined. AUTH is one only because
 # Valkey 8.0 gives no reply to a wrong password while an earlier reply is unsent.
 SENT_ALONE = (
-    MODEL_FIRST | _NOT_IN_MULTI | _NAMES_SCRIPTS | {"DUMP", "RESTORE", *map(name_of, UPHEAVALS)}
+    MODEL_FIRST
+    | _NOT_IN_MULTI
+    | _NAMES_SCRIPTS
+    | {"DUMP", "RESTORE", "CLUSTER", "MIGRATE", *map(name_of, UPHEAVALS)}
 )
 
 _WHILE_SILENT = frozenset({"PING", "ECHO", "CLIENT REPLY"})
@@ -51,7 +54,7 @@ def is_predictable(step: Step, model: Model, earlier: list[Step], prefix: bytes)
     if any(other.tracking for other in model.clients.values()) and not _is_connection(step):
         return False
     if step.command in UPHEAVALS:
-        return not any(map(_is_in_the_middle, model.clients.values()))
+        return not any(map(is_in_the_middle, model.clients.values()))
     if step.client == REPLICA and (may_write(step.command) or not keys_of(step.command)):
         return False
     if (called := called_command(step.command)) is not None:
@@ -62,7 +65,8 @@ def is_predictable(step: Step, model: Model, earlier: list[Step], prefix: bytes)
         return False
     if name in SCANS:
         cursor = step.command[1 if name == "SCAN" else 2 :][:1]
-        return cursor in ((), (b"0",)) or cursor[0].isalpha()
+        # ASKING would hold for the first page alone.
+        return not client.asking and (cursor in ((), (b"0",)) or cursor[0].isalpha())
     if name == "LCS":
         values = (
             model.value(client.database.number, prefix + key) for key in keys_of(step.command)
@@ -75,14 +79,18 @@ def is_predictable(step: Step, model: Model, earlier: list[Step], prefix: bytes)
         hashes = [word for word in step.command if _SHA1.fullmatch(word) and word != NO_SUCH_SCRIPT]
         return (
             not hashes
-            or all(model.peek(0, b"SCRIPT", b"EXISTS", *hashes))
-            or (b"SCRIPT", b"FLUSH")
-            in (each.command for each in earlier[-1:] if not client.transaction)
+            or all(word.lower() in model.engine_of(step.client).scripts for word in hashes)
+            or (not client.transaction and _follows_flush(step, earlier, model))
         )
     return True
 
 
-def _is_in_the_middle(client: Client) -> bool:
+def _follows_flush(step: Step, earlier: list[Step], model: Model) -> bool:
+    flushed = [each.command for each in earlier[-1:]] == [(b"SCRIPT", b"FLUSH")]
+    return flushed and model.engine is model.engine_of(step.client)
+
+
+def is_in_the_middle(client: Client) -> bool:
     return bool(client.wait or client.transaction or client.watched or client.subscriptions)
 
 

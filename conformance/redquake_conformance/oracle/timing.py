@@ -3,7 +3,6 @@
 import time
 
 from redquake_conformance.target.clock import Clock
-from redquake_reference.engine import Engine
 
 _ROUNDING_MS = 2
 _MARGIN_MS = 3
@@ -13,13 +12,15 @@ class Timing:
     def __init__(self, clock: Clock) -> None:
         self._clock = clock
         self._longest_exchange_ms = 0
+        self._drift_ms = 0
         self._deadlines_ms: set[int] = set()
         self.wait_ends_ms: dict[int, int] = {}  # of blocked clients
 
     @property
     def slack_ms(self) -> int:
         """A deadline is set in one exchange and read in another, each at an unknown moment."""
-        return 2 * self._longest_exchange_ms + int(self._clock.round_trip_ms) + _ROUNDING_MS
+        unsure_ms = 2 * self._longest_exchange_ms + self._drift_ms
+        return unsure_ms + int(self._clock.round_trip_ms) + _ROUNDING_MS
 
     def begin(self) -> int:
         """Wait out any deadline that is about now, and give the time."""
@@ -35,10 +36,13 @@ class Timing:
     def replied(self, began_ms: int) -> None:
         self._longest_exchange_ms = max(self._longest_exchange_ms, self._clock.now_ms() - began_ms)
 
-    def was_ambiguous(self, began_ms: int, engine: Engine) -> bool:
+    def migrated(self, began_ms: int) -> None:
+        """A key travels with the time that it has left, so it lives longer by the journey."""
+        self._drift_ms += self._clock.now_ms() - began_ms + _ROUNDING_MS
+
+    def was_ambiguous(self, began_ms: int, deadlines_ms: set[int]) -> bool:
         """Whether a deadline, old or newly set, fell within the exchange just ended."""
-        before = self._deadlines_ms
-        self._deadlines_ms = {ms for db in engine.databases for ms in db.deadlines_ms.values()}
+        before, self._deadlines_ms = self._deadlines_ms, deadlines_ms
         start_ms, end_ms = began_ms - self.slack_ms, self._clock.now_ms() + self.slack_ms
         return any(start_ms <= ms <= end_ms for ms in before | self._deadlines_ms) or any(
             ms <= end_ms for ms in self.wait_ends_ms.values()

@@ -4,8 +4,10 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from redquake_conformance.steps import REPLICA, Step, Words
-from redquake_conformance.target.connection import Connection
-from redquake_conformance.target.target import PATIENT_SECONDS, Target
+from redquake_conformance.target.address import Address
+from redquake_conformance.target.connection import PATIENT_SECONDS, Connection
+from redquake_conformance.target.seating import Seating
+from redquake_conformance.target.target import Target
 from redquake_reference.wire import Reply, encode_command
 from redquake_reference.wire.inline import join_words
 
@@ -23,10 +25,15 @@ class Clients:
 
     def __getitem__(self, client: int) -> Connection:
         if client not in self.open:
-            address = self._target.replica if client == REPLICA else self._target.address
-            self.open[client] = Connection(address or self._target.address, PATIENT_SECONDS)
+            self.open[client] = Connection(self._address_of(client), PATIENT_SECONDS)
             self.open[client].timeout_s = self.timeout_s
         return self.open[client]
+
+    def _address_of(self, client: int) -> Address:
+        return (self._target.replica if client == REPLICA else None) or self._target.address
+
+    def _receive(self, client: int, extra_s: float) -> Reply:
+        return self[client].receive(extra_s)
 
     def send(self, steps: Sequence[Step], commands: Sequence[Words]) -> None:
         """One write, split where the first step that asks for it says."""
@@ -44,21 +51,54 @@ class Clients:
 
     def reply(self, client: int, extra_s: float = 0.0) -> Reply:
         """The next reply that is not a message."""
-        while is_message(reply := self[client].receive(extra_s)):
+        while is_message(reply := self._receive(client, extra_s)):
             self.messages[client].append(reply)
         return reply
 
-    def deliveries(self, client: int, count: int) -> list[Reply]:
+    def deliveries(self, client: int, count: int, extra_s: float = 0.0) -> list[Reply]:
         """What came unasked: at least `count` messages, or the reply that ends a wait."""
         arrived = self.messages.pop(client, [])
         while len(arrived) < count:
-            arrived.append(self[client].receive())
+            arrived.append(self._receive(client, extra_s))
         return arrived
 
     def close(self, client: int) -> None:
         self.messages.pop(client, None)
         if connection := self.open.pop(client, None):
             connection.close()
+
+    def close_all(self) -> None:
+        for client in list(self.open):
+            self.close(client)
+
+
+class ClusterClients(Clients):
+    """Each client talks to one node at a time, and keeps its idle connections to the others."""
+
+    def __init__(self, target: Target, timeout_s: float, seating: Seating) -> None:
+        super().__init__(target, timeout_s)
+        self._seating = seating
+        self._node_of: defaultdict[int, int] = defaultdict(int)
+        self._idle: dict[tuple[int, int], Connection] = {}
+
+    def switch(self, client: int, node: int) -> None:
+        if connection := self.open.pop(client, None):
+            self._idle[client, self._node_of[client]] = connection
+        self._node_of[client] = node
+        self.just_failed.pop(client, None)
+        if connection := self._idle.pop((client, node), None):
+            self.open[client] = connection
+
+    def _address_of(self, client: int) -> Address:
+        return self._seating.address_of(self._node_of[client])
+
+    def _receive(self, client: int, extra_s: float) -> Reply:
+        return self._seating.as_numbered(super()._receive(client, extra_s))
+
+    def close_all(self) -> None:
+        super().close_all()
+        while self._idle:
+            self._idle.popitem()[1].close()
 
 
 def is_message(reply: Reply) -> bool:

@@ -8,6 +8,7 @@ from redquake_conformance.playing.readback import Aspect
 from redquake_conformance.safety import called_command
 from redquake_conformance.steps import Step, Words, may_block, name_of
 from redquake_conformance.target.connection import Breakage, Broken
+from redquake_conformance.target.redirects import is_redirect
 from redquake_reference.wire import Reply
 
 HANGS_UP_AFTER_ERROR = Mismatch("hang", "closes the connection after an error")
@@ -29,6 +30,7 @@ class Difference:
     guessed: bool = False  # the culprit is only the likeliest of several commands
     aspect: Aspect | None = None  # of the key, if a read-back saw it
     read: Sequence[Step] = ()  # that read-back
+    output: Sequence[str] = ()  # the last lines of a target that we started, if it crashed
     # The run fills these in.
     steps: Sequence[Step] = ()
     prefix: bytes = b""
@@ -50,6 +52,11 @@ class Difference:
     @property
     def is_hang_up(self) -> bool:
         return isinstance(self.actual, Broken) and self.actual.how is Breakage.CLOSED
+
+    @property
+    def may_be_misrouted(self) -> bool:
+        """Whether it could come of a layout that has changed since we learnt it."""
+        return any(map(is_redirect, (self.expected, self.actual))) or self.is_hang_up
 
     @property
     def may_be_a_race(self) -> bool:

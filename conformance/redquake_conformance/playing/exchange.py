@@ -9,11 +9,25 @@ from redquake_conformance.oracle.predictability import MODEL_FIRST
 from redquake_conformance.oracle.replies import plain
 from redquake_conformance.oracle.timing import Timing
 from redquake_conformance.playing.clients import Clients
-from redquake_conformance.playing.difference import HANGS_UP_AFTER_ERROR, Difference
+from redquake_conformance.playing.difference import HANGS_UP_AFTER_ERROR, Difference, NotJudged
 from redquake_conformance.playing.judge import Judge
+from redquake_conformance.playing.mover import Mover
+from redquake_conformance.playing.refusals import Refusals
 from redquake_conformance.prefixing import under_prefix
-from redquake_conformance.steps import LAST_DUMP, PING, RESTART, UPHEAVALS, Step, Words, name_of
+from redquake_conformance.slot_steps import slot_step
+from redquake_conformance.steps import (
+    ASKING,
+    LAST_DUMP,
+    PING,
+    RESTART,
+    UPHEAVALS,
+    Step,
+    Words,
+    may_block,
+    name_of,
+)
 from redquake_conformance.target.connection import Breakage, Broken, Unreachable
+from redquake_conformance.target.redirects import is_redirect
 from redquake_conformance.target.target import Target
 from redquake_core.errors import UsageError
 from redquake_reference.engine import Wait
@@ -21,6 +35,7 @@ from redquake_reference.wire import OK, Error, Reply, Several
 
 _LONGEST_AWAITED_TIMEOUT_MS = 1500
 _EARLY_BY_MS = 3
+_SWEEP_SECONDS = 1.1  # Redis looks this seldom for waiting clients whose slot has left
 _TIMES_OUT_EARLY = Mismatch("value", "times out early")
 
 
@@ -31,6 +46,8 @@ class Exchange:
     clients: Clients
     judge: Judge
     timing: Timing
+    refusals: Refusals
+    mover: Mover | None  # on a cluster
     prefix: bytes
     settle_s: float  # for a client to become blocked, or to show that it was woken
 
@@ -42,6 +59,12 @@ class Exchange:
 
     def play(self, batch: list[Step], began_ms: int) -> Iterator[Difference]:
         """Stop iterating at a difference that ends the run."""
+        for found in self._play(batch, began_ms):
+            if self.refusals.allows(found.client, found.culprit, found.actual):
+                raise NotJudged  # the model had gone first, and cannot take the command back
+            yield found
+
+    def _play(self, batch: list[Step], began_ms: int) -> Iterator[Difference]:
         try:
             self.clients[batch[0].client]
         except Unreachable as error:
@@ -50,12 +73,23 @@ class Exchange:
             return
         if batch[0].command in UPHEAVALS:
             yield from self._upheave(batch[0])
-        elif name_of(batch[0].command) in MODEL_FIRST or self.model.client(batch[0].client).silence:
+        elif self.mover and (move := slot_step(under_prefix(batch[0].command, self.prefix))):
+            self.steps.append(batch[0])
+            yield from self.mover.play(batch[0], move, began_ms)
+        elif self._needs_the_model_first(batch[0]):
             yield from self._predict_then_send(batch[0], began_ms)
         else:
             yield from self._send_then_predict(batch, began_ms)
         if self.model.deliveries or self._blocked_in or self.clients.messages:
             yield from self._check_deliveries()
+
+    def _needs_the_model_first(self, step: Step) -> bool:
+        client = self.model.client(step.client)
+        if client.silence is not None:
+            return True
+        if may_block(step.command) and (client.transaction or self.refusals.foresees(step)):
+            return False
+        return name_of(step.command) in MODEL_FIRST
 
     def _upheave(self, step: Step) -> Iterator[Difference]:
         """To the model, loading the log changes nothing."""
@@ -91,9 +125,11 @@ class Exchange:
         for step, command, actual in zip(batch, commands, replies, strict=False):
             self.steps.append(step)
             seen = None if isinstance(actual, Broken) else actual
-            prediction = self.model.predict(
+            prediction = self.refusals.follow(step, seen) or self.model.predict(
                 client, self._with_dump(command, 1), began_ms, self.timing.slack_ms, seen
             )
+            if isinstance(prediction.reply, Wait):
+                raise NotJudged  # a proxy that can wait across shards after all
             if isinstance(actual, Broken):
                 # A later command of the same write may have cost us this reply.
                 self.steps += batch[len(replies) :]
@@ -127,11 +163,12 @@ class Exchange:
     def _predict_then_send(self, step: Step, began_ms: int) -> Iterator[Difference]:
         self.steps.append(step)
         command = under_prefix(step.command, self.prefix)
+        herald = ASKING if self.model.client(step.client).asking else PING  # PING would use it up
         prediction = self.model.predict(step.client, command, began_ms, self.timing.slack_ms)
         expected = prediction.reply
         try:
             if isinstance(expected, Wait):
-                yield from self._block(step, command, expected, began_ms)
+                yield from self._block(step, herald, expected, began_ms)
                 return
             self.clients.send([step], [command])
             actual = self._replies_like(step.client, expected)
@@ -155,13 +192,12 @@ class Exchange:
                 return replies[0]
         return replies
 
-    def _block(self, step: Step, command: Words, wait: Wait, began_ms: int) -> Iterator[Difference]:
-        # Once the PING in front is answered, the target has the command, and others come after it.
-        ping = [PING] if self.target.can_send("PING") else []
-        self.clients.send(
-            [Step(step.client, words) for words in (*ping, command)], [*ping, command]
-        )
-        if ping:
+    def _block(self, step: Step, herald: Words, wait: Wait, began_ms: int) -> Iterator[Difference]:
+        # Once the herald is answered, the target has the command, and others come after it.
+        heralds = [herald] if self.target.can_send(name_of(herald)) else []
+        commands = [*heralds, under_prefix(step.command, self.prefix)]
+        self.clients.send([Step(step.client, words) for words in commands], commands)
+        if heralds:
             self.clients.reply(step.client)
         self.clients.just_failed.pop(step.client, None)
         self.timing.replied(began_ms)
@@ -190,7 +226,8 @@ class Exchange:
                 self._blocked_in.pop(client, None)
                 self.timing.wait_ends_ms.pop(client, None)
             try:
-                actual = self.clients.deliveries(client, len(expected))
+                extra_s = _SWEEP_SECONDS if any(map(is_redirect, expected)) else 0.0
+                actual = self.clients.deliveries(client, len(expected), extra_s)
                 if stays_blocked:
                     actual += self.clients[client].replies_within(self.settle_s)
             except Broken as broken:

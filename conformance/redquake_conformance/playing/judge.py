@@ -14,6 +14,8 @@ from redquake_conformance.prefixing import under_prefix
 from redquake_conformance.safety import called_command
 from redquake_conformance.steps import REPLICA, Step, Words, may_write, name_of
 from redquake_conformance.tally import Tally
+from redquake_conformance.target.redirects import REDIRECT_CODES, ROUTING_CODES
+from redquake_conformance.target.target import Target
 from redquake_reference.engine import Flag, Wait, find_command
 from redquake_reference.wire import NULL_ARRAY, Error, Reply, Status, Unordered
 
@@ -21,7 +23,7 @@ from redquake_reference.wire import NULL_ARRAY, Error, Reply, Status, Unordered
 _EXCUSES = frozenset(
     {
         *("OOM", "LOADING", "BUSY", "READONLY", "MISCONF", "NOREPLICAS", "MASTERDOWN", "NOPERM"),
-        *("NOAUTH", "CLUSTERDOWN", "TRYAGAIN", "MOVED", "ASK"),
+        *("NOAUTH", "CLUSTERDOWN"),
     }
 )
 # SORT and scripts say so without the code.
@@ -34,8 +36,10 @@ _MAX_WORDING_NOTES = 200
 
 
 class Judge:
-    def __init__(self, model: Model, tally: Tally, prefix: bytes, is_lenient: bool) -> None:
-        self._is_lenient = is_lenient  # the target's version has no profile
+    def __init__(self, model: Model, tally: Tally, prefix: bytes, target: Target) -> None:
+        self._is_lenient = target.profile is None
+        self._is_cluster = target.cluster is not None
+        self._excuses = _EXCUSES if target.cluster else _EXCUSES.union(REDIRECT_CODES)
         self._model = model
         self._tally = tally
         self._prefix = prefix
@@ -104,6 +108,7 @@ class Judge:
         if not _is_queued(expected):
             self._count(command, actual)
         self._tally.replica_reads += client == REPLICA
+        self._count_redirect(expected)
         mismatch = self.compare(client, expected, actual)
         if isinstance(expected, Error) and isinstance(actual, Error):
             if mismatch is None:
@@ -125,14 +130,21 @@ class Judge:
             )
             in_multi = self._model.client(client).transaction is not None
             ends_run = not harmless or (in_multi and mismatch.severity != "type")
-            yield Difference(mismatch, command, expected, actual, client, ends_run)
+            # A node routes all commands alike, so any other could show the same mistake.
+            routes = any(map(_is_about_routing, (expected, actual)))
+            yield Difference(mismatch, command, expected, actual, client, ends_run, guessed=routes)
 
     def compare(self, client: int, expected: Reply, actual: Reply) -> Mismatch | None:
         mismatch = compare(expected, actual, self._model.client(client).protocol)
-        if mismatch is not None and isinstance(actual, Error) and (excuse := _excuse(actual)):
+        if mismatch is not None and isinstance(actual, Error) and (excuse := self._excuse(actual)):
             self._tally.set_aside[excuse] += 1
             raise NotJudged
         return mismatch
+
+    def _excuse(self, error: Error) -> str | None:
+        if _NOT_PERMITTED.search(error.message):
+            return "NOPERM"
+        return error.code if error.code in self._excuses else None
 
     def _has_two_faults(
         self, client: int, command: Words, expected: Error, actual: Error, within_exec: bool
@@ -156,6 +168,10 @@ class Judge:
         self._tally.sent[name] += 1
         if not isinstance(actual, Error):
             self._tally.succeeded[name] += 1
+
+    def _count_redirect(self, expected: Reply) -> None:
+        if self._is_cluster and isinstance(expected, Error) and expected.code in ROUTING_CODES:
+            self._tally.redirects[expected.code] += 1
 
     def _note_wording(self, command: Words, expected: Error, actual: Error) -> None:
         notes = self._tally.wording
@@ -181,6 +197,7 @@ class Judge:
                 client,
             )
             return
+        self._count_redirect(expected[0])
         mismatch = self.compare(client, Unordered(expected), actual)
         if mismatch is None and _payloads(expected) != _payloads(actual):
             mismatch = WRONG_VALUE
@@ -189,10 +206,8 @@ class Judge:
             yield Difference(mismatch, culprit, wanted, given, client, mismatch.severity != "type")
 
 
-def _excuse(error: Error) -> str | None:
-    if _NOT_PERMITTED.search(error.message):
-        return "NOPERM"
-    return error.code if error.code in _EXCUSES else None
+def _is_about_routing(reply: Reply) -> bool:
+    return isinstance(reply, Error) and reply.code in ROUTING_CODES
 
 
 def _is_queued(reply: Reply) -> bool:

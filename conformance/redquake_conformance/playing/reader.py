@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
+from redquake_conformance.oracle.cluster_model import Place
 from redquake_conformance.oracle.compare import Mismatch
 from redquake_conformance.oracle.model import Model
 from redquake_conformance.oracle.replies import plain
@@ -11,8 +12,18 @@ from redquake_conformance.playing.clients import Clients
 from redquake_conformance.playing.difference import Difference
 from redquake_conformance.playing.judge import Judge
 from redquake_conformance.playing.readback import TTL, Aspect, Reads, aspects_of, ways_to_read
+from redquake_conformance.playing.router import Router
 from redquake_conformance.prefixing import under_prefix
-from redquake_conformance.steps import READER, Step, Words, keys_of, may_block, may_write, name_of
+from redquake_conformance.steps import (
+    ASKING,
+    READER,
+    Step,
+    Words,
+    keys_of,
+    may_block,
+    may_write,
+    name_of,
+)
 from redquake_conformance.tally import Tally
 from redquake_conformance.target.connection import Breakage, Broken, Unreachable
 from redquake_conformance.target.target import Target
@@ -34,6 +45,7 @@ class Reader:
     judge: Judge
     timing: Timing
     tally: Tally
+    router: Router | None
     prefix: bytes
 
     def __post_init__(self) -> None:
@@ -76,8 +88,18 @@ class Reader:
 
     def _read(self, database: int, reads: Reads, now_ms: int) -> dict[Words, Difference]:
         """The reads that differ, each blamed on itself."""
-        if not reads:
-            return {}
+        if self.router is None:
+            return self._read_at(Place(0), database, reads, now_ms) if reads else {}
+        found: dict[Words, Difference] = {}
+        for place, batch in self.router.lead_reads(reads):
+            found |= self._read_at(place, database, batch, now_ms)
+        return found
+
+    def _read_at(
+        self, place: Place, database: int, reads: Reads, now_ms: int
+    ) -> dict[Words, Difference]:
+        if place.asking:
+            reads = [command for read in reads for command in (ASKING, read)]
         select = (b"SELECT", b"%d" % database)
         if READER not in self.clients.open:
             self.model.disconnect(READER)
@@ -86,7 +108,7 @@ class Reader:
         commands = [under_prefix(read, self.prefix) for read in reads]
         replies = self._call_all(commands)
         self.timing.replied(now_ms)
-        self.tally.read_backs += len(replies)
+        self.tally.read_backs += len(replies) // (1 + place.asking)
         if len(replies) < len(commands) or isinstance(replies[-1], Broken | Error):
             self.clients.close(READER)
         found = {}
@@ -102,7 +124,9 @@ class Reader:
             if mismatch is not None and not prediction.free_parts:
                 broke = isinstance(actual, Broken)
                 found[read] = Difference(mismatch, read, expected, actual, READER, ends_run=broke)
-                found[read].read = self._as_steps(database, read)
+                *before, last = self._as_steps(database, read)
+                told = self.router.told(last, place) if self.router else [last]
+                found[read].read = [*before, *told]
         return found
 
     def _call_all(self, commands: list[Words]) -> list[Reply | Broken]:
@@ -133,8 +157,9 @@ class Reader:
     def _is_idle(self, number: int) -> bool:
         client = self.model.clients[number]
         busy = client.wait or client.transaction or client.subscriptions or client.silence
+        is_tied = self.router is not None and (client.watched or client.asking)
         may_be_closed = self.target.hangs_up_after_errors and number in self.clients.just_failed
-        return not (busy or may_be_closed) and client.protocol == 2
+        return not (busy or is_tied or may_be_closed) and client.protocol == 2
 
     def delete_keys(self) -> None:
         keys = [self.prefix + key for key in self.keys]

@@ -5,16 +5,19 @@ from collections.abc import Iterable, Iterator, Sequence
 from enum import Enum, auto
 from typing import NamedTuple
 
+from redquake_conformance.oracle.cluster_model import ClusterModel
 from redquake_conformance.oracle.compare import WRONG_VALUE, Mismatch
 from redquake_conformance.oracle.model import Model
 from redquake_conformance.oracle.predictability import SENT_ALONE, is_predictable
 from redquake_conformance.oracle.timing import Timing
-from redquake_conformance.playing.clients import Clients
+from redquake_conformance.playing.clients import Clients, ClusterClients
 from redquake_conformance.playing.difference import Difference, NotJudged
 from redquake_conformance.playing.exchange import Exchange
 from redquake_conformance.playing.judge import Judge
+from redquake_conformance.playing.mover import Mover
 from redquake_conformance.playing.reader import Reader
-from redquake_conformance.prefixing import new_prefix
+from redquake_conformance.playing.refusals import Refusals
+from redquake_conformance.playing.router import Router
 from redquake_conformance.safety import refusal
 from redquake_conformance.steps import (
     LAST_DUMP,
@@ -29,6 +32,7 @@ from redquake_conformance.steps import (
 )
 from redquake_conformance.tally import Tally
 from redquake_conformance.target.connection import Broken
+from redquake_conformance.target.seating import Seating
 from redquake_conformance.target.target import Target
 
 _MAX_PIPELINE_BYTES = 1 << 16  # we read nothing until all of it is written
@@ -54,20 +58,32 @@ class Run:
         tally: Tally,
         read_back: ReadBack,
         patience: Patience,
-        prefix: bytes | None = None,
+        prefix: bytes,
+        home_slot: int,
     ) -> None:
+        """On a cluster, the owner of `home_slot` is the steps' node 0."""
         self.target = target
-        self.prefix = prefix = prefix or new_prefix()
-        self.model = model = Model(target.address.database, target.quirks)
+        self.prefix = prefix
         self.read_back = read_back
         self.differences: list[Difference] = []
         self.over = False
         self.judged = True  # False if it ended because nothing could be concluded
-        self._clients = clients = Clients(target, patience.reply_s)
+        self.disturbed = False  # by somebody else's resharding
+        self._tally = tally
+        self._router = router = _router_for(target, patience, prefix, home_slot)
+        self.model = model = (
+            router.model if router else Model(target.address.database, target.quirks)
+        )
+        self._clients = clients = router.clients if router else Clients(target, patience.reply_s)
         self._timing = timing = Timing(target.clock)
-        self._judge = judge = Judge(model, tally, prefix, is_lenient=target.profile is None)
-        self._exchange = Exchange(target, model, clients, judge, timing, prefix, patience.settle_s)
-        self._reader = Reader(target, model, clients, judge, timing, tally, prefix)
+        self._judge = judge = Judge(model, tally, prefix, target)
+        refusals = Refusals(target, model, judge, tally, prefix)
+        mover = Mover(router.model, clients, judge, timing, tally) if router else None
+        self._exchange = Exchange(
+            target, model, clients, judge, timing, refusals, mover, prefix, patience.settle_s
+        )
+        self._reader = Reader(target, model, clients, judge, timing, tally, router, prefix)
+        self._unsent: list[Step] = []
         self._seen: set[tuple[Mismatch, Words]] = set()
         if target.disposable and target.can_send("FLUSHALL"):
             target.tidy([(b"FLUSHALL",)])
@@ -78,27 +94,44 @@ class Run:
 
     def close(self) -> None:
         self.over = True
-        for client in list(self._clients.open):
-            self._clients.close(client)
+        self._clients.close_all()
+        if self.target.cluster is not None:
+            self.target.cluster.give_back()
         self._reader.delete_keys()
+        if self.differences and self._was_disturbed():
+            self.differences, self.disturbed = [], True
+            self._tally.disturbed_runs += 1
+
+    def _was_disturbed(self) -> bool:
+        if self._router is None or self.target.cluster is None:
+            return False
+        misrouted = any(found.may_be_misrouted for found in self.differences)
+        return self.target.cluster.was_disturbed(self._router.slots, by_any_move=misrouted)
 
     def play(self, steps: Iterable[Step]) -> None:
         """Skips what is unsafe or cannot be predicted. Stops once target and model have parted."""
-        batch: list[Step] = []
         for step in steps:
-            name = name_of(step.command)
-            silent = self.model.client(step.client).silence is not None
-            alone = name in SENT_ALONE or silent or self.target.hangs_up_after_errors
-            if batch and (alone or not _can_follow(batch, step)):
-                self._play_batch(batch)
-                batch = []
+            if self._router is not None and not self._router.stays(step):
+                self._flush()
+            for led in self._router.lead(step) if self._router else [step]:
+                self._offer(led)
             if self.over:
                 return
-            if self._may_play(step, name):
-                batch.append(step)
-                if alone or not step.pipelined:
-                    self._play_batch(batch)
-                    batch = []
+        self._flush()
+
+    def _offer(self, step: Step) -> None:
+        name = name_of(step.command)
+        silent = self.model.client(step.client).silence is not None
+        alone = name in SENT_ALONE or silent or self.target.hangs_up_after_errors
+        if self._unsent and (alone or not _can_follow(self._unsent, step)):
+            self._flush()
+        if not self.over and self._may_play(step, name):
+            self._unsent.append(step)
+            if alone or not step.pipelined:
+                self._flush()
+
+    def _flush(self) -> None:
+        batch, self._unsent = self._unsent, []
         if batch:
             self._play_batch(batch)
 
@@ -121,6 +154,7 @@ class Run:
             and (self._exchange.dumps is not None or LAST_DUMP not in step.command)
             and refusal(step.command, self.target) is None
             and is_predictable(step, self.model, self.steps, self.prefix)
+            and (self._router is None or self._router.has_one_outcome(step))
         )
 
     def _play_batch(self, batch: list[Step]) -> None:
@@ -176,7 +210,7 @@ class Run:
                     self.over = True
                     break
             broke = bool(found) and isinstance(found[-1].actual, Broken)
-            if self._timing.was_ambiguous(began_ms, self.model.engine) and not broke:
+            if self._timing.was_ambiguous(began_ms, self.model.deadlines_ms) and not broke:
                 raise NotJudged
         except NotJudged:
             self.over, self.judged = True, False
@@ -191,6 +225,15 @@ class Run:
         is_new = sighting not in self._seen
         self._seen.add(sighting)
         return is_new
+
+
+def _router_for(target: Target, patience: Patience, prefix: bytes, home_slot: int) -> Router | None:
+    if target.cluster is None:
+        return None
+    seating = Seating(target.cluster, home_slot)
+    clients = ClusterClients(target, patience.reply_s, seating)
+    is_redis_7_0 = target.profile == "redis-7.0"
+    return Router(ClusterModel(seating, target.quirks), clients, prefix, is_redis_7_0)
 
 
 def _can_follow(batch: list[Step], step: Step) -> bool:

@@ -3,6 +3,7 @@
 import socket
 import time
 from collections.abc import Sequence
+from contextlib import closing
 from enum import StrEnum
 
 from redquake_conformance.target.address import Address
@@ -17,6 +18,8 @@ from redquake_reference.wire import (
 
 _RECEIVE_BYTES = 1 << 16
 _SPLIT_PAUSE_S = 0.001
+
+PATIENT_SECONDS = 5.0
 
 
 class Breakage(StrEnum):
@@ -130,6 +133,36 @@ class Connection:
         except ProtocolError as error:
             raise Broken(Breakage.GARBLED, str(error)) from None
         return [reply]
+
+
+class Spare:
+    """A connection for housekeeping, made when it is needed and again if it has been closed."""
+
+    def __init__(self) -> None:
+        self._connection: Connection | None = None
+
+    def call_all(
+        self,
+        address: Address,
+        commands: Sequence[Sequence[bytes]],
+        timeout_s: float = PATIENT_SECONDS,
+    ) -> list[Reply]:
+        try:
+            self._connection = self._connection or Connection(address, PATIENT_SECONDS)
+            self._connection.timeout_s = timeout_s
+            return self._connection.call_all(commands)
+        except BaseException as error:
+            was_stale = isinstance(error, Broken) and error.how is not Breakage.SILENT
+            self.close()
+            if not was_stale:
+                raise
+        with closing(Connection(address, timeout_s)) as connection:
+            return connection.call_all(commands)
+
+    def close(self) -> None:
+        if self._connection is not None:
+            self._connection.close()
+            self._connection = None
 
 
 def _reason(error: OSError | UnicodeError) -> str:

@@ -3,11 +3,23 @@
 import contextlib
 import re
 import time
+from functools import partial
 
 from redquake_conformance.oracle.replies import plain
 from redquake_conformance.prefixing import new_prefix
 from redquake_conformance.safety import WHOLE_SERVER
-from redquake_conformance.target.connection import Breakage, Broken, Connection, Unreachable
+from redquake_conformance.target.connection import (
+    PATIENT_SECONDS,
+    Breakage,
+    Broken,
+    Connection,
+    Unreachable,
+)
+from redquake_conformance.target.shard_survey import (
+    is_cluster_node,
+    sharding_of,
+    why_slots_stay,
+)
 from redquake_conformance.target.target import Target
 from redquake_core.errors import UsageError
 from redquake_reference.engine.profiles import PROFILES
@@ -15,13 +27,11 @@ from redquake_reference.wire import OK, Error
 
 MAX_KEYS_TO_SCAN = 1000
 
-_IS_A_CLUSTER = "it is a node of a cluster, and only standalone servers and proxies can be tested"
 _CANNOT_WRITE = {
     "NOAUTH": "it needs a password: put :PASSWORD and an at sign before the URL's host",
     "NOPERM": "this user may not write keys that start with redquake:",
     "READONLY": "it is a read-only replica: aim at its primary",
-    "MOVED": _IS_A_CLUSTER,
-    "CLUSTERDOWN": _IS_A_CLUSTER,
+    "CLUSTERDOWN": "its cluster is down",
     **dict.fromkeys(
         ("OOM", "LOADING", "BUSY", "MISCONF", "NOREPLICAS", "MASTERDOWN", "DENIED"),
         "it takes no writes now ({code})",
@@ -33,8 +43,14 @@ def survey(target: Target, profile: str | None) -> None:
     """Raises UsageError if the target cannot be tested."""
     try:
         target.wait_until_ready()
+        if is_cluster_node(target):
+            target.join_cluster()
         _check_writable(target)
         _identify(target, profile)
+        if target.cluster is None:
+            target.sharding = sharding_of(target)
+        elif reason := why_slots_stay(target):
+            target.left_out |= dict.fromkeys(("CLUSTER", "MIGRATE"), reason)
         _find_databases(target)
         _mind_other_users(target)
         set_clock(target)
@@ -65,8 +81,6 @@ def _check_writable(target: Target) -> None:
 def _identify(target: Target, profile: str | None) -> None:
     info = target.ask(b"INFO")
     text = info.decode("latin-1") if isinstance(info, bytes) else ""
-    if "redis_mode:cluster" in text or "server_mode:cluster" in text:
-        raise Unreachable(_IS_A_CLUSTER)
     versions = dict(re.findall(r"^(\w{1,20})_version:(\d[\w.-]{0,30})", text, re.MULTILINE))
     # Others give a Redis version too, as the one that they imitate.
     name = next((name for name in versions if name not in ("redis", "gcc", "redquake")), "redis")
@@ -80,24 +94,19 @@ def _identify(target: Target, profile: str | None) -> None:
 def _find_databases(target: Target) -> None:
     home = target.address.database
     other = 1 if home == 0 else 0
-    has_other = _answer(target, b"SELECT", b"%d" % other) == OK
+    has_other = target.ask(b"SELECT", b"%d" % other) == OK
     target.databases = [home, other] if has_other else [home]
-
-
-def _answer(target: Target, *command: bytes) -> object:
-    answer = target.ask(*command)
-    return None if isinstance(answer, Breakage) else plain(answer)
 
 
 def _mind_other_users(target: Target) -> None:
     if target.disposable:
-        if isinstance(target.ask(b"FLUSHALL"), Error | Breakage):
+        if any(isinstance(answer, Error | Breakage) for answer in target.ask_all(b"FLUSHALL")):
             reason = "they need an empty server, and FLUSHALL fails"
             target.left_out |= dict.fromkeys(("DBSIZE", "KEYS", "RANDOMKEY", "SCAN"), reason)
         return
     target.left_out |= dict.fromkeys(sorted(WHOLE_SERVER), "they need --disposable")
-    keyspace = _answer(target, b"INFO", b"keyspace")
-    sizes = re.findall(rb"keys=(\d+)", keyspace) if isinstance(keyspace, bytes) else []
+    keyspaces = (each for each in target.ask_all(b"INFO", b"keyspace") if isinstance(each, bytes))
+    sizes = re.findall(rb"keys=(\d+)", b"".join(keyspaces))
     size = max([*map(int, sizes), _count(target, b"DBSIZE")])
     if size > MAX_KEYS_TO_SCAN:
         target.left_out["SCAN"] = f"the server holds over {MAX_KEYS_TO_SCAN:,} keys"
@@ -106,17 +115,21 @@ def _mind_other_users(target: Target) -> None:
 
 
 def _count(target: Target, *command: bytes) -> int:
-    answer = _answer(target, *command)
-    return answer if isinstance(answer, int) else 0
+    """The greatest on any node."""
+    return max((each for each in target.ask_all(*command) if isinstance(each, int)), default=0)
 
 
 def set_clock(target: Target) -> None:
     for ask_ms in (_ask_by_time, _ask_by_ttl, _ask_nothing):
         with (
             contextlib.suppress(Broken, Unreachable, TypeError, ValueError),
-            contextlib.closing(target.connect()) as connection,
+            contextlib.ExitStack() as stack,
         ):
-            target.clock.set(lambda: ask_ms(connection))  # noqa: B023
+            connections = (
+                stack.enter_context(contextlib.closing(Connection(address, PATIENT_SECONDS)))
+                for address in target.primaries
+            )
+            target.clock.set(partial(ask_ms, connection) for connection in connections)
             return
 
 

@@ -5,14 +5,22 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from redquake_conformance.steps import keys_of
 from redquake_conformance.target.address import Address
 from redquake_conformance.target.clock import Clock
-from redquake_conformance.target.connection import Breakage, Broken, Connection, Unreachable
+from redquake_conformance.target.cluster import Cluster
+from redquake_conformance.target.connection import (
+    PATIENT_SECONDS,
+    Breakage,
+    Broken,
+    Connection,
+    Spare,
+    Unreachable,
+)
 from redquake_conformance.target.process import START_SECONDS, TargetProcess
+from redquake_conformance.target.sharding import Sharding
 from redquake_reference.engine.profiles import Quirk
 from redquake_reference.wire import Error, Reply
-
-PATIENT_SECONDS = 5.0
 
 
 @dataclass
@@ -23,6 +31,8 @@ class Target:
     replica: Address | None = None  # only the bundled server has one
     clock: Clock = field(default_factory=Clock)
 
+    cluster: Cluster | None = None
+    sharding: Sharding = field(default_factory=Sharding)
     server: str = ""
     profile: str | None = None  # None: any known profile's answer is right
     quirks: frozenset[Quirk] = frozenset()
@@ -38,25 +48,44 @@ class Target:
     unreadable_aspects: set[str] = field(default_factory=set)
     avoided_options: dict[str, set[str]] = field(default_factory=dict)
 
-    _tidier: Connection | None = None
+    _tidier: Spare = field(default_factory=Spare)
 
     @property
     def name(self) -> str:
         return self.address.shown if self.process is None else self.process.name
 
+    @property
+    def primaries(self) -> list[Address]:
+        if self.cluster is None:
+            return [self.address]
+        return [self.cluster.address_of(each.endpoint) for each in self.cluster.layout.primaries]
+
+    @property
+    def is_sharded(self) -> bool:
+        """As far as it shows."""
+        return self.cluster is not None or self.sharding.refusal is not None
+
+    @property
+    def moves_slots(self) -> bool:
+        return self.cluster is not None and self.can_send("CLUSTER")
+
     def can_send(self, name: str) -> bool:
         return name not in self.unsupported and name not in self.left_out
 
-    def connect(self, timeout_s: float = PATIENT_SECONDS) -> Connection:
-        return Connection(self.address, timeout_s)
+    def connect(self, key: bytes, timeout_s: float = PATIENT_SECONDS) -> Connection:
+        """To the node that has `key`."""
+        cluster = self.cluster
+        address = cluster.address_of(cluster.endpoint_for(key)) if cluster else self.address
+        return Connection(address, timeout_s)
 
-    def ask(self, *command: bytes, timeout_s: float = PATIENT_SECONDS) -> Reply | Breakage:
+    def ask(self, *command: bytes) -> Reply | Breakage:
         """One command on a spare connection, since some targets hang up on what they lack."""
-        with contextlib.closing(self.connect(timeout_s)) as connection:
-            try:
-                return connection.call(*command)
-            except Broken as broken:
-                return broken.how
+        if self.cluster is not None and keys_of(command):
+            return self.cluster.serve(command)
+        return ask_at(self.address, *command)
+
+    def ask_all(self, *command: bytes) -> list[Reply | Breakage]:
+        return [ask_at(address, *command) for address in self.primaries]
 
     def delete(
         self, keys: list[bytes], databases: list[int], timeout_s: float = PATIENT_SECONDS
@@ -68,24 +97,21 @@ class Target:
 
     def tidy(self, commands: Sequence[Sequence[bytes]], timeout_s: float = PATIENT_SECONDS) -> None:
         """Commands whose replies do not matter. If they cannot be sent, the target is down."""
-        for _ in range(2):  # the connection that we keep for this may have been closed
-            try:
-                self._tidier = self._tidier or self.connect()
-                self._tidier.timeout_s = timeout_s
-                self._tidier.call_all(commands)
-            except BaseException as error:
-                self.close()
-                if not isinstance(error, Broken | Unreachable):
-                    raise
-                if isinstance(error, Broken) and error.how is Breakage.SILENT:
-                    return
-            else:
+        if self.cluster is None:
+            with contextlib.suppress(Broken, Unreachable):
+                self._tidier.call_all(self.address, commands, timeout_s)
+            return
+        for command in commands:
+            if not keys_of(command):
+                self.cluster.tell_all(*command)
+            elif self.cluster.serve(command) is Breakage.SILENT:
                 return
 
     def close(self) -> None:
-        if self._tidier is not None:
-            self._tidier.close()
-            self._tidier = None
+        self._tidier.close()
+        if self.cluster is not None:
+            with contextlib.closing(self.cluster):
+                self.cluster.give_back()  # if Ctrl-C came while a run was doing so
 
     def wait_until_ready(self) -> None:
         deadline_s = time.monotonic() + (START_SECONDS if self.process else 0)
@@ -94,11 +120,29 @@ class Target:
         if isinstance(answer, Breakage):
             raise Unreachable(f"PING {answer}")
 
+    def join_cluster(self) -> None:
+        """One that we have started may still be forming."""
+        deadline_s = time.monotonic() + (START_SECONDS if self.process else 0)
+        while True:
+            try:
+                self.cluster = Cluster(self.address)
+                if any(map(_says_down, self.ask_all(b"CLUSTER", b"INFO"))):
+                    raise Unreachable("its cluster is down")
+                return
+            except Unreachable:
+                self.close()
+                if time.monotonic() > deadline_s:
+                    raise
+            time.sleep(0.05)
+
     def restart(self) -> None:
         assert self.process is not None
+        self.process.stop()
         self.close()
         self.address = self.process.start()
         self.wait_until_ready()
+        if self.cluster is not None:
+            self.join_cluster()
         self.attach_replica()
 
     def attach_replica(self) -> None:
@@ -113,18 +157,36 @@ class Target:
         self.tidy([(b"SET", key, b""), (b"DEL", key), (b"WAIT", b"1", b"0")])
 
     def is_alive(self, timeout_s: float = PATIENT_SECONDS) -> bool:
-        """Whether it answers a new connection. A dying process may accept one more."""
+        """Whether each node answers a new connection."""
+        return all(self._answers(address, timeout_s) for address in self.primaries)
+
+    def _answers(self, address: Address, timeout_s: float) -> bool:
+        """A dying process may accept one more connection."""
         for pause_s in (0, 0.05):
             time.sleep(pause_s)
             if self.process is not None and self.process.ending() is not None:
                 return False
             with contextlib.suppress(Unreachable):
-                answer = self.ask(b"PING", timeout_s=timeout_s)
+                answer = ask_at(address, b"PING", timeout_s=timeout_s)
                 if answer is Breakage.SILENT:
                     return False
                 if answer is not Breakage.CLOSED:
                     return True
         return False
+
+
+def ask_at(
+    address: Address, *command: bytes, timeout_s: float = PATIENT_SECONDS
+) -> Reply | Breakage:
+    with contextlib.closing(Connection(address, timeout_s)) as connection:
+        try:
+            return connection.call(*command)
+        except Broken as broken:
+            return broken.how
+
+
+def _says_down(info: Reply | Breakage) -> bool:
+    return isinstance(info, bytes) and b"cluster_state:fail" in info
 
 
 def _is_starting(answer: Reply | Breakage) -> bool:

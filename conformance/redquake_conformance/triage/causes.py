@@ -1,6 +1,6 @@
 """One cause for each bug, however often and by whatever route it is met."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from redquake_conformance.generators.syntax import KEYWORDS, PLAIN_KEYWORDS
@@ -72,7 +72,6 @@ class Case:
     difference: Difference
     commands: set[str]
     shrunk: bool = True
-    output: list[str] = field(default_factory=list)
 
     @property
     def rank(self) -> tuple[int, int, str]:

@@ -1,13 +1,27 @@
 """A case as the user sees it: a title, lines for redis-cli, and a story file."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from redquake_conformance.oracle.model import SCANS
 from redquake_conformance.oracle.replies import as_sent, describe, in_order
 from redquake_conformance.playing.difference import Difference
 from redquake_conformance.playing.judge import MISSED_BY_WATCH
-from redquake_conformance.steps import LAST_DUMP, REPLICA, RESTART, Step, name_of, to_records
+from redquake_conformance.prefixing import under_prefix
+from redquake_conformance.safety import refusal
+from redquake_conformance.steps import (
+    LAST_DUMP,
+    REPLICA,
+    RESTART,
+    UPHEAVALS,
+    Step,
+    Words,
+    name_of,
+    to_records,
+)
+from redquake_conformance.tags import first_tag
 from redquake_conformance.target.connection import Broken
+from redquake_conformance.target.target import Target
 from redquake_conformance.triage.causes import ANY_COMMAND, Case
 from redquake_core.conformance import ConformanceFinding, ConformanceStory
 from redquake_core.story import encode_story
@@ -18,11 +32,14 @@ from redquake_reference.wire.inline import join_words
 _NAMED_IN_A_TITLE = 3
 
 
-def finding_of(case: Case, seed: int, files: dict[str, bytes]) -> ConformanceFinding:
+def finding_of(
+    case: Case, target: Target, seed: int, files: dict[str, bytes]
+) -> ConformanceFinding:
     found, title = case.difference, title_of(case)
     steps = [*found.steps, *found.read]
     story = ConformanceStory(title=title, seed=seed, steps=to_records(steps))
     expected, actual = _both_sides(found)
+    shared = replace(target, disposable=False)
     bystander = not found.read and found.client != steps[-1].client
     where = f" on connection {found.client}" if bystander else ""
     return ConformanceFinding(
@@ -36,8 +53,22 @@ def finding_of(case: Case, seed: int, files: dict[str, bytes]) -> ConformanceFin
         actual=actual,
         story=attach(files, "stories", f"{title}.json", encode_story(story)),
         shrunk=case.shrunk,
-        output=case.output,
+        output=list(found.output),
+        sent=[] if target.cluster else _as_sent(steps, found.prefix),
+        own_keys_only=not any(refusal(step.command, shared) for step in steps),
     )
+
+
+def _as_sent(steps: Sequence[Step], prefix: bytes) -> list[list[str]]:
+    """Nothing, unless each step is one plain command to the target's URL."""
+    if any(step.client == REPLICA or _needs_help(step.command) for step in steps):
+        return []
+    sent = (under_prefix(step.command, prefix) for step in steps)
+    return [[word.decode("latin-1") for word in command] for command in sent]
+
+
+def _needs_help(command: Words) -> bool:
+    return command in UPHEAVALS or LAST_DUMP in command or name_of(command) in SCANS
 
 
 def title_of(case: Case) -> str:
@@ -76,12 +107,19 @@ def script_of(steps: Sequence[Step]) -> Iterator[str]:
     """Lines for redis-cli. What it cannot do by itself is said in lines that start with #."""
     several = len({step.client for step in steps}) > 1
     client = None
+    node_of: dict[int, int] = {}
+    if on_nodes := any(step.node for step in steps):
+        tag = first_tag(step.command for step in steps).decode("latin-1")
+        yield f"# node 0 is the primary that has {tag or 'the slot'} at first; follow no redirect"
     for step in steps:
         if step.gap_ms:
             yield f"# wait {step.gap_ms} ms"
-        if several and step.client != client:
-            client = step.client
-            yield "# on the replica" if client == REPLICA else f"# on connection {client}"
+        node = node_of.get(step.client, 0) if step.node is None else step.node
+        if on_nodes and (step.client, node) != (client, node_of.get(step.client)):
+            yield f"# on node {node}" + (f", connection {step.client}" if several else "")
+        elif several and step.client != client:
+            yield "# on the replica" if step.client == REPLICA else f"# on connection {step.client}"
+        client, node_of[step.client] = step.client, node
         if step.pipelined:
             yield "# in one write with the next command"
         if step.split_at:

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import islice
 
 from redquake_conformance.oracle.compare import WRONG_VALUE
@@ -86,7 +87,8 @@ class Investigator:
             return again is not None
 
         seconds = self._deadline_s - time.monotonic()
-        reduce(found.steps, still_shows, simpler=simpler, rewrites=rewrites, seconds=seconds)
+        plainer = partial(rewrites, keeps_tags=self.lab.target.is_sharded)
+        reduce(found.steps, still_shows, simpler=simpler, rewrites=plainer, seconds=seconds)
         return found
 
     def _confirm(self, found: Difference, trial: Trial) -> Difference | None:

@@ -8,10 +8,12 @@ from itertools import combinations
 from redquake_conformance.oracle.compare import WRONG_VALUE
 from redquake_conformance.playing.difference import CRASH, Difference
 from redquake_conformance.playing.run import Patience, ReadBack, Run
+from redquake_conformance.prefixing import new_prefix
 from redquake_conformance.steps import PING, Step
+from redquake_conformance.tags import home_slot
 from redquake_conformance.tally import Tally
-from redquake_conformance.target.connection import Breakage, Broken, Unreachable
-from redquake_conformance.target.target import PATIENT_SECONDS, Target
+from redquake_conformance.target.connection import PATIENT_SECONDS, Breakage, Broken, Unreachable
+from redquake_conformance.target.target import Target
 from redquake_core.errors import UsageError
 from redquake_reference.engine.profiles import Quirk
 
@@ -43,7 +45,6 @@ class Trial:
 class Lab:
     def __init__(self, target: Target) -> None:
         self.target = target
-        self.crash_output: list[str] = []
         self.most_steps_judged = 0
         self._asked_quirks: list[Quirk] = []
 
@@ -52,13 +53,16 @@ class Lab:
         return Patience(0.25 + self.target.clock.round_trip_ms / 50, 0.004)
 
     def play(self, steps: Sequence[Step], trial: Trial) -> list[Difference]:
-        run = Run(self.target, Tally(), trial.read_back, trial.patience, trial.prefix)
+        prefix = trial.prefix or new_prefix()
+        slot = home_slot([step.command for step in steps], prefix) if self.target.cluster else 0
+        run = Run(self.target, Tally(), trial.read_back, trial.patience, prefix, slot)
         with closing(run):
             run.play(steps)
-            if run.judged:
-                self.most_steps_judged = max(self.most_steps_judged, len(run.steps))
+            judged = len(run.steps) if run.judged else 0
             if trial.finishes:
                 run.finish()
+        if not run.disturbed:
+            self.most_steps_judged = max(self.most_steps_judged, judged)
         self._asked_quirks = [quirk for quirk in Quirk if quirk in run.model.profile.asked]
         return self.aftermath(run, trial.patience, trial.expects_crash)
 
@@ -86,7 +90,7 @@ class Lab:
         process = self.target.process
         if process is None:
             raise TargetDown(crash)
-        self.crash_output = process.output()
+        crash.output = process.output()
         ending = process.ending()
         crash.actual = Broken(
             Breakage.CLOSED if ending else Breakage.SILENT, f"the server {ending or 'froze'}"

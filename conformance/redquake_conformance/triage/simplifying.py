@@ -6,7 +6,9 @@ from redquake_conformance.generators.fixtures import FIXTURES
 from redquake_conformance.generators.syntax import KEYWORDS
 from redquake_conformance.prefixing import OUR_NAME
 from redquake_conformance.safety import called_command
+from redquake_conformance.slot_steps import SetSlot, slot_step
 from redquake_conformance.steps import (
+    ASKING,
     LAST_DUMP,
     PING,
     REPLICA,
@@ -19,7 +21,9 @@ from redquake_conformance.steps import (
     may_write,
     name_of,
 )
+from redquake_conformance.tags import PLAINEST_TAG, first_tag, tag_of
 from redquake_reference.engine import find_command
+from redquake_reference.slots import key_slot
 
 _PLAIN_WORDS = (b"a", b"1", b"0", b"b")
 _MAKERS = {lines[0].split()[0].encode() for lines in FIXTURES.values()}
@@ -29,11 +33,12 @@ _TIME_UNITS = {
     "BLOCK": b"10000",
 }
 _MANY_WORDS = 16
-_CONTROL = {b"MULTI", b"EXEC", b"DISCARD", b"HELLO", b"SELECT"}
+_PLAINEST_READS = ("GET", "MGET")
+_CONTROL = {b"MULTI", b"EXEC", b"DISCARD", b"HELLO", b"SELECT", b"ASKING", b"CLUSTER", b"MIGRATE"}
 
 
 def as_plainly_sent(steps: Sequence[Step]) -> list[Step]:
-    return [Step(step.client, step.command, step.gap_ms) for step in steps]
+    return [Step(step.client, step.command, step.gap_ms, node=step.node) for step in steps]
 
 
 def related(steps: Sequence[Step], suspects: Sequence[Words]) -> list[Step]:
@@ -66,11 +71,14 @@ def _odd_keys(command: Words) -> list[bytes]:
 
 def _simpler_commands(command: Words) -> Iterator[Words]:
     entry = find_command(command)
-    if command == PING:
+    if command == PING or slot_step(command):
         return
     yield PING
     if called := called_command(command):
         yield called
+    if name_of(command) not in _PLAINEST_READS:  # enough to show where a node sends its keys
+        keys = keys_of(command)
+        yield from [(b"GET", *keys[:1]), (b"MGET", *keys)][: len(keys)]
     if entry is not None and may_write(command) and command[0] not in _MAKERS:
         for key in keys_of(command)[:2]:
             yield from (
@@ -148,8 +156,9 @@ def _shorter(word: bytes) -> Iterator[bytes]:
         cut //= 2
 
 
-def rewrites(steps: list[Step]) -> Iterator[list[Step]]:
+def rewrites(steps: list[Step], *, keeps_tags: bool) -> Iterator[list[Step]]:
     """One connection, the first names of keys, and plainer words wherever they stand."""
+    yield from _with_fewer_nodes(steps)
     clients = list(dict.fromkeys(step.client for step in steps if step.client != REPLICA))
     for merged in (
         [0] * len(clients),
@@ -159,9 +168,13 @@ def rewrites(steps: list[Step]) -> Iterator[list[Step]]:
         number = dict(zip(clients, merged, strict=True))
         yield [step._replace(client=number.get(step.client, REPLICA)) for step in steps]
 
-    words = [word for step in steps for word in step.command[1:]]
+    words = [word for step in steps if not slot_step(step.command) for word in step.command[1:]]
     keys = dict.fromkeys(key for step in steps for key in keys_of(step.command))
-    yield _renamed(steps, {key: b"k%d" % number for number, key in enumerate(keys, 1)})
+    names = {key: b"k%d" % number for number, key in enumerate(keys, 1)}
+    if not keeps_tags:
+        yield _renamed(steps, names)
+    yield _renamed(steps, {key: name + tag_of(key) for key, name in names.items()})
+    yield _with_plainest_tag(steps)
     if len(words) <= 4 * _MANY_WORDS:
         for word in dict.fromkeys(
             word for word in words if words.count(word) > 1 and not word.isupper()
@@ -172,6 +185,28 @@ def rewrites(steps: list[Step]) -> Iterator[list[Step]]:
                 if not (each.isdigit() and len(word) > 1 and word.isdigit())
             )
             yield from (_renamed(steps, {word: each}) for each in plainer)
+
+
+def _with_fewer_nodes(steps: list[Step]) -> Iterator[list[Step]]:
+    """A step that names its node shows nothing once the move before it is deleted."""
+    routed = [
+        step if slot_step(step.command) else step._replace(node=None)
+        for step in steps
+        if step.command != ASKING
+    ]
+    yield [step for step in routed if not slot_step(step.command)]
+    yield routed
+
+
+def _with_plainest_tag(steps: list[Step]) -> list[Step]:
+    tag = first_tag(step.command for step in steps)
+
+    def retagged(command: Words) -> Words:
+        if isinstance(move := slot_step(command), SetSlot):
+            return move._replace(slot=key_slot(PLAINEST_TAG)).command
+        return tuple(w.replace(tag, PLAINEST_TAG) if OUR_NAME.match(w) else w for w in command)
+
+    return [step._replace(command=retagged(step.command)) for step in steps] if tag else steps
 
 
 def _renamed(steps: list[Step], names: dict[bytes, bytes]) -> list[Step]:

@@ -82,8 +82,7 @@ class Triage:
 
     def record(self, found: Difference, *, shrunk: bool = True, cause: Cause | None = None) -> bool:
         own = Cause.of(found)
-        output = self.lab.crash_output if found.mismatch == CRASH else []
-        case = Case(cause or own, found, {own.command}, shrunk, output)
+        case = Case(cause or own, found, {own.command}, shrunk)
         if found.mismatch == HANGS_UP_AFTER_ERROR:
             self._target.hangs_up_after_errors = True
         if found.mismatch == CRASH or found.is_silence:

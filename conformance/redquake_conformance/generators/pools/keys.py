@@ -51,7 +51,7 @@ def key_pattern(draw: Draw) -> bytes:
 
 @pool
 def channel(draw: Draw) -> bytes:
-    return draw.mix(CHANNELS, [b"ch1*", b"ch4 \r\n\x00\xff"])
+    return draw.mix(CHANNELS, [b"ch1*", b"ch4 \r\n\x00\xff"]) + draw.tag
 
 
 @pool

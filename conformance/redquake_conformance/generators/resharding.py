@@ -1,0 +1,114 @@
+"""Moves on a cluster: the steps of a slot move, and clients that go to the wrong node.
+
+They all concern the slot of the run's hash tag.
+"""
+
+from collections.abc import Callable
+from enum import Enum, auto
+
+from redquake_conformance.generators.composer import Composer, Steps
+from redquake_conformance.generators.draw import Draw
+from redquake_conformance.oracle.cluster_model import ClusterModel
+from redquake_conformance.oracle.predictability import is_in_the_middle
+from redquake_conformance.oracle.slot_move import SlotMove
+from redquake_conformance.slot_steps import Migrate, SetSlot, SlotState, SlotStep
+from redquake_conformance.steps import ASKING, OPERATOR, Setup, Step, keys_of, name_of
+from redquake_conformance.tags import tag_of
+
+_MOST_STEPS_TO_A_STAGE = 14
+
+
+class Stage(Enum):
+    """Each is named for the step that begins it."""
+
+    IMPORTING = auto()
+    MIGRATING = auto()
+    MIGRATE = auto()
+    NODE_ON_DESTINATION = auto()
+    NODE_ON_SOURCE = auto()
+    STABLE = auto()
+
+
+def reach(c: Composer, stage: Stage) -> Steps:
+    """Take the slot's move on until it has just entered `stage`, for later moves to meet."""
+    move = _move_of(c)
+    for _ in range(_MOST_STEPS_TO_A_STAGE if move and c.repertoire.target.moves_slots else 0):
+        assert move is not None
+        entered, node, step = _next_step(c.draw, move, stage)
+        yield Step(OPERATOR, step.command, node=node)
+        if entered is stage:
+            return
+
+
+def _move_of(c: Composer) -> SlotMove | None:
+    model = c.draw.model
+    if isinstance(model, ClusterModel) and c.draw.tag:
+        return SlotMove(model, model.seating.home_slot)
+    return None
+
+
+def _next_step(draw: Draw, move: SlotMove, goal: Stage) -> tuple[Stage, int, SlotStep]:
+    """As an operator would go on, but for a hasty step now and then."""
+    owner, importer = move.owner, move.importer
+    source, destination = move.migration or (None, importer)
+
+    def setslot(state: SlotState, peer: int = 0) -> SetSlot:
+        return SetSlot(move.slot, state, peer)
+
+    if owner is None:
+        assert importer is not None
+        return Stage.NODE_ON_DESTINATION, importer, setslot(SlotState.NODE, importer)
+    if source not in (None, owner):
+        assert source is not None
+        return Stage.NODE_ON_SOURCE, source, setslot(SlotState.NODE, owner)
+    opened = [node for node in (source, importer) if node is not None]
+    if opened and goal is Stage.STABLE and draw.chance(0.5):
+        return Stage.STABLE, draw.pick(opened), setslot(SlotState.STABLE)
+    if destination is None:
+        destination = (owner + draw.between(1, len(move.model.nodes) - 1)) % len(move.model.nodes)
+    if importer is None and (source is not None or draw.chance(0.9)):
+        return Stage.IMPORTING, destination, setslot(SlotState.IMPORTING, owner)
+    if source is None:
+        return Stage.MIGRATING, owner, setslot(SlotState.MIGRATING, destination)
+    keys = [key.removeprefix(draw.prefix) for key in move.keys_at(owner)]
+    if draw.chance(0.05 if keys else 0.3):
+        return Stage.NODE_ON_SOURCE, owner, setslot(SlotState.NODE, destination)
+    if keys or draw.chance(0.1):
+        return Stage.MIGRATE, owner, Migrate(draw.pick(keys or draw.keys[:1]), destination)
+    return Stage.NODE_ON_DESTINATION, destination, setslot(SlotState.NODE, destination)
+
+
+def overtaken(c: Composer, move: Callable[[Composer], Steps]) -> Steps:
+    """The slot moves on between MULTI and EXEC, and while a client is blocked."""
+    for step in move(c):
+        is_blocked = any(client.wait for client in c.draw.model.clients.values())
+        if (is_blocked or name_of(step.command) == "EXEC") and c.draw.chance(0.6):
+            yield from reach(c, c.draw.pick(list(Stage)))
+        yield step
+
+
+def astray(c: Composer, steps: Steps) -> Steps:
+    """Now and then a client stays at a node of its own choice, with or without ASKING."""
+    draw, move = c.draw, _move_of(c)
+    rate = draw.pick((0.0, 0.03, 0.1))
+    node, steps_left = 0, 0
+    for step in steps:
+        if move is None or not _can_stray(step, draw):
+            yield step
+            continue
+        importer = move.importer
+        if not steps_left and draw.chance(rate if importer is None else 0.05 + rate):
+            nodes = [*range(len(move.model.nodes)), *([] if importer is None else [importer] * 4)]
+            node, steps_left = draw.pick(nodes), draw.between(1, 3)
+        if steps_left and draw.chance(0.5) and c.repertoire.target.disposable:
+            yield Step(step.client, ASKING, pipelined=draw.chance(0.5), node=node)
+        yield step._replace(node=node) if steps_left else step
+        steps_left = max(0, steps_left - 1)
+
+
+def _can_stray(step: Step, draw: Draw) -> bool:
+    """The node of a key without the tag turns on the prefix, so no story could name a wrong one."""
+    keys = keys_of(step.command)
+    is_about_the_slot = tag_of(keys[0]) == draw.tag if keys else name_of(step.command) == "MULTI"
+    is_free = step.node is None and not is_in_the_middle(draw.model.client(step.client))
+    return is_about_the_slot and is_free and type(step) is not Setup

@@ -1,0 +1,63 @@
+"""Plays one step of a slot move, and waits until the cluster has heard of it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from redquake_conformance.oracle.cluster_model import ClusterModel
+from redquake_conformance.oracle.compare import Mismatch
+from redquake_conformance.oracle.model import Prediction
+from redquake_conformance.oracle.slot_move import SlotMove
+from redquake_conformance.oracle.timing import Timing
+from redquake_conformance.playing.clients import Clients
+from redquake_conformance.playing.difference import Difference
+from redquake_conformance.playing.judge import Judge
+from redquake_conformance.slot_steps import Migrate, SlotStep
+from redquake_conformance.steps import Step
+from redquake_conformance.tally import Tally
+from redquake_conformance.target.cluster import GOSSIP_SECONDS
+from redquake_conformance.target.connection import PATIENT_SECONDS, Breakage, Broken
+from redquake_reference.wire import Error, Reply
+
+_NOT_SPREAD = Mismatch("hang", "does not reach the other nodes")
+
+
+@dataclass
+class Mover:
+    model: ClusterModel
+    clients: Clients
+    judge: Judge
+    timing: Timing
+    tally: Tally
+
+    def play(self, step: Step, slot_step: SlotStep, began_ms: int) -> Iterator[Difference]:
+        """`slot_step` is the step's meaning, with its key under the run's prefix."""
+        seating, move = self.model.seating, SlotMove.of(self.model, slot_step)
+        old_owner = move.owner
+        expected = move.take(step.client, slot_step, began_ms)
+        seating.cluster.borrow(move.slot)
+        try:
+            self.clients.send([step], [seating.as_sent(slot_step)])
+            # A node may first sync its configuration to disk, or wait for its replicas.
+            actual = self._without_password(self.clients.reply(step.client, PATIENT_SECONDS))
+        except Broken as broken:
+            hang = Mismatch("hang", broken.how.value)
+            yield Difference(hang, step.command, expected, broken, step.client)
+            return
+        if isinstance(slot_step, Migrate):
+            self.timing.migrated(began_ms)
+        self.tally.slot_move_steps[slot_step.kind] += 1
+        yield from self.judge.judge(step, Prediction(expected), actual)
+        if move.owner in (old_owner, None):
+            return
+        if seating.cluster.agrees(move.slot, seating.primaries[slot_step.peer], GOSSIP_SECONDS):
+            self.tally.slot_moves += 1
+        else:
+            wanted = f"every primary names node {slot_step.peer} as the slot's owner"
+            late = Broken(Breakage.SILENT, f"some still do not after {GOSSIP_SECONDS:.0f} s")
+            yield Difference(_NOT_SPREAD, step.command, wanted, late, step.client)
+
+    def _without_password(self, reply: Reply) -> Reply:
+        """An error may repeat MIGRATE's arguments, even cut short."""
+        if isinstance(reply, Error) and self.model.seating.address_of(0).password is not None:
+            return Error(reply.message.partition("AUTH")[0] or reply.code)
+        return reply

@@ -1,0 +1,63 @@
+"""A proxy may refuse a command whose keys could be on different shards. It then does nothing."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from redquake_conformance.oracle.model import Model, Prediction
+from redquake_conformance.playing.judge import Judge
+from redquake_conformance.prefixing import under_prefix
+from redquake_conformance.steps import Step, Words, keys_of, name_of
+from redquake_conformance.tally import Tally
+from redquake_conformance.target.connection import Unreachable
+from redquake_conformance.target.target import Target
+from redquake_reference.wire import Error
+
+
+@dataclass
+class Refusals:
+    target: Target
+    model: Model
+    judge: Judge
+    tally: Tally
+    prefix: bytes
+
+    def allows(self, client: int, command: Words, reply: object) -> bool:
+        """A cluster's CROSSSLOT is no matter of choice: the model predicts it."""
+        sharding = self.target.sharding
+        return (
+            self.target.cluster is None
+            and sharding.is_refusal(reply)
+            and sharding.may_be_apart(self._keys_in_play(client, command))
+        )
+
+    def follow(self, step: Step, reply: object) -> Prediction | None:
+        """Refuse the step in the model too, if the target has, and was free to."""
+        if not (isinstance(reply, Error) and self.allows(step.client, step.command, reply)):
+            return None
+        self.tally.refused_across_shards += 1
+        return self.model.refuse(step.client, step.command, reply)
+
+    def foresees(self, step: Step) -> bool:
+        """Whether the target refuses a harmless read of the same keys."""
+        sharding, keys = self.target.sharding, self._keys_in_play(step.client, step.command)
+        if sharding.refusal is None or not sharding.may_be_apart(keys):
+            return False
+        try:
+            return sharding.is_refusal(self.target.ask(b"SUNION", *keys))
+        except Unreachable:
+            return False
+
+    def _keys_in_play(self, client: int, command: Words) -> list[bytes]:
+        """A transaction is one with all that it has queued and watched."""
+        state = self.model.client(client)
+        in_transaction = state.transaction is not None or name_of(command) == "WATCH"
+        watched = [key for _, key in state.watched] if in_transaction else []
+        commands = (*self.judge.queued.get(client, ()), command)
+        sent = (under_prefix(each, self.prefix) for each in commands)
+        return [*watched, *(key for each in sent for key in _reached_by(each))]
+
+
+def _reached_by(command: Words) -> Sequence[bytes]:
+    """SORT's patterns stand for keys too."""
+    patterns = [word for word in command if b"*" in word] if name_of(command)[:4] == "SORT" else []
+    return [*keys_of(command), *patterns]
