@@ -45,6 +45,6 @@ def time_catches(scenario: str, bugs: Bugs) -> None:
     logging.disable()
     seeds = range(int(sys.argv[1]) if len(sys.argv) > 1 else 5)
     stage = Stage(scenario_named(scenario), SIM)
-    for name in sys.argv[2:] or bugs:
+    for name in [each for each in sys.argv[2:] or bugs if each in bugs]:
         with bugs[name]():
             print(f"{name}: {_measure(stage, seeds)}", flush=True)

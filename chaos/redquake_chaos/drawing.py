@@ -19,6 +19,7 @@ from redquake_chaos.fault_drawing import FAULTS, Cast, FaultChooser
 from redquake_chaos.player import Stage
 from redquake_chaos.rehearsal import rehearse
 from redquake_chaos.rescaling import rescaled
+from redquake_chaos.reshard_drawing import company_for
 from redquake_core.chaos import ChaosStory, Settings
 from redquake_core.drawing import drawing_only
 from redquake_core.steps import (
@@ -48,7 +49,6 @@ _LOAD_COUNTS = (60, 120)
 _LOAD_OUTLASTS_MS = 3000
 _RECURRENCES = (0, 3, 7)
 _COMMANDS_BETWEEN_RECURRENCES = 2
-_OPERATIONS_IN_A_MOVE = 15
 _BURST_COUNTS = (10, 30, 60)
 _BURST_SPACINGS_MS = (5, 100, 300)
 
@@ -113,11 +113,6 @@ def _plots(
         operations = stage.scenario.workload.operations
         return Operation(client=pick(range(settings.clients)), do=pick(operations))
 
-    def faults_in_a_move() -> list[Step]:
-        others = [fault for fault in faults if fault != "reshard"]
-        aimed = FaultChooser(pick, pick((cast.in_a_move or cast, cast)), stage.scenario)
-        return [FAULTS[pick(others)](aimed) for _ in range(pick(_RECURRENCES) if others else 0)]
-
     steps: list[Step] = []
     election_is_due = False
     for _ in range(pick(_STEP_COUNTS)):
@@ -128,8 +123,7 @@ def _plots(
         if under_load and isinstance(last := steps[-1], Delay | DropReply):
             steps += _recurring(last, pick(_RECURRENCES))
         if isinstance(last := steps[-1], Reshard) and pick((False, True)):
-            steps += _under_dense_load(last, pick(_RECURRENCES) if last.keys else 0)
-            steps += faults_in_a_move()
+            steps += company_for(last, choose, faults)
         election_is_due = election_is_due or _may_unseat(steps[-1], cast)
     if under_load:
         count = pick(_LOAD_COUNTS)
@@ -144,13 +138,6 @@ def _recurring(fault: Delay | DropReply, times: int) -> list[Step]:
     """One command in many is the one that matters, so a bad link may strike again and again."""
     skips = (fault.cue.skip + _COMMANDS_BETWEEN_RECURRENCES * n for n in range(1, times + 1))
     return [replace(fault, gap_ms=0, cue=replace(fault.cue, skip=skip)) for skip in skips]
-
-
-def _under_dense_load(reshard: Reshard, more_moves: int) -> list[Step]:
-    """Load on every stage of a move, which is soon over. Its slots may move on at once."""
-    count = _OPERATIONS_IN_A_MOVE * (1 + more_moves)
-    load = Burst(seed=0, count=count, spacing_ms=1 + reshard.stage_ms // 3)
-    return [load, *[replace(reshard, gap_ms=0, shard=None)] * more_moves]
 
 
 def _may_unseat(step: Step, cast: Cast) -> bool:
