@@ -27,6 +27,7 @@ class LocalSite:
     async def launch(self, node: str, launch: Launch) -> Child:
         for name, text in launch.files.items():
             if not (path := self._workspace.home(node) / name).exists():
+                path.parent.mkdir(exist_ok=True)
                 path.write_text(text)
         env = faketime.environment(self._clock_file(node)) if self._fakes_time else {}
         return self._workspace.launch(node, launch.command, env=env)

@@ -47,7 +47,9 @@ async def _serve(plan: Plan) -> None:
         lambda _, context: die(context.get("exception") or RuntimeError(context["message"]))
     )
     addresses = {name: ports[0].public for name, ports in plan.ports.items()}
-    await PROGRAMS[plan.node.program](Boot(_Host(), plan.node, plan.system, addresses, die))
+    bus_ports = {ports[0].public: ports[-1].public[1] for ports in plan.ports.values()}
+    boot = Boot(_Host(), plan.node, plan.system, addresses, die, bus_ports)
+    await PROGRAMS[plan.node.program](boot)
     await death
 
 

@@ -12,11 +12,12 @@ from redquake_worlds.real.programs import Claim, NotYet, Program
 from redquake_worlds.real.site import Process, Site
 from redquake_worlds.world import Address, Disturbed, WorldError
 
-_STARTING_POLL_S = 0.004
+_DYING_POLL_S = 0.004
 _DEATH_POLL_S = 0.1
-_LEADER_POLL_S = 0.04
+_REDIAL_S = 0.02
+_REDIALS = 25
 _PORT_CLASH = "address already in use"
-_LAST_WORDS = 3
+_LAST_WORDS = 4
 
 
 class _Life:
@@ -55,7 +56,8 @@ class RealMachine:
     def start(self) -> None:
         self._life = life = _Life(self._network.add_host(self.name))
         for port in self._ports:
-            self._network.forward(life.loop, port.public, partial(self._dial, life, port.private))
+            dial = partial(self._dial, life, self.program.listens_at(port))
+            self._network.forward(life.loop, port.public, dial)
         self._living = self._network.scheduler.spawn(self._live(life, self._living))
 
     def crash(self) -> None:
@@ -88,7 +90,8 @@ class RealMachine:
         self._on_death(self.name, ending)
 
     def last_words(self) -> str:
-        lines = [line.strip() for line in self._site.log(self.name).splitlines() if line.strip()]
+        log = self._site.log(self.name).splitlines()
+        lines = [line for line in log if line[:1].strip()]  # a stack trace's frames are indented
         return printable(" | ".join(lines[-_LAST_WORDS:]))
 
     async def until_up(self) -> None:
@@ -130,7 +133,7 @@ class RealMachine:
             watching.cancel()
             self.program.close()
         while life.process.ending() is None:  # until then it has its ports and files
-            await asyncio.sleep(_STARTING_POLL_S)
+            await asyncio.sleep(_DYING_POLL_S)
 
     async def _watch(self, life: _Life) -> None:
         while not life.settled.is_set():
@@ -138,7 +141,7 @@ class RealMachine:
                 await self.program.ping()
                 await self.program.set_up()
             except NotYet:
-                await asyncio.sleep(_STARTING_POLL_S)
+                await asyncio.sleep(self.program.poll_s / 10)
             else:
                 self._has_answered = True
                 life.settled.set()
@@ -146,10 +149,16 @@ class RealMachine:
             with suppress(NotYet):
                 if claim := await self.program.leader():
                     self._on_claim(self.name, claim)
-            await asyncio.sleep(_LEADER_POLL_S)
+            await asyncio.sleep(self.program.poll_s)
 
     async def _dial(self, life: _Life, address: Address, protocol: asyncio.Protocol) -> None:
+        """The dialler believes it is connected, so it cannot try again if a port opens late."""
         await life.settled.wait()
-        if not life.loop.alive:  # its next life must not get what was sent to this one
-            raise ConnectionRefusedError
-        await asyncio.get_running_loop().create_connection(lambda: protocol, *address)
+        for _ in range(_REDIALS):
+            if not life.loop.alive:  # its next life must not get what was sent to this one
+                break
+            with suppress(ConnectionRefusedError):
+                await asyncio.get_running_loop().create_connection(lambda: protocol, *address)
+                return
+            await asyncio.sleep(_REDIAL_S)
+        raise ConnectionRefusedError

@@ -18,12 +18,16 @@ LABEL = "redquake-play-"
 _LOCK = "in-use"
 _LOG_TAIL_BYTES = 8192
 
-# It hears each child's process group, and acts when its input closes, as it does if we are killed.
+# It hears each child's process group, and acts when its input closes: at the end of the play, or
+# when we are killed. libfaketime leaves shared memory behind a process that did not exit by itself.
 _WARDEN = """
 trap '' HUP INT TERM
-while read -r group; do groups="$groups -$group"; done
+while read -r pid; do
+    groups="$groups -$pid"
+    shared="$shared /dev/shm/faketime_shm_$pid /dev/shm/sem.faketime_sem_$pid"
+done
 kill -9 $groups
-rm -rf "$FOLDER" || { sleep 1; rm -rf "$FOLDER"; }
+rm -rf "$FOLDER" $shared || { sleep 1; rm -rf "$FOLDER"; }
 """
 # A child reports by itself, so there is no moment at which it runs and the warden does not know.
 _REPORT_AND_RUN = 'echo $$ >&2 && exec "$@" 2>&1'
@@ -67,7 +71,8 @@ class Workspace:
     """Nothing is made until it is needed."""
 
     def __init__(self) -> None:
-        self._on_close = ExitStack()
+        self.on_close = ExitStack()
+        self._children: list[Child] = []
 
     def home(self, host: str) -> Path:
         home = self._folder / host
@@ -97,7 +102,7 @@ class Workspace:
                     start_new_session=True,
                 )
             )
-        self._on_close.callback(child.reap)
+        self._children.append(child)
         return child
 
     def log(self, host: str) -> str:
@@ -108,7 +113,9 @@ class Workspace:
         return text.split("\n", 1)[-1] if skipped else text
 
     def close(self) -> None:
-        self._on_close.close()
+        for child in self._children:  # one that is stopped before it reported would hold the warden
+            child.kill()
+        self.on_close.close()
 
     def _log_file(self, host: str) -> Path:
         return self._folder / f"{host}.log"
@@ -119,9 +126,9 @@ class Workspace:
             folder = Path(tempfile.mkdtemp(prefix=LABEL))
         except OSError as error:
             raise WorldError(f"cannot make a folder for the nodes: {error}") from None
-        self._on_close.callback(shutil.rmtree, folder, ignore_errors=True)
+        self.on_close.callback(shutil.rmtree, folder, ignore_errors=True)
         # Locked before it has its name, or another run could take the folder for a leftover.
-        lock = self._on_close.enter_context((folder / "locking").open("w"))
+        lock = self.on_close.enter_context((folder / "locking").open("w"))
         fcntl.flock(lock, fcntl.LOCK_EX)
         Path(lock.name).rename(folder / _LOCK)
         return folder
@@ -136,9 +143,12 @@ class Workspace:
             stderr=subprocess.DEVNULL,
             start_new_session=True,
         )
-        self._on_close.enter_context(warden)
-        self._on_close.callback(warden.kill)
-        return warden
+        self.on_close.callback(self._reap_children)
+        return self.on_close.enter_context(warden)
+
+    def _reap_children(self) -> None:
+        for child in self._children:
+            child.reap()
 
 
 def clear_leftovers() -> None:

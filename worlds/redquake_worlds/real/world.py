@@ -98,7 +98,7 @@ class RealWorld:
         try:
             async with asyncio.timeout(START_LIMIT_S):
                 addresses = await outside(self._launch(system, faults, elections))
-                if system.running(CLUSTER):
+                if system.running(CLUSTER) and not self._software[CLUSTER].starts_formed:
                     await form_cluster(system, addresses)
                 await outside(self._until_ready())
         except (TimeoutError, Setback):

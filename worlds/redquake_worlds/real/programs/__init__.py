@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from redquake_worlds.real.site import Launch, Port
 from redquake_worlds.systems import Node, System
+from redquake_worlds.world import Address
 
 Claim = tuple[int, str]  # a term or epoch, and the node that won it
 
@@ -28,8 +29,13 @@ class Plan:
 class Program(ABC):
     """One node's. Its questions go to the node's private port, where no fault is in the way."""
 
+    poll_s = 0.04  # how often it may be asked who leads
+
     def __init__(self, plan: Plan) -> None:
         self.plan = plan
+
+    def listens_at(self, port: Port) -> Address:
+        return port.private
 
     @abstractmethod
     def launch(self) -> Launch: ...
@@ -68,4 +74,5 @@ class Software:
     port_count: int = 1
     weight: int = 1  # its load on the machine, where a Redis server's is 1
     cannot_run: Callable[[System], str | None] = _runs_anywhere
+    starts_formed: bool = False  # of a cluster's members
     reshards_by_restart: bool = False  # of a proxy that has no commands for it

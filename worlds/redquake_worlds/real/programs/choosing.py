@@ -33,7 +33,8 @@ class Choice:
 
 def choose_software(server: str | None, proxy: str | None) -> dict[str, Software]:
     """Where the user names no executable, it is the bundled node."""
-    software = {name: Software(Bundled, 2 if name == CLUSTER else 1, weight=2) for name in PROGRAMS}
+    software = dict.fromkeys(PROGRAMS, Software(Bundled, weight=2))
+    software[CLUSTER] = Software(Bundled, port_count=2, weight=2, starts_formed=True)
     if server is not None:
         software["server"] = Software(partial(RedisServer, server))
         software["sentinel"] = Software(partial(RedisSentinel, server))

@@ -38,6 +38,10 @@ class RespProgram(Program):
 
     async def is_ready(self) -> bool:
         node, system = self.plan.node, self.plan.system
+        if node.program == "cluster" and node.name not in self._spares():
+            state = await self.ask("CLUSTER", "INFO")
+            if not (isinstance(state, bytes) and b"cluster_state:ok" in state):
+                return False
         if node.follows is None:
             return True
         if node.program != "sentinel":
@@ -64,6 +68,9 @@ class RespProgram(Program):
     def close(self) -> None:
         if self._link is not None:
             self._link.close()
+
+    def _spares(self) -> list[str]:
+        return [node for shard in self.plan.system.shards if shard.spare for node in shard.nodes]
 
     async def _sentinel(self, question: str) -> list[dict[bytes, bytes]]:
         reply = await self.ask("SENTINEL", question, SERVICE)
