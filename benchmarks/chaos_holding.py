@@ -35,8 +35,8 @@ def main() -> None:
     all_held = True
     with Crew(arguments.jobs) as crew:
         for scenario in arguments.scenarios or CATALOGUE:
-            if not scenario.breaks:
-                stage = Stage(scenario, SIM)
+            stage = Stage(scenario, SIM)
+            if not (scenario.breaks or stage.obstacle):
                 result = search(stage, crew, seed=arguments.seed, seconds=arguments.seconds).result
                 print(row(result), flush=True)
                 all_held = all_held and result.verdict == "valid"

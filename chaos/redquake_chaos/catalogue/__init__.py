@@ -13,6 +13,7 @@ from redquake_chaos.catalogue import (
     quotas,
     redlock,
     sharding,
+    zookeeper,
 )
 from redquake_chaos.own.sources import is_in_a_file, scenarios_at
 from redquake_chaos.scenario import Scenario
@@ -23,6 +24,7 @@ CATALOGUE = (
     *durability.SCENARIOS,
     *redlock.SCENARIOS,
     *lock_service.SCENARIOS,
+    *zookeeper.SCENARIOS,
     *data.SCENARIOS,
     *libraries.SCENARIOS,
     *sharding.SCENARIOS,

@@ -17,11 +17,25 @@ _READ = _FENCE + "return tonumber(redis.call('GET', KEYS[2]) or 0)"
 _WRITE = _FENCE + "redis.call('SET', KEYS[2], ARGV[2]) return tonumber(ARGV[2])"
 
 
-class FencedCounter(LockedCounter):
+class FencedStore(LockedCounter):
     """Sound, with no look at a clock: the store turns away a holder that has been succeeded.
 
     The read must show its token too, or an old holder's write could land just after it.
     """
+
+    async def add_one(self, token: int) -> int:
+        value = await self._fenced(_READ, token)
+        return await self._fenced(_WRITE, token, value + 1)
+
+    async def _fenced(self, script: str, *arguments: int) -> int:
+        value = await self.redis("EVAL", script, 2, "fence", "counter", *arguments)
+        if not isinstance(value, int):
+            raise Refused(FENCED_OFF)
+        return value
+
+
+class FencedCounter(FencedStore):
+    """Its tokens come from the lock service."""
 
     def __init__(self, env: Env) -> None:
         super().__init__(env)
@@ -34,14 +48,7 @@ class FencedCounter(LockedCounter):
         with taken_at_its_word(self._env):
             grant = await self._locks.acquire(LOCK, lease_s, wait_s=lease_s, owner=owner)
         try:
-            value = await self._fenced(_READ, grant.token)
-            return await self._fenced(_WRITE, grant.token, value + 1)
+            return await self.add_one(grant.token)
         finally:
             with suppress(LockError):
                 await self._locks.release(grant)
-
-    async def _fenced(self, script: str, *arguments: int) -> int:
-        value = await self.redis("EVAL", script, 2, "fence", "counter", *arguments)
-        if not isinstance(value, int):
-            raise Refused(FENCED_OFF)
-        return value

@@ -1,7 +1,7 @@
 """How each kind of bundled node starts, in the simulation or in a process of its own."""
 
 from collections.abc import Awaitable, Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Protocol
 
 from redquake_core.disk import Disk
@@ -23,6 +23,7 @@ class Boot:
     system: System
     addresses: Mapping[str, Address]  # of every node; in `sim` an address's host is a node's name
     die: Callable[[BaseException], None]
+    bus_ports: Mapping[Address, int] = field(default_factory=dict)  # where not the usual ones
 
     @property
     def address(self) -> Address:

@@ -9,9 +9,11 @@ async def start(boot: Boot) -> Running:
     tables = first_tables(
         [addresses[shard.nodes[0]] for shard in system.first_shards],
         {addresses[node.name]: addresses[node.follows] for node in system.nodes if node.follows},
+        bus_ports=boot.bus_ports,
     )
     config = Config(
         appendfsync=Fsync(settings["appendfsync"]),
+        cluster_port=boot.bus_ports.get(boot.address, 0),
         node_timeout_ms=int(settings["cluster-node-timeout"]),
         allow_replica_migration=settings["cluster-allow-replica-migration"] == "yes",
     )
