@@ -29,7 +29,7 @@ SCENARIOS = (
     Scenario(
         "limit-funnel",
         SINGLE,
-        LimitWorkload(Funnel, "a funnel in a hash, updated by the client"),
+        LimitWorkload(Funnel, "a funnel in a hash, updated by the client", BURST),
         faults=("delay",),
         claim=within_limit(BURST, RATE),
         breaks=Weakness(
@@ -39,7 +39,7 @@ SCENARIOS = (
     Scenario(
         "limit-throttle",
         SINGLE,
-        LimitWorkload(Throttle, "CL.THROTTLE"),
+        LimitWorkload(Throttle, "CL.THROTTLE", BURST),
         faults=("delay", "drop-reply", "pause"),
         claim=within_limit(BURST, RATE),
     ),

@@ -22,13 +22,16 @@ class CheckThenTake:
         await self.redis("SET", "left", stock)
 
     async def buy(self, order: int) -> bool:
-        if (number_in(await self.redis("GET", "left")) or 0) < 1:
+        if await self.left() < 1:
             return False
         await self.redis("DECR", "left")
         return True
 
     async def read(self) -> object:
-        return number_in(await self.redis("GET", "left"))
+        return await self.left()
+
+    async def left(self) -> int:
+        return number_in(await self.redis("GET", "left")) or 0
 
 
 class InOneScript(CheckThenTake):
@@ -40,4 +43,4 @@ class InOneScript(CheckThenTake):
     async def read(self) -> object:
         orders = await self.redis("LRANGE", "orders", 0, -1)
         assert isinstance(orders, list)
-        return {"left": await super().read(), "orders": list(map(number_in, orders))}
+        return {"left": await self.left(), "orders": list(map(number_in, orders))}

@@ -7,6 +7,7 @@ from typing import Protocol
 from redquake_chaos.env import Env
 from redquake_chaos.workloads import Ending, Refused, Wording
 from redquake_chaos.workloads.data import HoldsNothing
+from redquake_chaos.workloads.repeating import MAX_TOLD_ONE_BY_ONE, go_on_with
 from redquake_core.chaos import Settings
 from redquake_core.history import Event
 
@@ -19,8 +20,9 @@ class Limiter(Protocol):
 
 
 class LimitedClient:
-    def __init__(self, limiter: Limiter) -> None:
+    def __init__(self, limiter: Limiter, env: Env) -> None:
         self._limiter = limiter
+        self._env = env
 
     def value_for(self, operation: str) -> object:
         return _COST
@@ -28,6 +30,7 @@ class LimitedClient:
     async def perform(self, operation: str) -> object:
         if not await self._limiter.allow():
             raise Refused(_LIMITED)
+        go_on_with(operation, self._env)
         return _COST
 
 
@@ -35,10 +38,11 @@ class LimitedClient:
 class LimitWorkload(HoldsNothing):
     recipe: Callable[[Env], Limiter]
     description: str
+    burst: int
     operations: tuple[str, ...] = ("request",)
 
     def client(self, env: Env) -> LimitedClient:
-        return LimitedClient(self.recipe(env))
+        return LimitedClient(self.recipe(env), env)
 
     def final_read(self, settings: Settings) -> Iterable[tuple[int, str]]:
         return [(0, "request")]
@@ -46,7 +50,10 @@ class LimitWorkload(HoldsNothing):
     def wording(self, invoke: Event, completion: Event) -> Wording:
         ending = None
         if completion.type == "ok":
-            ending = Ending("makes a request and is let through", "is let through", "allowed")
+            routine = self.burst > MAX_TOLD_ONE_BY_ONE
+            ending = Ending(
+                "makes a request and is let through", "is let through", "passed", routine
+            )
         elif completion.error == _LIMITED:
             ending = Ending("makes a request and is refused", "is refused", "refused")
         return Wording("makes a request", ending)

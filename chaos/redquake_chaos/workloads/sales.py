@@ -7,6 +7,7 @@ from typing import Protocol
 from redquake_chaos.env import Env
 from redquake_chaos.workloads import Ending, Refused, Wording
 from redquake_chaos.workloads.data import HoldsNothing, values_of_its_own
+from redquake_chaos.workloads.repeating import MAX_TOLD_ONE_BY_ONE, go_on_with
 from redquake_core.chaos import Settings
 from redquake_core.history import Event
 from redquake_core.text import counted
@@ -27,11 +28,12 @@ class Buyer:
     def __init__(self, sale: Sale, stock: int, env: Env) -> None:
         self._sale = sale
         self._stock = stock
+        self._env = env
         self._orders = values_of_its_own(env)
         self._order = 0
 
     def value_for(self, operation: str) -> object:
-        if operation != "buy":
+        if operation in ("open", "read"):
             return self._stock if operation == "open" else "?"
         self._order = next(self._orders)
         return {"order": self._order}
@@ -44,6 +46,7 @@ class Buyer:
             return await self._sale.read()
         if not await self._sale.buy(self._order):
             raise Refused(_SOLD_OUT)
+        go_on_with(operation, self._env)
         return {"order": self._order}
 
 
@@ -74,7 +77,8 @@ class SaleWorkload(HoldsNothing):
             return Wording("starts to count the stock", ending, "count")
         order = f"order {value['order']}"
         if completion.type == "ok":
-            ending = Ending(f"buys a unit, as {order}", f"gets its unit, as {order}", "bought")
+            got, routine = f"a unit, as {order}", self.stock > MAX_TOLD_ONE_BY_ONE
+            ending = Ending(f"buys {got}", f"gets {got}", "bought", routine)
         elif completion.error == _SOLD_OUT:
             ending = Ending("tries to buy, but all is sold", "hears that all is sold", _SOLD_OUT)
         return Wording("starts to buy a unit", ending, order)

@@ -22,6 +22,7 @@ from redquake_core.history import NS_PER_MS, spoken_time
 from redquake_core.text import counted
 
 METHOD = "every window"
+SLACK_MS = 1  # Redis's clock ticks in milliseconds, so it may see a window as one tick longer
 
 _MAX_SHOWN = 8
 _NS_PER_S = 10**9
@@ -165,7 +166,6 @@ CHECKER = Checker(
     terms={
         "burst": Term(COUNT),
         "rate": Term(Shape(_is_amount, "a number of requests a second, 0 or more")),
-        # Redis's clock ticks in milliseconds, so it may see a window as one tick longer.
-        "slack_ms": Term(Shape(_is_amount, "a number, 0 or more"), default=1),
+        "slack_ms": Term(Shape(_is_amount, "a number, 0 or more"), default=SLACK_MS),
     },
 )
