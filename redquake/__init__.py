@@ -12,6 +12,8 @@ if TYPE_CHECKING:
     from redquake_chaos.own.client_env import ClientEnv
     from redquake_chaos.own.general import scenario
     from redquake_chaos.own.locks import lock_scenario
+    from redquake_chaos.own.queues import queue_scenario
+    from redquake_chaos.own.quotas import rate_limit_scenario, sale_scenario
     from redquake_chaos.workloads import Refused
     from redquake_checkers.checking import check
     from redquake_checkers.judgement import Judgement
@@ -33,6 +35,9 @@ __all__ = [
     "UsageError",
     "check",
     "lock_scenario",
+    "queue_scenario",
+    "rate_limit_scenario",
+    "sale_scenario",
     "scenario",
     "verify",
 ]
@@ -50,6 +55,9 @@ _HOMES = {
     "UsageError": "redquake_core.errors",
     "check": "redquake_checkers.checking",
     "lock_scenario": "redquake_chaos.own.locks",
+    "queue_scenario": "redquake_chaos.own.queues",
+    "rate_limit_scenario": "redquake_chaos.own.quotas",
+    "sale_scenario": "redquake_chaos.own.quotas",
     "scenario": "redquake_chaos.own.general",
     "verify": "redquake.verifying",
 }

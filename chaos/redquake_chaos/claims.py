@@ -2,12 +2,14 @@
 
 from collections.abc import Sequence
 from functools import partial
+from typing import Any
 
 from redquake_chaos.recipes.transfers import ACCOUNTS, OPENING_BALANCE
 from redquake_chaos.scenario import Claim
 from redquake_checkers.checking import check
 from redquake_checkers.delivery.promises import Promise
 from redquake_checkers.increments import check_increments
+from redquake_checkers.invariants.rate import SLACK_MS
 from redquake_checkers.judgement import Judgement
 from redquake_checkers.locks import check_locks
 from redquake_checkers.stalls import check_stalls
@@ -20,8 +22,8 @@ def _check_bank(history: Sequence[Event]) -> Judgement:
     return check(banking, "bank", initial=OPENING_BALANCE * len(ACCOUNTS))
 
 
-def _check_rate(history: Sequence[Event], burst: int, rate: float) -> Judgement:
-    judgement = check(history, "rate", burst=burst, rate=rate)
+def _check_rate(history: Sequence[Event], **terms: Any) -> Judgement:
+    judgement = check(history, "rate", **terms)
     if judgement.verdict == "valid" and judgement.reason:
         return Judgement.unknown("no request was refused, so the limit was never reached")
     return judgement
@@ -53,10 +55,10 @@ def never_oversold(stock: int) -> Claim:
     )
 
 
-def within_limit(burst: int, rate: float) -> Claim:
+def within_limit(burst: int, rate: float, slack_ms: float = SLACK_MS) -> Claim:
     return Claim(
         f"in no window do more requests pass than {burst:,}, and {rate:,g} more each second",
-        partial(_check_rate, burst=burst, rate=rate),
+        partial(_check_rate, burst=burst, rate=rate, slack_ms=slack_ms),
     )
 
 

@@ -129,7 +129,10 @@ class _Play:
         if remit := self._stage.scenario.remit:
             tell = self._recorder.milestone
             self._operator = Operator(self._world, self._system, addresses, remit, tell)
-        await self._have_done(self._stage.scenario.opening, workers[:1])
+        for operation in self._stage.scenario.opening:
+            await self._have_done([operation], workers[:1])
+            if not workers[0].answered:
+                return  # a claim about what was never set up would raise false alarms
         await self._take_steps(workers)
         for worker in workers:
             worker.retire()
