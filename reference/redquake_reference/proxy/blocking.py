@@ -70,14 +70,14 @@ class _Blocked:
                 raise line.silence()
             if hurry.done():
                 due_s = min(due_s, loop.time())
-                await _ask_aside(shard, b"CLIENT", b"UNBLOCK", line.client_id)
+                await _ask_aside(shard, call, b"CLIENT", b"UNBLOCK", line.client_id)
                 await asyncio.wait([call], timeout=_UNBLOCK_AGAIN_S)  # it may not have arrived
                 continue
             news, _ = await asyncio.wait(
                 [call, hurry, hung_up], timeout=shard.timeout_s, return_when=asyncio.FIRST_COMPLETED
             )
             if not news:
-                await _ask_aside(shard, b"PING")
+                await _ask_aside(shard, call, b"PING")
         if call.exception() is not None:
             raise line.loss()
         line.is_owed_replies = False
@@ -129,9 +129,11 @@ async def _hang_up(line: Line, call: asyncio.Future[Plain]) -> Plain:
     return call.result() if call.done() and call.exception() is None else NULL_ARRAY
 
 
-async def _ask_aside(shard: Shard, *words: bytes) -> None:
+async def _ask_aside(shard: Shard, call: asyncio.Future[Plain], *words: bytes) -> None:
+    """A failure is that of the blocked call too, unless it has been answered meanwhile."""
     try:
         async with shard.borrowed() as line:
             await line.exchange([words])
     except ShardError as error:
-        raise Uncertain(error.cause) from None
+        if not call.done():
+            raise Uncertain(error.cause) from None

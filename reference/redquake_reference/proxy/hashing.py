@@ -1,35 +1,41 @@
 """Hash modulo and the ketama ring, which place keys as twemproxy does with named servers."""
 
+import platform
 import struct
+import sys
 from bisect import bisect_left
 from collections.abc import Iterable
 from hashlib import md5
 
 from redquake_reference.slots import hashed_part
 
+# twemproxy hashes C's `char`, so where a key that is not ASCII goes depends on the processor.
+CHAR_IS_SIGNED = platform.machine() == "x86_64" or sys.platform == "darwin"
+
 _FNV_OFFSET, _FNV_PRIME = 0x84222325, 0x1B3  # the low halves of 64-bit FNV's
-_SIGN_EXTENDED = [byte if byte < 128 else byte | 0xFFFFFF00 for byte in range(256)]
 _DIGESTS_PER_SHARD = 40
 
 
-def key_hash(key: bytes) -> int:
-    """twemproxy's `fnv1a_64` on x86, which keeps 32 bits and takes bytes as signed."""
+def _key_hash(key: bytes, signed: bool) -> int:
+    """twemproxy's `fnv1a_64`, which keeps only 32 bits."""
     value = _FNV_OFFSET if key else 0
-    for byte in hashed_part(key):
-        value = (value ^ _SIGN_EXTENDED[byte]) * _FNV_PRIME & 0xFFFFFFFF
+    for byte in memoryview(hashed_part(key)).cast("b" if signed else "B"):
+        value = (value ^ byte) * _FNV_PRIME & 0xFFFFFFFF
     return value
 
 
 class Modulo:
-    def __init__(self, names: Iterable[str]) -> None:
+    def __init__(self, names: Iterable[str], signed: bool = CHAR_IS_SIGNED) -> None:
+        self._signed = signed
         self._names = sorted(names, key=lambda name: (len(name), name))
 
     def __call__(self, key: bytes) -> str:
-        return self._names[key_hash(key) % len(self._names)]
+        return self._names[_key_hash(key, self._signed) % len(self._names)]
 
 
 class Ring:
-    def __init__(self, names: Iterable[str]) -> None:
+    def __init__(self, names: Iterable[str], signed: bool = CHAR_IS_SIGNED) -> None:
+        self._signed = signed
         names = list(names)
         self._owners = {
             point: name
@@ -40,7 +46,7 @@ class Ring:
         self._points = sorted(self._owners)
 
     def __call__(self, key: bytes) -> str:
-        following = bisect_left(self._points, key_hash(key)) % len(self._points)
+        following = bisect_left(self._points, _key_hash(key, self._signed)) % len(self._points)
         return self._owners[self._points[following]]
 
 

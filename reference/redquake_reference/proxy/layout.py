@@ -8,6 +8,7 @@ from msgspec import Struct, msgpack
 from redquake_core.disk import Disk
 from redquake_core.errors import UsageError
 from redquake_reference.address import format_address
+from redquake_reference.proxy.hashing import CHAR_IS_SIGNED
 from redquake_reference.proxy.settings import MAX_SHARDS, Placement, Settings, ShardSpec
 from redquake_reference.proxy.slot_table import Ranges, SlotTable, from_ranges, to_ranges
 from redquake_reference.storage import Journal
@@ -19,6 +20,7 @@ class _Record(Struct):
     id: str
     placement: Placement
     prefixes: dict[bytes, str]
+    hashes_signed_bytes: bool
     first_names: list[str]
     shards: list[ShardSpec]
     slots: list[tuple[str, int]]
@@ -38,6 +40,7 @@ class Layout:
         self._first_names = list(self._given)
         self._journal = None if disk is None else Journal(disk, LAYOUT_FILE, version=1)
         self.id = new_id
+        self.hashes_signed_bytes = CHAR_IS_SIGNED  # kept, as a folder may change machines
         self.shards = dict(self._given)
         self.slots = SlotTable.split(self._first_names)
         # Slots of which a shard may hold copies, made or left by a move, that it does not own.
@@ -64,6 +67,7 @@ class Layout:
             self.id,
             self._settings.placement,
             dict(self._settings.prefixes),
+            self.hashes_signed_bytes,
             self._first_names,
             shards,
             self.slots.runs(),
@@ -82,13 +86,20 @@ class Layout:
             rules = " ".join(f"{prefix!r}={name}" for prefix, name in kept.prefixes.items())
             raise UsageError(f"the folder's keys are placed by other prefixes: {rules or 'none'}")
         self.shards = {spec.name: self._given.get(spec.name, spec) for spec in kept.shards}
-        for name in self._given:
+        holders = {spec.address: spec.name for spec in kept.shards}
+        for name, spec in self._given.items():
+            if name in self.shards and holders.get(spec.address, name) != name:
+                raise UsageError(
+                    f"the folder has shard {holders[spec.address]} at "
+                    f"{format_address(spec.address)}, not {name}"
+                )
             if name not in self.shards and name not in kept.first_names:
                 raise UsageError(
                     f"the folder has the shards {', '.join(self.shards)} and not {name}: "
                     "start without it, and use PROXY ADD"
                 )
         self.id, self.epoch, self._first_names = kept.id, kept.epoch, kept.first_names
+        self.hashes_signed_bytes = kept.hashes_signed_bytes
         self.slots = SlotTable.of_runs(kept.slots)
         self.leftovers = {name: from_ranges(ranges) for name, ranges in kept.leftovers.items()}
 

@@ -12,9 +12,9 @@ class Prefixes:
     A key that fits no rule is hashed by its tag, or else by what comes before its first colon.
     """
 
-    def __init__(self, rules: Mapping[bytes, str], names: Iterable[str]) -> None:
+    def __init__(self, rules: Mapping[bytes, str], names: Iterable[str], signed: bool) -> None:
         self._rules = sorted(rules.items(), key=lambda rule: -len(rule[0]))
-        self._hashed = Modulo(names)
+        self._hashed = Modulo(names, signed)
 
     def __call__(self, key: bytes) -> str:
         tag = hashed_part(key)

@@ -118,14 +118,15 @@ class Router:
         self._name_of = self._placement([shard.name for shard in self.live])
 
     def _placement(self, names: list[str]) -> Callable[[bytes], str]:
+        signed = self.layout.hashes_signed_bytes
         match self.settings.placement:
             case Placement.SLOTS:
                 return self.layout.slots
             case Placement.KETAMA:
-                return Ring(names)
+                return Ring(names, signed)
             case Placement.MODULO:
-                return Modulo(names)
+                return Modulo(names, signed)
             case Placement.PREFIX:
-                return Prefixes(self.settings.prefixes, names)
+                return Prefixes(self.settings.prefixes, names, signed)
             case Placement.RANDOM:
                 return lambda key: self.random.choice(names)

@@ -103,18 +103,22 @@ class Transactor:
         line, self._line = self._line, None
         if line is None:
             line = await self._caller.borrow(shard)
-        elif not await _is_still_watching(line, self._caller.client.protocol):
+        elif not await _is_still_watching(line):
             return NULL_ARRAY
-        *_, outcome = await self._caller.exchange(line, [(b"MULTI",), *commands, (b"EXEC",)])
+        commands = [(b"MULTI",), *commands, (b"EXEC",)]
+        if line.protocol != self._caller.client.protocol:  # HELLO came after WATCH
+            line.protocol = self._caller.client.protocol
+            commands.insert(0, (b"HELLO", b"%d" % line.protocol))
+        *_, outcome = await self._caller.exchange(line, commands)
         if not isinstance(outcome, list):
             aborted: Reply = outcome
             return aborted
         return merged(prepared, outcome)
 
 
-async def _is_still_watching(line: Line, protocol: int) -> bool:
+async def _is_still_watching(line: Line) -> bool:
     """If not, the line has been given back."""
-    if not line.link.is_open or line.protocol != protocol:
+    if not line.link.is_open:
         line.shard.discard(line)
         return False
     try:

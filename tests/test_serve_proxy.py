@@ -1,0 +1,224 @@
+"""`redquake serve proxy` on real sockets, with real clients, real Redis and real twemproxy."""
+
+import contextlib
+import signal
+import socket
+import socketserver
+import subprocess
+import threading
+import time
+from random import Random
+
+import pytest
+import redis
+
+from conftest import REDQUAKE, _free_port
+from redquake_reference.proxy.hashing import Modulo, Ring
+from redquake_reference.wire import RequestParser, encode_command, encode_reply
+
+
+@pytest.fixture
+def start_proxy(start_bundled):
+    return lambda *options: start_bundled("proxy", *options)
+
+
+def connect(port, **options):
+    return redis.Redis("127.0.0.1", port, **options)
+
+
+def given(**ports):
+    return [
+        word for name, port in ports.items() for word in ("--backend", f"{name}=127.0.0.1:{port}")
+    ]
+
+
+@contextlib.contextmanager
+def serving(port, *options):
+    """Gives what it printed, once it has stopped."""
+    command = [*REDQUAKE, "serve", "proxy", "--port", str(port), *map(str, options)]
+    printed = []
+    with subprocess.Popen(
+        command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
+    ) as process:
+        try:
+            for line in process.stdout:
+                printed.append(line)
+                if line.startswith(("The proxy is at", "Listening on")):
+                    break
+            yield printed
+        finally:
+            process.send_signal(signal.SIGINT)
+            printed.append(process.communicate(timeout=30)[0])
+    assert process.returncode == 0, printed
+
+
+def test_redis_py_and_redis_cli_work_unchanged(start_proxy, need):
+    port = start_proxy()
+    for client in (connect(port), connect(port, protocol=2)):
+        assert client.flushall()
+        keys = {f"key{n}".encode(): b"%d" % n for n in range(200)}
+        assert client.mset(keys)
+        assert client.mget(keys) == list(keys.values())
+        assert set(client.scan_iter()) == keys.keys()
+        assert client.pipeline().incr("{t}a").hset("{t}b", "f", 1).execute() == [1, 1]
+        assert client.hgetall("{t}b") == {b"f": b"1"}
+        with client.lock("lock", timeout=60):
+            assert client.exists("lock")
+        assert client.info()["proxy_shards"] == 3
+
+    def cli(*words, text=None):
+        command = [need("redis-cli"), "-h", "127.0.0.1", "-p", str(port), *words]
+        return subprocess.run(command, input=text, capture_output=True, text=True).stdout
+
+    assert "errors: 0, replies: 500" in cli("--pipe", text="INCR piped\r\n" * 500)
+    assert cli("GET", "piped") == "500\n"
+    assert len(cli("--scan").split()) == 203
+
+
+def test_a_restart_after_a_move_loses_nothing(free_port, tmp_path):
+    keys = {f"key{n}".encode(): b"%d" % n for n in range(300)}
+    with serving(free_port, "--dir", tmp_path / "data"), connect(free_port) as client:
+        client.mset(keys)
+        client.execute_command("PROXY", "MOVE", 100, 12000, "shard-3")
+        table = client.execute_command("PROXY", "SHARDS")
+    with serving(free_port, "--dir", tmp_path / "data"), connect(free_port) as client:
+        assert client.execute_command("PROXY", "SHARDS") == table
+        assert client.mget(keys) == list(keys.values())
+
+
+def test_slots_move_between_real_servers_under_load(start_proxy, start_redis):
+    a, b, c = start_redis(), start_redis(), start_redis()
+    connect(a, db=1).set("theirs", "kept")
+    port = start_proxy(*given(a=a, b=b), "--timeout-ms", "30000")
+    client = connect(port)
+    for n in range(50):
+        client.xadd(f"stream{n}", {"f": n})
+        client.set(f"volatile{n}", n, exat=4_000_000_000)
+    woken = []
+    waiter = threading.Thread(target=lambda: woken.append(connect(port).blpop("queue", 0)))
+    counts, done = [0] * 20, threading.Event()
+
+    def count():
+        while not done.is_set():
+            for n in range(20):
+                counts[n] += 1
+                client.incr(f"counter{n}")
+
+    counter = threading.Thread(target=count)
+    waiter.start()
+    counter.start()
+    try:
+        client.execute_command("PROXY", "ADD", "c", "127.0.0.1", c)
+        client.execute_command("PROXY", "REBALANCE")
+        client.execute_command("PROXY", "REMOVE", "a")
+        client.execute_command("PROXY", "REMOVE", "b")
+    finally:
+        done.set()
+        client.rpush("queue", "item")
+        counter.join()
+        waiter.join()
+    assert [tuple(each) for each in woken] == [(b"queue", b"item")]
+    assert [int(client.get(f"counter{n}")) for n in range(20)] == counts
+    assert {client.expiretime(f"volatile{n}") for n in range(50)} == {4_000_000_000}
+    assert [connect(each).dbsize() for each in (a, b, c)] == [0, 0, 120]
+    assert client.flushall()
+    assert connect(a, db=1).get("theirs") == b"kept"
+
+
+def test_a_backends_password_is_used_and_never_shown(free_port, start_redis, tmp_path):
+    right, wrong = (start_redis("--requirepass", word) for word in ("s3cret@x", "another"))
+    backends = [f"--backend=redis://:s3cret%40x@127.0.0.1:{port}" for port in (right, wrong)]
+    with serving(free_port, *backends, "--dir", tmp_path / "data") as printed:
+        client = connect(free_port)
+        assert client.set("b", 1)
+        with pytest.raises(redis.ResponseError, match="AUTH with WRONGPASS") as refusal:
+            client.set("a", 1)
+        shown = [refusal.value, client.info(), client.execute_command("PROXY", "SHARDS")]
+    kept = (tmp_path / "data" / "proxy.redquake").read_bytes()
+    assert "s3cret" not in str([printed, shown, kept])
+
+
+def test_a_client_that_stops_writing_still_gets_its_replies(start_proxy):
+    with socket.create_connection(("127.0.0.1", start_proxy())) as peer:
+        peer.sendall(b"RPUSH a x\r\nINCR b\r\nBLPOP a 0\r\nBLPOP a 0\r\nINCR b\r\n")
+        peer.shutdown(socket.SHUT_WR)
+        assert peer.makefile("rb").read().split() == b":1 :1 *2 $1 a $1 x *-1 :2".split()
+
+
+def test_a_client_that_does_not_read_is_not_served_on(start_proxy, start_redis):
+    backend = start_redis()
+    port = start_proxy(*given(a=backend), "--timeout-ms", "30000")
+    value = b"x" * 100_000
+    connect(port).set("big", value)
+    with socket.create_connection(("127.0.0.1", port)) as peer:
+        peer.sendall(b"GET big\r\nINCR served\r\n" * 1000)
+        time.sleep(1)
+        assert int(connect(port).get("served") or 0) < 300
+        expected = b"".join(encode_reply(value) + encode_reply(n) for n in range(1, 1001))
+        assert peer.makefile("rb").read(len(expected)) == expected
+
+
+class Namesake(socketserver.StreamRequestHandler):
+    """A backend that answers every GET with its own name."""
+
+    def handle(self):
+        parser = RequestParser()
+        while data := self.request.recv(65536):
+            parser.feed(data)
+            self.request.sendall(encode_reply(self.server.name.encode()) * len(parser.commands))
+            parser.commands.clear()
+
+
+@contextlib.contextmanager
+def namesake(name):
+    with socketserver.ThreadingTCPServer(("127.0.0.1", 0), Namesake) as server:
+        server.name, server.daemon_threads, server.timeout = name, True, 30
+        threading.Thread(target=server.handle_request, daemon=True).start()
+        yield server.server_address[1]
+
+
+@pytest.mark.parametrize(
+    ("distribution", "placement", "shards"),
+    [("ketama", Ring, 4), ("ketama", Ring, 25), ("modula", Modulo, 11)],
+)
+def test_keys_are_placed_as_by_twemproxy(
+    distribution, placement, shards, start, need, tmp_path, free_port
+):
+    random = Random(shards)
+    names = [f"shard-{n}" for n in random.sample(range(shards), shards)]
+    keys = [b"", b"{}", b"{}{a}", b"a{b", b"}a{b}"]
+    keys += [b"user:%d" % n for n in range(4000)]
+    keys += [random.randbytes(random.randint(1, 40)) for _ in range(3000)]
+    keys += [bytes(random.choices(b"{}abc", k=random.randint(1, 12))) for _ in range(3000)]
+    with contextlib.ExitStack() as stack:
+        servers = [f"127.0.0.1:{stack.enter_context(namesake(name))}:1 {name}" for name in names]
+        (tmp_path / "pool.yml").write_text(
+            f"pool:\n  listen: 127.0.0.1:{free_port}\n  redis: true\n  hash_tag: '{{}}'\n"
+            f"  distribution: {distribution}\n  servers:\n"
+            + "".join(f"    - {server}\n" for server in servers)
+        )
+        stats = ("-a", "127.0.0.1", "-s", _free_port())
+        start(need("nutcracker"), "-c", "pool.yml", "-o", "log", *stats, port=free_port)
+        peer = stack.enter_context(socket.create_connection(("127.0.0.1", free_port), timeout=30))
+        peer.sendall(b"".join(encode_command([b"GET", key]) for key in keys))
+        lines = stack.enter_context(peer.makefile("rb"))
+        theirs = [lines.readline() and lines.readline().strip().decode() for _ in keys]
+    assert list(map(placement(names), keys)) == theirs
+
+
+@pytest.mark.parametrize(
+    ("options", "complaint"),
+    [
+        ("--backend redis://:s3cret@127.0.0.1", "--backend number 1 is not [NAME=]HOST:PORT"),
+        ("--backend redis://:s3cret@127.0.0.1:1/2", "uses database 0"),
+        ("--backend a=127.0.0.1:1 --backend a=127.0.0.1:2", "two shards are called a"),
+        ("--backend a=127.0.0.1:1 --shards 3", "--shards does not apply to given backends"),
+        ("--eject-after 2", "ejection needs ketama, modulo or random"),
+        ("--placement prefix --prefix user:=nowhere", "a prefix goes to 'nowhere'"),
+    ],
+)
+def test_wrong_use(redquake, options, complaint):
+    result = redquake("serve", "proxy", "--port", 0, *options.split())
+    assert result.returncode == 2
+    assert complaint in result.stderr
+    assert "s3cret" not in result.stdout + result.stderr
