@@ -14,7 +14,8 @@ from redquake_chaos.own.guest import UserCode
 from redquake_chaos.workloads import Refused
 from redquake_core.errors import UsageError
 from redquake_core.history import CLIENT_ERROR, CLIENT_STUCK
-from redquake_worlds.sim.guests.shim import start_process
+from redquake_worlds.sim.guests.process import Process
+from redquake_worlds.sim.guests.watchdog import watch
 from redquake_worlds.sim.host import SimHost
 
 _Ending = tuple[Any, BaseException | None]
@@ -26,7 +27,8 @@ class SimGuest:
         self._code = code
         self._env = env
         self._loop = env.host.loop
-        self._process = start_process(env.host, self._notice)
+        self._process = Process(env.host, self._notice)
+        watch(self._loop)
         self._client_env = client_env(env.client, env.system, env.addresses, self._record_effect)
         self._context = Context()
         self._building = asyncio.Lock()

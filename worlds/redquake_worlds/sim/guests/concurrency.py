@@ -9,6 +9,8 @@ import threading
 from collections.abc import Awaitable, Iterable, Iterator
 from typing import Any
 
+from greenlet import getcurrent
+
 from redquake_worlds.sim.guests.process import Process, running_process
 from redquake_worlds.sim.guests.standing_in import Simulated, for_method
 from redquake_worlds.sim.guests.threads import Waiters, running_thread
@@ -45,6 +47,54 @@ class SimLock:
 
     def __exit__(self, *exception: object) -> None:
         self.release()
+
+
+class SimRLock:
+    def __init__(self) -> None:
+        self._lock = SimLock()
+        self._owner: object = None
+        self._depth = 0
+
+    def acquire(self, blocking: bool = True, timeout: float = -1) -> bool:
+        caller = _caller()
+        if self._owner is not caller:
+            if not self._lock.acquire(blocking, timeout):
+                return False
+            self._owner = caller
+        self._depth += 1
+        return True
+
+    __enter__ = acquire
+
+    def release(self) -> None:
+        if self._owner is not _caller():
+            raise RuntimeError("cannot release un-acquired lock")
+        self._depth -= 1
+        if not self._depth:
+            self._owner = None
+            self._lock.release()
+
+    def __exit__(self, *exception: object) -> None:
+        self.release()
+
+    # What a `Condition` asks of its lock.
+
+    def _is_owned(self) -> bool:
+        return self._owner is _caller()
+
+    def _release_save(self) -> int:
+        depth, self._depth = self._depth, 1
+        self.release()
+        return depth
+
+    def _acquire_restore(self, depth: int) -> None:
+        self.acquire()
+        self._depth = depth
+
+
+def _caller() -> object:
+    """Every call that redis-py makes takes locks, so this goes the short way where it can."""
+    return getattr(getcurrent(), "identity", None) or threading.current_thread()
 
 
 def _current_thread(process: Process) -> threading.Thread:
@@ -94,7 +144,7 @@ def _as_completed_in_order(
 NAMES: dict[Any, Simulated] = {
     threading.Lock: lambda process: SimLock(),
     _thread.allocate_lock: lambda process: SimLock(),
-    threading.RLock: lambda process: threading._PyRLock(),  # type: ignore[attr-defined]
+    threading.RLock: lambda process: SimRLock(),
     threading.local: lambda process: _threading_local.local(),
     threading.current_thread: _current_thread,
     threading.main_thread: lambda process: process.main_thread,

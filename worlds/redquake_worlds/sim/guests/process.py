@@ -42,7 +42,6 @@ class Process:
         self.random = Random(host.random.getrandbits(64))  # its code may seed this one
         self.pid = self.entropy.randrange(1000, 2**22)
         self.serials = itertools.count(1)
-        self.on_eviction: Callable[[], None] = lambda: None
         self.main_thread = threading.Thread(name="MainThread", daemon=False)
         self.number(self.main_thread)
         self._scheduler = getcurrent()
@@ -158,14 +157,11 @@ class Process:
         return asyncio.wrap_future(started, loop=self.loop)
 
     def evict(self) -> None:
-        try:
-            for task in list(self._tasks):  # as collecting it would tell, but at no set time
-                if task.has_unseen_error():
-                    self.on_stray_error(task.exception() or AssertionError())
-            while self._threads:
-                self._threads.popitem()[0].unwind()
-        finally:
-            self.on_eviction()
+        for task in list(self._tasks):  # as collecting it would tell, but at no set time
+            if error := task.unseen_error():
+                self.on_stray_error(error)
+        while self._threads:
+            self._threads.popitem()[0].unwind()
 
     @cached_property
     def _executor(self) -> Executor:
@@ -193,11 +189,14 @@ class _Task(asyncio.Task[Any]):
     def __hash__(self) -> int:
         return self._serial
 
-    def has_unseen_error(self) -> bool:
-        return self.done() and self._log_traceback
+    def unseen_error(self) -> BaseException | None:
+        return self.exception() if self.done() and self._log_traceback else None
 
 
 def running_process() -> Process | None:
     """None but in a simulated client. Every real thread has a running loop of its own, or none."""
-    process: Process | None = getattr(asyncio._get_running_loop(), "tenant", None)
+    loop = (
+        getattr(getcurrent(), "loop", None) or asyncio._get_running_loop()
+    )  # the first is quicker
+    process: Process | None = getattr(loop, "tenant", None)
     return process

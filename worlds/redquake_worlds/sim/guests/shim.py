@@ -1,18 +1,22 @@
-"""Puts the stand-ins in place while any simulated client lives, and takes them away after."""
+"""Puts the stand-ins in place around a simulation, and takes them away after."""
 
 import asyncio
 import ctypes
 import gc
+import sys
 import threading
-from collections.abc import Callable, Iterator
+import warnings
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
 from redquake_worlds.sim.guests import chance, clocks, concurrency, sockets
 from redquake_worlds.sim.guests.bindings import Bindings
 from redquake_worlds.sim.guests.process import Process
-from redquake_worlds.sim.guests.standing_in import Override, for_any
+from redquake_worlds.sim.guests.standing_in import for_any
 from redquake_worlds.sim.guests.watchdog import watching
 from redquake_worlds.sim.host import SimHost
+from redquake_worlds.sim.network import Network
+from redquake_worlds.sim.scheduler import Scheduler
 
 _PARTS = (chance, clocks, concurrency, sockets)
 _PAIRS = [
@@ -23,68 +27,45 @@ _PAIRS = [
 _STAND_INS = {id(original): stand_in for original, stand_in in _PAIRS}
 _ORIGINALS = {id(stand_in): original for original, stand_in in _PAIRS}
 _BINDINGS = Bindings({*_STAND_INS, *_ORIGINALS})
+_TURN = threading.Lock()  # real threads take turns, a whole simulation at a time
 _IMMUTABLE_TYPE = 1 << 8  # in a class's `__flags__`
 _ABSENT = object()
 
 
-class _Shim:
-    def __init__(self) -> None:
-        self._turn = threading.RLock()  # real threads take turns, a whole simulation at a time
-        self._processes = 0
-        self._undo = ExitStack()
-
-    def admit(self, process: Process) -> None:
-        self._turn.acquire()
-        self._processes += 1
-        process.on_eviction = self._dismiss
-        if self._processes == 1:
-            with _outside_the_simulation():
-                self._install(process)
-
-    def _install(self, process: Process) -> None:
-        self._undo.enter_context(watching(process))
+@contextmanager
+def shimmed() -> Iterator[None]:
+    """Around the whole life of a world in which there is a `Process`."""
+    with _TURN, ExitStack() as undo:
+        undo.enter_context(watching())
         if gc.isenabled():  # a finalizer may close a socket, and must do so at the same moment
             gc.disable()
-            self._undo.callback(gc.enable)
-        self._undo.callback(_BINDINGS.swap, _ORIGINALS)
+            undo.callback(gc.enable)
+        undo.callback(_BINDINGS.swap, _ORIGINALS)
         _BINDINGS.swap(_STAND_INS)
         overrides = (override for part in _PARTS for override in part.OVERRIDES)
         for override in (*overrides, *chance.library_overrides()):
-            self._override(override)
-
-    def _override(self, override: Override) -> None:
-        owner, name = override.owner, override.name
-        self._undo.callback(_set_attribute, owner, name, vars(owner).get(name, _ABSENT))
-        _set_attribute(owner, name, override.stand_in)
-
-    def _dismiss(self) -> None:
-        self._processes -= 1
-        try:
-            if not self._processes:
-                with _outside_the_simulation():
-                    self._undo.close()
-        finally:
-            self._turn.release()
-
-
-_SHIM = _Shim()
-
-
-def start_process(host: SimHost, on_stray_error: Callable[[BaseException], None]) -> Process:
-    """From now until the world is cleared away, all that runs on this host meets the stand-ins."""
-    process = Process(host, on_stray_error)
-    _SHIM.admit(process)
-    return process
-
-
-@contextmanager
-def _outside_the_simulation() -> Iterator[None]:
-    loop = asyncio._get_running_loop()
-    asyncio._set_running_loop(None)
-    try:
+            owner, name = override.owner, override.name
+            undo.callback(_set_attribute, owner, name, vars(owner).get(name, _ABSENT))
+            _set_attribute(owner, name, override.stand_in)
+        undo.callback(_finalize_what_is_left)
         yield
-    finally:
+
+
+def _finalize_what_is_left() -> None:
+    """Now, and on a dead host, since a `__del__` that ran later could reach the real network."""
+    scheduler = Scheduler()
+    loop = Network(scheduler, seed=0, latency_us=0).add_host("a client")
+    Process(SimHost(loop, scheduler, seed=0), on_stray_error=lambda error: None)
+    loop.kill()
+    outer_loop, outer_hook = asyncio._get_running_loop(), sys.unraisablehook
+    try:
         asyncio._set_running_loop(loop)
+        sys.unraisablehook = lambda unraisable: None
+        with warnings.catch_warnings(action="ignore"):  # of clients that were never closed
+            gc.collect(0)  # the collector has been off, so all that they made is this young
+    finally:
+        sys.unraisablehook = outer_hook
+        asyncio._set_running_loop(outer_loop)
 
 
 def _set_attribute(owner: type, name: str, value: object) -> None:

@@ -25,14 +25,14 @@ class SimThread(greenlet):
         super().__init__(body, scheduler)
         self.gr_context = context
         self.identity = identity
-        self._loop = loop
+        self.loop = loop
         self._scheduler = scheduler
         self._waiting = True
 
     def wake(self) -> None:
         if self._waiting:
             self._waiting = False
-            self._loop.call_soon(self.switch, context=self._loop.context)
+            self.loop.call_soon(self.switch, context=self.loop.context)
 
     def wait(self, timeout_s: float | None = None) -> bool:
         """Until `wake`, or the timeout. Say whether time is left."""
@@ -43,7 +43,7 @@ class SimThread(greenlet):
             ran_out = True
             self.wake()
 
-        timer = None if timeout_s is None else self._loop.call_later(timeout_s, time_out)
+        timer = None if timeout_s is None else self.loop.call_later(timeout_s, time_out)
         self._waiting = True
         self._scheduler.switch()
         if timer is not None:
@@ -54,11 +54,11 @@ class SimThread(greenlet):
         self, ready: Callable[[], object], timeout_s: float | None, *queues: "Waiters"
     ) -> bool:
         """Whatever may make `ready` true wakes one of the queues."""
-        deadline_s = None if timeout_s is None else self._loop.time() + timeout_s
+        deadline_s = None if timeout_s is None else self.loop.time() + timeout_s
         while not ready():
             for queue in queues:
                 queue.append(self)
-            time_is_left = self.wait(None if deadline_s is None else deadline_s - self._loop.time())
+            time_is_left = self.wait(None if deadline_s is None else deadline_s - self.loop.time())
             for queue in queues:
                 queue.remove(self)
             if not time_is_left:

@@ -5,18 +5,22 @@ import ctypes
 import signal
 import sys
 import threading
-from collections.abc import Iterator
+import time
+import weakref
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from traceback import extract_stack
 from types import FrameType
 
-from redquake_worlds.sim.guests.process import Process, Unsimulable
+from redquake_worlds.sim.guests.process import Unsimulable
 from redquake_worlds.sim.guests.threads import running_thread
 from redquake_worlds.sim.guests.tracebacks import innermost_place
+from redquake_worlds.sim.loop import HostLoop
 
 PATIENCE_S = 10.0
 
 _POLL_S = 0.25
+_NO_LOOP = type(None)  # as a reference that is dead
 _SIGNAL = signal.SIGURG  # unlike SIGALRM, no test runner or checker has a use for it
 
 
@@ -28,56 +32,65 @@ class _Watchdog:
     """It counts its own polls, so that a machine which was suspended raises no alarm."""
 
     def __init__(self) -> None:
-        self.watched: tuple[Process, int] | None = None  # with the real thread that it runs in
+        self.loop: Callable[[], HostLoop | None] = _NO_LOOP  # a weak reference, to any of a world's
+        self._thread_id: int | None = None  # of the real thread in which that world runs
         self._changing = threading.Lock()
         self._is_polling = False
 
-    def watch(self, process: Process) -> None:
+    def begin(self) -> None:
         with self._changing:
-            self.watched = process, threading.get_ident()
+            self._thread_id = threading.get_ident()
             if not self._is_polling:
                 self._is_polling = True
                 threading.Thread(target=self._poll, name="redquake-watchdog", daemon=True).start()
 
+    def end(self) -> None:
+        self.loop, self._thread_id = _NO_LOOP, None
+
     def _poll(self) -> None:
         last_seen, still_for_s = None, 0.0
-        while watched := self._after_a_poll():
-            process, thread_id = watched
-            seen = process, process.loop.time()
+        while thread_id := self._after_a_poll():
+            seen = self.loop, (loop := self.loop()) and loop.time()
             still_for_s = still_for_s + _POLL_S if seen == last_seen else 0
             last_seen = seen
-            if still_for_s >= PATIENCE_S and (frame := sys._current_frames().get(thread_id)):
-                _stop(process, thread_id, frame)
+            if still_for_s >= PATIENCE_S and loop:
+                _stop(loop, thread_id)
+            del loop
 
-    def _after_a_poll(self) -> tuple[Process, int] | None:
-        threading.Event().wait(_POLL_S)
+    def _after_a_poll(self) -> int | None:
+        """It stays from one story to the next, since a thread for each would be slow."""
+        time.sleep(_POLL_S)
         with self._changing:
-            self._is_polling = self.watched is not None
-            return self.watched
+            self._is_polling = self._thread_id is not None
+            return self._thread_id
 
 
 _WATCHDOG = _Watchdog()
 
 
 @contextmanager
-def watching(process: Process) -> Iterator[None]:
-    """The whole world that this process is in."""
+def watching() -> Iterator[None]:
+    """In this, `watch` names the world."""
     can_signal = threading.current_thread() is threading.main_thread()
     handler = signal.signal(_SIGNAL, _break_off) if can_signal else None
-    _WATCHDOG.watch(process)
+    _WATCHDOG.begin()
     try:
         yield
     finally:
-        _WATCHDOG.watched = None
+        _WATCHDOG.end()
         if handler is not None:
             signal.signal(_SIGNAL, handler)
 
 
-def _stop(process: Process, thread_id: int, frame: FrameType) -> None:
-    stack = extract_stack(frame)
+def watch(loop: HostLoop) -> None:
+    _WATCHDOG.loop = weakref.ref(loop)
+
+
+def _stop(loop: HostLoop, thread_id: int) -> None:
+    stack = extract_stack(sys._current_frames()[thread_id])
     if any(each.filename.endswith("bdb.py") for each in stack):  # a debugger's prompt
         return
-    process.loop.stop_world(
+    loop.stop_world(
         Unsimulable(
             f"a client kept virtual time from moving for {PATIENCE_S:g} s: it spins, "
             f"or blocks on something outside the simulation{innermost_place(stack)}"
