@@ -19,6 +19,7 @@ from redquake_core.chaos import ChaosStory, is_of_kind
 from redquake_core.history import HEALED, NEMESIS, NO_PROGRESS, NS_PER_MS
 from redquake_core.steps import Await, Operation, Reshard, client_name
 from redquake_worlds.resharding.operator import Operator
+from redquake_worlds.sim.guests.shim import shimmed
 from redquake_worlds.world import Address, Disturbed, WorldKind
 
 PROGRESS_LIMIT_MS = 30_000
@@ -71,6 +72,9 @@ class Stage:
         return None
 
     def play(self, story: ChaosStory, prompter: Prompter | None = None) -> Recording:
+        if self.scenario.is_users_code and not self.world.real_time:
+            with shimmed():
+                return _Play(self, story, prompter).run()
         for _ in range(_RETRIES_IF_DISTURBED):
             with suppress(Disturbed):
                 return _Play(self, story, prompter).run()

@@ -176,10 +176,9 @@ class HostLoop(asyncio.AbstractEventLoop):
         return self.tenant.run_in_executor(executor, func, *args)
 
     def call_exception_handler(self, context: dict[str, Any]) -> None:
-        if self.alive and self.tenant is None:
-            self.fail(context.get("exception") or SimulationError(context["message"]))
-        elif self.alive and self.tenant and "exception" in context:  # not "unclosed client"
-            self.tenant.on_stray_error(context["exception"])
+        """Without an exception, it is a finalizer's word that some client was never closed."""
+        if self.alive and "exception" in context:
+            (self.tenant.on_stray_error if self.tenant else self.fail)(context["exception"])
 
     # Always False. Every new future asks, and a builtin answers sooner than a method.
     get_debug: Any = staticmethod(bool)
