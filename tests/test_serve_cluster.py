@@ -5,6 +5,7 @@ import os
 import re
 import shutil
 import signal
+import socket
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
@@ -206,3 +207,14 @@ def test_a_node_table_of_format_1(tmp_path):
     assert [each.address for each in table.replicas_of(routing.owners[0])] == [("p1", 7000)]
     assert routing.migrating == {7365: routing.owners[0]}
     assert routing.importing == {16287: routing.owners[16383]}
+
+
+def test_a_node_dials_from_its_source_address(serve):
+    port = serve("--cluster-enabled", "yes", "--cluster-port", _free_port()).port
+    with client(port) as node, socket.create_server(("127.0.0.1", 0)) as bus:
+        node.config_set("bind-source-addr", "127.0.0.12")
+        ask(port, "MEET", *bus.getsockname(), bus.getsockname()[1])
+        bus.settimeout(30)
+        link, (source, _) = bus.accept()
+        link.close()
+    assert source == "127.0.0.12"
