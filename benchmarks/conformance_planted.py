@@ -2,21 +2,23 @@
 
     python benchmarks/conformance_planted.py [--seconds 60] [--seed 1] [PART_OF_A_NAME ..]
 
-Each search covers every group, is not told the bug, and treats its target as one that holds data.
+Each search covers every group, is not told the bug, and treats its target as one that holds data,
+but for a cluster, whose slots it has to move.
 """
 
 import argparse
 import statistics
 import sys
-from pathlib import Path
 
-from benchmarks.planted_server import BUGS
+from benchmarks import planted_server, planted_shards
 from redquake_conformance.conform import Plan, conform
 from redquake_conformance.target.opening import Aim
 from redquake_conformance.target.process import TargetProcess
 from redquake_core.text import counted
 
-SERVER = Path(__file__).with_name("planted_server.py")
+PROGRAM_WITH = {
+    bug: module.__file__ for module in (planted_server, planted_shards) for bug in module.BUGS
+}
 
 
 def main() -> None:
@@ -26,13 +28,14 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=1)
     options = parser.parse_args()
 
-    chosen = [bug for bug in BUGS if any(name in bug for name in options.names or [""])]
+    chosen = [bug for bug in PROGRAM_WITH if any(name in bug for name in options.names or [""])]
     times_s, lengths = [], []
     for number, bug in enumerate(chosen):
-        process = TargetProcess(f"{sys.executable} {SERVER} {bug} --port {{port}}")
+        process = TargetProcess(f"{sys.executable} {PROGRAM_WITH[bug]} {bug} --port {{port}}")
         try:
             plan = Plan(options.seed * 1000 + number, options.seconds, stop_at_first=True)
-            result = conform(Aim(process.start().shown), plan).result
+            aim = Aim(process.start().shown, disposable=bug.startswith("cluster:"))
+            result = conform(aim, plan).result
         finally:
             process.stop()
         told = "MISSED"

@@ -17,7 +17,7 @@ from redquake_reference.engine.profiles import Quirk
 from redquake_reference.engine.routing import Owner, Request, Routing
 from redquake_reference.engine.table import resolve
 from redquake_reference.slots import SLOTS
-from redquake_reference.wire import Plain
+from redquake_reference.wire import Error, Plain
 
 _MOST_REDIRECTS = 3  # at some stages of a move, two nodes send a client to each other
 
@@ -63,13 +63,20 @@ class ClusterModel(Model):
         """Where a client that follows redirects ends up."""
         place = Place(0)
         for _ in range(_MOST_REDIRECTS):
-            engine = self.nodes[place.node]
             request = Request(keys, asking=place.asking, names_channels=are_channels)
-            refusal = engine.routing.refusal(request, engine.databases[0].values.__contains__)
-            if refusal is None or (redirect := redirect_in(refusal)) is None:
+            if (redirect := redirect_in(self._refusal(place.node, request))) is None:
                 break
             place = Place(redirect.endpoint[1], redirect.code == "ASK")
         return place
+
+    def refusals_of(self, number: int, keys: Sequence[bytes]) -> list[Error | None]:
+        """What this client's node says to these keys, without ASKING and with it."""
+        requests = (Request(keys, asking=asking) for asking in (False, True))
+        return [self._refusal(self.node_of(number), request) for request in requests]
+
+    def _refusal(self, node: int, request: Request) -> Error | None:
+        engine = self.nodes[node]
+        return engine.routing.refusal(request, engine.databases[0].values.__contains__)
 
     def _holder_of(self, key: bytes) -> Engine:
         return self.nodes[self.place_of([key]).node]

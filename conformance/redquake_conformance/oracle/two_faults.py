@@ -3,8 +3,10 @@
 import re
 
 from redquake_conformance.generators.fixtures import FIXTURES
+from redquake_conformance.oracle.cluster_model import ClusterModel
 from redquake_conformance.oracle.model import Model
-from redquake_conformance.steps import Words, about, keys_of
+from redquake_conformance.steps import Words, about, keys_of, name_of
+from redquake_conformance.target.redirects import ROUTING_CODES
 from redquake_reference.engine import find_command
 from redquake_reference.wire import Error
 
@@ -45,6 +47,19 @@ def could_fail_so(command: Words, expected: Error, actual: Error, model: Model, 
             texts = (_error_text(command, model, filled) for filled in (False, True))
             return any(text and not _ABOUT_A_MISSING_KEY.search(text) for text in texts)
     return False
+
+
+def is_misplaced_and_faulty(
+    command: Words, expected: Error, actual: Error, model: ClusterModel, number: int
+) -> bool:
+    """Whether one error is for the node that `command` went to, and the other for its words."""
+    if expected.code == "ERR":
+        return actual in model.refusals_of(number, keys_of(command))
+    if actual.code != "ERR" or expected.code not in ROUTING_CODES or name_of(command)[:4] == "EVAL":
+        return False
+    if name_of(command) == "WATCH":
+        return model.client(number).transaction is not None
+    return all(_error_text(command, model, filled) for filled in (False, True))
 
 
 def is_spared_by_a_missing_key(command: Words, model: Model, db: int) -> bool:

@@ -220,7 +220,8 @@ class Exchange:
         for client in dict.fromkeys([*deliveries, *self.clients.messages, *self._blocked_in]):
             expected = deliveries.pop(client, [])
             blocked_in = self._blocked_in.get(client)
-            culprit = blocked_in or self._last_published or self.steps[-1].command
+            last = self.steps[-1].command
+            culprit = blocked_in or (last if slot_step(last) else self._last_published or last)
             stays_blocked = self.model.client(client).wait is not None
             if not stays_blocked:
                 self._blocked_in.pop(client, None)

@@ -4,10 +4,15 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 
+from redquake_conformance.oracle.cluster_model import ClusterModel
 from redquake_conformance.oracle.compare import UNEXPECTED_ERROR, WRONG_VALUE, Mismatch, compare
 from redquake_conformance.oracle.model import Model, Prediction
 from redquake_conformance.oracle.replies import plain
-from redquake_conformance.oracle.two_faults import could_fail_so, is_spared_by_a_missing_key
+from redquake_conformance.oracle.two_faults import (
+    could_fail_so,
+    is_misplaced_and_faulty,
+    is_spared_by_a_missing_key,
+)
 from redquake_conformance.playing.clients import is_message
 from redquake_conformance.playing.difference import Difference, NotJudged
 from redquake_conformance.prefixing import under_prefix
@@ -38,7 +43,6 @@ _MAX_WORDING_NOTES = 200
 class Judge:
     def __init__(self, model: Model, tally: Tally, prefix: bytes, target: Target) -> None:
         self._is_lenient = target.profile is None
-        self._is_cluster = target.cluster is not None
         self._excuses = _EXCUSES if target.cluster else _EXCUSES.union(REDIRECT_CODES)
         self._model = model
         self._tally = tally
@@ -153,6 +157,11 @@ class Judge:
             return False
         if within_exec:  # the keys may have changed since; the command is also sent on its own
             return True
+        if isinstance(self._model, ClusterModel) and any(
+            map(_is_about_routing, (expected, actual))
+        ):
+            sent = under_prefix(command, self._prefix)
+            return is_misplaced_and_faulty(sent, expected, actual, self._model, client)
         sent = under_prefix(called_command(command) or command, self._prefix)
         database = self._model.client(client).database.number
         return could_fail_so(sent, expected, actual, self._model, database)
@@ -170,7 +179,8 @@ class Judge:
             self._tally.succeeded[name] += 1
 
     def _count_redirect(self, expected: Reply) -> None:
-        if self._is_cluster and isinstance(expected, Error) and expected.code in ROUTING_CODES:
+        is_cluster = isinstance(self._model, ClusterModel)
+        if is_cluster and isinstance(expected, Error) and expected.code in ROUTING_CODES:
             self._tally.redirects[expected.code] += 1
 
     def _note_wording(self, command: Words, expected: Error, actual: Error) -> None:
@@ -198,7 +208,7 @@ class Judge:
             )
             return
         self._count_redirect(expected[0])
-        mismatch = self.compare(client, Unordered(expected), actual)
+        mismatch = self.compare(client, Unordered(expected), _in_channel_order(actual))
         if mismatch is None and _payloads(expected) != _payloads(actual):
             mismatch = WRONG_VALUE
         if mismatch is not None:
@@ -212,6 +222,20 @@ def _is_about_routing(reply: Reply) -> bool:
 
 def _is_queued(reply: Reply) -> bool:
     return type(reply) is Status and reply == b"QUEUED"
+
+
+def _in_channel_order(deliveries: list[Reply]) -> list[Reply]:
+    """When a slot leaves, its channels are closed in any order. The model's is by name."""
+    closings = [each for each in deliveries if isinstance(each, list) and _is_closing(each)]
+    if len(closings) < len(deliveries):
+        return deliveries
+    channels = sorted(channel for _, channel, _ in closings)
+    pairs = zip(closings, channels, strict=True)
+    return [type(each)([each[0], channel, each[2]]) for each, channel in pairs]
+
+
+def _is_closing(delivery: list[Reply]) -> bool:
+    return len(delivery) == 3 and delivery[0] == b"sunsubscribe" and type(delivery[1]) is bytes
 
 
 def _payloads(deliveries: list[Reply]) -> list[object]:

@@ -23,12 +23,12 @@ class Refusals:
 
     def allows(self, client: int, command: Words, reply: object) -> bool:
         """A cluster's CROSSSLOT is no matter of choice: the model predicts it."""
-        sharding = self.target.sharding
-        return (
-            self.target.cluster is None
-            and sharding.is_refusal(reply)
-            and sharding.may_be_apart(self._keys_in_play(client, command))
-        )
+        sharding, transaction = self.target.sharding, self.model.client(client).transaction
+        if self.target.cluster is not None or not sharding.is_refusal(reply):
+            return False
+        # The keys of a command that was refused may still count for the rest of its transaction.
+        is_spoilt = transaction is not None and transaction.refused
+        return is_spoilt or sharding.may_be_apart(self._keys_in_play(client, command))
 
     def follow(self, step: Step, reply: object) -> Prediction | None:
         """Refuse the step in the model too, if the target has, and was free to."""

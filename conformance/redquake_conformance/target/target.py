@@ -2,7 +2,7 @@
 
 import contextlib
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from redquake_conformance.steps import keys_of
@@ -114,26 +114,32 @@ class Target:
                 self.cluster.give_back()  # if Ctrl-C came while a run was doing so
 
     def wait_until_ready(self) -> None:
-        deadline_s = time.monotonic() + (START_SECONDS if self.process else 0)
-        while _is_starting(answer := self.ask(b"PING")) and time.monotonic() < deadline_s:
-            time.sleep(0.02)
-        if isinstance(answer, Breakage):
-            raise Unreachable(f"PING {answer}")
+        def ping() -> None:
+            answer = self.ask(b"PING")
+            if isinstance(answer, Breakage):
+                raise Unreachable(f"PING {answer}")
+            if self.process and isinstance(answer, Error) and answer.code == "LOADING":
+                raise Unreachable("it is still loading its data")
+
+        self._insist(ping)
 
     def join_cluster(self) -> None:
-        """One that we have started may still be forming."""
-        deadline_s = time.monotonic() + (START_SECONDS if self.process else 0)
-        while True:
-            try:
-                self.cluster = Cluster(self.address)
-                if any(map(_says_down, self.ask_all(b"CLUSTER", b"INFO"))):
-                    raise Unreachable("its cluster is down")
-                return
-            except Unreachable:
-                self.close()
-                if time.monotonic() > deadline_s:
-                    raise
-            time.sleep(0.05)
+        def join() -> None:
+            self.close()
+            self.cluster = Cluster(self.address)
+            if any(map(_says_down, self.ask_all(b"CLUSTER", b"INFO"))):
+                raise Unreachable("its cluster is down")
+
+        self._insist(join)
+
+    def _insist(self, attempt: Callable[[], None]) -> None:
+        """A target that we have just started gets time to come up."""
+        deadline_s = time.monotonic() + START_SECONDS
+        while self.process and not self.process.ending() and time.monotonic() < deadline_s:
+            with contextlib.suppress(Unreachable):
+                return attempt()
+            time.sleep(0.02)
+        return attempt()
 
     def restart(self) -> None:
         assert self.process is not None
@@ -187,7 +193,3 @@ def ask_at(
 
 def _says_down(info: Reply | Breakage) -> bool:
     return isinstance(info, bytes) and b"cluster_state:fail" in info
-
-
-def _is_starting(answer: Reply | Breakage) -> bool:
-    return answer is Breakage.CLOSED or (isinstance(answer, Error) and answer.code == "LOADING")
