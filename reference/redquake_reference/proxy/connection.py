@@ -72,7 +72,8 @@ class Connection(asyncio.Protocol):
             while await self._await_command():
                 self._outbox.awaits_reply = True
                 self._flush_soon()
-                for reply in await self._session.serve(self._parser.commands):
+                more_is_unparsed = self._unserved_bytes + self._parser.held_bytes > 0
+                for reply in await self._session.serve(self._parser.commands, more_is_unparsed):
                     await self._reply(reply)
             self._outbox.flush()
             self._transport.close()

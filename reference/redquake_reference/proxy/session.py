@@ -50,14 +50,18 @@ class Session:
             **KEYSPACE,
             **(QUEUES if self._is_random else FAN_OUT),
         }
+        # What was sent behind a refused MULTI, before its error came, must not run piecemeal.
+        self._is_in_refused_multi = False
         self._commands = front.commands | ADMIN_COMMANDS
 
-    async def serve(self, commands: deque[list[bytes]]) -> list[Reply]:
+    async def serve(self, commands: deque[list[bytes]], more_is_unparsed: bool) -> list[Reply]:
         """Takes one command or more, and gives a reply for each."""
         words = commands.popleft()
         try:
             request = self._admit(words)
         except Error as error:
+            if words[0].upper() == b"MULTI" and self._client.transaction is None:
+                self._is_in_refused_multi = bool(commands) or more_is_unparsed
             return [self._refuse(words, error)]
         self._client.last_command = request.command
         self._client.last_command_ms = self._front.now_ms = self._host.wall_clock_ms()
@@ -78,10 +82,12 @@ class Session:
         admission.check_access(self._client, command, ())
         request = Request.of(command, words)
         self._check_supported(request)
+        if self._is_in_refused_multi and (request.keys or command.name in KEYSPACE):
+            raise Error("ERR MULTI was refused, and so is each command until EXEC or DISCARD")
         if command.name in ("MULTI", "WATCH"):
             self._transactor.check_allowed()
         if self._client.transaction is not None and Flag.NOT_QUEUED not in command.flags:
-            if command.name in KEYSPACE or command.name == "HELLO":
+            if command.name in KEYSPACE or command.name.startswith(("HELLO", "SCRIPT")):
                 raise unsupported(f"'{full_name(command.name)}' in a transaction")
             self._transactor.check_fits(request)
         return request
@@ -186,6 +192,8 @@ class Session:
             await self._relay.start()
         reply = self._front.execute(self._client, request.words, self._host.wall_clock_ms())
         assert not isinstance(reply, Wait)
+        if name in ("EXEC", "DISCARD", "RESET"):
+            self._is_in_refused_multi = False
         if name in ("DISCARD", "UNWATCH", "RESET") and not isinstance(reply, Error):
             self._transactor.end()
         if name.endswith("SUBSCRIBE") or name == "RESET":

@@ -131,6 +131,15 @@ async def test_the_stricter_transaction_settings(lab, setting, shards, is_allowe
 
 
 @simulated
+async def test_no_part_of_a_refused_transaction_runs(lab):
+    client = await start(lab, transactions=Transactions.REFUSED)
+    pipelined = [client.send(line) for line in ("MULTI", "INCR k", "INCR k", "EXEC", "INCR k")]
+    *refusals, counted = await asyncio.gather(*pipelined)
+    assert ([each.code for each in refusals], counted) == (["ERR"] * 4, 1)
+    assert (await client.run("MULTI | INCR k"))[-1] == "2"  # this client has seen the error
+
+
+@simulated
 async def test_watch_is_one_clients_own(lab):
     client = await start(lab)
     other = await lab.connect("proxy")

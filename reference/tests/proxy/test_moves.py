@@ -168,6 +168,33 @@ async def test_a_proxy_that_loses_power_in_a_move_starts_again_whole(lab, delay_
     assert lab.data("a") == lab.data("b") == {}
 
 
+@pytest.mark.parametrize(
+    "write",
+    ["INCR {t}n", "EVAL \"return redis.call('incr', '{t}n')\" 1 {t}"],
+    ids=["declared", "under the tag of a script's key"],
+)
+@simulated
+async def test_what_is_written_during_a_move_moves_too(lab, write):
+    client = await start(lab, "a", spares="b")
+    await client.run(f"{add('b')} | SET {{t}}n 0")
+    await fill(client, 300)
+    moving, count = (await lab.connect("proxy")).send(ALL_TO_B), 0
+    while not moving.done():
+        count += 1
+        assert await client(write) == str(count)
+    assert (owner(lab, "t"), await client("GET {t}n")) == ("b", f'"{count}"')
+
+
+@simulated
+async def test_a_move_waits_for_a_command_in_flight(lab):
+    client = await start(lab, "a", spares="b")
+    await client(add("b"))
+    delay_next(lab, "INCR", 0.5)
+    counted = client.send("INCR n")
+    assert await lab.ask("proxy", ALL_TO_B) == "+OK"
+    assert (await counted, await client("GET n")) == (1, '"1"')
+
+
 @simulated
 async def test_a_late_copy_from_a_failed_move_never_lands(lab):
     client = await start(lab, "ab")
