@@ -38,7 +38,8 @@ def rerun_command(result: Result) -> str | None:
                 "--runs",
                 str(result.runs or 1),
             ]
-        case ChaosResult() if result.stories > 1:
+        # A scenario that a test makes, as in FILE::TEST::NAME, exists only while that test runs.
+        case ChaosResult() if result.stories > 1 and result.name.count("::") < 2:
             runs = ["--runs", str(result.stories)]
             words = ["chaos", result.name, *result.world_options, *seed, *runs]
         case CheckResult():

@@ -1,40 +1,22 @@
 import io
 import json
 import re
+import subprocess
 from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
 
-from redquake_core.chaos import ChaosFinding, ChaosResult, Moment, Span, Timeline
+from redquake_core.chaos import Evidence, MessageTrace, Resharding
+from redquake_core.check import CheckFinding, CheckResult, WitnessOperation
 from redquake_core.errors import UsageError
 from redquake_core.verdict import Outcome
 from redquake_reports.folder import check_folder, write_folder
 from redquake_reports.junit import render_junit
 from redquake_reports.page import render_page
-from redquake_reports.shell import replay_command
+from redquake_reports.shell import replay_command, shell_line
 from redquake_reports.terminal import print_summary
-
-HOSTILE = '<script>x</script>"]]>[bold]\x1b[2J\x00\ufffe\u202e'
-
-
-def result(verdict="valid", **fields):
-    return ChaosResult(**{"name": "a-lock", "verdict": verdict, "operations": 9} | fields)
-
-
-def broken(text="two-holders", story="stories/a.json", **fields):
-    moment = Moment(time_ms=1, lane=text, kind="culprit", label=text, sentence=text)
-    span = Span(lane=text, kind="hold", first=0, last=None)
-    finding = ChaosFinding(
-        anomaly=text,
-        explanation=[text],
-        steps=[],
-        timing_dependent=True,
-        story=story,
-        history="histories/a.jsonl",
-        timeline=Timeline(lanes=[text], moments=[moment], spans=[span]),
-    )
-    return result("invalid", findings=[finding], **fields)
+from reports.tests.records import HOSTILE, SPELT_OUT, broken, chaos_finding, history, scenario
 
 
 def files_in(folder):
@@ -44,7 +26,7 @@ def files_in(folder):
 def test_a_second_run_replaces_the_reports_and_keeps_everything_else(tmp_path):
     (tmp_path / "notes.txt").write_text("mine")
     write_folder([Outcome(broken(), {"stories/a.json": b"first"})], tmp_path)
-    write_folder([Outcome(result(name="later"))], tmp_path)
+    write_folder([Outcome(scenario(name="later"))], tmp_path)
     reports = ["index.html", "junit.xml", "notes.txt", "results.json", "stories/a.json"]
     assert files_in(tmp_path) == reports
     assert json.loads((tmp_path / "results.json").read_text())["results"][0]["name"] == "later"
@@ -62,7 +44,7 @@ def test_a_second_run_replaces_the_reports_and_keeps_everything_else(tmp_path):
 def test_a_users_file_is_never_replaced(tmp_path, name, content):
     (tmp_path / name).write_text(content)
     with pytest.raises(UsageError, match=name):
-        write_folder([Outcome(result())], tmp_path)
+        write_folder([Outcome(scenario())], tmp_path)
     assert (files_in(tmp_path), (tmp_path / name).read_text()) == ([name], content)
 
 
@@ -83,13 +65,13 @@ def test_checking_a_folder_leaves_nothing(tmp_path):
 @pytest.mark.parametrize(
     ("judged", "failures", "errors"),
     [
-        (result(), 0, 0),
+        (scenario(), 0, 0),
         (broken(expected_anomaly="two-holders"), 0, 0),
         (broken(), 1, 0),
         (broken(expected_anomaly="never-freed"), 1, 0),
-        (result(expected_anomaly="two-holders"), 1, 0),
-        (result("unknown", reason="nothing ran"), 0, 1),
-        (result("unknown", error="no such file"), 0, 1),
+        (scenario(expected_anomaly="two-holders"), 1, 0),
+        (scenario("unknown", reason="nothing ran"), 0, 1),
+        (scenario("unknown", error="no such file"), 0, 1),
     ],
 )
 def test_junit_is_red_exactly_when_the_exit_code_is(judged, failures, errors):
@@ -101,22 +83,23 @@ def test_junit_is_red_exactly_when_the_exit_code_is(judged, failures, errors):
 
 def test_users_text_stays_text():
     hostile = broken(HOSTILE, name=HOSTILE, claim=HOSTILE)
-    spelt_out = r'<script>x</script>"]]>[bold]\x1b[2J\x00\ufffe\u202e'
 
     junit = ElementTree.fromstring(render_junit([hostile], Path()))
-    assert spelt_out in junit.find(".//failure").text
+    assert SPELT_OUT in junit.find(".//failure").text
 
     page = render_page([Outcome(hostile)], Path()).decode()
-    assert "&lt;script&gt;" in page
-    assert not re.search("<script>x|[\x00\x1b\u202e]", page)
+    assert "&lt;/script&gt;" in page
+    assert not re.search("<img|[\x00\x1b\u202e]", page)
 
     print_summary([hostile], Path(), terminal := io.StringIO())
-    assert spelt_out in terminal.getvalue()
+    assert SPELT_OUT in terminal.getvalue()
     assert "\x1b" not in terminal.getvalue()
 
 
 def test_the_page_opens_with_the_verdict_and_puts_the_worst_first():
-    page = render_page([Outcome(result(name="fine")), Outcome(broken(name="bad"))], Path()).decode()
+    page = render_page(
+        [Outcome(scenario(name="fine")), Outcome(broken(name="bad"))], Path()
+    ).decode()
     assert re.search("<h1>.*Something is wrong</h1>", page)
     assert re.findall(r"<h2>(\w+)", page) == ["Scenarios", "bad", "fine"]
     assert not re.search(r"https?:|src=", page)
@@ -125,3 +108,70 @@ def test_the_page_opens_with_the_verdict_and_puts_the_worst_first():
 def test_a_replay_line_is_safe_to_paste():
     assert replay_command(Path("my $out"), "s.json") == "redquake replay 'my $out/s.json'"
     assert replay_command(Path("-out"), "s.json") == "redquake replay ./-out/s.json"
+
+
+def test_a_shell_line_gives_back_its_words_and_has_no_control_character(need):
+    words = ["a b", "$(x) `y` 'z' \\ !", "new\nline \x1b[2J 'é\\"]
+    line = shell_line(["printf", r"%s\0", *words])
+    assert line.isprintable()
+    printed = subprocess.check_output([need("bash"), "-c", line]).decode()
+    assert printed.split("\0")[:-1] == words
+
+
+def test_short_evidence_is_in_the_terminal():
+    evidence = Evidence(
+        logs={"dies": "early\n" * 9 + "panic"},
+        resharding=Resharding(
+            change="from 1 shard to 2",
+            keys_before={"a": 1000},
+            keys_after={"a": 500, "b": 499},
+            share_moved=0.499,
+            share_lost=0.001,
+        ),
+        messages=[
+            MessageTrace(message="m", due_ms=0, lateness_ms=lateness_ms, hops=[])
+            for lateness_ms in (-5, 10, 9000, None)
+        ],
+        traceback="Traceback:\nKeyError: 1",
+    )
+    result = scenario("invalid", findings=[chaos_finding("dies", evidence=evidence)])
+    print_summary([result], None, terminal := io.StringIO())
+    for words in (
+        "50% of the keys moved, and under 1% were lost",
+        "keys after   a: 500, b: 499",
+        "4 messages: median lateness 10 ms, worst 9 s, 1 came early, 1 never came.",
+        "  KeyError: 1\n",
+        "panic",
+    ):
+        assert words in terminal.getvalue()
+
+
+def test_the_page_stops_growing_with_the_history():
+    def size(operations):
+        held = scenario(history="histories/a.jsonl", stories=2)
+        return len(render_page([Outcome(held, {held.history: history(operations)})], Path()))
+
+    assert size(50_000) < 1.2 * size(5000) < 300_000
+
+
+def test_the_page_stops_growing_with_the_witness():
+    operations = [
+        WitnessOperation(
+            index=2 * n, completion_index=2 * n + 1, process=n, type="ok", f="add", value=n
+        )
+        for n in range(50_000)
+    ]
+    finding = CheckFinding(
+        anomaly="lost", sentences=["#0"] * 50_000, operations=operations, more_operations=operations
+    )
+    checked = CheckResult(
+        name="h", verdict="invalid", operations=10**6, model="set", findings=[finding]
+    )
+    assert len(render_page([Outcome(checked)], Path())) < 200_000
+
+
+@pytest.mark.parametrize(
+    ("files", "why"), [({}, "is missing"), ({"histories/a.jsonl": b'{"index'}, "is damaged")]
+)
+def test_a_page_says_why_it_has_no_plots(files, why):
+    assert f"histories/a.jsonl {why}" in render_page([Outcome(broken(), files)], Path()).decode()

@@ -15,16 +15,17 @@ from redquake_reports.shell import here_document, quoted, shell_line
 Words = tuple[bytes, ...]
 
 _SUBSCRIBES = (b"SUBSCRIBE", b"PSUBSCRIBE", b"SSUBSCRIBE")
-_NOT_SHOWN = ("(nil array)", "(push)", "a wait of")
 _TLS_OPTIONS = {"ssl_ca_certs": "--cacert", "ssl_certfile": "--cert", "ssl_keyfile": "--key"}
-_TURN_MS = 250  # for one connection's commands to arrive before the next one's
-_LAST_WAIT_MS = 2000  # longer than any timeout that a story waits out
 _FIRST_DESCRIPTOR = 10
 
 _FREE_PORT = "import socket; print(socket.create_server(('127.0.0.1', 0)).getsockname()[1])"
-_OPEN_AND_SEND = """\
-label() { while IFS= read -r line; do printf '%s< %s\\n' "$1" "$line"; done; }
-send() { printf '%s> %s\\n' "$1" "$2"; printf '%s\\n' "$2" >&"$((10 + $1))"; }"""
+# `send` returns once a reply has come, or after 1.5 s if the command blocks.
+_LABEL_AND_SEND = r"""seen=$(mktemp)
+label() { while IFS= read -r line; do printf '%s< %s\n' "$1" "$line"; echo >>"$seen"; done; }
+send() {
+  : >"$seen"; printf '%s> %s\n' "$1" "$2"; printf '%s\n' "$2" >&"$((10 + $1))"
+  for _ in {1..150}; do sleep 0.01; [ -s "$seen" ] && break; done
+}"""
 
 
 def obstacle(finding: ConformanceFinding, options: list[str]) -> str | None:
@@ -34,10 +35,10 @@ def obstacle(finding: ConformanceFinding, options: list[str]) -> str | None:
         return "these steps need more than plain commands"
     if any(step.pipelined or step.split_at or step.inline for step in steps):
         return "it matters how the bytes are sent"
-    if any(mark in finding.expected + finding.actual for mark in _NOT_SHOWN) or (
-        finding.expected == finding.actual
-    ):
+    if _as_printed(finding.expected) == _as_printed(finding.actual):
         return "it prints both replies alike"
+    if finding.expected.startswith("a wait of"):
+        return "it does not time a reply"
     listening = set()
     for step, command in zip(steps, commands, strict=True):
         if step.client in listening:
@@ -47,7 +48,7 @@ def obstacle(finding: ConformanceFinding, options: list[str]) -> str | None:
         if command[0].upper() in _SUBSCRIBES:
             listening.add(step.client)
     if MASK in dict(pairwise(options)).get("--start", ""):
-        return "the target's command has a password in it"
+        return "the command that starts the target has a password in it"
     return None
 
 
@@ -62,10 +63,7 @@ def redis_cli_lines(finding: ConformanceFinding, options: list[str]) -> list[str
     commands = _commands(finding)
     tidy_up = list(map(join_words, _tidy_up(finding)))
     tidying = here_document(f"{cli} >/dev/null", tidy_up) if tidy_up else []
-    may_wait = finding.severity == "hang" or any(map(_may_wait, commands))
-    if may_wait or any(
-        step.gap_ms or step.client != finding.steps[0].client for step in finding.steps
-    ):
+    if _needs_turns(finding):
         script = [*_in_turns(finding, cli), *tidying]
     else:
         script = [*here_document(cli, list(map(join_words, commands))), *tidying]
@@ -80,6 +78,20 @@ def _commands(finding: ConformanceFinding) -> list[Words]:
     return [tuple(word.encode("latin-1") for word in command) for command in finding.sent]
 
 
+def _as_printed(reply: str) -> str:
+    return reply.replace("(nil array)", "(nil)").replace("(push) ", "")
+
+
+def _needs_turns(finding: ConformanceFinding) -> bool:
+    """One redis-cli reading plain lines can neither pause nor give up on a reply."""
+    return (
+        finding.severity == "hang"
+        or len({step.client for step in finding.steps}) > 1
+        or any(step.gap_ms for step in finding.steps)
+        or any(map(_may_wait, _commands(finding)))
+    )
+
+
 def _may_wait(command: Words) -> bool:
     entry = find_command(command)
     return command[0].upper() in _SUBSCRIBES or (entry is not None and Flag.BLOCKS in entry.flags)
@@ -87,18 +99,15 @@ def _may_wait(command: Words) -> bool:
 
 def _in_turns(finding: ConformanceFinding, cli: str) -> Iterator[str]:
     """One redis-cli for each connection, each fed through a descriptor of its own."""
-    yield from _OPEN_AND_SEND.splitlines()
+    yield from _LABEL_AND_SEND.splitlines()
     for client in sorted({step.client for step in finding.steps}):
         descriptor = _FIRST_DESCRIPTOR + client
         yield f"exec {descriptor}> >(exec {cli} > >(label {client}) 2>&1); clients+=($!)"
-    speaking = None
     for step, command in zip(finding.steps, _commands(finding), strict=True):
-        if wait_ms := max(step.gap_ms, 0 if step.client == speaking else _TURN_MS):
-            yield f"sleep {wait_ms / 1000:g}"
-        speaking = step.client
+        if step.gap_ms:
+            yield f"sleep {step.gap_ms / 1000:g}"
         yield f"send {step.client} {shlex.quote(join_words(command))}"
-    yield f"sleep {_LAST_WAIT_MS / 1000:g}"
-    yield 'kill "${clients[@]}" 2>/dev/null'
+    yield 'sleep 0.5; kill "${clients[@]}" 2>/dev/null; rm "$seen"'
 
 
 def _start(template: str) -> list[str]:

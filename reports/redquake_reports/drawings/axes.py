@@ -18,12 +18,12 @@ def linear_axis(low: float, high: float, label: Callable[[float], str]) -> Axis:
 
 
 def time_axis(low_ms: float, high_ms: float) -> Axis:
-    unit, unit_ms = _unit_for((high_ms - low_ms) / 3)
+    unit, unit_ms = _unit_for((high_ms - low_ms) / 1.5)
     return linear_axis(low_ms / unit_ms, high_ms / unit_ms, lambda value: f"{value:,g} {unit}")
 
 
 def spoken_duration(duration_ms: float) -> str:
-    unit, unit_ms = _unit_for(abs(duration_ms) / 2)
+    unit, unit_ms = _unit_for(abs(duration_ms))
     return f"{duration_ms / unit_ms:,.4g} {unit}" if unit_ms > 1 else f"{duration_ms:,.0f} ms"
 
 

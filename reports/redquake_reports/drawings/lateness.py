@@ -9,7 +9,7 @@ from redquake_core.text import counted
 from redquake_reports.drawings.axes import Axis, spoken_duration, time_axis
 
 MAX_TRACES = 1000
-_HEADROOM = 0.15  # those that never came are drawn up there
+_HEIGHT_BELOW_NEVER = 85  # those that never came are drawn above the rest
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,10 @@ def draw_lateness(messages: list[MessageTrace]) -> LatenessPlot:
     traces = sorted(messages, key=_badness, reverse=True)[:MAX_TRACES]
     came_ms = [trace.lateness_ms for trace in traces if trace.lateness_ms is not None]
     low_ms, high_ms = min([0, *came_ms]), max([1, *came_ms])
-    high_ms += (high_ms - low_ms) * _HEADROOM
+    lateness = time_axis(low_ms, high_ms)
+    height = 100 if len(came_ms) == len(traces) else _HEIGHT_BELOW_NEVER
+    if height < 100:
+        lateness = {at * height / 100: label for at, label in lateness.items()} | {100: "never"}
     first_ms = min(0, *(trace.due_ms for trace in traces))
     last_ms = max(1, *(trace.due_ms for trace in traces)) * 1.03
 
@@ -40,15 +43,13 @@ def draw_lateness(messages: list[MessageTrace]) -> LatenessPlot:
         x = round(100 * (trace.due_ms - first_ms) / (last_ms - first_ms), 2)
         if trace.lateness_ms is None:
             return Point(x, 0, "never", "never came", trace)
-        y = round(100 * (high_ms - trace.lateness_ms) / (high_ms - low_ms), 2)
+        y = round(100 - height * (trace.lateness_ms - low_ms) / (high_ms - low_ms), 2)
         by = spoken_duration(abs(trace.lateness_ms))
         if trace.lateness_ms < 0:
             return Point(x, y, "early", f"came {by} early", trace)
         return Point(x, y, "came", f"came {by} after it was due", trace)
 
-    return LatenessPlot(
-        time_axis(first_ms, last_ms), time_axis(low_ms, high_ms), list(map(point, traces))
-    )
+    return LatenessPlot(time_axis(first_ms, last_ms), lateness, list(map(point, traces)))
 
 
 def lateness_in_words(messages: list[MessageTrace]) -> str:
@@ -62,6 +63,11 @@ def lateness_in_words(messages: list[MessageTrace]) -> str:
     if never := len(messages) - len(came_ms):
         parts.append(f"{never:,} never came")
     return f"{counted(len(messages), 'message')}: {', '.join(parts)}."
+
+
+def against_due(time_ms: float, trace: MessageTrace) -> str:
+    side = "before" if time_ms < trace.due_ms else "after"
+    return f"{spoken_duration(abs(time_ms - trace.due_ms))} {side} it was due"
 
 
 def _badness(trace: MessageTrace) -> tuple[bool, float]:

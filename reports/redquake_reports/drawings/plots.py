@@ -7,7 +7,7 @@ import math
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 
-from redquake_core.history import NS_PER_MS, spoken_time
+from redquake_core.history import NS_PER_MS, EventType, spoken_time
 from redquake_reports.drawings.activity import Activity
 from redquake_reports.drawings.axes import Axis, linear_axis, time_axis
 
@@ -95,12 +95,12 @@ def _throughput(activity: Activity, end_ns: int) -> tuple[Axis, dict[str, str]]:
         (min(end.time * _BUCKETS // end_ns, _BUCKETS - 1), end.type)
         for _, end in activity.operations
     )
-    outcomes = ("ok", "fail", "info")
+    outcomes: tuple[EventType, ...] = ("ok", "fail", "info")
     per_second = _NS_PER_S * _BUCKETS / end_ns
     busiest = max(sum(counts[bucket, each] for each in outcomes) for bucket, _ in counts)
     top = max(busiest, 1) * per_second * 1.1
     width = 100 / _BUCKETS
-    paths = dict.fromkeys(outcomes, "")
+    paths: dict[str, str] = dict.fromkeys(outcomes, "")
     for bucket in range(_BUCKETS):
         floor = 100.0
         for outcome in outcomes:

@@ -18,6 +18,7 @@ from redquake_reports.drawings.chart import (
 
 _PIN_PX = 26
 _MAX_LABEL_CHARACTERS = 22
+_FIRST_PINS = {"fault": "fault", "office": "election"}
 _BACK_TO_FRONT = ("office", "hold", "operation")
 
 
@@ -39,9 +40,14 @@ def draw_story(timeline: Timeline, offending: Container[int | None]) -> Chart:
         label = meanings[span.kind]
         if span.kind == "fault" and first.kind == "fault":
             label = first.label
-        end_px = width_px if span.last is None else places_px[span.last]
         tip = f"{lane_name(span.lane)}: {label}"
-        return Bar(rows[span.lane], places_px[span.first], end_px, span.kind, label, tip)
+        start_px = places_px[span.first]
+        end_px = width_px if span.last is None else places_px[span.last]
+        # Its first pin may say the same, and its last pin would cut a long label short.
+        is_said = first.lane == span.lane and first.kind == _FIRST_PINS.get(span.kind)
+        if is_said or text_px(label) > end_px - start_px - _PIN_PX:
+            label = ""
+        return Bar(rows[span.lane], start_px, end_px, span.kind, label, tip)
 
     pins = [
         Pin(

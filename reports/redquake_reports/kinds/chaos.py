@@ -34,6 +34,8 @@ def summary(result: ChaosResult) -> str:
     )
     if result.elections is not None:
         effort += f", {counted(result.elections, 'election')}"
+    if result.keys_moved is not None:
+        effort += f", {counted(result.keys_moved, 'key')} moved"
     if result.verdict == "unknown":
         return f"no verdict after {effort}"
     shown = (f"{each.anomaly} in {counted(len(each.steps), 'step')}" for each in result.findings)
@@ -52,8 +54,7 @@ def lines(result: ChaosResult, folder: Path | None) -> Iterable[Line]:
     yield from map(Line, result.notes)
     for finding in result.findings:
         yield from _story(result, finding, folder)
-    if not result.findings:
-        yield from evidence_lines(result.evidence)
+    yield from evidence_lines(_beyond_findings(result))
 
 
 def cases(result: ChaosResult, folder: Path) -> Iterable[Case]:
@@ -84,6 +85,7 @@ def page_context(outcome: Outcome[ChaosResult], folder: Path) -> Mapping[str, ob
         "timing_dependent": TIMING_DEPENDENT,
         "offers_for": partial(chaos_offers, outcome, folder),
         "activity_in": partial(_activity, outcome.files),
+        "beyond_findings": _beyond_findings(outcome.result),
         "offending_in": _offending,
         "kind_of_moment": kind_of_moment,
         "cycle_of": _cycle,
@@ -92,6 +94,15 @@ def page_context(outcome: Outcome[ChaosResult], folder: Path) -> Mapping[str, ob
         "sample": sample,
         "lateness": lateness,
     }
+
+
+def _beyond_findings(result: ChaosResult) -> Evidence:
+    """The result's own evidence, less what its findings show."""
+    if not result.findings:
+        return result.evidence
+    resharding = result.evidence.resharding
+    is_shown = any(finding.evidence.resharding == resharding for finding in result.findings)
+    return Evidence(resharding=None if is_shown else resharding)
 
 
 def _activity(files: Mapping[str, bytes], history: str, evidence: Evidence) -> Activity | str:

@@ -1,5 +1,6 @@
 """Outcomes that several processes of one run send to the one that writes their report."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import get_args
@@ -55,6 +56,8 @@ def _joined(parts: Sequence[ConformanceResult]) -> ConformanceResult:
         min(parts, key=lambda part: _WORST_VERDICT_FIRST.index(part.verdict)),
         operations=sum(part.operations for part in parts),
         seconds=sum(part.seconds for part in parts),
+        slot_moves=sum(part.slot_moves for part in parts),
+        redirects=dict(sum((Counter(part.redirects) for part in parts), Counter[str]())),
         runs=sum(part.runs for part in parts),
         findings=sorted(
             findings.values(), key=lambda each: get_args(Severity).index(each.severity)

@@ -3,8 +3,11 @@
   const ZOOM_STEP = 1.6;
   const MAX_WIDTH_PX = 60000;
   const CLOSE_PX = 4000; // from this width on, the fine ticks have room
-  const SQUEEZE = 0.75; // labels still have room at this share of their natural width
+  const SQUEEZE = 0.85; // labels still have room at this share of their natural width
   const DRAG_PX = 4;
+  const KEYS = {
+    "+": "in", "=": "in", "-": "out", 0: "fit", ArrowDown: "next", ArrowUp: "previous",
+  };
 
   class Timeline {
     constructor(figure) {
@@ -52,8 +55,7 @@
 
     // Whole if it can still be read so, and otherwise at the place where it goes wrong.
     open() {
-      const squeeze = this.sentences.length ? SQUEEZE : 1;
-      this.zoomTo(this.naturalPx * squeeze);
+      this.zoomTo(this.naturalPx * SQUEEZE <= this.view.clientWidth ? 0 : this.naturalPx);
       this.centre(this.chart.querySelector(".culprit") ?? this.marks.at(-1));
     }
 
@@ -98,10 +100,9 @@
     }
 
     onKey(event) {
-      const keys = { "+": "in", "=": "in", "-": "out", 0: "fit", ArrowDown: "next", ArrowUp: "previous" };
-      if (!(event.key in keys) || event.ctrlKey || event.metaKey) return;
+      if (!(event.key in KEYS) || event.ctrlKey || event.metaKey) return;
       event.preventDefault();
-      this.actions[keys[event.key]]();
+      this.actions[KEYS[event.key]]();
     }
 
     // A pinch on a trackpad comes as the wheel with Ctrl.

@@ -1,0 +1,263 @@
+"""Every test here also fails on a console error, a dialog or a request for anything else."""
+
+import contextlib
+import sys
+from pathlib import Path
+
+import pytest
+from msgspec.structs import replace
+from playwright.sync_api import expect, sync_playwright
+
+from chaos.tests.stages import stage
+from conformance.tests.conftest import PLANTED_SERVER
+from redquake_chaos.replay import replay
+from redquake_conformance.replay import replay as replay_commands
+from redquake_conformance.target.opening import Aim
+from redquake_core.chaos import Evidence, Hop, MessageTrace, Resharding
+from redquake_core.check import CheckFinding, CheckResult, Dependency, WitnessOperation
+from redquake_core.story import read_story
+from redquake_core.verdict import Outcome
+from redquake_reports.folder import write_folder
+from reports.tests.records import (
+    HOSTILE,
+    SPELT_OUT,
+    broken,
+    chaos_finding,
+    difference,
+    history,
+    scenario,
+    target,
+)
+from reports.tests.shells import in_shell
+
+STORED = Path(__file__).parents[2] / "tests" / "stored" / "format-1"
+
+
+@pytest.fixture(scope="module")  # no longer, as Playwright keeps this thread's event loop busy
+def browser(need):
+    with sync_playwright() as playwright:
+        quiet = ["--disable-gpu", "--disable-background-networking"]
+        yield playwright.chromium.launch(executable_path=need("chromium"), args=quiet)
+
+
+@pytest.fixture
+def show(browser, tmp_path):
+    """show(outcome or result, ..) writes a report, and opens it from disk."""
+    url, troubles = (tmp_path / "index.html").as_uri(), []
+    with contextlib.ExitStack() as contexts:
+
+        def open_report(*shown, width=1280, **options):
+            write_folder([o if isinstance(o, Outcome) else Outcome(o) for o in shown], tmp_path)
+            context = browser.new_context(
+                viewport={"width": width, "height": 900},
+                permissions=["clipboard-read", "clipboard-write"],
+                offline=True,
+                **options,
+            )
+            page = contexts.enter_context(context).new_page()
+            for event in ("console", "pageerror", "dialog"):
+                page.on(event, lambda trouble: troubles.append(trouble))
+            page.on("request", lambda request: request.url == url or troubles.append(request))
+            page.goto(url)
+            return page
+
+        yield open_report
+    assert troubles == []
+
+
+@pytest.fixture(scope="module")
+def lock_story():
+    story = read_story(STORED / "chaos-story.json")
+    return replay(stage(story.scenario), story)
+
+
+def everything(text):
+    """A result of each kind, with all that it can hold, and `text` wherever users' text goes."""
+    evidence = Evidence(
+        logs={text: text},
+        resharding=Resharding(
+            change=text,
+            keys_before={text: 4},
+            keys_after={"b": 3},
+            share_moved=0.75,
+            share_lost=0.25,
+        ),
+        messages=[
+            MessageTrace(
+                message=f"m{number} {text}",
+                due_ms=1000 * number,
+                lateness_ms=lateness_ms,
+                hops=[Hop(time_ms=0, lane=text, what=f"sent as m{number}")],
+            )
+            for number, lateness_ms in enumerate([5, None, 9000])
+        ],
+        traceback=text,
+    )
+    proof = CheckFinding(
+        anomaly=text,
+        sentences=[text],
+        operations=[
+            WitnessOperation(
+                index=n, completion_index=n + 2, process=text, type="ok", f=text, value=1, text=text
+            )
+            for n in (0, 1)
+        ],
+        cycle=[Dependency(before=n, after=1 - n, kind="rw", reason=text) for n in (0, 1)],
+    )
+    files = {"histories/a.jsonl": history(300, text, text)}
+    finding = chaos_finding(text, evidence=evidence, witness=proof)
+    wrong = difference("GET", title=text, script=[text], expected=text, actual=text, output=[text])
+    return [
+        Outcome(target(wrong, name=text, server=text, notes=[text], wording=[text])),
+        Outcome(scenario("invalid", name=text, claim=text, findings=[finding]), files),
+        Outcome(scenario(history="histories/a.jsonl", stories=2), files),
+        CheckResult(name=text, verdict="invalid", operations=2, model=text, findings=[proof]),
+        scenario("unknown", error=text),
+    ]
+
+
+def copied(page, button):
+    page.get_by_role("button", name=button).first.click()
+    expect(page.locator(".toast")).to_have_text("Copied")
+    return page.evaluate("navigator.clipboard.readText()")
+
+
+def chart_width(page):
+    return page.locator(".chart").evaluate("chart => chart.getBoundingClientRect().width")
+
+
+def test_it_opens_with_the_verdict_and_the_worst_finding(show):
+    known = broken(expected_anomaly="two-holders")
+    page = show(scenario(), known, target(difference("GET"), difference("LLEN")))
+    expect(page.locator("h1")).to_contain_text("Something is wrong")
+    expect(page.locator(".worst .title")).to_have_text("GET is wrong")
+    expected, actual = (side.bounding_box() for side in page.locator(".worst dd").all())
+    assert expected["y"] == actual["y"] < 400
+
+
+def test_search_narrows_commands_and_findings(show):
+    page = show(target(difference("GET"), difference("LLEN")))
+    commands, findings = page.locator(".matrix li:visible"), page.locator(".finding:visible")
+    page.keyboard.press("/")
+    page.keyboard.type("get")
+    expect(commands).to_have_text(["✗ GET 50", "✓ GETDEL 50"])
+    expect(findings).to_contain_text(["GET is wrong"])
+    expect(findings).to_have_count(1)
+    page.get_by_role("searchbox").fill("list")
+    page.get_by_role("button", name="not reached").press("Space")
+    expect(commands).to_have_text(["○ LPOP"])
+    page.get_by_role("searchbox").fill("(.*")
+    expect(page.locator(".search")).to_contain_text("No matches")
+
+
+def test_a_command_leads_to_its_folded_finding(show):
+    page = show(target(*map(difference, ["A", "B", "C", "LLEN"])))
+    expect(page.locator(".finding .sides").last).to_be_hidden()
+    page.locator(".matrix").get_by_role("link", name="LLEN").press("Enter")
+    expect(page.locator(".finding .sides").last).to_be_in_viewport()
+
+
+def test_targets_stand_side_by_side_in_one_matrix(show):
+    other = target(name="other", sent={"LLEN": 5})
+    page = show(replace(target(difference("GET")), run="a"), replace(other, run="b"))
+    page.get_by_role("searchbox").fill("string")
+    cells = ["✗ differs", "○ not reached", "✓ passed", "○ not reached"]
+    expect(page.locator(".targets td:visible")).to_have_text(cells)
+
+
+def test_the_table_tells_bugs_from_documented_limits(show):
+    limit = {"expected_anomaly": "two-holders", "why_it_breaks": "A documented limit: so."}
+    page = show(
+        broken(**limit),
+        broken("no-progress", **limit),
+        broken(expected_anomaly="two-holders", why_it_breaks="A late DEL."),
+        scenario(),
+    )
+    natures = ["§ documented limit", "✗ bug", "✗ known bug", "✓ holds"]
+    expect(page.locator(".scenarios .badge")).to_have_text(natures)
+
+
+def test_the_timeline_zooms_by_button_wheel_and_key(show, lock_story):
+    page = show(lock_story)
+    view, whole = page.locator(".timeline .scroll"), chart_width(page)
+    page.get_by_role("button", name="Zoom in").click()
+    once = chart_width(page)
+    view.press("+")
+    twice = chart_width(page)
+    view.dispatch_event("wheel", {"ctrlKey": True, "deltaY": -100})
+    assert whole < once < twice < chart_width(page)
+
+    scrolled, box = view.evaluate("view => view.scrollLeft"), view.bounding_box()
+    page.mouse.move(box["x"] + 200, box["y"] + 50)
+    page.mouse.down()
+    page.mouse.move(box["x"] + 100, box["y"] + 50)
+    page.mouse.up()
+    assert view.evaluate("view => view.scrollLeft") == pytest.approx(scrolled + 100, abs=1)
+    view.press("0")
+    assert chart_width(page) == whole
+
+
+def test_sentences_and_pins_point_at_each_other(show, lock_story):
+    page = show(lock_story)
+    expect(page.locator(".lanes text")).to_have_text(["client 0", "client 1", "server"])
+    expect(page.locator(".pin:is(.witness, .culprit) .count")).to_have_text(["5", "8"])
+    page.locator(".story li").nth(2).click()
+    expect(page.locator(".pin.fault.chosen .count")).to_have_text("3")
+    page.locator(".timeline .scroll").press("ArrowDown")
+    expect(page.locator("li.chosen")).to_contain_text("lease runs out")
+    page.locator(".pin.culprit .count").click()
+    expect(page.locator(".readout")).to_contain_text("client 0 takes the lock")
+
+
+def test_a_copied_story_breaks_the_lock(show, lock_story, tmp_path):
+    page = show(lock_story)
+    assert "two-holders in 5 steps" in in_shell([copied(page, "Copy as shell")], tmp_path)
+
+
+def test_copied_redis_cli_lines_show_the_finding(show, start, need, tmp_path):
+    need("redis-cli")
+    url = f"redis://127.0.0.1:{start(sys.executable, PLANTED_SERVER, 'COPY:shares', '--port', '{port}')}"
+    page = show(replay_commands(read_story(STORED / "conformance-story.json"), Aim(url)))
+    lines = copied(page, "Copy as redis-cli")
+    assert in_shell([lines], tmp_path).endswith('1) "a"\n2) "a"\n')
+    assert f"```sh\n{lines}```" in copied(page, "Copy as Markdown")
+    assert "def test_copy_makes_two_keys_share_one_value" in copied(page, "Copy as pytest")
+
+
+def test_any_message_can_be_traced(show):
+    page = show(everything("text")[1])
+    trace = page.locator(".trace:visible")
+    expect(trace).to_contain_text("sent as m1")  # the one that never came
+    page.get_by_role("combobox").press("ArrowDown")
+    expect(trace).to_contain_text("sent as m2")
+    page.locator(".traces .sign").last.click()
+    expect(trace).to_contain_text("sent as m0")
+
+
+def test_hostile_text_stays_text(show):
+    page = show(*everything(HOSTILE))
+    assert (page.locator("img").count(), page.locator("script").count()) == (0, 1)
+    expect(page.locator(".worst dd").first).to_have_text(SPELT_OUT)
+    expect(page.locator(".cycle")).to_have_count(2)
+    assert "\x1b" not in page.content() + copied(page, "Copy as Markdown")
+
+
+def test_nothing_sticks_out_of_a_narrow_screen(show):
+    page = show(*everything("long" * 60), width=360)
+    page.locator("details").evaluate_all("all => all.forEach(each => each.open = true)")
+    assert page.evaluate("document.documentElement.scrollWidth") == 360
+
+
+def test_it_follows_the_dark_theme_until_told_otherwise(show):
+    page = show(scenario(), color_scheme="dark")
+    expect(page.locator(".card")).to_have_css("background-color", "rgb(27, 30, 35)")
+    page.keyboard.press("Tab")
+    page.keyboard.press("Enter")
+    expect(page.locator(".card")).to_have_css("background-color", "rgb(255, 255, 255)")
+
+
+def test_it_reads_without_scripts(show, lock_story):
+    page = show(lock_story, java_script_enabled=False)
+    for part in ("li.culprit", ".pin.culprit", ".dots", ".offers summary"):
+        expect(page.locator(part)).to_be_visible()
+    expect(page.locator("button:visible")).to_have_count(0)

@@ -1,0 +1,58 @@
+import json
+from pathlib import Path
+
+from redquake_core.verdict import Outcome
+from redquake_reports.folder import write_folder
+from reports.tests.records import difference, scenario, target
+
+STORED = Path(__file__).parent / "stored" / "format-1"
+STORY = (STORED / "conformance-story.json").read_bytes()
+
+
+def write_run(folder, *commands, story=STORY):
+    write_folder([Outcome(target(*map(difference, commands)), {"stories/c.json": story})], folder)
+
+
+def test_two_runs_are_compared_and_each_keeps_its_own_story(redquake, tmp_path):
+    write_run(tmp_path / "before", "GET", "LLEN")
+    write_run(tmp_path / "after", "LLEN", "GETDEL", story=STORY + b"\n")
+    run = redquake("report", "before", "after", "--out", "both")
+    assert run.returncode == 1
+    assert "from before to after: 1 new, 1 fixed, 1 unchanged\n  new: GETDEL" in run.stdout
+    merged = json.loads((tmp_path / "both/results.json").read_text())
+    assert merged["comparisons"][0]["fixed"] == ["GET is wrong"]
+    stories = [tmp_path / "both" / each["findings"][0]["story"] for each in merged["results"]]
+    assert [story.read_bytes() for story in stories] == [STORY, STORY + b"\n"]
+    assert "- **fixed:** GET is wrong" in (tmp_path / "both/summary.md").read_text()
+
+
+def test_an_output_folder_that_is_an_input_loses_nothing_and_gains_no_twin(redquake, tmp_path):
+    write_run(tmp_path / "a", "GET")
+    write_folder([Outcome(scenario())], tmp_path / "b")
+    original = (tmp_path / "a/results.json").read_bytes()
+    for _ in range(2):
+        run = redquake("report", "a", "b", "--out", "a", "--json")
+        assert [each["run"] for each in json.loads(run.stdout)["results"]] == ["a", "b"]
+    assert original in [path.read_bytes() for path in (tmp_path / "a").glob("results-*.json")]
+    assert (tmp_path / "a/stories/c.json").read_bytes() == STORY
+
+
+def test_released_results_open_whole(redquake, tmp_path):
+    assert redquake("report", STORED).returncode == 0
+    page = (tmp_path / "redquake-report/index.html").read_text()
+    assert "client 0 is paused for 2.5 s" in page
+    assert "<dd>redquake 0.1.0</dd>" in page
+
+
+def test_one_bad_folder_writes_nothing(redquake, tmp_path):
+    run = redquake("report", STORED, "absent")
+    assert run.returncode == 2
+    assert run.stderr == "redquake: absent/results.json: No such file or directory\n"
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_users_summary_is_never_replaced(redquake, tmp_path):
+    (tmp_path / "summary.md").write_text("mine")
+    write_run(tmp_path)
+    assert redquake("report", ".", "--out", ".").returncode == 2
+    assert (tmp_path / "summary.md").read_text() == "mine"
