@@ -1,0 +1,38 @@
+"""The terms of a model's promise, from the command line."""
+
+import json
+
+import pytest
+
+from benchmarks.promise_histories import SUBJECTS, history
+from redquake_core.history import encode_history
+
+OPERATIONS = 3000
+
+
+@pytest.mark.parametrize(
+    ("model", "anomaly"), [("delivery", "lost"), ("stock", "unaccounted"), ("rate", "over-limit")]
+)
+def test_a_promise_that_is_kept_and_one_that_is_not(redquake, tmp_path, model, anomaly):
+    files = [tmp_path / "kept.jsonl", tmp_path / "broken.jsonl"]
+    for flawed, file in enumerate(files):
+        file.write_bytes(encode_history(history(model, OPERATIONS, flawed)))
+    terms = SUBJECTS[model].terms(OPERATIONS).split()
+    done = redquake("check", *files, "--model", model, *terms, "--json")
+    kept, broken = json.loads(done.stdout)["results"]
+    assert (done.returncode, kept["verdict"], kept["reason"]) == (1, "valid", None)
+    assert [finding["anomaly"] for finding in broken["findings"]] == [anomaly]
+    assert broken["options"][0] == terms[0]
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ("--model rate --burst 3", "rate needs a rate (--rate)"),
+        ("--model set --ordered", "set takes no ordered"),
+    ],
+)
+def test_terms_must_suit_the_model(redquake, options, message):
+    done = redquake("check", "history.jsonl", *options.split())
+    assert done.returncode == 2
+    assert message in done.stderr
