@@ -213,6 +213,7 @@ def test_keys_are_placed_as_by_twemproxy(
         ("--backend redis://:s3cret@127.0.0.1:1/2", "uses database 0"),
         ("--backend a=127.0.0.1:1 --backend a=127.0.0.1:2", "two shards are called a"),
         ("--backend a=127.0.0.1:1 --shards 3", "--shards does not apply to given backends"),
+        ("--backend u:s3cret=x@127.0.0.1:1 --backend 127.0.0.1:1", "called 127.0.0.1:1"),
         ("--eject-after 2", "ejection needs ketama, modulo or random"),
         ("--placement prefix --prefix user:=nowhere", "a prefix goes to 'nowhere'"),
     ],

@@ -18,7 +18,8 @@ from redquake_reference.proxy.layout import LAYOUT_FILE
 from redquake_reference.server import Server
 from redquake_reference.storage import RealDisk
 
-_NAMED = re.compile(r"(?:([^=/@]*)=)?(.*)", re.DOTALL)
+# No part of a password passes for a name, which is shown.
+_NAMED = re.compile(r"(?:([^=/@]*)=(?=\w+://|[^@]*$))?(.*)", re.DOTALL)
 _PROXY_FOLDER = "proxy"
 
 

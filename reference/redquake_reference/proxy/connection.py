@@ -46,8 +46,9 @@ class Connection(asyncio.Protocol):
         self._unserved.append((self._loop.time(), memoryview(data)))
         self._unserved_bytes += len(data)
         if self._unserved_bytes > MAX_UNSERVED_BYTES:
-            self._drop("it sends on while it does not read its replies")
+            self.drop("it sends on while it does not read its replies")
         self._pace_reading()
+        self._account()
         self._news.set()
 
     def eof_received(self) -> bool:
@@ -56,6 +57,7 @@ class Connection(asyncio.Protocol):
         return True
 
     def connection_lost(self, exc: Exception | None) -> None:
+        self._account()
         self._note_hang_up()
 
     def pause_writing(self) -> None:
@@ -65,6 +67,10 @@ class Connection(asyncio.Protocol):
     def resume_writing(self) -> None:
         self._outbox.is_full = False
         self._loop.call_soon(self._catch_up)
+
+    def drop(self, reason: str) -> None:
+        _log.warning("Dropped the client at %s: %s.", self._client.address, reason)
+        self._transport.abort()
 
     async def _serve(self) -> None:
         """A command under way is seen through even if its client has gone: a move must know."""
@@ -127,7 +133,7 @@ class Connection(asyncio.Protocol):
         if self._transport.is_closing():
             return
         if self._outbox.parked_bytes > MAX_UNREAD_MESSAGE_BYTES:
-            self._drop("it does not read its messages")
+            self.drop("it does not read its messages")
         else:
             self._outbox.add_message(message, self._client.protocol)
             self._flush_soon()
@@ -147,6 +153,15 @@ class Connection(asyncio.Protocol):
         if self._outbox.awaits_reply:  # which is left to a shard, so messages need not wait
             self._outbox.add_reply(Several(), self._client.protocol)
         self._outbox.flush()
+        self._account()
+
+    def _account(self) -> None:
+        held_bytes = 0
+        if not self._transport.is_closing():
+            held_bytes = self._unserved_bytes + self._parser.held_bytes + self._outbox.held_bytes
+            if self._client.transaction is not None:
+                held_bytes += self._client.transaction.queued_bytes
+        self._proxy.holdings.update(self, held_bytes)
 
     def _pace_reading(self) -> None:
         """A client that does not read may be writing all its pipeline first, so it is read from."""
@@ -160,7 +175,3 @@ class Connection(asyncio.Protocol):
         if not (hung_up := self._session.caller.hung_up).done():
             hung_up.set_result(None)
         self._news.set()
-
-    def _drop(self, reason: str) -> None:
-        _log.warning("Dropped the client at %s: %s.", self._client.address, reason)
-        self._transport.abort()

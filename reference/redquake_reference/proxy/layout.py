@@ -1,7 +1,6 @@
 """Which shards there are and what each owns, and the file that keeps that across restarts."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from msgspec import Struct, msgpack
 
@@ -60,7 +59,7 @@ class Layout:
         if self._journal is None:
             return
         shards = [
-            replace(spec, password=b"") if spec is self._given.get(name) else spec
+            ShardSpec(name, spec.address) if spec is self._given.get(name) else spec
             for name, spec in self.shards.items()
         ]
         record = _Record(

@@ -12,6 +12,7 @@ from redquake_reference.identity import new_id
 from redquake_reference.proxy.admin import Admin
 from redquake_reference.proxy.connection import Connection
 from redquake_reference.proxy.front import Front
+from redquake_reference.proxy.holdings import Holdings
 from redquake_reference.proxy.layout import LAYOUT_FILE, Layout
 from redquake_reference.proxy.relay import Relay
 from redquake_reference.proxy.router import Router
@@ -45,6 +46,7 @@ class Proxy:
         self.host = host
         self.router = Router(layout, settings, host.random, self._fail)
         self.front = Front(host, self.router)
+        self.holdings = Holdings()
         self._admin = Admin(self.router, self.front.run_id)
         self._relay = Relay(self.router, self.front)
         self._on_stop = on_stop

@@ -36,7 +36,7 @@ def add(name):
 
 
 def delay_next(lab, name, delay_s):
-    """The proxy's next command of this name reaches its shard late."""
+    """The proxy's next command of this name reaches its shard late. Call it before they connect."""
     passing = lab.network.tap
 
     def tap(connection, command, data):

@@ -1,6 +1,7 @@
 """Shards that are dead, silent or late."""
 
 import asyncio
+import errno
 
 import pytest
 
@@ -107,3 +108,38 @@ async def test_a_failed_shard_is_ejected_only_on_request_and_comes_back(lab, eje
     lab.heal()
     await asyncio.sleep(10)
     assert await client(f"GET {key}") == '"old"'
+
+
+def test_the_client_that_holds_most_is_dropped_when_all_hold_too_much(monkeypatch):
+    monkeypatch.setattr("redquake_reference.proxy.holdings.MAX_HELD_BYTES", 10_000)
+
+    @simulated
+    async def queue_much(lab):
+        greedy, modest = await start(lab, "a"), await lab.connect("proxy")
+        await greedy.run("MULTI | SET k " + "x" * 8000)
+        assert (await modest.run(f"MULTI | SET k {'x' * 4000} | EXEC"))[-1] == "[+OK]"
+        assert not greedy.link.is_open
+
+    queue_much()
+
+
+@simulated
+async def test_a_proxy_whose_disk_fails_in_a_move_stops_and_loses_nothing(lab):
+    client = await start(lab, "ab")
+    key, disk = key_on(lab, "a"), lab.hosts["proxy"].disk
+    delay_next(lab, "DUMP", 0.5)
+    await client(f"SET {key} v")
+    moving = client.send("PROXY MOVE 0 16383 b")
+    await asyncio.sleep(0.2)
+
+    def fail(*arguments):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    disk.append = fail
+    with pytest.raises(ConnectionError):
+        await moving
+    assert "No space left" in str(lab.stops["proxy"])
+    del disk.append
+    lab.crash("proxy")
+    await lab.start("proxy")
+    assert await lab.ask("proxy", f"GET {key}") == '"v"'
