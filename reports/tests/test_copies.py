@@ -3,6 +3,7 @@
 import re
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -60,7 +61,7 @@ SHOWN = {
         "(error) ERR resulting score",
     ),
     "a wait": (
-        [step("SET k1 a PX 800"), step("GETSET k1 b"), step("GET k1", gap_ms=900)],
+        [step("SET k1 a PX 2000"), step("GETSET k1 b"), step("GET k1", gap_ms=2100)],
         "> GET ours:k1\n0< (nil)",
         '> GET ours:k1\n0< "b"',
     ),
@@ -80,20 +81,20 @@ SHOWN = {
 }
 
 
-@pytest.mark.parametrize("case", SHOWN)
-def test_redis_cli_shows_it(planted_port, start_redis, tmp_path, case):
-    steps, wrong, right = SHOWN[case]
-
-    def printed_by(port):
-        lines = redis_cli_lines(by_hand(*steps), ["--target", f"redis://127.0.0.1:{port}"])
-        with redis.Redis("127.0.0.1", port) as server:
+def test_redis_cli_shows_it(planted_port, start_redis, tmp_path):
+    def shown_by(port, case):
+        """Each case has a database of its own, so that all can wait at once."""
+        steps, *replies = SHOWN[case]
+        url = f"redis://127.0.0.1:{port}/{list(SHOWN).index(case)}"
+        with redis.Redis.from_url(url) as server:
             server.set("k1", "the user's")
-            printed = in_shell(lines, tmp_path)
+            printed = in_shell(redis_cli_lines(by_hand(*steps), ["--target", url]), tmp_path)
             assert (server.keys(), server.get("k1")) == ([b"k1"], b"the user's")
-        return wrong in printed, right in printed
+        return case, [reply in printed for reply in replies]
 
-    with ThreadPoolExecutor() as both:
-        assert [*both.map(printed_by, [planted_port, start_redis()])] == [(1, 0), (0, 1)]
+    with ThreadPoolExecutor(len(SHOWN)) as pool:
+        for port, shown in [(planted_port, [True, False]), (start_redis(), [False, True])]:
+            assert dict(pool.map(partial(shown_by, port), SHOWN)) == dict.fromkeys(SHOWN, shown)
     assert not (tmp_path / "x").exists()
 
 

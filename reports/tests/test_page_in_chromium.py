@@ -216,7 +216,8 @@ def test_a_copied_story_breaks_the_lock(show, lock_story, tmp_path):
 
 def test_copied_redis_cli_lines_show_the_finding(show, start, need, tmp_path):
     need("redis-cli")
-    url = f"redis://127.0.0.1:{start(sys.executable, PLANTED_SERVER, 'COPY:shares', '--port', '{port}')}"
+    port = start(sys.executable, PLANTED_SERVER, "COPY:shares", "--port", "{port}")
+    url = f"redis://127.0.0.1:{port}"
     page = show(replay_commands(read_story(STORED / "conformance-story.json"), Aim(url)))
     lines = copied(page, "Copy as redis-cli")
     assert in_shell([lines], tmp_path).endswith('1) "a"\n2) "a"\n')

@@ -28,7 +28,7 @@ class Bar:
 class Pin:
     """The mark of one numbered sentence."""
 
-    row: int | None  # None is across all rows
+    row: int
     at_px: float
     number: int
     kind: str

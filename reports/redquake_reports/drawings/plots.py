@@ -5,6 +5,7 @@ Marks that fall on one spot are drawn once, so a plot's size does not grow with 
 
 import math
 from collections import Counter, defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from redquake_core.history import NS_PER_MS, EventType, spoken_time
@@ -16,7 +17,7 @@ _FASTEST_NS = 10_000
 _BUCKETS = 50
 _COLUMNS = 200
 _LEVELS = 40
-_LEVELS_FOR_SIGNS = 20  # a sign is larger than a dot
+_SPOTS_IN_A_SIGN = 4  # each way, as a sign is larger than a dot
 
 
 @dataclass(frozen=True)
@@ -75,19 +76,20 @@ def draw_plots(activity: Activity, wrong_at_ms: float | None) -> Plots:
             for outcome, column, level in sorted(spots)
             if outcome == "ok"
         ),
-        signs={
-            outcome: sorted({_coarse(*spot[1:]) for spot in spots if spot[0] == outcome})
-            for outcome in ("fail", "info")
-        },
+        signs={outcome: _signs(spots, outcome) for outcome in ("fail", "info")},
         latency_in_words=_in_words(sorted(latencies_ns)),
         throughput=throughput,
         columns=columns,
     )
 
 
-def _coarse(column: int, level: int) -> tuple[float, float]:
-    coarse_level = round(level * _LEVELS_FOR_SIGNS / _LEVELS)
-    return round(100 * column / _COLUMNS), 100 * coarse_level / _LEVELS_FOR_SIGNS
+def _signs(spots: Iterable[tuple[str, int, int]], outcome: str) -> list[tuple[float, float]]:
+    signs = {
+        (column // _SPOTS_IN_A_SIGN, level // _SPOTS_IN_A_SIGN): (column, level)
+        for each, column, level in sorted(spots)
+        if each == outcome
+    }
+    return [(100 * column / _COLUMNS, 100 * level / _LEVELS) for column, level in signs.values()]
 
 
 def _throughput(activity: Activity, end_ns: int) -> tuple[Axis, dict[str, str]]:

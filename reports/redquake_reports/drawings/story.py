@@ -2,7 +2,7 @@
 
 from collections.abc import Container
 
-from redquake_core.chaos import Moment, Span, Timeline
+from redquake_core.chaos import EVERY_LANE, Moment, Span, Timeline
 from redquake_core.history import NS_PER_MS, spoken_time
 from redquake_reports.drawings.chart import (
     MARGIN_PX,
@@ -25,7 +25,8 @@ _BACK_TO_FRONT = ("office", "hold", "operation")
 def draw_story(timeline: Timeline, offending: Container[int | None]) -> Chart:
     """`offending` has the operations of the proof, by their index in the history."""
     moments = timeline.moments
-    rows = {lane: row for row, lane in enumerate(timeline.lanes)}
+    lanes = [*timeline.lanes, *(moment.lane for moment in moments if moment.lane == EVERY_LANE)]
+    rows = {lane: row for row, lane in enumerate(dict.fromkeys(lanes))}
     labels = [_label(moment) for moment in moments]
     places_px, width_px = _places(moments, labels)
     meanings = {
@@ -51,7 +52,7 @@ def draw_story(timeline: Timeline, offending: Container[int | None]) -> Chart:
 
     pins = [
         Pin(
-            row=rows.get(moment.lane),
+            row=rows[moment.lane],
             at_px=at_px,
             number=number,
             kind=kind_of_moment(moment, offending),
@@ -69,7 +70,7 @@ def draw_story(timeline: Timeline, offending: Container[int | None]) -> Chart:
     meanings |= {"witness": "part of the proof", "culprit": "where it goes wrong"}
     shown = {span.kind for span in timeline.spans} | {pin.kind for pin in pins} - {"operation"}
     return Chart(
-        rows=[lane_name(lane) for lane in timeline.lanes] or [""],
+        rows=[lane_name(lane) or "everyone" for lane in rows],
         width_px=width_px,
         bands=[bar(span) for span in timeline.spans if span.kind == "fault"],
         bars=[bar(span) for kind in _BACK_TO_FRONT for span in timeline.spans if span.kind == kind],

@@ -8,13 +8,13 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
-from redquake_core.chaos import EVERY_LANE, ChaosResult, Timeline
-from redquake_core.check import CheckFinding, CheckResult
+from redquake_core.chaos import ChaosResult
 from redquake_core.conformance import ConformanceResult
 from redquake_core.errors import UsageError
 from redquake_core.results import RESULTS_FORMAT, Result, Results
 from redquake_core.story import read_story
 from redquake_core.verdict import Outcome
+from redquake_reports.merging.flaws import flaws_of
 
 MAX_FILE_BYTES = 1 << 30
 _OUR_PATH = re.compile(r"(stories|histories)/\w[\w.-]*")
@@ -71,7 +71,7 @@ def _read_results(path: Path) -> Results:
     if not stored.results:
         raise UsageError(f"{path}: there is no result in it")
     for result in stored.results:
-        if flaw := next(_flaws(result), None):
+        if flaw := next(flaws_of(result), None):
             raise UsageError(f"{path}: damaged: in {result.name}, {flaw}")
     return stored
 
@@ -110,32 +110,3 @@ def _paths_in(result: Result) -> Iterator[str]:
     elif isinstance(result, ChaosResult):
         yield from (path for path in (result.story, result.history) if path is not None)
         yield from (path for each in result.findings for path in (each.story, each.history))
-
-
-def _flaws(result: Result) -> Iterator[str]:
-    """What the records' types cannot rule out."""
-    if result.findings and result.verdict != "invalid":
-        yield f"there are findings, but the verdict is {result.verdict}"
-    if isinstance(result, CheckResult):
-        for proof in result.findings:
-            yield from _flaws_of_proof(proof)
-    elif isinstance(result, ChaosResult):
-        for finding in result.findings:
-            yield from _flaws_of_timeline(finding.timeline)
-            yield from _flaws_of_proof(finding.witness) if finding.witness else ()
-
-
-def _flaws_of_proof(proof: CheckFinding) -> Iterator[str]:
-    if not {edge.before for edge in proof.cycle} <= {each.index for each in proof.operations}:
-        yield "a cycle names an operation that is not there"
-
-
-def _flaws_of_timeline(timeline: Timeline) -> Iterator[str]:
-    named = {span.lane for span in timeline.spans}
-    named |= {node for moment in timeline.moments for node in moment.reaches}
-    named |= {moment.lane for moment in timeline.moments} - {EVERY_LANE}
-    if not named <= set(timeline.lanes):
-        yield "a timeline names a lane that is not there"
-    ends = [end for span in timeline.spans for end in (span.first, span.last) if end is not None]
-    if not all(0 <= end < len(timeline.moments) for end in ends):
-        yield "a timeline names a moment that is not there"
