@@ -133,12 +133,12 @@ def as_usage_error(failure: str) -> Iterator[None]:
 def _free_ports(address: str, entry_port: int, count: int) -> list[int]:
     family = socket.AF_INET6 if ":" in address else socket.AF_INET
     with as_usage_error(f"cannot listen on {address} port {entry_port}"), ExitStack() as held:
-        return [
-            held.enter_context(socket.create_server((address, port), family=family)).getsockname()[
-                1
-            ]
-            for port in [entry_port] + [0] * (count - 1)
-        ]
+        sockets = [held.enter_context(socket.socket(family)) for _ in range(count)]
+        sockets[0].setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        # None listens, or whoever waits for the entry port would take the system to be up.
+        for each, port in zip(sockets, [entry_port] + [0] * (count - 1), strict=True):
+            each.bind((address, port))
+        return [each.getsockname()[1] for each in sockets]
 
 
 def _show_log(prefix: str) -> None:
