@@ -4,7 +4,7 @@ import itertools
 import math
 import time
 from collections.abc import Iterable, Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass
 
 from redquake_chaos.batches import Batch
@@ -21,6 +21,7 @@ from redquake_chaos.sample import Sample
 from redquake_core.budget import Budget, Progress
 from redquake_core.chaos import ChaosStory, Settings
 from redquake_core.reducer import SHRINK_SECONDS
+from redquake_worlds.world import WorldError
 
 _TRIES = 3  # of one story, to see how well it repeats
 _SHARE_FOR_SHRINKING = 0.7  # of `SHRINK_SECONDS`; the rest is for those tries
@@ -80,8 +81,9 @@ class RealHunt:
             played, repeats = self._leads[anomaly].played, self._leads[anomaly].repeats
             if not repeats:
                 seconds = SHRINK_SECONDS * _SHARE_FOR_SHRINKING / len(anomalies)
-                played = shrink_by_playing(self._troupe, self._twin, played, anomaly, seconds)
-                repeats = [True, *(each.shows(anomaly) for each in self._again(played.story))]
+                with suppress(WorldError):  # what was seen is still worth telling
+                    played = shrink_by_playing(self._troupe, self._twin, played, anomaly, seconds)
+                    repeats = [True, *(each.shows(anomaly) for each in self._again(played.story))]
             if len(repeats) > 1:
                 self.tally.notes.append(
                     f"The story showed it on {sum(repeats)} of {len(repeats)} plays."

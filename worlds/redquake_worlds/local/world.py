@@ -11,7 +11,7 @@ from redquake_worlds.options import WorldOptions
 from redquake_worlds.real import sockets
 from redquake_worlds.real.programs import zookeeper
 from redquake_worlds.real.programs.choosing import Choice, choose_software
-from redquake_worlds.real.workspace import clear_leftovers
+from redquake_worlds.real.workspace import allow_many_sockets, clear_leftovers
 from redquake_worlds.real.world import RealWorld
 from redquake_worlds.sim.world import SIM
 from redquake_worlds.systems.zookeeper import ZOOKEEPER
@@ -27,6 +27,7 @@ def local_world(options: WorldOptions) -> WorldKind:
     server = options.server and _executable("--server", options.server)
     proxy = options.proxy and _executable("--proxy", options.proxy)
     clear_leftovers()
+    allow_many_sockets()
     software = choose_software(server, proxy) | {ZOOKEEPER: zookeeper.SOFTWARE}
     beyond_it = {"power-loss"} if faketime.library() else {"power-loss", "clock-jump"}
     return WorldKind(

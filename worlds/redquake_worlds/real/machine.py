@@ -1,6 +1,7 @@
 """A real node: the processes that come and go, and the host that stands for each."""
 
 import asyncio
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
@@ -18,6 +19,7 @@ _REDIAL_S = 0.02
 _REDIALS = 25
 _PORT_CLASH = "address already in use"
 _LAST_WORDS = 4
+_CLOCK_TOLERANCE_MS = 500
 
 
 class _Life:
@@ -50,7 +52,6 @@ class RealMachine:
         self._on_claim = on_claim
         self._on_death = on_death
         self._living: asyncio.Task[object] | None = None
-        self._has_answered = False
         self._clock_ahead_ms = 0
 
     def start(self) -> None:
@@ -80,19 +81,12 @@ class RealMachine:
         last_words = self.last_words()
         if _PORT_CLASH in last_words.lower():
             raise Disturbed(f"{self.name} found its port taken: {last_words}")
-        if not self._has_answered:
-            command = self.program.launch().command
-            raise WorldError(
-                f"{command[0]} could not be the {self.name} of "
-                f"{self.program.plan.system.description}: given `{' '.join(command[1:])}`, "
-                f"it ended with {ending}" + (f", saying: {last_words}" if last_words else "")
-            )
         self._on_death(self.name, ending)
 
     def last_words(self) -> str:
         log = self._site.log(self.name).splitlines()
         lines = [line for line in log if line[:1].strip()]  # a stack trace's frames are indented
-        return printable(" | ".join(lines[-_LAST_WORDS:]))
+        return printable(" | ".join(lines[-_LAST_WORDS:])) or "(none)"
 
     async def until_up(self) -> None:
         """Outside any host, as is `catch_up`. It also returns if the node has died."""
@@ -102,6 +96,19 @@ class RealMachine:
         """Return once it has dealt with all that was sent to it."""
         with suppress(NotYet):
             await self.program.ping()
+            if self._clock_ahead_ms:
+                await self._check_clock()
+
+    async def _check_clock(self) -> None:
+        """A program that the jump did not reach would seem to have survived it."""
+        earliest_ms = time.time() * 1000 + self._clock_ahead_ms - _CLOCK_TOLERANCE_MS
+        its_ms = await self.program.wall_clock_ms()
+        latest_ms = time.time() * 1000 + self._clock_ahead_ms + _CLOCK_TOLERANCE_MS
+        if its_ms is not None and not earliest_ms <= its_ms <= latest_ms:
+            raise WorldError(
+                f"the clock of {self.name} did not jump: libfaketime cannot reach a program that "
+                "is linked statically, or that reads the time without the C library"
+            )
 
     def _end(self, life: _Life) -> None:
         if life.loop.alive:
@@ -143,7 +150,6 @@ class RealMachine:
             except NotYet:
                 await asyncio.sleep(self.program.poll_s / 10)
             else:
-                self._has_answered = True
                 life.settled.set()
         while self._on_claim is not None:
             with suppress(NotYet):

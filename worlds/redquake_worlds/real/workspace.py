@@ -2,6 +2,7 @@
 
 import fcntl
 import os
+import resource
 import shutil
 import signal
 import subprocess
@@ -16,6 +17,7 @@ from redquake_worlds.world import WorldError
 LABEL = "redquake-play-"
 
 _LOCK = "in-use"
+_OPEN_FILES = 16384
 _LOG_TAIL_BYTES = 8192
 
 # It hears each child's process group, and acts when its input closes: at the end of the play, or
@@ -149,6 +151,12 @@ class Workspace:
     def _reap_children(self) -> None:
         for child in self._children:
             child.reap()
+
+
+def allow_many_sockets() -> None:
+    """Relays for a few clusters at once need more than the usual 1,024."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, _OPEN_FILES)), hard))
 
 
 def clear_leftovers() -> None:

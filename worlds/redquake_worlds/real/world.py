@@ -1,6 +1,7 @@
 """One play on real nodes."""
 
 import asyncio
+import shlex
 import time
 from collections.abc import Callable, Collection, Coroutine, Mapping, Sequence
 from contextlib import ExitStack, suppress
@@ -73,6 +74,8 @@ class RealWorld:
         task.add_done_callback(lambda _: self._scheduler.stop())
         wall_clock_ns = _wall_clock_at_boot_ns()
         with ExitStack() as on_exit:
+            on_exit.callback(asyncio._set_running_loop, asyncio._get_running_loop())
+            asyncio._set_running_loop(None)  # so that a coroutine may call this, as in `sim`
             on_exit.callback(self._workspace.close)
             on_exit.push(self._on_exit)
             on_exit.callback(self._scheduler.close)
@@ -139,7 +142,7 @@ class RealWorld:
                     site,
                     self._network,
                     on_claim=elections.hear if node.name in elections.witnesses else None,
-                    on_death=self._observer.node_died,
+                    on_death=self._tell_of_death,
                 )
                 machine.start()
             for machine in self._machines.values():
@@ -166,12 +169,23 @@ class RealWorld:
                 await asyncio.sleep(_READY_POLL_S)
 
     def _why_not_ready(self, system: System) -> str:
-        said = (
-            f"{name}: {each.last_words() or '(nothing)'}" for name, each in self._machines.items()
-        )
+        said = (f"{name}: {machine.last_words()}" for name, machine in self._machines.items())
         return (
             f"{system.description} was not ready after {START_LIMIT_S:g} s. "
             f"The nodes' last words: {'; '.join(said)}"
+        )
+
+    def _tell_of_death(self, node: str, ending: str) -> None:
+        """Before the story begins it is no finding: the program would not run as it was told."""
+        if self._began_ns is not None:
+            self._observer.node_died(node, ending)
+            return
+        machine = self._machines[node]
+        program, *options = machine.program.launch().command
+        raise WorldError(
+            f"{program} could not be {node!r} in {machine.program.plan.system.description}: given "
+            f"`{shlex.join(options)}`, it ended with {ending}. "
+            f"Its last words: {machine.last_words()}"
         )
 
     def _tell_of_election(self, node: str) -> None:
@@ -195,12 +209,11 @@ class RealWorld:
         await outside(machine.until_up())
 
     def _end_hosts(self) -> None:
-        running_loop = asyncio._get_running_loop()
         for loop in self._network.loops:
             loop.kill()
         for loop in self._network.loops:
             loop.dismantle()
-        asyncio._set_running_loop(running_loop)
+        asyncio._set_running_loop(None)
 
 
 def _wall_clock_at_boot_ns() -> int:

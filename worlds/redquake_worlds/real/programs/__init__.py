@@ -58,6 +58,10 @@ class Program(ABC):
     @abstractmethod
     async def leader(self) -> Claim | None: ...
 
+    async def wall_clock_ms(self) -> float | None:
+        """None if it will not say."""
+        return None
+
     def close(self) -> None:  # noqa: B027
         """Its process has ended."""
 

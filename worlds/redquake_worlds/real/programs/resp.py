@@ -65,6 +65,12 @@ class RespProgram(Program):
                         return term, self.plan.node.name
         return None
 
+    async def wall_clock_ms(self) -> float | None:
+        match await self.ask("TIME"):
+            case [bytes(seconds), bytes(microseconds)]:
+                return int(seconds) * 1000 + int(microseconds) / 1000
+        return None
+
     def close(self) -> None:
         if self._link is not None:
             self._link.close()

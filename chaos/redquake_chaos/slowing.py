@@ -1,0 +1,45 @@
+"""Gives a story the time that real nodes take to elect.
+
+Shrinking leaves no more time than simulated nodes need. Slowing the whole story, leases included,
+keeps all of it in the same order and only makes the nodes seem quicker.
+"""
+
+from msgspec.structs import replace
+
+from redquake_chaos.player import Stage
+from redquake_chaos.sturdiness import at_pace, is_sturdy
+from redquake_core.chaos import ChaosStory, Settings
+from redquake_core.steps import Await, Burst, LastingFault, Step
+
+_FACTORS = (1, 2, 3, 4)
+
+
+def slow_enough(stage: Stage, story: ChaosStory, anomaly: str) -> ChaosStory:
+    """The story, slowed no more than it takes to show `anomaly` at its system's real pace too."""
+    real_pace = stage.scenario.systems[story.settings.nodes].real_pace
+    if not real_pace:
+        return story
+    fit = []
+    for slower in (_slowed(story, factor) for factor in _FACTORS):
+        there, as_played_there = at_pace(stage, slower, real_pace)
+        if there.shows(as_played_there, anomaly) and stage.shows(slower, anomaly):
+            if is_sturdy(stage, slower, anomaly):
+                return slower
+            fit.append(slower)
+    return fit[0] if fit and not is_sturdy(stage, story, anomaly) else story
+
+
+def _slowed(story: ChaosStory, factor: int) -> ChaosStory:
+    def slowed(step: Step) -> Step:
+        if isinstance(step, LastingFault):
+            step = replace(step, duration_ms=step.duration_ms * factor)
+        elif isinstance(step, Await):
+            step = replace(step, limit_ms=step.limit_ms * factor)
+        elif isinstance(step, Burst):
+            step = replace(step, spacing_ms=step.spacing_ms * factor)
+        return replace(step, gap_ms=step.gap_ms * factor)
+
+    settings = replace(story.settings, lease_ms=story.settings.lease_ms * factor)
+    if settings.timeout_ms < Settings().timeout_ms:  # the usual one is there to be long enough
+        settings = replace(settings, timeout_ms=settings.timeout_ms * factor)
+    return replace(story, settings=settings, steps=tuple(map(slowed, story.steps)))

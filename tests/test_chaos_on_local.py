@@ -1,0 +1,171 @@
+"""`--on local` from the command line: verdicts, errors, and what is left behind."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import pytest
+
+ON_REDIS = ("--on", "local", "--server", "redis-server")
+# The interpreter may lie in root's home, so the user keeps the right to read, and no other.
+AS_NOBODY = (
+    *("--reuid=65534", "--regid=65534", "--clear-groups"),
+    *("--inh-caps=+dac_read_search", "--ambient-caps=+dac_read_search"),
+)
+
+
+def write_story(folder, scenario, *steps, **settings):
+    fields = {"format": 1, "kind": "chaos", "scenario": scenario, "seed": 1}
+    path = Path(folder, "story.json")
+    path.write_text(json.dumps({**fields, "settings": settings, "steps": steps}))
+    return path
+
+
+def operation(client, do, gap_ms=0):
+    return {"step": "operation", "client": client, "do": do, "gap_ms": gap_ms}
+
+
+def processes_in(folder):
+    pids = []
+    for process in Path("/proc").glob("[0-9]*"):
+        with suppress(OSError):
+            if (process / "fd" / "1").readlink().is_relative_to(folder):
+                pids.append(int(process.name))
+    return pids
+
+
+def wait_until(condition):
+    deadline_s = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline_s
+        time.sleep(0.02)
+
+
+def is_stopped(pid):
+    return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] == "T"
+
+
+def test_a_story_breaks_real_redis_for_a_user_other_than_root(need):
+    need("redis-server")
+    as_user = [need("setpriv"), *AS_NOBODY] if os.getuid() == 0 else []
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder).chmod(0o777)
+        steps = (operation(0, "convert c"), operation(0, "transfer a c"))
+        story = write_story(folder, "txn-no-rollback", *steps)
+        run = subprocess.run(
+            [*as_user, sys.executable, "-m", "redquake", "replay", story, *ON_REDIS, "--json"],
+            cwd=folder,
+            env={"PATH": os.environ["PATH"], "HOME": folder, "TMPDIR": folder},
+            capture_output=True,
+            timeout=120,
+        )
+        assert run.returncode == 0, run.stderr
+        assert {path.name for path in Path(folder).iterdir()} == {"redquake-report", "story.json"}
+    (result,) = json.loads(run.stdout)["results"]
+    assert result["target"].startswith("Redis 7.")
+    assert result["world_options"] == list(ON_REDIS)
+    assert "Ready to accept connections" in result["findings"][0]["evidence"]["logs"]["server"]
+
+
+def test_a_node_that_cannot_restart_is_a_finding_with_its_log(redquake, tmp_path, need):
+    server = tmp_path / "my-server"
+    server.write_text(
+        "#!/bin/sh\n[ -e ran ] && echo its log is torn && exit 7\n"
+        f'touch ran; exec {need("redis-server")} "$@"\n'
+    )
+    server.chmod(0o755)
+    crash = {"step": "crash", "host": "server", "duration_ms": 1}
+    story = write_story(tmp_path, "txn-single", crash)
+    run = redquake("replay", story, "--on", "local", "--server", "./my-server", "--json")
+    (finding,) = json.loads(run.stdout)["results"][0]["findings"]
+    assert (run.returncode, finding["anomaly"]) == (1, "node-died")
+    assert "exit status 7" in finding["explanation"][0]
+    assert finding["evidence"]["logs"]["server"].endswith("its log is torn\n")
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+def test_a_signal_leaves_no_process_or_folder_even_a_stopped_one(tmp_path, need, number):
+    need("redis-server")
+    (scratch := tmp_path / "scratch").mkdir()
+    pause = {"step": "pause", "host": "server-1", "duration_ms": 600_000}
+    command = ["replay", write_story(tmp_path, "redlock", pause), *ON_REDIS]
+    with subprocess.Popen(
+        [sys.executable, "-m", "redquake", *command],
+        cwd=tmp_path,
+        env={**os.environ, "TMPDIR": str(scratch)},
+        stderr=subprocess.DEVNULL,
+    ) as run:
+        try:
+            wait_until(lambda: any(map(is_stopped, processes_in(scratch))))
+        finally:
+            run.send_signal(number)
+    if number == signal.SIGKILL:
+        wait_until(lambda: not (processes_in(scratch) or any(scratch.iterdir())))
+    assert not processes_in(scratch)
+    assert not any(scratch.iterdir())
+
+
+def test_an_interrupted_search_clears_its_plays_away_and_has_no_verdict(tmp_path, need):
+    need("redis-server")
+    (scratch := tmp_path / "scratch").mkdir()
+    command = [
+        "chaos",
+        "lock-token",
+        *ON_REDIS,
+        "--runs",
+        "1000",
+        "--seconds",
+        "0.1",
+        "--jobs",
+        "1",
+    ]
+    with subprocess.Popen(
+        [sys.executable, "-m", "redquake", *command, "--json"],
+        cwd=tmp_path,
+        env={**os.environ, "TMPDIR": str(scratch)},
+        stdout=subprocess.PIPE,
+    ) as run:
+        try:
+            wait_until(lambda: processes_in(scratch))
+        finally:
+            run.terminate()
+        (result,) = json.load(run.stdout)["results"]
+    assert (run.returncode, result["interrupted"]) == (3, True)
+    assert not processes_in(scratch)
+    assert not any(scratch.iterdir())
+
+
+def test_kazoo_takes_the_lock_of_real_zookeeper(redquake, tmp_path, need):
+    need("java")
+    steps = (operation(0, "increment"), operation(1, "increment"))
+    story = write_story(tmp_path, "lock-zookeeper", *steps, timeout_ms=60_000)
+    run = redquake("replay", story, "--on", "local", "--json")
+    assert run.returncode == 0, run.stderr
+    (result,) = json.loads(run.stdout)["results"]
+    assert result["target"].startswith("ZooKeeper 3.")
+    assert result["operations_ok"] >= 2
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("lock-token --server redis-server", "--server does not apply to --on sim; add --on local"),
+        ("lock-token --on local --server redis-server", "apt install redis-server"),
+        ("proxy-eject --on local --proxy ./nowhere", "--proxy ./nowhere: no such program"),
+        ("lock-token lock-token-everysec --on local", "none of lock-token-everysec's faults"),
+        ("lock-zookeeper", "add --on local"),
+        ("lock-zookeeper --on local", "apt install zookeeper"),
+        ("txn-proxy --on local --proxy /bin/true", "twemproxy cannot be a proxy over"),
+    ],
+)
+def test_what_cannot_run_gets_one_line(redquake, words, message):
+    run = redquake("chaos", *words.split(), env={"PATH": "/nowhere"})
+    assert run.returncode == 2
+    assert message in run.stderr
+    assert run.stderr.count("\n") == 1
