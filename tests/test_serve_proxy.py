@@ -86,10 +86,10 @@ def test_a_restart_after_a_move_loses_nothing(free_port, tmp_path):
         assert client.mget(keys) == list(keys.values())
 
 
-def test_slots_move_between_real_servers_under_load(start_proxy, start_redis):
+def test_slots_move_between_real_servers_under_load(start_proxy, start_redis, tmp_path):
     a, b, c = start_redis(), start_redis(), start_redis()
     connect(a, db=1).set("theirs", "kept")
-    port = start_proxy(*given(a=a, b=b), "--timeout-ms", "30000")
+    port = start_proxy(*given(a=a, b=b), "--timeout-ms", "30000", "--dir", tmp_path / "proxy")
     client = connect(port)
     for n in range(50):
         client.xadd(f"stream{n}", {"f": n})
@@ -123,6 +123,17 @@ def test_slots_move_between_real_servers_under_load(start_proxy, start_redis):
     assert [connect(each).dbsize() for each in (a, b, c)] == [0, 0, 120]
     assert client.flushall()
     assert connect(a, db=1).get("theirs") == b"kept"
+
+
+def test_no_key_of_a_given_backend_moves_without_a_folder_to_note_it(start_proxy, start_redis):
+    a, b = start_redis(), start_redis()
+    client = connect(start_proxy(*given(a=a, b=b)))
+    client.mset({f"key{n}": n for n in range(50)})
+    before = connect(a).dbsize()
+    for command in ("PROXY MOVE 0 16383 b", "PROXY REMOVE a"):
+        with pytest.raises(redis.ResponseError, match="start the proxy with --dir"):
+            client.execute_command(*command.split())
+    assert connect(a).dbsize() == before > 0
 
 
 def test_a_backends_password_is_used_and_never_shown(free_port, start_redis, tmp_path):

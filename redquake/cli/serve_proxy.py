@@ -13,7 +13,7 @@ from redquake_core.host import RealHost
 from redquake_reference.address import format_address, parse_address
 from redquake_reference.engine.config import Config
 from redquake_reference.launch import Member, Stop, run_node, run_system, system_ports, url
-from redquake_reference.proxy import Placement, Proxy, Settings, ShardSpec
+from redquake_reference.proxy import Proxy, Settings, ShardSpec
 from redquake_reference.proxy.layout import LAYOUT_FILE
 from redquake_reference.server import Server
 from redquake_reference.storage import RealDisk
@@ -64,13 +64,12 @@ def serve_over_backends(
     if folder is not None and (folder / _PROXY_FOLDER / LAYOUT_FILE).exists():
         raise UsageError(f"{folder} is that of a proxy with its own shards: drop --backend")
     disk = None if folder is None else RealDisk(folder)
+    settings = replace(settings, may_move_keys=disk is not None)
 
     def make(stop: Stop) -> Proxy:
         proxy = Proxy(RealHost(), specs, settings, disk, stop)
         for spec in proxy.router.layout.shards.values():
             print(f"Shard {spec.name} is at {url(*spec.address)}")
-        if folder is None and settings.placement == Placement.SLOTS:
-            print("It has no --dir, so after a restart it would not know of slots that have moved.")
         return proxy
 
     run_node(make, bind, port)

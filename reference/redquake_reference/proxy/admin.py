@@ -151,6 +151,10 @@ class Admin:
                 raise Error(f"ERR shard {other.name} is already at {format_address(other.address)}")
 
     async def _carry_out(self, plan: Iterable[tuple[str, Iterable[int]]]) -> None:
+        if not self._router.settings.may_move_keys:
+            raise Error(
+                "ERR start the proxy with --dir, or a restart would lose the keys that move"
+            )
         shards, owners = self._router.shards, self._router.layout.slots.owners
         for target, slots in plan:
             by_source: dict[str, set[int]] = {}

@@ -48,6 +48,7 @@ class Settings:
     eject_after: int = 0  # failures in a row; 0 is never
     eject_ms: int = 30_000
     password: bytes = field(default=b"", repr=False)  # that clients must give
+    may_move_keys: bool = True  # not if they would outlive the only record of where they went
 
     def __post_init__(self) -> None:
         if self.eject_after and self.placement in (Placement.SLOTS, Placement.PREFIX):
