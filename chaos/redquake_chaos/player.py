@@ -16,7 +16,7 @@ from redquake_chaos.survival import check_survival
 from redquake_chaos.worker import Worker
 from redquake_checkers.judgement import Judgement
 from redquake_core.chaos import ChaosStory, is_of_kind
-from redquake_core.history import HEALED, NEMESIS, NO_PROGRESS, NS_PER_MS
+from redquake_core.history import HEALED, NEMESIS, NO_PROGRESS, NODE_DIED, NS_PER_MS
 from redquake_core.steps import Await, Operation, Reshard, client_name
 from redquake_worlds.resharding.operator import Operator
 from redquake_worlds.sim.guests.shim import shimmed
@@ -233,10 +233,15 @@ class _Play:
         while True:
             reader.submit(operation)
             await self._until_idle()
-            if reader.answered or self._world.now_ns() >= give_up_ns:
+            if reader.answered or self._world.now_ns() >= give_up_ns or self._waits_in_vain():
                 return reader.answered
             await asyncio.sleep(retry_ms / 1000)
             retry_ms *= 2
+
+    def _waits_in_vain(self) -> bool:
+        """A node's death is finding enough, and not worth real seconds of asking."""
+        history = self._recorder.recording.history
+        return self._stage.world.real_time and any(event.f == NODE_DIED for event in history)
 
     def _add_worker(self, client: int, addresses: Mapping[str, Address]) -> Worker:
         host = self._world.add_client(client_name(client))

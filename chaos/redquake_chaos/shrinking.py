@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from redquake_chaos.player import Stage
 from redquake_chaos.schedule import Timed, open_burst, schedule, timed, with_gaps
 from redquake_chaos.simpler import plainer_stories, simpler_steps
+from redquake_chaos.slowing import slow_enough
 from redquake_chaos.sturdiness import anchored, is_sturdy
 from redquake_core.chaos import ChaosStory, Settings, is_of_kind
 from redquake_core.history import NS_PER_MS
@@ -52,7 +53,7 @@ def shrink(
         short_enough = stage.is_costly and ends[0][0] <= (False, _FEW_STEPS)
         if agreed or short_enough or interrupted() or time.monotonic() > deadline_s:
             break
-    return anchored(stage, ends[0][1], anomaly)
+    return slow_enough(stage, anchored(stage, ends[0][1], anomaly), anomaly)
 
 
 @dataclass

@@ -6,7 +6,7 @@ that are quicker or slower to react.
 """
 
 import dataclasses
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from msgspec.structs import replace
 
@@ -25,12 +25,16 @@ def is_sturdy(stage: Stage, story: ChaosStory, anomaly: str) -> bool:
     return all(there.shows(other, anomaly) for there, other in _elsewhere(stage, story))
 
 
-def _elsewhere(stage: Stage, story: ChaosStory) -> Iterator[tuple[Stage, ChaosStory]]:
+def at_pace(stage: Stage, story: ChaosStory, pace: Mapping[str, str]) -> tuple[Stage, ChaosStory]:
     system = stage.scenario.systems[story.settings.nodes]
-    for pace in system.other_paces:
-        scenario = dataclasses.replace(stage.scenario, system=system.with_settings(pace))
-        its_only_size = replace(story.settings, nodes=None)
-        yield dataclasses.replace(stage, scenario=scenario), replace(story, settings=its_only_size)
+    scenario = dataclasses.replace(stage.scenario, system=system.with_settings(pace))
+    its_only_size = replace(story.settings, nodes=None)
+    return dataclasses.replace(stage, scenario=scenario), replace(story, settings=its_only_size)
+
+
+def _elsewhere(stage: Stage, story: ChaosStory) -> Iterator[tuple[Stage, ChaosStory]]:
+    for pace in stage.scenario.systems[story.settings.nodes].other_paces:
+        yield at_pace(stage, story, pace)
     for offset, factor in enumerate(_OTHER_LATENCY_FACTORS, 1):
         yield stage, replace(story, seed=story.seed + offset, latency_us=USUAL_LATENCY_US * factor)
 

@@ -51,6 +51,8 @@ class System:
     # Other settings for its nodes, with which it is quicker or slower to react, as real ones are.
     other_paces: tuple[Mapping[str, str], ...] = ()
     shards: tuple[Shard, ...] = ()
+    # Settings with which its nodes elect as slowly as real ones do on a busy machine.
+    real_pace: Mapping[str, str] = field(default_factory=dict)
 
     def with_settings(self, changes: Mapping[str, str]) -> "System":
         """Each node takes the changes to those settings that it has."""

@@ -53,4 +53,5 @@ FAILOVER = System(
     (Office("primary", "replica", ("server-1", "server-2", "server-3")),),
     settle_ms=1500,
     other_paces=({"down-after-milliseconds": "900"}, {"down-after-milliseconds": "200"}),
+    real_pace={"down-after-milliseconds": "1500", "ask-period": "800"},
 )
