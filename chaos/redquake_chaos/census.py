@@ -18,7 +18,7 @@ from redquake_core.steps import Reshard, Step
 from redquake_worlds.resharding import Remit
 from redquake_worlds.resharding.operator import Operator
 from redquake_worlds.systems import Shard, System
-from redquake_worlds.world import Address, World
+from redquake_worlds.world import Address, World, WorldError
 
 KEYS = 1000
 
@@ -36,7 +36,7 @@ def census(stage: Stage, steps: Iterable[Step]) -> Resharding | None:
     recorder.now_ns = world.now_ns
     try:
         return world.run(_take(world, system, remit, changes))
-    except CommandError:
+    except (CommandError, WorldError):
         return None
 
 

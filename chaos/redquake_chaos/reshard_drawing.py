@@ -11,6 +11,7 @@ from redquake_core.steps import Burst, Delay, Reshard, Step
 _MORE_MOVES = (0, 3, 7)
 _OPERATIONS_IN_A_MOVE = 15
 _FAULTS_IN_A_MOVE = (0, 1, 2)
+_ON_ONE_COMMAND = frozenset({"delay", "drop-reply"})
 _DELAYS_IN_STAGES = range(1, 13)
 _SHORTEST_STAGE_MS = 3  # what its own commands take
 
@@ -32,5 +33,7 @@ def company_for(reshard: Reshard, choose: FaultChooser, faults: Sequence[str]) -
             return replace(step, duration_ms=duration_ms)
         return step
 
-    count = pick(_FAULTS_IN_A_MOVE) * moves if kinds else 0
+    count = pick(_FAULTS_IN_A_MOVE) if kinds else 0
+    if _ON_ONE_COMMAND.issuperset(kinds):  # many of any other kind would leave nothing running
+        count *= moves
     return [load, *more, *(fault() for _ in range(count))]

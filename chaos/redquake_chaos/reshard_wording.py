@@ -45,7 +45,8 @@ def milestone_words(milestone: Milestone, system: System) -> tuple[str, str, str
 
 
 def _aim(began: Began, system: System) -> str:
-    shard = next((_spoken_shard(each) for each in system.shards if each.name == began.shard), "")
+    named = (_spoken_shard(each) for each in system.shards if each.name == began.shard)
+    shard = next(named, began.shard)
     return {
         "add-shard": f"add {shard}",
         "remove-shard": f"remove {shard}",

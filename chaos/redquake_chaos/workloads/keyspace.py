@@ -19,6 +19,7 @@ from redquake_reference.wire import Reply, Status
 _ON_A_TAG = (
     "append X",
     "read X",
+    "read Y",
     "append X and append Y",
     "read X and read Y",
     "append X and read Y",

@@ -35,11 +35,8 @@ class ClusterResharder(Resharder):
                     with self._undertaking(Began(step.change, spare.name)):
                         await self._add(spare, calm)
             case "remove-shard":
-                leaver = self._to_remove(step.shard)
-                has_heirs = len(calm.primaries) > 1
-                if leaver and has_heirs and not calm.owned.get(leaver.name, 0) & self._pinned:
-                    with self._undertaking(Began(step.change, leaver.name)):
-                        await self._remove(leaver, calm)
+                if leaver := self._to_remove(step.shard):
+                    await self._remove(leaver, calm)
             case "move-slots":
                 await self._move_slots(step, calm)
             case "rebalance":
@@ -79,10 +76,14 @@ class ClusterResharder(Resharder):
         await self._carry_out(evened_out(calm.owned, list(calm.primaries), self._pinned), calm)
 
     async def _remove(self, leaver: Shard, calm: Survey) -> None:
-        staying = [shard for shard in calm.primaries if shard != leaver.name]
-        await self._carry_out(evened_out(calm.owned, staying, self._pinned), calm)
-        calm = await insist(self._agreed, _CALM_LIMIT_S)
-        if calm.owned.get(leaver.name, 0):
+        heirs = [shard for shard, node in calm.primaries.items() if node not in leaver.nodes]
+        if heirs and not calm.slots_of(leaver) & self._pinned:
+            with self._undertaking(Began("remove-shard", leaver.name)):
+                await self._carry_out(evened_out(calm.owned, heirs, self._pinned), calm)
+                await self._forget(leaver, await insist(self._agreed, _CALM_LIMIT_S))
+
+    async def _forget(self, leaver: Shard, calm: Survey) -> None:
+        if calm.slots_of(leaver):
             raise Setback(f"{leaver.name} still has slots")
         self.serving.remove(leaver)
         leaving = [node for node in reversed(leaver.nodes) if node in calm.views]

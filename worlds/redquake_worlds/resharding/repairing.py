@@ -57,6 +57,7 @@ async def _close(mover: Mover, slot: int) -> None:
         if node != owner and (slot in views[node].importing or await mover.keys_in(slot, node))
     ]
     for taker in takers:  # after a failover it has the keys, but does not know why
+        await mover.set_slot(taker, slot, "NODE", owner)  # while importing, it heeds no gossip
         await mover.set_slot(taker, slot, "IMPORTING", owner)
     if len(takers) == 1 and slot in views[owner].migrating:
         await mover.set_slot(owner, slot, "MIGRATING", takers[0])

@@ -61,12 +61,17 @@ def _owned(fields: Sequence[str]) -> Slots:
 @dataclass(frozen=True)
 class Survey:
     views: Mapping[str, View]  # of the nodes that answered
-    primaries: Mapping[str, str]  # by shard; one that lost its last slot may have become a replica
+    # By shard. One that lost its last slot may have none, and a failover that met a move can leave
+    # one with a second, which then goes by its own name.
+    primaries: Mapping[str, str]
 
     @property
     def owned(self) -> dict[str, Slots]:
         """What each shard's primary claims for itself."""
         return {shard: self.views[node].slots for shard, node in self.primaries.items()}
+
+    def slots_of(self, shard: Shard) -> Slots:
+        return union(self.views[node].slots for node in shard.nodes if node in self.views)
 
     def require_agreement(self) -> None:
         ids = {view.id for view in self.views.values()}
@@ -76,7 +81,7 @@ class Survey:
 
 
 async def survey(console: Console, shards: Sequence[Shard]) -> Survey:
-    """A replica may be out of reach, but no primary."""
+    """Only nodes that have no slots may be out of reach."""
 
     async def answer_of(node: str) -> View | None:
         try:
@@ -87,11 +92,12 @@ async def survey(console: Console, shards: Sequence[Shard]) -> Survey:
     nodes = [node for shard in shards for node in shard.nodes]
     answers = zip(nodes, await asyncio.gather(*map(answer_of, nodes)), strict=True)
     views = {node: view for node, view in answers if view is not None}
-    primaries = {}
+    ids = {view.id for view in views.values()}
+    if not views or any(view.owners.keys() - ids for view in views.values()):
+        raise Setback("a node that has slots does not answer")
+    primaries: dict[str, str] = {}
     for shard in shards:
         found = [node for node in shard.nodes if node in views and views[node].is_primary]
-        if len(found) == 1:
-            primaries[shard.name] = found[0]
-        elif found or not views.keys() >= set(shard.nodes):
-            raise Setback(f"{shard.name} has {len(found)} primaries that answer")
+        found.sort(key=lambda node: -views[node].slots.bit_count())
+        primaries |= dict(zip([shard.name, *found[1:]], found, strict=False))
     return Survey(views, primaries)
