@@ -124,7 +124,13 @@ def _plots(
             steps += _recurring(last, pick(_RECURRENCES))
         if isinstance(last := steps[-1], Reshard) and pick((False, True)):
             steps += company_for(last, choose, faults)
-        election_is_due = election_is_due or _may_unseat(steps[-1], cast)
+        if _may_unseat(steps[-1], cast):
+            election_is_due = True
+            # Usual load is spread over the shards, and little of it would meet that one in time.
+            if cast.system.shards and pick((True, False)):
+                steps.append(
+                    Burst(seed=0, count=_BURST_COUNTS[1], spacing_ms=_BURST_SPACINGS_MS[0])
+                )
     if under_load:
         count = pick(_LOAD_COUNTS)
         lasting_ms = sum(step.gap_ms for step in steps) + _LOAD_OUTLASTS_MS
