@@ -25,7 +25,15 @@ from redquake_reports.nature import nature_of, nature_of_finding
 from redquake_reports.origin import origin_of, rerun_command, target_of
 from redquake_reports.parts import Gist
 from redquake_reports.shell import replay_command
-from redquake_reports.status import Status, headline, status_of, tally, worst_first, worst_status
+from redquake_reports.status import (
+    Status,
+    headline,
+    overtaken,
+    status_of,
+    tally,
+    worst_first,
+    worst_status,
+)
 
 _STYLES = ("page", "findings", "matrix", "timeline", "plots", "cycle")  # later ones win
 _SCRIPTS = ("page", "copy", "search", "timeline", "traces")
@@ -65,6 +73,7 @@ def render_page(outcomes: Sequence[Outcome[Result]], folder: Path) -> bytes:
         tally=tally(results),
         sections=sections,
         worst_first=[sections[position] for position in worst_first(results)],
+        worst=_worst([s for s, old in zip(sections, overtaken(results), strict=True) if not old]),
         comparisons=compare_runs(results),
         columns=list(columns),
         matrix=matrix_of(columns),
@@ -84,6 +93,16 @@ def _section(
     gists = kind.gists(result) if parts else []
     name = kind_name(result)
     return _Section(anchor, result, name, status_of(result), summary_of(result), gists, parts)
+
+
+def _worst(sections: Sequence[_Section]) -> _Section | None:
+    """What the page opens with: a finding, or else trouble, or else what was known to break."""
+    order = (Status.FAILED, Status.ERROR, Status.UNKNOWN, Status.EXPECTED)
+    return min(
+        (section for section in sections if section.status in order),
+        key=lambda section: (order.index(section.status), not section.gists),
+        default=None,
+    )
 
 
 def _environment() -> jinja2.Environment:

@@ -37,15 +37,17 @@ def worst_status(results: Sequence[Result]) -> Status:
     return min(map(status_of, results), key=list(Status).index, default=Status.UNKNOWN)
 
 
-def worst_first(results: Sequence[Result]) -> list[int]:
-    """Their positions. What a later run of its target has overtaken comes last."""
+def overtaken(results: Sequence[Result]) -> list[bool]:
+    """For each, whether there is a later run of its target."""
     latest = {identity_of(result): result.run for result in results}
+    return [result.run != latest[identity_of(result)] for result in results]
 
-    def rank(position: int) -> tuple[bool, int]:
-        result = results[position]
-        return result.run != latest[identity_of(result)], list(Status).index(status_of(result))
 
-    return sorted(range(len(results)), key=rank)
+def worst_first(results: Sequence[Result]) -> list[int]:
+    """Their positions. Those that are overtaken come last."""
+    severities = (list(Status).index(status_of(result)) for result in results)
+    ranks = list(zip(overtaken(results), severities, strict=True))
+    return sorted(range(len(results)), key=ranks.__getitem__)
 
 
 def headline(results: Sequence[Result]) -> str:

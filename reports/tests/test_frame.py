@@ -175,3 +175,9 @@ def test_the_page_stops_growing_with_the_witness():
 )
 def test_a_page_says_why_it_has_no_plots(files, why):
     assert f"histories/a.jsonl {why}" in render_page([Outcome(broken(), files)], Path()).decode()
+
+
+def test_a_scenario_that_fails_to_break_is_worse_than_one_that_breaks_as_listed():
+    results = [kind(expected_anomaly="two-holders") for kind in (broken, scenario)]
+    page = render_page(list(map(Outcome, results)), Path()).decode()
+    assert re.search('The worst result.*?href="#(.*?)"', page, re.S)[1] == "result-2"

@@ -165,6 +165,13 @@ def test_targets_stand_side_by_side_in_one_matrix(show):
     expect(page.locator(".targets td:visible")).to_have_text(cells)
 
 
+def test_what_changed_comes_before_what_is_fixed_and_leads_to_it(show):
+    page = show(replace(target(difference("GET")), run="a"), replace(target(), run="b"))
+    expect(page.locator(".card").first).to_contain_text("0 new, 1 fixed, 0 unchanged")
+    page.locator(".change").get_by_role("link", name="GET is wrong").click()
+    expect(page.locator(".finding:target")).to_be_in_viewport()
+
+
 def test_the_table_tells_bugs_from_documented_limits(show):
     limit = {"expected_anomaly": "two-holders", "why_it_breaks": "A documented limit: so."}
     page = show(

@@ -17,6 +17,7 @@ from redquake_reports.drawings.chart import (
 )
 
 _PIN_PX = 26
+_TAIL_PX = 104  # for the label of a bar that starts at the last pin
 _MAX_LABEL_CHARACTERS = 22
 _FIRST_PINS = {"fault": "fault", "office": "election"}
 _BACK_TO_FRONT = ("office", "hold", "operation")
@@ -99,4 +100,6 @@ def _places(moments: list[Moment], labels: list[str]) -> tuple[list[float], floa
             at_px = places_px[-1] + _PIN_PX + wait_px(moment.time_ms - moments[number - 1].time_ms)
         places_px.append(max(at_px, free_from_px.get(moment.lane, 0)))
         free_from_px[moment.lane] = places_px[-1] + text_px(label) + 8
-    return places_px, max(free_from_px.values(), default=0) + 2 * MARGIN_PX
+    return places_px, max(
+        [*free_from_px.values(), *(at + _TAIL_PX for at in places_px)]
+    ) + MARGIN_PX

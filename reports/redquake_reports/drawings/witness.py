@@ -96,7 +96,9 @@ def _lane(operation: WitnessOperation) -> str:
 def _label(operation: WitnessOperation, finding: CheckFinding) -> str:
     mark = "✗ " if operation.index == finding.culprit else ""
     outcome = "" if operation.type == "ok" else f" ({OUTCOMES[operation.type]})"
-    return f"{mark}#{operation.index} {clip(operation.text, _MAX_LABEL_CHARACTERS)}{outcome}"
+    is_elsewhere = finding.operations and operation.key != finding.operations[0].key
+    text = f"key {operation.key}: {operation.text}" if is_elsewhere else operation.text
+    return f"{mark}#{operation.index} {clip(text, _MAX_LABEL_CHARACTERS)}{outcome}"
 
 
 def _tip(operation: WitnessOperation) -> str:
