@@ -92,7 +92,7 @@ class Worker:
         self._client = self._workload.client(self._env)
         loop = asyncio.get_running_loop()
         while not self._crashed:
-            if not self._queue:
+            while not self._queue:  # it may be forgotten between the call and the waking
                 self._on_idle()
                 self._wake = loop.create_future()
                 await self._wake
