@@ -76,10 +76,10 @@ def unseen_by_watch(real: Real, engine: Any, *arguments: Any) -> Any:
         client.watch_broken = False
 
 
-async def half_renames(real: Real, session: Any, commands: Any) -> Any:
-    words, replies = commands[0], await real(session, commands)
+async def half_renames(real: Real, session: Any, commands: Any, *rest: Any) -> Any:
+    words, replies = commands[0], await real(session, commands, *rest)
     if words[0].upper() == b"RENAME" and "CROSSSLOT" in str(replies[0]):
-        await real(session, type(commands)([[b"DEL", words[1]]]))
+        await real(session, type(commands)([[b"DEL", words[1]]]), *rest)
     return replies
 
 

@@ -4,10 +4,13 @@ import socket
 import subprocess
 import sys
 import time
+from itertools import chain
 
 import pytest
 import redis
 
+from benchmarks.real_cluster import real_cluster
+from conformance.tests.clusters import on_each, slots_seen
 from conformance.tests.conftest import PLANTED_SERVER
 
 QUICK = ("--runs", 3, "--seed", 1, "--only", "string")
@@ -97,7 +100,9 @@ def test_wrong_use_is_one_line(redquake, free_port, words, cause):
     assert cause in done.stderr
 
 
-def test_tls_and_unix_sockets(redquake, start_redis, need, free_port, tmp_path):
+@pytest.fixture
+def certificate(need, tmp_path):
+    """The options that make a server use it."""
     subprocess.run(
         f"{need('openssl')} req -x509 -newkey rsa:2048 -nodes -keyout key -out cert -days 1"
         " -subj /CN=test -addext subjectAltName=IP:127.0.0.1".split(),
@@ -105,14 +110,29 @@ def test_tls_and_unix_sockets(redquake, start_redis, need, free_port, tmp_path):
         check=True,
         capture_output=True,
     )
-    start_redis(
-        *f"--tls-port {free_port} --tls-cert-file cert --tls-key-file key".split(),
-        *["--tls-auth-clients", "no", "--unixsocket", "s"],
-    )
+    files = {"cert": "cert", "key": "key", "ca-cert": "cert"}
+    options = [(f"--tls-{kind}-file", str(tmp_path / name)) for kind, name in files.items()]
+    return [*chain(*options), "--tls-auth-clients", "no"]
+
+
+def test_tls_and_unix_sockets(redquake, start_redis, certificate, free_port, tmp_path):
+    start_redis("--tls-port", free_port, *certificate, "--unixsocket", "s")
     secure = f"rediss://127.0.0.1:{free_port}"
     assert redquake("conform", f"{secure}?ssl_ca_certs=cert", *QUICK).returncode == 0
     assert "certificate verify failed" in redquake("conform", secure).stderr
     assert redquake("conform", f"unix://{tmp_path}/s", *QUICK).returncode == 0
+
+
+def test_slots_move_on_a_cluster_with_tls_and_a_password(redquake, certificate, need, tmp_path):
+    options = ["--port", "0", "--tls-port", "{port}", "--tls-cluster", "yes", *certificate]
+    options += ["--requirepass", "other", "--user", "ann", "on", ">hunter2", "~*", "&*", "+@all"]
+    url = f"rediss://ann:hunter2@127.0.0.1:{{port}}?ssl_ca_certs={tmp_path / 'cert'}"
+    with real_cluster(need("redis-server"), options, url) as urls:
+        done = redquake("conform", urls[1], "--disposable", *QUICK, "--runs", 6, "--json")
+    (result,) = json.loads(done.stdout)["results"]
+    assert (result["verdict"], result["primaries"]) == ("valid", 3)
+    assert result["slot_move_steps"]["MIGRATE"] > 0
+    assert "hunter2" not in everything_written(done, tmp_path / "redquake-report")
 
 
 def test_a_story_cannot_erase_a_server_that_is_not_disposable(redquake, start_redis, tmp_path):
@@ -154,6 +174,16 @@ def test_an_interrupted_search_reports_and_leaves_no_key(start_redis, tmp_path, 
         assert "interrupted" in search.communicate(timeout=60)[0]
         assert search.returncode == 3
         assert client.info("keyspace") == {}
+
+
+def test_an_interrupted_search_leaves_no_slot_open(need, tmp_path):
+    with real_cluster(need("redis-server")) as urls:
+        before = slots_seen(urls)
+        with running(urls[0], "--disposable", cwd=tmp_path) as search:
+            wait_until(lambda: b"->-" in b"".join(on_each(urls, "CLUSTER", "NODES")))
+            search.send_signal(signal.SIGINT)
+            assert "interrupted" in search.communicate(timeout=60)[0]
+        assert (slots_seen(urls), on_each(urls, "DBSIZE")) == (before, [0, 0, 0])
 
 
 def test_a_started_target_ends_with_us_even_when_we_are_killed(need, tmp_path):

@@ -91,7 +91,8 @@ def _slot_moves(others: dict[str, list[Move]]) -> dict[str, list[Move]]:
     }
     lasting: list[Move] = [partial(moves.block, group=g) for g in _BLOCKING_GROUPS if g in others]
     if "transactions" in others:
-        lasting += [moves.watch, *[moves.transaction] * 4]
+        lasting += [moves.watch] + [moves.transaction] * 6
+        weighted["watch_across"] = [resharding.watch_across] * 3
     weighted["overtaken"] = [partial(resharding.overtaken, move=move) for move in lasting]
     return weighted
 

@@ -3,7 +3,17 @@ from pathlib import Path
 
 import pytest
 
+from benchmarks.real_cluster import real_cluster
+
 PLANTED_SERVER = Path(__file__).parents[2] / "benchmarks" / "planted_server.py"
+PLANTED_SHARDS = PLANTED_SERVER.with_name("planted_shards.py")
+
+
+@pytest.fixture(scope="module")
+def cluster(need):
+    """The URLs of a real cluster's three primaries."""
+    with real_cluster(need("redis-server")) as urls:
+        yield urls
 
 
 @pytest.fixture

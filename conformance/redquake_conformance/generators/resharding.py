@@ -6,13 +6,13 @@ They all concern the slot of the run's hash tag.
 from collections.abc import Callable
 from enum import Enum, auto
 
-from redquake_conformance.generators.composer import Composer, Steps
+from redquake_conformance.generators.composer import Composer, Steps, together
 from redquake_conformance.generators.draw import Draw
 from redquake_conformance.oracle.cluster_model import ClusterModel
 from redquake_conformance.oracle.predictability import is_in_the_middle
 from redquake_conformance.oracle.slot_move import SlotMove
 from redquake_conformance.slot_steps import Migrate, SetSlot, SlotState, SlotStep
-from redquake_conformance.steps import ASKING, OPERATOR, Setup, Step, keys_of, name_of
+from redquake_conformance.steps import ASKING, OPERATOR, PING, Setup, Step, keys_of, name_of
 from redquake_conformance.tags import tag_of
 
 _MOST_STEPS_TO_A_STAGE = 14
@@ -29,15 +29,23 @@ class Stage(Enum):
     STABLE = auto()
 
 
+_STAGES_THAT_TAKE_KEYS_AWAY = (Stage.MIGRATE, Stage.NODE_ON_DESTINATION) * 2
+
+
 def reach(c: Composer, stage: Stage) -> Steps:
     """Take the slot's move on until it has just entered `stage`, for later moves to meet."""
     move = _move_of(c)
-    for _ in range(_MOST_STEPS_TO_A_STAGE if move and c.repertoire.target.moves_slots else 0):
-        assert move is not None
+    if move is None:
+        return
+    for _ in range(_MOST_STEPS_TO_A_STAGE):
         entered, node, step = _next_step(c.draw, move, stage)
         yield Step(OPERATOR, step.command, node=node)
         if entered is stage:
             return
+
+
+def _reach_any(c: Composer) -> Steps:
+    return reach(c, c.draw.pick([*Stage, *_STAGES_THAT_TAKE_KEYS_AWAY]))
 
 
 def _move_of(c: Composer) -> SlotMove | None:
@@ -58,8 +66,7 @@ def _next_step(draw: Draw, move: SlotMove, goal: Stage) -> tuple[Stage, int, Slo
     if owner is None:
         assert importer is not None
         return Stage.NODE_ON_DESTINATION, importer, setslot(SlotState.NODE, importer)
-    if source not in (None, owner):
-        assert source is not None
+    if source is not None and source != owner:
         return Stage.NODE_ON_SOURCE, source, setslot(SlotState.NODE, owner)
     opened = [node for node in (source, importer) if node is not None]
     if opened and goal is Stage.STABLE and draw.chance(0.5):
@@ -82,9 +89,21 @@ def overtaken(c: Composer, move: Callable[[Composer], Steps]) -> Steps:
     """The slot moves on between MULTI and EXEC, and while a client is blocked."""
     for step in move(c):
         is_blocked = any(client.wait for client in c.draw.model.clients.values())
-        if (is_blocked or name_of(step.command) == "EXEC") and c.draw.chance(0.6):
-            yield from reach(c, c.draw.pick(list(Stage)))
+        if (is_blocked or name_of(step.command) == "EXEC") and c.draw.chance(0.7):
+            yield from _reach_any(c)
         yield step
+
+
+def watch_across(c: Composer) -> Steps:
+    """WATCH, and then nothing but steps of the move until EXEC."""
+    for _ in range(c.draw.between(1, 3) if c.repertoire.has("WATCH", "MULTI", "EXEC") else 0):
+        client, key = c.free_client(), c.draw.pick(c.draw.keys)
+        if c.draw.chance(0.8):
+            yield from c.fill(c.typed_group(), key)
+        yield Step(client, (b"WATCH", key))
+        yield from _reach_any(c)
+        inside = c.words(c.any_syntax(c.group_for(key)), key) if c.draw.chance(0.4) else PING
+        yield from together(client, [(b"MULTI",), inside, (b"EXEC",)])
 
 
 def astray(c: Composer, steps: Steps) -> Steps:

@@ -113,6 +113,8 @@ def _compare_error(expected: Error, actual: Reply) -> Mismatch | None:
         return None if redirect_in(expected) in (None, redirect_in(actual)) else _MISDIRECTED
     if expected.message.partition(" ")[2] and actual.message == f"ERR {expected.message}":
         return Mismatch("error", "puts ERR before an error's own code")
+    if expected.code in ROUTING_CODES and actual.code not in ROUTING_CODES:  # it was served
+        return Mismatch("error", _missing(expected))
     given = actual.code if actual.code.isupper() else "no code"
     return Mismatch("error", f"fails with {given[:20]} for {expected.code}")
 

@@ -49,7 +49,7 @@ class Router:
         changes = place.node != self.model.node_of(step.client)
         home_slot = self.model.seating.home_slot
         is_fixed = all(key_slot(key) == home_slot for key in self._keys_of(step.command)[:1])
-        node = place.node if changes and is_fixed else step.node
+        node = place.node if (changes or place.asking) and is_fixed else step.node
         if place.asking:
             return [Step(step.client, ASKING, step.gap_ms, node=node), step._replace(gap_ms=0)]
         return [step._replace(node=node)]

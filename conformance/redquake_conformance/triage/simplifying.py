@@ -6,7 +6,7 @@ from redquake_conformance.generators.fixtures import FIXTURES
 from redquake_conformance.generators.syntax import KEYWORDS
 from redquake_conformance.prefixing import OUR_NAME
 from redquake_conformance.safety import called_command
-from redquake_conformance.slot_steps import SetSlot, slot_step
+from redquake_conformance.slot_steps import slot_step
 from redquake_conformance.steps import (
     ASKING,
     LAST_DUMP,
@@ -21,9 +21,9 @@ from redquake_conformance.steps import (
     may_write,
     name_of,
 )
-from redquake_conformance.tags import PLAINEST_TAG, first_tag, tag_of
+from redquake_conformance.tags import tag_of
+from redquake_conformance.triage.simplifying_moves import with_fewer_moves, with_plainest_tag
 from redquake_reference.engine import find_command
-from redquake_reference.slots import key_slot
 
 _PLAIN_WORDS = (b"a", b"1", b"0", b"b")
 _MAKERS = {lines[0].split()[0].encode() for lines in FIXTURES.values()}
@@ -56,8 +56,9 @@ def related(steps: Sequence[Step], suspects: Sequence[Words]) -> list[Step]:
 
 
 def simpler(step: Step) -> Iterator[list[Step]]:
+    needs_node = step.command == ASKING or slot_step(step.command) is not None
     for field, nothing in Step._field_defaults.items():
-        if getattr(step, field) != nothing:
+        if getattr(step, field) != nothing and not (field == "node" and needs_node):
             yield [step._replace(**{field: nothing})]
     for command in _simpler_commands(step.command):
         if len(_odd_keys(command)) <= len(_odd_keys(step.command)):
@@ -158,7 +159,7 @@ def _shorter(word: bytes) -> Iterator[bytes]:
 
 def rewrites(steps: list[Step], *, keeps_tags: bool) -> Iterator[list[Step]]:
     """One connection, the first names of keys, and plainer words wherever they stand."""
-    yield from _with_fewer_nodes(steps)
+    yield from with_fewer_moves(steps)
     clients = list(dict.fromkeys(step.client for step in steps if step.client != REPLICA))
     for merged in (
         [0] * len(clients),
@@ -174,7 +175,7 @@ def rewrites(steps: list[Step], *, keeps_tags: bool) -> Iterator[list[Step]]:
     if not keeps_tags:
         yield _renamed(steps, names)
     yield _renamed(steps, {key: name + tag_of(key) for key, name in names.items()})
-    yield _with_plainest_tag(steps)
+    yield with_plainest_tag(steps)
     if len(words) <= 4 * _MANY_WORDS:
         for word in dict.fromkeys(
             word for word in words if words.count(word) > 1 and not word.isupper()
@@ -185,28 +186,6 @@ def rewrites(steps: list[Step], *, keeps_tags: bool) -> Iterator[list[Step]]:
                 if not (each.isdigit() and len(word) > 1 and word.isdigit())
             )
             yield from (_renamed(steps, {word: each}) for each in plainer)
-
-
-def _with_fewer_nodes(steps: list[Step]) -> Iterator[list[Step]]:
-    """A step that names its node shows nothing once the move before it is deleted."""
-    routed = [
-        step if slot_step(step.command) else step._replace(node=None)
-        for step in steps
-        if step.command != ASKING
-    ]
-    yield [step for step in routed if not slot_step(step.command)]
-    yield routed
-
-
-def _with_plainest_tag(steps: list[Step]) -> list[Step]:
-    tag = first_tag(step.command for step in steps)
-
-    def retagged(command: Words) -> Words:
-        if isinstance(move := slot_step(command), SetSlot):
-            return move._replace(slot=key_slot(PLAINEST_TAG)).command
-        return tuple(w.replace(tag, PLAINEST_TAG) if OUR_NAME.match(w) else w for w in command)
-
-    return [step._replace(command=retagged(step.command)) for step in steps] if tag else steps
 
 
 def _renamed(steps: list[Step], names: dict[bytes, bytes]) -> list[Step]:

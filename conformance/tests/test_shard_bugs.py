@@ -1,0 +1,94 @@
+"""Nothing is found on the bundled cluster and proxy, and bugs planted in them are."""
+
+import shlex
+import sys
+
+import pytest
+
+from conformance.tests.conftest import PLANTED_SHARDS
+from conformance.tests.stories import story
+from redquake_conformance.conform import Plan, conform
+from redquake_conformance.playing.run import ReadBack
+from redquake_conformance.replay import replay
+from redquake_conformance.target.opening import Aim, open_target
+from redquake_conformance.triage.findings import script_of
+from redquake_conformance.triage.investigation import Investigator
+from redquake_conformance.triage.lab import PATIENT, Lab, Trial
+from redquake_core.story import read_story
+
+STORED_STORY = PLANTED_SHARDS.parents[1] / "tests/stored/format-1/conformance-slot-move-story.json"
+
+
+def bundled(system):
+    return Aim(
+        start=shlex.join([sys.executable, "-m", "redquake", "serve", system]) + " --port {port}"
+    )
+
+
+def planted(bug):
+    return Aim(start=shlex.join([sys.executable, str(PLANTED_SHARDS), bug]) + " --port {port}")
+
+
+def test_nothing_is_found_on_the_bundled_cluster():
+    result = conform(bundled("cluster"), Plan(seed=1, seconds=120, runs=8)).result
+    assert (result.verdict, result.primaries) == ("valid", 3)
+    assert result.slot_moves > 0
+
+
+def test_nothing_is_found_on_the_bundled_proxy():
+    result = conform(bundled("proxy"), Plan(seed=1, seconds=120, runs=10)).result
+    assert (result.verdict, result.primaries) == ("valid", 0)
+    assert result.refused_across_shards > 0
+
+
+@pytest.mark.parametrize(
+    ("bug", "groups", "mistake"),
+    [
+        ("cluster:exec-after-the-slot-left", ["string", "transactions"], "EXEC"),
+        ("cluster:ask-for-moved", ["string"], "fails with ASK for MOVED"),
+        ("cluster:asking-lasts", ["string"], "lacks the MOVED error"),
+        ("cluster:no-tryagain", ["string"], "TRYAGAIN"),
+        ("cluster:no-crossslot", ["string"], "CROSSSLOT"),
+        ("cluster:ttl-lost-in-a-move", ["string"], "MIGRATE loses the TTL"),
+        ("proxy:rename-half-done", ["generic"], "RENAME changes the data although it fails"),
+        ("proxy:mget-shard-by-shard", ["string"], "MGET gives a wrong reply"),
+    ],
+)
+def test_the_search_finds(bug, groups, mistake):
+    outcome = conform(planted(bug), Plan(seed=1, seconds=120, groups=groups, stop_at_first=True))
+    (finding,) = outcome.result.findings
+    assert mistake in finding.title
+    assert len(finding.steps) <= 8
+
+
+def test_a_story_with_a_move_is_shrunk_and_told():
+    noisy = story(
+        "9@1: IMPORTING 0; 9@1: NODE 1; RPUSH k4{a} x y; EXPIRE k4{a} 1000; SET k2{a} b;"
+        "9@2: IMPORTING 1; 9@1: MIGRATING 2; GET k3{a}; 9@1: MIGRATE k2{a} 2; 1@0: GET k2{a};"
+        "9@1: MIGRATE k4{a} 2"
+    )
+    with open_target(planted("cluster:ttl-lost-in-a-move")) as target:
+        lab = Lab(target)
+        (lead,) = lab.play(noisy, Trial(ReadBack.NAMED, PATIENT))
+        found = Investigator(lab).investigate(lead)
+    assert list(script_of([*found.steps, *found.read])) == [
+        "# node 0 is the primary that has {a} at first; follow no redirect",
+        "# on node 0",
+        "RPUSH k1{a} a",
+        "EXPIRE k1{a} 1000",
+        "# on node 1",
+        'CLUSTER SETSLOT 15495 IMPORTING "<id of node 0>"',
+        "# on node 0",
+        'CLUSTER SETSLOT 15495 MIGRATING "<id of node 1>"',
+        'MIGRATE "<host of node 1>" "<port of node 1>" k1{a} 0 5000',
+        "# on node 1",
+        "ASKING",
+        "PTTL k1{a}",
+    ]
+
+
+def test_a_stored_story_with_a_move_shows_its_bug_and_no_other():
+    stored = read_story(STORED_STORY)
+    (finding,) = replay(stored, planted("cluster:exec-after-the-slot-left")).result.findings
+    assert finding.cause == "EXEC: lacks the MOVED error"
+    assert replay(stored, planted("cluster:ttl-lost-in-a-move")).result.verdict == "valid"
