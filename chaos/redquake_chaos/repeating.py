@@ -1,4 +1,4 @@
-"""Checks that a user's code does the same each time, since shrinking and replay depend on it."""
+"""What a search needs of a user's code: that it returns, and does the same each time."""
 
 from itertools import zip_longest
 
@@ -7,7 +7,17 @@ from redquake_chaos.player import Stage
 from redquake_chaos.recorder import Recording
 from redquake_core.chaos import ChaosStory
 from redquake_core.errors import UsageError
-from redquake_core.history import Event, spoken_time
+from redquake_core.history import CLIENT_STUCK, Event, spoken_time
+
+
+def check_it_returns(rehearsal: Recording) -> None:
+    """Or every story would be spent waiting for it."""
+    for event in rehearsal.history:
+        if event.f == CLIENT_STUCK:
+            raise UsageError(
+                f"even with no fault, a call never returns: {event.error} of virtual time. "
+                f"{rehearsal.traceback}"
+            )
 
 
 def check_it_repeats(stage: Stage, story: ChaosStory, first: Recording) -> None:

@@ -1,26 +1,26 @@
-"""Stories are drawn for a lease of 2 s. This fits one to code that has a lease of its own."""
+"""Fits a story, which is drawn for a lease of its own, to code that has a fixed one."""
 
 from msgspec.structs import replace
 
-from redquake_core.chaos import Settings
 from redquake_core.steps import MAX_DURATION_MS, Burst, ClockJump, LastingFault, Step
 
 _MAX_STRETCH_OF_GAPS = 30  # or the longest stories would pass the limit of an hour
+_MAX_LEASES_A_FAULT = 3
 
 
-def rescaled(step: Step, lease_ms: int) -> Step:
-    factor = lease_ms / Settings().lease_ms
+def rescaled(step: Step, drawn_for_ms: int, lease_ms: int) -> Step:
+    factor = lease_ms / drawn_for_ms
     stretch = min(factor, _MAX_STRETCH_OF_GAPS)
+    longest_ms = min(_MAX_LEASES_A_FAULT * lease_ms, MAX_DURATION_MS)
+
+    def scaled(duration_ms: int) -> int:
+        return min(max(1, round(duration_ms * factor)), longest_ms)
+
     step = replace(step, gap_ms=round(step.gap_ms * stretch))
     if isinstance(step, Burst):
         return replace(step, spacing_ms=max(1, round(step.spacing_ms * stretch)))
     if isinstance(step, LastingFault):
-        return replace(step, duration_ms=_within_limits(step.duration_ms * factor))
+        return replace(step, duration_ms=scaled(step.duration_ms))
     if isinstance(step, ClockJump):
-        sign = 1 if step.by_ms > 0 else -1
-        return replace(step, by_ms=sign * _within_limits(abs(step.by_ms) * factor))
+        return replace(step, by_ms=scaled(abs(step.by_ms)) * (1 if step.by_ms > 0 else -1))
     return step
-
-
-def _within_limits(duration_ms: float) -> int:
-    return min(max(1, round(duration_ms)), MAX_DURATION_MS)

@@ -4,20 +4,21 @@ Each check excuses whatever else could explain what it sees, so no finding is a 
 """
 
 import math
+from bisect import bisect_right
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
+from operator import attrgetter
 
 from redquake_checkers.judgement import Judgement
 from redquake_checkers.locks import LockCall, calls_by_lock, holds_of, witness_of
 from redquake_core.check import CheckFinding
 from redquake_core.history import ELECTED, NEMESIS, Event, spoken_time
-from redquake_core.steps import client_name
 
-BRIEF_SHARE_OF_LEASE = 0.1
-
+_BRIEF_SHARE_OF_LEASE = 0.1
 _OVER_AT_ONCE = frozenset({"drop-reply", "reset", "client-crash", "clock-jump"})
 _STOP_A_HOST = frozenset({"pause", "client-crash"})
 _MAY_UNDO_A_WRITE = frozenset({"crash", "power-loss", "clock-jump", ELECTED})
+_LAST_INDEX = attrgetter("last_event.index")
 
 
 @dataclass
@@ -31,11 +32,16 @@ class _Fault:
         return self.start_ns <= end_ns and self.end_ns >= start_ns
 
     def stops(self, owner: Hashable) -> bool:
-        return (
-            self.kind in _STOP_A_HOST
-            and isinstance(owner, int)
-            and (client_name(owner) in self.hosts)
-        )
+        return self.kind in _STOP_A_HOST and _host_of(owner) in self.hosts
+
+    def concerns(self, owner: Hashable) -> bool:
+        """Unless it strikes only other clients."""
+        others = [e for e in self.hosts if e.startswith(_host_of("")) and e != _host_of(owner)]
+        return not self.hosts or len(others) < len(self.hosts)
+
+
+def _host_of(owner: Hashable) -> str:
+    return f"client-{owner}"
 
 
 @dataclass
@@ -46,26 +52,17 @@ class RenewedHold:
     grant: Event
     release: Event | None = None
 
-    def covers(self, event: Event) -> bool:
-        return self.grant.index < event.index and (
-            self.release is None or event.index < self.release.index
-        )
-
 
 def check_stays_held(history: Sequence[Event]) -> Judgement:
     """`lapsed`: another client got the lock from a holder that met only brief, lone faults."""
     faults = _faults_in(history)
     tested = False
     for calls in calls_by_lock(history):
-        answered = [call for call in _acquires(calls) if call.outcome == "ok" or call.refused]
-        for hold in _renewed_holds(calls):
-            for rival in answered:
-                if hold.covers(rival.last_event) and _should_last(hold, rival.last_event, faults):
-                    if rival.last_event.time < hold.acquire.deadline_ns:
-                        continue  # no renewal was due, so this is for `two-holders` to judge
-                    if not rival.refused:
-                        return Judgement.of([_lapsed(hold, rival)])
-                    tested = True
+        for hold, rival in _rivals_past_the_lease(calls):
+            if _should_last(hold, rival.last_event, faults):
+                if not rival.refused:
+                    return Judgement.of([_lapsed(hold, rival)])
+                tested = True
     if not tested:
         return Judgement.unknown("no client asked for the lock while another kept it past a lease")
     return Judgement.of([])
@@ -76,17 +73,18 @@ def check_no_means_no(history: Sequence[Event]) -> Judgement:
     faults = _faults_in(history)
     for calls in calls_by_lock(history):
         suspect = None
-        for call in _refusals_with_nobody_holding(calls, faults):
-            if not _meets_a_fault(call, calls, faults) and suspect and not _overlaps(call, calls):
-                if call.invoke.time < suspect.last_event.time + suspect.lease_ns:
-                    return Judgement.of([_refused_but_taken(suspect, call)])
-            elif any(each.meets(call.invoke.time, call.last_event.time) for each in faults):
+        for call, is_disturbed in _refusals_with_nobody_holding(calls, faults):
+            if any(each.meets(call.invoke.time, call.last_event.time) for each in faults):
                 suspect = call
+            elif suspect and not is_disturbed:
+                is_in_time = call.invoke.time < suspect.last_event.time + suspect.lease_ns
+                if is_in_time and not _overlaps(call, calls):
+                    return Judgement.of([_refused_but_taken(suspect, call)])
     return Judgement.of([])
 
 
 def check_yes_means_yes(history: Sequence[Event]) -> Judgement:
-    """`stale-yes`: an unpaused client heard of success while another was holding the lock."""
+    """`stale-yes`: an unpaused client heard of success when the lock had gone to another."""
     faults = _faults_in(history)
     for calls in calls_by_lock(history):
         holds = holds_of(calls)
@@ -96,8 +94,11 @@ def check_yes_means_yes(history: Sequence[Event]) -> Judgement:
             during = (each for each in faults if each.meets(call.invoke.time, heard.time))
             if not is_late or any(each.stops(call.owner) for each in during):
                 continue
+            # A late acquire may have come after another's hold. An extension cannot have.
+            since = call.invoke if heard.f == "extend" else heard
             for hold in holds:
-                if hold.owner != call.owner and hold.start < (heard.time, heard.index) < hold.end:
+                meets = hold.grant.index < heard.index and hold.end > (since.time, since.index)
+                if meets and hold.owner != call.owner:
                     return Judgement.of([_stale_yes(call, hold.calls[0])])
     return Judgement.of([])
 
@@ -124,8 +125,16 @@ def _faults_in(history: Sequence[Event]) -> list[_Fault]:
     return faults
 
 
-def _acquires(calls: list[LockCall]) -> list[LockCall]:
-    return [call for call in calls if call.invoke.f == "acquire"]
+def _rivals_past_the_lease(calls: list[LockCall]) -> Iterator[tuple[RenewedHold, LockCall]]:
+    """Acquires that were answered in a hold which by then only renewal could have kept."""
+    answered = [e for e in calls if e.invoke.f == "acquire" and (e.outcome == "ok" or e.refused)]
+    answered.sort(key=_LAST_INDEX)
+    for hold in _renewed_holds(calls):
+        first = bisect_right(answered, hold.grant.index, key=_LAST_INDEX)
+        last = bisect_right(answered, hold.release.index, key=_LAST_INDEX) if hold.release else None
+        for rival in answered[first:last]:
+            if rival.last_event.time >= hold.acquire.deadline_ns:
+                yield hold, rival
 
 
 def _renewed_holds(calls: list[LockCall]) -> list[RenewedHold]:
@@ -145,46 +154,49 @@ def _should_last(hold: RenewedHold, until: Event, faults: list[_Fault]) -> bool:
     acquire, lease_ns = hold.acquire, hold.acquire.lease_ns
     quiet_from_ns = -math.inf
     for fault in faults:
-        if not fault.meets(acquire.invoke.time - lease_ns, until.time):
+        is_near = fault.meets(acquire.invoke.time - lease_ns, until.time)
+        if not (is_near and fault.concerns(acquire.owner)):
             continue
         if fault.stops(acquire.owner) or fault.kind in ("clock-jump", ELECTED):
             return False
-        is_brief = fault.end_ns - fault.start_ns <= lease_ns * BRIEF_SHARE_OF_LEASE
+        is_brief = fault.end_ns - fault.start_ns <= lease_ns * _BRIEF_SHARE_OF_LEASE
         if not is_brief or fault.start_ns < quiet_from_ns:
             return False
         quiet_from_ns = fault.end_ns + lease_ns
-    return hold.grant.time - acquire.invoke.time <= lease_ns * BRIEF_SHARE_OF_LEASE
+    return hold.grant.time - acquire.invoke.time <= lease_ns * _BRIEF_SHARE_OF_LEASE
 
 
 def _refusals_with_nobody_holding(
     calls: list[LockCall], faults: list[_Fault]
-) -> Iterator[LockCall]:
-    """Up to the first moment from which a lock might linger for some other reason."""
+) -> Iterator[tuple[LockCall, bool]]:
+    """Each with whether a fault may have broken one of its client's connections, even an idle one.
+
+    Once the lock might linger for some other reason there are none, until a quiet grant shows
+    that it did not.
+    """
     holders: set[Hashable] = set()
-    first_grant_ns = math.inf
-    undoing = [each for each in faults if each.kind in _MAY_UNDO_A_WRITE]
+    idle_since_ns: dict[Hashable, int] = {}
+    may_linger = False
+    first_grant_ns = min((e.invoke.time for e in calls if e.outcome != "fail"), default=math.inf)
+    undoing_ns = [each.start_ns for each in faults if each.kind in _MAY_UNDO_A_WRITE]
     for call in calls:
-        start_ns, end_ns = call.invoke.time, call.last_event.time
-        if call.outcome == "info" or any(first_grant_ns <= e.start_ns <= end_ns for e in undoing):
+        start_ns, end_ns = idle_since_ns.get(call.owner, call.invoke.time), call.last_event.time
+        idle_since_ns[call.owner] = end_ns
+        if any(first_grant_ns <= each <= end_ns for each in undoing_ns):
             return
-        if call.invoke.f == "release":
-            if _meets_a_fault(call, calls, faults):
-                return
+        recent = [each for each in faults if each.meets(start_ns, end_ns)]
+        is_disturbed = any(each.concerns(call.owner) for each in recent)
+        if call.refused:
+            if not (holders or may_linger):
+                yield call, is_disturbed
+        elif call.outcome == "info" or is_disturbed:
+            may_linger = True
+        elif call.invoke.f == "release":
             holders.discard(call.owner)
-        elif call.invoke.f == "acquire" and call.outcome == "ok":
-            if holders or _meets_a_fault(call, calls, faults):  # a share may yet arrive
-                return
+        elif call.invoke.f == "acquire":
+            if not recent and not _overlaps(call, calls):
+                holders, may_linger = set(), False
             holders.add(call.owner)
-            first_grant_ns = min(first_grant_ns, start_ns)
-        elif call.refused and not holders:
-            yield call
-
-
-def _meets_a_fault(call: LockCall, calls: list[LockCall], faults: list[_Fault]) -> bool:
-    """Since its client's last call, as one may have broken a connection that lay idle."""
-    earlier = (e for e in calls if e.owner == call.owner and e.invoke.index < call.invoke.index)
-    since_ns = max((each.last_event.time for each in earlier), default=call.invoke.time)
-    return any(each.meets(since_ns, call.last_event.time) for each in faults)
 
 
 def _overlaps(call: LockCall, calls: list[LockCall]) -> bool:
@@ -227,7 +239,7 @@ def _stale_yes(late: LockCall, grant: LockCall) -> CheckFinding:
         grant,
         late,
         f"Client {late.owner}'s {late.invoke.f} said yes at {spoken_time(late.last_event.time)}, "
-        f"but client {grant.owner} had held the lock since {spoken_time(grant.last_event.time)}.",
+        f"but client {grant.owner} had got the lock at {spoken_time(grant.last_event.time)}.",
         "The call took longer than the lease that it asked for, and did not notice.",
     )
 

@@ -13,6 +13,7 @@ from redquake_chaos.own.sources import OwnScenario, defining_namespace
 from redquake_chaos.scenario import Claim, Weakness
 from redquake_chaos.workloads import Workload
 from redquake_checkers.judgement import Judgement
+from redquake_core.chaos import Settings
 from redquake_core.errors import UsageError
 from redquake_core.history import NEMESIS, Event
 from redquake_worlds.resharding import Remit
@@ -64,16 +65,19 @@ def own_scenario(
         raise UsageError(f"give a function that takes `env` and builds a client, not {factory!r}")
     system = _system_named(options.get("system", "single"))
     faults = _checked_faults(options.get("faults", USUAL_FAULTS), system)
+    lease_ms = None if lease_s is None else checked_lease_ms(lease_s)
+    code = UserCode(factory, _checked_errors(options.get("errors", ())))
+    patience_s = code.patience_s * max(1, (lease_ms or 0) / Settings().lease_ms)
     breaks = options.get("breaks")
     return OwnScenario(
         name=options.get("name") or name_of_function(factory),
         system=system,
-        workload=workload(UserCode(factory, _checked_errors(options.get("errors", ())))),
+        workload=workload(dataclasses.replace(code, patience_s=patience_s)),
         faults=faults,
         claim=dataclasses.replace(claim, check=partial(_unless_all_failed, claim.check)),
         breaks=Weakness(breaks, "Its scenario says that it breaks so.") if breaks else None,
         clients=_checked_clients(options.get("clients", 3)),
-        lease_ms=None if lease_s is None else checked_lease_ms(lease_s),
+        lease_ms=lease_ms,
         remit=_remit_over(options.get("keys", ())) if _RESHARD in faults else None,
         has_given_name="name" in options,
         namespace=defining_namespace(),

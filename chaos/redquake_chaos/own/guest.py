@@ -17,7 +17,7 @@ class UserCode:
     # Runs beside the user's object, and gives the one whose methods are called. This is the place
     # to look at that object, and to turn what it returns into plain data.
     adapter: Callable[[Any, ClientEnv], object] = lambda built, env: built
-    patience_s: float = 300  # a call that takes longer is stuck
+    patience_s: float = 120  # a call that takes longer is stuck
 
 
 class Guest(Protocol):

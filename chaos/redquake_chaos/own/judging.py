@@ -37,7 +37,15 @@ def claim_for(
         claims.append(Claim(f"the history fits the model {name}", partial(_fits, model, options)))
     if not claims:
         raise UsageError("a scenario needs a claim: give invariant= or model=")
-    return all_of(claims)
+    claim = all_of(claims)
+    return Claim(claim.text, partial(_once_set_up, claim))
+
+
+def _once_set_up(claim: Claim, history: Sequence[Event]) -> Judgement:
+    for event in history:
+        if event.f == SETUP and event.error is not None:
+            return Judgement.unknown(f"setup ended with {event.error}")
+    return claim.check(history)
 
 
 def _fits(model: str | Model, options: Mapping[str, Any], history: Sequence[Event]) -> Judgement:

@@ -9,6 +9,7 @@ from typing import Any, Unpack
 
 from redquake_chaos.claims import A_SOUND_LOCK, all_of
 from redquake_chaos.env import Env
+from redquake_chaos.own.adapting import require_methods
 from redquake_chaos.own.client_env import ClientEnv
 from redquake_chaos.own.defining import (
     Factory,
@@ -25,7 +26,6 @@ from redquake_chaos.workloads.locks import lock_wording, spoken_deadline, tenure
 from redquake_checkers import lock_promises
 from redquake_checkers.locks import REFUSED
 from redquake_core.chaos import Settings
-from redquake_core.errors import UsageError
 from redquake_core.history import Event
 
 _EXTENSIONS_A_HOLD = 2
@@ -36,7 +36,7 @@ _STAYS_HELD = Claim(
 )
 _NO_MEANS_NO = Claim("an acquire that says no has not taken it", lock_promises.check_no_means_no)
 _YES_MEANS_YES = Claim(
-    "an acquire or extend never says yes while another holds it", lock_promises.check_yes_means_yes
+    "an acquire or extend never says yes once another has it", lock_promises.check_yes_means_yes
 )
 
 
@@ -72,9 +72,7 @@ class _Lock:
     """Any library's lock, with one way to call it."""
 
     def __init__(self, lock: Any, env: ClientEnv, lease_s: float) -> None:
-        for method in ("acquire", "release"):
-            if not callable(getattr(lock, method, None)):
-                raise UsageError(f"the factory gave a {type(lock).__name__}, which has no {method}")
+        require_methods(lock, "acquire", "release")
         self._lock = lock
         self._lease_s = lease_s
 
@@ -109,6 +107,7 @@ class OwnLockClient:
         self._lease = {**self._owner, "lease_ms": workload.lease_ms}
         self._has_acquired = False
         self._extensions_left = 0
+        self._can_extend: bool | None = None
 
     def value_for(self, operation: str) -> object | None:
         if operation == "acquire":
@@ -120,10 +119,11 @@ class OwnLockClient:
     async def perform(self, operation: str) -> object:
         value = self.value_for(operation)
         if operation == "acquire":
-            can_extend = await self._guest.call("can_extend")
+            if self._can_extend is None:
+                self._can_extend = bool(await self._guest.call("can_extend"))
             if not await self._guest.call("acquire"):
                 raise Refused(REFUSED)
-            self._has_acquired, self._extensions_left = True, _EXTENSIONS_A_HOLD * can_extend
+            self._has_acquired, self._extensions_left = True, _EXTENSIONS_A_HOLD * self._can_extend
         elif operation == "extend":
             self._extensions_left -= 1
             if not await self._guest.call("extend"):

@@ -28,7 +28,7 @@ class SimGuest:
         self._env = env
         self._loop = env.host.loop
         self._process = Process(env.host, self._notice)
-        watch(self._loop)
+        watch(self._loop, env.recorder.recording.history)
         self._client_env = client_env(env.client, env.system, env.addresses, self._record_effect)
         self._context = Context()
         self._building = asyncio.Lock()

@@ -7,5 +7,5 @@ standing_in  how a stand-in tells a simulated caller from any other
 bindings     finds the names by which modules know the originals
 watchdog     stops code that never hands control back
 
-The stand-ins themselves are in `clocks`, `chance`, `concurrency` and `sockets`.
+The stand-ins themselves are in `clocks`, `chance`, `concurrency`, `private` and `sockets`.
 """

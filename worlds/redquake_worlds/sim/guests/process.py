@@ -41,6 +41,7 @@ class Process:
         self.entropy = Random(host.random.getrandbits(64))
         self.random = Random(host.random.getrandbits(64))  # its code may seed this one
         self.pid = self.entropy.randrange(1000, 2**22)
+        self.private: dict[object, object] = {}  # its own of what modules hold
         self.serials = itertools.count(1)
         self.main_thread = threading.Thread(name="MainThread", daemon=False)
         self.number(self.main_thread)

@@ -9,7 +9,7 @@ import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
-from redquake_worlds.sim.guests import chance, clocks, concurrency, sockets
+from redquake_worlds.sim.guests import chance, clocks, concurrency, private, sockets
 from redquake_worlds.sim.guests.bindings import Bindings
 from redquake_worlds.sim.guests.process import Process
 from redquake_worlds.sim.guests.standing_in import for_any
@@ -24,9 +24,7 @@ _PAIRS = [
     for part in _PARTS
     for original, simulated in part.NAMES.items()
 ]
-_STAND_INS = {id(original): stand_in for original, stand_in in _PAIRS}
-_ORIGINALS = {id(stand_in): original for original, stand_in in _PAIRS}
-_BINDINGS = Bindings({*_STAND_INS, *_ORIGINALS})
+_BINDINGS = Bindings(_PAIRS, private.FOR_INSTANCES)
 _TURN = threading.Lock()  # real threads take turns, a whole simulation at a time
 _IMMUTABLE_TYPE = 1 << 8  # in a class's `__flags__`
 _ABSENT = object()
@@ -40,8 +38,8 @@ def shimmed() -> Iterator[None]:
         if gc.isenabled():  # a finalizer may close a socket, and must do so at the same moment
             gc.disable()
             undo.callback(gc.enable)
-        undo.callback(_BINDINGS.swap, _ORIGINALS)
-        _BINDINGS.swap(_STAND_INS)
+        undo.callback(_BINDINGS.restore)
+        _BINDINGS.replace()
         overrides = (override for part in _PARTS for override in part.OVERRIDES)
         for override in (*overrides, *chance.library_overrides()):
             owner, name = override.owner, override.name

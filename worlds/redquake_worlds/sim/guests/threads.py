@@ -1,5 +1,6 @@
 """Simulated threads are greenlets. Only the host's loop resumes one, so they pause with it."""
 
+import ctypes
 import threading
 from collections.abc import Callable
 from contextvars import Context
@@ -28,6 +29,7 @@ class SimThread(greenlet):
         self.loop = loop
         self._scheduler = scheduler
         self._waiting = True
+        self._is_abandoned = False
 
     def wake(self) -> None:
         if self._waiting:
@@ -72,8 +74,16 @@ class SimThread(greenlet):
     def unwind(self) -> None:
         """Free its stack, once its host is dead. Each wait in its clean-up ends it anew."""
         for _ in range(_MAX_WAITS_IN_CLEAN_UP):
-            if not self.dead:
-                self.throw(GreenletExit)
+            if self.dead or self._is_abandoned:
+                break
+            self.throw(GreenletExit)
+        if not self.dead:  # it swallows every exception, and freeing it would run it once more
+            ctypes.pythonapi.Py_IncRef(ctypes.py_object(self))
+
+    def abandon(self) -> None:
+        """Call this in the thread. It never runs again, whatever it would catch."""
+        self._is_abandoned, self._waiting = True, False
+        self._scheduler.switch()
 
 
 class Waiters(list[SimThread]):

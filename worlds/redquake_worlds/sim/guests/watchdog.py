@@ -1,4 +1,4 @@
-"""Stops a client that spins, or blocks on something real, and so never lets virtual time move."""
+"""Stops a client that spins, or blocks on something real, and so would hang the run."""
 
 import asyncio
 import ctypes
@@ -7,8 +7,9 @@ import sys
 import threading
 import time
 import weakref
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Sized
 from contextlib import contextmanager
+from dataclasses import dataclass
 from traceback import extract_stack
 from types import FrameType
 
@@ -17,10 +18,9 @@ from redquake_worlds.sim.guests.threads import running_thread
 from redquake_worlds.sim.guests.tracebacks import innermost_place
 from redquake_worlds.sim.loop import HostLoop
 
-PATIENCE_S = 10.0
+PATIENCE_S = 15.0
 
 _POLL_S = 0.25
-_NO_LOOP = type(None)  # as a reference that is dead
 _SIGNAL = signal.SIGURG  # unlike SIGALRM, no test runner or checker has a use for it
 
 
@@ -28,12 +28,18 @@ class _Stopped(BaseException):
     pass
 
 
+@dataclass(frozen=True)
+class _Watched:
+    loop: weakref.ref[HostLoop]  # any one of the world's; it must not keep that world alive
+    events: Sized  # which grow while clients get anywhere
+
+
 class _Watchdog:
     """It counts its own polls, so that a machine which was suspended raises no alarm."""
 
     def __init__(self) -> None:
-        self.loop: Callable[[], HostLoop | None] = _NO_LOOP  # a weak reference, to any of a world's
-        self._thread_id: int | None = None  # of the real thread in which that world runs
+        self.watched: _Watched | None = None
+        self._thread_id: int | None = None  # of the real thread in which the world runs
         self._changing = threading.Lock()
         self._is_polling = False
 
@@ -45,17 +51,17 @@ class _Watchdog:
                 threading.Thread(target=self._poll, name="redquake-watchdog", daemon=True).start()
 
     def end(self) -> None:
-        self.loop, self._thread_id = _NO_LOOP, None
+        self.watched = self._thread_id = None
 
     def _poll(self) -> None:
         last_seen, still_for_s = None, 0.0
         while thread_id := self._after_a_poll():
-            seen = self.loop, (loop := self.loop()) and loop.time()
+            watched = self.watched
+            seen = watched and (id(watched), len(watched.events))
             still_for_s = still_for_s + _POLL_S if seen == last_seen else 0
             last_seen = seen
-            if still_for_s >= PATIENCE_S and loop:
-                _stop(loop, thread_id)
-            del loop
+            if still_for_s >= PATIENCE_S and watched:
+                _stop(watched.loop(), thread_id)
 
     def _after_a_poll(self) -> int | None:
         """It stays from one story to the next, since a thread for each would be slow."""
@@ -82,17 +88,17 @@ def watching() -> Iterator[None]:
             signal.signal(_SIGNAL, handler)
 
 
-def watch(loop: HostLoop) -> None:
-    _WATCHDOG.loop = weakref.ref(loop)
+def watch(loop: HostLoop, events: Sized) -> None:
+    _WATCHDOG.watched = _Watched(weakref.ref(loop), events)
 
 
-def _stop(loop: HostLoop, thread_id: int) -> None:
+def _stop(loop: HostLoop | None, thread_id: int) -> None:
     stack = extract_stack(sys._current_frames()[thread_id])
-    if any(each.filename.endswith("bdb.py") for each in stack):  # a debugger's prompt
+    if loop is None or any(each.filename.endswith("bdb.py") for each in stack):  # in a debugger
         return
     loop.stop_world(
         Unsimulable(
-            f"a client kept virtual time from moving for {PATIENCE_S:g} s: it spins, "
+            f"no operation began or ended in {PATIENCE_S:g} s of real time: a client spins, "
             f"or blocks on something outside the simulation{innermost_place(stack)}"
         )
     )
@@ -106,6 +112,6 @@ def _stop(loop: HostLoop, thread_id: int) -> None:
 
 def _break_off(number: int, frame: FrameType | None) -> None:
     if thread := running_thread():
-        thread.wait()  # for good: no `except` can swallow this
+        thread.abandon()
     elif (loop := asyncio._get_running_loop()) and asyncio.current_task(loop):
         raise _Stopped
