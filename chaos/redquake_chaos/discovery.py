@@ -8,6 +8,8 @@ from redquake_worlds.systems.redis import SERVICE
 from redquake_worlds.world import Address
 
 FINDING_THE_PRIMARY = ("SENTINEL", "ROLE")
+# What client libraries send to get ready, as against what their callers ask for.
+GETTING_READY = ("CLIENT", "CLUSTER", "COMMAND", "HELLO", "SCRIPT")
 
 _LONGEST_ASK_MS = 200  # there are other sentinels to ask
 

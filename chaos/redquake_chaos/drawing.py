@@ -136,7 +136,7 @@ def _plots(
         lasting_ms = sum(step.gap_ms for step in steps) + _LOAD_OUTLASTS_MS
         steps.insert(0, Burst(seed=0, count=count, spacing_ms=lasting_ms // count))
     if (own_lease_ms := stage.scenario.lease_ms) is not None:
-        steps = [rescaled(step, own_lease_ms) for step in steps]
+        steps = [rescaled(step, lease_ms, own_lease_ms) for step in steps]
     return settings, steps
 
 

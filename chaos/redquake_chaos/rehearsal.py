@@ -4,13 +4,17 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
 
+from redquake_chaos.discovery import GETTING_READY
 from redquake_chaos.fault_drawing import Cast
 from redquake_chaos.player import Stage
 from redquake_chaos.recorder import Recording
+from redquake_chaos.repeating import check_it_returns
 from redquake_core.chaos import ChaosStory, Settings
 from redquake_core.steps import OPERATOR, Burst, Reshard, Step, client_name
 
 _LOAD = Burst(seed=0, count=60, spacing_ms=25)
+
+_WEIGHT_OF_WORK = 5
 
 
 def rehearse(stage: Stage, nodes: int | None) -> Cast:
@@ -34,6 +38,7 @@ def rehearse(stage: Stage, nodes: int | None) -> Cast:
 
 
 def _cast(recording: Recording, clients: list[str], sent: Iterable[tuple[str, str, str]]) -> Cast:
+    check_it_returns(recording)
     system = recording.system
     roles = {host: host for host in (*system.names, OPERATOR)}
     for election in recording.elections[: len(system.offices)]:
@@ -49,6 +54,14 @@ def _cast(recording: Recording, clients: list[str], sent: Iterable[tuple[str, st
     return Cast(
         system,
         clients=clients,
-        client_commands=sorted(by_clients),
+        client_commands=_as_a_menu(sorted(by_clients)),
         node_commands={command: sorted(links) for command, links in sorted(by_nodes.items())},
     )
+
+
+def _as_a_menu(commands: list[str]) -> list[str]:
+    """Most faults should wait for a command that does the work."""
+    working = [command for command in commands if command not in GETTING_READY]
+    if len(working) == len(commands):
+        return commands
+    return working * _WEIGHT_OF_WORK + [each for each in commands if each in GETTING_READY]

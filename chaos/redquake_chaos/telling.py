@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from itertools import groupby
 from operator import attrgetter, itemgetter
 
-from redquake_chaos.discovery import FINDING_THE_PRIMARY
+from redquake_chaos.discovery import FINDING_THE_PRIMARY, GETTING_READY
 from redquake_chaos.explaining import mentioned_in
 from redquake_chaos.fault_wording import FaultWords
 from redquake_chaos.phrases import Sent, spoken_commands, spoken_host
@@ -36,7 +36,7 @@ from redquake_worlds.systems import Office
 
 MAX_MOMENTS = 60
 
-_PRELIMINARIES = frozenset({*FINDING_THE_PRIMARY, "HELLO", "CLIENT"})
+_PRELIMINARIES = frozenset({*FINDING_THE_PRIMARY, *GETTING_READY})
 _BRIEF_NS = 100 * NS_PER_MS
 
 # Where a moment falls: at an event's index, or between two if it is no event of the history.
