@@ -1,8 +1,10 @@
 import re
+from random import Random
 
 import pytest
 
 from checkers.tests.notation import anomalies, judged, witness
+from redquake_checkers.checking import check
 from redquake_core.errors import UsageError
 
 
@@ -99,3 +101,34 @@ def test_bad_input(text, message):
 def test_the_stock_must_be_given():
     with pytest.raises(UsageError, match="stock needs a stock"):
         sale("0 does buy", stock=None)
+
+
+def random_sale(random, stock, looks_first):
+    """A sale whose operations each take effect at one moment, and overlap their neighbours."""
+    events, left, orders = [], stock, []
+    for at in range(10):
+        f = "read" if at == 9 else random.choice(("buy", "buy", "read"))
+        value = {"order": at, "units": random.choice((1, 1, 2))}
+        type = "ok"
+        if f == "read":
+            value = random.choice((left, {"left": left, "orders": orders.copy()}))
+        elif value["units"] <= left or not looks_first:
+            type = random.choice(("ok", "ok", "info"))
+            if type == "ok" or random.random() < 0.5:
+                left -= value["units"]
+                orders.append(at)
+        else:
+            type = "fail"
+        shared = {"process": at, "f": f, "value": value}
+        events.append(shared | {"type": "invoke", "time": at - 2 * random.random()})
+        events.append(shared | {"type": type, "time": at + 2 * random.random()})
+    return sorted(events, key=lambda event: event["time"])
+
+
+def test_a_sound_sale_is_never_blamed_however_its_operations_overlap():
+    def blamed(looks_first):
+        sales = (random_sale(Random(seed), 4, looks_first) for seed in range(300))
+        return sum(check(events, "stock", stock=4).verdict == "invalid" for events in sales)
+
+    assert blamed(looks_first=True) == 0
+    assert blamed(looks_first=False) > 200

@@ -52,7 +52,7 @@ SCENARIOS = (
     Scenario(
         "queue-random-shards",
         PROXY_RANDOM,
-        QueueWorkload(RandomShards, "RPUSH and LPOP; every shard is drained", quiet_ms=0),
+        QueueWorkload(RandomShards, "RPUSH and LPOP, under short delays only", quiet_ms=0),
         faults=("delay",),
         claim=delivered("exactly-once"),
         longest_fault_ms=100,

@@ -93,8 +93,8 @@ class _GuestQueue:
         await self._call("send", message)
 
     async def receive(self) -> Hashable:
-        message: Hashable
-        message, self.acknowledges = await self._call("receive")
+        received: tuple[Hashable, bool] = await self._call("receive")
+        message, self.acknowledges = received
         return message
 
     receive_leftover = receive

@@ -12,8 +12,8 @@ from redquake_chaos.own.defining import Factory, Options, name_of_function, own_
 from redquake_chaos.own.guest import UserCode, guest_for, then
 from redquake_chaos.own.sources import OwnScenario
 from redquake_chaos.recipes.sales import STOCK
+from redquake_chaos.workloads.in_a_row import once_and_past
 from redquake_chaos.workloads.limits import LimitWorkload
-from redquake_chaos.workloads.repeating import once_and_past
 from redquake_chaos.workloads.sales import SaleWorkload
 from redquake_checkers.checking import settle_terms
 from redquake_checkers.invariants.rate import SLACK_MS

@@ -7,7 +7,7 @@ from typing import Protocol
 from redquake_chaos.env import Env
 from redquake_chaos.workloads import Ending, Refused, Wording
 from redquake_chaos.workloads.data import HoldsNothing
-from redquake_chaos.workloads.repeating import MAX_TOLD_ONE_BY_ONE, go_on_with
+from redquake_chaos.workloads.in_a_row import MAX_TOLD_ONE_BY_ONE, go_on_with
 from redquake_core.chaos import Settings
 from redquake_core.history import Event
 
