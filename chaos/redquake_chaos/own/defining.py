@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+import re
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import Any, TypedDict, Unpack
@@ -70,7 +71,7 @@ def own_scenario(
     patience_s = code.patience_s * max(1, (lease_ms or 0) / Settings().lease_ms)
     breaks = options.get("breaks")
     return OwnScenario(
-        name=options.get("name") or name_of_function(factory),
+        name=_checked_name(options["name"]) if "name" in options else name_of_function(factory),
         system=system,
         workload=workload(dataclasses.replace(code, patience_s=patience_s)),
         faults=faults,
@@ -96,6 +97,12 @@ def checked_lease_ms(lease_s: float) -> int:
     if not least <= lease_s <= most:
         raise UsageError(f"lease_s must be from {least} to {most} seconds, not {lease_s}")
     return math.floor(round(lease_s * 1000, 6))
+
+
+def _checked_name(name: str) -> str:
+    if not isinstance(name, str) or not re.fullmatch(r"[\w .-]{1,100}", name):
+        raise UsageError(f"a name must be of letters, digits, spaces and . _ -, not {name!r}")
+    return name
 
 
 def _system_named(name: str) -> System:

@@ -1,0 +1,43 @@
+"""Plays a user's functions in the simulation."""
+
+import redis
+
+import redquake
+from redquake_chaos.player import Stage
+from redquake_core.chaos import ChaosStory
+from redquake_core.steps import Operation
+from redquake_worlds.sim.world import SIM
+
+
+def connect(env):
+    return redis.Redis.from_url(env.url)
+
+
+def play(scenario, *steps, seed=1):
+    """Give the recording, and the anomalies in it."""
+    stage = Stage(scenario, SIM)
+    recording = stage.play(ChaosStory(scenario=scenario.name, seed=seed, steps=steps))
+    return recording, [finding.anomaly for finding in stage.judge(recording).findings]
+
+
+def play_calls(function, *faults, clients=1, factory=connect, seed=1, **options):
+    """Each client calls the function once, all at the same moment."""
+    scenario = redquake.scenario(factory, {"call": function}, invariant=lambda: True, **options)
+    calls = (Operation(client=client, do="call") for client in range(clients))
+    return play(scenario, *faults, *calls, seed=seed)
+
+
+def endings(recording):
+    return [event for event in recording.history if event.f == "call" and event.type != "invoke"]
+
+
+def results(function, *faults, **options):
+    recording, anomalies = play_calls(function, *faults, **options)
+    assert anomalies == [], recording.traceback
+    assert [event.error for event in endings(recording) if event.error] == []
+    return [event.value for event in endings(recording)]
+
+
+def result(function, *faults, **options):
+    (only,) = results(function, *faults, **options)
+    return only

@@ -1,0 +1,365 @@
+"""Unmodified Python, in a simulated client."""
+
+import asyncio
+import contextlib
+import dataclasses
+import datetime
+import gc
+import logging
+import os
+import queue
+import random
+import secrets
+import select
+import socket
+import subprocess
+import sys
+import threading
+import time
+import uuid
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from time import monotonic, sleep
+
+import pytest
+import redis
+import redis.asyncio
+import redis.connection
+
+from chaos.tests.guests import connect, endings, play_calls, result, results
+from redquake_core.errors import UsageError
+from redquake_core.steps import ClientCrash, Cue, DropReply, Pause
+from redquake_worlds.sim.guests import watchdog
+
+MODULES_LOCK = threading.Lock()
+MODULES_LOCAL = threading.local()
+UNSIMULATED_QUEUE = queue.SimpleQueue()
+
+
+@dataclasses.dataclass
+class Stamped:
+    at_s: float = dataclasses.field(default_factory=time.time)
+    clock = time.monotonic
+
+    def read(self, clock=time.perf_counter, *, other=time.time):
+        return [Stamped().at_s, self.clock(), clock(), other()]
+
+
+def test_every_clock_runs_on_virtual_time():
+    def readings():
+        return [
+            time.time(),
+            time.time_ns() / 1e9,
+            monotonic(),
+            time.clock_gettime(time.CLOCK_MONOTONIC),
+            datetime.datetime.now(datetime.UTC).timestamp(),
+            datetime.datetime.today().timestamp(),
+            time.mktime(time.localtime()),
+            *Stamped().read(),
+        ]
+
+    def sleep_a_minute():
+        before = readings()
+        sleep(60)
+        return [after - then for then, after in zip(before, readings(), strict=True)]
+
+    assert result(sleep_a_minute) == pytest.approx([60] * 11, abs=0.001)
+
+
+def test_a_clients_wall_clock_is_the_servers():
+    def difference_s(r):
+        seconds, microseconds = r.time()
+        return time.time() - seconds - microseconds / 1e6
+
+    assert 0 < result(difference_s) < 0.003
+
+
+def test_a_busy_wait_on_the_clock_ends():
+    def wait(r):
+        r.set("key", 1, px=5)
+        deadline_s = time.monotonic() + 0.01
+        while time.monotonic() < deadline_s:
+            pass
+        return r.get("key")
+
+    assert result(wait) is None
+
+
+def test_randomness_follows_the_seed_and_differs_between_clients():
+    def draws():
+        sources = [random.random, random.Random().random, uuid.uuid1, uuid.uuid4, os.getpid]
+        sources += [secrets.token_hex, threading.get_ident, time.time_ns]
+        return [str(source()) for source in sources]
+
+    first, second = results(draws, clients=2)
+    assert results(draws, clients=2) == [first, second]
+    assert set(first).isdisjoint([*second, *result(draws, seed=2)])
+
+
+def test_threads_wait_for_each_other_in_virtual_time():
+    def run():
+        began_s, told, done = monotonic(), queue.Queue(), threading.Event()
+        lock = threading.RLock()
+
+        def work(name, delay_s):
+            sleep(delay_s)
+            with lock, lock:
+                sleep(10)
+                told.put((name, round(monotonic() - began_s)))
+
+        threads = [threading.Thread(target=work, args=each) for each in (("a", 2), ("b", 1))]
+        for thread in [*threads, threading.Timer(30, done.set)]:
+            thread.start()
+        threads[0].join(timeout=1)
+        early = [threads[0].is_alive(), done.wait(5)]
+        return [*early, told.get(), told.get(), done.wait(), round(monotonic() - began_s)]
+
+    assert result(run) == [True, False, ["b", 11], ["a", 21], True, 30]
+
+
+def test_pools_and_sets_of_clients_keep_their_order():
+    def scatter(env):
+        clients = {connect(env): number for number in range(8)}
+        with ThreadPoolExecutor() as pool:
+            futures = {pool.submit(each.incr, "n"): clients[each] for each in set(clients)}
+            return [(futures[each], each.result()) for each in as_completed(set(futures))]
+
+    assert result(scatter) == result(scatter) == result(scatter)
+
+
+def test_async_code_has_tasks_threads_and_timeouts():
+    async def run(r):
+        with contextlib.suppress(TimeoutError):
+            await asyncio.wait_for(asyncio.sleep(100), 1)
+        await asyncio.to_thread(sleep, 2)
+        counts = [await each for each in asyncio.as_completed([r.incr("n") for _ in range(4)])]
+        return sorted(counts), round(asyncio.get_running_loop().time()) - 1000
+
+    async def connect_async(env):
+        return await redis.asyncio.Redis.from_url(env.url)
+
+    assert result(run, factory=connect_async) == [[1, 2, 3, 4], 3]
+
+
+def test_plain_code_may_run_a_coroutine():
+    assert result(lambda: asyncio.run(asyncio.sleep(50, "slept"))) == "slept"
+
+
+def test_each_client_has_its_own_of_a_modules_locks_and_locals():
+    def run(r, env):
+        MODULES_LOCAL.client = env.client
+        with MODULES_LOCK:
+            sleep(1)
+        return MODULES_LOCAL.client, round(monotonic()) - 1000
+
+    assert sorted(results(run, clients=2)) == [[0, 1], [1, 1]]
+    assert not hasattr(MODULES_LOCAL, "client")
+
+
+@pytest.mark.parametrize("parser", ["_HiredisParser", "_RESP2Parser"])
+def test_redis_py_blocks_times_out_and_subscribes(parser):
+    def run(env):
+        options = {"parser_class": getattr(redis.connection, parser), "protocol": 2}
+        r = redis.Redis.from_url(env.url, socket_timeout=3, **options)
+        listener = r.pubsub(ignore_subscribe_messages=True)
+        listener.subscribe("news")
+        listener.get_message(timeout=1)
+        threading.Timer(1, r.publish, ["news", "hello"]).start()
+        heard = listener.get_message(timeout=2)["data"]
+        with pytest.raises(redis.TimeoutError):
+            r.blpop("empty", 10)
+        return heard, r.pipeline().incr("n").incr("n").execute(), round(monotonic()) - 1000
+
+    assert result(run) == ["hello", [1, 2], 4]
+
+
+def test_sentinel_clients_find_the_primary():
+    def run(env):
+        primary = redis.Sentinel(env.sentinels).master_for(env.service)
+        return primary.incr("n"), primary.role()[0]
+
+    async def run_async(env):
+        return await redis.asyncio.Sentinel(env.sentinels).master_for(env.service).incr("n")
+
+    assert result(run, system="sentinel") == [1, "master"]
+    assert result(run_async, system="sentinel") == 1
+
+
+def test_cluster_clients_reach_every_shard():
+    def run(env):
+        r = redis.RedisCluster.from_url(env.url)
+        return [r.incr(key) for key in "abc"], len({r.get_node_from_key(k).name for k in "abc"})
+
+    async def run_async(env):
+        r = redis.asyncio.RedisCluster.from_url(env.url)
+        return [await r.incr(key) for key in "abc"]
+
+    assert result(run, system="cluster") == [[1, 1, 1], 3]
+    assert result(run_async, system="cluster") == [1, 1, 1]
+
+
+def test_a_plain_socket_works():
+    def run(env):
+        with socket.create_connection((env.host, env.port)) as plain:
+            idle = select.select([plain], [], [], 1)[0]
+            plain.sendall(b"PING\r\n")
+            return idle, plain.makefile("rb").readline()
+
+    assert result(run) == [[], "+PONG\r\n"]
+
+
+def test_a_pause_stops_every_thread():
+    def run(r):
+        woke = []
+        threading.Timer(1, lambda: woke.append(round(monotonic()) - 1000)).start()
+        r.get("key")
+        sleep(1)
+        return woke
+
+    assert result(run, Pause(host="client-0", cue=Cue(command="GET"), duration_ms=5000)) == [5]
+
+
+def test_a_crashed_client_runs_no_clean_up_that_counts():
+    def run(r, env):
+        try:
+            env.record("before")
+            r.get("key")
+        finally:
+            env.record("after")
+            r.delete("key")
+
+    recording, _ = play_calls(run, ClientCrash(host="client-0", cue=Cue(command="GET")))
+    assert [event.value["kind"] for event in recording.history if event.f == "effect"] == ["before"]
+    assert "DEL" not in [command[-1] for command in recording.commands]
+
+
+def test_a_silent_connection_ends_even_without_a_timeout():
+    recording, anomalies = play_calls(
+        lambda r: r.get("key"),
+        DropReply(host="client-0", cue=Cue(command="GET"), then="silence"),
+        factory=lambda env: redis.Redis.from_url(env.url, socket_timeout=None),
+    )
+    assert (endings(recording)[0].type, anomalies) == ("info", [])
+
+
+def replaceable():
+    names = [time.sleep, sleep, os.urandom, random.random, threading.Lock, threading.local]
+    classes = [socket.socket, threading.Thread, datetime.datetime, logging.Logger, redis.Redis]
+    return [*names, MODULES_LOCK, Stamped.read.__defaults__, *map(dict, map(vars, classes))]
+
+
+def test_all_is_undone_even_after_an_error():
+    before = replaceable()
+    assert result(lambda: replaceable() == before) is False
+    with pytest.raises(UsageError):
+        play_calls(lambda: socket.getaddrinfo("localhost", 1))
+    assert replaceable() == before
+    assert gc.isenabled()
+
+
+def test_a_module_imported_in_a_client_keeps_no_stand_in(tmp_path, monkeypatch):
+    (tmp_path / "late.py").write_text("from time import sleep\n")
+    monkeypatch.syspath_prepend(tmp_path)
+    result(lambda: __import__("late").sleep(100))
+    assert sys.modules.pop("late").sleep is time.sleep
+
+
+def test_other_threads_are_unaffected():
+    asked, answers = queue.SimpleQueue(), queue.SimpleQueue()
+
+    def answer():
+        asked.get()
+        with socket.socket() as real:
+            answers.put([time.time(), os.getpid(), isinstance(real, socket.SocketType)])
+
+    threading.Thread(target=answer).start()
+    now_s, *rest = result(lambda: asked.put("now") or answers.get())
+    assert now_s == pytest.approx(time.time(), abs=600)
+    assert rest == [os.getpid(), True]
+
+
+@pytest.fixture
+def real_server():
+    """It fails the test if anything connects."""
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        yield listener
+        assert select.select([listener], [], [], 0)[0] == []
+
+
+def test_no_real_host_is_reached_though_the_error_is_swallowed(real_server):
+    address = real_server.getsockname()
+
+    def plain():
+        with contextlib.suppress(BaseException):
+            redis.Redis(*address).ping()
+
+    async def with_asyncio():
+        with contextlib.suppress(Exception):
+            await redis.asyncio.Redis(host=address[0], port=address[1]).ping()
+
+    def past_the_shim():
+        with contextlib.suppress(Exception), contextlib.closing(socket.SocketType()) as raw:
+            raw.connect(address)
+
+    for function in (plain, with_asyncio, past_the_shim):
+        with pytest.raises(UsageError, match=r"client-0 tried to .*test_own_shim.py, line \d+"):
+            play_calls(function)
+
+
+def test_a_finalizer_reaches_no_real_host(real_server):
+    class Lingering:
+        def __init__(self, env):
+            self.cycle = self
+
+        def __del__(self):
+            socket.create_connection(real_server.getsockname())
+
+    result(lambda: None, factory=Lingering)
+    gc.collect()
+
+
+def test_a_connection_from_before_is_refused():
+    ours, theirs = socket.socketpair()
+    with ours, theirs:
+        with pytest.raises(UsageError, match="used a real connection"):
+            play_calls(lambda: ours.sendall(b"PING\r\n"))
+        assert select.select([theirs], [], [], 0)[0] == []
+
+
+def test_a_real_process_is_refused():
+    with pytest.raises(UsageError, match="tried to start a real process"):
+        play_calls(lambda: subprocess.run([sys.executable, "-V"]))
+
+
+def test_blocking_the_event_loop_is_an_error():
+    async def run():
+        sleep(1)
+
+    with pytest.raises(UsageError, match=r"blocked its event loop in time\.sleep"):
+        play_calls(run)
+
+
+def spin():
+    while True:
+        with contextlib.suppress(BaseException):
+            sum(range(100))
+
+
+async def spin_async():
+    while True:
+        pass
+
+
+async def spin_through_the_loop():
+    while True:
+        await asyncio.sleep(0)
+
+
+def block():
+    UNSIMULATED_QUEUE.get()
+
+
+@pytest.mark.parametrize("function", [spin, spin_async, spin_through_the_loop, block])
+def test_code_that_spins_or_blocks_is_stopped(function, monkeypatch):
+    monkeypatch.setattr(watchdog, "PATIENCE_S", 0.5)
+    with pytest.raises(UsageError, match="spins, or blocks on something outside the simulation"):
+        play_calls(function, factory=lambda env: None)
