@@ -119,14 +119,17 @@ class RealMachine:
             life.settled.set()
 
     async def _live(self, life: _Life, last_life: asyncio.Task[object] | None) -> None:
-        for port in self._ports:
-            if life.loop.alive and port.public != port.private:
-                self._network.open_door(port.public)
-        if last_life is not None:
-            await last_life
-        if not life.loop.alive:
-            return
-        life.process = await self._site.launch(self.name, self.program.launch())
+        try:
+            for port in self._ports:
+                if life.loop.alive and port.public != port.private:
+                    self._network.open_door(port.public)
+            if last_life is not None:
+                await last_life
+            if not life.loop.alive:
+                return
+            life.process = await self._site.launch(self.name, self.program.launch())
+        except OSError as error:  # this machine is out of ports, files, processes or space
+            raise Disturbed(f"cannot start {self.name}: {error}") from None
         life.loop.adopt(life.process)
         watching = self._network.scheduler.spawn(self._watch(life))
         try:

@@ -75,6 +75,8 @@ class RealNetwork(Network):
     def close_door(self, address: Address) -> None:
         if door := self._doors.pop(address, None):
             self.scheduler.outside.remove_reader(door)
+            # A child that another thread is just starting has a copy, so closing is not enough.
+            door.shutdown(socket.SHUT_RDWR)
             door.close()
 
     def close(self) -> None:

@@ -106,6 +106,8 @@ class RealWorld:
                 await outside(self._until_ready())
         except (TimeoutError, Setback):
             raise WorldError(self._why_not_ready(system)) from None
+        except OSError as error:
+            raise Disturbed(f"cannot start {system.description}: {error}") from None
         self._began_ns = self._scheduler.now_ns
         for leader in self._roles.leaders:
             self._observer.elected(leader)

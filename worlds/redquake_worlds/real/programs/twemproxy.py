@@ -31,7 +31,7 @@ class Twemproxy(RespProgram):
         pool = {
             "listen": "{}:{}".format(*plan.port.private),
             "redis": "true",
-            "hash": "murmur",  # its default puts keys that differ in their last byte together
+            "hash": "fnv1a_64",  # as the bundled proxy, so that a story finds its keys in place
             "hash_tag": "{}",
             "distribution": DISTRIBUTIONS[placement],
             **settings,
