@@ -64,4 +64,4 @@ def next_match_s(cron: str, after_s: int) -> int:
     """A line that is wrong, or never matches, is a `ValueError`."""
     from croniter import croniter  # few histories need it, and it is slow to import
 
-    return round(croniter(cron, datetime.fromtimestamp(after_s, UTC)).get_next(float))
+    return int(croniter(cron, datetime.fromtimestamp(after_s, UTC)).get_next(float))
