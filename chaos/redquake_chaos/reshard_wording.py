@@ -8,6 +8,7 @@ from redquake_worlds.resharding import (
     Began,
     Ended,
     KeyMoved,
+    KeyStranded,
     Milestone,
     SlotsClaimed,
     SlotStage,
@@ -22,13 +23,12 @@ def milestone_words(milestone: Milestone, system: System) -> tuple[str, str, str
             return OPERATOR, change, f"the operator starts to {_aim(milestone, system)}"
         case SlotStage():
             return _stage(milestone)
-        case KeyMoved(key, source, target, with_its_value=True):
+        case KeyMoved(key, source, target):
             words = f"the key {key} moves from {spoken_host(source)} to {spoken_host(target)}"
             return target, f"gets {key}", words
-        case KeyMoved(key, source, target):
-            stays = f"but its value stays on {spoken_host(source)}"
-            words = f"the key {key} now belongs to {spoken_host(target)}, {stays}"
-            return target, f"owns {key}", words
+        case KeyStranded(key, holder):
+            stays = f"but its value stays on {spoken_host(holder)}"
+            return holder, f"strands {key}", f"the key {key} now belongs to another shard, {stays}"
         case SlotsClaimed(count, target):
             slots = "a slot" if count == 1 else f"{count:,} slots"
             return (

@@ -5,13 +5,14 @@ sets an expiry of `LIFETIME_S`. Lists have `txn`, as in list-append. No key is o
 """
 
 from collections.abc import Iterator, Sequence
+from itertools import takewhile
 
 from msgspec.structs import replace
 
 from redquake_checkers.checking import check
 from redquake_checkers.judgement import Judgement
 from redquake_core.check import CheckFinding, WitnessOperation
-from redquake_core.history import Event
+from redquake_core.history import HEALED, Event
 
 LIFETIME_S = 86_400
 NO_EXPIRY, NO_KEY = -1, -2  # as TTL answers
@@ -19,6 +20,15 @@ WRONG_REPLY = "wrong reply"  # begins the error of an operation whose reply has 
 
 
 def check_keyspace(history: Sequence[Event]) -> Judgement:
+    """What clients saw before the healing is told first, as the final read is long."""
+    judgement = _check(history)
+    if judgement.findings:
+        early = _check(list(takewhile(lambda event: event.f != HEALED, history))).findings
+        judgement.findings = [*early, *(each for each in judgement.findings if each not in early)]
+    return judgement
+
+
+def _check(history: Sequence[Event]) -> Judgement:
     registers = [
         replace(event, f="write") if event.f == "delete" else event
         for event in history

@@ -104,9 +104,13 @@ class KeyspaceWorkload(HoldsNothing):
         return KeyspaceClient(env)
 
     def final_read(self, settings: Settings) -> Iterable[tuple[int, str]]:
-        on_registers = (f"{verb} {key}" for key in self.registers for verb in ("read", "ttl"))
-        on_tags = (_transaction("read X and read Y", tag) for tag in self.tags)
-        return [(0, operation) for operation in (*on_registers, *on_tags, self.operations[0])]
+        operations = (
+            *(f"read {key}" for key in self.registers),
+            *(_transaction("read X and read Y", tag) for tag in self.tags),
+            *(f"ttl {key}" for key in self.registers),
+            self.operations[0],  # a write
+        )
+        return [(0, operation) for operation in operations]
 
     def wording(self, invoke: Event, completion: Event) -> Wording:
         if invoke.f == "txn":

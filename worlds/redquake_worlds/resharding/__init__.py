@@ -41,12 +41,17 @@ class SlotStage:
 
 @dataclass(frozen=True)
 class KeyMoved:
-    """A key that had a value now belongs to another node."""
-
     key: str
     source: str
     target: str
-    with_its_value: bool = True
+
+
+@dataclass(frozen=True)
+class KeyStranded:
+    """A proxy now looks for the key elsewhere, though its value has not moved."""
+
+    key: str
+    holder: str
 
 
 @dataclass(frozen=True)
@@ -60,5 +65,5 @@ class Ended:
     setback: str | None = None  # why the change is left half done
 
 
-Milestone = Began | SlotStage | KeyMoved | SlotsClaimed | Ended
+Milestone = Began | SlotStage | KeyMoved | KeyStranded | SlotsClaimed | Ended
 Tell = Callable[[Milestone], None]

@@ -1,9 +1,11 @@
 """Reshards a proxy: the bundled one by its PROXY commands, and twemproxy by a restart."""
 
+import asyncio
 from collections import deque
+from itertools import compress
 
 from redquake_core.steps import Reshard
-from redquake_worlds.resharding import Began, KeyMoved, Remit, Tell
+from redquake_worlds.resharding import Began, KeyMoved, KeyStranded, Remit, Tell
 from redquake_worlds.resharding.console import Console, Words
 from redquake_worlds.resharding.planning import following, run_from
 from redquake_worlds.resharding.resharder import Resharder
@@ -12,6 +14,7 @@ from redquake_worlds.systems.sharded import PROXY
 from redquake_worlds.world import RestartProxy
 
 _MOVE_LIMIT_S = 30.0
+_DRAIN_S = 0.1  # for commands that are under way, which a restart would cut off
 
 
 class RestartingResharder(Resharder):
@@ -24,6 +27,7 @@ class RestartingResharder(Resharder):
         self._restart = restart
 
     async def change(self, step: Reshard) -> None:
+        before = self._names
         if step.change == "add-shard" and (shard := self._to_add(step.shard)):
             self._enlist(shard)
         elif step.change == "remove-shard" and (shard := self._to_remove(step.shard)):
@@ -31,10 +35,21 @@ class RestartingResharder(Resharder):
         else:
             return
         with self._undertaking(Began(step.change, shard.name)):
+            await asyncio.sleep(_DRAIN_S)
+            found = await self._existing(PROXY)
             await self._restart(self._names)
+            missing = found - await self._existing(PROXY)
+            for holder in before:
+                for key in sorted(missing & await self._existing(holder)):
+                    self._tell(KeyStranded(key, holder))
 
     async def repair(self) -> None:
         """A restart is never left half done."""
+
+    async def _existing(self, node: str) -> set[str]:
+        keys = self._remit.keys
+        counts = await self._console.pipeline(node, *(("EXISTS", key) for key in keys))
+        return set(compress(keys, counts))
 
 
 class ProxyResharder(Resharder):
@@ -86,9 +101,11 @@ class ProxyResharder(Resharder):
                 )
                 self._unfinished.popleft()
             for key, target in (await self._locations()).items():
-                holder = target if self._has_slots else before[key]
-                if target != before[key] and await self._console.call(holder, "EXISTS", key):
-                    self._tell(KeyMoved(key, before[key], target, with_its_value=self._has_slots))
+                source = before[key]
+                holder = target if self._has_slots else source
+                if target != source and await self._console.call(holder, "EXISTS", key):
+                    moved = KeyMoved(key, source, target)
+                    self._tell(moved if self._has_slots else KeyStranded(key, source))
 
     async def _locations(self) -> dict[str, str]:
         keys = self._remit.keys
