@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass, field
 
 from redquake_core.history import EFFECT, ELECTED, NEMESIS, NODE_DIED, Event, EventType
 from redquake_core.steps import OPERATOR, ClientCrash
-from redquake_worlds.resharding import Began, Ended, KeyMoved, Milestone
+from redquake_worlds.resharding import Began, Ended, KeyMoved, KeyStranded, Milestone
 from redquake_worlds.systems import System
 from redquake_worlds.world import Strike
 
@@ -44,7 +44,7 @@ class Recording:
         for event, milestone in self.milestones:
             if isinstance(milestone, Began):
                 moved, began = 0, event.index
-            elif isinstance(milestone, KeyMoved):
+            elif isinstance(milestone, KeyMoved | KeyStranded):
                 moved += 1
             elif isinstance(milestone, Ended):
                 total += moved * any(
