@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from redquake.locks import AsyncLockClient, LockClient
     from redquake.verifying import verify
     from redquake_chaos.own.client_env import ClientEnv
+    from redquake_chaos.own.delays import delay_scenario
     from redquake_chaos.own.general import scenario
     from redquake_chaos.own.locks import lock_scenario
     from redquake_chaos.own.queues import queue_scenario
@@ -34,6 +35,7 @@ __all__ = [
     "Refused",
     "UsageError",
     "check",
+    "delay_scenario",
     "lock_scenario",
     "queue_scenario",
     "rate_limit_scenario",
@@ -54,6 +56,7 @@ _HOMES = {
     "Refused": "redquake_chaos.workloads",
     "UsageError": "redquake_core.errors",
     "check": "redquake_checkers.checking",
+    "delay_scenario": "redquake_chaos.own.delays",
     "lock_scenario": "redquake_chaos.own.locks",
     "queue_scenario": "redquake_chaos.own.queues",
     "rate_limit_scenario": "redquake_chaos.own.quotas",

@@ -27,6 +27,9 @@ class Env:
     beside: Callable[[str], Awaitable[bool]]
     # Makes an operation the client's next, ahead of the story's, as an acknowledgement would be.
     do_next: Callable[[str], None]
+    # Adds an operation to the client's after so many milliseconds. The story waits for it.
+    do_later: Callable[[float, str], None]
+    steps_are_over: Callable[[], bool]
     # A client with sockets of its own counts its requests here: an error after none is a `fail`.
     traffic: Traffic = field(default_factory=Traffic)
 

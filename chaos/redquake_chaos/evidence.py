@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 
+from redquake_chaos.delay_sends import trace_messages
 from redquake_chaos.player import Stage
 from redquake_chaos.recorder import Recording
 from redquake_core.chaos import Evidence
@@ -17,5 +18,6 @@ def evidence_of(stage: Stage, recording: Recording) -> Evidence:
         office=offices[0].title if offices else None,
         candidates=[list(office.candidates) for office in offices],
         logs=recording.logs,
+        messages=trace_messages(recording),
         traceback=recording.traceback,
     )

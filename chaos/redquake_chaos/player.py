@@ -258,6 +258,8 @@ class _Play:
                 now_ns=self._world.now_ns,
                 beside=worker.beside,
                 do_next=worker.do_next,
+                do_later=worker.do_later,
+                steps_are_over=worker.is_retired,
             )
 
         worker = Worker(new_env, self._workload, self._recorder, self._notice_idle)

@@ -45,6 +45,7 @@ class Scenario:
     opening: tuple[str, ...] = ()  # operations of the first client, before the first step
     closing: tuple[str, ...] = ()  # operations of every client, after the last step
     optional_operations: tuple[str, ...] = ()  # a verdict does not need these to have succeeded
+    shrinks_with_ending: bool = False  # its last client does what would otherwise take steps
     is_users_code: bool = False
 
     @property

@@ -40,7 +40,7 @@ def shrink(
     hurry_s = deadline_s - seconds * _SHARE_OF_TIME_IN_A_HURRY
     ends: list[tuple[tuple[bool, int], ChaosStory]] = []
     for story in stories:
-        abridged = dataclasses.replace(stage, to_the_end=False)
+        abridged = dataclasses.replace(stage, to_the_end=stage.scenario.shrinks_with_ending)
         quickest = abridged if abridged.shows(story, anomaly) else stage
         test = _Test(quickest, anomaly, is_sturdy(quickest, story, anomaly), interrupted, hurry_s)
         shrunk = _shrink_one(stage, _trimmed(story, test), cache(test.fails), deadline_s)

@@ -204,13 +204,17 @@ class _Teller:
         ends = [] if culprit is None else [_place(self._history[culprit])]
         between_events = {place[0] for place, _ in self.moments}
         for invoke, completion in self._operations():
+            is_brief = completion.time - invoke.time < _BRIEF_NS
+            in_the_proof = invoke.index == culprit or invoke.index in witnesses
+            if is_brief and not in_the_proof and self._workload.wording(invoke, completion).is_idle:
+                continue
             in_one_go = (
-                completion.index == invoke.index + 1
+                is_brief
+                and completion.index == invoke.index + 1
                 and invoke.index + 0.5 not in between_events
-                and completion.time - invoke.time < _BRIEF_NS
             )
             self._tell_operation(invoke, completion, in_one_go, invoke.index == culprit)
-            if invoke.index == culprit or invoke.index in witnesses:
+            if in_the_proof:
                 ends.append(_place(completion if completion.type != "info" else invoke))
         return max(ends, default=_place(self._history[-1]))
 

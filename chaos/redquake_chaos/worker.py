@@ -56,6 +56,7 @@ class Worker:
         self._recorder = recorder
         self._on_idle = on_idle
         self._queue: deque[str] = deque()
+        self._to_come = 0  # operations that wait for their time
         self._wake: asyncio.Future[None] | None = None
         self._crashed = self._retired = False
         self._numbers = itertools.count(env.client, env.settings.clients + 1)
@@ -63,7 +64,11 @@ class Worker:
 
     @property
     def idle(self) -> bool:
-        return self._crashed or not (self._queue or any(each.running for each in self._processes))
+        has_work = self._queue or self._to_come or any(each.running for each in self._processes)
+        return self._crashed or not has_work
+
+    def is_retired(self) -> bool:
+        return self._retired
 
     def submit(self, operation: str) -> None:
         self._queue.append(operation)
@@ -72,6 +77,14 @@ class Worker:
     def do_next(self, operation: str) -> None:
         self._queue.appendleft(operation)
         self._wake_up()
+
+    def do_later(self, after_ms: float, operation: str) -> None:
+        def submit() -> None:
+            self._to_come -= 1
+            self.submit(operation)
+
+        self._to_come += 1
+        asyncio.get_running_loop().call_later(after_ms / 1000, submit)
 
     def forget_queue(self) -> None:
         self._queue.clear()

@@ -26,9 +26,13 @@ async def outcomes(name, port, steps):
             system=SINGLE,
             addresses={"server": ("127.0.0.1", port)},
             settings=Settings(lease_ms=60_000),
+            world="local",
+            recorder=None,
             now_ns=None,
             beside=None,
             do_next=None,
+            do_later=None,
+            steps_are_over=None,
         )
         return scenario_named(name).workload.client(env)
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Container, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from redquake_checkers.entry import Entry
 from redquake_checkers.judgement import Judgement
 from redquake_checkers.limits import Limits
 from redquake_checkers.operations import Operation
@@ -15,6 +16,7 @@ class Settings:
     consistency: str
     limits: Limits
     terms: Mapping[str, Any]  # a value for each of the checker's terms
+    nemesis: list[tuple[int, Entry]] = field(default_factory=list)  # each with its line
 
 
 @dataclass(frozen=True, slots=True)

@@ -90,7 +90,8 @@ def settle_terms(model: str | Model, given: Mapping[str, Any]) -> dict[str, Any]
     for term, wanted in checker.terms.items():
         settled[term] = value = given.get(term, wanted.default)
         if value is None:
-            raise UsageError(f"{name} needs a {term} (--{term}): {wanted.shape.wanted}")
+            option = f"--{term.replace('_', '-')}"
+            raise UsageError(f"{name} needs a {term} ({option}): {wanted.shape.wanted}")
         if not wanted.shape.fits(value):
             raise UsageError(f"{term} must be {wanted.shape.wanted}, not {show(value)}")
     return settled
@@ -130,7 +131,7 @@ def _judge_within_limits(
 ) -> Judgement:
     operations: list[Operation] = []
     try:
-        operations = pair_up(entries, checker.queries)
+        operations = pair_up(entries, checker.queries, settings.nemesis)
         judgement = _judge(operations, checker, independent, settings)
     except LimitReached as limit:
         judgement = Judgement.unknown(str(limit))

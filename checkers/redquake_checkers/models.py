@@ -1,6 +1,7 @@
 """The built-in models, by name."""
 
 from redquake_checkers.checker import Checker
+from redquake_checkers.delays import promises as delays
 from redquake_checkers.delivery import promises
 from redquake_checkers.elle import list_append, rw_register
 from redquake_checkers.invariants import bank, counter, grow_set, rate, stock
@@ -19,6 +20,7 @@ MODELS: dict[str, Checker] = {
     "counter": counter.CHECKER,
     "set": grow_set.CHECKER,
     "delivery": promises.CHECKER,
+    "delay": delays.CHECKER,
     "stock": stock.CHECKER,
     "rate": rate.CHECKER,
 }

@@ -44,10 +44,15 @@ class _Keywords(dict[Any, Any]):
         return word
 
 
-def pair_up(entries: NumberedEntries, queries: Container[str | None]) -> list[Operation]:
+def pair_up(
+    entries: NumberedEntries,
+    queries: Container[str | None],
+    nemesis: list[tuple[int, Entry]] | None = None,
+) -> list[Operation]:
     """The clients' operations, in order of invocation. The order of the entries is their time.
 
     An entry keeps its own `index` where that rises, so that a proof can be looked up in the file.
+    The entries of the nemesis are added to `nemesis`.
     """
     operations = []
     running: dict[int | str | None, Operation] = {}
@@ -62,6 +67,8 @@ def pair_up(entries: NumberedEntries, queries: Container[str | None]) -> list[Op
             _check_format(entry, line)
         process = entry.process
         if type(process) is str and keywords[process] == NEMESIS:
+            if nemesis is not None:
+                nemesis.append((line, entry))
             continue
         kind = keywords[entry.type]
         f = keywords[entry.f]

@@ -17,6 +17,8 @@ CLIENT_ERROR = "client-error"  # a user's code raised what no fault explains
 CLIENT_STUCK = "client-stuck"  # a call of a user's code never returned
 NS_PER_MS = 1_000_000
 
+_SECONDS_UP_TO_MS = 600_000
+
 # `fail` surely had no effect; `info` may take effect at any later time, or never.
 EventType = Literal["invoke", "ok", "fail", "info"]
 
@@ -40,8 +42,13 @@ def encode_history(events: Iterable[Event]) -> bytes:
 
 
 def spoken_time(time_ns: int) -> str:
-    """A time or a duration for a sentence, to the millisecond: "40 ms", "2.101 s"."""
+    """A time or a duration for a sentence, to the millisecond: "40 ms", "2.101 s", "2 h 5 s"."""
     time_ms = round(time_ns / NS_PER_MS)
     if time_ms < 1000:
         return f"{time_ms} ms"
+    if time_ms >= _SECONDS_UP_TO_MS:
+        minutes, rest_ms = divmod(time_ms, 60_000)
+        whole = zip(divmod(minutes, 60), ("h", "min"), strict=True)
+        parts = [f"{count:,} {unit}" for count, unit in whole if count]
+        return " ".join([*parts, spoken_time(rest_ms * NS_PER_MS)] if rest_ms else parts)
     return f"{time_ms / 1000:.3f}".rstrip("0").rstrip(".") + " s"

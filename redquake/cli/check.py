@@ -26,7 +26,7 @@ ModelName = Annotated[
         "--model",
         metavar="MODEL",
         help="cas-register, multi-register, kv, mutex, queue, priority-queue, list-append, "
-        "rw-register, bank, counter, set, delivery, stock, rate, or your own FILE.py.",
+        "rw-register, bank, counter, set, delivery, delay, stock, rate, or your own FILE.py.",
     ),
 ]
 Consistency = Annotated[
@@ -47,10 +47,17 @@ Initial = Annotated[
 ]
 Promise = Annotated[
     str | None,
-    typer.Option(metavar="KIND", help="For delivery: at-most-once, at-least-once or exactly-once."),
+    typer.Option(
+        metavar="KIND", help="For delivery and delay: at-most-once, at-least-once or exactly-once."
+    ),
 ]
 Ordered = Annotated[
-    bool | None, typer.Option("--ordered", help="For delivery: messages also keep their order.")
+    bool | None,
+    typer.Option("--ordered", help="For delivery and delay: messages also keep their order."),
+]
+BoundMs = Annotated[
+    float | None,
+    typer.Option(metavar="N", help="For delay: how late a message may be, once faults are over."),
 ]
 Stock = Annotated[
     int | None, typer.Option(metavar="N", help="For stock: the units that there were to sell.")
@@ -63,7 +70,7 @@ Rate = Annotated[
 ]
 SlackMs = Annotated[
     float | None,
-    typer.Option(metavar="N", help="For rate: how far the limiter's clock may be out. Default: 1."),
+    typer.Option(metavar="N", help="For rate and delay: how far a clock may be out. Default: 1."),
 ]
 Independent = Annotated[
     bool | None,
@@ -84,6 +91,7 @@ def check(
     initial: Initial = None,
     promise: Promise = None,
     ordered: Ordered = None,
+    bound_ms: BoundMs = None,
     stock: Stock = None,
     burst: Burst = None,
     rate: Rate = None,
@@ -114,6 +122,7 @@ def check(
     given = {
         "promise": promise,
         "ordered": ordered,
+        "bound_ms": bound_ms,
         "stock": stock,
         "burst": burst,
         "rate": rate,

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from redquake_chaos.catalogue import (
     data,
+    delays,
     durability,
     libraries,
     lock_service,
@@ -29,6 +30,7 @@ CATALOGUE = (
     *libraries.SCENARIOS,
     *sharding.SCENARIOS,
     *queues.SCENARIOS,
+    *delays.SCENARIOS,
     *quotas.SCENARIOS,
 )
 

@@ -25,4 +25,13 @@ queue_priority         the most urgent first, in two commands or in one
 queue_random_shards    one queue on many servers
 sales                  a look at the stock and a sale, in two commands or in one script
 limiters               a funnel worked by the client or by a script, and CL.THROTTLE
+
+Messages for later:
+
+delay_zset             a sorted set by due time: look and then remove, or claim
+delay_dead_letter      one queue, whose head must expire first
+delay_levels           a queue for each delay
+delay_wheel            timers in memory, rebuilt from a stream
+delay_scheduler        jobs that recur, and two things to do when a delivery fails
+orders                 a payment races the message that closes its order
 """

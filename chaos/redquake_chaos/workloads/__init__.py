@@ -42,6 +42,7 @@ class Wording:
     start: str
     outcome: Ending | None  # None if it got no answer
     noun: str | None = None  # for a proof, to follow "client 0's"; the history's `f` by default
+    is_idle: bool = False  # a poll that changed nothing is told only if it is slow, or in the proof
 
 
 @dataclass(frozen=True)
