@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
 from redquake_chaos.own.plain import plain
+from redquake_core.errors import UsageError
 from redquake_worlds.systems import System
 from redquake_worlds.systems.redis import SERVICE
 from redquake_worlds.systems.sharded import CLUSTER, PROXY
@@ -19,6 +20,7 @@ class ClientEnv:
     sentinels: list[Address]
     _on_effect: Callable[[str, object], None] = field(repr=False)
     service: str = SERVICE  # the name by which the sentinels know their primary
+    run: str = "sim"  # the same for all clients of a play; in a real world, new for each play
 
     @property
     def urls(self) -> list[str]:
@@ -26,21 +28,26 @@ class ClientEnv:
 
     @property
     def url(self) -> str:
-        return self.urls[0]
+        return f"redis://{self.host}:{self.port}"
 
     @property
     def host(self) -> str:
-        return self.addresses[0][0]
+        return self._first_address()[0]
 
     @property
     def port(self) -> int:
-        return self.addresses[0][1]
+        return self._first_address()[1]
 
     def record(self, kind: str, value: object = None) -> None:
         """Note an effect outside Redis, such as a charge. It stays even if this client crashes."""
         if not isinstance(kind, str):
             raise TypeError('env.record takes a kind, then a value: env.record("charge", order)')
         self._on_effect(kind, plain(value))
+
+    def _first_address(self) -> Address:
+        if not self.addresses:
+            raise UsageError('system="none" starts no server, so `env` has no address')
+        return self.addresses[0]
 
 
 def client_env(

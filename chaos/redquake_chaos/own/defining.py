@@ -31,10 +31,12 @@ SYSTEMS = {
     "cluster": sharded.CLUSTER_OF_THREE,
     "cluster-replicated": sharded.CLUSTER_WITH_REPLICAS,
     "proxy": sharded.PROXY_SLOTS,
+    "none": System("a system that is not ours", ()),  # the code dials what it likes
 }
 USUAL_FAULTS = ("pause", "client-crash", "partition", "delay", "drop-reply")
 
 _RESHARD = "reshard"
+_FAULTS_WITHOUT_NODES = ("pause", "client-crash")
 _MAX_CLIENTS = 20
 _LEASES_S = (0.01, 300)  # a fault must be able to outlast one
 
@@ -65,7 +67,8 @@ def own_scenario(
     if not callable(factory):
         raise UsageError(f"give a function that takes `env` and builds a client, not {factory!r}")
     system = _system_named(options.get("system", "single"))
-    faults = _checked_faults(options.get("faults", USUAL_FAULTS), system)
+    usual_faults = USUAL_FAULTS if system.nodes else _FAULTS_WITHOUT_NODES
+    faults = _checked_faults(options.get("faults", usual_faults), system)
     lease_ms = None if lease_s is None else checked_lease_ms(lease_s)
     code = UserCode(factory, _checked_errors(options.get("errors", ())))
     patience_s = code.patience_s * max(1, (lease_ms or 0) / Settings().lease_ms)
@@ -113,6 +116,8 @@ def _system_named(name: str) -> System:
 
 def _checked_faults(faults: Iterable[str], system: System) -> tuple[str, ...]:
     possible = [name for name in FAULTS if name != _RESHARD] + [_RESHARD] * bool(system.shards)
+    if not system.nodes:
+        possible = list(_FAULTS_WITHOUT_NODES)
     names = tuple(dict.fromkeys([faults] if isinstance(faults, str) else faults))
     for name in names:
         if name not in possible:

@@ -4,10 +4,10 @@ import inspect
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Protocol
+from weakref import WeakValueDictionary
 
 from redquake_chaos.env import Env
 from redquake_chaos.own.client_env import ClientEnv
-from redquake_core.errors import UsageError
 
 
 @dataclass(frozen=True)
@@ -18,6 +18,12 @@ class UserCode:
     # to look at that object, and to turn what it returns into plain data.
     adapter: Callable[[Any, ClientEnv], object] = lambda built, env: built
     patience_s: float = 120  # a call that takes longer is stuck
+
+    def __post_init__(self) -> None:
+        CODES[id(self)] = self
+
+
+CODES: WeakValueDictionary[int, UserCode] = WeakValueDictionary()  # a fork keeps each one's id
 
 
 class Guest(Protocol):
@@ -32,11 +38,13 @@ class Guest(Protocol):
 
 def guest_for(code: UserCode, env: Env) -> Guest:
     """Call this on the client's own host, once."""
-    from redquake_chaos.own.sim_guest import SimGuest
+    if env.world == "sim":
+        from redquake_chaos.own.sim_guest import SimGuest
 
-    if env.world != "sim":
-        raise UsageError(f"your own code cannot run in the {env.world} world; use sim")
-    return SimGuest(code, env)
+        return SimGuest(code, env)
+    from redquake_chaos.own.process_guest import ProcessGuest
+
+    return ProcessGuest(code, env)
 
 
 def then(result: Any, convert: Callable[[Any], Any]) -> Any:

@@ -28,7 +28,6 @@ Main = Callable[[int, socket.socket], object]
 _REQUEST = struct.Struct("!cQ")
 _ANSWER = struct.Struct("!q")
 _FORK, _REAP = b"f", b"r"
-_STOP_SIGNALS = (signal.SIGHUP, signal.SIGINT, signal.SIGTERM)
 
 
 class ForkServer:
@@ -118,8 +117,7 @@ def _serve(control: socket.socket, main: Main) -> None:
     gc.freeze()  # our parent's garbage is not ours to finalize: it may delete a folder
     signal.set_wakeup_fd(-1)
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)
-    for number in _STOP_SIGNALS:
-        signal.signal(number, signal.SIG_IGN)
+    _on_stop_signals(signal.SIG_IGN)
     _drop_connections(but=control.fileno())
     copies: set[int] = set()
     try:
@@ -141,6 +139,11 @@ def _serve(control: socket.socket, main: Main) -> None:
             _reap(pid)
 
 
+def _on_stop_signals(action: signal.Handlers) -> None:
+    for number in (signal.SIGHUP, signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, action)
+
+
 def _drop_connections(but: int) -> None:
     """Two processes cannot share a stream. Each number stays taken, as some object still has it."""
     null = os.open(os.devnull, os.O_RDWR)
@@ -158,8 +161,7 @@ def _start_copy(main: Main, job: int, control: socket.socket, connection: int, l
     def be_the_copy() -> None:
         os.setpgid(0, 0)
         control.close()
-        for number in _STOP_SIGNALS:  # if the server is killed, a paused copy gets a SIGHUP
-            signal.signal(number, signal.SIG_DFL)
+        _on_stop_signals(signal.SIG_DFL)  # if the server is killed, a paused copy gets a SIGHUP
         os.dup2(log, 1)
         os.dup2(log, 2)
         sys.stdout = sys.stderr = os.fdopen(log, "w", buffering=1, errors="backslashreplace")
