@@ -8,6 +8,7 @@ from redquake_chaos.discovery import PrimaryConnection
 from redquake_chaos.recorder import Recorder
 from redquake_chaos.routing import front_door
 from redquake_core.chaos import Settings
+from redquake_worlds.real.forking import ForkServer
 from redquake_worlds.systems import System
 from redquake_worlds.world import Address, ClientHost
 
@@ -32,6 +33,7 @@ class Env:
     steps_are_over: Callable[[], bool]
     # A client with sockets of its own counts its requests here: an error after none is a `fail`.
     traffic: Traffic = field(default_factory=Traffic)
+    fork_server: ForkServer | None = None  # for a user's code in a real world
 
     def connection(self, node: str, timeout_ms: int | None = None) -> Connection:
         timeout_ms = timeout_ms or self.settings.timeout_ms

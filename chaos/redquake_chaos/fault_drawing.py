@@ -83,7 +83,8 @@ class FaultChooser:
         return Cue(when="before" if before else "after", command=command, skip=skip, peer=peer)
 
     def at_client(self) -> _Aim:
-        cue = self.cue() if self.pick((False, True, True, True)) else None
+        has_cues = bool(self.cast.system.nodes)  # we see only the commands sent to our nodes
+        cue = self.cue() if has_cues and self.pick((False, True, True, True)) else None
         return _aim([self.pick(self.cast.clients)], cue)
 
     def at_nodes(self) -> _Aim:
@@ -152,6 +153,8 @@ class FaultChooser:
 
     def _sides(self) -> tuple[bool, ...]:
         """How often a fault is for a client (True), against how often for nodes."""
+        if not self.cast.system.nodes:
+            return (True,)
         return (True, True, True, False) if len(self.cast.system.nodes) == 1 else (True, False)
 
 

@@ -1,14 +1,16 @@
 """Plays a story in a world: its steps, then healing, then the final read."""
 
 import asyncio
+import dataclasses
 from collections import deque
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
 from msgspec.structs import replace
 
 from redquake_chaos.env import Env
+from redquake_chaos.own.resident import reside
 from redquake_chaos.recorder import Recorder, Recording
 from redquake_chaos.scenario import Scenario
 from redquake_chaos.schedule import Opened, schedule
@@ -18,6 +20,7 @@ from redquake_checkers.judgement import Judgement
 from redquake_core.chaos import ChaosStory, is_of_kind
 from redquake_core.history import HEALED, NEMESIS, NO_PROGRESS, NODE_DIED, NS_PER_MS
 from redquake_core.steps import Await, Operation, Reshard, client_name
+from redquake_worlds.real.forking import ForkServer, fork_server
 from redquake_worlds.resharding.operator import Operator
 from redquake_worlds.sim.guests.shim import shimmed
 from redquake_worlds.world import Address, Disturbed, WorldKind
@@ -48,6 +51,7 @@ class Stage:
     scenario: Scenario
     world: WorldKind
     to_the_end: bool = True  # shrinking goes faster without the ending, where it can do without
+    fork_server: ForkServer | None = None  # see `prepared`
 
     @property
     def faults(self) -> tuple[str, ...]:
@@ -64,21 +68,29 @@ class Stage:
         scenario = self.scenario
         if reason := self.world.cannot_run(scenario.system):
             return f"{scenario.name}: {reason}"
-        if scenario.is_users_code and self.world.real_time:
-            return f"{scenario.name}: unmodified clients run only in the sim world"
         if scenario.faults and not self.faults:
             faults = ", ".join(scenario.faults)
             return f"the {self.world.name} world can do none of {scenario.name}'s faults ({faults})"
         return None
 
+    @contextmanager
+    def prepared(self) -> Iterator["Stage"]:
+        """For many plays, or plays on threads. Clients start from a user's code as it is now."""
+        if self.scenario.is_users_code and self.world.real_time and self.fork_server is None:
+            with fork_server(reside) as server:
+                yield dataclasses.replace(self, fork_server=server)
+        else:
+            yield self
+
     def play(self, story: ChaosStory, prompter: Prompter | None = None) -> Recording:
         if self.scenario.is_users_code and not self.world.real_time:
             with shimmed():
                 return _Play(self, story, prompter).run()
-        for _ in range(_RETRIES_IF_DISTURBED):
-            with suppress(Disturbed):
-                return _Play(self, story, prompter).run()
-        return _Play(self, story, prompter).run()
+        with self.prepared() as stage:
+            for _ in range(_RETRIES_IF_DISTURBED):
+                with suppress(Disturbed):
+                    return _Play(stage, story, prompter).run()
+            return _Play(stage, story, prompter).run()
 
     def judge(self, recording: Recording) -> Judgement:
         judgement = self.scenario.claim.check(recording.history)
@@ -130,6 +142,8 @@ class _Play:
         kinds = {step.kind for step in self._story.steps}
         addresses = await self._world.start(self._system, kinds)
         workers = [self._add_worker(client, addresses) for client in range(clients)]
+        if self._stage.fork_server:
+            await asyncio.sleep(0)  # their processes start before the first step
         if remit := self._stage.scenario.remit:
             tell = self._recorder.milestone
             self._operator = Operator(self._world, self._system, addresses, remit, tell)
@@ -258,6 +272,7 @@ class _Play:
                 now_ns=self._world.now_ns,
                 beside=worker.beside,
                 do_next=worker.do_next,
+                fork_server=self._stage.fork_server,
                 do_later=worker.do_later,
                 steps_are_over=worker.is_retired,
             )

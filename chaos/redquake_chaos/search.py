@@ -30,11 +30,18 @@ def search(
     """Play `runs` stories, or else for `seconds`, and stop early once the claim is broken."""
     if stage.obstacle:
         raise UsageError(stage.obstacle)
+    with stage.prepared() as prepared:
+        return _search(prepared, crew, seed, Budget(seconds, runs), progress)
+
+
+def _search(
+    stage: Stage, crew: Crew, seed: int, budget: Budget, progress: Progress
+) -> Outcome[ChaosResult]:
     started_s = time.monotonic()
     hunt = (RealHunt if stage.world.real_time else Hunt)(stage, crew, progress)
     error = None
     try:
-        hunt.explore(seed, Budget(seconds, runs))
+        hunt.explore(seed, budget)
     except (WorkersLost, WorldError) as failure:
         error = None if crew.interrupted else str(failure)
     files: dict[str, bytes] = {}

@@ -20,8 +20,8 @@ from redquake_chaos.real_time.troupe import Played, Troupe
 from redquake_chaos.sample import Sample
 from redquake_core.budget import Budget, Progress
 from redquake_core.chaos import ChaosStory, Settings
+from redquake_core.errors import UsageError
 from redquake_core.reducer import SHRINK_SECONDS
-from redquake_worlds.world import WorldError
 
 _TRIES = 3  # of one story, to see how well it repeats
 _SHARE_FOR_SHRINKING = 0.7  # of `SHRINK_SECONDS`; the rest is for those tries
@@ -64,11 +64,9 @@ class RealHunt:
         share = _SCOUTING_SHARE_IF_KNOWN_TO_BREAK if known_to_break else _SCOUTING_SHARE
         drawn = self._drawn(seed)
         for turn in itertools.count():
-            if self._twin is not None:
-                self._progress(budget.share_used, "scouting in the simulation")
-                seconds = min(budget.seconds * share, budget.seconds_left, _LONGEST_SCOUTING_S)
-                for story in scout(self._twin, self._crew, seed + turn, seconds):
-                    self._try(story)
+            seconds = min(budget.seconds * share, budget.seconds_left, _LONGEST_SCOUTING_S)
+            for story in self._scout(seed + turn, seconds):
+                self._try(story)
             scouts_again = known_to_break and self._twin is not None
             if not self._found():
                 self._play_drawn(drawn, _BETWEEN_SCOUTINGS_S if scouts_again else math.inf)
@@ -81,7 +79,7 @@ class RealHunt:
             played, repeats = self._leads[anomaly].played, self._leads[anomaly].repeats
             if not repeats:
                 seconds = SHRINK_SECONDS * _SHARE_FOR_SHRINKING / len(anomalies)
-                with suppress(WorldError):  # what was seen is still worth telling
+                with suppress(UsageError):  # what was seen is still worth telling
                     played = shrink_by_playing(self._troupe, self._twin, played, anomaly, seconds)
                     repeats = [True, *(each.shows(anomaly) for each in self._again(played.story))]
             if len(repeats) > 1:
@@ -89,6 +87,17 @@ class RealHunt:
                     f"The story showed it on {sum(repeats)} of {len(repeats)} plays."
                 )
             yield Sighting(anomaly, played.story, played.recording, not all(repeats))
+
+    def _scout(self, seed: int, seconds: float) -> list[ChaosStory]:
+        if self._twin is None:
+            return []
+        self._progress(self._budget.share_used, "scouting in the simulation")
+        try:
+            return scout(self._twin, self._crew, seed, seconds)
+        except UsageError as error:  # code that cannot be simulated is one reason to be here
+            self._twin = None
+            self.tally.notes.append(f"The simulation could not scout ahead: {error}")
+            return []
 
     def _goes_on(self) -> bool:
         self._progress(self._budget.share_used, self.tally.progress)

@@ -15,6 +15,7 @@ from redquake_worlds.sim.scheduler import Scheduler
 from redquake_worlds.world import Address
 
 _FIRST_CLIENT_PORT = 40_000
+_KEEPALIVE_S = 10
 
 Cut = Callable[[str, str], bool]  # does it stop bytes from this host to that one?
 _ProtocolFactory = Callable[[], asyncio.Protocol]
@@ -66,6 +67,17 @@ class Network:
         for end in self.ends_on(loop):
             end.send_eof()  # the kernel outlives the process, and closes its sockets
         loop.kill()
+
+    def keep_alive(self, loop: HostLoop) -> None:
+        """As TCP's keepalive does, or a client without a timeout could wait for ever."""
+
+        def probe() -> None:
+            for end in self.ends_on(loop):
+                if end.is_abandoned:
+                    end.receive_reset()
+            self.keep_alive(loop)
+
+        loop.call_later(_KEEPALIVE_S, probe)
 
     def connections(self) -> list[Connection]:
         self._connections = [each for each in self._connections if not each.ended]

@@ -117,7 +117,7 @@ class SimWorld:
 
 
 def _cannot_run(system: System) -> str | None:
-    if all(node.program in PROGRAMS for node in system.nodes):
+    if system.nodes and all(node.program in PROGRAMS for node in system.nodes):
         return None
     return f"the simulation cannot run {system.description}; add --on local"
 

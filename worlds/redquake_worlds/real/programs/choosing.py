@@ -28,7 +28,7 @@ class Choice:
 
     def plays_a_core(self, system: System) -> int:
         weight = sum(self.software[node.program].weight for node in system.nodes)
-        return max(1, _WEIGHT_A_CORE // weight)
+        return max(1, _WEIGHT_A_CORE // max(1, weight))
 
 
 def choose_software(server: str | None, proxy: str | None) -> dict[str, Software]:
