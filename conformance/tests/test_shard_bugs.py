@@ -10,6 +10,7 @@ from conformance.tests.stories import story
 from redquake_conformance.conform import Plan, conform
 from redquake_conformance.playing.run import ReadBack
 from redquake_conformance.replay import replay
+from redquake_conformance.target.bundled import serve_command
 from redquake_conformance.target.opening import Aim, open_target
 from redquake_conformance.triage.findings import script_of
 from redquake_conformance.triage.investigation import Investigator
@@ -19,24 +20,18 @@ from redquake_core.story import read_story
 STORED_STORY = PLANTED_SHARDS.parents[1] / "tests/stored/format-1/conformance-slot-move-story.json"
 
 
-def bundled(system):
-    return Aim(
-        start=shlex.join([sys.executable, "-m", "redquake", "serve", system]) + " --port {port}"
-    )
-
-
 def planted(bug):
     return Aim(start=shlex.join([sys.executable, str(PLANTED_SHARDS), bug]) + " --port {port}")
 
 
 def test_nothing_is_found_on_the_bundled_cluster():
-    result = conform(bundled("cluster"), Plan(seed=1, seconds=120, runs=8)).result
+    result = conform(Aim(start=serve_command("cluster")), Plan(seed=1, seconds=120, runs=8)).result
     assert (result.verdict, result.primaries) == ("valid", 3)
     assert result.slot_moves > 0
 
 
 def test_nothing_is_found_on_the_bundled_proxy():
-    result = conform(bundled("proxy"), Plan(seed=1, seconds=120, runs=10)).result
+    result = conform(Aim(start=serve_command("proxy")), Plan(seed=1, seconds=120, runs=10)).result
     assert (result.verdict, result.primaries) == ("valid", 0)
     assert result.refused_across_shards > 0
 

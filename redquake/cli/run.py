@@ -1,21 +1,32 @@
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import TYPE_CHECKING
+
 from redquake.cli import options
 from redquake.cli.chaos import run_scenarios
 from redquake.cli.publish import check_folder, progress_bar, publish
+from redquake_core.chaos import ChaosResult
+from redquake_core.conformance import ConformanceResult
 from redquake_core.results import Result
 from redquake_core.verdict import EXIT_FINDING, Outcome
 
-DEFAULT_SECONDS = 7.0
+if TYPE_CHECKING:
+    from redquake_conformance.conform import Plan
 
-# As much of the catalogue as fits in a minute. Those that break end as soon as they have.
-SCENARIOS = [
+DEFAULT_SECONDS = 3.0
+
+# As much of the catalogue as fits in a minute.
+BREAKING = [
     "lock-setnx-expire",
     "lock-plain-delete",
     "lock-get-then-delete",
-    "lock-token",
     "lock-token-restart",
-    "txn-single",
-    "lock-service",
+    "reshard-proxy-modulo",
 ]
+HOLDING = ["lock-token", "txn-single", "txn-proxy", "reshard-cluster", "lock-service"]
+
+# A scenario ends as soon as it has broken, and on a busy machine it needs longer for that.
+_PATIENCE_WITH_BREAKING = 5
 
 
 def run(
@@ -27,21 +38,48 @@ def run(
     as_json: options.Json = False,
     stop_at_first: options.StopAtFirst = False,
 ) -> None:
-    """Test the bundled server and lock service: conformance, then chaos, in under a minute.
+    """Test the bundled server, proxy, cluster and lock service, in under a minute.
 
     Example: redquake run --seed 1
     """
-    from redquake_conformance.conform import INTERRUPTED, Plan, conform
-    from redquake_conformance.target.opening import Aim
+    from redquake_conformance.conform import Plan
 
     check_folder(out)
     seed = options.seed_or_random(seed)
     plan = Plan(seed, seconds, runs, stop_at_first=stop_at_first)
-    with progress_bar("bundled server") as progress:
-        outcomes: list[Outcome[Result]] = [conform(Aim(bundled=True), plan, progress)]
-    first = outcomes[0].result
-    if first.reason != INTERRUPTED and not (stop_at_first and first.exit_code == EXIT_FINDING):
-        outcomes += run_scenarios(
-            SCENARIOS, seed=seed, seconds=seconds, runs=runs, jobs=jobs, stop_at_first=stop_at_first
-        )
+    chaos = partial(run_scenarios, seed=seed, runs=runs, jobs=jobs, stop_at_first=stop_at_first)
+    parts: list[Callable[[], Sequence[Outcome[Result]]]] = [
+        *(partial(_conformance, system, plan) for system in ("server", "proxy", "cluster")),
+        partial(chaos, BREAKING, seconds=_PATIENCE_WITH_BREAKING * seconds),
+        partial(chaos, HOLDING, seconds=seconds),
+    ]
+    outcomes: list[Outcome[Result]] = []
+    for part in parts:
+        outcomes += part()
+        last = outcomes[-1].result
+        if _was_interrupted(last) or (stop_at_first and last.exit_code == EXIT_FINDING):
+            break
     publish(outcomes, out, as_json)
+
+
+def _conformance(system: str, plan: "Plan") -> list[Outcome[ConformanceResult]]:
+    from redquake_conformance.conform import INTERRUPTED, conform
+    from redquake_conformance.target.bundled import serve_command
+    from redquake_conformance.target.opening import Aim
+
+    name = f"bundled {system}"
+    aim = Aim(bundled=True) if system == "server" else Aim(start=serve_command(system))
+    try:
+        with progress_bar(name) as progress:
+            outcome = conform(aim, plan, progress)
+    except KeyboardInterrupt:  # while it was starting; the earlier results are worth having
+        unjudged = ConformanceResult(name=name, verdict="unknown", operations=0, reason=INTERRUPTED)
+        return [Outcome(unjudged)]
+    outcome.result.name = name
+    return [outcome]
+
+
+def _was_interrupted(result: Result) -> bool:
+    from redquake_conformance.conform import INTERRUPTED
+
+    return result.interrupted if isinstance(result, ChaosResult) else result.reason == INTERRUPTED

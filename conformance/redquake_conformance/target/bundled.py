@@ -9,11 +9,14 @@ from collections.abc import Iterator
 from redquake_conformance.target.process import TargetProcess
 from redquake_conformance.target.target import Target
 
-SERVE = f"{shlex.quote(sys.executable)} -m redquake serve --port {{port}}"
+
+def serve_command(system: str) -> str:
+    """What --start takes for one of `redquake serve`'s systems."""
+    return f"{shlex.quote(sys.executable)} -m redquake serve {system} --port {{port}}"
 
 
 @contextlib.contextmanager
-def bundled_target(serve: str = SERVE) -> Iterator[Target]:
+def bundled_target(serve: str) -> Iterator[Target]:
     with contextlib.ExitStack() as stack:
         folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="redquake-"))
         # A killed process loses nothing that it wrote, so there is no need to wait for syncs.

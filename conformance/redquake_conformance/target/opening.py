@@ -5,7 +5,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 
 from redquake_conformance.target.address import parse_address
-from redquake_conformance.target.bundled import bundled_target
+from redquake_conformance.target.bundled import bundled_target, serve_command
 from redquake_conformance.target.process import TargetProcess
 from redquake_conformance.target.survey import survey
 from redquake_conformance.target.target import Target
@@ -36,7 +36,7 @@ def open_target(aim: Aim) -> Iterator[Target]:
             stack.callback(process.stop)
             target = Target(process.start(), disposable=True, process=process)
         else:
-            target = stack.enter_context(bundled_target())
+            target = stack.enter_context(bundled_target(serve_command("server")))
         stack.callback(target.close)
         survey(target, aim.profile)
         yield target

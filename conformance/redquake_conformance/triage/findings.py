@@ -106,7 +106,7 @@ def _both_sides(found: Difference) -> tuple[str, str]:
 def script_of(steps: Sequence[Step]) -> Iterator[str]:
     """Lines for redis-cli. What it cannot do by itself is said in lines that start with #."""
     several = len({step.client for step in steps}) > 1
-    client = None
+    client: int | None = None
     node_of: dict[int, int] = {}
     if on_nodes := any(step.node for step in steps):
         tag = first_tag(step.command for step in steps).decode("latin-1")
@@ -115,7 +115,7 @@ def script_of(steps: Sequence[Step]) -> Iterator[str]:
         if step.gap_ms:
             yield f"# wait {step.gap_ms} ms"
         node = node_of.get(step.client, 0) if step.node is None else step.node
-        if on_nodes and (step.client, node) != (client, node_of.get(step.client)):
+        if on_nodes and (step.client != client or node != node_of[step.client]):
             yield f"# on node {node}" + (f", connection {step.client}" if several else "")
         elif several and step.client != client:
             yield "# on the replica" if step.client == REPLICA else f"# on connection {step.client}"
