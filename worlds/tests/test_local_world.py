@@ -277,6 +277,14 @@ def test_a_program_that_will_not_start_as_told_is_no_finding(wrapper, code, erro
     assert not rig.deaths
 
 
+def test_a_server_without_info_or_config_that_hangs_up_after_errors_will_do(wrapper):
+    code = "import fakeredis, sys; address = '127.0.0.1', int(sys.argv[2]); "
+    code += "fakeredis.TcpFakeServer(address).serve_forever()"
+    rig = Rig(wrapper(f'exec {sys.executable} -c "{code}" "$@"'))
+    assert rig.play(SINGLE_ALWAYS, lambda: rig.ask("server", "INCR", "n")) == 1
+    assert rig.target == "my-server"
+
+
 CHILD = """
 import socket, sys, time
 line = socket.create_connection((sys.argv[1], int(sys.argv[2])))

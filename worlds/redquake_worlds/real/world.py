@@ -132,10 +132,9 @@ class RealWorld:
     ) -> dict[str, Address]:
         self._site = site = self._new_site(self._workspace, faults)
         self._on_exit.callback(site.close)
-        ports = {
-            node.name: await site.reserve(node.name, self._software[node.program].port_count)
-            for node in system.nodes
-        }
+        counts = (self._software[node.program].port_count for node in system.nodes)
+        reserved = await asyncio.gather(*map(site.reserve, system.names, counts))
+        ports = dict(zip(system.names, reserved, strict=True))
         self._network.nodes_at = {port.public: name for name in ports for port in ports[name]}
         for watchers in (False, True):
             for node in (each for each in system.nodes if (each.program in _WATCHERS) == watchers):

@@ -1,5 +1,6 @@
 """Which program a real world runs for each kind of node."""
 
+import sys
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
@@ -31,10 +32,13 @@ class Choice:
         return max(1, _WEIGHT_A_CORE // max(1, weight))
 
 
-def choose_software(server: str | None, proxy: str | None) -> dict[str, Software]:
+def choose_software(
+    server: str | None, proxy: str | None, python: str = sys.executable
+) -> dict[str, Software]:
     """Where the user names no executable, it is the bundled node."""
-    software = dict.fromkeys(PROGRAMS, Software(Bundled, weight=2))
-    software[CLUSTER] = Software(Bundled, port_count=2, weight=2, starts_formed=True)
+    bundled = partial(Bundled, python)
+    software = dict.fromkeys(PROGRAMS, Software(bundled, weight=2))
+    software[CLUSTER] = Software(bundled, port_count=2, weight=2, starts_formed=True)
     if server is not None:
         software["server"] = Software(partial(RedisServer, server))
         software["sentinel"] = Software(partial(RedisSentinel, server))

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Iterator
+from ipaddress import ip_address
 from itertools import chain
 from pathlib import PurePath
 
@@ -39,7 +40,10 @@ class _Redis(RespProgram):
 
     def _listening(self) -> list[_Line]:
         host, port = self.plan.port.private
-        return [("port", port), ("bind", host)]
+        lines: list[_Line] = [("port", port), ("bind", host)]
+        if not ip_address(host).is_loopback:  # a container's, on a network of its own
+            lines.append(("protected-mode", "no"))
+        return lines
 
     def _public(self, node: str) -> _Line:
         return self.plan.ports[node][0].public

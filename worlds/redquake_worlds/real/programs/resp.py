@@ -20,9 +20,13 @@ class RespProgram(Program):
                     link.close()
                 else:
                     self._link = link
-            return await self._link.call(*(word.encode() for word in words))
+            link = self._link
+            reply = await link.call(*(word.encode() for word in words))
         except OSError:
             raise NotYet from None
+        if isinstance(reply, Error):  # some servers hang up after one
+            link.close()
+        return reply
 
     async def info(self, section: str) -> dict[str, str]:
         reply = await self.ask("INFO", section)
