@@ -1,0 +1,71 @@
+"""One report for the whole run. Results ride on test reports, which pytest-xdist carries home."""
+
+from collections.abc import Generator
+from pathlib import Path
+
+import pytest
+
+from redquake.plugin.options import setting
+
+_PARCELS = "redquake_parcels"  # not among `user_properties`, which --junitxml would write out
+_ENTRANCES = ("redquake.verifying", "redquake.conforming")
+
+
+class Reporter:
+    def __init__(self, config: pytest.Config) -> None:
+        self.outgoing: list[str] = []  # parcels from the test that is running
+        self._config = config
+        self._arrived: list[tuple[tuple[str, int, str], str]] = []  # each after its test's place
+        self._closing_words: str | None = None
+
+    @property
+    def folder(self) -> Path:
+        from redquake.cli.options import DEFAULT_OUT
+
+        return setting(self._config, "out") or self._config.invocation_params.dir / DEFAULT_OUT
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_makereport(
+        self, call: pytest.CallInfo[None]
+    ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+        report = yield
+        if self.outgoing:
+            setattr(report, _PARCELS, self.outgoing)
+            self.outgoing = []
+        if report.failed and call.excinfo and _tells_it_all(call.excinfo):
+            # A traceback would bury the story, and could show a URL with its password.
+            report.longrepr = call.excinfo.getrepr(style="value", chain=False)
+        return report
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        place = report.location[0], report.location[1] or 0, report.nodeid
+        self._arrived += [(place, parcel) for parcel in getattr(report, _PARCELS, ())]
+
+    def pytest_sessionfinish(self) -> None:
+        if not self._arrived or hasattr(self._config, "workerinput"):
+            return
+        from redquake_core.errors import UsageError
+        from redquake_reports.merging.parcels import write_parcels
+
+        self._arrived.sort(key=lambda each: each[0])  # as workers finish in any order
+        try:
+            write_parcels((parcel for _, parcel in self._arrived), self.folder)
+            self._closing_words = f"redquake report: {self.folder / 'index.html'}"
+        except UsageError as error:
+            self._closing_words = f"redquake wrote no report: {error}"
+
+    def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
+        if self._closing_words:
+            terminalreporter.write_sep("-", self._closing_words)
+
+
+def _tells_it_all(failure: pytest.ExceptionInfo[BaseException]) -> bool:
+    """A verdict of `verify` or `conform`, or its word on how it was used."""
+    modules = [entry.frame.f_globals.get("__name__") for entry in failure.traceback]
+    if not any(module in _ENTRANCES for module in modules):
+        return False
+    from redquake_core.errors import UsageError
+
+    return failure.errisinstance(UsageError) or (
+        failure.errisinstance(AssertionError) and modules[-1] in _ENTRANCES
+    )
