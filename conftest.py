@@ -12,6 +12,8 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from redquake.runners import running_under
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
@@ -29,6 +31,20 @@ def _need(program):
 def _free_port():
     with socket.create_server(("127.0.0.1", 0)) as listener:
         return listener.getsockname()[1]
+
+
+@pytest.fixture(autouse=True)
+def _without_the_plugin(request):
+    """Only the examples run as a user's tests would. The rest must not retry each other's runs."""
+
+    def plain_harness():
+        from redquake.harness import Harness
+
+        return Harness()
+
+    is_example = request.path.parent.name == "examples"
+    with contextlib.nullcontext() if is_example else running_under(plain_harness):
+        yield
 
 
 @pytest.fixture(scope="session")

@@ -1,12 +1,15 @@
 """Conformance and chaos testing for everything that speaks the Redis protocol.
 
 Each name is imported when it is first used, so that importing redquake costs nothing.
+
+PYTEST_DONT_REWRITE, or pytest warns of a plugin that was imported before it started.
 """
 
 import importlib
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from redquake.conforming import conform
     from redquake.locks import AsyncLockClient, LockClient
     from redquake.verifying import verify
     from redquake_chaos.own.client_env import ClientEnv
@@ -35,6 +38,7 @@ __all__ = [
     "Refused",
     "UsageError",
     "check",
+    "conform",
     "delay_scenario",
     "lock_scenario",
     "queue_scenario",
@@ -56,6 +60,7 @@ _HOMES = {
     "Refused": "redquake_chaos.workloads",
     "UsageError": "redquake_core.errors",
     "check": "redquake_checkers.checking",
+    "conform": "redquake.conforming",
     "delay_scenario": "redquake_chaos.own.delays",
     "lock_scenario": "redquake_chaos.own.locks",
     "queue_scenario": "redquake_chaos.own.queues",

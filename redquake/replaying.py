@@ -81,6 +81,8 @@ def _run_test(path: Path, test: str) -> str:
     sys.path.append(str(Path.cwd()))
     node_id = f"{path.resolve()}{SEPARATOR}{test}"
     in_this_process = ["-n", "0"] if find_spec("xdist") else []
+    # Our own packages are already imported, and the user may have made warnings errors.
+    quietly = ["-W", "ignore::pytest.PytestAssertRewriteWarning"]
     with redirect_stdout(StringIO()):
-        pytest.main([node_id, "-p", "no:cacheprovider", *in_this_process])
+        pytest.main([node_id, "-p", "no:cacheprovider", *quietly, *in_this_process])
     return f"; see what `pytest {node_id}` says"

@@ -63,7 +63,7 @@ def write_folder(outcomes: Sequence[Outcome[Result]], folder: Path) -> list[Resu
     is_merged = any(outcome.result.run is not None for outcome in outcomes)
     check_folder(folder, with_summary=is_merged)
     with _clear_errors(folder):
-        outcomes = [_write_files(outcome, folder) for outcome in outcomes]
+        outcomes = [write_files(outcome, folder) for outcome in outcomes]
         results = [outcome.result for outcome in outcomes]
         _write_atomically(folder / "results.json", render_json(results))
         _write_atomically(folder / "junit.xml", render_junit(results, folder))
@@ -85,11 +85,13 @@ def _is_ours(path: Path) -> bool:
     return _OPENINGS[path.name].match(_head(path, _OPENING_BYTES)) is not None
 
 
-def _write_files(outcome: Outcome[Result], folder: Path) -> Outcome[Result]:
+def write_files(outcome: Outcome[Result], folder: Path) -> Outcome[Result]:
+    """Its stories and histories alone. Return it with their paths as written."""
     result, files = outcome.result, {}
     for wanted, content in outcome.files.items():
-        path = _free_path(folder, PurePosixPath(wanted), content)
-        _write_atomically(folder / path, content)
+        with _clear_errors(folder):
+            path = _free_path(folder, PurePosixPath(wanted), content)
+            _write_atomically(folder / path, content)
         files[path] = content
         if path != wanted:
             encode = msgspec.json.encode

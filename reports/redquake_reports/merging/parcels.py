@@ -53,7 +53,7 @@ def _joined(parts: Sequence[ConformanceResult]) -> ConformanceResult:
     for tally in (tally for part in parts for tally in part.commands):
         tallies.setdefault(tally.name, []).append(tally)
     return replace(
-        min(parts, key=lambda part: _WORST_VERDICT_FIRST.index(part.verdict)),
+        min(parts, key=lambda p: (p.nothing_to_test, _WORST_VERDICT_FIRST.index(p.verdict))),
         operations=sum(part.operations for part in parts),
         seconds=sum(part.seconds for part in parts),
         slot_moves=sum(part.slot_moves for part in parts),
