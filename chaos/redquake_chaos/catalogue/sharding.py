@@ -75,6 +75,7 @@ SCENARIOS = (
             "passed on. Nor does a replica know that a slot was moving.",
         ),
         remit=Remit(BOTH.keys),
+        shrinks_with_ending=True,  # the final read sees a loss however late the election is
     ),
     Scenario(
         "reshard-proxy-slots",
