@@ -9,6 +9,7 @@ from operator import itemgetter
 
 from msgspec.structs import replace
 
+from redquake_chaos.bold_cuts import cut_boldly
 from redquake_chaos.player import Stage
 from redquake_chaos.schedule import Timed, open_burst, schedule, timed, with_gaps
 from redquake_chaos.simpler import plainer_stories, simpler_steps
@@ -40,6 +41,10 @@ def shrink(
     hurry_s = deadline_s - seconds * _SHARE_OF_TIME_IN_A_HURRY
     ends: list[tuple[tuple[bool, int], ChaosStory]] = []
     for story in stories:
+        if stage.is_costly:
+            story = cut_boldly(
+                stage, story, anomaly, lambda: interrupted() or time.monotonic() > hurry_s
+            )
         abridged = dataclasses.replace(stage, to_the_end=stage.scenario.shrinks_with_ending)
         quickest = abridged if abridged.shows(story, anomaly) else stage
         test = _Test(quickest, anomaly, is_sturdy(quickest, story, anomaly), interrupted, hurry_s)
