@@ -129,6 +129,20 @@ def test_a_crashed_server_refuses_and_then_has_what_it_wrote(rig, system, kept):
     assert not rig.deaths
 
 
+def test_the_world_says_that_it_is_restarting_until_the_process_answers(rig):
+    async def script():
+        seen = []
+        rig.fault_ended = lambda strike: asyncio.get_running_loop().call_soon(
+            lambda: seen.append(rig.world.is_restarting)
+        )
+        rig.world.inject(Crash(host="server", duration_ms=1))
+        seen.append(rig.world.is_restarting)
+        await rig.world.heal()
+        return [*seen, rig.world.is_restarting]
+
+    assert rig.play(SINGLE, script) == [False, True, False]
+
+
 def test_a_pause_stops_the_process_and_the_end_of_the_play_ends_it(rig):
     async def script():
         pid = await rig.pid_of("server")

@@ -4,9 +4,16 @@ from collections.abc import Collection, Iterator
 
 from msgspec.structs import replace
 
-from redquake_chaos.schedule import Timed, timed, with_gaps
+from redquake_chaos.player import Stage
+from redquake_chaos.schedule import Timed, schedule, timed, with_gaps
 from redquake_core.chaos import ChaosStory
 from redquake_core.steps import DISK_SYNC, Await, Burst, Fault, LastingFault
+
+
+def opened(stage: Stage, story: ChaosStory) -> list[Timed]:
+    """Its steps with their times, and operations in place of bursts."""
+    steps = schedule(story.steps, story.settings.clients, stage.scenario.workload.operations)
+    return [(at_ms, replace(step, gap_ms=0)) for at_ms, step in steps]
 
 
 def without_faults(story: ChaosStory, kinds: Collection[str]) -> ChaosStory:

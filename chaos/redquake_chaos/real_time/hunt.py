@@ -13,7 +13,7 @@ from redquake_chaos.drawing import draw_stories
 from redquake_chaos.hunt import first_anomalies
 from redquake_chaos.outcome import Sighting
 from redquake_chaos.player import Stage
-from redquake_chaos.real_time.fitting import cut_to, without_disk_cues
+from redquake_chaos.real_time.fitting import cut_to, opened, without_disk_cues
 from redquake_chaos.real_time.scouting import scout, simulated
 from redquake_chaos.real_time.shrinking import shrink_by_playing
 from redquake_chaos.real_time.troupe import Played, Troupe
@@ -53,6 +53,9 @@ class RealHunt:
         self._leads: dict[str, _Lead] = {}
         self._budget = Budget(math.inf)
         self._begun = 0
+        # What a play takes beside its steps: a guess, until one has been timed.
+        final_read = stage.scenario.workload.final_read(Settings())
+        self._overhead_ms: float = sum(wait_ms for wait_ms, _ in final_read)
 
     @property
     def sample(self) -> Sample | None:
@@ -116,7 +119,7 @@ class RealHunt:
         for played in plays:
             for anomaly in self._take(played):
                 repeats = [each.shows(anomaly) for each in plays]
-                if all(repeats) or anomaly not in _ABOUT_SPEED:
+                if sum(repeats) == _TRIES or anomaly not in _ABOUT_SPEED:
                     self._leads.setdefault(anomaly, _Lead(played, repeats))
 
     def _play_drawn(self, drawn: Iterator[ChaosStory], seconds: float) -> None:
@@ -131,7 +134,9 @@ class RealHunt:
                     return
 
     def _is_no_accident(self, played: Played, anomaly: str) -> bool:
-        if anomaly not in _ABOUT_SPEED or all(p.shows(anomaly) for p in self._again(played.story)):
+        if anomaly not in _ABOUT_SPEED:
+            return True
+        if sum(each.shows(anomaly) for each in self._again(played.story)) == _TRIES - 1:
             return True
         note = f"A story showed `{anomaly}` only once, as a busy machine can; it does not count."
         if note not in self.tally.notes:
@@ -144,6 +149,8 @@ class RealHunt:
     def _take(self, played: Played) -> list[str]:
         self._played.count(self._stage, played.story, played.recording, played.judgement)
         self._budget.runs_done = self.tally.stories
+        steps_ms = max((at_ms for at_ms, _ in opened(self._stage, played.story)), default=0)
+        self._overhead_ms = (self._overhead_ms + played.seconds * 1000 - steps_ms) / 2
         return self._stage.anomalies(played.judgement)
 
     def _drawn(self, seed: int) -> Iterator[ChaosStory]:
@@ -168,6 +175,4 @@ class RealHunt:
 
     def _room_ms(self) -> float:
         """For the steps of a story that starts now, so that its ending is in time."""
-        scenario = self._stage.scenario
-        final_read_ms = sum(wait_ms for wait_ms, _ in scenario.workload.final_read(Settings()))
-        return self._budget.seconds_left * 1000 - max(final_read_ms, scenario.system.settle_ms)
+        return self._budget.seconds_left * 1000 - self._overhead_ms

@@ -9,8 +9,9 @@ from itertools import chain
 from msgspec.structs import replace
 
 from redquake_chaos.player import Stage
+from redquake_chaos.real_time.fitting import opened
 from redquake_chaos.real_time.troupe import Played, Troupe
-from redquake_chaos.schedule import Timed, schedule, with_gaps
+from redquake_chaos.schedule import Timed, with_gaps
 from redquake_chaos.shrinking import shrink
 from redquake_chaos.workloads import name_of
 from redquake_core.chaos import ChaosStory, is_of_kind
@@ -68,7 +69,7 @@ def _shortest_to_show(
 def _around_finding(stage: Stage, played: Played, anomaly: str) -> Iterator[ChaosStory]:
     """The operations of its proof and those just before each, with the faults that had begun."""
     found = next(each for each in played.judgement.findings if is_of_kind(each.anomaly, anomaly))
-    steps = _opened(stage, played.story)
+    steps = opened(stage, played.story)
     causes = _positions_of_operations(steps, played)
     proof = [causes[each.index] for each in found.operations if each.index in causes]
     culprit_ms = played.recording.history[found.culprit or 0].time // NS_PER_MS
@@ -116,17 +117,12 @@ def _deletions(stage: Stage, played: Played) -> list[ChaosStory]:
         offers.append(_story_of(played.story, steps))
         return False
 
-    reduce(_opened(stage, played.story), note, seconds=_OFFERING_S)
+    reduce(opened(stage, played.story), note, seconds=_OFFERING_S)
     return offers
 
 
-def _opened(stage: Stage, story: ChaosStory) -> list[Timed]:
-    steps = schedule(story.steps, story.settings.clients, stage.scenario.workload.operations)
-    return [(at_ms, replace(step, gap_ms=0)) for at_ms, step in steps]
-
-
 def _length(stage: Stage, story: ChaosStory) -> int:
-    return len(_opened(stage, story))
+    return len(opened(stage, story))
 
 
 def _story_of(story: ChaosStory, steps: Iterable[Timed]) -> ChaosStory:

@@ -21,6 +21,7 @@ class Played:
     story: ChaosStory
     recording: Recording
     judgement: Judgement
+    seconds: float  # with starting its nodes and clearing them away
 
     def shows(self, anomaly: str) -> bool:
         return any(is_of_kind(found.anomaly, anomaly) for found in self.judgement.findings)
@@ -43,17 +44,19 @@ class Troupe:
         """
         stories = iter(stories)
         prompter = Prompter()
-        playing: dict[Future[Recording], ChaosStory] = {}
+        playing: dict[Future[Recording], tuple[ChaosStory, float]] = {}
         with ThreadPoolExecutor(self.size, "redquake-play") as threads:
             try:
                 while self.goes_on() and time.monotonic() < stop_s:
                     prompter.hurry = time.monotonic() >= hurry_s
                     for story in islice(stories, self.size - len(playing)):
-                        playing[threads.submit(self.stage.play, story, prompter)] = story
+                        begun = threads.submit(self.stage.play, story, prompter)
+                        playing[begun] = story, time.monotonic()
                     if not playing:
                         return
                     for ended in wait(playing, _POLL_S, FIRST_COMPLETED).done:
-                        recording = ended.result()
-                        yield Played(playing.pop(ended), recording, self.stage.judge(recording))
+                        recording, (story, began_s) = ended.result(), playing.pop(ended)
+                        seconds = time.monotonic() - began_s
+                        yield Played(story, recording, self.stage.judge(recording), seconds)
             finally:
                 prompter.stop = True

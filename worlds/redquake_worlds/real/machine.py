@@ -15,6 +15,7 @@ from redquake_worlds.world import Address, Disturbed, WorldError
 
 _DYING_POLL_S = 0.004
 _DEATH_POLL_S = 0.1
+_PATIENCE_S = 2.0
 _REDIAL_S = 0.02
 _REDIALS = 25
 _PORT_CLASH = "address already in use"
@@ -25,6 +26,7 @@ _CLOCK_TOLERANCE_MS = 500
 class _Life:
     def __init__(self, loop: RealLoop) -> None:
         self.loop = loop
+        self.began_s = loop.time()
         self.process: Process | None = None
         self.settled = asyncio.Event()  # it answers, or it has ended
         self.killed = asyncio.Event()
@@ -53,6 +55,12 @@ class RealMachine:
         self._on_death = on_death
         self._living: asyncio.Task[object] | None = None
         self._clock_ahead_ms = 0
+
+    @property
+    def is_starting(self) -> bool:
+        """Not for ever, or a node that hangs would stop the story."""
+        life = self._life
+        return not life.settled.is_set() and life.loop.time() < life.began_s + _PATIENCE_S
 
     def start(self) -> None:
         self._life = life = _Life(self._network.add_host(self.name))

@@ -39,7 +39,7 @@ class RealScheduler(Scheduler):
         self._began_ns = time.monotonic_ns()
         self._turn_is_due = False
         self._alarm: asyncio.TimerHandle | None = None
-        self._tasks: set[asyncio.Task[Any]] = set()
+        self._tasks: set[asyncio.Task[Any]] = set()  # the loop holds them only weakly
 
     def at(self, time_ns: int, call: Call) -> None:
         super().at(time_ns, call)
@@ -74,9 +74,10 @@ class RealScheduler(Scheduler):
     def close(self) -> None:
         self._stopped = True
         self.clear()
-        for task in self._tasks:
+        tasks = asyncio.all_tasks(self.outside)
+        for task in tasks:
             task.cancel()
-        self.outside.run_until_complete(_wait_for(*self._tasks))
+        self.outside.run_until_complete(_wait_for(*tasks))
         self.outside.close()
 
     def _fail(self, _: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:

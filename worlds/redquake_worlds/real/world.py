@@ -69,6 +69,10 @@ class RealWorld:
         proxy = self._software.get(PROXY)
         return self._restart_proxy if proxy and proxy.reshards_by_restart else None
 
+    @property
+    def is_restarting(self) -> bool:
+        return any(machine.is_starting for machine in self._machines.values())
+
     def run(self, director: Coroutine[Any, Any, T]) -> T:
         task: asyncio.Task[T] = self._loop.create_task(director)
         task.add_done_callback(lambda _: self._scheduler.stop())
