@@ -30,6 +30,7 @@ PROGRESS_LIMIT_MS = 30_000
 _FIRST_RETRY_MS = 250
 _RETRIES_IF_DISTURBED = 2
 _PROMPT_POLL_S = 0.05
+_RESTART_POLL_S = 0.005
 
 
 @dataclass
@@ -207,6 +208,9 @@ class _Play:
 
         def take_those_due() -> None:
             nonlocal began_ns
+            if world.is_restarting:
+                loop.call_later(_RESTART_POLL_S, take_those_due)
+                return
             if self._stage.world.real_time and steps:  # a late step keeps its gap to the next
                 began_ns = max(began_ns, world.now_ns() - steps[0][0] * NS_PER_MS)
             elapsed_ns = world.now_ns() - began_ns

@@ -70,6 +70,10 @@ class World(Protocol):
     def restart_proxy(self) -> RestartProxy | None:
         """How the operator reshards a proxy that has no commands for that, as twemproxy."""
 
+    @property
+    def is_restarting(self) -> bool:
+        """By the story a node is back, but its process is not up yet. The next step waits."""
+
     def run(self, director: Coroutine[Any, Any, T]) -> T:
         """Run until `director` ends, then clear everything away."""
 

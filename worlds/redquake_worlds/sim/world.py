@@ -31,6 +31,7 @@ _NODES_LOG = logging.getLogger("redquake_reference")
 
 class SimWorld:
     restart_proxy = None  # the bundled one takes commands
+    is_restarting = False
     _roles: Roles
     _nemesis: Nemesis
 
