@@ -110,9 +110,29 @@ class ClusterEngine(Engine):
     def _transaction_request(self, client: Client) -> Request:
         assert client.transaction is not None
         parts = [self._request(client, *queued) for queued in client.transaction.queued]
+        if client.transaction.refused and Quirk.SPOILT_EXEC_IS_NOT_ROUTED in self.quirks:
+            parts = []
         keys = [key for part in parts for key in part.keys]
-        writes = any(part.writes for part in parts)
-        return Request(keys, writes, client.asking, client.accepts_replica)
+        stored = [key for part in parts if not part.names_channels for key in part.keys]
+        skips_channels = stored != keys and Quirk.EXEC_IS_ROUTED_BY_KEYS_ALONE in self.quirks
+        return Request(
+            stored if skips_channels and stored else keys,
+            any(part.writes for part in parts),
+            client.asking,
+            client.accepts_replica,
+            names_channels=skips_channels and not stored,
+        )
+
+    def _try_waking(self, client: Client, key: bytes) -> None:
+        wait, words = client.wait, client.waiting_command
+        assert wait is not None
+        is_due = isinstance(client.database.peek(key), wait.kind) or wait.if_key_goes is not None
+        if is_due and Quirk.WAKING_IS_ROUTED_AGAIN in self.quirks:
+            # Only after ASKING can it have begun to wait on a node that is importing.
+            request = replace(self._request(client, resolve(words), words), asking=True)
+            if refusal := self.routing.refusal(request, self._exists):
+                return self.end_wait(client, refusal)
+        return super()._try_waking(client, key)
 
     def _exists(self, key: bytes) -> bool:
         return self.databases[0].peek(key) is not None
