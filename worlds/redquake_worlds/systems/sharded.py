@@ -79,7 +79,8 @@ def cluster(primaries: int, *, replicated: bool = False, spares: int = 0) -> Sys
         nodes,
         tuple(Office("primary", "replica", each.nodes, each.name) for each in shards[:primaries]),
         settle_ms=1500,
-        other_paces=({"cluster-node-timeout": "1400"}, {"cluster-node-timeout": "300"}),
+        other_paces=({"cluster-node-timeout": "900"}, {"cluster-node-timeout": "300"}),
+        real_pace={"cluster-node-timeout": "1400"},
         shards=shards,
     )
 
