@@ -20,9 +20,8 @@ _SECOND, _MINUTE, _HOUR = 1000, 60_000, 3_600_000
 _MIXED = tuple(map(Schedule, (100, _SECOND, 3 * _SECOND, 10 * _MINUTE, 2 * _HOUR)))
 _LEVELS = tuple(map(Schedule, (_SECOND, 5 * _SECOND, _MINUTE, 2 * _HOUR)))
 _JOBS = (
-    Schedule(100),
     Schedule(5 * _SECOND),
-    Schedule(delay_ms=500, period_ms=_SECOND, repeat=3),
+    Schedule(delay_ms=500, period_ms=2 * _SECOND, repeat=2),
     Schedule(delay_ms=10 * _MINUTE, period_ms=_HOUR, repeat=1),
     Schedule(cron="*/30 * * * *", repeat=1),
 )

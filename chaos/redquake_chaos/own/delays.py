@@ -46,6 +46,8 @@ def delay_scenario(
     `receive()`, and perhaps `ack(message)`, plain or async. `receive` gives None if nothing is due.
     Given `period_s` or `cron`, some sends pass that on as a keyword, with `repeat`.
     """
+    if "lease_s" in options:
+        raise UsageError("a delay scenario has no option lease_s=; allow for a lease in bound_s=")
     bound_ms = _milliseconds(bound_s, "bound_s", *_BOUNDS_S)
     terms = {"promise": promise, "bound_ms": bound_ms, "ordered": ordered, "slack_ms": slack_ms}
     settle_terms("delay", terms)

@@ -145,7 +145,8 @@ class DelayWorkload(HoldsNothing):
 
     @property
     def operations(self) -> tuple[str, ...]:
-        return ("listen", *self.sends)
+        """Half are to listen, so that consumers are at work before the faults have passed."""
+        return (*["listen"] * len(self.sends), *self.sends)
 
     def client(self, env: Env) -> Client:
         return DelayClient(self, self.recipe(env), env)

@@ -46,7 +46,7 @@ class OrderWorkload(DelayWorkload):
 
     @property
     def operations(self) -> tuple[str, ...]:
-        return (*super().operations, "pay")
+        return (*super().operations, "pay", "pay")
 
     def client(self, env: Env) -> Client:
         return Customer(self, self.recipe(env), env)
