@@ -14,7 +14,7 @@ from itertools import count
 from random import Random
 from typing import Any, NamedTuple
 
-from redquake_core.history import Event, EventType, encode_history
+from redquake_core.history import NS_PER_MS, Event, EventType, encode_history
 
 BURST = 100
 RATE = 8750  # a second, against 10,000 that ask
@@ -22,6 +22,8 @@ RATE = 8750  # a second, against 10,000 that ask
 _STEP_NS = 100_000
 _MAX_LATENCY_NS = 25 * _STEP_NS
 _SHARE_CRASHED = 0.01
+_DELAYS_MS = (10, 100, 1000)
+_PERIOD_MS = 200
 
 
 class _Effect(NamedTuple):
@@ -71,6 +73,27 @@ def _queue(operations: int, flawed: bool, random: Random) -> Iterator[_Effect]:
     yield _Effect("drain", None, "ok", [*waiting] if flawed else [*waiting, operations])
 
 
+def _delay_queue(operations: int, flawed: bool, random: Random) -> Iterator[_Effect]:
+    """One message in ten has three turns. If it is flawed, the first is held up until the end."""
+    waiting: list[tuple[float, int, int]] = []  # due, id, and turn if it recurs
+    for id in range(operations - 1):
+        now_ms = id * _STEP_NS / NS_PER_MS
+        if waiting and waiting[0][0] <= now_ms:
+            _, due_id, turn = heapq.heappop(waiting)
+            yield _Effect("receive", None, "ok", {"id": due_id, "turn": turn} if turn else due_id)
+        elif id and random.random() < 0.2:
+            yield _Effect("receive", None, "ok", None)
+        else:
+            delay_ms, recurs = random.choice(_DELAYS_MS) if id else 0, id % 10 == 9
+            message = {"id": id, "delay_ms": delay_ms}
+            message |= {"period_ms": _PERIOD_MS, "repeat": 2} if recurs else {}
+            for turn in (1, 2, 3) if recurs else (0,) if id or not flawed else ():
+                due_ms = now_ms + delay_ms + max(0, turn - 1) * _PERIOD_MS
+                heapq.heappush(waiting, (due_ms, id, turn))
+            yield _Effect("send", message, _success(random) if id else "ok", message)
+    yield _Effect("receive", None, "ok", 0 if flawed else None)
+
+
 def _sale(operations: int, flawed: bool, random: Random) -> Iterator[_Effect]:
     stock = operations * 9 // 10
     for order in range(operations - 1):
@@ -94,6 +117,9 @@ def _limiter(operations: int, flawed: bool, random: Random) -> Iterator[_Effect]
 
 SUBJECTS = {
     "delivery": Subject(_queue, lambda operations: "--promise exactly-once --ordered"),
+    "delay": Subject(
+        _delay_queue, lambda operations: "--promise exactly-once --ordered --bound-ms 500"
+    ),
     "stock": Subject(_sale, lambda operations: f"--stock {operations * 9 // 10}"),
     "rate": Subject(_limiter, lambda operations: f"--burst {BURST} --rate {RATE}"),
 }

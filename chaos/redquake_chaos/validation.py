@@ -36,7 +36,7 @@ def validate(story: ChaosStory, stage: Stage) -> None:
     for number, (at_ms, step) in enumerate(timed(story.steps), 1):
         for what, name, known in _names_in(step, story, stage):
             if name not in known:
-                choices = ", ".join(map(str, known)) or "none in this scenario"
+                choices = ", ".join(map(str, dict.fromkeys(known))) or "none in this scenario"
                 raise UsageError(f"step {number}: unknown {what} {name!r}; choose from {choices}")
         if isinstance(step, LastingFault) and step.duration_ms > scenario.longest_fault_ms:
             limit = f"faults of at most {scenario.longest_fault_ms} ms"
