@@ -1,7 +1,7 @@
 """Target URLs."""
 
 import ssl
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from urllib.parse import parse_qsl, unquote, unquote_to_bytes, urlsplit
 
 from redquake_core.errors import UsageError
@@ -20,6 +20,10 @@ class Address:
     user: bytes = b""
     password: bytes | None = field(default=None, repr=False)
     tls: ssl.SSLContext | None = None
+    tls_name: str | None = None  # on the certificate, if not the endpoint's host
+
+    def by_way_of(self, relay: tuple[str, int]) -> "Address":
+        return replace(self, endpoint=relay, tls_name=self.endpoint[0])
 
     @classmethod
     def loopback(cls, port: int) -> "Address":

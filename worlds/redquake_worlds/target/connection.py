@@ -188,4 +188,4 @@ def _connect(address: Address, timeout_s: float) -> socket.socket:
     plain.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     if address.tls is None:
         return plain
-    return address.tls.wrap_socket(plain, server_hostname=address.endpoint[0])
+    return address.tls.wrap_socket(plain, server_hostname=address.tls_name or address.endpoint[0])

@@ -1,0 +1,1 @@
+"""The `docker` world: each node is a container, and a packet filter cuts its links."""

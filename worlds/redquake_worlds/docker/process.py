@@ -1,0 +1,76 @@
+"""One life of a node's container."""
+
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+from http import HTTPStatus
+
+from docker.errors import APIError
+
+from redquake_worlds.docker.engine import Engine, asked_to
+from redquake_worlds.world import Disturbed
+
+
+class ContainerProcess:
+    """The engine takes its time, so orders go in turn on a thread. Clients feel each at once."""
+
+    group = None  # what it sends does not pass through our relays
+
+    def __init__(self, engine: Engine, container: str, berth: str) -> None:
+        self._engine = engine
+        self._container = container
+        self._berth = berth
+        self._is_paused = self._is_killed = False
+        self._orders: list[Future[None]] = []
+        self._ordering = ThreadPoolExecutor(1, "redquake-orders")
+        watching = ThreadPoolExecutor(1, "redquake-watch")
+        self._ended = watching.submit(self._until_ended)
+        watching.shutdown(wait=False)
+
+    def pause(self) -> None:
+        if not (self._is_paused or self._is_killed):
+            self._is_paused = True
+            self._order("pause", self._engine.pause)
+
+    def resume(self) -> None:
+        if self._is_paused and not self._is_killed:
+            self._is_paused = False
+            self._order("unpause", self._engine.unpause)
+
+    def kill(self) -> None:
+        if not self._is_killed:
+            self._is_killed = True
+            self._order("kill", self._engine.kill)
+
+    def ending(self) -> str | None:
+        """Raises `WorldError` if an order failed: its fault would have tested nothing."""
+        while self._orders and self._orders[0].done():
+            self._orders.pop(0).result()
+        return self._ended.result() if self._ended.done() and not self._orders else None
+
+    def close(self) -> None:
+        self._ordering.shutdown(cancel_futures=True)
+
+    def _order(self, verb: str, call: Callable[[str], None]) -> None:
+        def give() -> None:
+            with asked_to(f"{verb} {self._container}"):
+                try:
+                    call(self._container)
+                except APIError as error:
+                    if error.status_code != HTTPStatus.CONFLICT:  # it has died by itself
+                        raise
+
+        self._orders.append(self._ordering.submit(give))
+
+    def _until_ended(self) -> str:
+        with asked_to(f"watch {self._container}"):
+            status = self._engine.wait(self._container)["StatusCode"]
+            if not self._is_killed and not self._has_its_berth():
+                raise Disturbed(f"something else stopped {self._berth}, and its node with it")
+        return f"exit status {status}"
+
+    def _has_its_berth(self) -> bool:
+        """The engine may not know yet that it has ended, but it can list no process there."""
+        with suppress(APIError):
+            return bool(self._engine.top(self._berth)["Processes"])
+        return False
