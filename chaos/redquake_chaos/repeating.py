@@ -15,8 +15,7 @@ def check_it_returns(rehearsal: Recording) -> None:
     for event in rehearsal.history:
         if event.f == CLIENT_STUCK:
             raise UsageError(
-                f"even with no fault, a call never returns: {event.error} of virtual time. "
-                f"{rehearsal.traceback}"
+                f"even with no fault, a call never returns: {event.error}. {rehearsal.traceback}"
             )
 
 

@@ -3,6 +3,7 @@
 import redis
 
 import redquake
+from redquake_chaos.batches import run_batch
 from redquake_chaos.player import Stage
 from redquake_core.chaos import ChaosStory
 from redquake_core.steps import Operation
@@ -18,6 +19,12 @@ def play(scenario, *steps, seed=1):
     stage = Stage(scenario, SIM)
     recording = stage.play(ChaosStory(scenario=scenario.name, seed=seed, steps=steps))
     return recording, [finding.anomaly for finding in stage.judge(recording).findings]
+
+
+def anomalies_in_a_batch(scenario, stories=20):
+    batch = run_batch(Stage(scenario, SIM), seed=1, number=0, stories=stories)
+    assert batch.tally.stories_judged, batch.tally.unknown_because
+    return {anomaly for anomaly, _ in batch.failures}
 
 
 def play_calls(function, *faults, clients=1, factory=connect, seed=1, **options):

@@ -8,19 +8,10 @@ import pytest
 import redis
 
 import redquake
-from chaos.tests.guests import connect, endings, play, play_calls, result
-from redquake_chaos.batches import run_batch
+from chaos.tests.guests import anomalies_in_a_batch, connect, endings, play, play_calls, result
 from redquake_chaos.catalogue import scenario_named
-from redquake_chaos.player import Stage
 from redquake_core.errors import UsageError
 from redquake_core.steps import ClientCrash, Cue, DropReply, Operation
-from redquake_worlds.sim.world import SIM
-
-
-def anomalies_in_a_batch(scenario, stories=20):
-    batch = run_batch(Stage(scenario, SIM), seed=1, number=0, stories=stories)
-    assert batch.tally.stories_judged, batch.tally.unknown_because
-    return {anomaly for anomaly, _ in batch.failures}
 
 
 def raising(error):
@@ -181,7 +172,7 @@ def test_values_come_from_a_list_or_a_function():
         return [event.value for event in endings(recording)]
 
     assert set(inputs([1, 5])) == {1, 5}
-    assert len({name for name in inputs(lambda random, unique: f"order-{unique}")}) == 20
+    assert len(set(inputs(lambda random, unique: f"order-{unique}"))) == 20
 
 
 def test_redis_pys_default_client_applies_an_increment_twice():

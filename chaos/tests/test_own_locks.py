@@ -6,10 +6,10 @@ import pytest
 import redis
 
 import redquake
-from chaos.tests.guests import connect, play
+from chaos.tests.guests import anomalies_in_a_batch, connect, play
 from chaos.tests.stages import acquire, release
+from chaos.tests.trials import first_anomalies
 from chaos.tests.wrong_locks import SCENARIOS, WRONG, PlainDelete, Right
-from redquake_chaos.batches import run_batch
 from redquake_chaos.drawing import draw_stories
 from redquake_chaos.player import Stage
 from redquake_chaos.validation import validate
@@ -20,23 +20,13 @@ from redquake_worlds.sim.world import SIM
 EXTEND = Operation(client=0, do="extend")
 
 
-def first_anomalies(scenario, batches):
-    stage = Stage(scenario, SIM)
-    for number in range(batches):
-        batch = run_batch(stage, seed=1, number=number, stories=50)
-        assert batch.tally.stories_judged
-        if batch.failures:
-            return {anomaly for anomaly, _ in batch.failures}
-    return set()
-
-
 @pytest.mark.parametrize(("lock", "anomaly"), WRONG.items())
 def test_a_wrong_lock_is_caught(lock, anomaly):
-    assert first_anomalies(SCENARIOS[lock.__name__], batches=30) == {anomaly}
+    assert first_anomalies(Stage(SCENARIOS[lock.__name__], SIM)) == {anomaly}
 
 
 def test_the_right_lock_passes():
-    assert first_anomalies(SCENARIOS["Right"], batches=1) == set()
+    assert anomalies_in_a_batch(SCENARIOS["Right"], stories=50) == set()
 
 
 def test_stories_are_scaled_to_the_lease():
@@ -48,7 +38,7 @@ def test_stories_are_scaled_to_the_lease():
     stage = Stage(scenario, SIM)
     for story in draw_stories(stage, "1", 50):
         validate(story, stage)
-    assert first_anomalies(scenario, batches=10) == {"two-holders"}
+    assert first_anomalies(stage) == {"two-holders"}
 
 
 class Renewing(Right):
@@ -76,7 +66,7 @@ class Renewing(Right):
 
 def test_a_sound_lock_that_renews_itself_stays_held():
     scenario = redquake.lock_scenario(Renewing, lease_s=2, stays_held=True, no_means_no=True)
-    assert first_anomalies(scenario, batches=1) == set()
+    assert anomalies_in_a_batch(scenario) == set()
 
 
 def test_a_lock_that_does_not_renew_itself_lapses():
@@ -123,6 +113,14 @@ def test_a_client_releases_even_after_its_lease():
     steps += [acquire(1, gap_ms=2100), acquire(2, gap_ms=1000)]
     assert play(SCENARIOS["PlainDelete"], *steps)[1] == ["two-holders"]
     assert play(SCENARIOS["Right"], *steps)[1] == []
+
+
+def test_without_pauses_a_client_ends_its_work_in_time():
+    steps = [acquire(0), acquire(1, gap_ms=2100), release(0, gap_ms=100), acquire(2, gap_ms=100)]
+    assert play(redquake.lock_scenario(PlainDelete, 2, faults=["pause"]), *steps)[1] == [
+        "two-holders"
+    ]
+    assert play(redquake.lock_scenario(PlainDelete, 2, faults=["reset"]), *steps)[1] == []
 
 
 def test_what_is_no_lock_is_refused():

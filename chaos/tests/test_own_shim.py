@@ -27,7 +27,7 @@ import redis.connection
 
 from chaos.tests.guests import connect, endings, play_calls, result, results
 from redquake_core.errors import UsageError
-from redquake_core.steps import ClientCrash, Cue, DropReply, Pause
+from redquake_core.steps import ClientCrash, Cue, DropReply, Partition, Pause
 from redquake_worlds.sim.guests import watchdog
 
 MODULES_LOCK = threading.Lock()
@@ -205,6 +205,16 @@ def test_a_plain_socket_works():
             return idle, plain.makefile("rb").readline()
 
     assert result(run) == [[], "+PONG\r\n"]
+
+
+def test_a_connection_that_times_out_leaves_the_next_sleep_whole():
+    def run(env):
+        with pytest.raises(TimeoutError):
+            socket.create_connection((env.host, env.port), timeout=1)
+        sleep(10)
+        return round(monotonic()) - 1000
+
+    assert result(run, Partition(host="client-0", duration_ms=5000)) == 11
 
 
 def test_a_pause_stops_every_thread():

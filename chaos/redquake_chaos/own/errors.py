@@ -47,10 +47,17 @@ def summary_of(error: BaseException) -> str:
 
 def traceback_of(error: BaseException) -> str:
     report = traceback.TracebackException.from_exception(error)
-    report.stack[:] = without_ours(report.stack)
+    _hide_our_frames(report)
     return "".join(report.format())
 
 
 def stack_of_waiting(frames: Iterable[traceback.FrameSummary]) -> str:
     lines = traceback.format_list(without_ours(frames))
     return "".join(["It was waiting here (most recent call last):\n", *lines])
+
+
+def _hide_our_frames(report: traceback.TracebackException) -> None:
+    report.stack[:] = without_ours(report.stack)
+    for related in (report.__cause__, report.__context__, *(report.exceptions or ())):
+        if related is not None:
+            _hide_our_frames(related)

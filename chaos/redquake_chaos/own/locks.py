@@ -1,5 +1,6 @@
 """`lock_scenario`: clients that take, extend and release a user's own lock."""
 
+import asyncio
 import dataclasses
 import inspect
 from collections.abc import Iterable, Sequence
@@ -29,6 +30,7 @@ from redquake_core.chaos import Settings
 from redquake_core.history import Event
 
 _EXTENSIONS_A_HOLD = 2
+_SHARE_OF_LEASE_USED = 0.9
 _WAIT_PAST_LEASES_MS = 100
 
 _STAYS_HELD = Claim(
@@ -64,8 +66,14 @@ def lock_scenario(
         return OwnLockWorkload(adapted, description, lease_ms, renews_itself=stays_held)
 
     scenario = own_scenario(make_lock, workload, all_of(claims), lease_s=lease_s, **options)
-    # A lock that renews itself would never be freed by a holder that simply stopped.
-    return dataclasses.replace(scenario, closing=("release",), optional_operations=("extend",))
+    assert isinstance(scenario.workload, OwnLockWorkload)
+    may_overstay = stays_held or "pause" in scenario.faults
+    return dataclasses.replace(
+        scenario,
+        workload=dataclasses.replace(scenario.workload, may_overstay=may_overstay),
+        closing=("release",),  # or a lock that renews itself would never be freed
+        optional_operations=("extend",),
+    )
 
 
 class _Lock:
@@ -99,10 +107,18 @@ def _is_required(parameter: inspect.Parameter) -> bool:
 
 
 class OwnLockClient:
-    """It releases whatever it acquired, however late, as a `with` block does."""
+    """It releases whatever it acquired, however late, as a `with` block does.
+
+    To work for longer than the lease is as good as a pause. Where the claim is not made for
+    pauses, it ends its work in time, and so only a fault can make it late.
+    """
 
     def __init__(self, workload: "OwnLockWorkload", env: Env) -> None:
         self._guest = guest_for(workload.code, env)
+        self._workload = workload
+        self._do_next = env.do_next
+        self._loop = asyncio.get_running_loop()
+        self._reminder: asyncio.TimerHandle | None = None
         self._owner = {"owner": env.client}
         self._lease = {**self._owner, "lease_ms": workload.lease_ms}
         self._has_acquired = False
@@ -117,21 +133,34 @@ class OwnLockClient:
         return self._owner if self._has_acquired else None
 
     async def perform(self, operation: str) -> object:
-        value = self.value_for(operation)
+        value, asked_s = self.value_for(operation), self._loop.time()
         if operation == "acquire":
             if self._can_extend is None:
                 self._can_extend = bool(await self._guest.call("can_extend"))
             if not await self._guest.call("acquire"):
                 raise Refused(REFUSED)
             self._has_acquired, self._extensions_left = True, _EXTENSIONS_A_HOLD * self._can_extend
+            self._release_in_time(asked_s)
         elif operation == "extend":
             self._extensions_left -= 1
             if not await self._guest.call("extend"):
                 raise Refused("it is no longer the owner")
+            self._release_in_time(asked_s)
         else:
             self._has_acquired, self._extensions_left = False, 0
+            self._forget_reminder()
             await self._guest.call("release")
         return value
+
+    def _release_in_time(self, asked_s: float) -> None:
+        self._forget_reminder()
+        if not self._workload.may_overstay:
+            due_s = asked_s + _SHARE_OF_LEASE_USED * self._workload.lease_ms / 1000
+            self._reminder = self._loop.call_at(due_s, self._do_next, "release")
+
+    def _forget_reminder(self) -> None:
+        if self._reminder is not None:
+            self._reminder.cancel()
 
 
 @dataclass(frozen=True)
@@ -140,6 +169,7 @@ class OwnLockWorkload:
     description: str
     lease_ms: int
     renews_itself: bool
+    may_overstay: bool = False
     operations: tuple[str, ...] = ("acquire", "release", "extend")
 
     def client(self, env: Env) -> OwnLockClient:

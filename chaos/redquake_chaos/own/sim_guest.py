@@ -39,16 +39,19 @@ class SimGuest:
         if self._is_stuck:
             raise CommandError("an earlier call has still not returned")
         self._env.traffic.requests += 1  # whatever it goes on to send
-        attempt = self._attempt(lambda: getattr(self._object, method)(*args, **kwargs))
+        ended: asyncio.Future[_Ending | None] = self._loop.create_future()
+        attempt = self._attempt(lambda: getattr(self._object, method)(*args, **kwargs), ended)
         task = self._loop.create_task(attempt, context=self._context)
-        await asyncio.wait([task], timeout=self._code.patience_s)
-        if not task.done():
+        impatience = self._loop.call_later(self._code.patience_s, _settle, ended, None)
+        ending = await ended
+        impatience.cancel()
+        if ending is None:
             self._is_stuck = True
             cause = f"it has not returned in {self._code.patience_s:g} s"
             stack = stack_of_waiting(self._process.where_it_waits(task))
             self._env.recorder.client_failed(CLIENT_STUCK, self._loop.name, cause, stack)
             raise CommandError(cause)
-        result, error = task.result()
+        result, error = ending
         if error is None:
             return result
         if isinstance(error, Refused):
@@ -56,15 +59,17 @@ class SimGuest:
         self._notice(error)
         raise CommandError(summary_of(error))
 
-    async def _attempt(self, invoke: Callable[[], Any]) -> _Ending:
+    async def _attempt(
+        self, invoke: Callable[[], Any], ended: asyncio.Future[_Ending | None]
+    ) -> None:
         try:
             if self._object is None:
                 await self._build()
-            return await self._process.call(invoke), None
+            _settle(ended, (await self._process.call(invoke), None))
         except (KeyboardInterrupt, GeneratorExit):
             raise
         except BaseException as error:
-            return None, error
+            _settle(ended, (None, error))
 
     async def _build(self) -> None:
         async with self._building:
@@ -82,3 +87,8 @@ class SimGuest:
 
     def _record_effect(self, kind: str, value: object) -> None:
         self._loop.when_awake(self._env.recorder.effect, self._loop.name, kind, value)
+
+
+def _settle(ended: asyncio.Future[_Ending | None], ending: _Ending | None) -> None:
+    if not ended.done():
+        ended.set_result(ending)

@@ -13,7 +13,7 @@ from greenlet import getcurrent
 
 from redquake_worlds.sim.guests.process import Process, running_process
 from redquake_worlds.sim.guests.standing_in import Simulated, for_method
-from redquake_worlds.sim.guests.threads import Waiters, running_thread
+from redquake_worlds.sim.guests.threads import Waiters
 
 _as_completed = asyncio.as_completed
 
@@ -21,10 +21,14 @@ _as_completed = asyncio.as_completed
 class SimLock:
     """It keeps working once the simulation is over, as a module imported there may keep one."""
 
+    __slots__ = ("__weakref__", "_lock", "_waiters")
+
     def __init__(self) -> None:
         self._lock = _thread.allocate_lock()
         self._waiters = Waiters()
-        self.locked = self._lock.locked
+
+    def locked(self) -> bool:
+        return self._lock.locked()
 
     def acquire(self, blocking: bool = True, timeout: float = -1) -> bool:
         if self._lock.acquire(False):
@@ -50,6 +54,8 @@ class SimLock:
 
 
 class SimRLock:
+    __slots__ = ("__weakref__", "_depth", "_lock", "_owner")
+
     def __init__(self) -> None:
         self._lock = SimLock()
         self._owner: object = None
@@ -99,7 +105,7 @@ def _caller() -> object:
 
 def _current_thread(process: Process) -> threading.Thread:
     """Async code runs in the main thread, as it would under `asyncio.run`."""
-    return thread.identity if (thread := running_thread()) else process.main_thread
+    return getattr(getcurrent(), "identity", None) or process.main_thread
 
 
 def _ident(process: Process) -> int | None:

@@ -17,12 +17,11 @@ from greenlet import GreenletExit, getcurrent
 
 from redquake_core.errors import UsageError
 from redquake_core.history import NS_PER_MS
-from redquake_worlds.sim.guests.threads import SimThread, running_thread
+from redquake_worlds.sim.guests.threads import SimThread, Waiters, running_thread
 from redquake_worlds.sim.guests.tracebacks import innermost_place
 from redquake_worlds.sim.host import SimHost
 from redquake_worlds.sim.loop import HostLoop
 
-_KEEPALIVE_S = 10
 _MAX_SKEW_NS = 100_000
 _NS_A_READING = 1000
 
@@ -47,13 +46,14 @@ class Process:
         self.number(self.main_thread)
         self._scheduler = getcurrent()
         self._main_context = Context()
-        self._threads: dict[SimThread, None] = {}
+        self._threads: list[SimThread] = []
+        self._idle_threads: list[SimThread] = []
         self._tasks: weakref.WeakKeyDictionary[_Task, None] = weakref.WeakKeyDictionary()
         self._skew_ns = self.entropy.randrange(_MAX_SKEW_NS)
         self._last_reading_ns = 0
         self.epoch_ns = host.wall_clock_ms() * NS_PER_MS - self._uptime_ns()
         self.loop.tenant = self
-        self.loop.call_later(_KEEPALIVE_S, self._probe_connections)
+        self.loop.network.keep_alive(self.loop)
 
     async def call(self, function: Callable[[], Any]) -> Any:
         """In the main thread. If it gives something to await, then that is awaited too."""
@@ -86,13 +86,12 @@ class Process:
             except BaseException as error:
                 if self.loop.alive:
                     self.on_stray_error(error)
-            finally:
-                self._threads.pop(thread, None)
 
         context = self._main_context if identity is self.main_thread else Context()
-        thread = SimThread(self.loop, self._scheduler, run, identity, context)
-        self._threads[thread] = None
-        thread.wake()
+        if not self._idle_threads:
+            self._threads.append(SimThread(self.loop, self._scheduler, self._idle_threads))
+            self._idle_threads.append(self._threads[-1])
+        self._idle_threads.pop().begin(run, identity, context)
 
     def number(self, thread: threading.Thread) -> None:
         """No thread of another client has the same `ident`, as they may share a module's lock."""
@@ -107,10 +106,11 @@ class Process:
     def wait_for(self, awaitable: Awaitable[Any], what: str, timeout_s: float | None) -> Any:
         thread = self.blockable_thread(what)
         task = asyncio.ensure_future(awaitable, loop=self.loop)
-        task.add_done_callback(lambda _: thread.wake())
-        while not task.done():
-            if not thread.wait(timeout_s) and task.cancel():
-                raise TimeoutError("timed out")
+        waiters = Waiters()
+        task.add_done_callback(lambda _: waiters.wake())
+        if not thread.wait_until(task.done, timeout_s, waiters):
+            task.cancel()
+            raise TimeoutError("timed out")
         return task.result()
 
     def where_it_waits(self, task: asyncio.Task[Any]) -> list[FrameSummary]:
@@ -162,7 +162,7 @@ class Process:
             if error := task.unseen_error():
                 self.on_stray_error(error)
         while self._threads:
-            self._threads.popitem()[0].unwind()
+            self._threads.pop().unwind()
 
     @cached_property
     def _executor(self) -> Executor:
@@ -170,13 +170,6 @@ class Process:
 
     def _uptime_ns(self) -> int:
         return round(self.loop.time() * 1e9)
-
-    def _probe_connections(self) -> None:
-        """As TCP's keepalive does, or a client without a timeout would wait on one for ever."""
-        for end in self.loop.network.ends_on(self.loop):
-            if end.is_abandoned:
-                end.receive_reset()
-        self.loop.call_later(_KEEPALIVE_S, self._probe_connections)
 
 
 class _Task(asyncio.Task[Any]):

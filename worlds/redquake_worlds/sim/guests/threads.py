@@ -14,22 +14,31 @@ _MAX_WAITS_IN_CLEAN_UP = 100
 
 
 class SimThread(greenlet):
-    def __init__(
-        self,
-        loop: HostLoop,
-        scheduler: greenlet,
-        body: Callable[[], None],
-        identity: threading.Thread,
-        context: Context,
-    ) -> None:
-        """`identity` is what `threading.current_thread()` gives in it."""
-        super().__init__(body, scheduler)
-        self.gr_context = context
-        self.identity = identity
+    """It runs one body after another, since a new greenlet costs a new stack."""
+
+    identity: threading.Thread | None = None  # what `current_thread()` gives; None between bodies
+
+    def __init__(self, loop: HostLoop, scheduler: greenlet, idle: list["SimThread"]) -> None:
+        super().__init__(parent=scheduler)
         self.loop = loop
         self._scheduler = scheduler
+        self._idle = idle
+        self._bodies: list[Callable[[], None]] = []
         self._waiting = True
         self._is_abandoned = False
+
+    def begin(self, body: Callable[[], None], identity: threading.Thread, context: Context) -> None:
+        self._bodies.append(body)
+        self.identity, self.gr_context = identity, context
+        self.wake()
+
+    def run(self) -> None:
+        while self.loop.alive:
+            self._bodies.pop()()
+            self.identity = None
+            self._idle.append(self)
+            while not self._bodies and self.loop.alive:
+                self.wait()
 
     def wake(self) -> None:
         if self._waiting:
@@ -87,6 +96,8 @@ class SimThread(greenlet):
 
 
 class Waiters(list[SimThread]):
+    __slots__ = ()
+
     def wake(self) -> None:
         for thread in self:
             thread.wake()

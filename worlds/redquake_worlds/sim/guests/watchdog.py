@@ -61,7 +61,7 @@ class _Watchdog:
             still_for_s = still_for_s + _POLL_S if seen == last_seen else 0
             last_seen = seen
             if still_for_s >= PATIENCE_S and watched:
-                _stop(watched.loop(), thread_id)
+                _stop(watched.loop(), thread_id, by_force=still_for_s > PATIENCE_S)
 
     def _after_a_poll(self) -> int | None:
         """It stays from one story to the next, since a thread for each would be slow."""
@@ -92,7 +92,8 @@ def watch(loop: HostLoop, events: Sized) -> None:
     _WATCHDOG.watched = _Watched(weakref.ref(loop), events)
 
 
-def _stop(loop: HostLoop | None, thread_id: int) -> None:
+def _stop(loop: HostLoop | None, thread_id: int, by_force: bool) -> None:
+    """Code that still yields to the loop needs no force."""
     stack = extract_stack(sys._current_frames()[thread_id])
     if loop is None or any(each.filename.endswith("bdb.py") for each in stack):  # in a debugger
         return
@@ -102,6 +103,8 @@ def _stop(loop: HostLoop | None, thread_id: int) -> None:
             f"or blocks on something outside the simulation{innermost_place(stack)}"
         )
     )
+    if not by_force:
+        return
     if thread_id == threading.main_thread().ident:
         signal.pthread_kill(thread_id, _SIGNAL)  # this also ends a wait in the kernel
     else:

@@ -1,0 +1,103 @@
+"""A user's file of scenarios, through `redquake chaos`, `verify` and `redquake replay`."""
+
+import json
+import re
+import shlex
+import subprocess
+import sys
+
+import pytest
+
+LOCK = """
+import redis, redquake
+
+class Lock:
+    def __init__(self, env):
+        self.redis = redis.Redis.from_url(env.url)
+        print("connected")
+
+    def acquire(self, blocking):
+        return self.redis.setnx("lock", 1) and self.redis.expire("lock", 2)
+
+    def release(self):
+        self.redis.delete("lock")
+
+def new_scenario():
+    return redquake.lock_scenario(lambda env: Lock(env), lease_s=2, faults=["client-crash"])
+"""
+SEARCH = ("--seed", 1, "--runs", 20, "--jobs", 1, "--json")
+
+
+@pytest.fixture(autouse=True)
+def nothing_is_trusted_yet(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+
+
+def results_of(run):
+    return json.loads(run.stdout)["results"]
+
+
+def test_a_files_scenarios_are_searched_and_replay_only_where_trusted(redquake, tmp_path):
+    away = "redquake.lock_scenario(lambda env: redis.Redis('127.0.0.1', 1).lock('x'), 2)"
+    (tmp_path / "mine.py").write_text(f"{LOCK}\naway = {away}\nlock = new_scenario()\n")
+    run = redquake("chaos", "mine.py", *SEARCH)
+    unjudged, broken = results_of(run)
+    assert run.returncode == 2
+    assert "tried to reach 127.0.0.1" in unjudged["error"]
+    (finding,) = broken["findings"]
+    assert (broken["name"], finding["anomaly"]) == ("mine.py::lock", "never-freed")
+
+    story = f"redquake-report/{finding['story']}"
+    (again,) = results_of(redquake("replay", story, "--json"))
+    assert again["findings"][0]["history"] == finding["history"]
+
+    (tmp_path / "mine.py").rename(tmp_path / "moved.py")
+    (tmp_path / "mine.py").write_text("open('ran', 'w')")
+    refused = redquake("replay", story, env={"XDG_CACHE_HOME": str(tmp_path / "another")})
+    assert (refused.returncode, (tmp_path / "ran").exists()) == (2, False)
+    assert "--code mine.py" in refused.stderr
+    assert redquake("replay", story, "--code", "moved.py").returncode == 1
+
+
+def test_worker_processes_load_the_file_themselves(redquake, tmp_path):
+    lock = "redis.Redis.from_url(env.url).lock('x', timeout=2)"
+    (tmp_path / "mine.py").write_text(
+        f"{LOCK}\nall = [redquake.lock_scenario(lambda env: {lock}, 2)]"
+    )
+    (result,) = results_of(redquake("chaos", "mine.py::all.0", "--runs", 51, "--jobs", 2, "--json"))
+    assert (result["verdict"], result["stories"]) == ("valid", 51)
+
+
+@pytest.mark.parametrize(
+    ("ending", "runner"),
+    [
+        ("def test_it():\n    redquake.verify(new_scenario(), seed=1, runs=20)", ["-m", "pytest"]),
+        ("redquake.verify(new_scenario(), seed=1, runs=20)", []),
+    ],
+)
+def test_verify_prints_the_story_and_a_command_that_replays_it(redquake, tmp_path, ending, runner):
+    (tmp_path / "test_mine.py").write_text(f"{LOCK}\n{ending}\n")
+    command = [sys.executable, *runner, "test_mine.py"]
+    run = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    said = run.stdout + run.stderr
+    assert run.returncode == 1
+    assert re.search(r"\d\. At .*, client \d crashes", said)
+    replayed = redquake(*shlex.split(re.search(r"redquake (replay .*)", said)[1]))
+    assert (replayed.returncode, "never-freed" in replayed.stdout) == (1, True)
+
+
+@pytest.mark.parametrize(
+    ("text", "name", "cause"),
+    [
+        ("", "absent.py", "absent.py: no such file"),
+        ("", "mine.py", "defines no scenario"),
+        ("def (", "mine.py", "mine.py, line 1"),
+        ("import sys; sys.exit()", "mine.py", "it raised SystemExit"),
+        ("import redquake\nredquake.lock_scenario(print, 0)", "mine.py", "mine.py, line 2"),
+        (f"{LOCK}\nlock = new_scenario()", "mine.py::lokc", "it has lock"),
+    ],
+)
+def test_a_wrong_file_is_a_clear_error(redquake, tmp_path, text, name, cause):
+    (tmp_path / "mine.py").write_text(text)
+    run = redquake("chaos", name)
+    assert (run.returncode, cause in run.stderr, "Traceback" in run.stderr) == (2, True, False)
