@@ -10,7 +10,7 @@ from chaos.tests.stages import LATE_DELETE, acquire, stage, story
 from redquake_chaos.crew import Crew
 from redquake_chaos.player import Prompter, Stage, Stopped
 from redquake_chaos.real_time import hunt
-from redquake_chaos.real_time.fitting import cut_to, without_disk_cues, without_faults
+from redquake_chaos.real_time.fitting import cut_to, promise_of, without_faults, without_idle_cues
 from redquake_chaos.replay import replay
 from redquake_chaos.search import search
 from redquake_chaos.slowing import slow_enough
@@ -134,12 +134,20 @@ def test_a_replay_leaves_out_and_names_what_the_world_cannot_do():
 def test_fitting_keeps_the_times_of_what_stays():
     crash = Crash(host="server", gap_ms=500, duration_ms=3000, cue=Cue(command="FSYNC"))
     long = story(Burst(seed=1, count=100, spacing_ms=100), crash, acquire(0, 100), acquire(1, 900))
-    assert cut_to(without_disk_cues(long), 1000).steps == (
+    assert cut_to(without_idle_cues(long, SINGLE), 1000).steps == (
         Burst(seed=1, count=100, spacing_ms=10),
         Crash(host="server", gap_ms=500, duration_ms=500),
         acquire(0, 100),
     )
     assert without_faults(long, ["crash"]).steps[1:] == (acquire(0, 600), acquire(1, 900))
+
+
+def test_a_fault_on_zookeeper_waits_for_no_command_and_so_is_sure_to_strike():
+    system = stage("lock-zookeeper").scenario.system
+    cued = [Crash(host=host, duration_ms=3000, cue=Cue()) for host in ("leader", "store")]
+    fitted = without_idle_cues(story(*cued), system)
+    assert [step.cue for step in fitted.steps] == [None, Cue()]
+    assert promise_of(fitted, system) > promise_of(story(*cued), system)
 
 
 def test_a_story_that_hangs_on_a_quick_election_is_slowed_and_no_other_is():

@@ -7,7 +7,11 @@ from msgspec.structs import replace
 from redquake_chaos.player import Stage
 from redquake_chaos.schedule import Timed, schedule, timed, with_gaps
 from redquake_core.chaos import ChaosStory
-from redquake_core.steps import DISK_SYNC, Await, Burst, Fault, LastingFault
+from redquake_core.steps import DISK_SYNC, Await, Burst, Delay, DropReply, Fault, LastingFault, Step
+from redquake_worlds.systems import System
+from redquake_worlds.systems.zookeeper import ZOOKEEPER
+
+_ELECTION_MS = 2000
 
 
 def opened(stage: Stage, story: ChaosStory) -> list[Timed]:
@@ -22,15 +26,31 @@ def without_faults(story: ChaosStory, kinds: Collection[str]) -> ChaosStory:
     return replace(story, steps=with_gaps(kept))
 
 
-def without_disk_cues(story: ChaosStory) -> ChaosStory:
-    """Nobody can see a real node sync its disk, so a fault that waits for it strikes at once."""
-    steps = (
-        replace(step, cue=None)
-        if isinstance(step, Fault) and step.cue and step.cue.command == DISK_SYNC
-        else step
-        for step in story.steps
+def without_idle_cues(story: ChaosStory, system: System) -> ChaosStory:
+    """Nobody sees a real node sync its disk, or ZooKeeper's commands, so those strike at once."""
+    unseen = set(system.running(ZOOKEEPER))
+    unseen.update(*(each.roles for each in system.offices if unseen.issuperset(each.candidates)))
+
+    def fitted(step: Step) -> Step:
+        if not isinstance(step, Fault) or isinstance(step, Delay | DropReply) or step.cue is None:
+            return step
+        is_idle = step.cue.command == DISK_SYNC or step.host in unseen
+        return replace(step, cue=None) if is_idle else step
+
+    return replace(story, steps=tuple(map(fitted, story.steps)))
+
+
+def promise_of(story: ChaosStory, system: System) -> tuple[bool, ...]:
+    """A short search plays few stories, so those that are sure to test something go first."""
+    sure = [step for step in story.steps if isinstance(step, Fault) and step.cue is None]
+    holders = {office.roles[0] for office in system.offices}
+    unseats = any(
+        isinstance(fault, LastingFault)
+        and fault.duration_ms >= _ELECTION_MS
+        and not holders.isdisjoint(fault.hosts)
+        for fault in sure
     )
-    return replace(story, steps=tuple(steps))
+    return any(isinstance(step, Burst) for step in story.steps), unseats, bool(sure)
 
 
 def cut_to(story: ChaosStory, length_ms: int) -> ChaosStory:

@@ -13,7 +13,7 @@ from redquake_chaos.drawing import draw_stories
 from redquake_chaos.hunt import first_anomalies
 from redquake_chaos.outcome import Sighting
 from redquake_chaos.player import Stage
-from redquake_chaos.real_time.fitting import cut_to, opened, without_disk_cues
+from redquake_chaos.real_time.fitting import cut_to, opened, promise_of, without_idle_cues
 from redquake_chaos.real_time.scouting import scout, simulated
 from redquake_chaos.real_time.shrinking import shrink_by_playing
 from redquake_chaos.real_time.troupe import Played, Troupe
@@ -154,10 +154,12 @@ class RealHunt:
         return self._stage.anomalies(played.judgement)
 
     def _drawn(self, seed: int) -> Iterator[ChaosStory]:
-        stage = self._twin or self._stage
+        stage, system = self._twin or self._stage, self._stage.scenario.system
         for number in itertools.count():
             name = f"{seed} {stage.scenario.name} real {number}"
-            yield from map(without_disk_cues, draw_stories(stage, name, _STORIES_A_DRAW))
+            drawn = draw_stories(stage, name, _STORIES_A_DRAW)
+            fitted = (cut_to(without_idle_cues(each, system), _LONGEST_STORY_MS) for each in drawn)
+            yield from sorted(fitted, key=lambda story: promise_of(story, system), reverse=True)
 
     def _while_there_is_room(
         self, drawn: Iterator[ChaosStory], until_s: float

@@ -8,7 +8,7 @@ from dataclasses import replace
 from redquake_chaos.crew import Crew
 from redquake_chaos.hunt import Hunt
 from redquake_chaos.player import Stage
-from redquake_chaos.real_time.fitting import without_disk_cues
+from redquake_chaos.real_time.fitting import without_idle_cues
 from redquake_core.budget import Budget
 from redquake_core.chaos import ChaosStory
 from redquake_worlds.sim.world import SIM
@@ -24,4 +24,4 @@ def scout(twin: Stage, crew: Crew, seed: int, seconds: float) -> list[ChaosStory
     """Shrunk stories that break the scenario there."""
     hunt = Hunt(twin, crew, lambda share_done, note: None)
     hunt.explore(seed, Budget(seconds))
-    return [without_disk_cues(story) for _, story in hunt.shrunk()]
+    return [without_idle_cues(story, twin.scenario.system) for _, story in hunt.shrunk()]

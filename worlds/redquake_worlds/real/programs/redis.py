@@ -18,7 +18,8 @@ _CONFIG = "node.conf"
 # A real sentinel needs up to a second more than ours to see that a promotion has worked. It is
 # made quicker to begin, so that a failover takes about as long as in the story that it is to play.
 _QUICK_DOWN_AFTER_MS = "200"
-_PERIODS_MS = {"ping-period": 80, "ask-period": 80, "info-period": 200, "publish-period": 250}
+# `ping-period` stays: a replica that has not reported within five of them is never promoted.
+_PERIODS_MS = {"ask-period": 80, "info-period": 200, "publish-period": 250}
 
 _Line = tuple[object, ...]
 
