@@ -97,7 +97,7 @@ def _plots(
     settings = Settings(lease_ms=lease_ms, timeout_ms=timeout_ms, nodes=pick(list(casts)))
     settings = replace(settings, clients=stage.scenario.clients)
     cast = casts[settings.nodes]
-    choose = FaultChooser(pick, cast, stage.scenario)
+    choose = FaultChooser(pick, cast, stage.scenario, stage.world.pauses_nodes)
     # Each story has its own mix of faults, since one kind can hide what another would show.
     faults = [fault for fault in stage.faults if pick((True, True, False))] or stage.faults
     gaps_ms = pick((_GAPS_MS, _BRISK_GAPS_MS))

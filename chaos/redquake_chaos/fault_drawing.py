@@ -57,6 +57,7 @@ class FaultChooser:
     pick: _Pick
     cast: Cast
     scenario: Scenario
+    pauses_nodes: bool = True
 
     def duration_ms(self, menu: Sequence[int] = _DURATIONS_MS) -> int:
         return min(self.pick(menu), self.scenario.longest_fault_ms)
@@ -97,6 +98,9 @@ class FaultChooser:
 
     def at_host(self) -> _Aim:
         return self.at_client() if self.pick(self._sides()) else self.at_nodes()
+
+    def at_pausable(self) -> _Aim:
+        return self.at_host() if self.pauses_nodes else self.at_client()
 
     def at_connection(self) -> _Aim:
         """A client's, to any node or to one; those of some nodes; or one between two nodes."""
@@ -164,7 +168,7 @@ def _aim(hosts: Sequence[str], cue: Cue | None = None) -> _Aim:
 
 FAULTS: dict[str, Callable[[FaultChooser], Fault | Reshard]] = {
     "reshard": FaultChooser.reshard,
-    "pause": lambda choose: Pause(**choose.at_host(), duration_ms=choose.duration_ms()),
+    "pause": lambda choose: Pause(**choose.at_pausable(), duration_ms=choose.duration_ms()),
     "client-crash": lambda choose: ClientCrash(**choose.at_client()),
     "crash": lambda choose: Crash(
         **choose.at_nodes(), duration_ms=choose.duration_ms(_DOWNTIMES_MS)

@@ -1,5 +1,6 @@
 """Turns what was played into a result, for a search and for a replay alike."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from msgspec.structs import replace
@@ -47,9 +48,18 @@ class Sighting:
 
 
 def new_result(
-    stage: Stage, tally: Tally, findings: list[ChaosFinding], doubt: str | None
+    stage: Stage,
+    tally: Tally,
+    findings: list[ChaosFinding],
+    doubt: str | None,
+    left_out: Sequence[str] = (),
 ) -> ChaosResult:
+    """`left_out` are kinds of fault, beyond those that the world cannot do at all."""
     scenario, weakness = stage.scenario, stage.scenario.breaks
+    beyond_it = (fault for fault in scenario.faults if fault not in stage.faults)
+    left_out = list(dict.fromkeys([*beyond_it, *left_out]))
+    if weakness and left_out and not (findings or doubt):
+        doubt = f"it is known to break, but may need what was left out ({', '.join(left_out)})"
     return ChaosResult(
         name=scenario.name,
         verdict="invalid" if findings else "unknown" if doubt else "valid",
@@ -70,6 +80,6 @@ def new_result(
         faults={fault: tally.faults[fault] for fault in (*stage.faults, *sorted(tally.faults))},
         elections=tally.elections if scenario.system.offices else None,
         keys_moved=tally.keys_moved if "reshard" in stage.faults else None,
-        faults_left_out=[fault for fault in scenario.faults if fault not in stage.faults],
+        faults_left_out=left_out,
         findings=sorted(findings, key=lambda finding: finding.timing_dependent),
     )

@@ -28,6 +28,8 @@ def rehearse(stage: Stage, nodes: int | None) -> Cast:
     )
     clients = [client_name(client) for client in range(settings.clients)]
     sent = [command[1:] for command in recording.commands]
+    if not stage.world.sees_between_nodes:
+        sent = [each for each in sent if each[0] not in recording.system.names]
     cast = _cast(recording, clients, sent)
     if not recording.milestones:
         return cast

@@ -4,17 +4,19 @@ import time
 from collections import Counter
 from collections.abc import Iterator
 
+from msgspec.structs import replace
+
 from redquake_chaos.batches import Tally
 from redquake_chaos.census import census
 from redquake_chaos.outcome import Sighting, new_result
 from redquake_chaos.player import Stage
-from redquake_chaos.real_time.fitting import without_faults
 from redquake_chaos.sample import Sample
+from redquake_chaos.schedule import timed, with_gaps
 from redquake_chaos.sturdiness import is_sturdy
 from redquake_chaos.validation import validate
 from redquake_core.chaos import ChaosResult, ChaosStory
 from redquake_core.errors import UsageError
-from redquake_core.steps import ConnectionFault, Fault, Reshard
+from redquake_core.steps import ConnectionFault, Fault, Pause, Reshard, Step
 from redquake_core.verdict import Outcome
 
 
@@ -22,8 +24,7 @@ def replay(stage: Stage, story: ChaosStory) -> Outcome[ChaosResult]:
     validate(story, stage)
     if reason := stage.world.cannot_run(stage.scenario.system):
         raise UsageError(reason)
-    left_out = _faults_left_out(stage, story)
-    story = without_faults(story, left_out)
+    story, left_out = _within_reach(stage, story)
     started_s = time.monotonic()
     recording = stage.play(story)
     judgement = stage.judge(recording)
@@ -34,9 +35,8 @@ def replay(stage: Stage, story: ChaosStory) -> Outcome[ChaosResult]:
     for anomaly in stage.anomalies(judgement):
         flimsy = not (stage.world.real_time or is_sturdy(stage, story, anomaly))
         findings.append(Sighting(anomaly, story, recording, flimsy).finding(stage, files))
-    result = new_result(stage, tally, findings, judgement.reason)
+    result = new_result(stage, tally, findings, judgement.reason, left_out)
     Sample.of(stage, story, recording).add_to(result, files)
-    result.faults_left_out = list(dict.fromkeys([*result.faults_left_out, *left_out]))
     if not findings:
         result.evidence.resharding = census(stage, story.steps)
     result.notes += _notes(stage, story, tally)
@@ -45,13 +45,22 @@ def replay(stage: Stage, story: ChaosStory) -> Outcome[ChaosResult]:
     return Outcome(result, files)
 
 
-def _faults_left_out(stage: Stage, story: ChaosStory) -> list[str]:
-    kinds = {step.kind for step in story.steps if isinstance(step, Fault | Reshard)}
-    left_out = sorted(kinds - stage.world.faults)
-    if left_out and len(left_out) == len(kinds):
-        faults = ", ".join(left_out)
-        raise UsageError(f"the {stage.world.name} world can do none of its faults ({faults})")
-    return left_out
+def _within_reach(stage: Stage, story: ChaosStory) -> tuple[ChaosStory, list[str]]:
+    """Without the faults that the world cannot do, and their kinds."""
+    world, system = stage.world, stage.scenario.system
+
+    def is_beyond(step: Step) -> bool:
+        if isinstance(step, Pause) and not world.pauses_nodes:
+            return not {*system.names, *system.roles}.isdisjoint(step.hosts)
+        return isinstance(step, Fault | Reshard) and step.kind not in world.faults
+
+    faults = [step for step in story.steps if isinstance(step, Fault | Reshard)]
+    left_out = sorted({fault.kind for fault in faults if is_beyond(fault)})
+    if faults and all(map(is_beyond, faults)):
+        kinds = ", ".join(left_out)
+        raise UsageError(f"the {world.name} world can do none of its faults ({kinds})")
+    kept = (each for each in timed(story.steps) if not is_beyond(each[1]))
+    return replace(story, steps=with_gaps(kept)), left_out
 
 
 def _notes(stage: Stage, story: ChaosStory, tally: Tally) -> Iterator[str]:

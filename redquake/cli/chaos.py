@@ -18,6 +18,10 @@ if TYPE_CHECKING:
 
 DEFAULT_SECONDS = 30.0
 
+Target = Annotated[
+    str | None,
+    typer.Option(metavar="URL", help="Play against this server of yours, under a key prefix."),
+]
 Scheduler = Annotated[
     str | None, typer.Option(metavar="ADDRESS", help="Search on this Dask cluster's workers.")
 ]
@@ -30,6 +34,9 @@ def chaos(
     on: options.On = "sim",
     server: options.Server = None,
     proxy: options.Proxy = None,
+    image: options.Image = None,
+    target: Target = None,
+    toxiproxy: options.Toxiproxy = None,
     seconds: options.Seconds = DEFAULT_SECONDS,
     runs: options.Runs = None,
     seed: options.Seed = None,
@@ -51,9 +58,9 @@ def chaos(
     from redquake_chaos.catalogue import CATALOGUE, scenarios_named
     from redquake_worlds.registry import open_world
 
-    world = open_world(WorldOptions(on, server, proxy))
+    world = open_world(WorldOptions(on, server, proxy, image, target, toxiproxy))
     if scheduler and world.real_time:
-        raise UsageError(f"--scheduler is for the simulation, and not for --on {world.name}")
+        raise UsageError(f"--scheduler is for the simulation, and not for the {world.name} world")
     if every and names:
         raise UsageError("give either the names of scenarios or --all, not both")
     with redirect_stdout(sys.stderr):  # a user's code may print

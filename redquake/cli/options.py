@@ -46,7 +46,9 @@ Jobs = Annotated[
         help="The most processes to use. Chaos takes one a core; a target or a check takes one.",
     ),
 ]
-On = Annotated[str, typer.Option(metavar="WORLD", help="Where the nodes run: sim or local.")]
+On = Annotated[
+    str, typer.Option(metavar="WORLD", help="Where the nodes run: sim, local or docker.")
+]
 Server = Annotated[
     str | None,
     typer.Option(
@@ -57,6 +59,14 @@ Server = Annotated[
 Proxy = Annotated[
     str | None,
     typer.Option(metavar="PROGRAM", help="nutcracker, or its path. Default: the bundled proxy."),
+]
+Image = Annotated[
+    str | None,
+    typer.Option(metavar="NAME", help="With --on docker, for data nodes. Default: our own image."),
+]
+Toxiproxy = Annotated[
+    str | None,
+    typer.Option(metavar="URL", help="With --target: the API of a Toxiproxy to make the faults."),
 ]
 Out = Annotated[Path, typer.Option(metavar="DIR", help="The folder for the report.")]
 Json = Annotated[bool, typer.Option("--json", help="Print results.json alone on stdout.")]

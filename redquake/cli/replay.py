@@ -21,10 +21,12 @@ def replay(
     on: options.On = "sim",
     server: options.Server = None,
     proxy: options.Proxy = None,
+    image: options.Image = None,
     target: Annotated[
         str | None,
-        typer.Option(metavar="URL", help="The server for a conformance story."),
+        typer.Option(metavar="URL", help="Play against this server of yours."),
     ] = None,
+    toxiproxy: options.Toxiproxy = None,
     code: Annotated[
         Path | None,
         typer.Option(metavar="FILE.py", help="Run this file, which defines the story's scenario."),
@@ -45,23 +47,27 @@ def replay(
     """
     from redquake_worlds.registry import open_world
 
-    world = open_world(WorldOptions(on, server, proxy))
+    where = WorldOptions(on, server, proxy, image, target, toxiproxy)
     story = read_story(path)
     check_folder(out)
     if not isinstance(story, ChaosStory):
         from redquake_conformance.replay import replay as replay_commands
         from redquake_conformance.target.opening import Aim
 
-        if world.options.given:
-            raise UsageError(f"{path} is a conformance story, which takes --target and not --on")
+        if other := next((name for name in where.given if name != "target"), None):
+            raise UsageError(
+                f"{path} is a conformance story, which takes --target and not --{other}"
+            )
         if not (target or start or bundled):
             raise UsageError(f"{path} is a conformance story: give --target URL, or --start")
         publish(
             [replay_commands(story, Aim(target, start, bundled, disposable, profile))], out, as_json
         )
-    if target or start or bundled or disposable or profile:
-        raise UsageError(f"{path} is a chaos story, which plays in a world and takes no --target")
-    publish([_replay_chaos(path, story, world, code)], out, as_json)
+    if start or bundled or disposable or profile:
+        raise UsageError(
+            f"{path} is a chaos story, which takes no --start, --bundled, --disposable or --profile"
+        )
+    publish([_replay_chaos(path, story, open_world(where), code)], out, as_json)
 
 
 def _replay_chaos(

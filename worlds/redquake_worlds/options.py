@@ -1,9 +1,11 @@
 """Which world to play in, as the command line and the pytest plugin say it."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 
 from redquake_core.errors import UsageError
 from redquake_core.text import hide_passwords
+
+_HOMES = {"server": "local", "proxy": "local", "image": "docker"}
 
 
 @dataclass(frozen=True)
@@ -14,13 +16,17 @@ class WorldOptions:
     server: str | None = None
     proxy: str | None = None
     image: str | None = None
-    target: str | None = None
+    target: str | None = field(default=None, repr=False)  # it may hold a password
     toxiproxy: str | None = None
 
     def __post_init__(self) -> None:
         for name, value in asdict(self).items():
             if value == "":
                 raise UsageError(f"--{name} is empty")
+
+    @property
+    def is_a_target(self) -> bool:
+        return self.on == "sim" and (self.target is not None or self.toxiproxy is not None)
 
     @property
     def given(self) -> dict[str, str]:
@@ -36,8 +42,9 @@ class WorldOptions:
     def refuse_all_but(self, *names: str) -> None:
         """An option that did nothing would have the user believe in a test that never ran."""
         for name in self.given:
-            if name not in ("on", *names):
-                hint = (
-                    "; add --on local" if self.on == "sim" and name in ("server", "proxy") else ""
-                )
-                raise UsageError(f"--{name} does not apply to --on {self.on}{hint}")
+            if name in ("on", *names):
+                continue
+            if self.is_a_target:
+                raise UsageError(f"--{name} does not apply to a --target, which already runs")
+            hint = f"; add --on {_HOMES[name]}" if self.on == "sim" else ""
+            raise UsageError(f"--{name} does not apply to --on {self.on}{hint}")

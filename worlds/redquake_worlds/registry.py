@@ -17,7 +17,23 @@ def _local(options: WorldOptions) -> WorldKind:
     return local_world(options)
 
 
-_WORLDS: dict[str, Callable[[WorldOptions], WorldKind]] = {"sim": _sim, "local": _local}
+def _docker(options: WorldOptions) -> WorldKind:
+    from redquake_worlds.docker.world import docker_world
+
+    return docker_world(options)
+
+
+def _target(options: WorldOptions) -> WorldKind:
+    from redquake_worlds.target.world import target_world
+
+    return target_world(options)
+
+
+_WORLDS: dict[str, Callable[[WorldOptions], WorldKind]] = {
+    "sim": _sim,
+    "local": _local,
+    "docker": _docker,
+}
 
 
 def open_world(options: WorldOptions) -> WorldKind:
@@ -25,4 +41,4 @@ def open_world(options: WorldOptions) -> WorldKind:
     if options.on not in _WORLDS:
         known = ", ".join(_WORLDS)
         raise UsageError(f"there is no world called {options.on!r}; --on takes: {known}")
-    return _WORLDS[options.on](options)
+    return _target(options) if options.is_a_target else _WORLDS[options.on](options)

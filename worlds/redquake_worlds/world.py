@@ -107,3 +107,5 @@ class WorldKind:
     options: WorldOptions = field(default_factory=WorldOptions)
     real_time: bool = False  # a story costs its real seconds, and may not play the same twice
     plays_a_core: Callable[[System], int] = _one_play  # at once, in real time
+    pauses_nodes: bool = True  # or only clients
+    sees_between_nodes: bool = True  # so that a command from node to node can be a fault's cue

@@ -49,6 +49,11 @@ class ReplyParser:
         self._arrived: list[bytes] = []
         self._missing_bytes = 1
 
+    @property
+    def has_part(self) -> bool:
+        """Of a reply, once `next` has given all that are whole."""
+        return bool(self._arrived) or self._at < len(self._data)
+
     def feed(self, data: bytes) -> None:
         self._arrived.append(data)
         self._missing_bytes -= len(data)

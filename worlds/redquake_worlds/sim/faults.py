@@ -188,8 +188,11 @@ class Nemesis:
         connections = [cued] if cued else list(of_host)
         if any(not connection.ended for connection in connections):
             for connection in connections:
-                connection.reset()
+                self._end_at_once(connection)
             self._observer.fault_began(strike)
+
+    def _end_at_once(self, connection: Connection) -> None:
+        connection.reset()
 
     def _delay(self, strike: Strike, fault: Delay, connection: Connection) -> None:
         pipe = connection.requests if fault.cue.when == "before" else connection.replies

@@ -49,6 +49,7 @@ class Network:
         self._connections: list[Connection] = []
         self._cuts: list[Cut] = []
         self._client_ports = itertools.count(_FIRST_CLIENT_PORT)
+        self.on_partition: Callable[[], None] = lambda: None  # links were cut, or mended
         self.hosts: dict[str, HostLoop] = {}
         self.loops: list[HostLoop] = []  # with those of nodes that have since restarted
 
@@ -90,6 +91,9 @@ class Network:
     def mend(self, cut: Cut) -> None:
         self._cuts.remove(cut)
         self._partitions_changed()
+
+    def is_cut(self, sender: str, receiver: str) -> bool:
+        return any(cut(sender, receiver) for cut in self._cuts)
 
     def listen(self, loop: HostLoop, protocol_factory: _ProtocolFactory, port: int) -> Listener:
         if self._listener((loop.name, port)):
@@ -141,10 +145,11 @@ class Network:
             self._links[sender, receiver] = Link(
                 Random(f"{self.seed} link {sender} {receiver}"),
                 self._latency_us,
-                is_cut=lambda: any(cut(sender, receiver) for cut in self._cuts),
+                is_cut=lambda: self.is_cut(sender, receiver),
             )
         return self._links[sender, receiver]
 
     def _partitions_changed(self) -> None:
+        self.on_partition()
         for link in self._links.values():
             link.partitions_changed(self.scheduler.now_ns)
