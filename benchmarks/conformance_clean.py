@@ -1,6 +1,6 @@
 """No false alarm: ten seeds of a minute each on real Redis and Valkey, and on our own shards.
 
-    python -m benchmarks.conformance_clean [--seconds 60] [--seeds 10] [PART_OF_A_NAME ..]
+    python benchmarks/conformance_clean.py [--seconds 60] [--seeds 10] [PART_OF_A_NAME ..]
 
 Even seeds treat the target as disposable, and so move a cluster's slots. Odd ones do not.
 """

@@ -1,6 +1,6 @@
 """The share of planted bugs that conformance catches, and how soon.
 
-    python -m benchmarks.conformance_planted [--seconds 60] [--seed 1] [PART_OF_A_NAME ..]
+    python benchmarks/conformance_planted.py [--seconds 60] [--seed 1] [PART_OF_A_NAME ..]
 
 Each search covers every group, is not told the bug, and treats its target as one that holds data,
 but for a cluster, whose slots it has to move.

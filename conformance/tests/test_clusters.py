@@ -48,9 +48,36 @@ def test_nothing_is_found_on_redis_while_slots_move(cluster):
     check_a_search_with_moves(cluster)
 
 
-def test_nothing_is_found_on_valkey_while_slots_move(need):
+@pytest.fixture(scope="module")
+def valkey_cluster(need):
     with real_cluster(need("valkey-server")) as urls:
-        check_a_search_with_moves(urls)
+        yield urls
+
+
+def test_nothing_is_found_on_valkey_while_slots_move(valkey_cluster):
+    check_a_search_with_moves(valkey_cluster)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "XADD k1{a} 1 a b; XREAD BLOCK 0 STREAMS k1{a} k2{a} $ $;"
+        f"{OPEN}; 1: XADD k1{{a}} 2 a b",
+        "XGROUP CREATE k1{a} g $ MKSTREAM; XREADGROUP GROUP g c BLOCK 0 STREAMS k1{a} >;"
+        f"{OPEN}; 9: MIGRATE k1{{a}} 1",
+        f"{OPEN}; @1: ASKING; BLPOP k1{{a}} 0; 1: RPUSH k1{{a}} a",
+        f"{OPEN}; @0: MULTI; SPUBLISH ch1{{a}} x; EXEC",
+        f"MULTI; GET k1{{a}}; GET; {MOVE}; EXEC",
+        f"{OPEN}; @0: MULTI; WATCH k1{{a}}; EXEC",
+        "@1: ZRANK k1{a} a a",
+        f"SSUBSCRIBE ch2{{a}} ch1{{a}} ch3{{a}}; {MOVE}",
+    ],
+)
+def test_where_versions_differ_in_a_move_each_is_predicted(cluster, valkey_cluster, text):
+    for urls in (cluster, valkey_cluster):
+        with open_target(Aim(urls[0], disposable=True)) as target, new_run(target, Tally()) as run:
+            run.play(story(text))
+        assert (run.differences, run.steps_judged) == ([], len(story(text)))
 
 
 @pytest.mark.parametrize(
@@ -65,14 +92,13 @@ def test_nothing_is_found_on_valkey_while_slots_move(need):
         (f"{OPEN}; @1: ASKING; BLPOP k1{{a}} 0; 9@1: STABLE", ["MOVED"]),
         (f"{OPEN}; 9@0: NODE 1; @0: GET k1{{a}}; @1: GET k1{{a}}", ["MOVED", "MOVED"]),
         (f"SET k1{{a}} 1; {OPEN}; 9@0: NODE 1; @0: GET k1{{a}}", []),
-        (f"SSUBSCRIBE ch2{{a}} ch1{{a}}; {MOVE}", []),
     ],
 )
 def test_each_node_s_answer_is_predicted(cluster, text, redirects):
     before, tally = slots_seen(cluster), Tally()
     with open_target(Aim(cluster[0], disposable=True)) as target, new_run(target, tally) as run:
         run.play(story(text))
-    assert (run.differences, run.judged, len(run.steps)) == ([], True, len(story(text)))
+    assert (run.differences, run.steps_judged) == ([], len(story(text)))
     assert sorted(tally.redirects.elements()) == redirects
     assert slots_seen(cluster) == before
 
@@ -82,6 +108,7 @@ def test_each_node_s_answer_is_predicted(cluster, text, redirects):
     [
         (f"SET k1{{a}} 1; {OPEN}; 9: MIGRATE k1{{a}} 1; 9@1: NODE 1; GET k1{{a}}", "valid"),
         (f"SET k1{{a}} 1; {MOVE}; GET k1{{a}}", "unknown"),  # gossip would delete the key
+        (f"SET k1{{a}} 1 PXAT {2**63 - 1}; {OPEN}; 9: MIGRATE k1{{a}} 1", "unknown"),
     ],
 )
 def test_a_story_with_a_move_is_replayed_if_it_has_one_outcome(cluster, text, verdict):

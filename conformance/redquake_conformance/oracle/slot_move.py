@@ -8,10 +8,14 @@ from dataclasses import dataclass
 from redquake_conformance.oracle.cluster_model import ClusterModel
 from redquake_conformance.slot_steps import Migrate, SetSlot, SlotState, SlotStep
 from redquake_reference.engine import Wait
+from redquake_reference.engine.arguments import INT64_MAX
 from redquake_reference.engine.pubsub import Kind
 from redquake_reference.engine.routing import Owner, Routing
 from redquake_reference.slots import key_slot
 from redquake_reference.wire import OK, Error, Reply
+
+# A key arrives with a later deadline than it left with, and past 64 bits it is dropped.
+_LAST_SAFE_DEADLINE_MS = INT64_MAX - 3_600_000
 
 
 @dataclass(frozen=True)
@@ -67,11 +71,14 @@ class SlotMove:
             return False
         match step:
             case SetSlot(state=SlotState.NODE) if node == step.peer:
-                return node == importer and (owner is None or not self.keys_at(owner))
+                loses_keys = owner is not None and self.keys_at(owner)
+                return node == importer and not (loses_keys or self._has_listeners(node))
             case _ if owner is None:
                 return False
             case Migrate():
-                return node in (owner, importer) and step.peer != node
+                deadlines_ms = self.model.nodes[node].databases[0].deadlines_ms
+                may_overflow = deadlines_ms.get(step.key, 0) > _LAST_SAFE_DEADLINE_MS
+                return node in (owner, importer) and step.peer != node and not may_overflow
             case SetSlot(state=SlotState.IMPORTING):
                 is_free = importer is None and migration in (None, (owner, node))
                 return is_free and step.peer == owner != node
@@ -79,12 +86,16 @@ class SlotMove:
                 is_free = migration is None and importer in (None, step.peer)
                 return is_free and node == owner != step.peer
             case SetSlot(state=SlotState.STABLE):
-                return node == owner or not self.model.nodes[node].subscribers[Kind.SHARD]
+                return node == owner or not self._has_listeners(node)
             case _ if node != owner:
                 return step.peer == owner and node != importer
         # Later versions let the importer take over by itself, when it hears that the owner let go.
         may_let_go = is_redis_7_0 and step.peer == importer and not self._may_hold_expired(node)
         return may_let_go or bool(self.keys_at(node))
+
+    def _has_listeners(self, node: int) -> bool:
+        """Versions differ on what becomes of those who subscribed after ASKING."""
+        return self.slot in map(key_slot, self.model.nodes[node].subscribers[Kind.SHARD])
 
     def _may_hold_expired(self, node: int) -> bool:
         """A key that has expired keeps its slot from leaving, until the server sweeps it away."""

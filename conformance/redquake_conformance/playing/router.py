@@ -27,6 +27,7 @@ class Router:
 
     def __post_init__(self) -> None:
         self.slots = {self.model.seating.home_slot}  # all that the run has named
+        self.askings_added = 0
 
     def stays(self, step: Step) -> bool:
         """Whether it goes where its client is, whatever the steps that are still unsent do."""
@@ -41,6 +42,7 @@ class Router:
         if place is None:
             return []
         steps = self.told(step, place)
+        self.askings_added += place.asking
         self._switch(step.client, place.node)
         return steps
 

@@ -92,6 +92,12 @@ class Run:
     def steps(self) -> list[Step]:
         return self._exchange.steps
 
+    @property
+    def steps_judged(self) -> int:
+        """Of those that it was given."""
+        added = self._router.askings_added if self._router else 0
+        return len(self.steps) - added if self.judged else 0
+
     def close(self) -> None:
         self.over = True
         self._clients.close_all()

@@ -12,6 +12,7 @@ from redquake_conformance.target.connection import Breakage, Broken, Spare, Unre
 from redquake_conformance.target.layout import Layout, Primary, open_slots
 from redquake_conformance.target.redirects import redirect_in
 from redquake_reference.address import Address as Endpoint
+from redquake_reference.address import format_address
 from redquake_reference.slots import key_slot
 from redquake_reference.wire import Error, Reply
 
@@ -27,12 +28,24 @@ class Cluster:
         self._spares: dict[Endpoint | str, Spare] = {}
         self._origins: dict[int, Primary] = {}  # of the slots that we have touched
         self._unsettled_until_s = -math.inf
+        self.ids: dict[Endpoint, bytes] = {}  # a node may be known by several addresses
         layout = self._view_at(entry.endpoint)
         if layout is None or not layout.primaries:
             self.close()
             fault = "has no slots assigned" if layout else "does not answer CLUSTER SLOTS"
             raise Unreachable(f"it is a node of a cluster that {fault}")
         self.layout: Layout = layout
+
+    def check_is_up(self) -> None:
+        """Raises Unreachable, and names the primary at fault."""
+        for _, endpoint in self.layout.primaries:
+            try:
+                [info] = self._call_all(endpoint, (b"CLUSTER", b"INFO"))
+            except (Broken, Unreachable) as error:
+                raise Unreachable(f"its primary at {format_address(endpoint)}: {error}") from None
+            if isinstance(info, bytes) and b"cluster_state:fail" in info:
+                raise Unreachable("its cluster is down")
+            self._view_at(endpoint)
 
     def address_of(self, endpoint: Endpoint | str) -> Address:
         """Every node takes the user, password and certificates of the one that we were given."""
@@ -43,9 +56,10 @@ class Cluster:
 
     def serve(self, command: Sequence[bytes]) -> Reply | Breakage:
         """The reply of the node that has the command's key, wherever that has gone."""
-        endpoint, asking = self.endpoint_for(keys_of(command)[0]), False
+        key = keys_of(command)[0]
+        endpoint, asking = self.endpoint_for(key), False
         reply: Reply | Breakage = Breakage.SILENT
-        for _ in _tries_within(_FOLLOW_SECONDS):
+        for _ in _tries_within(_FOLLOW_SECONDS if self.layout.owner(key_slot(key)) else 0):
             reply = self._ask(endpoint, *[ASKING] * asking, command)
             if redirect := redirect_in(reply):
                 host, port = redirect.endpoint
@@ -59,18 +73,23 @@ class Cluster:
             self._ask(primary.endpoint, command)
 
     def _ask(self, endpoint: Endpoint | str, *commands: Sequence[bytes]) -> Reply | Breakage:
-        spare = self._spares.setdefault(endpoint, Spare())
         try:
-            return spare.call_all(self.address_of(endpoint), commands)[-1]
+            return self._call_all(endpoint, *commands)[-1]
         except Broken as broken:
             return broken.how
         except Unreachable:
             return Breakage.CLOSED
 
+    def _call_all(self, endpoint: Endpoint | str, *commands: Sequence[bytes]) -> list[Reply]:
+        spare = self._spares.setdefault(endpoint, Spare())
+        return spare.call_all(self.address_of(endpoint), commands)
+
     def _view_at(self, endpoint: Endpoint | str) -> Layout | None:
         reply = self._ask(endpoint, (b"CLUSTER", b"SLOTS"))
         own_host = "127.0.0.1" if isinstance(endpoint, str) else endpoint[0]
-        return Layout.parse(plain(reply), own_host) if isinstance(reply, list) else None
+        view = Layout.parse(plain(reply), own_host) if isinstance(reply, list) else None
+        self.ids.update((each.endpoint, each.id) for each in (view.primaries if view else ()))
+        return view
 
     def borrow(self, slot: int) -> None:
         """Call this before each step that moves `slot`."""

@@ -50,7 +50,8 @@ class Seating:
         if redirect is None:
             return reply
         host, port = redirect.endpoint
-        for node, (_, (its_host, its_port)) in enumerate(self.primaries):
-            if its_port == port and host in (its_host, ""):
+        named = self.cluster.ids.get(redirect.endpoint)
+        for node, (its_id, (its_host, its_port)) in enumerate(self.primaries):
+            if (named and named == its_id) or (its_port == port and host in (its_host, "")):
                 return redirect._replace(endpoint=numbered(node)).as_error()
         return reply

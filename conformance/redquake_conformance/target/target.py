@@ -127,8 +127,7 @@ class Target:
         def join() -> None:
             self.close()
             self.cluster = Cluster(self.address)
-            if any(map(_says_down, self.ask_all(b"CLUSTER", b"INFO"))):
-                raise Unreachable("its cluster is down")
+            self.cluster.check_is_up()
 
         self._insist(join)
 
@@ -189,7 +188,3 @@ def ask_at(
             return connection.call(*command)
         except Broken as broken:
             return broken.how
-
-
-def _says_down(info: Reply | Breakage) -> bool:
-    return isinstance(info, bytes) and b"cluster_state:fail" in info

@@ -9,6 +9,7 @@ from redquake_conformance.playing.difference import Difference
 from redquake_conformance.playing.judge import MISSED_BY_WATCH
 from redquake_conformance.prefixing import under_prefix
 from redquake_conformance.safety import refusal
+from redquake_conformance.slot_steps import slot_step
 from redquake_conformance.steps import (
     LAST_DUMP,
     REPLICA,
@@ -108,7 +109,7 @@ def script_of(steps: Sequence[Step]) -> Iterator[str]:
     several = len({step.client for step in steps}) > 1
     client: int | None = None
     node_of: dict[int, int] = {}
-    if on_nodes := any(step.node for step in steps):
+    if on_nodes := any(step.node or slot_step(step.command) for step in steps):
         tag = first_tag(step.command for step in steps).decode("latin-1")
         yield f"# node 0 is the primary that has {tag or 'the slot'} at first; follow no redirect"
     for step in steps:

@@ -58,7 +58,7 @@ class Lab:
         run = Run(self.target, Tally(), trial.read_back, trial.patience, prefix, slot)
         with closing(run):
             run.play(steps)
-            judged = len(run.steps) if run.judged else 0
+            judged = run.steps_judged
             if trial.finishes:
                 run.finish()
         if not run.disturbed:
@@ -92,8 +92,9 @@ class Lab:
             raise TargetDown(crash)
         crash.output = process.output()
         ending = process.ending()
+        stall = "lost a node" if self.target.cluster else "froze"
         crash.actual = Broken(
-            Breakage.CLOSED if ending else Breakage.SILENT, f"the server {ending or 'froze'}"
+            Breakage.CLOSED if ending else Breakage.SILENT, f"the server {ending or stall}"
         )
         try:
             self.target.restart()
