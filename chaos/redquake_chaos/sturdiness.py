@@ -17,6 +17,7 @@ from redquake_core.history import NS_PER_MS
 from redquake_core.steps import Await, Operation
 
 _OTHER_LATENCY_FACTORS = (10, 0, 1, 1, 1, 1, 1, 3)
+_NEWS_SPREADS_MS = 600  # sentinels pass it on every 500 ms
 _GAPS_AFTER_ELECTION_MS = (100, 500, 1000)
 
 
@@ -35,8 +36,19 @@ def at_pace(stage: Stage, story: ChaosStory, pace: Mapping[str, str]) -> tuple[S
 def _elsewhere(stage: Stage, story: ChaosStory) -> Iterator[tuple[Stage, ChaosStory]]:
     for pace in stage.scenario.systems[story.settings.nodes].other_paces:
         yield at_pace(stage, story, pace)
+    if stage.scenario.system.real_pace and any(isinstance(step, Await) for step in story.steps):
+        yield stage, _slow_to_hear(story)
     for offset, factor in enumerate(_OTHER_LATENCY_FACTORS, 1):
         yield stage, replace(story, seed=story.seed + offset, latency_us=USUAL_LATENCY_US * factor)
+
+
+def _slow_to_hear(story: ChaosStory) -> ChaosStory:
+    """A real world hears of an election only when the news has spread among its nodes."""
+    steps = [
+        replace(step, gap_ms=step.gap_ms + _NEWS_SPREADS_MS) if isinstance(before, Await) else step
+        for before, step in zip((None, *story.steps), story.steps, strict=False)
+    ]
+    return replace(story, steps=tuple(steps))
 
 
 def anchored(stage: Stage, story: ChaosStory, anomaly: str) -> ChaosStory:
