@@ -14,6 +14,8 @@ from redquake_chaos.real_time.fitting import cut_to, promise_of, without_faults,
 from redquake_chaos.replay import replay
 from redquake_chaos.search import search
 from redquake_chaos.slowing import slow_enough
+from redquake_chaos.sturdiness import is_sturdy
+from redquake_core.chaos import ChaosStory, Settings
 from redquake_core.errors import UsageError
 from redquake_core.steps import Await, Burst, Crash, Cue, Partition, PowerLoss
 from redquake_worlds.sim.world import SIM, SimWorld
@@ -148,6 +150,21 @@ def test_a_fault_on_zookeeper_waits_for_no_command_and_so_is_sure_to_strike():
     fitted = without_idle_cues(story(*cued), system)
     assert [step.cue for step in fitted.steps] == [None, Cue()]
     assert promise_of(fitted, system) > promise_of(story(*cued), system)
+
+
+def test_a_story_that_outruns_the_news_of_an_election_is_not_sturdy():
+    cut_off = Partition(host="primary", duration_ms=4000)
+    last_to_hear = Partition(
+        host="sentinel-1",
+        also=("sentinel-2",),
+        peers=("replica-1", "sentinel-3"),
+        gap_ms=200,
+        duration_ms=3000,
+    )
+    steps = (cut_off, last_to_hear, Await(limit_ms=6000), acquire(1), acquire(2))
+    race = ChaosStory(scenario="", seed=810599109, settings=Settings(lease_ms=4000), steps=steps)
+    assert stage("lock-token-failover").shows(race, "two-holders")
+    assert not is_sturdy(stage("lock-token-failover"), race, "two-holders")
 
 
 def test_a_story_that_hangs_on_a_quick_election_is_slowed_and_no_other_is():
