@@ -205,6 +205,14 @@ def test_healing_repairs_a_move_that_a_fault_cut_short(fault):
     assert stage(name).judge(recording).verdict == "valid"
 
 
+def test_a_spare_that_missed_its_introduction_is_introduced_again():
+    name = "reshard-cluster-failover"
+    unreachable = Partition(host="node-7", peers=("nodes",), duration_ms=6000)
+    recording = played(name, unreachable, ADD, do(0, "write red"))
+    assert changes(recording) == [("add-shard", False)]
+    assert stage(name).judge(recording).verdict == "valid"
+
+
 def test_a_proxy_is_asked_again_for_a_change_whose_reply_was_lost():
     lost = DropReply(host="operator", cue=Cue(command="PROXY", skip=6), then="reset")
     scenario = dataclasses.replace(stage("reshard-proxy-slots").scenario, client_links_only=False)

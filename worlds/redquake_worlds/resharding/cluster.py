@@ -16,7 +16,7 @@ from redquake_worlds.resharding.planning import (
     slots_in,
     union,
 )
-from redquake_worlds.resharding.repairing import is_damaged, outbid_stale_beliefs, repair
+from redquake_worlds.resharding.repairing import further_agreement, is_damaged, repair
 from redquake_worlds.resharding.resharder import Resharder
 from redquake_worlds.resharding.survey import Survey, survey
 from redquake_worlds.systems import Shard
@@ -55,7 +55,7 @@ class ClusterResharder(Resharder):
             with self._undertaking(Began("repair")):
                 await repair(mover)
             raise Setback("a slot is still open, or has no owner")
-        await outbid_stale_beliefs(mover)
+        await further_agreement(mover)
         found.require_agreement()
         return found
 

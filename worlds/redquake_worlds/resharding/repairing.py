@@ -1,6 +1,7 @@
 """Mends what faults left of a move, by the rules of `redis-cli --cluster fix`."""
 
 from redquake_worlds.resharding import Setback, SlotStage
+from redquake_worlds.resharding.forming import introduce
 from redquake_worlds.resharding.moving import Mover
 from redquake_worlds.resharding.planning import ALL_SLOTS, Slots, run_from, slots_in, union
 from redquake_worlds.resharding.survey import Survey
@@ -22,7 +23,16 @@ async def repair(mover: Mover) -> None:
         await _close(mover, slot)
 
 
-async def outbid_stale_beliefs(mover: Mover) -> None:
+async def further_agreement(mover: Mover) -> None:
+    """Mend the disagreements that gossip alone would never end."""
+    views = mover.survey.views
+    for node, own in views.items():  # a MEET is given up if it gets no answer in time
+        if strangers := [other for other, view in views.items() if own.id not in view.known]:
+            await introduce(mover.console, node, strangers)
+    await _outbid_stale_beliefs(mover)
+
+
+async def _outbid_stale_beliefs(mover: Mover) -> None:
     """A node goes on naming a slot's old owner until the new one has the higher epoch."""
     survey = mover.survey
     for node in survey.primaries.values():
