@@ -32,7 +32,7 @@ def run(stage, runs):
 
 @pytest.mark.parametrize(
     ("name", "runs", "most_steps"),
-    [("delay-zset-naive", 5, 5), ("delay-dead-letter", 3, 2), ("delay-scheduler-requeue", 20, 5)],
+    [("delay-zset-naive", 6, 5), ("delay-dead-letter", 4, 2)],
 )
 def test_a_search_finds_it_and_shrinks_it(name, runs, most_steps):
     result = run(stage(name), runs)
@@ -40,11 +40,15 @@ def test_a_search_finds_it_and_shrinks_it(name, runs, most_steps):
     assert len(result.findings[0].steps) <= most_steps
 
 
+def test_drawn_stories_show_that_a_job_stored_again_is_late():
+    assert first_anomalies(stage("delay-scheduler-requeue")) == {"late"}
+
+
 @pytest.mark.parametrize(
     "name", ["delay-zset", "delay-levels", "delay-wheel", "delay-scheduler", "orders-idempotent"]
 )
 def test_it_holds_under_every_one_of_its_faults(name):
-    result = run(stage(name), runs=10)
+    result = run(stage(name), runs=15)
     assert result.verdict == "valid"
     assert min(result.faults.values()) > 0
     assert result.evidence.messages
@@ -241,7 +245,7 @@ def test_a_trace_follows_a_message_past_a_consumer_that_crashed():
 
 def test_traces_are_bounded():
     queue = stage("delay-zset")
-    recording = queue.play(played(queue, Burst(seed=1, count=300, spacing_ms=1)))
+    recording = queue.play(played(queue, Burst(seed=1, count=450, spacing_ms=1)))
     assert len(trace_messages(recording)) == MAX_TRACES
 
 

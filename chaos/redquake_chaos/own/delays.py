@@ -101,6 +101,9 @@ class _Queue:
         self._queue = queue
         self._in_hand: object = None
 
+    def open(self) -> None:
+        """By now the user's object is built, which is all that it takes."""
+
     def send(self, message: int, delay_s: float, **recurring: object) -> Any:
         return then(self._queue.send(str(message), delay_s, **recurring), lambda result: None)
 
@@ -128,6 +131,10 @@ class _GuestQueue:
 
     def __init__(self, code: UserCode, env: Env) -> None:
         self._call = guest_for(code, env).call
+
+    async def open(self) -> None:
+        """Or else the time that a process takes to start would count as waiting for a message."""
+        await self._call("open")
 
     async def send(self, message: int, schedule: Schedule) -> None:
         recurring: dict[str, object] = {}

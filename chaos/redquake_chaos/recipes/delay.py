@@ -25,6 +25,9 @@ class DelayRecipe(ABC):
         self.redis = env.primary().call
         self.now_ms = env.host.wall_clock_ms
 
+    async def open(self) -> None:  # noqa: B027
+        """A client does this before it first receives."""
+
     @abstractmethod
     async def send(self, message: int, schedule: Schedule) -> None: ...
 

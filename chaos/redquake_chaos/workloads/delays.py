@@ -32,6 +32,8 @@ class DelayQueue(Protocol):
 
     acknowledges: bool
 
+    async def open(self) -> None: ...
+
     async def send(self, message: int, schedule: Schedule) -> None: ...
 
     async def receive(self) -> Hashable: ...
@@ -70,6 +72,7 @@ class DelayClient:
             await self._queue.send(self._sending["id"], schedule)
             return self._sending
         if operation == "listen":
+            await self._queue.open()
             self._listen()
             return None
         if operation == "drain":

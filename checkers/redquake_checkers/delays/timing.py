@@ -64,7 +64,7 @@ def late(
         lateness = spoken_time(out_until_ns(turn, end_ns) - turn.latest_ns)
         outcome = f"{culprit} got it only at {spoken_time(culprit.ret_ns)}, {lateness} late"
     else:
-        outcome = f"nobody had got it when {asked} ended, at {spoken_time(asked.ret_ns)}, or later"
+        outcome = f"it had still not come when {asked} ended, at {spoken_time(asked.ret_ns)}"
     sentences = [
         _sent(turn),
         f"So {turn} was due by {spoken_time(turn.latest_ns)}, yet {outcome}.",
