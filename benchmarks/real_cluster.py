@@ -8,10 +8,10 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from itertools import pairwise
 
-from redquake_conformance.target.address import Address, parse_address
-from redquake_conformance.target.connection import Unreachable
 from redquake_conformance.target.target import ask_at
 from redquake_reference.slots import SLOTS
+from redquake_worlds.target.address import Address, parse_address
+from redquake_worlds.target.connection import Unreachable
 
 PRIMARIES = 3
 _START_SECONDS = 60

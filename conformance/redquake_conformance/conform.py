@@ -4,10 +4,17 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from redquake_conformance.first_stories import play_first
 from redquake_conformance.generators.repertoire import GROUPS, Repertoire
 from redquake_conformance.probing import Prober
 from redquake_conformance.search import Search
-from redquake_conformance.summary import commands_of, doubt_about, notes_on, unsupported_by
+from redquake_conformance.summary import (
+    commands_of,
+    doubt_about,
+    notes_on,
+    unsupported_by,
+    why_nothing_to_test,
+)
 from redquake_conformance.target.opening import Aim, open_target, options_for
 from redquake_conformance.triage.acceptance import Acceptance
 from redquake_conformance.triage.causes import Case
@@ -16,7 +23,7 @@ from redquake_conformance.triage.known import KnownDifference
 from redquake_conformance.triage.lab import Lab, TargetDown
 from redquake_conformance.triage.triage import Triage
 from redquake_core.budget import Budget, Progress
-from redquake_core.conformance import ConformanceResult
+from redquake_core.conformance import CommandStep, ConformanceResult
 from redquake_core.reducer import SHRINK_SECONDS
 from redquake_core.verdict import Outcome
 
@@ -32,6 +39,7 @@ class Plan:
     groups: Sequence[str] = tuple(GROUPS)
     known: Sequence[KnownDifference] = ()
     stop_at_first: bool = False
+    first: Sequence[list[CommandStep]] = ()  # stories to play before the search
 
 
 def conform(
@@ -41,6 +49,7 @@ def conform(
     began_s = time.monotonic()
     acceptance = Acceptance(plan.known)
     interrupted = False
+    idle_because = None
     with open_target(aim) as target:
         budget = Budget(plan.seconds, plan.runs)
         triage = Triage(Lab(target), budget, max(plan.seconds, SHRINK_SECONDS), plan.groups)
@@ -57,8 +66,11 @@ def conform(
         try:
             Prober(target, lambda steps: triage.consider(triage.lab.crashed(steps))).probe()
             acceptance.retry(triage)
+            idle_because = why_nothing_to_test(target, plan.groups)
+            play_first(plan.first, triage)
             budget.begin()
-            search.search()
+            if idle_because is None:
+                search.search()
         except TargetDown as down:
             triage.record(down.difference, shrunk=False)
         except KeyboardInterrupt:
@@ -67,7 +79,7 @@ def conform(
     files: dict[str, bytes] = {}
     cases, new = triage.casebook.cases, new_cases()
     commands = commands_of(target, search.tally, plan.groups, cases, new)
-    doubt = None if new else doubt_about(search, triage, commands, budget)
+    doubt = None if new else idle_because or doubt_about(search, triage, commands, budget)
     doubt = INTERRUPTED if interrupted else doubt
     result = ConformanceResult(
         name=target.name,
@@ -89,6 +101,7 @@ def conform(
         profile=target.profile or "",
         replay_options=options_for(target, aim),
         runs=budget.runs_done,
+        nothing_to_test=idle_because is not None and not new,
         primaries=len(target.primaries) if target.cluster else 0,
         slot_moves=search.tally.slot_moves,
         slot_move_steps=dict(search.tally.slot_move_steps),

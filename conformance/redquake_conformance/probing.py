@@ -13,15 +13,16 @@ from redquake_conformance.generators.naming import KEYS, Naming
 from redquake_conformance.generators.pools.scripts import CANARY
 from redquake_conformance.generators.syntax import SYNTAXES
 from redquake_conformance.oracle.model import Model
-from redquake_conformance.prefixing import new_prefix, under_prefix
+from redquake_conformance.prefixing import under_prefix
 from redquake_conformance.safety import NO_SUCH_COMMAND, SETS_A_GLOBAL, refusal
 from redquake_conformance.steps import Step, Words, about
 from redquake_conformance.tags import PLAINEST_TAG
-from redquake_conformance.target.connection import Breakage, Broken, Connection, Unreachable
 from redquake_conformance.target.redirects import is_redirect
 from redquake_conformance.target.target import Target
 from redquake_reference.engine import Wait
 from redquake_reference.wire import Error, Loose, Reply, Several
+from redquake_worlds.target.connection import Breakage, Broken, Connection, Unreachable
+from redquake_worlds.target.naming import new_prefix
 
 INLINE = "inline commands"
 

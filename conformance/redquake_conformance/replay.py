@@ -4,7 +4,6 @@ import time
 
 from redquake_conformance.playing.difference import CRASH, Difference
 from redquake_conformance.playing.run import ReadBack
-from redquake_conformance.prefixing import new_prefix
 from redquake_conformance.safety import refusal
 from redquake_conformance.slot_steps import slot_step
 from redquake_conformance.steps import REPLICA, Step, from_records, name_of
@@ -19,6 +18,7 @@ from redquake_core.conformance import ConformanceResult, ConformanceStory
 from redquake_core.errors import UsageError
 from redquake_core.verdict import Outcome
 from redquake_reference.wire.inline import join_words
+from redquake_worlds.target.naming import new_prefix
 
 _SECONDS_FOR_TRIES = 5
 _FEW_STEPS = 10
@@ -29,7 +29,7 @@ def replay(story: ConformanceStory, aim: Aim) -> Outcome[ConformanceResult]:
     steps = from_records(story.steps)
     with open_target(aim) as target:
         for number, step in enumerate(steps, 1):
-            _check_allowed(number, step, target)
+            check_allowed(number, step, target)
         lab = Lab(target)
         found = None
         may_need_a_tag = target.is_sharded and not first_tag(step.command for step in steps)
@@ -68,7 +68,7 @@ def replay(story: ConformanceStory, aim: Aim) -> Outcome[ConformanceResult]:
     return Outcome(result, files)
 
 
-def _check_allowed(number: int, step: Step, target: Target) -> None:
+def check_allowed(number: int, step: Step, target: Target) -> None:
     reason = refusal(step.command, target)
     if reason is None and (why := target.left_out.get(name_of(step.command))):
         reason = f"is left out, as {why}"

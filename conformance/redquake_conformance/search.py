@@ -10,13 +10,13 @@ from hypothesis.stateful import run_state_machine_as_test
 from redquake_conformance.generators.repertoire import Repertoire
 from redquake_conformance.machine import MOVES_IN_A_RUN, machine_for, moves_for
 from redquake_conformance.playing.run import Patience, ReadBack, Run
-from redquake_conformance.prefixing import new_prefix
 from redquake_conformance.steps import Step
 from redquake_conformance.tally import Tally
 from redquake_conformance.target.survey import set_clock
 from redquake_conformance.triage.triage import Triage
 from redquake_core.budget import Budget, Progress
 from redquake_core.drawing import drawing_only
+from redquake_worlds.target.naming import new_prefix
 
 _EXAMPLES_AT_A_TIME = 25
 

@@ -122,6 +122,14 @@ def _unconfirmed(triage: Triage) -> list[str]:
     return [f"{lead.command} {lead.mismatch.detail}" for lead in triage.unconfirmed]
 
 
+def why_nothing_to_test(target: Target, groups: Sequence[str]) -> str | None:
+    names = [name for name, group in _GROUP_OF.items() if group in groups and name != "PING"]
+    if any(map(target.can_send, names)):
+        return None
+    reasons = (target.left_out.get(name, "the target lacks them") for name in names)
+    return f"no command can be sent, as {' or '.join(dict.fromkeys(reasons))}"
+
+
 def doubt_about(
     search: Search, triage: Triage, commands: list[CommandTally], budget: Budget
 ) -> str | None:

@@ -12,7 +12,6 @@ from conformance.tests.clusters import move_slot, on_each, slots_seen
 from conformance.tests.stories import story
 from redquake_conformance.conform import Plan, conform
 from redquake_conformance.playing.run import ReadBack, Run
-from redquake_conformance.prefixing import new_prefix
 from redquake_conformance.replay import replay
 from redquake_conformance.steps import to_records
 from redquake_conformance.tally import Tally
@@ -21,6 +20,7 @@ from redquake_conformance.triage.lab import PATIENT
 from redquake_core.conformance import ConformanceStory
 from redquake_core.errors import UsageError
 from redquake_reference.slots import key_slot
+from redquake_worlds.target.naming import new_prefix
 
 OPEN = "9@1: IMPORTING 0; 9@0: MIGRATING 1"
 MOVE = f"{OPEN}; 9@1: NODE 1; 9@0: NODE 1"
@@ -68,6 +68,7 @@ def test_nothing_is_found_on_valkey_while_slots_move(valkey_cluster):
         f"{OPEN}; @1: ASKING; BLPOP k1{{a}} 0; 1: RPUSH k1{{a}} a",
         f"{OPEN}; @0: MULTI; SPUBLISH ch1{{a}} x; EXEC",
         f"MULTI; GET k1{{a}}; GET; {MOVE}; EXEC",
+        f"SET k1{{a}} a; WATCH k1{{a}}; MULTI; GET k1{{a}}; {OPEN}; 9: MIGRATE k1{{a}} 1; EXEC",
         f"{OPEN}; @0: MULTI; WATCH k1{{a}}; EXEC",
         "@1: ZRANK k1{a} a a",
         f"SSUBSCRIBE ch2{{a}} ch1{{a}} ch3{{a}}; {MOVE}",

@@ -83,6 +83,7 @@ class ConformanceResult(BaseResult, kw_only=True, tag="conformance"):
     replay_options: list[str] = field(default_factory=list)
     search_options: list[str] = field(default_factory=list)  # what else repeats the search
     runs: int = 0
+    nothing_to_test: bool = False  # the target can be sent no command of the groups asked for
     primaries: int = 0  # of a cluster
     slot_moves: int = 0  # that were completed
     slot_move_steps: dict[str, int] = field(default_factory=dict)  # by kind, such as IMPORTING

@@ -4,12 +4,12 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from redquake_conformance.steps import REPLICA, Step, Words
-from redquake_conformance.target.address import Address
-from redquake_conformance.target.connection import PATIENT_SECONDS, Connection
 from redquake_conformance.target.seating import Seating
 from redquake_conformance.target.target import Target
 from redquake_reference.wire import Reply, encode_command
 from redquake_reference.wire.inline import join_words
+from redquake_worlds.target.address import Address
+from redquake_worlds.target.connection import PATIENT_SECONDS, Connection
 
 _MESSAGE_KINDS = (b"message", b"pmessage", b"smessage", b"invalidate")
 _MAX_INLINE_BYTES = 4096

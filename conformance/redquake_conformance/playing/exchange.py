@@ -26,12 +26,12 @@ from redquake_conformance.steps import (
     may_block,
     name_of,
 )
-from redquake_conformance.target.connection import Breakage, Broken, Unreachable
 from redquake_conformance.target.redirects import is_redirect
 from redquake_conformance.target.target import Target
 from redquake_core.errors import UsageError
 from redquake_reference.engine import Wait
 from redquake_reference.wire import OK, Error, Reply, Several
+from redquake_worlds.target.connection import Breakage, Broken, Unreachable
 
 _LONGEST_AWAITED_TIMEOUT_MS = 1500
 _EARLY_BY_MS = 3

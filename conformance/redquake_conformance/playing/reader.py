@@ -25,10 +25,10 @@ from redquake_conformance.steps import (
     name_of,
 )
 from redquake_conformance.tally import Tally
-from redquake_conformance.target.connection import Breakage, Broken, Unreachable
 from redquake_conformance.target.target import Target
 from redquake_reference.engine import Wait
 from redquake_reference.wire import Error, Reply
+from redquake_worlds.target.connection import Breakage, Broken, Unreachable
 
 SHARES = Mismatch("state", "makes two keys share one value")
 

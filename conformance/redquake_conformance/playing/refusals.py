@@ -8,9 +8,9 @@ from redquake_conformance.playing.judge import Judge
 from redquake_conformance.prefixing import under_prefix
 from redquake_conformance.steps import Step, Words, keys_of, name_of
 from redquake_conformance.tally import Tally
-from redquake_conformance.target.connection import Unreachable
 from redquake_conformance.target.target import Target
 from redquake_reference.wire import Error
+from redquake_worlds.target.connection import Unreachable
 
 
 @dataclass

@@ -31,9 +31,9 @@ from redquake_conformance.steps import (
     name_of,
 )
 from redquake_conformance.tally import Tally
-from redquake_conformance.target.connection import Broken
 from redquake_conformance.target.seating import Seating
 from redquake_conformance.target.target import Target
+from redquake_worlds.target.connection import Broken
 
 _MAX_PIPELINE_BYTES = 1 << 16  # we read nothing until all of it is written
 

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from contextlib import closing
 from enum import StrEnum
 
-from redquake_conformance.target.address import Address
 from redquake_reference.wire import (
     INCOMPLETE,
     Error,
@@ -15,6 +14,7 @@ from redquake_reference.wire import (
     ReplyParser,
     encode_command,
 )
+from redquake_worlds.target.address import Address
 
 _RECEIVE_BYTES = 1 << 16
 _SPLIT_PAUSE_S = 0.001

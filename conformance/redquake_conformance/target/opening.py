@@ -4,13 +4,13 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 
-from redquake_conformance.target.address import parse_address
 from redquake_conformance.target.bundled import bundled_target, serve_command
 from redquake_conformance.target.process import TargetProcess
 from redquake_conformance.target.survey import survey
 from redquake_conformance.target.target import Target
 from redquake_core.errors import UsageError
 from redquake_reference.engine.profiles import PROFILES
+from redquake_worlds.target.address import parse_address
 
 
 @dataclass(frozen=True)

@@ -13,9 +13,9 @@ import time
 from collections import deque
 from typing import IO
 
-from redquake_conformance.target.address import Address
 from redquake_core.errors import UsageError
 from redquake_core.text import hide_passwords, printable
+from redquake_worlds.target.address import Address
 
 START_SECONDS = 30.0
 _OUTPUT_LINES = 40

@@ -4,13 +4,13 @@ import re
 from collections.abc import Iterable
 from contextlib import closing, suppress
 
-from redquake_conformance.prefixing import new_prefix
-from redquake_conformance.target.connection import PATIENT_SECONDS, Broken, Connection
 from redquake_conformance.target.redirects import is_redirect
 from redquake_conformance.target.sharding import Sharding
 from redquake_conformance.target.target import Target, ask_at
 from redquake_reference.slots import key_slot
 from redquake_reference.wire import OK, Error
+from redquake_worlds.target.connection import PATIENT_SECONDS, Broken, Connection
+from redquake_worlds.target.naming import new_prefix
 
 _KEYS_TRIED = 16
 _SAYS_CLUSTER = re.compile(rb"^(redis|server)_mode:cluster", re.MULTILINE)

@@ -6,15 +6,7 @@ import time
 from functools import partial
 
 from redquake_conformance.oracle.replies import plain
-from redquake_conformance.prefixing import new_prefix
 from redquake_conformance.safety import WHOLE_SERVER
-from redquake_conformance.target.connection import (
-    PATIENT_SECONDS,
-    Breakage,
-    Broken,
-    Connection,
-    Unreachable,
-)
 from redquake_conformance.target.shard_survey import (
     is_cluster_node,
     sharding_of,
@@ -24,6 +16,14 @@ from redquake_conformance.target.target import Target
 from redquake_core.errors import UsageError
 from redquake_reference.engine.profiles import PROFILES
 from redquake_reference.wire import OK, Error
+from redquake_worlds.target.connection import (
+    PATIENT_SECONDS,
+    Breakage,
+    Broken,
+    Connection,
+    Unreachable,
+)
+from redquake_worlds.target.naming import new_prefix
 
 MAX_KEYS_TO_SCAN = 1000
 

@@ -6,10 +6,14 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from redquake_conformance.steps import keys_of
-from redquake_conformance.target.address import Address
 from redquake_conformance.target.clock import Clock
 from redquake_conformance.target.cluster import Cluster
-from redquake_conformance.target.connection import (
+from redquake_conformance.target.process import START_SECONDS, TargetProcess
+from redquake_conformance.target.sharding import Sharding
+from redquake_reference.engine.profiles import Quirk
+from redquake_reference.wire import Error, Reply
+from redquake_worlds.target.address import Address
+from redquake_worlds.target.connection import (
     PATIENT_SECONDS,
     Breakage,
     Broken,
@@ -17,10 +21,6 @@ from redquake_conformance.target.connection import (
     Spare,
     Unreachable,
 )
-from redquake_conformance.target.process import START_SECONDS, TargetProcess
-from redquake_conformance.target.sharding import Sharding
-from redquake_reference.engine.profiles import Quirk
-from redquake_reference.wire import Error, Reply
 
 
 @dataclass

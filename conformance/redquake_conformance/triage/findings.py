@@ -21,7 +21,6 @@ from redquake_conformance.steps import (
     to_records,
 )
 from redquake_conformance.tags import first_tag
-from redquake_conformance.target.connection import Broken
 from redquake_conformance.target.target import Target
 from redquake_conformance.triage.causes import ANY_COMMAND, Case
 from redquake_core.conformance import ConformanceFinding, ConformanceStory
@@ -29,6 +28,7 @@ from redquake_core.story import encode_story
 from redquake_core.verdict import attach
 from redquake_reference.wire import Fields, Map, Unordered
 from redquake_reference.wire.inline import join_words
+from redquake_worlds.target.connection import Broken
 
 _NAMED_IN_A_TITLE = 3
 

@@ -8,14 +8,14 @@ from itertools import combinations
 from redquake_conformance.oracle.compare import WRONG_VALUE
 from redquake_conformance.playing.difference import CRASH, Difference
 from redquake_conformance.playing.run import Patience, ReadBack, Run
-from redquake_conformance.prefixing import new_prefix
 from redquake_conformance.steps import PING, Step
 from redquake_conformance.tags import home_slot
 from redquake_conformance.tally import Tally
-from redquake_conformance.target.connection import PATIENT_SECONDS, Breakage, Broken, Unreachable
 from redquake_conformance.target.target import Target
 from redquake_core.errors import UsageError
 from redquake_reference.engine.profiles import Quirk
+from redquake_worlds.target.connection import PATIENT_SECONDS, Breakage, Broken, Unreachable
+from redquake_worlds.target.naming import new_prefix
 
 PATIENT = Patience(reply_s=3.0, settle_s=0.03)
 
