@@ -110,7 +110,8 @@ class ClusterEngine(Engine):
     def _transaction_request(self, client: Client) -> Request:
         assert client.transaction is not None
         parts = [self._request(client, *queued) for queued in client.transaction.queued]
-        if client.transaction.refused and Quirk.SPOILT_EXEC_IS_NOT_ROUTED in self.quirks:
+        is_spoilt = client.transaction.refused or client.watch_broken
+        if is_spoilt and Quirk.SPOILT_EXEC_IS_NOT_ROUTED in self.quirks:
             parts = []
         keys = [key for part in parts for key in part.keys]
         stored = [key for part in parts if not part.names_channels for key in part.keys]

@@ -24,7 +24,7 @@ class Quirk(StrEnum):
     NEGATIVE_OFFSET_COUNTS_BACK = auto()  # LIMIT -2 may start at the last two of a zset range
     WAKING_RERUNS_COMMAND = auto()  # a woken client looks at all its keys, not just the ready one
     WAKING_IS_ROUTED_AGAIN = auto()  # so in a slot move it may end in ASK or TRYAGAIN
-    SPOILT_EXEC_IS_NOT_ROUTED = auto()  # EXECABORT comes before any redirect
+    SPOILT_EXEC_IS_NOT_ROUTED = auto()  # EXECABORT, or the nil of a broken WATCH, comes first
     EXEC_IS_ROUTED_BY_KEYS_ALONE = auto()  # in a slot move, a channel is not a missing key
 
 
