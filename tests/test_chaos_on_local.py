@@ -12,6 +12,10 @@ from pathlib import Path
 
 import pytest
 
+from redquake.cli import app
+from redquake_chaos import catalogue
+from redquake_core.errors import UsageError
+
 ON_REDIS = ("--on", "local", "--server", "redis-server")
 # The interpreter may lie in root's home, so the user keeps the right to read, and no other.
 AS_NOBODY = (
@@ -164,8 +168,23 @@ def test_kazoo_takes_the_lock_of_real_zookeeper(redquake, tmp_path, need):
         ("txn-proxy --on local --proxy /bin/true", "twemproxy cannot be a proxy over"),
     ],
 )
-def test_what_cannot_run_gets_one_line(redquake, words, message):
-    run = redquake("chaos", *words.split(), env={"PATH": "/nowhere"})
-    assert run.returncode == 2
-    assert message in run.stderr
-    assert run.stderr.count("\n") == 1
+def test_what_cannot_run_gets_one_line(monkeypatch, tmp_path, words, message):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PATH", "/nowhere")
+    with pytest.raises(UsageError) as refusal:
+        app(["chaos", *words.split()], standalone_mode=False)
+    assert message in str(refusal.value)
+    assert "\n" not in str(refusal.value)
+
+
+def test_all_skips_what_the_world_cannot_run_and_says_so(monkeypatch, tmp_path, capsys):
+    rows = [catalogue.scenario_named(name) for name in ("lock-zookeeper", "lock-token")]
+    monkeypatch.setattr(catalogue, "CATALOGUE", rows)
+    code = app(
+        ["chaos", "--all", "--runs", "20", "--seed", "1", "--json", "--out", str(tmp_path)],
+        standalone_mode=False,
+    )
+    printed = capsys.readouterr()
+    assert code == 0
+    assert [result["name"] for result in json.loads(printed.out)["results"]] == ["lock-token"]
+    assert "skipped: lock-zookeeper" in printed.err

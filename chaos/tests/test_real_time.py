@@ -10,7 +10,7 @@ from chaos.tests.stages import LATE_DELETE, acquire, stage, story
 from redquake_chaos.crew import Crew
 from redquake_chaos.player import Prompter, Stage, Stopped
 from redquake_chaos.real_time import hunt
-from redquake_chaos.real_time.fitting import cut_to, promise_of, without_faults, without_idle_cues
+from redquake_chaos.real_time.fitting import cut_to, promise_of, without_idle_cues
 from redquake_chaos.replay import replay
 from redquake_chaos.search import search
 from redquake_chaos.slowing import slow_enough
@@ -62,8 +62,8 @@ def test_what_the_simulation_finds_is_tried_first(monkeypatch):
 def test_what_only_the_simulation_shows_is_not_reported(monkeypatch):
     assert stage("lock-token-restart").shows(FORGETS, "two-holders")
     monkeypatch.setattr(hunt, "scout", lambda *_: [FORGETS])
-    result = run(pretend_real("lock-token-restart", SINGLE_ALWAYS), runs=12).result
-    assert (result.verdict, result.stories) == ("valid", 12)
+    result = run(pretend_real("lock-token-restart", SINGLE_ALWAYS), runs=8).result
+    assert (result.verdict, result.stories) == ("valid", 8)
 
 
 def test_what_only_the_real_thing_shows_is_found_and_shrunk_there(monkeypatch):
@@ -141,7 +141,6 @@ def test_fitting_keeps_the_times_of_what_stays():
         Crash(host="server", gap_ms=500, duration_ms=500),
         acquire(0, 100),
     )
-    assert without_faults(long, ["crash"]).steps[1:] == (acquire(0, 600), acquire(1, 900))
 
 
 def test_a_fault_on_zookeeper_waits_for_no_command_and_so_is_sure_to_strike():

@@ -1,6 +1,6 @@
-"""Fits a story to a real world: to the faults that it can do, and to the time that there is."""
+"""Fits a story to a real world: to the cues that it can see, and to the time that there is."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 
 from msgspec.structs import replace
 
@@ -18,12 +18,6 @@ def opened(stage: Stage, story: ChaosStory) -> list[Timed]:
     """Its steps with their times, and operations in place of bursts."""
     steps = schedule(story.steps, story.settings.clients, stage.scenario.workload.operations)
     return [(at_ms, replace(step, gap_ms=0)) for at_ms, step in steps]
-
-
-def without_faults(story: ChaosStory, kinds: Collection[str]) -> ChaosStory:
-    """The other steps keep their times."""
-    kept = (each for each in timed(story.steps) if each[1].kind not in kinds)
-    return replace(story, steps=with_gaps(kept))
 
 
 def without_idle_cues(story: ChaosStory, system: System) -> ChaosStory:

@@ -16,7 +16,14 @@ from redquake_worlds.sim.world import SIM
 
 def simulated(stage: Stage) -> Stage | None:
     """The same scenario and faults in the simulation, if it can play there."""
-    twin = Stage(stage.scenario, replace(SIM, faults=stage.world.faults))
+    real = stage.world
+    as_able = replace(
+        SIM,
+        faults=real.faults,
+        pauses_nodes=real.pauses_nodes,
+        sees_between_nodes=real.sees_between_nodes,
+    )
+    twin = Stage(stage.scenario, as_able)
     return None if twin.obstacle else twin
 
 

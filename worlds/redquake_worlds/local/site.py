@@ -1,14 +1,12 @@
 """Nodes as processes of this machine."""
 
-import socket
 from collections.abc import Collection
-from contextlib import ExitStack
 from pathlib import Path
 
 from redquake_worlds.local import faketime
+from redquake_worlds.real.ports import HeldPorts
 from redquake_worlds.real.site import Launch, Port
 from redquake_worlds.real.workspace import Child, Workspace
-from redquake_worlds.world import Address
 
 _LOOPBACK = "127.0.0.1"
 
@@ -17,12 +15,12 @@ class LocalSite:
     def __init__(self, workspace: Workspace, faults: Collection[str]) -> None:
         self._workspace = workspace
         self._fakes_time = "clock-jump" in faults  # it slows a process, so only where needed
-        self._held = ExitStack()
+        self._held = HeldPorts()
 
     async def reserve(self, node: str, count: int) -> list[Port]:
         if self._fakes_time:
             self.set_clock(node, 0)
-        return [Port(self._hold_port(), self._hold_port()) for _ in range(count)]
+        return [Port(self._held.hold(_LOOPBACK), self._held.hold(_LOOPBACK)) for _ in range(count)]
 
     async def launch(self, node: str, launch: Launch) -> Child:
         for name, text in launch.files.items():
@@ -43,13 +41,3 @@ class LocalSite:
 
     def _clock_file(self, node: str) -> Path:
         return self._workspace.home(node) / "clock"
-
-    def _hold_port(self) -> Address:
-        """While we hold it without listening, Linux gives it only to one who asks for it by number.
-
-        So nothing takes a node's port before the node starts, or while it is down.
-        """
-        holder = self._held.enter_context(socket.socket())
-        holder.bind((_LOOPBACK, 0))
-        holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-        return _LOOPBACK, holder.getsockname()[1]

@@ -3,7 +3,6 @@
 import asyncio
 import time
 from collections.abc import Coroutine
-from contextvars import Context
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from redquake_core.history import NS_PER_MS
@@ -49,13 +48,6 @@ class RealLoop(HostLoop):
             super().kill()
             for process in self.processes:
                 process.kill()
-
-    def call_soon_threadsafe(  # type: ignore[override]
-        self, callback: Any, *args: Any, context: Context | None = None
-    ) -> asyncio.Handle:
-        return self.scheduler.outside.call_soon_threadsafe(
-            lambda: self.call_soon(callback, *args, context=context)
-        )
 
 
 class RealHost(SimHost):
