@@ -8,6 +8,7 @@ from redquake_conformance.oracle.cluster_model import ClusterModel, Place
 from redquake_conformance.oracle.predictability import is_in_the_middle
 from redquake_conformance.oracle.slot_move import SlotMove
 from redquake_conformance.playing.clients import ClusterClients
+from redquake_conformance.playing.difference import Difference
 from redquake_conformance.prefixing import under_prefix
 from redquake_conformance.slot_steps import slot_step
 from redquake_conformance.steps import ASKING, READER, Step, Words, keys_of, name_of
@@ -26,7 +27,7 @@ class Router:
     is_redis_7_0: bool
 
     def __post_init__(self) -> None:
-        self.slots = {self.model.seating.home_slot}  # all that the run has named
+        self._slots = {self.model.seating.home_slot}  # all that the run has named
         self.askings_added = 0
 
     def stays(self, step: Step) -> bool:
@@ -37,7 +38,7 @@ class Router:
 
     def lead(self, step: Step) -> list[Step]:
         """Connect the step's client to its node, and give what is to be played there."""
-        self.slots.update(map(key_slot, self._keys_of(step.command)))
+        self._slots.update(map(key_slot, self._keys_of(step.command)))
         place = self._place_for(step)
         if place is None:
             return []
@@ -66,10 +67,19 @@ class Router:
         """Ask this once the step has been led to its node."""
         node = self.model.node_of(step.client)
         if move := slot_step(under_prefix(step.command, self.prefix)):
-            return not self._is_tied(step.client) and SlotMove.of(self.model, move).has_one_outcome(
-                node, move, is_redis_7_0=self.is_redis_7_0
-            )
+            slot_move = SlotMove.of(self.model, move)
+            is_sure = slot_move.has_one_outcome(node, move, is_redis_7_0=self.is_redis_7_0)
+            return is_sure and not self._is_tied(step.client)
         return node == 0 or name_of(step.command) not in _BROADCASTING
+
+    def finish(self, differences: Sequence[Difference]) -> bool:
+        """Undo the run's slot move. Says whether somebody else's could explain the differences."""
+        cluster = self.model.seating.cluster
+        if cluster.has_borrowed:
+            cluster.give_back()
+            return False
+        misrouted = any(found.may_be_misrouted for found in differences)
+        return bool(differences) and cluster.was_disturbed(self._slots, by_any_move=misrouted)
 
     def _place_for(self, step: Step) -> Place | None:
         """None if the step names a node for which its client cannot leave."""

@@ -101,18 +101,11 @@ class Run:
     def close(self) -> None:
         self.over = True
         self._clients.close_all()
-        if self.target.cluster is not None:
-            self.target.cluster.give_back()
+        is_excused = self._router is not None and self._router.finish(self.differences)
         self._reader.delete_keys()
-        if self.differences and self._was_disturbed():
+        if is_excused:
             self.differences, self.disturbed = [], True
             self._tally.disturbed_runs += 1
-
-    def _was_disturbed(self) -> bool:
-        if self._router is None or self.target.cluster is None:
-            return False
-        misrouted = any(found.may_be_misrouted for found in self.differences)
-        return self.target.cluster.was_disturbed(self._router.slots, by_any_move=misrouted)
 
     def play(self, steps: Iterable[Step]) -> None:
         """Skips what is unsafe or cannot be predicted. Stops once target and model have parted."""

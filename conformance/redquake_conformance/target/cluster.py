@@ -96,6 +96,10 @@ class Cluster:
         if (owner := self.layout.owner(slot)) is not None:
             self._origins.setdefault(slot, owner)
 
+    @property
+    def has_borrowed(self) -> bool:
+        return bool(self._origins)
+
     def give_back(self) -> None:
         """Close each slot that we have touched, and hand it to its first owner, without keys."""
         for slot, origin in list(self._origins.items()):
@@ -107,6 +111,7 @@ class Cluster:
                 # Only a node that was importing takes the new epoch that makes its claim win.
                 claim = (*setslot, b"IMPORTING", other.id), (*setslot, b"NODE", origin.id)
                 self._ask(origin.endpoint, *claim)
+                self.tell_all(*setslot, b"NODE", origin.id)
                 self.agrees(slot, origin, GOSSIP_SECONDS)
             del self._origins[slot]
 
