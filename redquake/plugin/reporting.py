@@ -2,6 +2,7 @@
 
 from collections.abc import Generator
 from pathlib import Path
+from typing import Literal
 
 import pytest
 
@@ -32,9 +33,8 @@ class Reporter:
         if self.outgoing:
             setattr(report, _PARCELS, self.outgoing)
             self.outgoing = []
-        if report.failed and call.excinfo and _tells_it_all(call.excinfo):
-            # A traceback would bury the story, and could show a URL with its password.
-            report.longrepr = call.excinfo.getrepr(style="value", chain=False)
+        if report.failed and call.excinfo and (style := _style_for(call.excinfo)):
+            report.longrepr = call.excinfo.getrepr(style=style, chain=style == "short")
         return report
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
@@ -59,13 +59,12 @@ class Reporter:
             terminalreporter.write_sep("-", self._closing_words)
 
 
-def _tells_it_all(failure: pytest.ExceptionInfo[BaseException]) -> bool:
-    """A verdict of `verify` or `conform`, or its word on how it was used."""
+def _style_for(failure: pytest.ExceptionInfo[BaseException]) -> Literal["value", "short"] | None:
+    """For what comes out of `verify` or `conform`. The usual one shows arguments, such as a URL."""
     modules = [entry.frame.f_globals.get("__name__") for entry in failure.traceback]
     if not any(module in _ENTRANCES for module in modules):
-        return False
+        return None
     from redquake_core.errors import UsageError
 
-    return failure.errisinstance(UsageError) or (
-        failure.errisinstance(AssertionError) and modules[-1] in _ENTRANCES
-    )
+    is_a_verdict = failure.errisinstance(AssertionError) and modules[-1] in _ENTRANCES
+    return "value" if is_a_verdict or failure.errisinstance(UsageError) else "short"

@@ -18,7 +18,6 @@ from redquake.plugin.retrying import SavedStories, failing_again, failures_in
 from redquake_chaos.player import Stage
 from redquake_chaos.scenario import Scenario
 from redquake_conformance.conform import Plan
-from redquake_conformance.target.address import parse_address
 from redquake_conformance.target.opening import Aim
 from redquake_conformance.triage.known import read_known
 from redquake_core.chaos import ChaosResult
@@ -28,6 +27,7 @@ from redquake_reports.folder import check_folder, write_files
 from redquake_reports.merging.parcels import pack
 from redquake_worlds.options import WorldOptions
 from redquake_worlds.registry import open_world
+from redquake_worlds.target.address import parse_address
 
 _WORLD = [each.name for each in fields(WorldOptions)]
 
