@@ -1,0 +1,23 @@
+"""For tests that replay stories on real nodes."""
+
+import json
+import time
+from pathlib import Path
+
+
+def write_story(folder, scenario, *steps, **settings):
+    fields = {"format": 1, "kind": "chaos", "scenario": scenario, "seed": 1}
+    path = Path(folder, "story.json")
+    path.write_text(json.dumps({**fields, "settings": settings, "steps": steps}))
+    return path
+
+
+def operation(client, do, gap_ms=0):
+    return {"step": "operation", "client": client, "do": do, "gap_ms": gap_ms}
+
+
+def wait_until(condition):
+    deadline_s = time.monotonic() + 120
+    while not condition():
+        assert time.monotonic() < deadline_s
+        time.sleep(0.02)
