@@ -34,6 +34,12 @@ def _free_port():
 
 
 @pytest.fixture(autouse=True)
+def _own_cache(tmp_path_factory, monkeypatch):
+    """Searches note which files may be replayed, and tests must not do so in the user's home."""
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.getbasetemp() / "cache"))
+
+
+@pytest.fixture(autouse=True)
 def _without_the_plugin(request):
     """Only the examples run as a user's tests would. The rest must not retry each other's runs."""
 

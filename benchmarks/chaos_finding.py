@@ -1,6 +1,6 @@
 """How soon each scenario that is known to break does so, and how short its story gets.
 
-python benchmarks/chaos_finding.py [--seeds N] [NAME...]
+python benchmarks/chaos_finding.py [--seeds N] [NAME | FILE.py]...
 
 It exits 1 unless each is found within 30 s, in at most 12 steps, on 9 seeds in 10.
 """
@@ -10,7 +10,7 @@ import statistics
 import sys
 import time
 
-from redquake_chaos.catalogue import CATALOGUE, scenario_named
+from redquake_chaos.catalogue import CATALOGUE, scenarios_named
 from redquake_chaos.crew import Crew
 from redquake_chaos.player import Stage
 from redquake_chaos.search import search
@@ -44,11 +44,12 @@ def measure(stage: Stage, seeds: range) -> bool:
 def main() -> None:
     parser = argparse.ArgumentParser()
     parser.add_argument("--seeds", type=int, default=10)
-    parser.add_argument("scenarios", nargs="*", type=scenario_named, metavar="NAME")
+    parser.add_argument("scenarios", nargs="*", type=scenarios_named, metavar="NAME")
     arguments = parser.parse_args()
     print("| Scenario | Found | Steps | Timing-dependent | Found and shrunk in (median, worst) |")
     print("|---|---|---|---|---|")
-    scenarios = [each for each in arguments.scenarios or CATALOGUE if each.breaks]
+    named = [scenario for each in arguments.scenarios for scenario in each]
+    scenarios = [each for each in named or CATALOGUE if each.breaks]
     met = [measure(Stage(each, SIM), range(arguments.seeds)) for each in scenarios]
     sys.exit(not all(met))
 

@@ -27,6 +27,7 @@ from redquake_worlds.world import Address, Disturbed, WorldKind
 
 PROGRESS_LIMIT_MS = 30_000
 
+_WAIT_TO_CLOSE_S = 0.1
 _FIRST_RETRY_MS = 250
 _RETRIES_IF_DISTURBED = 2
 _PROMPT_POLL_S = 0.05
@@ -157,7 +158,9 @@ class _Play:
             worker.retire()
         await self._until_idle()
         if self._stage.to_the_end:
-            await self._have_done(self._stage.scenario.closing, workers)
+            if closing := self._stage.scenario.closing:
+                await asyncio.sleep(_WAIT_TO_CLOSE_S)  # so that the last step has time to matter
+                await self._have_done(closing, workers)
             await self._heal()
             await self._read_final_state(self._add_worker(clients, addresses))
 
