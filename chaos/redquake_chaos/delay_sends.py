@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 import msgspec
@@ -15,9 +16,6 @@ MAX_TRACES = 200
 
 _MAX_HOPS = 20
 _HOPS = {
-    ("send", "invoke"): "sent",
-    ("send", "ok"): "accepted",
-    ("send", "info"): "no answer to the send",
     ("receive", "ok"): "received",
     ("drain", "ok"): "drained",
     ("ack", "ok"): "acknowledged",
@@ -61,8 +59,9 @@ def trace_messages(recording: Recording) -> list[MessageTrace]:
     traces = []
     for send in sends:
         id, recurs = send.invoke.value["id"], send.schedule.recurs
-        shared = hops[id, None]
-        sending, unnumbered = shared[:2], shared[2:]
+        answer = "accepted" if send.completion.type == "ok" else "no answer to the send"
+        sending = [_hop(recording, send.invoke, "sent"), _hop(recording, send.completion, answer)]
+        unnumbered = hops[id, None]
         arrivals = [hop for hop in unnumbered if _is_arrival(hop)]
         for number, due_ms in enumerate(send.dues_ms(), 1):
             after = (hops[id, number] or arrivals[number - 1 : number]) if recurs else unnumbered
@@ -72,7 +71,7 @@ def trace_messages(recording: Recording) -> list[MessageTrace]:
                     message=f"{id}, turn {number}" if recurs else str(id),
                     due_ms=round(due_ms, 3),
                     lateness_ms=round(came.time_ms - due_ms, 3) if came else None,
-                    hops=[*sending, *after][:_MAX_HOPS],
+                    hops=sorted([*sending, *after], key=attrgetter("time_ms"))[:_MAX_HOPS],
                 )
                 traces.append(trace)
     return sorted(sorted(traces, key=_punctuality)[:MAX_TRACES], key=lambda trace: trace.due_ms)
@@ -82,10 +81,14 @@ def _hops_by_turn(recording: Recording) -> defaultdict[_Turn, list[Hop]]:
     hops: defaultdict[_Turn, list[Hop]] = defaultdict(list)
     for event in recording.history:
         if what := _HOPS.get((event.f, event.type)):
-            time_ms, lane = round(event.time / NS_PER_MS, 3), recording.lanes[event.process]
             for value in event.value if event.f == "drain" else [event.value]:
-                hops[_turn_in(value)].append(Hop(time_ms=time_ms, lane=lane, what=what))
+                hops[_turn_in(value)].append(_hop(recording, event, what))
     return hops
+
+
+def _hop(recording: Recording, event: Event, what: str) -> Hop:
+    time_ms = round(event.time / NS_PER_MS, 3)
+    return Hop(time_ms=time_ms, lane=recording.lanes[event.process], what=what)
 
 
 def _turn_in(value: Any) -> _Turn:

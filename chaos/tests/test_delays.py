@@ -11,7 +11,7 @@ from chaos.tests.trials import changed, do, first_anomalies, played
 from redquake_chaos.client import CommandError
 from redquake_chaos.crew import Crew
 from redquake_chaos.delay_sends import MAX_TRACES, trace_messages
-from redquake_chaos.recipes.delay_levels import LEVELS_MS, Levels
+from redquake_chaos.recipes.delay_levels import APPEND, LEVELS_MS, Levels
 from redquake_chaos.recipes.delay_scheduler import JobStore
 from redquake_chaos.recipes.delay_wheel import Timer, TimingWheel, WheelOverAStream
 from redquake_chaos.recipes.delay_zset import CLAIM, ClaimThenRemove
@@ -30,18 +30,15 @@ def run(stage, runs):
     return search(stage, Crew(jobs=1), seed=1, seconds=1, runs=runs).result
 
 
-@pytest.mark.parametrize(
-    ("name", "runs", "most_steps"),
-    [("delay-zset-naive", 6, 5), ("delay-dead-letter", 4, 2)],
-)
-def test_a_search_finds_it_and_shrinks_it(name, runs, most_steps):
-    result = run(stage(name), runs)
+def test_a_search_finds_a_duplicate_and_shrinks_it():
+    result = run(stage("delay-zset-naive"), runs=4)
     assert result.exit_code == 0
-    assert len(result.findings[0].steps) <= most_steps
+    assert len(result.findings[0].steps) <= 6
 
 
-def test_drawn_stories_show_that_a_job_stored_again_is_late():
-    assert first_anomalies(stage("delay-scheduler-requeue")) == {"late"}
+@pytest.mark.parametrize("name", ["delay-dead-letter", "delay-scheduler-requeue"])
+def test_drawn_stories_show_it_late(name):
+    assert first_anomalies(stage(name)) == {"late"}
 
 
 @pytest.mark.parametrize(
@@ -88,17 +85,12 @@ class MovesOnBeforeTheAck(Levels):
         return message
 
 
-class PutsTheHeadLast(Levels):
-    """One way to keep a slow consumer from holding up its level."""
-
-    async def receive(self):
-        if (message := await super().receive()) and message % 2 and message not in self.passed:
-            self.passed += (message,)
-            await self.redis("LMOVE", *[f"level-{self.level}"] * 2, "LEFT", "RIGHT")
-            return None
-        return message
-
-    passed = ()
+class TwoQueuesToALevel(Levels):
+    async def send(self, message, schedule):
+        level = LEVELS_MS.index(schedule.delay_ms) + 1
+        level = {1: 3, 2: 4, 5: 6, 18: 17}[level] if message % 2 else level  # these are unused
+        due_ms = schedule.first_due_ms(self.now_ms())
+        await self.redis("EVAL", APPEND, 2, "heads", f"level-{level}", level, due_ms, message)
 
 
 class ReadsOnlyWhatIsNew(WheelOverAStream):
@@ -179,7 +171,7 @@ class PaysAgainAfterAnError(Orders):
         ("delay-zset", RoundsDownToSeconds, "early"),
         ("delay-zset", ClaimsForAMinute, "late"),
         ("delay-levels", MovesOnBeforeTheAck, "lost"),
-        ("delay-levels", PutsTheHeadLast, "out-of-order"),
+        ("delay-levels", TwoQueuesToALevel, "out-of-order"),
         ("delay-wheel", ReadsOnlyWhatIsNew, "lost"),
         ("delay-wheel", RingsFromCoarseWheels, "early"),
         ("delay-scheduler", scheduling(one_turn_fewer), "lost"),
@@ -241,6 +233,15 @@ def test_a_trace_follows_a_message_past_a_consumer_that_crashed():
         ("client-3", "received"),
         ("client-3", "acknowledged"),
     ]
+
+
+def test_a_message_may_come_before_its_sender_hears_that_it_is_sent():
+    queue = stage("delay-zset")
+    slow = Delay(host="client-0", cue=Cue(when="after", command="ZADD"), duration_ms=1000)
+    story = played(queue, slow, do(0, "send after 100ms"), do(1, "listen"))
+    (trace,) = trace_messages(queue.play(story))
+    assert [hop.what for hop in trace.hops] == ["sent", "received", "acknowledged", "accepted"]
+    assert 0 <= trace.lateness_ms < 400
 
 
 def test_traces_are_bounded():

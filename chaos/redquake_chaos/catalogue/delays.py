@@ -21,7 +21,8 @@ _MIXED = tuple(map(Schedule, (100, _SECOND, 3 * _SECOND, 10 * _MINUTE, 2 * _HOUR
 _LEVELS = tuple(map(Schedule, (_SECOND, 5 * _SECOND, _MINUTE, 2 * _HOUR)))
 _JOBS = (
     Schedule(5 * _SECOND),
-    Schedule(delay_ms=500, period_ms=2 * _SECOND, repeat=2),
+    Schedule(delay_ms=100, period_ms=100, repeat=1),
+    Schedule(delay_ms=5 * _SECOND, period_ms=_SECOND, repeat=2),
     Schedule(delay_ms=10 * _MINUTE, period_ms=_HOUR, repeat=1),
     Schedule(cron="*/30 * * * *", repeat=1),
 )

@@ -149,7 +149,7 @@ class DelayWorkload(HoldsNothing):
     @property
     def operations(self) -> tuple[str, ...]:
         """Half are to listen, so that consumers are at work before the faults have passed."""
-        return (*["listen"] * len(self.sends), *self.sends)
+        return (*self.sends, *["listen"] * len(self.sends))
 
     def client(self, env: Env) -> Client:
         return DelayClient(self, self.recipe(env), env)
