@@ -40,6 +40,9 @@ def reach(c: Composer, stage: Stage) -> Steps:
     for _ in range(_MOST_STEPS_TO_A_STAGE):
         entered, node, step = _next_step(c.draw, move, stage)
         yield Step(OPERATOR, step.command, node=node)
+        if isinstance(step, Migrate) and c.draw.prefix + step.key in move.keys_at(node):
+            # A move that was given up has left its twin at the destination. It would bar the way.
+            yield Step(OPERATOR, (b"DEL", step.key), node=node)
         if entered is stage:
             return
 
@@ -116,7 +119,8 @@ def astray(c: Composer, steps: Steps) -> Steps:
             yield step
             continue
         importer = move.importer
-        if not steps_left and draw.chance(rate if importer is None else 0.05 + rate):
+        pull = 0.0 if importer is None else 0.5 if name_of(step.command) == "MULTI" else 0.05
+        if not steps_left and draw.chance(rate + pull):
             nodes = [*range(len(move.model.nodes)), *([] if importer is None else [importer] * 4)]
             node, steps_left = draw.pick(nodes), draw.between(1, 3)
         if steps_left and draw.chance(0.5) and c.repertoire.target.disposable:
