@@ -6,7 +6,6 @@ import signal
 import subprocess
 import sys
 import tempfile
-import time
 from contextlib import suppress
 from pathlib import Path
 
@@ -15,6 +14,7 @@ import pytest
 from redquake.cli import app
 from redquake_chaos import catalogue
 from redquake_core.errors import UsageError
+from tests.stories import operation, wait_until, write_story
 
 ON_REDIS = ("--on", "local", "--server", "redis-server")
 # The interpreter may lie in root's home, so the user keeps the right to read, and no other.
@@ -24,17 +24,6 @@ AS_NOBODY = (
 )
 
 
-def write_story(folder, scenario, *steps, **settings):
-    fields = {"format": 1, "kind": "chaos", "scenario": scenario, "seed": 1}
-    path = Path(folder, "story.json")
-    path.write_text(json.dumps({**fields, "settings": settings, "steps": steps}))
-    return path
-
-
-def operation(client, do, gap_ms=0):
-    return {"step": "operation", "client": client, "do": do, "gap_ms": gap_ms}
-
-
 def processes_in(folder):
     pids = []
     for process in Path("/proc").glob("[0-9]*"):
@@ -42,13 +31,6 @@ def processes_in(folder):
             if (process / "fd" / "1").readlink().is_relative_to(folder):
                 pids.append(int(process.name))
     return pids
-
-
-def wait_until(condition):
-    deadline_s = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline_s
-        time.sleep(0.02)
 
 
 def is_stopped(pid):

@@ -68,7 +68,8 @@ class Hunt:
         self._batches = 0
         self._leads: dict[str, _Leads] = {}
 
-    def explore(self, seed: int, budget: Budget) -> None:
+    def explore(self, seed: int, budget: Budget, *, may_overrun: bool = True) -> None:
+        """To gather more leads, once it has one, it may go on past its budget."""
         if self._crew.interrupted:
             return
         sizes = _batch_sizes(batch_stories(self._stage), budget.runs)
@@ -78,7 +79,8 @@ class Hunt:
                 self._take(batch)
                 budget.runs_done = self.tally.stories
                 self._progress(budget.share_used, self.tally.progress)
-                if self._done(budget) or self._crew.interrupted:
+                out_of_time = budget.spent and not may_overrun
+                if self._done(budget) or out_of_time or self._crew.interrupted:
                     return
 
     def shrunk(self) -> Iterator[tuple[str, ChaosStory]]:

@@ -30,6 +30,7 @@ from redquake_worlds.systems import SINGLE
 from redquake_worlds.systems.redis import FAILOVER, REPLICATED, SINGLE_ALWAYS
 from redquake_worlds.systems.sharded import PROXY_RING
 from redquake_worlds.world import Disturbed, WorldError
+from worlds.tests import real_rig
 
 LONG_MS = 600_000
 
@@ -41,50 +42,9 @@ def nothing_is_left(tmp_path, monkeypatch):
     assert not list(tmp_path.glob(f"{LABEL}*"))
 
 
-class Rig:
-    """Plays `script(rig)` as the director. Also the world's observer."""
-
+class Rig(real_rig.Rig):
     def __init__(self, server, proxy=None):
-        self.world = open_world(WorldOptions("local", server, proxy)).create(1, 500, self)
-        self.commands, self.struck, self.leaders, self.deaths, self.logs = [], [], [], [], {}
-        self.fault_ended = lambda strike: None
-
-    def command_sent(self, sender, receiver, command):
-        self.commands.append((sender, receiver, command))
-
-    def fault_began(self, strike):
-        self.struck.append(strike.fault.kind)
-
-    def elected(self, node):
-        self.leaders.append(node)
-
-    def node_died(self, node, cause):
-        self.deaths.append((node, cause))
-
-    def identified(self, target):
-        self.target = target
-
-    def node_logged(self, node, log):
-        self.logs[node] = log
-
-    def play(self, system, script, faults=()):
-        async def direct():
-            self.addresses = await self.world.start(system, faults)
-            async with asyncio.timeout(60):
-                return await script()
-
-        return self.world.run(direct())
-
-    async def ask(self, node, *words):
-        link = await Link.open(self.addresses[node])
-        return await link.call(*(str(word).encode() for word in words))
-
-    async def until(self, condition):
-        while not (await met if asyncio.iscoroutine(met := condition()) else met):
-            await asyncio.sleep(0.01)
-
-    async def has(self, node, key):
-        return bool(await self.ask(node, "EXISTS", key))
+        super().__init__(open_world(WorldOptions("local", server, proxy)))
 
     async def pid_of(self, node):
         info = await self.ask(node, "INFO", "server")

@@ -30,5 +30,5 @@ def simulated(stage: Stage) -> Stage | None:
 def scout(twin: Stage, crew: Crew, seed: int, seconds: float) -> list[ChaosStory]:
     """Shrunk stories that break the scenario there."""
     hunt = Hunt(twin, crew, lambda share_done, note: None)
-    hunt.explore(seed, Budget(seconds))
+    hunt.explore(seed, Budget(seconds), may_overrun=False)
     return [without_idle_cues(story, twin.scenario.system) for _, story in hunt.shrunk()]
