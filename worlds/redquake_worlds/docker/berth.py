@@ -10,9 +10,7 @@ from redquake_worlds.docker.tenancy import Tenancy
 from redquake_worlds.real.site import Port
 
 _TABLE = "ip redquake"
-_RETRANSMISSIONS = 6  # a column of /proc/net/tcp
-_STATE = 3
-_CONNECTING = "02"
+_WITHOUT_A_PEER = ("02", "0A")  # the states SYN_SENT and LISTEN
 
 
 class Berth:
@@ -49,12 +47,14 @@ class Berth:
         rules = (f"add rule {_TABLE} cuts ip saddr {host} drop" for host in hosts)
         self._begin("; ".join([f"flush chain {_TABLE} cuts", *rules]))
 
-    def is_resending(self) -> bool:
-        """After a cut, TCP may wait as long again before it sends what was lost."""
+    def still_sending(self) -> set[tuple[str, str]]:
+        """The two ends of each connection with bytes that its peer has not acknowledged."""
         sockets = map(str.split, self.shell.run("cat /proc/net/tcp").splitlines()[1:])
-        return any(
-            int(each[_RETRANSMISSIONS], 16) and each[_STATE] != _CONNECTING for each in sockets
-        )
+        return {
+            (near, far)
+            for _, near, far, state, queues, *_ in sockets
+            if state not in _WITHOUT_A_PEER and int(queues.partition(":")[0], 16)
+        }
 
     def _begin(self, rules: str) -> None:
         self.shell.begin(f"nft '{rules}'")

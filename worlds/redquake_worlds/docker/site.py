@@ -81,9 +81,12 @@ class DockerSite:
             berth.shell.finish()
 
     async def until_resent(self) -> None:
+        """After a cut, TCP may wait as long again before it sends what was dropped."""
         for berth in self._berths.values():
-            while await self._aside(berth.is_resending):
+            waiting = await self._aside(berth.still_sending)
+            while waiting:
                 await asyncio.sleep(_RESENDING_POLL_S)
+                waiting &= await self._aside(berth.still_sending)
 
     def close(self) -> None:
         with self._on_close:
