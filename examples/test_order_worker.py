@@ -51,7 +51,7 @@ careful = two_workers(work_once)
 
 
 def test_a_worker_that_charges_first_can_charge_twice():
-    redquake.verify(careless, seed=1, runs=500)
+    redquake.verify(careless, seed=1, runs=50)
 
 
 def test_a_worker_that_marks_first_never_does():

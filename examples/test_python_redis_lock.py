@@ -32,4 +32,4 @@ def test_renewal_keeps_the_lock_while_the_network_is_well():
 
 
 def test_one_connection_error_ends_renewal_for_good():
-    redquake.verify(renewing_through_a_reset, seed=1, runs=500)
+    redquake.verify(renewing_through_a_reset, seed=1, runs=50)

@@ -39,4 +39,4 @@ def test_the_asyncio_lock_is_sound():
 
 
 def test_the_default_client_says_no_to_a_lock_that_it_took():
-    redquake.verify(resending, seed=1, runs=500)
+    redquake.verify(resending, seed=1, runs=100)

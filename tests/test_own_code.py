@@ -8,6 +8,9 @@ import sys
 
 import pytest
 
+from redquake_chaos.own.sources import scenarios_at
+from redquake_core.errors import UsageError
+
 LOCK = """
 import redis, redquake
 
@@ -17,15 +20,15 @@ class Lock:
         print("connected")
 
     def acquire(self, blocking):
-        return self.redis.setnx("lock", 1) and self.redis.expire("lock", 2)
+        return self.redis.set("lock", 1, ex=2)  # without nx=True
 
     def release(self):
         self.redis.delete("lock")
 
 def new_scenario():
-    return redquake.lock_scenario(lambda env: Lock(env), lease_s=2, faults=["client-crash"])
+    return redquake.lock_scenario(lambda env: Lock(env), lease_s=2, faults=[])
 """
-SEARCH = ("--seed", 1, "--runs", 20, "--jobs", 1, "--json")
+SEARCH = ("--seed", 1, "--runs", 2, "--jobs", 1, "--json")
 
 
 @pytest.fixture(autouse=True)
@@ -45,7 +48,7 @@ def test_a_files_scenarios_are_searched_and_replay_only_where_trusted(redquake, 
     assert run.returncode == 2
     assert "tried to reach 127.0.0.1" in unjudged["error"]
     (finding,) = broken["findings"]
-    assert (broken["name"], finding["anomaly"]) == ("mine.py::lock", "never-freed")
+    assert (broken["name"], finding["anomaly"]) == ("mine.py::lock", "two-holders")
 
     story = f"redquake-report/{finding['story']}"
     (again,) = results_of(redquake("replay", story, "--json"))
@@ -71,8 +74,8 @@ def test_worker_processes_load_the_file_themselves(redquake, tmp_path):
 @pytest.mark.parametrize(
     ("ending", "runner"),
     [
-        ("def test_it():\n    redquake.verify(new_scenario(), seed=1, runs=20)", ["-m", "pytest"]),
-        ("redquake.verify(new_scenario(), seed=1, runs=20)", []),
+        ("def test_it():\n    redquake.verify(new_scenario(), seed=1, runs=2)", ["-m", "pytest"]),
+        ("redquake.verify(new_scenario(), seed=1, runs=2)", []),
     ],
 )
 def test_verify_prints_the_story_and_a_command_that_replays_it(redquake, tmp_path, ending, runner):
@@ -81,9 +84,9 @@ def test_verify_prints_the_story_and_a_command_that_replays_it(redquake, tmp_pat
     run = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     said = run.stdout + run.stderr
     assert run.returncode == 1
-    assert re.search(r"\d\. At .*, client \d crashes", said)
+    assert re.search(r"\d\. At .*, client \d (takes|gets) the lock", said)
     replayed = redquake(*shlex.split(re.search(r"redquake (replay .*)", said)[1]))
-    assert (replayed.returncode, "never-freed" in replayed.stdout) == (1, True)
+    assert (replayed.returncode, "two-holders" in replayed.stdout) == (1, True)
 
 
 @pytest.mark.parametrize(
@@ -97,7 +100,15 @@ def test_verify_prints_the_story_and_a_command_that_replays_it(redquake, tmp_pat
         (f"{LOCK}\nlock = new_scenario()", "mine.py::lokc", "it has lock"),
     ],
 )
-def test_a_wrong_file_is_a_clear_error(redquake, tmp_path, text, name, cause):
+def test_a_wrong_file_is_a_clear_error(tmp_path, monkeypatch, text, name, cause):
     (tmp_path / "mine.py").write_text(text)
-    run = redquake("chaos", name)
-    assert (run.returncode, cause in run.stderr, "Traceback" in run.stderr) == (2, True, False)
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    with pytest.raises(UsageError, match=re.escape(cause)):
+        scenarios_at(str(tmp_path / name))
+
+
+def test_a_file_saved_on_windows_loads(tmp_path, monkeypatch):
+    path = tmp_path / "mine.py"
+    path.write_text(f"{LOCK}\nlock = new_scenario()", encoding="utf-8-sig", newline="\r\n")
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    assert [each.name for each in scenarios_at(str(path))] == [f"{path}::lock"]

@@ -64,4 +64,7 @@ WRONG = {
     GetThenDelete: "two-holders",
     StealsAnExpiredDeadline: "two-holders",
 }
-SCENARIOS = {lock.__name__: redquake.lock_scenario(lock, LEASE_S) for lock in (Right, *WRONG)}
+SCENARIOS = {
+    lock.__name__: redquake.lock_scenario(lock, LEASE_S, breaks=WRONG.get(lock))
+    for lock in (Right, *WRONG)
+}
