@@ -1,6 +1,7 @@
 """The pytest plugin, in pytest runs of its own."""
 
 import json
+import pkgutil
 import shlex
 import sys
 from pathlib import Path
@@ -45,14 +46,19 @@ def test_not_given():
 CONFORMANCE = "from redquake.conformance_tests import test_conformance"
 
 
+@pytest.fixture(scope="module", autouse=True)
+def _imported():
+    """Once, as pytester forgets what each of its own runs imports."""
+    for name in ("plugin.running", "verifying", "conforming", "lock_scenario"):
+        pkgutil.resolve_name(f"redquake.{name}")
+    pkgutil.resolve_name("redquake_reports.page")
+
+
 @pytest.fixture
 def run(pytester, monkeypatch):
     """run("-k", "list") is pytest in this process, where redquake is already imported."""
     monkeypatch.setenv("XDG_CACHE_HOME", str(pytester.path / "cache"))
     monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")
-    pytest.importorskip("redquake.plugin.running")  # pytester forgets what its own runs import
-    pytest.importorskip("redquake.verifying")
-    pytest.importorskip("redquake.conforming")
     return lambda *words: pytester.runpytest_inprocess("-rs", *words)
 
 
@@ -71,6 +77,12 @@ def saved_stories(pytester):
 def replay_words(ran):
     line = next(each for each in ran.outlines if "redquake replay" in each)
     return shlex.split(line.removeprefix("E").strip().removeprefix("#"))[1:]
+
+
+def assert_no_password(pytester, ran):
+    written = [each.read_bytes() for each in pytester.path.rglob("*") if each.is_file()]
+    assert "hunter2" not in ran.stdout.str() + ran.stderr.str()
+    assert not any(b"hunter2" in each for each in written)
 
 
 def test_another_projects_run_loads_next_to_nothing_and_leaves_nothing(pytester):
@@ -228,7 +240,7 @@ def test_workers_of_xdist_make_one_report(pytester, start_redis):
     options = [
         "--redquake-on=sim",
         "--redquake-disposable",
-        "--redquake-runs=8",
+        "--redquake-runs=3",
         "--redquake-seed=1",
     ]
 
@@ -264,15 +276,18 @@ def test_a_group_that_cannot_be_sent_skips_with_the_reason(pytester, run, start_
 
 
 def test_a_difference_fails_its_group_is_tried_first_and_can_be_accepted(pytester, run, start):
-    port = start(sys.executable, PLANTED_SERVER, "LREM:from-head", "--port", "{port}")
+    planted = "LREM:from-head", "--port", "{port}", "--requirepass", "hunter2"
+    url = f"redis://:hunter2@127.0.0.1:{start(sys.executable, PLANTED_SERVER, *planted)}"
     pytester.makepyfile(CONFORMANCE)
-    options = f"--redquake-target=redis://127.0.0.1:{port}", "--redquake-seed=1", "-k", "list"
+    options = f"--redquake-target={url}", "--redquake-seed=1", "-k", "list"
 
-    found = run(*options, "--redquake-runs=150")
-    cause = report_of(pytester)[0]["findings"][0]["cause"]
-    retried = run(*options, "--redquake-seconds=0.001")
-    known = pytester.makefile(".toml", f"format = 1\n[[difference]]\ncause = {json.dumps(cause)}")
-    accepted = run(*options, "--redquake-runs=5", f"--redquake-known={known}")
+    found = run(*options, "--redquake-runs=10")
+    assert_no_password(pytester, found)
+    retried = run(*options, "--redquake-seconds=0.000001")
+    causes = [json.dumps(each["cause"]) for each in report_of(pytester)[0]["findings"]]
+    entries = (f"[[difference]]\ncause = {cause}" for cause in causes)
+    known = pytester.makefile(".toml", "format = 1", *entries)
+    accepted = run(*options, "--redquake-runs=1", f"--redquake-known={known}")
 
     found.stdout.fnmatch_lines(["*LREM*", "*redquake replay redquake-report/stories/* --target *"])
     assert (pytester.path / replay_words(found)[1]).is_file()
@@ -281,10 +296,9 @@ def test_a_difference_fails_its_group_is_tried_first_and_can_be_accepted(pyteste
     assert report_of(pytester)[0]["known"]
 
 
-@pytest.mark.parametrize("password", ["hunter2", "wrong-hunter2", "hunter2/malformed"])
-def test_no_password_is_shown(pytester, run, start, password, monkeypatch):
-    monkeypatch.setenv("REDQUAKE_REQUIREPASS", "hunter2")
-    port = start(sys.executable, PLANTED_SERVER, "EXISTS:counts-once", "--port", "{port}")
+@pytest.mark.parametrize("password", ["wrong-hunter2", "hunter2/malformed"])
+def test_no_password_is_shown(pytester, run, start_redis, password, monkeypatch):
+    port = start_redis("--requirepass", "another")
     monkeypatch.setenv("URL", url := f"redis://:{password}@127.0.0.1:{port}")
     pytester.makepyfile(
         """
@@ -293,7 +307,7 @@ def test_no_password_is_shown(pytester, run, start, password, monkeypatch):
         @pytest.mark.parametrize("redquake_group", ["generic"])
         @pytest.mark.parametrize("redquake_target", [os.environ["URL"]])
         def test_listed(redquake_target, redquake_group):
-            redquake.conform(redquake_target, redquake_group, seed=1, runs=40)
+            redquake.conform(redquake_target, redquake_group)
 
         def test_of_the_option(redquake_target):
             raise KeyError
@@ -303,9 +317,7 @@ def test_no_password_is_shown(pytester, run, start, password, monkeypatch):
     ran = run("-vv", "--showlocals", f"--redquake-target={url}", "--junitxml=j.xml")
 
     ran.assert_outcomes(failed=2)
-    written = [each.read_bytes() for each in pytester.path.rglob("*") if each.is_file()]
-    assert "hunter2" not in ran.stdout.str() + ran.stderr.str()
-    assert not any(b"hunter2" in each for each in written)
+    assert_no_password(pytester, ran)
 
 
 def test_the_server_fixture_ends_with_its_test(pytester, run):

@@ -12,8 +12,11 @@ from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
 
+import pottery
 import pytest
 import redis
+import redis.asyncio
+import redis_lock
 
 import redquake
 from redquake_chaos.player import Stage
@@ -256,6 +259,53 @@ def test_code_that_cannot_be_simulated_is_searched_all_the_same():
         result = redquake.verify(scenario, on="local", seed=1, runs=1, seconds=1)
 
     assert "could not scout" in result.notes[0]
+
+
+def play_on_target(url, scenario, *operations):
+    steps = tuple(Operation(client=0, do=each) for each in operations)
+    stage = Stage(scenario, open_world(WorldOptions(target=url)), to_the_end=False)
+    return stage.play(ChaosStory(scenario="", seed=1, steps=steps)).history
+
+
+@pytest.fixture
+def target(start_redis):
+    """The URL of a server that holds data, which must be as it was when the test ends."""
+    url = f"redis://:secret@127.0.0.1:{start_redis('--requirepass', 'secret')}/3"
+    with redis.Redis.from_url(url) as owner:
+        data = dict.fromkeys([b"job", b"lock:job", b"redlock:job"], b"the owner's")
+        owner.mset(data)
+        yield url
+        assert {key: owner.get(key) for key in owner.scan_iter()} == data
+
+
+@pytest.mark.parametrize(
+    "make_lock",
+    [
+        lambda env: connect(env).lock("job", timeout=60),
+        lambda env: redis.asyncio.Redis.from_url(env.url).lock("job", timeout=60),
+        lambda env: redis_lock.Lock(connect(env), "job", expire=60),
+        lambda env: pottery.Redlock(key="job", masters={connect(env)}, auto_release_time=60),
+    ],
+    ids=["redis-py", "asyncio", "python-redis-lock", "pottery"],
+)
+def test_on_a_target_a_librarys_lock_lives_under_the_prefix(target, make_lock):
+    scenario = redquake.lock_scenario(make_lock, lease_s=60)
+
+    history = play_on_target(target, scenario, "acquire", "extend", "release", "acquire")
+
+    assert [each.type for each in history if each.process != "nemesis"] == ["invoke", "ok"] * 4
+
+
+@pytest.mark.parametrize(
+    "work",
+    [lambda r: r.flushall(), lambda r: r.eval("return redis.call('DEL', 'job')", 0)],
+    ids=["flushall", "script"],
+)
+def test_on_a_target_what_would_leave_the_prefix_is_refused(target, work):
+    scenario = redquake.scenario(connect, {"work": work}, invariant=lambda: True)
+
+    with pytest.raises(redquake.UsageError):
+        play_on_target(target, scenario, "work")
 
 
 KILLED = """
