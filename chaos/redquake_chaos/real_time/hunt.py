@@ -26,8 +26,7 @@ from redquake_core.reducer import SHRINK_SECONDS
 _TRIES = 3  # of one story, to see how well it repeats
 _SHARE_FOR_SHRINKING = 0.7  # of `SHRINK_SECONDS`; the rest is for those tries
 _SCOUTING_SHARE_IF_KNOWN_TO_BREAK = 0.5
-_SCOUTING_SHARE = 0.15
-_LONGEST_SCOUTING_S = 20.0
+_SCOUTING_SHARE = 0.1
 _BETWEEN_SCOUTINGS_S = 8.0
 _LONGEST_STORY_MS = 7000
 _SHORTEST_STORY_MS = 2500
@@ -67,7 +66,7 @@ class RealHunt:
         share = _SCOUTING_SHARE_IF_KNOWN_TO_BREAK if known_to_break else _SCOUTING_SHARE
         drawn = self._drawn(seed)
         for turn in itertools.count():
-            seconds = min(budget.seconds * share, budget.seconds_left, _LONGEST_SCOUTING_S)
+            seconds = min(budget.seconds * share, budget.seconds_left)
             for story in self._scout(seed + turn, seconds):
                 self._try(story)
             scouts_again = known_to_break and self._twin is not None
