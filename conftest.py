@@ -17,6 +17,8 @@ from redquake.runners import running_under
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
+pytest_plugins = ["worlds.tests.engine"]
+
 SHARED = Path(__file__).resolve().parent.parent / "shared"
 REDQUAKE = [sys.executable, "-m", "redquake"]
 

@@ -31,6 +31,7 @@ _WAIT_TO_CLOSE_S = 0.1
 _FIRST_RETRY_MS = 250
 _RETRIES_IF_DISTURBED = 2
 _PROMPT_POLL_S = 0.05
+_LEAST_REAL_STORY_MS = 2500  # even in a hurry, or nodes that are slow to start would test nothing
 _RESTART_POLL_S = 0.005
 
 
@@ -167,7 +168,8 @@ class _Play:
     def _heed(self, prompter: Prompter) -> None:
         if prompter.stop:
             raise Stopped
-        if prompter.hurry:
+        has_had_its_turn = self._world.now_ns() >= _LEAST_REAL_STORY_MS * NS_PER_MS
+        if prompter.hurry and (has_had_its_turn or not self._stage.world.real_time):
             self._steps.clear()
             for worker in list(self._workers.values())[: self._story.settings.clients]:
                 worker.forget_queue()
