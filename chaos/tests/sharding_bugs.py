@@ -71,4 +71,4 @@ def replies_crossed_after_a_timeout(right: Any, line: Any) -> None:
     """The connection is used again, while its late replies are still to come."""
     while line.link._calls:
         if not (call := line.link._calls.popleft()).done():
-            call.set_result(line.silence())
+            call.set_result(Error(line.silence().message))

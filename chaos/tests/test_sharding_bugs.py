@@ -6,6 +6,7 @@ import pytest
 from chaos.tests.sharding_bugs import BUGS_BY_SCENARIO, IN_THE_CLUSTER
 from chaos.tests.stages import stage, story
 from redquake_chaos.batches import run_batch
+from redquake_core.chaos import NEVER_EXPECTED
 from redquake_core.steps import Cue, Delay, Operation, Reshard
 
 BOTH = "txn append {u}x and append {u}y"
@@ -39,7 +40,9 @@ STORIES = {
 )
 def test_a_search_catches_a_planted_bug(scenario, bug):
     with BUGS_BY_SCENARIO[scenario][bug]():
-        assert any(run_batch(stage(scenario), 1, number, 10).failures for number in range(100))
+        batches = (run_batch(stage(scenario), 1, number, 10) for number in range(100))
+        anomalies = (anomaly for batch in batches for anomaly, _ in batch.failures)
+        assert next(anomalies) not in NEVER_EXPECTED  # it is the wrong data that shows
 
 
 @pytest.mark.parametrize("bug", STORIES)
