@@ -57,7 +57,7 @@ def conform(
     outcome.result.search_options += ["--known", str(known)] if known else []
     result, complaint = harness.conclude(outcome, options)
     if result.nothing_to_test:
-        raise SkipTest(f"{only}: {result.reason}")
+        raise SkipTest(f"{','.join(groups)}: {result.reason}")
     if complaint is not None:
         raise AssertionError(complaint)
     return result

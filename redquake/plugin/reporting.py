@@ -1,8 +1,10 @@
 """One report for the whole run. Results ride on test reports, which pytest-xdist carries home."""
 
+from __future__ import annotations  # an older pytest lacks some of these names
+
 from collections.abc import Generator
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import pytest
 
@@ -25,17 +27,14 @@ class Reporter:
 
         return setting(self._config, "out") or self._config.invocation_params.dir / DEFAULT_OUT
 
-    @pytest.hookimpl(wrapper=True)
-    def pytest_runtest_makereport(
-        self, call: pytest.CallInfo[None]
-    ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
-        report = yield
+    @pytest.hookimpl(hookwrapper=True)  # the newer kind would stop every run of an older pytest
+    def pytest_runtest_makereport(self, call: pytest.CallInfo[None]) -> Generator[None, Any, None]:
+        report: pytest.TestReport = (yield).get_result()
         if self.outgoing:
             setattr(report, _PARCELS, self.outgoing)
             self.outgoing = []
         if report.failed and call.excinfo and (style := _style_for(call.excinfo)):
             report.longrepr = call.excinfo.getrepr(style=style, chain=style == "short")
-        return report
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         place = report.location[0], report.location[1] or 0, report.nodeid
