@@ -1,6 +1,7 @@
 """The `target` world: our clients and their faults, before a server that the user already has."""
 
 import asyncio
+import dataclasses
 from collections.abc import Collection
 from contextlib import closing
 from functools import partial
@@ -55,7 +56,7 @@ def target_world(options: WorldOptions) -> WorldKind:
         plays_a_core=_plays_a_core,
         real_time=True,
         pauses_nodes=False,
-        options=options,
+        options=dataclasses.replace(options, target=target.shown),
     )
 
 
