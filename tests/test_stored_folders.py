@@ -2,15 +2,13 @@
 
 import shutil
 from contextlib import closing
-from pathlib import Path
 
 import redis
 
 from redquake_core.host import RealHost
 from redquake_reference.sentinel import Sentinel
 from redquake_reference.storage import RealDisk
-
-KEPT_FOLDERS = Path(__file__).parent / "stored" / "format-1"
+from tests.serving import KEPT_FOLDERS
 
 
 def test_a_server_folder_of_format_1(start_bundled, tmp_path):

@@ -91,9 +91,18 @@ def run_system(members: Sequence[Member], address: str, closing_words: str) -> N
             child.join()
 
 
+def ports_file(system: str) -> str:
+    return f"{system}-ports.redquake"
+
+
 @contextmanager
 def system_ports(
-    system: str, address: str, entry_port: int, count: int, folder: Path | None
+    system: str,
+    address: str,
+    entry_port: int,
+    count: int,
+    folder: Path | None,
+    size_in_words: Callable[[int], str] = "a system of {} nodes".format,
 ) -> Iterator[list[int]]:
     """`entry_port`, then free ones. Nodes know each other by address, so a folder keeps those.
 
@@ -103,7 +112,7 @@ def system_ports(
         yield _free_ports(address, entry_port, count)
         return
     with closing(RealDisk(folder)) as disk:
-        journal = Journal(disk, f"{system}-ports.redquake", version=1)
+        journal = Journal(disk, ports_file(system), version=1)
         with as_usage_error(f"cannot keep data in {folder}"):
             records = journal.read()
             if records:
@@ -111,7 +120,8 @@ def system_ports(
             else:
                 kept_address, ports = address, _free_ports(address, entry_port, count)
             if len(ports) != count:
-                raise UsageError(f"{folder} holds a system of {len(ports)} nodes, not {count}")
+                kept, wanted = size_in_words(len(ports)), size_in_words(count)
+                raise UsageError(f"{folder} holds {kept}, not {wanted}")
             if kept_address != address:
                 raise UsageError(f"{folder} holds a system at {kept_address}, not at {address}")
             if entry_port in ports[1:]:
