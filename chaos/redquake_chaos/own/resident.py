@@ -11,11 +11,11 @@ import signal
 import socket
 import sys
 import threading
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from traceback import FrameSummary, extract_stack
+from traceback import extract_stack
 from typing import Any
 
 from redquake_chaos.own.client_env import ClientEnv, client_env
@@ -35,6 +35,7 @@ from redquake_chaos.own.messages import (
 from redquake_chaos.workloads import Refused
 from redquake_core.errors import UsageError
 from redquake_worlds.real.channel import Channel
+from redquake_worlds.sim.guests.tracebacks import awaits_of
 
 _UNSEEN_POLL_S = 0.02
 
@@ -123,7 +124,7 @@ class _Resident:
 
     def _stack_of(self, call: int) -> str:
         if self._loop.is_running() and (task := self._awaited.get(call)):
-            return stack_of_waiting(_awaits_of(task))
+            return stack_of_waiting(awaits_of(task))
         stack = extract_stack(sys._current_frames()[threading.main_thread().ident or 0])
         ours = [place for place, frame in enumerate(stack) if frame.filename == __file__]
         return stack_of_waiting(stack[ours[0] :])  # before that is the test that it was forked in
@@ -165,13 +166,6 @@ class _Resident:
             self._unseen = list(filter(_has_unseen_error, self._unseen))
             errors = [each._exception for each in self._unseen]  # `exception()` would see them
             self._channel.send(Unseen([self._failure(error) for error in errors if error]))
-
-
-def _awaits_of(task: asyncio.Task[Any]) -> Iterator[FrameSummary]:
-    awaited: object = task.get_coro()
-    while frame := getattr(awaited, "cr_frame", None):
-        yield from extract_stack(frame, limit=1)
-        awaited = getattr(awaited, "cr_await", None)
 
 
 def _has_unseen_error(task: asyncio.Task[Any]) -> bool:

@@ -18,7 +18,7 @@ from greenlet import GreenletExit, getcurrent
 from redquake_core.errors import UsageError
 from redquake_core.history import NS_PER_MS
 from redquake_worlds.sim.guests.threads import SimThread, Waiters, running_thread
-from redquake_worlds.sim.guests.tracebacks import innermost_place
+from redquake_worlds.sim.guests.tracebacks import awaits_of, innermost_place
 from redquake_worlds.sim.host import SimHost
 from redquake_worlds.sim.loop import HostLoop
 
@@ -115,13 +115,8 @@ class Process:
 
     def where_it_waits(self, task: asyncio.Task[Any]) -> list[FrameSummary]:
         """The stack of a task that is in `call`."""
-        frames: list[FrameSummary] = []
-        awaited: object = task.get_coro()
-        while frame := getattr(awaited, "cr_frame", None):
-            frames += extract_stack(frame, limit=1)
-            awaited = getattr(awaited, "cr_await", None)
         main = (each for each in self._threads if each.identity is self.main_thread)
-        return [*frames, *(frame for thread in main for frame in thread.stack())]
+        return [*awaits_of(task), *(frame for thread in main for frame in thread.stack())]
 
     def read_clock_ns(self) -> int:
         """As on real machines, no two readings are the same, so a busy wait comes to its end."""

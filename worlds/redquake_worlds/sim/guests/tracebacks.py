@@ -1,15 +1,24 @@
 """Stacks as a user wants them: without the simulation's own frames."""
 
+import asyncio
 import sysconfig
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import PurePath
-from traceback import FrameSummary
+from traceback import FrameSummary, extract_stack
+from typing import Any
 
 _INSTALLED = (*map(sysconfig.get_path, ("stdlib", "purelib", "platlib")), "<")
 
 
 def is_installed(filename: str) -> bool:
     return filename.startswith(_INSTALLED)
+
+
+def awaits_of(task: asyncio.Task[Any]) -> Iterator[FrameSummary]:
+    awaited: object = task.get_coro()
+    while frame := getattr(awaited, "cr_frame", None):
+        yield from extract_stack(frame, limit=1)
+        awaited = getattr(awaited, "cr_await", None)
 
 
 def without_ours(stack: Iterable[FrameSummary]) -> list[FrameSummary]:
