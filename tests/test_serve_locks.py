@@ -2,36 +2,29 @@
 
 import contextlib
 import os
-import re
 import shutil
 import signal
 import socket
 import subprocess
-import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import pytest
 import redis
 
 from redquake import LockClient, UsageError
 from redquake.locks import LockError, NotAcquired, Unavailable
+from tests.serving import KEPT_FOLDERS, wait_until
 
-FIRST_FORMAT = Path(__file__).parent / "stored" / "format-1" / "locks"
+FIRST_FORMAT = KEPT_FOLDERS / "locks"
 PATIENT = {"timeout_s": 60, "session_ttl_s": 120}
 
 
 class System:
     def __init__(self, process):
         self.process = process
-        lines = []
-        while (line := process.stdout.readline()).startswith("node-"):
-            lines.append(line)
-        assert line.startswith("The lock service is at ")
-        self.ports = [int(re.search(r":(\d+) ", line)[1]) for line in lines]
-        self.pids = [int(line.split()[-1]) for line in lines]
+        self.ports, self.pids = map(list, zip(*process.nodes.values(), strict=True))
         self.url = f"redis://127.0.0.1:{self.ports[0]}"
 
     def call(self, *words, node=0):
@@ -39,7 +32,7 @@ class System:
             return client.execute_command(*words)
 
     def leader(self):
-        return self.ports.index(eventually(lambda: self.call("ROLE")[2])[1])
+        return self.ports.index(wait_until(lambda: self.call("ROLE")[2])[1])
 
     def is_gone(self):
         with contextlib.ExitStack() as sockets:
@@ -49,27 +42,9 @@ class System:
             )
 
 
-def eventually(look):
-    deadline_s = time.monotonic() + 60
-    while not (seen := look()):
-        assert time.monotonic() < deadline_s
-        time.sleep(0.02)
-    return seen
-
-
 @pytest.fixture
-def serve_locks():
-    with contextlib.ExitStack() as running:
-
-        def serve(*options):
-            command = [sys.executable, "-m", "redquake", "serve", "locks", "--port", "0", *options]
-            process = running.enter_context(
-                subprocess.Popen(list(map(str, command)), stdout=subprocess.PIPE, text=True)
-            )
-            running.callback(process.terminate)
-            return System(process)
-
-        yield serve
+def serve_locks(serve):
+    return lambda *options: System(serve("locks", *options))
 
 
 def test_after_kill_9_under_load_no_token_is_repeated(serve_locks, tmp_path):
@@ -88,7 +63,7 @@ def test_after_kill_9_under_load_no_token_is_repeated(serve_locks, tmp_path):
 
     def let_all_work():
         counts = [len(each) + 10 for each in tokens]
-        eventually(lambda: all(len(tokens[own]) >= count for own, count in enumerate(counts)))
+        wait_until(lambda: all(len(tokens[own]) >= count for own, count in enumerate(counts)))
 
     with ThreadPoolExecutor(len(tokens)) as pool:
         loads = [pool.submit(load, own) for own in range(len(tokens))]
@@ -122,12 +97,12 @@ def test_five_nodes_serve_threads_and_end_with_their_parent(serve_locks, tmp_pat
             with pytest.raises(NotAcquired):
                 other_thread.submit(locks.acquire, "job", 60, wait_s=0).result()
             waiting = other_thread.submit(locks.acquire, "job", 60)
-            eventually(lambda: locks.read("job").waiters)
+            wait_until(lambda: locks.read("job").waiters)
         assert waiting.result().token == 2
     with pytest.raises(UsageError, match="closed"):
         locks.read("job")
     system.process.kill()
-    eventually(system.is_gone)
+    wait_until(system.is_gone)
 
 
 def test_a_folder_of_the_first_format_opens(serve_locks, tmp_path):
@@ -172,8 +147,8 @@ def test_what_cannot_be_trusted_is_refused(redquake, tmp_path, harm, options, me
     assert log.read_bytes() == content
 
 
-def test_redis_cli_is_enough(serve_locks, need):
-    system = serve_locks()
+def test_redis_cli_is_enough(serve_locks, need, tmp_path):
+    system = serve_locks("--dir", tmp_path)
     system.leader()
 
     def cli(*words):

@@ -1,6 +1,7 @@
 """`redquake serve proxy` on real sockets, with real clients, real Redis and real twemproxy."""
 
 import contextlib
+import shutil
 import signal
 import socket
 import socketserver
@@ -15,6 +16,8 @@ import redis
 from conftest import REDQUAKE, _free_port
 from redquake_reference.proxy.hashing import Modulo, Ring
 from redquake_reference.wire import RequestParser, encode_command, encode_reply
+from tests.serving import KEPT_FOLDERS
+from tests.serving import client as connect
 
 
 @pytest.fixture
@@ -22,34 +25,10 @@ def start_proxy(start_bundled):
     return lambda *options: start_bundled("proxy", *options)
 
 
-def connect(port, **options):
-    return redis.Redis("127.0.0.1", port, **options)
-
-
 def given(**ports):
     return [
         word for name, port in ports.items() for word in ("--backend", f"{name}=127.0.0.1:{port}")
     ]
-
-
-@contextlib.contextmanager
-def serving(port, *options):
-    """Gives what it printed, once it has stopped."""
-    command = [*REDQUAKE, "serve", "proxy", "--port", str(port), *map(str, options)]
-    printed = []
-    with subprocess.Popen(
-        command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
-    ) as process:
-        try:
-            for line in process.stdout:
-                printed.append(line)
-                if line.startswith(("The proxy is at", "Listening on")):
-                    break
-            yield printed
-        finally:
-            process.send_signal(signal.SIGINT)
-            printed.append(process.communicate(timeout=30)[0])
-    assert process.returncode == 0, printed
 
 
 def test_redis_py_and_redis_cli_work_unchanged(start_proxy, need):
@@ -75,15 +54,48 @@ def test_redis_py_and_redis_cli_work_unchanged(start_proxy, need):
     assert len(cli("--scan").split()) == 203
 
 
-def test_a_restart_after_a_move_loses_nothing(free_port, tmp_path):
+def stop(process):
+    """Gives the rest of what it printed."""
+    process.send_signal(signal.SIGINT)
+    printed = process.communicate(timeout=30)
+    assert process.returncode == 0, printed
+    return "".join(printed)
+
+
+def test_a_restart_after_a_move_loses_nothing_and_a_lost_shard_is_told(serve, redquake, tmp_path):
     keys = {f"key{n}".encode(): b"%d" % n for n in range(300)}
-    with serving(free_port, "--dir", tmp_path / "data"), connect(free_port) as client:
-        client.mset(keys)
-        client.execute_command("PROXY", "MOVE", 100, 12000, "shard-3")
-        table = client.execute_command("PROXY", "SHARDS")
-    with serving(free_port, "--dir", tmp_path / "data"), connect(free_port) as client:
-        assert client.execute_command("PROXY", "SHARDS") == table
-        assert client.mget(keys) == list(keys.values())
+    proxy = serve("proxy", "--dir", tmp_path)
+    client = connect(proxy.port)
+    client.mset(keys)
+    client.execute_command("PROXY", "MOVE", 100, 12000, "shard-3")
+    table = client.execute_command("PROXY", "SHARDS")
+    stop(proxy)
+
+    refusal = redquake("serve", "proxy", "--port", 0, "--dir", tmp_path, "--shards", 2)
+    assert "holds 3 shards, not 2 shards" in refusal.stderr
+    (tmp_path / "shard-3").rename(tmp_path / "away")
+    refusal = redquake("serve", "proxy", "--port", 0, "--dir", tmp_path)
+    assert refusal.returncode == 2
+    assert "shard-3 is gone" in refusal.stderr
+    (tmp_path / "away").rename(tmp_path / "shard-3")
+
+    client = connect(serve("proxy", "--dir", tmp_path).port)
+    assert client.execute_command("PROXY", "SHARDS") == table
+    assert client.mget(keys) == list(keys.values())
+
+
+def test_the_folder_of_another_system_does_not_pass_for_empty(serve, tmp_path):
+    folder = shutil.copytree(KEPT_FOLDERS / "server", tmp_path / "data")
+    options = ("proxy", "--shards", 1, "--dir", folder)
+    assert "holds the data of `serve server`" in stop(serve(*options))
+    assert stop(serve(*options)) == ""
+
+
+def test_a_proxy_that_is_its_own_backend_says_so(start, free_port):
+    backend = f"--backend=localhost:{free_port}"
+    start(*REDQUAKE, "serve", "proxy", "--port", free_port, backend, port=free_port)
+    with pytest.raises(redis.ResponseError, match=r"SHARDDOWN .* the proxy's own address"):
+        connect(free_port).get("key")
 
 
 def test_slots_move_between_real_servers_under_load(start_proxy, start_redis, tmp_path):
@@ -136,15 +148,16 @@ def test_no_key_of_a_given_backend_moves_without_a_folder_to_note_it(start_proxy
     assert connect(a).dbsize() == before > 0
 
 
-def test_a_backends_password_is_used_and_never_shown(free_port, start_redis, tmp_path):
+def test_a_backends_password_is_used_and_never_shown(serve, start_redis, tmp_path):
     right, wrong = (start_redis("--requirepass", word) for word in ("s3cret@x", "another"))
     backends = [f"--backend=redis://:s3cret%40x@127.0.0.1:{port}" for port in (right, wrong)]
-    with serving(free_port, *backends, "--dir", tmp_path / "data") as printed:
-        client = connect(free_port)
-        assert client.set("b", 1)
-        with pytest.raises(redis.ResponseError, match="AUTH with WRONGPASS") as refusal:
-            client.set("a", 1)
-        shown = [refusal.value, client.info(), client.execute_command("PROXY", "SHARDS")]
+    proxy = serve("proxy", *backends, "--dir", tmp_path / "data")
+    client = connect(proxy.port)
+    assert client.set("b", 1)
+    with pytest.raises(redis.ResponseError, match="AUTH with WRONGPASS") as refusal:
+        client.set("a", 1)
+    shown = [refusal.value, client.info(), client.execute_command("PROXY", "SHARDS")]
+    printed = [proxy.printed, stop(proxy)]
     kept = (tmp_path / "data" / "proxy.redquake").read_bytes()
     assert "s3cret" not in str([printed, shown, kept])
 

@@ -1,52 +1,13 @@
-"""`redquake serve`: the bundled systems on real sockets."""
+"""`redquake serve`: its options, and the system that they are handed to."""
 
 import os
-from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, TypeVar
+from typing import Annotated
 
 import typer
 
+from redquake.cli.serve_vetting import System, refuse_idle_options
 from redquake_core.errors import UsageError
-
-if TYPE_CHECKING:
-    from redquake_reference.address import Address
-    from redquake_reference.engine.config import Config
-
-Choice = TypeVar("Choice", bound=StrEnum)
-
-
-class System(StrEnum):
-    SERVER = "server"
-    SENTINEL = "sentinel"
-    CLUSTER = "cluster"
-    PROXY = "proxy"
-    LOCKS = "locks"
-
-
-class _Switch(StrEnum):
-    YES = "yes"
-    NO = "no"
-
-
-_DATA_OPTIONS = (
-    *("appendonly", "appendfsync", "min_replicas_to_write", "min_replicas_max_lag"),
-    *("maxmemory", "maxmemory_policy", "requirepass"),
-)
-_SHARD_OPTIONS = ("shards", "appendonly", "appendfsync", "maxmemory", "maxmemory_policy")
-_OPTIONS = {
-    System.SERVER: (
-        *(*_DATA_OPTIONS, "replicaof", "masterauth", "replica_priority"),
-        *("cluster_enabled", "cluster_port", "cluster_node_timeout"),
-    ),
-    System.CLUSTER: (*_DATA_OPTIONS, "primaries", "replicas", "cluster_node_timeout"),
-    System.SENTINEL: _DATA_OPTIONS,
-    System.PROXY: (
-        *(*_SHARD_OPTIONS, "requirepass", "backends", "placement", "prefixes", "transactions"),
-        *("timeout_ms", "eject_after", "eject_ms"),
-    ),
-    System.LOCKS: ("nodes",),
-}
 
 
 def serve(
@@ -154,28 +115,32 @@ def serve(
 
     Example: redquake serve --port 7000 --dir data
     """
+    from redquake.cli import serve_values as values
+    from redquake.cli.serve_folder import warn_of_other_systems
     from redquake_reference.engine.config import Config, Fsync, Policy
 
     if not bind:
         raise UsageError("--bind needs an address, such as 127.0.0.1")
-    _refuse_idle_options(context, system, folder)
+    refuse_idle_options(context, system, folder)
+    if folder is not None:
+        warn_of_other_systems(folder, system)
     if system is System.LOCKS:
         from redquake.cli.serve_locks import serve_locks
 
         serve_locks(port, bind, folder, nodes)
         return
     config = Config(
-        maxmemory_bytes=_size_bytes(maxmemory),
-        policy=_choice("--maxmemory-policy", maxmemory_policy, Policy),
+        maxmemory_bytes=values.parse_size_bytes(maxmemory),
+        policy=values.parse_choice("--maxmemory-policy", maxmemory_policy, Policy),
         password=os.fsencode(requirepass),
-        appendonly=_choice("--appendonly", appendonly, _Switch) is _Switch.YES,
-        appendfsync=_choice("--appendfsync", appendfsync, Fsync),
-        replica_of=_primary(replicaof) if replicaof else None,
+        appendonly=values.parse_switch("--appendonly", appendonly),
+        appendfsync=values.parse_choice("--appendfsync", appendfsync, Fsync),
+        replica_of=values.parse_primary(replicaof) if replicaof else None,
         primary_password=os.fsencode(masterauth),
         replica_priority=replica_priority,
         min_replicas_to_write=min_replicas_to_write,
         min_replicas_max_lag_s=min_replicas_max_lag,
-        cluster_enabled=_choice("--cluster-enabled", cluster_enabled, _Switch) is _Switch.YES,
+        cluster_enabled=values.parse_switch("--cluster-enabled", cluster_enabled),
         cluster_port=cluster_port,
         node_timeout_ms=cluster_node_timeout,
     )
@@ -192,88 +157,20 @@ def serve(
         from redquake_reference.proxy import Placement, Settings, Transactions
 
         settings = Settings(
-            placement=_choice("--placement", placement, Placement),
-            prefixes=serve_proxy.parse_prefixes(prefixes or ()),
-            transactions=_choice("--transactions", transactions, Transactions),
+            placement=values.parse_choice("--placement", placement, Placement),
+            prefixes=values.parse_prefixes(prefixes or ()),
+            transactions=values.parse_choice("--transactions", transactions, Transactions),
             timeout_ms=timeout_ms,
             eject_after=eject_after,
             eject_ms=eject_ms,
             password=config.password,
         )
         if backends:
-            serve_proxy.serve_over_backends(bind, port, folder, settings, backends)
+            specs = values.parse_backends(backends)
+            serve_proxy.serve_over_backends(bind, port, folder, settings, specs)
         else:
             serve_proxy.serve_with_own_shards(bind, port, folder, settings, config, shards)
     else:
-        _serve_one(bind, port, folder, config)
+        from redquake.cli.serve_server import serve_server
 
-
-def _serve_one(address: str, port: int, folder: Path | None, config: "Config") -> None:
-    from redquake_core.host import RealHost
-    from redquake_reference.launch import run_node
-    from redquake_reference.server import Server
-    from redquake_reference.storage import RealDisk
-
-    if config.cluster_enabled and config.replica_of is not None:
-        raise UsageError("--replicaof does not apply to a cluster's node: use CLUSTER REPLICATE")
-    disk = None if folder is None else RealDisk(folder)
-    if config.cluster_enabled:
-        from redquake_reference.cluster import ClusterNode
-
-        run_node(lambda stop: ClusterNode(RealHost(), config, disk, stop), address, port)
-    else:
-        run_node(lambda stop: Server(RealHost(), config, disk, stop), address, port)
-
-
-def _refuse_idle_options(context: typer.Context, system: System, folder: Path | None) -> None:
-    """An option that did nothing would promise a safety that is not there."""
-    specific = {name for names in _OPTIONS.values() for name in names}
-    for option in context.command.params:
-        if option.name not in specific or context.params[option.name] in (option.default, ()):
-            continue
-        if option.name not in _OPTIONS[system]:
-            raise UsageError(f"{option.opts[0]} does not apply to `serve {system}`")
-    for name in _SHARD_OPTIONS:
-        if context.params["backends"] and _is_given(context, name):
-            raise UsageError(f"--{name.replace('_', '-')} does not apply to given backends")
-    if _is_given(context, "eject_ms") and not context.params["eject_after"]:
-        raise UsageError("--eject-ms needs --eject-after")
-    for name in ("appendonly", "appendfsync"):
-        if folder is None and _is_given(context, name) and context.params[name].lower() != "no":
-            raise UsageError(f"--{name} needs --dir, the folder to write to")
-    is_plain = system is System.SERVER and context.params["cluster_enabled"].lower() == "no"
-    for name in ("cluster_port", "cluster_node_timeout"):
-        if is_plain and _is_given(context, name):
-            raise UsageError(f"--{name.replace('_', '-')} needs --cluster-enabled yes")
-
-
-def _is_given(context: typer.Context, name: str) -> bool:
-    source = context.get_parameter_source(name)
-    return source is not None and source.name == "COMMANDLINE"
-
-
-def _choice(option: str, text: str, choices: type[Choice]) -> Choice:
-    try:
-        return choices(text.lower())
-    except ValueError:
-        raise UsageError(f"{option} {text} is not one of {', '.join(choices)}") from None
-
-
-def _size_bytes(text: str) -> int:
-    from redquake_reference.engine.config import parse_memory_bytes
-
-    try:
-        return parse_memory_bytes(text)
-    except ValueError:
-        raise UsageError(f"--maxmemory {text} is not a size such as 100mb") from None
-
-
-def _primary(text: str) -> "Address":
-    """Also as Redis's configuration has it, "HOST PORT", and as `serve` prints it."""
-    from redquake_reference.address import parse_address
-
-    host, _, port = ":".join(text.removeprefix("redis://").split()).rpartition(":")
-    try:
-        return parse_address(host.strip("[]"), port)
-    except ValueError:
-        raise UsageError("--replicaof needs HOST:PORT, such as 127.0.0.1:7000") from None
+        serve_server(bind, port, folder, config)

@@ -8,13 +8,15 @@ from redquake_core.text import printable
 
 # Marks, what would start a list, and what GitHub would turn into a link.
 _ACTIVE = re.compile(
-    r"[\\`*_\[\]|~#!$@]|^[-+=]|(?<=\d)[.)](?= )|(?:(?<=http)|(?<=https)|(?<=ftp)):|(?<=www)\.",
+    r"[\\`*_\[\]|~#!$@]|^[-+=]|(?:(?<=http)|(?<=https)|(?<=ftp)):|(?<=www)\.",
     re.IGNORECASE,
 )
+_NUMBERED = re.compile(r"^\d+(?=[.)]( |$))")
 
 
 def text(raw: str) -> str:
-    return html.escape(_ACTIVE.sub(r"\\\g<0>", printable(raw).strip()), quote=False)
+    escaped = _ACTIVE.sub(r"\\\g<0>", printable(raw).strip())
+    return html.escape(_NUMBERED.sub(r"\g<0>\\", escaped), quote=False)
 
 
 def block(lines: Iterable[str], language: str = "") -> str:

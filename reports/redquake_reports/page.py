@@ -11,6 +11,7 @@ from pathlib import Path
 import jinja2
 from markupsafe import Markup
 
+from redquake_core.chaos import ChaosResult
 from redquake_core.conformance import ConformanceResult
 from redquake_core.results import Result
 from redquake_core.text import counted, printable
@@ -22,7 +23,7 @@ from redquake_reports.kinds import kind_name, kind_of, summary_of
 from redquake_reports.kinds.evidence import share
 from redquake_reports.matrix import matrix_of
 from redquake_reports.merging.comparing import compare_runs
-from redquake_reports.nature import nature_of, nature_of_finding
+from redquake_reports.nature import Nature, nature_of, nature_of_finding
 from redquake_reports.origin import origin_of, rerun_command, target_of
 from redquake_reports.parts import Gist
 from redquake_reports.shell import replay_command
@@ -101,9 +102,13 @@ def _worst(sections: Sequence[_Section]) -> _Section | None:
     order = (Status.FAILED, Status.ERROR, Status.UNKNOWN, Status.EXPECTED)
     return min(
         (section for section in sections if section.status in order),
-        key=lambda section: (order.index(section.status), not section.gists),
+        key=lambda each: (order.index(each.status), not each.gists, _is_a_limit(each.result)),
         default=None,
     )
+
+
+def _is_a_limit(result: Result) -> bool:
+    return isinstance(result, ChaosResult) and nature_of(result) is Nature.DOCUMENTED_LIMIT
 
 
 @cache

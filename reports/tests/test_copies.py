@@ -151,4 +151,5 @@ def test_markdown_keeps_text_as_text():
     assert markdown.text("- <b>&[a](http://b) *c* `d` | @e\n") == (
         r"\- &lt;b&gt;&amp;\[a\](http\://b) \*c\* \`d\` \| \@e\\n"
     )
+    assert markdown.text("12) a send (line 2) of 5. Then") == r"12\) a send (line 2) of 5. Then"
     assert markdown.block(["```", "\x1b"]) == "````\n```\n\\x1b\n````"

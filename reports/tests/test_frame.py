@@ -11,6 +11,7 @@ from redquake_core.chaos import Evidence, MessageTrace, Resharding
 from redquake_core.check import CheckFinding, CheckResult, WitnessOperation
 from redquake_core.errors import UsageError
 from redquake_core.verdict import Outcome
+from redquake_reports.drawings.lateness import draw_lateness
 from redquake_reports.folder import check_folder, write_folder
 from redquake_reports.junit import render_junit
 from redquake_reports.page import render_page
@@ -181,3 +182,17 @@ def test_a_scenario_that_fails_to_break_is_worse_than_one_that_breaks_as_listed(
     results = [kind(expected_anomaly="two-holders") for kind in (broken, scenario)]
     page = render_page(list(map(Outcome, results)), Path()).decode()
     assert re.search('The worst result.*?href="#(.*?)"', page, re.S)[1] == "result-2"
+
+
+def test_a_known_bug_opens_the_page_before_a_documented_limit():
+    results = [
+        broken(name=name, expected_anomaly="two-holders", why_it_breaks=why)
+        for name, why in {"limited": "A documented limit: so.", "buggy": "A slip."}.items()
+    ]
+    page = render_page([Outcome(result) for result in results], Path()).decode()
+    assert re.findall(r"What broke, as expected\s+· (\w+)", page) == ["buggy"]
+
+
+def test_the_worst_lateness_can_be_read_off_its_axis():
+    trace = MessageTrace(message="m", due_ms=0, lateness_ms=5300, hops=[])
+    assert list(draw_lateness([trace]).lateness.values()) == ["0 s", "2 s", "4 s", "5.3 s"]

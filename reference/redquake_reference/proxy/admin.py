@@ -36,9 +36,8 @@ _log = logging.getLogger(__name__)
 
 
 class Admin:
-    def __init__(self, router: Router, run_id: bytes) -> None:
+    def __init__(self, router: Router) -> None:
         self._router = router
-        self._run_id = run_id
         self._turn = asyncio.Lock()
         self._is_untidy = asyncio.Event()
 
@@ -87,8 +86,7 @@ class Admin:
             self._check_is_new(spec)
             shard = self._router.new_shard(spec)
             try:
-                if await shard.run_id() == self._run_id:
-                    raise Error("ERR that is the proxy's own address")
+                await self._check_is_another_server(shard)
             except Error:
                 shard.close()
                 raise
@@ -149,6 +147,14 @@ class Admin:
         for other in known.values():
             if spec.name == other.name or spec.address == other.address:
                 raise Error(f"ERR shard {other.name} is already at {format_address(other.address)}")
+
+    async def _check_is_another_server(self, shard: Shard) -> None:
+        """One server may have many addresses. A shard that is away is not held against it."""
+        run_id = await shard.run_id()
+        known = list(self._router.shards.values())
+        run_ids = await asyncio.gather(*(each.run_id() for each in known), return_exceptions=True)
+        if run_id is not None and run_id in run_ids:
+            raise Error(f"ERR that server is already shard {known[run_ids.index(run_id)].name}")
 
     async def _carry_out(self, plan: Iterable[tuple[str, Iterable[int]]]) -> None:
         if not self._router.settings.may_move_keys:

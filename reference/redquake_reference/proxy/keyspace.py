@@ -35,7 +35,8 @@ async def _dbsize(caller: Caller, request: Request) -> Reply:
     router = caller.router
     async with router.gate.passing(Passage(None, Writes.NOTHING)):
         if router.settings.placement == Placement.SLOTS and not router.layout.leftovers:
-            sizes = await caller.ask_each(dict.fromkeys(router.live, request.words), writes=False)
+            owners = (router.shards[name] for name, _ in router.layout.slots.runs())
+            sizes = await caller.ask_each(dict.fromkeys(owners, request.words), writes=False)
             if not router.layout.leftovers:  # no move has begun meanwhile
                 return int(sum(sizes))
     return len(await _matching(caller, (b"KEYS", b"*")))

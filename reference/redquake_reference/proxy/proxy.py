@@ -47,7 +47,7 @@ class Proxy:
         self.router = Router(layout, settings, host.random, self._fail)
         self.front = Front(host, self.router)
         self.holdings = Holdings()
-        self._admin = Admin(self.router, self.front.run_id)
+        self._admin = Admin(self.router)
         self._relay = Relay(self.router, self.front)
         self._on_stop = on_stop
         self._listener: asyncio.Server | None = None

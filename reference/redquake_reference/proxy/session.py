@@ -24,7 +24,7 @@ from redquake_reference.proxy.relay import Relay
 from redquake_reference.proxy.request import Handler, Request, passage_of
 from redquake_reference.proxy.router import Router
 from redquake_reference.proxy.settings import Placement
-from redquake_reference.proxy.shard import Shard, Words
+from redquake_reference.proxy.shard import LOOP, Shard, Words, name_prefix
 from redquake_reference.proxy.transactions import Transactor
 from redquake_reference.wire import Error, Reply
 
@@ -188,6 +188,9 @@ class Session:
     async def _answer_here(self, request: Request) -> Reply:
         """The front also words the error of a malformed command in which no key can be found."""
         name = request.command.name
+        own_names = name_prefix(self._router.layout.id)
+        if name == "CLIENT SETNAME" and request.words[-1].startswith(own_names):
+            raise Error(LOOP)
         if name in ("SUBSCRIBE", "PSUBSCRIBE"):
             await self._relay.start()
         reply = self._front.execute(self._client, request.words, self._host.wall_clock_ms())

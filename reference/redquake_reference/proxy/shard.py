@@ -18,8 +18,16 @@ from redquake_reference.wire import Error, Plain
 
 Words = Sequence[bytes]
 
+# How a proxy answers a connection that bears a name which it gave out itself.
+LOOP = "LOOP this connection is the proxy's own"
+
 _MAX_IDLE = 64
 _LISTED_CLIENT = re.compile(rb"^id=(\d+) .*?\bname=(\S*)", re.MULTILINE)
+
+
+def name_prefix(proxy_id: str) -> bytes:
+    """How the names of a proxy's connections to its shards begin."""
+    return f"redquake-proxy/{proxy_id}/".encode()
 
 
 class _Link(Link):
@@ -92,7 +100,7 @@ class Shard:
         self.timeout_s = timeout_ms / 1000
         self.failures = 0  # in a row
         self._random = random
-        self._name_prefix = f"redquake-proxy/{proxy_id}/{spec.name}/".encode()
+        self._name_prefix = name_prefix(proxy_id) + f"{spec.name}/".encode()
         self._lines: dict[bytes, Line] = {}
         self._idle: dict[int, list[Line]] = {2: [], 3: []}  # by protocol
         self._abandoned = self._swept = 0
@@ -189,10 +197,12 @@ class Shard:
         if password:
             required.insert(0, (b"AUTH", user, password) if user else (b"AUTH", password))
         optional = [(b"CLIENT", b"SETNAME", line.name), (b"CLIENT", b"ID")]
-        *replies, _, client_id = await line.exchange([*required, *optional])
+        *replies, naming, client_id = await line.exchange([*required, *optional])
         for words, reply in zip(required, replies, strict=True):
             if isinstance(reply, Error):  # only its code, as the rest may quote the password
                 raise ShardDown(f"shard {self.name} answered {words[0].decode()} with {reply.code}")
+        if isinstance(naming, Error) and naming.message == LOOP:
+            raise ShardDown(f"shard {self.name} is at the proxy's own address")
         if isinstance(client_id, int):
             line.client_id = b"%d" % client_id
 

@@ -3,7 +3,6 @@
 import asyncio
 import shutil
 from contextlib import closing
-from pathlib import Path
 
 import pytest
 
@@ -16,6 +15,7 @@ from redquake_reference.storage import RealDisk
 from redquake_reference.wire import Error
 from reference.tests.durability.lab import EVERYTHING, address, simulated
 from reference.tests.proxy.rig import add, delay_next, key_on, keys_in, owner, start
+from tests.serving import KEPT_FOLDERS
 
 ALL_TO_B = "PROXY MOVE 0 16383 b"
 
@@ -91,6 +91,23 @@ async def test_one_server_under_two_names_is_not_moved_onto_itself(lab):
     client = await start(lab, "ab")
     lab.nodes["b"].engine.run_id = lab.nodes["a"].engine.run_id
     assert "are the same server" in await client(ALL_TO_B)
+
+
+@simulated
+async def test_a_server_is_not_added_twice_though_another_shard_is_away(lab):
+    client = await start(lab, "ab", spares="cd")
+    lab.nodes["c"].engine.run_id = lab.nodes["b"].engine.run_id
+    lab.nodes["a"].close()
+    assert "that server is already shard b" in await client(add("c"))
+    assert await client(add("d")) == "+OK"
+
+
+@simulated
+async def test_the_keys_of_a_shard_with_no_slot_are_not_counted(lab):
+    client = await start(lab, "a", spares="b")
+    await lab.ask("b", "SET theirs 1")
+    await client.run(f"SET ours 1 | {add('b')}")
+    assert await client("DBSIZE") == "1"
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -324,7 +341,7 @@ async def test_the_kept_table_outranks_the_arguments_or_refuses_them(lab):
 
 
 def test_a_folder_of_format_1_still_opens(tmp_path):
-    shutil.copytree(Path(__file__).parent / "format-1", tmp_path, dirs_exist_ok=True)
+    shutil.copytree(KEPT_FOLDERS / "proxy", tmp_path, dirs_exist_ok=True)
     with closing(RealDisk(tmp_path)) as disk:
         layout = Layout("new", [ShardSpec("a", address("a"))], Settings(), disk)
     assert layout.shards["c"] == ShardSpec("c", ("c", 7002), b"user", b"sample")

@@ -10,6 +10,7 @@ from redquake_reports.drawings.axes import Axis, spoken_duration, time_axis
 
 MAX_TRACES = 1000
 _HEIGHT_BELOW_NEVER = 85  # those that never came are drawn above the rest
+_ROOM_FOR_THE_WORST = 88  # above a last mark that is lower, the worst gets one of its own
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,8 @@ def draw_lateness(messages: list[MessageTrace]) -> LatenessPlot:
     came_ms = [trace.lateness_ms for trace in traces if trace.lateness_ms is not None]
     low_ms, high_ms = min([0, *came_ms]), max([1, *came_ms])
     lateness = time_axis(low_ms, high_ms)
+    if max(lateness) < _ROOM_FOR_THE_WORST:
+        lateness[100] = spoken_duration(high_ms)
     height = 100 if len(came_ms) == len(traces) else _HEIGHT_BELOW_NEVER
     if height < 100:
         lateness = {at * height / 100: label for at, label in lateness.items()} | {100: "never"}
