@@ -36,6 +36,14 @@ def test_nothing_is_found_on_the_bundled_proxy():
     assert result.refused_across_shards > 0
 
 
+@pytest.mark.parametrize("command", ["SCRIPT LOAD 'return 1'", "KEYS k*"])
+def test_a_proxy_may_refuse_to_queue_what_reaches_every_shard(command):
+    steps = story(f"MULTI; SET k1 a; {command}; EXEC; GET k1")
+    with open_target(Aim(start=serve_command("proxy"))) as target:
+        lab = Lab(target)
+        assert (lab.play(steps, Trial(ReadBack.ALL, PATIENT)), lab.most_steps_judged) == ([], 5)
+
+
 @pytest.mark.parametrize(
     ("bug", "groups", "mistake"),
     [

@@ -12,6 +12,9 @@ from redquake_conformance.target.target import Target
 from redquake_reference.wire import Error
 from redquake_worlds.target.connection import Unreachable
 
+# These name no key, and yet no one shard could run them as part of a transaction.
+_ON_EVERY_SHARD = ("SCRIPT", "KEYS", "RANDOMKEY", "DBSIZE", "FLUSHALL", "FLUSHDB")
+
 
 @dataclass
 class Refusals:
@@ -24,6 +27,8 @@ class Refusals:
     def allows(self, client: int, command: Words, reply: object) -> bool:
         """A cluster's CROSSSLOT is no matter of choice: the model predicts it."""
         sharding, transaction = self.target.sharding, self.model.client(client).transaction
+        if transaction is not None and name_of(command).partition(" ")[0] in _ON_EVERY_SHARD:
+            return sharding.refusal is not None and isinstance(reply, Error)
         if self.target.cluster is not None or not sharding.is_refusal(reply):
             return False
         # The keys of a command that was refused may still count for the rest of its transaction.
