@@ -49,5 +49,5 @@ def own_container(engine: Engine) -> dict[str, Any] | None:
     """The one that we run in, if it is this engine's."""
     with suppress(FileNotFoundError, NotFound):
         if found := _OWN_ID.search(Path("/proc/self/mountinfo").read_text()):
-            return engine.inspect_container(found[1])
+            return dict(engine.inspect_container(found[1]))
     return None

@@ -9,6 +9,7 @@ from contextlib import closing, suppress
 from functools import cached_property
 from importlib.resources import files
 from pathlib import Path
+from typing import Any
 
 from docker.errors import APIError, NotFound
 
@@ -38,11 +39,10 @@ class Images:
     def __init__(self, engine: Engine, given: str | None) -> None:
         self._engine = engine
         self._given = given
+        at_hand = [] if given is None else [given]
         with asked_to("look for an image"):
-            if given is not None:
-                self._id_of(given)
-            running_in = own_container(engine)
-            at_hand = filter(None, (given, running_in and running_in["Image"]))
+            if running_in := own_container(engine):
+                at_hand.append(running_in["Image"])
             self._ours = next(filter(self._is_ours, at_hand), None)
 
     @property
@@ -78,11 +78,11 @@ class Images:
         return False
 
     def _is_ours(self, image: str) -> bool:
-        return OURS in (self._engine.inspect_image(image)["Config"].get("Labels") or {})
+        return OURS in (self._inspect(image)["Config"].get("Labels") or {})
 
-    def _id_of(self, image: str) -> str:
+    def _inspect(self, image: str) -> dict[str, Any]:
         try:
-            return str(self._engine.inspect_image(image)["Id"])
+            return dict(self._engine.inspect_image(image))  # type: ignore[no-untyped-call]
         except NotFound:
             raise UsageError(f"there is no image {image}; get it by: docker pull {image}") from None
 
@@ -90,7 +90,7 @@ class Images:
         """Its tag comes from all that goes into it, so it is built once and is never stale."""
         with asked_to("build our image"):
             context = archive({"Dockerfile": recipe.format(base=base).encode(), **content})
-            digest = hashlib.sha256(self._id_of(base).encode() + context).hexdigest()
+            digest = hashlib.sha256(self._inspect(base)["Id"].encode() + context).hexdigest()
             tag = f"redquake-{name}:{digest[:12]}"
             if not self._engine.images(tag):
                 print(f"redquake: building the image {tag}, once", file=sys.stderr)

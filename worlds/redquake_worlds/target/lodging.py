@@ -105,10 +105,11 @@ def _owner_of(key: bytes, address: Address) -> Address:
             reply = connection.call(b"EXISTS", key)
         if not isinstance(reply, Error):
             return address
+        refusal = reply.message
         if reply.code == "NOAUTH":
             raise WorldError(f"{address.shown} needs a password: redis://:PASSWORD@HOST:PORT")
         if reply.code != "MOVED" or isinstance(address.endpoint, str):
             break
-        host, _, port = reply.message.rpartition(" ")[2].rpartition(":")
+        host, _, port = refusal.rpartition(" ")[2].rpartition(":")
         address = replace(address, endpoint=(host or address.endpoint[0], int(port)))
-    raise WorldError(f"{address.shown} will not serve keys that begin `redquake:`: {reply.message}")
+    raise WorldError(f"{address.shown} will not serve keys that begin `redquake:`: {refusal}")

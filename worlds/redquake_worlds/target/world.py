@@ -2,7 +2,7 @@
 
 import asyncio
 import dataclasses
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from contextlib import closing
 from functools import partial
 
@@ -98,6 +98,7 @@ class TargetWorld(RealWorld):
         door = await outside(self._open_door(node))
         confinement = Confinement(self._lodging.prefix, self._lodging.note)
         way = self._host, self._lodging.address, confinement
+        new_passage: Callable[[], Passage]
         if self._toxiproxy is None:
             self._nemesis = Nemesis(self._network, {}, Roles(()), self._observer)
             new_passage = partial(Passage, *way)
