@@ -190,6 +190,7 @@ def test_twemproxy_is_restarted_over_other_shards(need):
 
     assert rig.play(PROXY_RING, script)
     assert ("proxy", "shard-4", "SET") in rig.commands
+    assert "nutcracker-" in rig.logs["proxy"]
     assert not rig.deaths
 
 

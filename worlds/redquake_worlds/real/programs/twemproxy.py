@@ -10,6 +10,8 @@ from redquake_worlds.systems.sharded import PROXY
 
 DISTRIBUTIONS = {"modulo": "modula", "random": "random", "ring": "ketama"}
 
+_LOG = ("-o", "/dev/stderr")  # Debian's build would write under /var/log
+
 
 def cannot_run(system: System) -> str | None:
     placements = {node.settings["placement"] for node in system.nodes if node.program == PROXY}
@@ -42,7 +44,7 @@ class Twemproxy(RespProgram):
         config = f"{'+'.join(names)}.yml"  # it is restarted with another, to reshard
         stats_host, stats_port = plan.ports[plan.node.name][1].private
         return Launch(
-            [self._executable, "-c", config, "-a", stats_host, "-s", str(stats_port)],
+            [self._executable, "-c", config, "-a", stats_host, "-s", str(stats_port), *_LOG],
             {config: "\n".join(lines) + "\n"},
         )
 
