@@ -77,7 +77,7 @@ def _connect(address: str) -> Any:
     try:
         distributed = importlib.import_module("distributed")
     except ImportError:
-        raise UsageError("--scheduler needs Dask: pip install 'redquake[dask]'") from None
+        raise UsageError("--scheduler needs Dask: pip install distributed") from None
     for handler in logging.getLogger("distributed").handlers:
         handler.setLevel(logging.CRITICAL)  # what goes wrong is said in one line
     try:
