@@ -1,18 +1,15 @@
 """`delay_scenario`: clients that send and receive through a user's own delay queue."""
 
 import dataclasses
-from collections.abc import Hashable, Iterable
+from collections.abc import Iterable
 from functools import partial
 from typing import Any, Unpack
 
 from redquake_chaos.delay_claims import on_time
-from redquake_chaos.env import Env
-from redquake_chaos.own.adapting import require_methods, whole_number_or_text
-from redquake_chaos.own.client_env import ClientEnv
 from redquake_chaos.own.defining import Factory, Options, name_of_function, own_scenario
-from redquake_chaos.own.guest import UserCode, guest_for, then
+from redquake_chaos.own.guest import UserCode
+from redquake_chaos.own.queue_ends import GuestConsumer, QueueAdapter
 from redquake_chaos.own.sources import OwnScenario
-from redquake_chaos.recipes.delay import Turn
 from redquake_chaos.workloads.delays import BOUND_MS, DelayWorkload
 from redquake_checkers.checking import settle_terms
 from redquake_checkers.delays.schedule import Schedule, next_match_s
@@ -93,49 +90,17 @@ def _milliseconds(time_s: float, name: str, least_s: float, most_s: float) -> in
     return round(time_s * 1000)
 
 
-class _Queue:
-    """Beside the user's object. Its `ack` is handed the very thing that its `receive` gave."""
+class _Queue(QueueAdapter):
+    rule = "receive must give a message, a (message, turn) pair or None"
 
-    def __init__(self, queue: Any, env: ClientEnv) -> None:
-        require_methods(queue, "send", "receive")
-        self._queue = queue
-        self._in_hand: object = None
-
-    def open(self) -> None:
-        """By now the user's object is built, which is all that it takes."""
-
-    def send(self, message: int, delay_s: float, **recurring: object) -> Any:
-        return then(self._queue.send(str(message), delay_s, **recurring), lambda result: None)
-
-    def receive(self) -> Any:
-        return then(self._queue.receive(), self._take)
-
-    def ack(self) -> Any:
-        return then(self._queue.ack(self._in_hand), lambda result: None)
-
-    def _take(self, got: Any) -> tuple[Hashable, int | None, bool]:
-        self._in_hand = got
+    def message_and_turn(self, got: Any) -> tuple[object, int | None]:
         message, turn = got if isinstance(got, tuple) and len(got) == 2 else (got, None)
-        if message is not None:
-            rule = "receive must give a message, a (message, turn) pair or None"
-            message = whole_number_or_text(message, rule)
         if turn is not None and (type(turn) is not int or turn < 1):
-            raise UsageError(f"a turn must be a whole number, from 1, not {turn!r:.80}")
-        return message, turn, callable(getattr(self._queue, "ack", None))
+            raise UsageError(f"{self.rule}; a turn is a whole number, from 1, not {turn!r:.80}")
+        return message, turn
 
 
-class _GuestQueue:
-    """The workload's side."""
-
-    acknowledges = False  # known once it has received
-
-    def __init__(self, code: UserCode, env: Env) -> None:
-        self._call = guest_for(code, env).call
-
-    async def open(self) -> None:
-        """Or else the time that a process takes to start would count as waiting for a message."""
-        await self._call("open")
-
+class _GuestQueue(GuestConsumer):
     async def send(self, message: int, schedule: Schedule) -> None:
         recurring: dict[str, object] = {}
         if schedule.recurs:
@@ -145,15 +110,7 @@ class _GuestQueue:
                 else {"period_s": _seconds(schedule.period_ms)}
             )
             recurring["repeat"] = schedule.repeat
-        await self._call("send", message, _seconds(schedule.delay_ms), **recurring)
-
-    async def receive(self) -> Hashable:
-        message: Hashable
-        message, turn, self.acknowledges = await self._call("receive")
-        return Turn(message, turn) if turn and message is not None else message
-
-    async def ack(self, message: Hashable) -> None:
-        await self._call("ack")
+        await self.call("send", message, _seconds(schedule.delay_ms), **recurring)
 
 
 def _seconds(time_ms: int) -> float:

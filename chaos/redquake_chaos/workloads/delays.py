@@ -13,10 +13,9 @@ from redquake_chaos.env import Env
 from redquake_chaos.recipes.delay import Turn
 from redquake_chaos.workloads import Client, Ending, Wording
 from redquake_chaos.workloads.data import HoldsNothing, values_of_its_own
+from redquake_chaos.workloads.message_wording import message_wording, spoken
 from redquake_chaos.workloads.polling import POLLS_A_BOUND, Vigil
 from redquake_checkers.delays.schedule import Schedule
-from redquake_checkers.values import show
-from redquake_checkers.witness import listed
 from redquake_core.chaos import Settings
 from redquake_core.history import NS_PER_MS, Event
 
@@ -125,7 +124,7 @@ class DelayClient:
         while (message := await self._queue.receive()) is not None:
             self._drained.append(_recorded(message))
             if len(self._drained) > _MAX_DRAINED:
-                raise CommandError(f"the queue never empties: {_spoken(self._drained[-1])} is back")
+                raise CommandError(f"the queue never empties: {spoken(self._drained[-1])} is back")
             if self._queue.acknowledges:
                 await self._queue.ack(message)
         return self._drained
@@ -169,37 +168,13 @@ class DelayWorkload(HoldsNothing):
 def _wording(f: str, value: Any) -> Wording:
     if f == "listen":
         return Wording("starts to listen", Ending("starts to listen", "is listening", "listens"))
-    if f == "drain":
-        got = listed([_spoken(each) for each in value]) if value not in ([], "?") else "nothing"
-        drained = Ending(
-            f"drains the queue and gets {got}", f"has drained it, and got {got}", "drained"
-        )
-        return Wording("starts to drain the queue", drained)
-    if value is None:
-        nothing = Ending("finds no message", "finds none", "nothing")
-        return Wording("asks for a message", nothing, is_idle=True)
-    message = _spoken(value)
     if f == "send":
-        what = f"{message}, due {msgspec.convert(value, Schedule)}"
-        sent = Ending(f"sends {what}", f"hears that {message} is sent", f"sent {value['id']}")
-        return Wording(f"starts to send {what}", sent)
-    if f == "ack":
-        done = Ending(f"acknowledges {message}", f"has acknowledged {message}", "ack")
-        return Wording(f"starts to acknowledge {message}", done)
-    label = f"got {show(value['id'] if isinstance(value, dict) else value)}"
-    return Wording(
-        "asks for a message", Ending(f"receives {message}", f"receives {message}", label)
-    )
+        return message_wording(f, value, due=f", due {msgspec.convert(value, Schedule)}")
+    return replace(message_wording(f, value), is_idle=value is None)
 
 
 def _recorded(message: Hashable) -> object:
     return message._asdict() if isinstance(message, Turn) else message
-
-
-def _spoken(value: Any) -> str:
-    if not isinstance(value, dict):
-        return f"message {show(value)}"
-    return (f"turn {value['turn']} of " if "turn" in value else "") + _spoken(value["id"])
 
 
 def _operation_for(schedule: Schedule) -> str:

@@ -2,15 +2,15 @@
 
 import asyncio
 from collections.abc import Callable, Hashable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
 from redquake_chaos.client import CommandError
 from redquake_chaos.env import Env
 from redquake_chaos.workloads import Client, Ending, Wording
 from redquake_chaos.workloads.data import HoldsNothing, values_of_its_own
+from redquake_chaos.workloads.message_wording import message_wording
 from redquake_checkers.values import show
-from redquake_checkers.witness import listed
 from redquake_core.chaos import Settings
 from redquake_core.history import Event
 
@@ -107,31 +107,9 @@ class QueueWorkload(HoldsNothing):
         return [(0, "drain")]
 
     def wording(self, invoke: Event, completion: Event) -> Wording:
-        value = completion.value
-        message = f"message {show(value)}"
-        if invoke.f == "send":
-            start = f"starts to send {message}"
-            ending = Ending(f"sends {message}", f"hears that {message} is sent", f"sent {value}")
-        elif invoke.f == "ack":
-            start = f"starts to acknowledge {message}"
-            ending = Ending(f"acknowledges {message}", f"has acknowledged {message}", "ack")
-        elif invoke.f == "receive":
-            start = "asks for a message"
-            ending = Ending(f"receives {message}", f"receives {message}", f"got {value}")
-            if value is None:
-                ending = Ending("finds no message", "finds none", "nothing", is_routine=True)
-        elif invoke.f == "open":
-            start = "starts to get ready for messages"
-            ending = Ending("gets ready for messages", "is ready for messages", "ready")
+        if invoke.f == "open":
+            ready = Ending("gets ready for messages", "is ready for messages", "ready")
+            wording = Wording("starts to get ready for messages", ready)
         else:
-            start, got = "starts to drain the queue", _spoken_messages(value)
-            ending = Ending(
-                f"drains the queue and gets {got}", f"has drained it, and got {got}", "drained"
-            )
-        return Wording(start, ending if completion.type == "ok" else None)
-
-
-def _spoken_messages(messages: Any) -> str:
-    if not messages:
-        return "no message"
-    return f"message{'s' * (len(messages) > 1)} {listed([show(each) for each in messages])}"
+            wording = message_wording(invoke.f, completion.value)
+        return wording if completion.type == "ok" else replace(wording, outcome=None)
