@@ -226,7 +226,7 @@ def test_a_loss_is_told_in_plain_sentences():
     (finding,) = replay(queue, played(queue, *steps)).result.findings
     assert finding.explanation == [
         "The queue accepted message 1 from client 0's send (line 1).",
-        "Client 3's drain (line 7) began later and left the queue empty, yet it never came.",
+        "Client 3's drain (line 7) began later and left the queue empty, yet message 1 never came.",
         "Client 1's receive (line 4) may have taken it, but got no answer.",
     ]
 

@@ -114,11 +114,24 @@ def test_a_slow_send_is_due_from_its_end_and_one_with_no_answer_is_owed_nothing(
         ([("start-partition", 600), ("stop-partition", 2000)], "late"),
         ([("kill", 600), ("kill", 610), ("start", 4000), ("start", 4010)], "valid"),
         ([("kill", 600), ("kill", 610), ("start", 2000), ("start", 2010)], "late"),
+        ([("partition", 600), ("heal", 4000)], "valid"),
+        ([("partition", 600), ("heal", 2000)], "late"),
+        ([("start-partition", 600), ("heal", 2000)], "late"),
+        ([("cut-cable", 600)], "valid"),
+        ([("crash", 600), ("crash", 610), ("restart", 2000), ("restart", 2010)], "late"),
+        ([("elected", 600)], "late"),
     ],
 )
 def test_late_only_in_time_that_is_free_of_faults(faults, expected):
     struck = [nemesis(*fault) for fault in faults]
     assert outcome(send(1, delay_ms=500), polls(0, 5000), got(1, 5000), *struck) == expected
+
+
+def test_it_says_when_lateness_was_excused():
+    assert judged(send(1, delay_ms=500), got(1, HOUR)).reason == (
+        "but 1 message came past the bound, which faults or absent consumers may explain"
+    )
+    assert judged(send(1, delay_ms=500), got(1, 1500)).reason is None
 
 
 def test_late_agrees_with_counting_millisecond_by_millisecond():
@@ -238,6 +251,15 @@ def test_it_explains_itself_with_a_small_witness():
     assert len(late.all_operations) == 2
 
 
+def test_unix_times_are_told_from_the_first_operation():
+    (early,) = judged(send(1, NOON, delay_ms=500), got(1, NOON + 100)).findings
+    assert early.sentences == [
+        "At 0 ms (counting from #0), #0 asked for a delivery after 500 ms.",
+        "So message 1 was not due before 500 ms.",
+        "Yet #2 had it at 100 ms, 400 ms too soon.",
+    ]
+
+
 @pytest.mark.parametrize(
     ("parts", "cause"),
     [
@@ -250,6 +272,8 @@ def test_it_explains_itself_with_a_small_witness():
         ([send(1, cron="* * * * *", period_ms=5, clock_ms=NOON)], "no period_ms"),
         ([send(1, cron="daily", clock_ms=NOON)], 'the cron line "daily" cannot be used'),
         ([send(1, cron="0 0 31 2 *", clock_ms=NOON)], "cannot be used"),
+        ([send(1, cron="0 30 * * * *", clock_ms=NOON)], "it must have 5 fields"),
+        ([send(None, delay_ms=1)], "must be a map with an id"),
         ([send(1, delay_ms=1), send(1, delay_ms=1)], "message 1 is sent again"),
         ([send(1, delay_ms=1, period_ms=5), got(1, 5, turn=0)], "a turn must be a whole number"),
         ([[{**each, "time": 0.5} for each in send(1, delay_ms=1)]], "each need a time"),

@@ -79,7 +79,7 @@ def test_a_loss_is_explained_by_its_own_operations():
     assert witness(judgement) == ["send 2", "receive", "drain []"]
     assert judgement.findings[0].sentences == [
         "The queue accepted message 2 from #4 (send 2).",
-        "#10 began later and left the queue empty, yet it never came.",
+        "#10 began later and left the queue empty, yet message 2 never came.",
         "#6 may have taken it, but got no answer.",
         "1 other message went missing too.",
     ]
@@ -101,6 +101,8 @@ def test_a_message_sent_during_the_drain_is_not_lost():
 def test_jepsens_words_and_maps_with_an_id():
     assert outcome("0 does enqueue {:id 1, :delay 5}; 1 does dequeue 1") == "valid"
     assert outcome("0 does send {:job 1}; 1 does drain [{:job 2}]") == "never-sent lost"
+    nameless = "0 does send {:id nil, :job 1}; 1 does drain [{:id nil, :job 2}]"
+    assert outcome(nameless) == "never-sent lost"
 
 
 def test_each_key_is_a_queue_of_its_own():
@@ -113,7 +115,8 @@ def test_each_key_is_a_queue_of_its_own():
     ("text", "terms", "message"),
     [
         ("0 does send nil", {}, "event 1: the value of send must be a message"),
-        ("0 does drain 3", {}, "event 1: the value of drain must be a list of messages, not 3"),
+        ("0 does drain 3", {}, "event 1: the value of drain must be a list of messages (nil"),
+        ("0 does drain [3 4 nil]", {}, "a list of messages (nil is none), not [3 4 nil]"),
         ("0 does push 3", {}, 'does not know the operation "push"'),
         ("0 does send 1", {"promise": None}, "delivery needs a promise (--promise): at-most-once"),
         ("0 does send 1", {"promise": "twice"}, 'or exactly-once, not "twice"'),

@@ -57,6 +57,12 @@ def test_a_quiet_hour_saves_up_no_more_than_the_burst():
     ]
 
 
+def test_times_in_the_wrong_unit_show_in_the_proof():
+    events = [each | {"time": each["time"] // 10**6} for each in requests((0, 1), (5000, 5001))]
+    (found,) = check(events, "rate", burst=1, rate=1).findings
+    assert "within 5,001 ns" in found.sentences[0]
+
+
 def test_a_slight_excess_shows_in_a_long_window():
     (found,) = judged(*[(99 * n, 99 * n) for n in range(200)]).findings
     assert (len(found.operations), len(found.all_operations)) == (9, 103)

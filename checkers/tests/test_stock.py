@@ -67,6 +67,17 @@ def test_a_buy_under_way_may_not_have_written_its_order():
     assert outcome(f"0 does buy {{:order 1}}; 1 invoke buy {{:order 2}}; {read}") == "valid"
 
 
+def test_an_order_that_was_refused_may_be_placed_again():
+    buys = "0 invoke buy {:order 1}; 0 fail buy; 0 does buy {:order 1}"
+    assert outcome(f"{buys}; 2 does read {{:left 2, :orders [1]}}") == "valid"
+
+
+def test_a_count_below_zero_is_told_as_it_was_read():
+    assert sale("0 does read -1").findings[0].sentences == [
+        "#0 found -1 of the 3 units left, though none can have been sold."
+    ]
+
+
 def test_orders_show_what_was_oversold_to_buyers_who_never_heard():
     buys = "0 does buy {:order 1, :units 3}; 1 invoke buy {:order 2}; 1 info buy"
     assert outcome(f"{buys}; 2 does read {{:left -1, :orders [1 2]}}") == "oversold"
@@ -91,6 +102,7 @@ def test_it_says_when_little_or_nothing_was_tested():
         ("0 invoke buy; 0 ok buy false", "a buy that was refused must be a fail"),
         ("0 does read nil", "the value of read must be the units left"),
         ("0 does buy; 0 does read {:left 2, :orders [1]}", "each buy must name an order"),
+        ("0 does buy {:order 1, :units 2}; " * 2, "event 2: order 1 is placed again"),
     ],
 )
 def test_bad_input(text, message):

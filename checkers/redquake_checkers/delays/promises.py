@@ -8,7 +8,7 @@ from functools import cached_property
 from redquake_checkers.checker import Checker, Settings, Shape, Term
 from redquake_checkers.delays.faults import calm_stretches
 from redquake_checkers.delays.schedule import MAX_MS
-from redquake_checkers.delays.timing import early, late, out_until_ns, too_often
+from redquake_checkers.delays.timing import Clock, early, late, out_until_ns, too_often
 from redquake_checkers.delays.turns import Planner, Turn
 from redquake_checkers.delays.waiting import Stopwatch
 from redquake_checkers.delivery import promises
@@ -27,7 +27,9 @@ METHOD = "turn by turn"
 
 _SCHEDULED = Shape(
     lambda value: (
-        type(value) is dict and "id" in value and ("delay_ms" in value or "cron" in value)
+        type(value) is dict
+        and value.get("id") is not None
+        and ("delay_ms" in value or "cron" in value)
     ),
     "a map with an id, and a delay_ms or a cron",
 )
@@ -41,6 +43,7 @@ class _Trial:
         self.succeeded = [each for each in operations if each.type == "ok"]
         check_times(self.limits.paced(self.succeeded))
         self.end_ns: int = max(each.ret_ns for each in self.succeeded)
+        self.clock = Clock(next(each for each in operations if type(each.call_ns) is int))
         self.calm = list(calm_stretches(settings.nemesis))
         self.mail = follow_messages([op for op in operations if op.f != "listen"], self.limits)
         self.planner = Planner(
@@ -70,11 +73,22 @@ class _Trial:
             return []
         return [turn for turn in self.awaited if turn.latest_ns + self.bound_ns < drained_ns]
 
+    @cached_property
+    def slow(self) -> list[Turn]:
+        """Those that were out for longer than the bound, whether or not that time counts."""
+        gone = {(turn.id, turn.number) for turn in self.gone}
+        return [
+            turn
+            for turn in self.limits.paced(self.turns)
+            if out_until_ns(turn, self.end_ns) - turn.latest_ns > self.bound_ns
+            and (turn.deliveries or not (self.planner.may_skip or (turn.id, turn.number) in gone))
+        ]
+
     def findings(self) -> Iterator[CheckFinding | None]:
         paced = self.limits.paced
         yield never_sent(paced(self.mail.messages.values()))
-        yield early(paced(self.turns), self.planner.slack_ms * NS_PER_MS)
-        yield too_often(self.timetable.unscheduled)
+        yield early(paced(self.turns), self.planner.slack_ms * NS_PER_MS, self.clock)
+        yield too_often(self.timetable.unscheduled, self.clock)
         if not self.planner.may_repeat:
             yield duplicate(paced(self.turns))
         if self.ordered:
@@ -85,18 +99,12 @@ class _Trial:
         yield self._late()
 
     def _late(self) -> CheckFinding | None:
-        gone = {(turn.id, turn.number) for turn in self.gone}
-        slow = [
-            turn
-            for turn in self.limits.paced(self.turns)
-            if out_until_ns(turn, self.end_ns) - turn.latest_ns > self.bound_ns
-            and (turn.deliveries or not (self.planner.may_skip or (turn.id, turn.number) in gone))
-        ]
-        if not slow:
+        if not self.slow:
             return None
         receives = [each for each in self.succeeded if each.f in QUERIES and each.f != "drain"]
         stopwatch = Stopwatch(receives, self.calm, self.bound_ns)
-        return late(self.limits.paced(slow), receives, stopwatch, self.bound_ns, self.end_ns)
+        slow = self.limits.paced(self.slow)
+        return late(slow, receives, stopwatch, self.bound_ns, self.end_ns, self.clock)
 
 
 def _levels(turns: Iterable[Turn]) -> Iterable[Mail]:
@@ -121,7 +129,12 @@ def _judge(operations: list[Operation], settings: Settings) -> Judgement:
             f"{counted(overdue, 'message')} had not come in time, but faults or absent consumers "
             "may explain that, and no drain shows a loss"
         )
-    if trial.awaited:
+    if trial.slow:
+        judgement.reason = (
+            f"but {counted(len(trial.slow), 'message')} came past the bound, "
+            "which faults or absent consumers may explain"
+        )
+    elif trial.awaited:
         judgement.reason = f"but it ended too soon for {counted(len(trial.awaited), 'message')}"
     return judgement
 

@@ -12,6 +12,8 @@ from redquake_core.text import counted
 
 MAX_MS = 10**13  # three centuries
 
+_CRON_FIELDS = 5
+
 _Ms = Annotated[int, msgspec.Meta(ge=0, le=MAX_MS)]
 
 
@@ -62,6 +64,8 @@ class Schedule(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
 @lru_cache(maxsize=4096)
 def next_match_s(cron: str, after_s: int) -> int:
     """A line that is wrong, or never matches, is a `ValueError`."""
+    if len(cron.split()) > _CRON_FIELDS:
+        raise ValueError(f"it must have {_CRON_FIELDS} fields, as crons differ on where seconds go")
     from croniter import croniter  # few histories need it, and it is slow to import
 
     return int(croniter(cron, datetime.fromtimestamp(after_s, UTC)).get_next(float))

@@ -60,10 +60,10 @@ def lost(mail: Mail, messages: list[Message]) -> CheckFinding:
     message, drain = messages[0], mail.drains[-1]
     sends = [send for send in message.sends if send.ret < drain.call]
     came = message.deliveries
-    only = f"it came only {_times(len(came))}" if came else "it never came"
+    only = f"came only {_times(len(came))}" if came else "never came"
     sentences = [
         f"The queue accepted {message} from {listed([named(send) for send in sends])}.",
-        f"{drain} began later and left the queue empty, yet {only}.",
+        f"{drain} began later and left the queue empty, yet {message} {only}.",
     ]
     suspects = [each for each in mail.cut_short if each.call < drain.call]
     suspects = [each for each in suspects if (each.completion or NEVER) > sends[0].call][:1]

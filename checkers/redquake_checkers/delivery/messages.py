@@ -28,7 +28,10 @@ QUERIES = frozenset({*_RECEIVES, "drain"})
 SHAPES: dict[str | None, Shape | None] = {
     **dict.fromkeys(_SENDS, Shape(lambda value: value is not None, "a message (nil is none)")),
     **dict.fromkeys((*_RECEIVES, *_NOT_JUDGED)),
-    "drain": Shape(lambda value: isinstance(value, SEQUENCES), "a list of messages"),
+    "drain": Shape(
+        lambda value: isinstance(value, SEQUENCES) and None not in value,
+        "a list of messages (nil is none)",
+    ),
 }
 
 
@@ -51,7 +54,8 @@ class Mail:
 
 
 def id_of(value: Any) -> Hashable:
-    return freeze(value.get("id", value) if type(value) is dict else value)
+    id = value.get("id") if type(value) is dict else None
+    return freeze(value if id is None else id)
 
 
 def follow_messages(operations: list[Operation], limits: Limits) -> Mail:

@@ -146,9 +146,11 @@ def _over_limit(window: list[Operation], limit: _Limit, settings: Settings) -> C
     cost = sum(request.input or 1 for request in window)
     costing = f", at a cost of {cost:,}" if cost > len(window) else ""
     requests = listed([str(request) for request in window], most=_MAX_SHOWN)
+    # Times in another unit make a window far too short, and "0 ms" would hide that.
+    length = f"{length_ns:,} ns" if 0 < length_ns < NS_PER_MS else spoken_time(length_ns)
     sentences = [
         f"{counted(len(window), 'request')} began and got through within "
-        f"{spoken_time(length_ns)}{costing}: {requests}.",
+        f"{length}{costing}: {requests}.",
         f"A burst of {settings.terms['burst']:,} and {settings.terms['rate']:,g} a second "
         f"allow only {limit.most_in(length_ns):,} in that time.",
     ]

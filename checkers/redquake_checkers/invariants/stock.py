@@ -3,7 +3,7 @@
 buy     `ok` if it sold, `fail` if it was refused. Invoked with nil for one unit, a number of
         units, or {"order": id, "units": n}.
 read    How many units are left, or {"left": n, "orders": [id ...]}, at one moment.
-    open    The sale is set up. This is not judged.
+open    The sale is set up. This is not judged.
 """
 
 from bisect import bisect_left
@@ -59,16 +59,17 @@ class _Audit:
             )
             for outcome in ("ok", "fail", "info")
         )
-        self._by_order: dict[Hashable, _Buy] = {}
+        self._unnamed = next((buy for buy in buys if buy.order is None), None)
+        self._by_order = _by_order(buys)
 
     def check(self, read: Operation) -> CheckFinding | None:
         if not isinstance(read.value, dict):
-            return self._check_left(read, max(0, read.value))
-        left, orders = max(0, read.value["left"]), list(map(freeze, read.value["orders"]))
+            return self._check_left(read, read.value)
+        left, orders = read.value["left"], list(map(freeze, read.value["orders"]))
         return self._check_orders(read, left, orders) or self._check_left(read, left)
 
     def _check_left(self, read: Operation, left: int) -> CheckFinding | None:
-        taken = self._stock - left
+        taken = self._stock - max(0, left)
         found = f"{read} found {left:,} of the {counted(self._stock, 'unit')} left"
         if taken < (sold := self._sold.before(read.call)):
             sales = [buy for buy in self._buys if buy.operation.ret < read.call]
@@ -76,14 +77,18 @@ class _Audit:
             return _finding("unaccounted", sentence, sales, read)
         if taken > (most := self._begun.before(read.ret) - self._refused.before(read.call)):
             takers = [buy for buy in self._buys if _may_have_taken(buy.operation, read)]
-            sentence = f"{found}, though at most {most:,} can have been sold{_to(takers)}."
+            at_most = f"at most {most:,}" if most else "none"
+            sentence = f"{found}, though {at_most} can have been sold{_to(takers)}."
             return _finding("unaccounted", sentence, takers, read)
         return None
 
     def _check_orders(
         self, read: Operation, left: int, orders: list[Hashable]
     ) -> CheckFinding | None:
-        by_order = self._by_order = self._by_order or _by_order(self._buys)
+        if self._unnamed:
+            cause = "reads list orders, so each buy must name an order"
+            raise BadHistory(self._unnamed.operation.line, cause)
+        by_order = self._by_order
         for order, times in Counter(orders).items():
             buy = by_order.get(order)
             found = f"{read} found order {show(order)}"
@@ -102,7 +107,7 @@ class _Audit:
             sentence = f"{buy.operation} succeeded, yet {read} later found no order for it."
             return _finding("unaccounted", sentence, [buy], read)
         # A buy that is under way may have taken its units, and not yet written its order.
-        is_amiss = left + units != self._stock and not self._meets_a_buy(read)
+        is_amiss = max(0, left) + units != self._stock and not self._meets_a_buy(read)
         if units > self._stock or is_amiss:
             sentence = (
                 f"The stock was {self._stock:,}, yet {read} found {left:,} left "
@@ -120,10 +125,10 @@ class _Audit:
 def _judge(operations: list[Operation], settings: Settings) -> Judgement:
     stock = settings.terms["stock"]
     buys = [_buy_in(each) for each in settings.limits.paced(operations) if each.f == "buy"]
+    audit = _Audit(buys, stock)
     sales = [buy for buy in buys if buy.operation.type == "ok"]
     if sum(sale.units for sale in sales) > stock:
         return Judgement.of([_oversold(sales, stock)], METHOD)
-    audit = _Audit(buys, stock)
     for read in operations:
         if read.f == "read" and read.type == "ok":
             settings.limits.check()
@@ -146,12 +151,15 @@ def _buy_in(operation: Operation) -> _Buy:
 
 
 def _by_order(buys: list[_Buy]) -> dict[Hashable, _Buy]:
-    by_order: dict[Hashable, _Buy] = {}
-    for buy in buys:
-        if buy.order is None or by_order.setdefault(buy.order, buy) is not buy:
-            cause = "reads list orders, so each buy must name an order of its own"
+    """An order that is placed twice might be a retry or a second sale, and only the user knows."""
+    named = [buy for buy in buys if buy.order is not None]
+    refused = {buy.order: buy for buy in named if buy.operation.type == "fail"}
+    placed: dict[Hashable, _Buy] = {}
+    for buy in named:
+        if buy.operation.type != "fail" and placed.setdefault(buy.order, buy) is not buy:
+            cause = f"order {show(buy.order)} is placed again; record a buy and its retries as one"
             raise BadHistory(buy.operation.line, cause)
-    return by_order
+    return refused | placed
 
 
 def _may_have_taken(buy: Operation, read: Operation) -> bool:
