@@ -24,5 +24,10 @@ class Judgement(msgspec.Struct, kw_only=True):
         return cls(verdict="invalid" if findings else "valid", findings=findings, method=method)
 
     @classmethod
-    def unknown(cls, reason: str) -> Self:
-        return cls(verdict="unknown", reason=reason)
+    def unknown(cls, reason: str, method: str | None = None) -> Self:
+        return cls(verdict="unknown", reason=reason, method=method)
+
+    @property
+    def is_in_doubt(self) -> bool:
+        """A method found something amiss, and could neither prove it wrong nor clear it."""
+        return self.verdict == "unknown" and self.method is not None

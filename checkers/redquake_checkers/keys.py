@@ -97,7 +97,7 @@ def _not_a_pair(value: object, key: str) -> str:
 
 
 def judge_parts(parts: Sequence[Callable[[], Judgement]], limits: Limits) -> Judgement:
-    """Invalid if any part is. A hard part waits until the others have had their turn."""
+    """Invalid, or in doubt, if any part is. A hard part waits until the others have had their turn."""
     if len(parts) == 1:
         return parts[0]()
     judgements = []
@@ -115,6 +115,9 @@ def judge_parts(parts: Sequence[Callable[[], Judgement]], limits: Limits) -> Jud
         if judgement.verdict == "invalid":
             return judgement
         judgements.append(judgement)
+    if doubts := [judgement for judgement in judgements if judgement.is_in_doubt]:
+        keys = f"{len(doubts):,} of the {len(judgements):,} keys"
+        return Judgement.unknown(f"there is doubt about {keys}; on the first, {doubts[0].reason}")
     # Any other unknown part is one that tested nothing.
     valid = [judgement for judgement in judgements if judgement.verdict == "valid"]
     if not valid:
@@ -122,4 +125,6 @@ def judge_parts(parts: Sequence[Callable[[], Judgement]], limits: Limits) -> Jud
     whole = Judgement.of([], ", ".join(sorted({each.method for each in valid if each.method})))
     if untested := len(judgements) - len(valid):
         whole.reason = f"but nothing was tested on {untested:,} of the {len(judgements):,} keys"
+    elif caveat := next((each.reason for each in valid if each.reason), None):
+        whole.reason = f"but on at least one key, {caveat.removeprefix('but ')}"
     return whole
