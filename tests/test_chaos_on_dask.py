@@ -112,5 +112,5 @@ def test_a_bad_address_is_one_line(redquake, free_port, address, message):
 
 def test_without_dask_it_says_what_to_install(monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
-    with pytest.raises(UsageError, match=r"pip install 'redquake\[dask\]'"), Crew(scheduler="x"):
+    with pytest.raises(UsageError, match="pip install distributed"), Crew(scheduler="x"):
         pass
