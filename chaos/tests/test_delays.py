@@ -88,7 +88,7 @@ class MovesOnBeforeTheAck(Levels):
 class TwoQueuesToALevel(Levels):
     async def send(self, message, schedule):
         level = LEVELS_MS.index(schedule.delay_ms) + 1
-        level = {1: 3, 2: 4, 5: 6, 18: 17}[level] if message % 2 else level  # these are unused
+        level = {1: 3, 2: 4, 5: 6, 18: 17}[level] if message % 3 else level  # these are unused
         due_ms = schedule.first_due_ms(self.now_ms())
         await self.redis("EVAL", APPEND, 2, "heads", f"level-{level}", level, due_ms, message)
 

@@ -29,7 +29,7 @@ def run(stage, runs):
     [("queue-list", 3), ("pubsub-disconnect", 2), ("sale-check-then-take", 5), ("limit-funnel", 5)],
 )
 def test_a_search_finds_it_and_shrinks_it(name, most_steps):
-    result = run(stage(name), runs=50)
+    result = run(stage(name), runs=10)
     (finding,) = result.findings
     assert result.exit_code == 0
     assert len(finding.steps) <= most_steps

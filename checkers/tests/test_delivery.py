@@ -112,6 +112,22 @@ def test_each_key_is_a_queue_of_its_own():
 
 
 @pytest.mark.parametrize(
+    ("second_key", "verdict", "reason"),
+    [
+        ("0 does send 2", "unknown", "there is doubt about 1 of the 2 keys; on the first, 1 mess"),
+        ("0 does receive nil", "valid", "but nothing was tested on 1 of the 2 keys"),
+        ("0 does send 2; 0 does drain [2]; 0 does send 3", "valid", "but on at least one key, the"),
+    ],
+)
+def test_a_sound_key_hides_nothing_about_another(second_key, verdict, reason):
+    texts = ("0 does send 1; 0 does receive 1", second_key)
+    events = [e | {"key": text} for text in texts for e in history(text.replace("; ", "\n"))]
+    judgement = check(events, "delivery", promise="at-least-once")
+    assert judgement.verdict == verdict
+    assert judgement.reason.startswith(reason)
+
+
+@pytest.mark.parametrize(
     ("text", "terms", "message"),
     [
         ("0 does send nil", {}, "event 1: the value of send must be a message"),

@@ -121,14 +121,15 @@ def _judge(operations: list[Operation], settings: Settings) -> Judgement:
     judgement = Judgement.of(list(filter(None, trial.findings())), METHOD)
     if judgement.findings:
         return judgement
-    if not any(turn.deliveries for turn in trial.turns):
-        return Judgement.unknown("no message was delivered")
     overdue = sum(turn.latest_ns + trial.bound_ns < trial.end_ns for turn in trial.awaited)
     if overdue:
         return Judgement.unknown(
             f"{counted(overdue, 'message')} had not come in time, but faults or absent consumers "
-            "may explain that, and no drain shows a loss"
+            "may explain that, and no drain shows a loss",
+            METHOD,
         )
+    if not any(turn.deliveries for turn in trial.turns):
+        return Judgement.unknown("no message was delivered")
     if trial.slow:
         judgement.reason = (
             f"but {counted(len(trial.slow), 'message')} came past the bound, "

@@ -34,7 +34,8 @@ def judge_delivery(mail: Mail, limits: Limits, *, promise: Promise, ordered: boo
         return judgement
     still_out = counted(len(awaited), "message")
     if awaited and not mail.drains:
-        return Judgement.unknown(f"{still_out} had not come, and no drain emptied the queue")
+        doubt = f"{still_out} had not come, and no drain emptied the queue"
+        return Judgement.unknown(doubt, METHOD)
     if not any(message.deliveries for message in messages):
         return Judgement.unknown("no message was delivered")
     if awaited:
