@@ -6,7 +6,6 @@ import signal
 import subprocess
 import sys
 import tempfile
-from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -15,6 +14,7 @@ from redquake.cli import app
 from redquake_chaos import catalogue
 from redquake_core.errors import UsageError
 from tests.stories import operation, wait_until, write_story
+from worlds.tests.processes import is_stopped, processes_in
 
 ON_REDIS = ("--on", "local", "--server", "redis-server")
 # The interpreter may lie in root's home, so the user keeps the right to read, and no other.
@@ -22,19 +22,6 @@ AS_NOBODY = (
     *("--reuid=65534", "--regid=65534", "--clear-groups"),
     *("--inh-caps=+dac_read_search", "--ambient-caps=+dac_read_search"),
 )
-
-
-def processes_in(folder):
-    pids = []
-    for process in Path("/proc").glob("[0-9]*"):
-        with suppress(OSError):
-            if (process / "fd" / "1").readlink().is_relative_to(folder):
-                pids.append(int(process.name))
-    return pids
-
-
-def is_stopped(pid):
-    return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] == "T"
 
 
 def test_a_story_breaks_real_redis_for_a_user_other_than_root(need):
@@ -59,7 +46,7 @@ def test_a_story_breaks_real_redis_for_a_user_other_than_root(need):
     assert "Ready to accept connections" in result["findings"][0]["evidence"]["logs"]["server"]
 
 
-def test_a_node_that_cannot_restart_is_a_finding_with_its_log(redquake, tmp_path, need):
+def test_a_node_that_cannot_restart_is_a_finding_with_its_log(monkeypatch, tmp_path, capsys, need):
     server = tmp_path / "my-server"
     server.write_text(
         "#!/bin/sh\n[ -e ran ] && echo its log is torn && exit 7\n"
@@ -68,9 +55,11 @@ def test_a_node_that_cannot_restart_is_a_finding_with_its_log(redquake, tmp_path
     server.chmod(0o755)
     crash = {"step": "crash", "host": "server", "duration_ms": 1}
     story = write_story(tmp_path, "txn-single", crash)
-    run = redquake("replay", story, "--on", "local", "--server", "./my-server", "--json")
-    (finding,) = json.loads(run.stdout)["results"][0]["findings"]
-    assert (run.returncode, finding["anomaly"]) == (1, "node-died")
+    monkeypatch.chdir(tmp_path)
+    words = ["replay", str(story), "--on=local", "--server=./my-server", "--json"]
+    code = app(words, standalone_mode=False)
+    (finding,) = json.loads(capsys.readouterr().out)["results"][0]["findings"]
+    assert (code, finding["anomaly"]) == (1, "node-died")
     assert "exit status 7" in finding["explanation"][0]
     assert finding["evidence"]["logs"]["server"].endswith("its log is torn\n")
 
@@ -79,8 +68,8 @@ def test_a_node_that_cannot_restart_is_a_finding_with_its_log(redquake, tmp_path
 def test_a_signal_leaves_no_process_or_folder_even_a_stopped_one(tmp_path, need, number):
     need("redis-server")
     (scratch := tmp_path / "scratch").mkdir()
-    pause = {"step": "pause", "host": "server-1", "duration_ms": 600_000}
-    command = ["replay", write_story(tmp_path, "redlock", pause), *ON_REDIS]
+    pause = {"step": "pause", "host": "server", "duration_ms": 600_000}
+    command = ["replay", write_story(tmp_path, "lock-token", pause), *ON_REDIS]
     with subprocess.Popen(
         [sys.executable, "-m", "redquake", *command],
         cwd=tmp_path,
@@ -100,17 +89,7 @@ def test_a_signal_leaves_no_process_or_folder_even_a_stopped_one(tmp_path, need,
 def test_an_interrupted_search_clears_its_plays_away_and_has_no_verdict(tmp_path, need):
     need("redis-server")
     (scratch := tmp_path / "scratch").mkdir()
-    command = [
-        "chaos",
-        "lock-token",
-        *ON_REDIS,
-        "--runs",
-        "1000",
-        "--seconds",
-        "0.1",
-        "--jobs",
-        "1",
-    ]
+    command = ["chaos", "lock-token", *ON_REDIS, "--runs=1000", "--seconds=0.1", "--jobs=1"]
     with subprocess.Popen(
         [sys.executable, "-m", "redquake", *command, "--json"],
         cwd=tmp_path,
@@ -144,6 +123,7 @@ def test_kazoo_takes_the_lock_of_real_zookeeper(redquake, tmp_path, need):
         ("lock-token --server redis-server", "--server does not apply to --on sim; add --on local"),
         ("lock-token --on local --server redis-server", "apt install redis-server"),
         ("proxy-eject --on local --proxy ./nowhere", "--proxy ./nowhere: no such program"),
+        ("lock-token --on local --server /etc/passwd", "it is not executable"),
         ("lock-token lock-token-everysec --on local", "none of lock-token-everysec's faults"),
         ("lock-zookeeper", "add --on local"),
         ("lock-zookeeper --on local", "apt install zookeeper"),
@@ -163,7 +143,7 @@ def test_all_skips_what_the_world_cannot_run_and_says_so(monkeypatch, tmp_path, 
     rows = [catalogue.scenario_named(name) for name in ("lock-zookeeper", "lock-token")]
     monkeypatch.setattr(catalogue, "CATALOGUE", rows)
     code = app(
-        ["chaos", "--all", "--runs", "20", "--seed", "1", "--json", "--out", str(tmp_path)],
+        ["chaos", "--all", "--runs", "5", "--seed", "1", "--json", "--out", str(tmp_path)],
         standalone_mode=False,
     )
     printed = capsys.readouterr()

@@ -30,7 +30,9 @@ from redquake_worlds.systems import SINGLE
 from redquake_worlds.systems.redis import FAILOVER, REPLICATED, SINGLE_ALWAYS
 from redquake_worlds.systems.sharded import PROXY_RING
 from redquake_worlds.world import Disturbed, WorldError
+from tests.stories import wait_until
 from worlds.tests import real_rig
+from worlds.tests.processes import is_stopped, parent_of, processes_in
 
 LONG_MS = 600_000
 
@@ -69,10 +71,6 @@ def wrapper(tmp_path, need):
     return write
 
 
-def state_of(pid):
-    return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0]
-
-
 @pytest.mark.parametrize(("system", "kept"), [(SINGLE, None), (SINGLE_ALWAYS, b"v")])
 def test_a_crashed_server_refuses_and_then_has_what_it_wrote(rig, system, kept):
     async def script():
@@ -107,7 +105,7 @@ def test_a_pause_stops_the_process_and_the_end_of_the_play_ends_it(rig):
     async def script():
         pid = await rig.pid_of("server")
         rig.world.inject(Pause(host="server", duration_ms=LONG_MS))
-        await rig.until(lambda: state_of(pid) == "T")
+        await rig.until(lambda: is_stopped(pid))
         return pid
 
     assert not Path(f"/proc/{rig.play(SINGLE, script)}").exists()
@@ -243,6 +241,8 @@ def test_a_node_that_dies_by_itself_is_reported_with_its_log(rig):
         ("echo unknown option $5; exit 2", WorldError, "exit status 2.*unknown option --save"),
         ('exec $REDIS "$@" --appendonly no', WorldError, "ignored the setting `appendonly yes`"),
         ("echo bind: Address already in use; exit 1", Disturbed, "found its port taken"),
+        ('setsid $REDIS "$@" & wait', WorldError, "no pause or crash would reach it"),
+        ('exec $REDIS "$@" --daemonize yes', WorldError, "foreground"),
     ],
 )
 def test_a_program_that_will_not_start_as_told_is_no_finding(wrapper, code, error, words):
@@ -250,6 +250,39 @@ def test_a_program_that_will_not_start_as_told_is_no_finding(wrapper, code, erro
     with pytest.raises(error, match=words):
         rig.play(SINGLE_ALWAYS, lambda: asyncio.sleep(0))
     assert not rig.deaths
+
+
+def test_a_daemon_that_a_child_left_ends_with_the_play():
+    workspace = Workspace()
+    ours, theirs = socket.socketpair()
+    with ours:
+        with theirs:
+            daemon = "echo >&0; exec sleep 600 >/dev/null 2>&1"
+            workspace.launch("node", ["setsid", "-f", "sh", "-c", daemon], stdin=theirs.fileno())
+        ours.settimeout(60)
+        assert ours.recv(1) == b"\n"
+        workspace.close()
+        assert ours.recv(1) == b""
+
+
+def test_a_bundled_node_restarts_as_a_fork_and_its_death_is_seen(tmp_path):
+    rig = Rig(None)
+
+    async def script():
+        await rig.ask("server", "SET", "k", "v")
+        [first] = processes_in(next(tmp_path.glob("*/server.log")))
+        parent = parent_of(first)
+        rig.world.inject(Crash(host="server", duration_ms=1))
+        await rig.world.heal()
+        [second] = processes_in(next(tmp_path.glob("*/server.log")))
+        assert second != first
+        assert parent_of(second) == parent != os.getpid()
+        assert await rig.has("server", "k")
+        os.kill(second, signal.SIGKILL)
+        await rig.until(lambda: rig.deaths)
+
+    rig.play(SINGLE_ALWAYS, script)
+    assert rig.deaths == [("server", "signal 9 (Killed)")]
 
 
 def test_a_server_without_info_or_config_that_hangs_up_after_errors_will_do(wrapper):
@@ -281,7 +314,7 @@ def test_faults_on_a_client_strike_its_child_process_and_that_ones_sockets(rig):
         rig.world.inject(Reset(host="client-0"))
         await rig.until(lambda: host.workspace.log("client-0") == "reset\n")
         rig.world.inject(Pause(host="client-0", duration_ms=LONG_MS))
-        await rig.until(lambda: state_of(child.group) == "T")
+        await rig.until(lambda: is_stopped(child.group))
         rig.world.inject(ClientCrash(host="client-0"))
         await rig.until(child.ending)
         return child.ending()
@@ -301,7 +334,8 @@ def test_a_stranger_gets_nowhere_through_a_relay(rig):
 
 def test_leftovers_are_cleared_unless_they_are_in_use(tmp_path):
     workspace = Workspace()
-    child = workspace.launch("node", ["sleep", "600"])
+    child = workspace.launch("node", ["sh", "-c", "echo; exec sleep 600"])
+    wait_until(lambda: workspace.log("node"))
     home = workspace.home("node")
     (users := tmp_path / f"{LABEL}notes").mkdir()
     try:

@@ -1,12 +1,14 @@
 """Nodes as processes of this machine."""
 
 from collections.abc import Collection
+from functools import cached_property
 from pathlib import Path
 
 from redquake_worlds.local import faketime
+from redquake_worlds.local.nursery import Nursery
 from redquake_worlds.real.ports import HeldPorts
-from redquake_worlds.real.site import Launch, Port
-from redquake_worlds.real.workspace import Child, Workspace
+from redquake_worlds.real.site import Launch, Port, Process
+from redquake_worlds.real.workspace import Workspace
 
 _LOOPBACK = "127.0.0.1"
 
@@ -22,11 +24,13 @@ class LocalSite:
             self.set_clock(node, 0)
         return [Port(self._held.hold(_LOOPBACK), self._held.hold(_LOOPBACK)) for _ in range(count)]
 
-    async def launch(self, node: str, launch: Launch) -> Child:
+    async def launch(self, node: str, launch: Launch) -> Process:
         for name, text in launch.files.items():
             if not (path := self._workspace.home(node) / name).exists():
                 path.parent.mkdir(exist_ok=True)
                 path.write_text(text)
+        if launch.is_bundled and not self._fakes_time:  # a fork would not have a clock of its own
+            return await self._nursery.fork(node)
         env = faketime.environment(self._clock_file(node)) if self._fakes_time else {}
         return self._workspace.launch(node, launch.command, env=env)
 
@@ -38,6 +42,10 @@ class LocalSite:
 
     def close(self) -> None:
         self._held.close()
+
+    @cached_property
+    def _nursery(self) -> Nursery:
+        return Nursery(self._workspace)
 
     def _clock_file(self, node: str) -> Path:
         return self._workspace.home(node) / "clock"

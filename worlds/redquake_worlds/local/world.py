@@ -44,6 +44,8 @@ def local_world(options: WorldOptions) -> WorldKind:
 def _executable(option: str, program: str) -> str:
     if found := shutil.which(program):
         return str(Path(found).absolute())  # not resolved: Redis acts on the name it is run by
+    if "/" in program and Path(program).is_file():
+        raise UsageError(f"{option} {program}: it is not executable; try chmod +x")
     if program in _PACKAGES:
         raise UsageError(f"{program} is not installed; on Debian or Ubuntu: apt install {program}")
     raise UsageError(f"{option} {program}: no such program; give its path, or put it on PATH")

@@ -53,8 +53,12 @@ async def _serve(plan: Plan) -> None:
     await death
 
 
-if __name__ == "__main__":
+def run(plan_file: Path) -> None:
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(message)s")
-    own_plan = msgspec.json.decode(Path(sys.argv[1]).read_bytes(), type=Plan)
-    with asyncio.Runner(loop_factory=lambda: _LoopBehindRelays(own_plan)) as runner:
-        runner.run(_serve(own_plan))
+    plan = msgspec.json.decode(plan_file.read_bytes(), type=Plan)
+    with asyncio.Runner(loop_factory=lambda: _LoopBehindRelays(plan)) as runner:
+        runner.run(_serve(plan))
+
+
+if __name__ == "__main__":
+    run(Path(sys.argv[1]))

@@ -26,8 +26,8 @@ class Companion:
         self._socket.setblocking(False)
         host.workspace.on_close.enter_context(self._socket)
         with theirs:
-            command = [sys.executable, "-m", module, str(theirs.fileno())]
-            self._child = host.workspace.launch(host.loop.name, command, pass_fds=[theirs.fileno()])
+            command = [sys.executable, "-m", module, "0"]
+            self._child = host.workspace.launch(host.loop.name, command, stdin=theirs.fileno())
         host.loop.adopt(self._child)
 
     async def ask(self, message: object) -> Any:

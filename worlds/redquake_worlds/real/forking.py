@@ -38,7 +38,7 @@ class ForkServer:
     def fork(self, job: int, connection: socket.socket, log_fd: int) -> "Copy":
         pid = self._ask(_FORK, job, connection.fileno(), log_fd)
         if pid < 0:
-            raise WorldError(f"cannot start a client's process: {os.strerror(-pid)}")
+            raise WorldError(f"cannot start a process: {os.strerror(-pid)}")
         return Copy(pid, reap=lambda: self._ask(_REAP, pid))
 
     def _ask(self, verb: bytes, number: int, *fds: int) -> int:
@@ -46,7 +46,7 @@ class ForkServer:
             socket.send_fds(self._control, [_REQUEST.pack(verb, number)], fds)
             if answer := self._control.recv(_ANSWER.size):
                 return int(_ANSWER.unpack(answer)[0])
-        raise WorldError("the process that starts clients has ended")
+        raise WorldError("the process that starts the others has ended")
 
 
 class Copy:
@@ -89,7 +89,7 @@ def fork_server(main: Main) -> Iterator[ForkServer]:
     ours, theirs = socket.socketpair()
     # Python warns of any other thread, be it only that of a progress bar or of pytest-xdist.
     with theirs, warnings.catch_warnings(action="ignore", category=DeprecationWarning):
-        pid = _fork(lambda: _serve(theirs, main))
+        pid = _fork(lambda: _serve_in_own_session(theirs, main))
     try:
         yield ForkServer(ours)
     finally:
@@ -112,8 +112,13 @@ def _exit_after(body: Callable[[], object]) -> NoReturn:
         os._exit(1)
 
 
-def _serve(control: socket.socket, main: Main) -> None:
+def _serve_in_own_session(control: socket.socket, main: Main) -> None:
     os.setsid()
+    serve_forks(control, main)
+
+
+def serve_forks(control: socket.socket, main: Main) -> None:
+    """Do as the `ForkServer` at the other end asks, until it hangs up."""
     gc.freeze()  # our parent's garbage is not ours to finalize: it may delete a folder
     signal.set_wakeup_fd(-1)
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)

@@ -11,6 +11,7 @@ from redquake_worlds.real.host import RealLoop
 from redquake_worlds.real.network import RealNetwork
 from redquake_worlds.real.programs import Claim, NotYet, Program
 from redquake_worlds.real.site import Process, Site
+from redquake_worlds.real.sockets import is_served_outside
 from redquake_worlds.world import Address, Disturbed, WorldError
 
 _DYING_POLL_S = 0.004
@@ -161,12 +162,22 @@ class RealMachine:
             except NotYet:
                 await asyncio.sleep(self.program.poll_s / 10)
             else:
+                self._check_signals_reach_it(life)
                 life.settled.set()
         while self._on_claim is not None:
             with suppress(NotYet):
                 if claim := await self.program.leader():
                     self._on_claim(self.name, claim)
             await asyncio.sleep(self.program.poll_s)
+
+    def _check_signals_reach_it(self, life: _Life) -> None:
+        """A server that a pause or a crash did not reach would seem to have survived it."""
+        group = life.process.group if life.process else None
+        if group is not None and is_served_outside(self._ports[0].private, group):
+            raise WorldError(
+                f"{self.program.launch().command[0]} left {self.name} outside its process group, "
+                "where no pause or crash would reach it; `exec` the server, in the foreground"
+            )
 
     async def _dial(self, life: _Life, address: Address, protocol: asyncio.Protocol) -> None:
         """The dialler believes it is connected, so it cannot try again if a port opens late."""

@@ -21,6 +21,7 @@ class Launch:
 
     command: Sequence[str]
     files: Mapping[str, str] = field(default_factory=dict)  # put there once; it may rewrite them
+    is_bundled: bool = False  # so a site may have a quicker way to start it
 
 
 class Process(Protocol):

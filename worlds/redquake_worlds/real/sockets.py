@@ -15,6 +15,7 @@ _SOCK_DIAG_BY_FAMILY = 20
 _REQUEST = 1
 _EVERY_STATE = 0xFFFFFFFF
 _NO_COOKIE = b"\xff" * 8
+_NO_PEER = ("0.0.0.0", 0)
 _HEADER = struct.Struct("=IHHII")
 _QUESTION = struct.Struct("=BBxxI")
 _ENDS = struct.Struct("!HH16s16sI8s")
@@ -32,6 +33,14 @@ def group_that_dialled(
     return next((group for pid, group in _members(groups) if name in _open_files(pid)), None)
 
 
+def is_served_outside(address: Address, group: int) -> bool:
+    """Whether the processes that are seen to listen there are all of other groups."""
+    name = f"socket:[{_inode(address, _NO_PEER)}]"
+    if any(name in _open_files(pid) for pid, _ in _members([group])):
+        return False
+    return any(name in _open_files(pid) for pid in _every_pid())
+
+
 def _inode(source: Address, destination: Address) -> int:
     hosts = socket.inet_aton(source[0]), socket.inet_aton(destination[0])
     question = _QUESTION.pack(socket.AF_INET, socket.IPPROTO_TCP, _EVERY_STATE)
@@ -46,10 +55,14 @@ def _inode(source: Address, destination: Address) -> int:
 def _members(groups: Collection[int]) -> Iterator[tuple[int, int]]:
     """Each with its group. The leaders come first, as the rest take a search."""
     yield from zip(groups, groups, strict=True)
-    for process in Path("/proc").glob("[0-9]*"):
+    for pid in _every_pid():
         with suppress(OSError):
-            if (group := os.getpgid(int(process.name))) in groups:
-                yield int(process.name), group
+            if (group := os.getpgid(pid)) in groups:
+                yield pid, group
+
+
+def _every_pid() -> Iterator[int]:
+    return (int(process.name) for process in Path("/proc").glob("[0-9]*"))
 
 
 def _open_files(pid: int) -> Iterator[str]:

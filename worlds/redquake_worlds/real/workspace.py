@@ -17,22 +17,26 @@ from redquake_worlds.world import WorldError
 LABEL = "redquake-play-"
 
 _LOCK = "in-use"
+_BIRTHMARK = "born-here"  # each child has it open as file 9, and so has a daemon that one leaves
 _OPEN_FILES = 16384
 _LOG_TAIL_BYTES = 8192
 
 # It hears each child's process group, and acts when its input closes: at the end of the play, or
 # when we are killed. libfaketime leaves shared memory behind a process that did not exit by itself.
-_WARDEN = """
+_WARDEN = f"""
 trap '' HUP INT TERM
 while read -r pid; do
     groups="$groups -$pid"
     shared="$shared /dev/shm/faketime_shm_$pid /dev/shm/sem.faketime_sem_$pid"
 done
 kill -9 $groups
-rm -rf "$FOLDER" $shared || { sleep 1; rm -rf "$FOLDER"; }
+cd /proc && for pid in [0-9]*; do
+    [ "$pid/fd/9" -ef "$FOLDER/{_BIRTHMARK}" ] && kill -9 "$pid"
+done
+rm -rf "$FOLDER" $shared || {{ sleep 1; rm -rf "$FOLDER"; }}
 """
 # A child reports by itself, so there is no moment at which it runs and the warden does not know.
-_REPORT_AND_RUN = 'echo $$ >&2 && exec "$@" 2>&1'
+_REPORT_AND_RUN = 'echo $$ >&2 && exec "$@" 2>&1 9>>"$0"'
 
 
 class Child:
@@ -87,20 +91,18 @@ class Workspace:
         command: Sequence[str],
         *,
         env: Mapping[str, str] | None = None,
-        cwd: Path | None = None,
-        pass_fds: Sequence[int] = (),
+        stdin: int = subprocess.DEVNULL,
     ) -> Child:
-        """Run it in the host's home, unless told where. All that it prints goes to `log(host)`."""
-        with self._log_file(host).open("ab") as log:
+        """Run it in the host's home. All that it prints goes to `log(host)`."""
+        with self.log_file(host).open("ab") as log:
             child = Child(
                 subprocess.Popen(
-                    ["/bin/sh", "-c", _REPORT_AND_RUN, "sh", *command],
-                    cwd=cwd or self.home(host),
+                    ["/bin/sh", "-c", _REPORT_AND_RUN, self._folder / _BIRTHMARK, *command],
+                    cwd=self.home(host),
                     env={**os.environ, **(env or {})},
-                    stdin=subprocess.DEVNULL,
+                    stdin=stdin,
                     stdout=log,
                     stderr=self._warden.stdin,
-                    pass_fds=pass_fds,
                     start_new_session=True,
                 )
             )
@@ -109,7 +111,7 @@ class Workspace:
 
     def log(self, host: str) -> str:
         """Its last lines."""
-        with self._log_file(host).open("a+b") as log:
+        with self.log_file(host).open("a+b") as log:
             skipped = log.seek(max(0, log.tell() - _LOG_TAIL_BYTES))
             text = log.read().decode(errors="replace")
         return text.split("\n", 1)[-1] if skipped else text
@@ -119,13 +121,13 @@ class Workspace:
             child.kill()
         self.on_close.close()
 
-    def _log_file(self, host: str) -> Path:
+    def log_file(self, host: str) -> Path:
         return self._folder / f"{host}.log"
 
     @cached_property
     def _folder(self) -> Path:
         try:
-            folder = Path(tempfile.mkdtemp(prefix=LABEL))
+            folder = Path(tempfile.mkdtemp(prefix=LABEL)).absolute()
         except OSError as error:
             raise WorldError(f"cannot make a folder for the nodes: {error}") from None
         self.on_close.callback(shutil.rmtree, folder, ignore_errors=True)
@@ -168,12 +170,12 @@ def clear_leftovers() -> None:
                 continue
             with lock.open() as held:
                 fcntl.flock(held, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                _kill_those_logging_in(folder.resolve())
+                _kill_those_born_in(folder.resolve())
                 shutil.rmtree(folder)
 
 
-def _kill_those_logging_in(folder: Path) -> None:
+def _kill_those_born_in(folder: Path) -> None:
     for process in Path("/proc").glob("[0-9]*"):
         with suppress(OSError):
-            if (process / "fd" / "1").readlink().parent == folder:
+            if (process / "fd" / "9").readlink() == folder / _BIRTHMARK:
                 os.kill(int(process.name), signal.SIGKILL)

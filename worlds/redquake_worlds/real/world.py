@@ -187,9 +187,10 @@ class RealWorld:
             return
         machine = self._machines[node]
         program, *options = machine.program.launch().command
+        hint = " (it must stay in the foreground)" if ending == "exit status 0" else ""
         raise WorldError(
             f"{program} could not be {node!r} in {machine.program.plan.system.description}: given "
-            f"`{shlex.join(options)}`, it ended with {ending}. "
+            f"`{shlex.join(options)}`, it ended with {ending}{hint}. "
             f"Its last words: {machine.last_words()}"
         )
 

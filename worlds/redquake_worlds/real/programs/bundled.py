@@ -18,7 +18,7 @@ class Bundled(RespProgram):
 
     def launch(self) -> Launch:
         plan = msgspec.json.encode(self.plan).decode()
-        return Launch([self._python, "-m", _MAIN, PLAN_FILE], {PLAN_FILE: plan})
+        return Launch([self._python, "-m", _MAIN, PLAN_FILE], {PLAN_FILE: plan}, is_bundled=True)
 
     async def identify(self) -> str:
         return ""

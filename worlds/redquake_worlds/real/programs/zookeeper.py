@@ -98,7 +98,7 @@ def _cannot_run(system: System) -> str | None:
     if not (shutil.which("java") and all(jar.exists() for jar in _JARS)):
         return "ZooKeeper is not installed; on Debian or Ubuntu: apt install zookeeper"
     if find_spec("kazoo") is None:
-        return "ZooKeeper's client is not installed: pip install 'redquake[zookeeper]'"
+        return "ZooKeeper's client is not installed: pip install kazoo"
     return None
 
 
