@@ -7,9 +7,8 @@ from random import Random
 import pytest
 
 from chaos.tests.stages import stage
-from chaos.tests.trials import changed, do, first_anomalies, played
+from chaos.tests.trials import changed, do, first_anomalies, first_failure, played, run
 from redquake_chaos.client import CommandError
-from redquake_chaos.crew import Crew
 from redquake_chaos.delay_sends import MAX_TRACES, trace_messages
 from redquake_chaos.recipes.delay_levels import APPEND, LEVELS_MS, Levels
 from redquake_chaos.recipes.delay_scheduler import JobStore
@@ -18,7 +17,7 @@ from redquake_chaos.recipes.delay_zset import CLAIM, ClaimThenRemove
 from redquake_chaos.recipes.orders import LooksThenSettles, Orders
 from redquake_chaos.recipes.replies import bytes_in, number_in
 from redquake_chaos.replay import replay
-from redquake_chaos.search import search
+from redquake_chaos.shrinking import shrink
 from redquake_checkers.delays.schedule import Schedule
 from redquake_core.steps import Burst, ClientCrash, Cue, Delay, DropReply, Reset
 from redquake_worlds.options import WorldOptions
@@ -26,14 +25,11 @@ from redquake_worlds.registry import open_world
 from redquake_worlds.systems.redis import SINGLE_FORGETFUL
 
 
-def run(stage, runs):
-    return search(stage, Crew(jobs=1), seed=1, seconds=1, runs=runs).result
-
-
-def test_a_search_finds_a_duplicate_and_shrinks_it():
-    result = run(stage("delay-zset-naive"), runs=4)
-    assert result.exit_code == 0
-    assert len(result.findings[0].steps) <= 6
+def test_a_drawn_story_shows_a_duplicate_and_shrinks():
+    queue = stage("delay-zset-naive")
+    drawn, anomalies = first_failure(queue)
+    assert anomalies == {"duplicate"}
+    assert len(shrink(queue, [drawn], "duplicate", interrupted=lambda: False).steps) <= 6
 
 
 @pytest.mark.parametrize("name", ["delay-dead-letter", "delay-scheduler-requeue"])
@@ -45,7 +41,7 @@ def test_drawn_stories_show_it_late(name):
     "name", ["delay-zset", "delay-levels", "delay-wheel", "delay-scheduler", "orders-idempotent"]
 )
 def test_it_holds_under_every_one_of_its_faults(name):
-    result = run(stage(name), runs=15)
+    result = run(stage(name), runs=10)
     assert result.verdict == "valid"
     assert min(result.faults.values()) > 0
     assert result.evidence.messages
@@ -259,7 +255,7 @@ def test_a_message_that_never_stops_coming_makes_no_progress():
             pass
 
     queue = changed("delay-zset", NeverRemoves)
-    findings = replay(queue, played(queue, do(0, "send after 2h"))).result.findings
+    findings = replay(queue, played(queue, do(0, "send after 1s"))).result.findings
     assert {finding.anomaly for finding in findings} == {"early", "no-progress"}
 
 

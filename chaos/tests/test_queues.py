@@ -3,9 +3,8 @@
 import pytest
 
 from chaos.tests.stages import stage
-from chaos.tests.trials import changed, do, first_anomalies, played
+from chaos.tests.trials import changed, do, first_anomalies, played, run
 from redquake_chaos.client import CommandError
-from redquake_chaos.crew import Crew
 from redquake_chaos.recipes.limiters import BURST, RATE, FunnelInAScript, Throttle
 from redquake_chaos.recipes.queue import BLOCK_S
 from redquake_chaos.recipes.queue_ack import AcknowledgedList
@@ -15,13 +14,8 @@ from redquake_chaos.recipes.queue_stream import GROUP, StreamGroup
 from redquake_chaos.recipes.replies import number_in, part_of
 from redquake_chaos.recipes.sales import InOneScript
 from redquake_chaos.replay import replay
-from redquake_chaos.search import search
 from redquake_core.steps import ClientCrash, Cue, Delay, DropReply, Pause
 from redquake_worlds.systems.redis import SINGLE_FORGETFUL
-
-
-def run(stage, runs):
-    return search(stage, Crew(jobs=1), seed=1, seconds=1, runs=runs).result
 
 
 @pytest.mark.parametrize(

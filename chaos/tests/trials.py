@@ -3,8 +3,10 @@
 from dataclasses import replace
 
 from chaos.tests.stages import stage, story
+from redquake_chaos.crew import Crew
 from redquake_chaos.drawing import draw_stories
 from redquake_chaos.player import Stage
+from redquake_chaos.search import search
 from redquake_core.chaos import Settings
 from redquake_core.steps import Operation
 
@@ -27,10 +29,18 @@ def played(stage, *steps, **settings):
     return story(*steps, scenario=stage.scenario.name, settings=Settings(**settings))
 
 
-def first_anomalies(stage):
-    """Those of the first drawn story that breaks the claim, which is not shrunk."""
+def run(stage, runs):
+    return search(stage, Crew(jobs=1), seed=1, seconds=1, runs=runs).result
+
+
+def first_failure(stage):
+    """The first drawn story that breaks the claim, which is not shrunk, and its anomalies."""
     for number in range(_MAX_BATCHES):
         for drawn in draw_stories(stage, f"batch {number}", 25):
             if anomalies := stage.anomalies(stage.judge(stage.play(drawn))):
-                return set(anomalies)
-    return set()
+                return drawn, set(anomalies)
+    return None, set()
+
+
+def first_anomalies(stage):
+    return first_failure(stage)[1]
