@@ -64,6 +64,16 @@ def test_a_node_that_cannot_restart_is_a_finding_with_its_log(monkeypatch, tmp_p
     assert finding["evidence"]["logs"]["server"].endswith("its log is torn\n")
 
 
+def test_a_server_that_lacks_a_command_is_an_error_and_no_finding(tmp_path, need):
+    server = tmp_path / "my-server"
+    server.write_text(f'#!/bin/sh\nexec {need("redis-server")} "$@" --rename-command WATCH ""\n')
+    server.chmod(0o755)
+    story = write_story(tmp_path, "txn-bank-watch", operation(0, "read"))
+    words = ["replay", str(story), "--on=local", f"--server={server}", f"--out={tmp_path}/out"]
+    with pytest.raises(UsageError, match=r"lacks a command that txn-bank-watch needs.*WATCH"):
+        app(words, standalone_mode=False)
+
+
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
 def test_a_signal_leaves_no_process_or_folder_even_a_stopped_one(tmp_path, need, number):
     need("redis-server")

@@ -17,7 +17,7 @@ from msgspec.structs import replace
 
 from redquake_chaos.fault_drawing import FAULTS, Cast, FaultChooser
 from redquake_chaos.player import Stage
-from redquake_chaos.rehearsal import rehearse
+from redquake_chaos.rehearsal import Play, rehearse
 from redquake_chaos.rescaling import rescaled
 from redquake_chaos.reshard_drawing import company_for
 from redquake_core.chaos import ChaosStory, Settings
@@ -53,10 +53,10 @@ _BURST_COUNTS = (10, 30, 60)
 _BURST_SPACINGS_MS = (5, 100, 300)
 
 
-def draw_stories(stage: Stage, seed: str, count: int) -> list[ChaosStory]:
-    """The same arguments give the same stories, in any process."""
+def draw_stories(stage: Stage, seed: str, count: int, play: Play = Stage.play) -> list[ChaosStory]:
+    """The same arguments give the same stories, in any process. `play` is for the rehearsal."""
     drawn: list[tuple[Settings, list[Step]]] = []
-    casts = {nodes: rehearse(stage, nodes) for nodes in stage.scenario.systems}
+    casts = {nodes: rehearse(stage, nodes, play) for nodes in stage.scenario.systems}
 
     # Hypothesis warns if any thread uses `random` while it draws, as a Dask worker's others do.
     quietly = warnings.catch_warnings(action="ignore", category=HypothesisWarning)

@@ -10,6 +10,7 @@ from redquake_chaos.census import census
 from redquake_chaos.evidence import evidence_of
 from redquake_chaos.explaining import explain
 from redquake_chaos.player import Stage
+from redquake_chaos.real_time.idle_options import notes_on_idle_options
 from redquake_chaos.recorder import Recording
 from redquake_chaos.telling import tell
 from redquake_core.chaos import ChaosFinding, ChaosResult, ChaosStory, is_of_kind
@@ -71,7 +72,7 @@ def new_result(
         world=stage.world.name,
         target=tally.target,
         world_options=stage.world.options.words,
-        notes=list(tally.notes),
+        notes=[*tally.notes, *notes_on_idle_options(stage.world.options, stage.scenario.system)],
         system=scenario.system.description,
         workload=scenario.workload.description,
         claim=scenario.claim.text,

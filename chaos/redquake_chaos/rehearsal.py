@@ -1,7 +1,7 @@
 """A play with no fault but a move of slots, which shows what faults may strike and wait for."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 
 from redquake_chaos.discovery import GETTING_READY
@@ -16,16 +16,17 @@ _LOAD = Burst(seed=0, count=60, spacing_ms=25)
 
 _WEIGHT_OF_WORK = 5
 
+Play = Callable[[Stage, ChaosStory], Recording]
 
-def rehearse(stage: Stage, nodes: int | None) -> Cast:
+
+def rehearse(stage: Stage, nodes: int | None, play: Play) -> Cast:
     settings = Settings(clients=stage.scenario.clients, nodes=nodes)
     steps: tuple[Step, ...] = (_LOAD,)
     remit = stage.scenario.remit
     if "reshard" in stage.faults and remit and "move-slots" in remit.changes:
         steps += (Reshard(gap_ms=800, change="move-slots", keys=remit.keys, stage_ms=50),)
-    recording = replace(stage, to_the_end=False).play(
-        ChaosStory(scenario=stage.scenario.name, seed=0, settings=settings, steps=steps)
-    )
+    story = ChaosStory(scenario=stage.scenario.name, seed=0, settings=settings, steps=steps)
+    recording = play(replace(stage, to_the_end=False), story)
     clients = [client_name(client) for client in range(settings.clients)]
     sent = [command[1:] for command in recording.commands]
     if not stage.world.sees_between_nodes:

@@ -1,5 +1,6 @@
 """The search for real worlds. Here the simulation stands in for one, so that no test sleeps."""
 
+import asyncio
 import dataclasses
 import json
 import threading
@@ -18,6 +19,7 @@ from redquake_chaos.sturdiness import is_sturdy
 from redquake_core.chaos import ChaosStory, Settings
 from redquake_core.errors import UsageError
 from redquake_core.steps import Await, Burst, Crash, Cue, Partition, PowerLoss
+from redquake_worlds.options import WorldOptions
 from redquake_worlds.sim.world import SIM, SimWorld
 from redquake_worlds.systems import SINGLE
 from redquake_worlds.systems.redis import SINGLE_ALWAYS
@@ -108,6 +110,31 @@ def test_a_disturbed_play_is_played_again_and_a_broken_world_is_an_error():
     assert pretend_real("lock-plain-delete", None, twice).shows(LATE_DELETE, "two-holders")
     result = run(pretend_real("lock-token", None, fail_with(WorldError("no way"))), runs=1).result
     assert (result.error, result.exit_code) == ("no way", 2)
+
+
+def test_an_interrupt_cuts_a_real_rehearsal_short(monkeypatch):
+    monkeypatch.setattr(hunt, "simulated", lambda stage: None)
+    crew = Crew(jobs=1)
+
+    class Endless(SimWorld):
+        async def start(self, told, faults=()):
+            crew.interrupted = True
+            while True:
+                await asyncio.sleep(1)
+
+    there = pretend_real("lock-token")
+    there = dataclasses.replace(there, world=dataclasses.replace(there.world, create=Endless))
+    result = search(there, crew, seed=1, seconds=600).result
+    assert (result.interrupted, result.stories, result.error) == (True, 0, None)
+
+
+def test_a_program_that_took_no_part_is_named():
+    there = pretend_real("lock-token")
+    options = WorldOptions("local", server="redis-server", proxy="nutcracker")
+    there = dataclasses.replace(there, world=dataclasses.replace(there.world, options=options))
+    assert replay(there, story(acquire(0))).result.notes == [
+        "--proxy nutcracker was not tested: this scenario has no such node."
+    ]
 
 
 def test_a_hurried_story_skips_to_its_ending_and_a_stopped_one_has_none():

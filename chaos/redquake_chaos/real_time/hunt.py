@@ -3,6 +3,7 @@
 import itertools
 import math
 import time
+from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import closing, suppress
 from dataclasses import dataclass
@@ -12,11 +13,12 @@ from redquake_chaos.crew import Crew
 from redquake_chaos.drawing import draw_stories
 from redquake_chaos.hunt import first_anomalies
 from redquake_chaos.outcome import Sighting
-from redquake_chaos.player import Stage
+from redquake_chaos.player import Stage, Stopped
 from redquake_chaos.real_time.fitting import cut_to, opened, promise_of, without_idle_cues
 from redquake_chaos.real_time.scouting import scout, simulated
 from redquake_chaos.real_time.shrinking import shrink_by_playing
 from redquake_chaos.real_time.troupe import Played, Troupe
+from redquake_chaos.recorder import Recording
 from redquake_chaos.sample import Sample
 from redquake_core.budget import Budget, Progress
 from redquake_core.chaos import ChaosStory, Settings
@@ -50,11 +52,13 @@ class RealHunt:
         self._progress = progress
         self._troupe = Troupe(stage, crew.jobs, self._goes_on)
         self._leads: dict[str, _Lead] = {}
+        self._rehearsals: dict[ChaosStory, Recording] = {}
         self._budget = Budget(math.inf)
         self._begun = 0
-        # What a play takes beside its steps: a guess, until one has been timed.
+        # What the last round of plays took beside their steps, or else a guess.
         final_read = stage.scenario.workload.final_read(Settings())
-        self._overhead_ms: float = sum(wait_ms for wait_ms, _ in final_read)
+        guess_ms: float = sum(wait_ms for wait_ms, _ in final_read)
+        self._overheads_ms = deque([guess_ms], maxlen=self._troupe.size)
 
     @property
     def sample(self) -> Sample | None:
@@ -122,9 +126,13 @@ class RealHunt:
                     self._leads.setdefault(anomaly, _Lead(played, repeats))
 
     def _play_drawn(self, drawn: Iterator[ChaosStory], seconds: float) -> None:
-        hurry_s = time.monotonic() + max(self._room_ms(), _SHORTEST_STORY_MS * 2) / 1000
+        unhurried_until_s = time.monotonic() + _SHORTEST_STORY_MS * 2 / 1000
+
+        def hurries() -> bool:
+            return self._room_ms() <= 0 and time.monotonic() >= unhurried_until_s
+
         fitted = self._while_there_is_room(drawn, time.monotonic() + seconds)
-        with closing(self._troupe.play(fitted, hurry_s=hurry_s)) as plays:
+        with suppress(Stopped), closing(self._troupe.play(fitted, hurries=hurries)) as plays:
             for played in plays:
                 for anomaly in self._take(played):
                     if anomaly not in self._leads and self._is_no_accident(played, anomaly):
@@ -149,24 +157,37 @@ class RealHunt:
         self._played.count(self._stage, played.story, played.recording, played.judgement)
         self._budget.runs_done = self.tally.stories
         steps_ms = max((at_ms for at_ms, _ in opened(self._stage, played.story)), default=0)
-        self._overhead_ms = (self._overhead_ms + played.seconds * 1000 - steps_ms) / 2
+        self._overheads_ms.append(played.seconds * 1000 - steps_ms)
         return self._stage.anomalies(played.judgement)
 
     def _drawn(self, seed: int) -> Iterator[ChaosStory]:
-        stage, system = self._twin or self._stage, self._stage.scenario.system
+        system = self._stage.scenario.system
         for number in itertools.count():
-            name = f"{seed} {stage.scenario.name} real {number}"
-            drawn = draw_stories(stage, name, _STORIES_A_DRAW)
+            name = f"{seed} {self._stage.scenario.name} real {number}"
+            if self._twin is None:
+                drawn = draw_stories(self._stage, name, _STORIES_A_DRAW, self._rehearse)
+            else:
+                drawn = draw_stories(self._twin, name, _STORIES_A_DRAW)
             fitted = (cut_to(without_idle_cues(each, system), _LONGEST_STORY_MS) for each in drawn)
             yield from sorted(fitted, key=lambda story: promise_of(story, system), reverse=True)
+
+    def _rehearse(self, stage: Stage, story: ChaosStory) -> Recording:
+        """Only once, since it costs real seconds. Raises `Stopped` if it is interrupted."""
+        if story not in self._rehearsals:
+            plays = list(Troupe(stage, 1, self._goes_on).play([story]))
+            if not plays:
+                raise Stopped
+            self._rehearsals[story] = plays[0].recording
+        return self._rehearsals[story]
 
     def _while_there_is_room(
         self, drawn: Iterator[ChaosStory], until_s: float
     ) -> Iterator[ChaosStory]:
         while self._has_room() and time.monotonic() < until_s:
             self._begun += 1
+            story = next(drawn)  # first, as drawing takes time
             length_ms = min(max(self._room_ms(), _SHORTEST_STORY_MS), _LONGEST_STORY_MS)
-            yield cut_to(next(drawn), int(length_ms))
+            yield cut_to(story, int(length_ms))
 
     def _has_room(self) -> bool:
         """However short the time, one round is played."""
@@ -176,4 +197,4 @@ class RealHunt:
 
     def _room_ms(self) -> float:
         """For the steps of a story that starts now, so that its ending is in time."""
-        return self._budget.seconds_left * 1000 - self._overhead_ms
+        return self._budget.seconds_left * 1000 - max(self._overheads_ms)

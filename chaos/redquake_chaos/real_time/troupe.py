@@ -35,12 +35,16 @@ class Troupe:
         self.goes_on = goes_on
 
     def play(
-        self, stories: Iterable[ChaosStory], *, hurry_s: float = math.inf, stop_s: float = math.inf
+        self,
+        stories: Iterable[ChaosStory],
+        *,
+        hurries: Callable[[], bool] = lambda: False,
+        stop_s: float = math.inf,
     ) -> Generator[Played, None, None]:
         """Give each as it ends. A story is taken only when it can start, so it may be made then.
 
-        By the monotonic clock, stories skip to their ending at `hurry_s` and are dropped at
-        `stop_s`. Closing the generator drops them too, and waits until they are cleared away.
+        Stories skip to their ending once it `hurries`, and are dropped at `stop_s` by the monotonic
+        clock. Closing the generator drops them too, and waits until they are cleared away.
         """
         stories = iter(stories)
         prompter = Prompter()
@@ -48,7 +52,7 @@ class Troupe:
         with ThreadPoolExecutor(self.size, "redquake-play") as threads:
             try:
                 while self.goes_on() and time.monotonic() < stop_s:
-                    prompter.hurry = time.monotonic() >= hurry_s
+                    prompter.hurry = hurries()
                     for story in islice(stories, self.size - len(playing)):
                         begun = threads.submit(self.stage.play, story, prompter)
                         playing[begun] = story, time.monotonic()
