@@ -17,9 +17,9 @@ from redquake_conformance.prefixing import under_prefix
 from redquake_conformance.safety import NO_SUCH_COMMAND, SETS_A_GLOBAL, refusal
 from redquake_conformance.steps import Step, Words, about
 from redquake_conformance.tags import PLAINEST_TAG
-from redquake_conformance.target.redirects import is_redirect
 from redquake_conformance.target.target import Target
 from redquake_reference.engine import Wait
+from redquake_reference.redirects import is_redirect
 from redquake_reference.wire import Error, Loose, Reply, Several
 from redquake_worlds.target.connection import Breakage, Broken, Connection, Unreachable
 from redquake_worlds.target.naming import new_prefix

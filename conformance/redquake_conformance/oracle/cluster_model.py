@@ -9,13 +9,13 @@ from typing import NamedTuple
 from redquake_conformance.oracle.model import Model
 from redquake_conformance.oracle.replies import plain
 from redquake_conformance.steps import keys_of
-from redquake_conformance.target.redirects import redirect_in
 from redquake_conformance.target.seating import Seating, numbered
 from redquake_reference.engine import Client, Engine
 from redquake_reference.engine.cluster_engine import ClusterEngine
 from redquake_reference.engine.profiles import Quirk
 from redquake_reference.engine.routing import Owner, Request, Routing
 from redquake_reference.engine.table import resolve
+from redquake_reference.redirects import redirect_in
 from redquake_reference.slots import SLOTS
 from redquake_reference.wire import Error, Plain
 

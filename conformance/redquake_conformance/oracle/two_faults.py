@@ -6,8 +6,8 @@ from redquake_conformance.generators.fixtures import FIXTURES
 from redquake_conformance.oracle.cluster_model import ClusterModel
 from redquake_conformance.oracle.model import Model
 from redquake_conformance.steps import Words, about, keys_of, name_of
-from redquake_conformance.target.redirects import ROUTING_CODES
 from redquake_reference.engine import find_command
+from redquake_reference.redirects import ROUTING_CODES
 from redquake_reference.wire import Error
 
 _STATE_CODES = {"WRONGTYPE", "NOGROUP", "BUSYGROUP", "BUSYKEY", "NOSCRIPT"}

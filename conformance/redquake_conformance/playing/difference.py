@@ -7,7 +7,7 @@ from redquake_conformance.oracle.compare import Mismatch
 from redquake_conformance.playing.readback import Aspect
 from redquake_conformance.safety import called_command
 from redquake_conformance.steps import Step, Words, may_block, name_of
-from redquake_conformance.target.redirects import is_redirect
+from redquake_reference.redirects import is_redirect
 from redquake_reference.wire import Reply
 from redquake_worlds.target.connection import Breakage, Broken
 

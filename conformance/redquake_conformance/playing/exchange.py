@@ -26,10 +26,10 @@ from redquake_conformance.steps import (
     may_block,
     name_of,
 )
-from redquake_conformance.target.redirects import is_redirect
 from redquake_conformance.target.target import Target
 from redquake_core.errors import UsageError
 from redquake_reference.engine import Wait
+from redquake_reference.redirects import is_redirect
 from redquake_reference.wire import OK, Error, Reply, Several
 from redquake_worlds.target.connection import Breakage, Broken, Unreachable
 

@@ -19,9 +19,9 @@ from redquake_conformance.prefixing import under_prefix
 from redquake_conformance.safety import called_command
 from redquake_conformance.steps import REPLICA, Step, Words, may_write, name_of
 from redquake_conformance.tally import Tally
-from redquake_conformance.target.redirects import REDIRECT_CODES, ROUTING_CODES
 from redquake_conformance.target.target import Target
 from redquake_reference.engine import Flag, Wait, find_command
+from redquake_reference.redirects import REDIRECT_CODES, ROUTING_CODES
 from redquake_reference.wire import NULL_ARRAY, Error, Reply, Status, Unordered
 
 # These tell of the server's situation, and not of the command.

@@ -8,9 +8,9 @@ from dataclasses import replace
 from redquake_conformance.oracle.replies import plain
 from redquake_conformance.steps import ASKING, keys_of
 from redquake_conformance.target.layout import Layout, Primary, open_slots
-from redquake_conformance.target.redirects import redirect_in
 from redquake_reference.address import Address as Endpoint
 from redquake_reference.address import format_address
+from redquake_reference.redirects import redirect_in
 from redquake_reference.slots import key_slot
 from redquake_reference.wire import Error, Reply
 from redquake_worlds.target.address import Address

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from redquake_conformance.slot_steps import Migrate, SlotStep
 from redquake_conformance.steps import Words
 from redquake_conformance.target.cluster import Cluster
-from redquake_conformance.target.redirects import redirect_in
 from redquake_reference.address import Address as Endpoint
+from redquake_reference.redirects import redirect_in
 from redquake_reference.wire import Error, Reply
 from redquake_worlds.target.address import Address
 

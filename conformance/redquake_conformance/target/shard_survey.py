@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterable
 from contextlib import closing, suppress
 
-from redquake_conformance.target.redirects import is_redirect
 from redquake_conformance.target.sharding import Sharding
 from redquake_conformance.target.target import Target, ask_at
+from redquake_reference.redirects import is_redirect
 from redquake_reference.slots import key_slot
 from redquake_reference.wire import OK, Error
 from redquake_worlds.target.connection import PATIENT_SECONDS, Broken, Connection

@@ -85,21 +85,6 @@ def pairs(words: Sequence[bytes]) -> Iterator[tuple[bytes, bytes]]:
     return zip(words[::2], words[1::2], strict=True)
 
 
-def multi_pop(words: Sequence[bytes], *ends: bytes) -> tuple[Sequence[bytes], bytes, int]:
-    """`numkeys key.. END [COUNT count]`, as the keys, the end and the count."""
-    key_count = integer(words[0], low=1, error="ERR numkeys should be greater than 0")
-    if key_count >= len(words) - 1:
-        raise Error(errors.SYNTAX)
-    end = one_of(words[key_count + 1], *ends)
-    count = None
-    options = Options(words[key_count + 2 :])
-    for option in options:
-        if option != b"COUNT" or count is not None:
-            raise Error(errors.SYNTAX)
-        count = integer(options.value(), low=1, error="ERR count should be greater than 0")
-    return words[1 : key_count + 1], end, count or 1
-
-
 class Options:
     """Iterates over option names in upper case; `value` takes the word after the current one."""
 

@@ -1,6 +1,6 @@
 """What hashes, sets and sorted sets do alike: remove, combine, scan and pick members."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TypeVar
 
 from redquake_reference.engine import errors
@@ -10,7 +10,7 @@ from redquake_reference.engine.hash import Hash
 from redquake_reference.engine.scanning import ScanOptions, parse_cursor
 from redquake_reference.engine.set import Set
 from redquake_reference.engine.sorted_set import SortedSet
-from redquake_reference.wire import Error, Map, Plain, Reply, Unordered
+from redquake_reference.wire import Error, Map, Pairs, Plain, Reply, Unordered
 
 Keyed = Hash | Set | SortedSet
 K = TypeVar("K", Hash, Set, SortedSet)
@@ -60,7 +60,23 @@ def scanned_pairs(ctx: Context, entries: Iterable[tuple[bytes, Reply]]) -> Reply
     return page(word for entry in entries for word in entry)
 
 
-def parse_pick_options(words: Sequence[bytes], with_values: bytes) -> tuple[int, bool]:
+def pick(
+    ctx: Context,
+    read: Callable[[], K],
+    words: Sequence[bytes],
+    with_values: bytes,
+    value_of: Callable[[K, bytes], Reply],
+) -> Reply:
+    """HRANDFIELD or ZRANDMEMBER. Wrong options are refused before a wrong type is."""
+    if not words:
+        return pick_one(ctx, read())
+    count, paired = _parse_pick_options(words, with_values)
+    collection = read()
+    picked = pick_many(ctx, collection, count, paired=paired)
+    return Pairs([name, value_of(collection, name)] for name in picked) if paired else picked
+
+
+def _parse_pick_options(words: Sequence[bytes], with_values: bytes) -> tuple[int, bool]:
     """`count [WITHVALUES]`, where `with_values` is that option's name."""
     count = integer(words[0], low=-INT64_MAX)
     options = [word.upper() for word in words[1:]]

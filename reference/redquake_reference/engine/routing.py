@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Generic, TypeVar
 
 from redquake_reference.address import Address
+from redquake_reference.redirects import Redirect
 from redquake_reference.slots import SLOTS, key_slot
 from redquake_reference.wire import Error
 
@@ -86,5 +87,4 @@ class Routing(Generic[Node]):
 
 
 def _redirect(code: str, slot: int, node: Owner) -> Error:
-    host, port = node.address
-    return Error(f"{code} {slot} {host}:{port}")
+    return Redirect(code, slot, node.address).as_error()

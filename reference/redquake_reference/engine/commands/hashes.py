@@ -2,16 +2,9 @@ from redquake_reference.engine import errors, long_double
 from redquake_reference.engine.arguments import INT64_MAX, INT64_MIN, integer, pairs
 from redquake_reference.engine.context import Context
 from redquake_reference.engine.hash import Hash
-from redquake_reference.engine.members import (
-    parse_pick_options,
-    pick_many,
-    pick_one,
-    remove_members,
-    scan_members,
-    scanned_pairs,
-)
+from redquake_reference.engine.members import pick, remove_members, scan_members, scanned_pairs
 from redquake_reference.engine.table import GROWS, READS, WRITES, Group
-from redquake_reference.wire import OK, Error, Map, Pairs, Reply, Unordered
+from redquake_reference.wire import OK, Error, Map, Reply, Unordered
 
 command = Group("hash")
 
@@ -112,12 +105,7 @@ def hgetall(ctx: Context, key: bytes) -> Reply:
 
 @command("HRANDFIELD", -2, READS, since="6.2.0")
 def hrandfield(ctx: Context, key: bytes, *words: bytes) -> Reply:
-    if not words:
-        return pick_one(ctx, _read(ctx, key))
-    count, with_values = parse_pick_options(words, b"WITHVALUES")
-    fields = _read(ctx, key)
-    picked = pick_many(ctx, fields, count, paired=with_values)
-    return Pairs([field, fields.get(field)] for field in picked) if with_values else picked
+    return pick(ctx, lambda: _read(ctx, key), words, b"WITHVALUES", Hash.get)
 
 
 @command("HSCAN", -3, READS, since="2.8.0")

@@ -7,12 +7,12 @@ from redquake_reference.engine.arguments import (
     Options,
     index_range,
     integer,
-    multi_pop,
     one_of,
     timeout_ms,
 )
 from redquake_reference.engine.client import Wait
 from redquake_reference.engine.context import Context
+from redquake_reference.engine.multi_pop import MultiPop
 from redquake_reference.engine.profiles import Quirk
 from redquake_reference.engine.table import (
     BLOCKS,
@@ -45,7 +45,8 @@ def _push(ctx: Context, key: bytes, end: bytes, items: Sequence[bytes]) -> int:
     return len(values)
 
 
-def _pop(ctx: Context, key: bytes, values: List, end: bytes, count: int) -> list[bytes]:
+def _pop(ctx: Context, key: bytes, end: bytes, count: int) -> list[bytes]:
+    values = ctx.read(key, List) or List()
     take = values.popleft if end == LEFT else values.pop
     items = [take() for _ in range(min(count, len(values)))]
     if items:
@@ -71,10 +72,9 @@ def pop(ctx: Context, key: bytes, *counts: bytes) -> Reply:
     if len(counts) > 1:
         raise errors.wrong_arity(ctx.command.name)
     count = integer(counts[0], low=0, error=errors.NOT_POSITIVE) if counts else 1
-    values = ctx.read(key, List)
-    if values is None:
+    if ctx.read(key, List) is None:
         return NULL_ARRAY if counts else None
-    items = _pop(ctx, key, values, _named_end(ctx), count)
+    items = _pop(ctx, key, _named_end(ctx), count)
     return items if counts else items[0]
 
 
@@ -84,30 +84,23 @@ def blocking_pop(ctx: Context, *words: bytes) -> Reply | Wait:
     *keys, seconds = words
     wait_ms = timeout_ms(seconds, ctx.now_ms)
     for key in keys:
-        if values := ctx.read(key, List):
-            return [key, *_pop(ctx, key, values, _named_end(ctx), 1)]
+        if items := _pop(ctx, key, _named_end(ctx), 1):
+            return [key, *items]
     name = ctx.command.name.encode()
     return Wait(keys, List, wait_ms, lambda key: (name, key, b"0"))
 
 
+_MULTI_POP = MultiPop(b"LMPOP", List, (LEFT, RIGHT), _pop)
+
+
 @command("LMPOP", -4, WRITES, CountedKeys(1), since="7.0.0")
 def lmpop(ctx: Context, *words: bytes) -> Reply:
-    keys, end, count = multi_pop(words, LEFT, RIGHT)
-    for key in keys:
-        if values := ctx.read(key, List):
-            return [key, _pop(ctx, key, values, end, count)]
-    return NULL_ARRAY
+    return _MULTI_POP.now(ctx, words)
 
 
 @command("BLMPOP", -5, WRITES | BLOCKS, CountedKeys(2), since="7.0.0")
 def blmpop(ctx: Context, seconds: bytes, *words: bytes) -> Reply | Wait:
-    keys, end, count = multi_pop(words, LEFT, RIGHT)
-    wait_ms = timeout_ms(seconds, ctx.now_ms)
-    if (reply := lmpop(ctx, *words)) is not NULL_ARRAY:
-        return reply
-    return Wait(
-        keys, List, wait_ms, lambda key: (b"LMPOP", b"1", key, end, b"COUNT", b"%d" % count)
-    )
+    return _MULTI_POP.within(ctx, seconds, words)
 
 
 @command("LMOVE", 5, GROWS, TWO_KEYS, since="6.2.0")

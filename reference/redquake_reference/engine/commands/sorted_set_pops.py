@@ -1,12 +1,13 @@
 from redquake_reference.engine import errors
-from redquake_reference.engine.arguments import integer, multi_pop, timeout_ms
+from redquake_reference.engine.arguments import integer, timeout_ms
 from redquake_reference.engine.client import Wait
 from redquake_reference.engine.context import Context
 from redquake_reference.engine.members import remove_members
+from redquake_reference.engine.multi_pop import MultiPop
 from redquake_reference.engine.scores import read_scored
 from redquake_reference.engine.sorted_set import SortedSet
 from redquake_reference.engine.table import BLOCKS, WRITES, CountedKeys, Flag, Group, KeyRange
-from redquake_reference.wire import NULL_ARRAY, Error, Pairs, Reply
+from redquake_reference.wire import Error, Pairs, Reply
 
 command = Group("sorted-set")
 
@@ -47,21 +48,14 @@ def bzpop(ctx: Context, *words: bytes) -> Reply | Wait:
     return Wait(keys, SortedSet, wait_ms, lambda key: (name, key, b"0"))
 
 
+_MULTI_POP = MultiPop(b"ZMPOP", SortedSet, (MIN, MAX), _pop)
+
+
 @command("ZMPOP", -4, WRITES, CountedKeys(1), since="7.0.0")
 def zmpop(ctx: Context, *words: bytes) -> Reply:
-    keys, end, count = multi_pop(words, MIN, MAX)
-    for key in keys:
-        if entries := _pop(ctx, key, end, count):
-            return [key, entries]
-    return NULL_ARRAY
+    return _MULTI_POP.now(ctx, words)
 
 
 @command("BZMPOP", -5, WRITES | BLOCKS, CountedKeys(2), since="7.0.0")
 def bzmpop(ctx: Context, seconds: bytes, *words: bytes) -> Reply | Wait:
-    keys, end, count = multi_pop(words, MIN, MAX)
-    wait_ms = timeout_ms(seconds, ctx.now_ms)
-    if (reply := zmpop(ctx, *words)) is not NULL_ARRAY:
-        return reply
-    return Wait(
-        keys, SortedSet, wait_ms, lambda key: (b"ZMPOP", b"1", key, end, b"COUNT", b"%d" % count)
-    )
+    return _MULTI_POP.within(ctx, seconds, words)

@@ -6,19 +6,12 @@ from itertools import takewhile
 from redquake_reference.engine import errors
 from redquake_reference.engine.arguments import double, pairs
 from redquake_reference.engine.context import Context
-from redquake_reference.engine.members import (
-    parse_pick_options,
-    pick_many,
-    pick_one,
-    remove_members,
-    scan_members,
-    scanned_pairs,
-)
+from redquake_reference.engine.members import pick, remove_members, scan_members, scanned_pairs
 from redquake_reference.engine.scores import read_scored, read_sorted_set
 from redquake_reference.engine.sorted_set import SortedSet
 from redquake_reference.engine.table import GROWS, READS, WRITES, Group
 from redquake_reference.engine.tolerance import near
-from redquake_reference.wire import Error, Pairs, Reply, format_double
+from redquake_reference.wire import Error, Reply, format_double
 
 command = Group("sorted-set")
 
@@ -117,12 +110,7 @@ def zrank(ctx: Context, key: bytes, member: bytes) -> Reply:
 
 @command("ZRANDMEMBER", -2, READS, since="6.2.0")
 def zrandmember(ctx: Context, key: bytes, *words: bytes) -> Reply:
-    if not words:
-        return pick_one(ctx, read_sorted_set(ctx, key))
-    count, with_scores = parse_pick_options(words, b"WITHSCORES")
-    zset = read_sorted_set(ctx, key)
-    picked = pick_many(ctx, zset, count, paired=with_scores)
-    return Pairs([member, _score(zset, member)] for member in picked) if with_scores else picked
+    return pick(ctx, lambda: read_sorted_set(ctx, key), words, b"WITHSCORES", _score)
 
 
 @command("ZSCAN", -3, READS, since="2.8.0")

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from redquake_reference.address import Address as Endpoint
+from redquake_reference.address import Address
 from redquake_reference.wire import Error
 
 REDIRECT_CODES = ("MOVED", "ASK", "TRYAGAIN")
@@ -12,7 +12,7 @@ ROUTING_CODES = (*REDIRECT_CODES, "CROSSSLOT")
 class Redirect(NamedTuple):
     code: str
     slot: int
-    endpoint: Endpoint  # with no host, it is that of the node that answered
+    endpoint: Address  # with no host, it is that of the node that answered
 
     def as_error(self) -> Error:
         host, port = self.endpoint
