@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import dataclasses
 import datetime
+import functools
 import gc
 import logging
 import os
@@ -264,6 +265,41 @@ def test_all_is_undone_even_after_an_error():
         play_calls(lambda: socket.getaddrinfo("localhost", 1))
     assert replaceable() == before
     assert gc.isenabled()
+
+
+def test_clocks_that_only_a_function_can_reach_are_replaced_and_put_back():
+    from time import monotonic, sleep
+
+    class Timer:
+        now = staticmethod(monotonic)
+
+        def __init__(self):
+            self.naps = {"short": functools.partial(sleep, 1), "any": sleep}
+
+    timer = Timer()
+
+    def nap():
+        started_s = timer.now()
+        sleep(1)
+        timer.naps["short"]()
+        timer.naps["any"](1)
+        return monotonic() - started_s
+
+    assert result(nap) == pytest.approx(3, abs=0.001)
+    assert sleep is timer.naps["any"] is timer.naps["short"].func is time.sleep
+    assert Timer.now is monotonic is time.monotonic
+
+
+def test_each_thread_has_its_own_attributes_of_a_local():
+    def in_two_threads():
+        local = threading.local()
+        local.name = "main"
+        with ThreadPoolExecutor() as pool:
+            is_seen = pool.submit(hasattr, local, "name").result()
+            pool.submit(setattr, local, "name", "other").result()
+        return is_seen, local.name
+
+    assert result(in_two_threads) == [False, "main"]
 
 
 def test_a_module_imported_in_a_client_keeps_no_stand_in(tmp_path, monkeypatch):

@@ -3,9 +3,9 @@
 import asyncio
 import dataclasses
 import inspect
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, Unpack
 
 from redquake_chaos.claims import A_SOUND_LOCK, all_of
@@ -95,11 +95,14 @@ class _Lock:
 
     def extend(self) -> Any:
         """Ask for a whole lease from now. Most say no by raising, and yes by returning nothing."""
+        return then(self._extend(), lambda result: result is None or bool(result))
+
+    @cached_property
+    def _extend(self) -> Callable[[], Any]:
         parameters = inspect.signature(self._lock.extend).parameters
         arguments = [self._lease_s] * any(map(_is_required, parameters.values()))
         options = {"replace_ttl": True} if "replace_ttl" in parameters else {}
-        extended = self._lock.extend(*arguments, **options)
-        return then(extended, lambda result: result is None or bool(result))
+        return partial(self._lock.extend, *arguments, **options)
 
 
 def _is_required(parameter: inspect.Parameter) -> bool:

@@ -15,6 +15,7 @@ from redquake_chaos.workloads import Refused
 from redquake_core.errors import UsageError
 from redquake_core.history import CLIENT_ERROR, CLIENT_STUCK
 from redquake_worlds.sim.guests.process import Process
+from redquake_worlds.sim.guests.shim import shim_within
 from redquake_worlds.sim.guests.watchdog import watch
 from redquake_worlds.sim.host import SimHost
 
@@ -24,6 +25,7 @@ _Ending = tuple[Any, BaseException | None]
 class SimGuest:
     def __init__(self, code: UserCode, env: Env) -> None:
         assert isinstance(env.host, SimHost)
+        shim_within(code.factory, code.adapter)
         self._code = code
         self._env = env
         self._loop = env.host.loop

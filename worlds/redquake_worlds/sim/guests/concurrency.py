@@ -1,7 +1,6 @@
 """Threads and locks. The library's conditions, events, queues and pools are built on these."""
 
 import _thread
-import _threading_local
 import asyncio
 import logging
 import queue
@@ -98,6 +97,31 @@ class SimRLock:
         self._depth = depth
 
 
+class SimLocal:
+    """Whichever thread touches it, that thread's attributes become its `__dict__`."""
+
+    __slots__ = ("__dict__", "__weakref__", "_by_thread")
+
+    def __init__(self) -> None:
+        object.__setattr__(self, "_by_thread", {})
+
+    def __getattribute__(self, name: str) -> Any:
+        return object.__getattribute__(_as_the_callers(self), name)
+
+    def __setattr__(self, name: str, value: object) -> None:
+        object.__setattr__(_as_the_callers(self), name, value)
+
+    def __delattr__(self, name: str) -> None:
+        object.__delattr__(_as_the_callers(self), name)
+
+
+def _as_the_callers(local: SimLocal) -> SimLocal:
+    by_thread, thread = object.__getattribute__(local, "_by_thread"), _caller()
+    _, attributes = by_thread.setdefault(id(thread), (thread, {}))  # held, so its `id` stays so
+    object.__setattr__(local, "__dict__", attributes)
+    return local
+
+
 def _caller() -> object:
     """Every call that redis-py makes takes locks, so this goes the short way where it can."""
     return getattr(getcurrent(), "identity", None) or threading.current_thread()
@@ -151,7 +175,7 @@ NAMES: dict[Any, Simulated] = {
     threading.Lock: lambda process: SimLock(),
     _thread.allocate_lock: lambda process: SimLock(),
     threading.RLock: lambda process: SimRLock(),
-    threading.local: lambda process: _threading_local.local(),
+    threading.local: lambda process: SimLocal(),
     threading.current_thread: _current_thread,
     threading.main_thread: lambda process: process.main_thread,
     threading.get_ident: _ident,

@@ -1,12 +1,11 @@
 """A module's own locks and thread-locals, of which each client has its own, as a process would."""
 
-import _threading_local
 import threading
 from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from redquake_worlds.sim.guests.concurrency import SimLock, SimRLock
+from redquake_worlds.sim.guests.concurrency import SimLocal, SimLock, SimRLock
 from redquake_worlds.sim.guests.process import running_process
 
 
@@ -47,5 +46,5 @@ _LOCK = type(threading.Lock())
 FOR_INSTANCES: dict[type, Callable[[Any], object]] = {
     _LOCK: partial(_Private, SimLock),
     type(threading.RLock()): partial(_Private, SimRLock),
-    threading.local: partial(_Private, _threading_local.local),
+    threading.local: partial(_Private, SimLocal),
 }

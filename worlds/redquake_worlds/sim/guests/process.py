@@ -38,7 +38,7 @@ class Process:
         self.loop = host.loop
         self.on_stray_error = on_stray_error
         self.entropy = Random(host.random.getrandbits(64))
-        self.random = Random(host.random.getrandbits(64))  # its code may seed this one
+        self._random_seed = host.random.getrandbits(64)
         self.pid = self.entropy.randrange(1000, 2**22)
         self.private: dict[object, object] = {}  # its own of what modules hold
         self.serials = itertools.count(1)
@@ -160,6 +160,11 @@ class Process:
             self._threads.pop().unwind()
 
     @cached_property
+    def random(self) -> Random:
+        """That of the module `random`, which its code may seed."""
+        return Random(self._random_seed)
+
+    @cached_property
     def _executor(self) -> Executor:
         return ThreadPoolExecutor(thread_name_prefix="asyncio")
 
@@ -184,8 +189,7 @@ class _Task(asyncio.Task[Any]):
 
 def running_process() -> Process | None:
     """None but in a simulated client. Every real thread has a running loop of its own, or none."""
-    loop = (
-        getattr(getcurrent(), "loop", None) or asyncio._get_running_loop()
-    )  # the first is quicker
+    # To ask a simulated thread is quicker than to ask asyncio.
+    loop = getattr(getcurrent(), "loop", None) or asyncio._get_running_loop()
     process: Process | None = getattr(loop, "tenant", None)
     return process

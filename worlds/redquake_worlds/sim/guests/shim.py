@@ -49,6 +49,11 @@ def shimmed() -> Iterator[None]:
         yield
 
 
+def shim_within(*roots: object) -> None:
+    """In `shimmed`: find the originals that a user's functions hold, as in their closures."""
+    _BINDINGS.replace_within(*roots)
+
+
 def _finalize_what_is_left() -> None:
     """Now, and on a dead host, since a `__del__` that ran later could reach the real network."""
     scheduler = Scheduler()

@@ -22,19 +22,19 @@ def awaits_of(task: asyncio.Task[Any]) -> Iterator[FrameSummary]:
 
 
 def without_ours(stack: Iterable[FrameSummary]) -> list[FrameSummary]:
-    return [frame for frame in stack if not _is_ours(frame.filename)]
+    return [frame for frame in stack if not is_ours(frame.filename)]
 
 
 def innermost_place(stack: Iterable[FrameSummary]) -> str:
     """To end a sentence with: the user's own last line, or failing that a library's."""
     frames = list(stack)
-    while frames and _is_ours(frames[-1].filename):
+    while frames and is_ours(frames[-1].filename):
         frames.pop()
-    entered_at = max((n for n, each in enumerate(frames) if _is_ours(each.filename)), default=-1)
+    entered_at = max((n for n, each in enumerate(frames) if is_ours(each.filename)), default=-1)
     frames = frames[entered_at + 1 :]
     own = [frame for frame in frames if not is_installed(frame.filename)]
     return "".join(f" ({each.filename}, line {each.lineno})" for each in (own or frames)[-1:])
 
 
-def _is_ours(filename: str) -> bool:
+def is_ours(filename: str) -> bool:
     return not {"redquake_worlds", "redquake_chaos"}.isdisjoint(PurePath(filename).parts)
