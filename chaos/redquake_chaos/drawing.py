@@ -7,6 +7,7 @@ into its draws, so with those a seed's stories would depend on what else had bee
 import warnings
 from collections.abc import Mapping, Sequence
 from functools import cache
+from itertools import cycle, islice
 from random import Random
 from typing import Any, TypeVar
 
@@ -49,6 +50,10 @@ _LOAD_COUNTS = (60, 120)
 _LOAD_OUTLASTS_MS = 3000
 _RECURRENCES = (0, 3, 7)
 _COMMANDS_BETWEEN_RECURRENCES = 2
+_IS_A_RACE = (False,) * 4 + (True,)
+_RACE_LOAD_COUNT = 200
+_RACE_STALLS = 6
+_LEASES_A_STALL = 1.5
 _BURST_COUNTS = (10, 30, 60)
 _BURST_SPACINGS_MS = (5, 100, 300)
 
@@ -98,6 +103,34 @@ def _plots(
     settings = replace(settings, clients=stage.scenario.clients)
     cast = casts[settings.nodes]
     choose = FaultChooser(pick, cast, stage.scenario, stage.world.pauses_nodes)
+    own_lease_ms = stage.scenario.lease_ms
+    if own_lease_ms is None:
+        return settings, _mixed_steps(stage, choose)
+    if "pause" in stage.faults and cast.client_commands and pick(_IS_A_RACE):
+        steps = _race(choose, lease_ms)
+    else:
+        steps = _mixed_steps(stage, choose)
+    return settings, [rescaled(step, lease_ms, own_lease_ms) for step in steps]
+
+
+def _race(choose: FaultChooser, lease_ms: int) -> list[Step]:
+    """Clients take turns to stall at a command for over a lease, while the others work on."""
+    stall_ms = round(lease_ms * _LEASES_A_STALL)
+    stalls = [
+        Pause(
+            host=client,
+            cue=replace(choose.cue(), skip=0),
+            duration_ms=stall_ms,
+            gap_ms=stall_ms if turn else 0,
+        )
+        for turn, client in enumerate(islice(cycle(choose.cast.clients), _RACE_STALLS))
+    ]
+    spacing_ms = stall_ms * _RACE_STALLS // _RACE_LOAD_COUNT
+    return [Burst(seed=0, count=_RACE_LOAD_COUNT, spacing_ms=spacing_ms), *stalls]
+
+
+def _mixed_steps(stage: Stage, choose: FaultChooser) -> list[Step]:
+    pick, cast = choose.pick, choose.cast
     # Each story has its own mix of faults, since one kind can hide what another would show.
     faults = [fault for fault in stage.faults if pick((True, True, False))] or stage.faults
     gaps_ms = pick((_GAPS_MS, _BRISK_GAPS_MS))
@@ -111,7 +144,7 @@ def _plots(
         if kind == "burst":
             return Burst(seed=0, count=pick(_BURST_COUNTS), spacing_ms=pick(_BURST_SPACINGS_MS))
         operations = stage.scenario.workload.operations
-        return Operation(client=pick(range(settings.clients)), do=pick(operations))
+        return Operation(client=pick(range(stage.scenario.clients)), do=pick(operations))
 
     steps: list[Step] = []
     election_is_due = False
@@ -135,9 +168,7 @@ def _plots(
         count = pick(_LOAD_COUNTS)
         lasting_ms = sum(step.gap_ms for step in steps) + _LOAD_OUTLASTS_MS
         steps.insert(0, Burst(seed=0, count=count, spacing_ms=lasting_ms // count))
-    if (own_lease_ms := stage.scenario.lease_ms) is not None:
-        steps = [rescaled(step, lease_ms, own_lease_ms) for step in steps]
-    return settings, steps
+    return steps
 
 
 def _recurring(fault: Delay | DropReply, times: int) -> list[Step]:

@@ -25,13 +25,14 @@ def search(
     seed: int,
     seconds: float,
     runs: int | None = None,
+    least_runs: int = 0,
     progress: Progress = lambda share_done, note: None,
 ) -> Outcome[ChaosResult]:
     """Play `runs` stories, or else for `seconds`, and stop early once the claim is broken."""
     if stage.obstacle:
         raise UsageError(stage.obstacle)
     with stage.prepared() as prepared:
-        return _search(prepared, crew, seed, Budget(seconds, runs), progress)
+        return _search(prepared, crew, seed, Budget(seconds, runs, least_runs), progress)
 
 
 def _search(

@@ -4,13 +4,17 @@ from collections.abc import Callable
 
 Progress = Callable[[float, str], None]  # the share done, from 0 to 1, and a short note
 
+_MAX_STRETCH = 4
+
 
 class Budget:
     """How long a search may go on: a count of runs if one is given, or else a time."""
 
-    def __init__(self, seconds: float, runs: int | None = None) -> None:
+    def __init__(self, seconds: float, runs: int | None = None, least_runs: int = 0) -> None:
+        """To reach `least_runs` on a slow machine, the time stretches up to four times."""
         self.seconds = seconds
         self.runs = runs
+        self._least_runs = least_runs
         self._started_s = time.monotonic()
         self.runs_done = 0
 
@@ -26,7 +30,10 @@ class Budget:
     def share_used(self) -> float:
         if self.runs is not None:
             return min(1.0, self.runs_done / self.runs)
-        return min(1.0, (time.monotonic() - self._started_s) / self.seconds)
+        share = (time.monotonic() - self._started_s) / self.seconds
+        if self.runs_done < self._least_runs:
+            share = min(share, max(self.runs_done / self._least_runs, share / _MAX_STRETCH))
+        return min(1.0, share)
 
     @property
     def seconds_left(self) -> float:
