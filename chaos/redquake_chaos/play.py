@@ -15,7 +15,7 @@ from redquake_core.history import HEALED, NEMESIS, NO_PROGRESS, NODE_DIED, NS_PE
 from redquake_core.steps import Await, Operation, Reshard, client_name
 from redquake_worlds.real.forking import ForkServer
 from redquake_worlds.resharding.operator import Operator
-from redquake_worlds.world import Address, WorldKind
+from redquake_worlds.world import Address, WorldError, WorldKind
 
 _PROGRESS_LIMIT_MS = 30_000
 _WAIT_TO_CLOSE_S = 0.1
@@ -177,10 +177,18 @@ class Play:
         while True:
             reader.submit(operation)
             await self._until_idle()
+            self._check_it_has_the_commands()
             if reader.answered or self._world.now_ns() >= give_up_ns or self._waits_in_vain():
                 return reader.answered
             await asyncio.sleep(retry_ms / 1000)
             retry_ms *= 2
+
+    def _check_it_has_the_commands(self) -> None:
+        """A real program that lacks one has not been tested, whatever else went wrong."""
+        error = self._recorder.recording.history[-1].error or ""
+        if self._kind.real_time and error.startswith("ERR unknown command"):
+            name = self._scenario.name
+            raise WorldError(f"the server lacks a command that {name} needs: {error.strip()}")
 
     def _waits_in_vain(self) -> bool:
         """A node's death is finding enough, and not worth real seconds of asking."""
