@@ -1,56 +1,31 @@
-"""Plays a story in a world: its steps, then healing, then the final read."""
+"""A scenario in a world: what every search plays its stories on, and has them judged by."""
 
-import asyncio
 import dataclasses
-from collections import deque
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from redquake_chaos.env import Env
 from redquake_chaos.own.resident import reside
-from redquake_chaos.recorder import Recorder, Recording
+from redquake_chaos.play import Play
+from redquake_chaos.prompter import Prompter, Stopped
+from redquake_chaos.recorder import Recording
 from redquake_chaos.scenario import Scenario
-from redquake_chaos.schedule import Opened, schedule
 from redquake_chaos.survival import check_survival
-from redquake_chaos.worker import Worker
 from redquake_checkers.judgement import Judgement
 from redquake_core.chaos import ChaosStory, is_of_kind
-from redquake_core.history import HEALED, NEMESIS, NO_PROGRESS, NODE_DIED, NS_PER_MS
-from redquake_core.steps import Await, Operation, Reshard, client_name
 from redquake_worlds.real.forking import ForkServer, fork_server
-from redquake_worlds.resharding.operator import Operator
 from redquake_worlds.sim.guests.shim import shimmed
-from redquake_worlds.world import Address, Disturbed, WorldError, WorldKind
+from redquake_worlds.world import Disturbed, WorldKind
 
-PROGRESS_LIMIT_MS = 30_000
+__all__ = ["Prompter", "Stage", "Stopped"]
 
-_WAIT_TO_CLOSE_S = 0.1
-_FIRST_RETRY_MS = 250
 _RETRIES_IF_DISTURBED = 2
-_PROMPT_POLL_S = 0.05
-_LEAST_REAL_STORY_MS = 2500  # even in a hurry, or nodes that are slow to start would test nothing
-_RESTART_POLL_S = 0.005
-
-
-@dataclass
-class Prompter:
-    """Lets another thread cut short a story that plays in real time."""
-
-    hurry: bool = False  # skip to the ending
-    stop: bool = False  # clear everything away, and raise `Stopped`
-
-
-class Stopped(Exception):
-    pass
 
 
 @dataclass(frozen=True)
 class Stage:
-    """A scenario in a world."""
-
     scenario: Scenario
     world: WorldKind
     to_the_end: bool = True  # shrinking goes faster without the ending, where it can do without
@@ -88,12 +63,16 @@ class Stage:
     def play(self, story: ChaosStory, prompter: Prompter | None = None) -> Recording:
         if self.scenario.is_users_code and not self.world.real_time:
             with shimmed():
-                return _Play(self, story, prompter).run()
+                return self._play_once(story, prompter)
         with self.prepared() as stage:
             for _ in range(_RETRIES_IF_DISTURBED):
                 with suppress(Disturbed):
-                    return _Play(stage, story, prompter).run()
-            return _Play(stage, story, prompter).run()
+                    return stage._play_once(story, prompter)
+            return stage._play_once(story, prompter)
+
+    def _play_once(self, story: ChaosStory, prompter: Prompter | None) -> Recording:
+        play = Play(self.scenario, self.world, story, prompter, self.fork_server)
+        return play.run(to_the_end=self.to_the_end)
 
     def judge(self, recording: Recording) -> Judgement:
         judgement = self.scenario.claim.check(recording.history)
@@ -111,200 +90,3 @@ class Stage:
         listed = self.scenario.breaks.anomaly if self.scenario.breaks else ""
         names = (found.anomaly for found in judgement.findings)
         return list(dict.fromkeys(listed if is_of_kind(name, listed) else name for name in names))
-
-
-class _Play:
-    def __init__(self, stage: Stage, story: ChaosStory, prompter: Prompter | None) -> None:
-        self._stage = stage
-        self._story = story
-        self._prompter = prompter
-        self._system = stage.scenario.systems[story.settings.nodes]
-        self._workload = stage.scenario.workload
-        clients, operations = story.settings.clients, self._workload.operations
-        self._steps = deque(schedule(story.steps, clients, operations))
-        self._workers: dict[str, Worker] = {}
-        self._operator: Operator | None = None
-        self._all_idle: asyncio.Future[None] | None = None
-        self._elected = asyncio.Event()
-        self._recorder = Recorder(
-            self._system,
-            on_client_crash=lambda host: self._workers[host].crashed(),
-            on_election=self._elected.set,
-        )
-        self._world = stage.world.create(story.seed, story.latency_us, self._recorder)
-        self._recorder.now_ns = self._world.now_ns
-
-    def run(self) -> Recording:
-        self._world.run(self._direct())
-        return self._recorder.recording
-
-    async def _direct(self) -> None:
-        clients = self._story.settings.clients
-        if self._prompter is not None:
-            self._heed(self._prompter)
-        kinds = {step.kind for step in self._story.steps}
-        addresses = await self._world.start(self._system, kinds)
-        workers = [self._add_worker(client, addresses) for client in range(clients)]
-        if self._stage.fork_server:
-            await asyncio.sleep(0)  # their processes start before the first step
-        if remit := self._stage.scenario.remit:
-            tell = self._recorder.milestone
-            self._operator = Operator(self._world, self._system, addresses, remit, tell)
-        for operation in self._stage.scenario.opening:
-            await self._have_done([operation], workers[:1])
-            if not workers[0].answered:
-                return  # a claim about what was never set up would raise false alarms
-        await self._take_steps(workers)
-        for worker in workers:
-            worker.retire()
-        await self._until_idle()
-        if self._stage.to_the_end:
-            if closing := self._stage.scenario.closing:
-                await asyncio.sleep(_WAIT_TO_CLOSE_S)  # so that the last step has time to matter
-                await self._have_done(closing, workers)
-            await self._heal()
-            await self._read_final_state(self._add_worker(clients, addresses))
-
-    def _heed(self, prompter: Prompter) -> None:
-        if prompter.stop:
-            raise Stopped
-        has_had_its_turn = self._world.now_ns() >= _LEAST_REAL_STORY_MS * NS_PER_MS
-        if prompter.hurry and (has_had_its_turn or not self._stage.world.real_time):
-            self._steps.clear()
-            for worker in list(self._workers.values())[: self._story.settings.clients]:
-                worker.forget_queue()
-            self._notice_idle()
-        asyncio.get_running_loop().call_later(_PROMPT_POLL_S, self._heed, prompter)
-
-    async def _heal(self) -> None:
-        if self._operator:
-            await self._operator.finish()
-        await self._world.heal()
-        self._recorder.record(NEMESIS, "info", HEALED, None)
-        if self._operator and (setback := await self._operator.repair()):
-            self._recorder.record(NEMESIS, "info", NO_PROGRESS, None, setback)
-
-    async def _have_done(self, operations: Sequence[str], workers: Sequence[Worker]) -> None:
-        for operation in operations:
-            for worker in workers:
-                worker.submit(operation)
-            await self._until_idle()
-
-    async def _take_steps(self, workers: Sequence[Worker]) -> None:
-        at_ms = 0
-        self._elected.clear()
-        while waiting := await self._take_until_await(self._steps, at_ms, workers):
-            at_ms, step = waiting
-            limit = asyncio.get_running_loop().call_later(step.limit_ms / 1000, self._elected.set)
-            await self._elected.wait()
-            limit.cancel()
-            self._elected.clear()
-
-    def _take_until_await(
-        self,
-        steps: deque[tuple[int, Opened]],
-        from_ms: int,
-        workers: Sequence[Worker],
-    ) -> asyncio.Future[tuple[int, Await] | None]:
-        """Start each step on time. A plain timer costs much less than `asyncio.sleep`."""
-        loop = asyncio.get_running_loop()
-        stopped = loop.create_future()
-        world, began_ns = self._world, self._world.now_ns() - from_ms * NS_PER_MS
-
-        def take_those_due() -> None:
-            nonlocal began_ns
-            if world.is_restarting:
-                loop.call_later(_RESTART_POLL_S, take_those_due)
-                return
-            if self._stage.world.real_time and steps:  # a late step keeps its gap to the next
-                began_ns = max(began_ns, world.now_ns() - steps[0][0] * NS_PER_MS)
-            elapsed_ns = world.now_ns() - began_ns
-            while steps and steps[0][0] * NS_PER_MS <= elapsed_ns:
-                at_ms, step = steps.popleft()
-                if isinstance(step, Operation):
-                    workers[step.client].submit(step.do)
-                elif isinstance(step, Await):
-                    stopped.set_result((at_ms, step))
-                    return
-                elif isinstance(step, Reshard):
-                    assert self._operator is not None
-                    self._operator.submit(step)
-                else:
-                    world.inject(step)
-            if steps:
-                loop.call_later((steps[0][0] * NS_PER_MS - elapsed_ns) / 1e9, take_those_due)
-            else:
-                stopped.set_result(None)
-
-        take_those_due()
-        return stopped
-
-    async def _read_final_state(self, reader: Worker) -> None:
-        reader.retire()
-        settle_ms = self._system.settle_ms
-        for wait_ms, operation in self._workload.final_read(self._story.settings):
-            await asyncio.sleep(max(wait_ms, settle_ms) / 1000)
-            settle_ms = 0
-            if not await self._insist(reader, operation):
-                self._recorder.record(NEMESIS, "info", NO_PROGRESS, None)
-                return
-
-    async def _insist(self, reader: Worker, operation: str) -> bool:
-        """Ask ever less often until there is an answer, or it is plain that none will come."""
-        give_up_ns = self._world.now_ns() + PROGRESS_LIMIT_MS * NS_PER_MS
-        retry_ms = _FIRST_RETRY_MS
-        while True:
-            reader.submit(operation)
-            await self._until_idle()
-            self._check_it_has_the_commands()
-            if reader.answered or self._world.now_ns() >= give_up_ns or self._waits_in_vain():
-                return reader.answered
-            await asyncio.sleep(retry_ms / 1000)
-            retry_ms *= 2
-
-    def _check_it_has_the_commands(self) -> None:
-        """A real program that lacks one has not been tested, whatever else went wrong."""
-        error = self._recorder.recording.history[-1].error or ""
-        if self._stage.world.real_time and error.startswith("ERR unknown command"):
-            name = self._stage.scenario.name
-            raise WorldError(f"the server lacks a command that {name} needs: {error.strip()}")
-
-    def _waits_in_vain(self) -> bool:
-        """A node's death is finding enough, and not worth real seconds of asking."""
-        history = self._recorder.recording.history
-        return self._stage.world.real_time and any(event.f == NODE_DIED for event in history)
-
-    def _add_worker(self, client: int, addresses: Mapping[str, Address]) -> Worker:
-        host = self._world.add_client(client_name(client))
-
-        def new_env(worker: Worker) -> Env:
-            return Env(
-                client=client,
-                host=host,
-                system=self._system,
-                addresses=addresses,
-                settings=self._story.settings,
-                world=self._stage.world.name,
-                recorder=self._recorder,
-                now_ns=self._world.now_ns,
-                beside=worker.beside,
-                do_next=worker.do_next,
-                fork_server=self._stage.fork_server,
-                do_later=worker.do_later,
-                steps_are_over=worker.is_retired,
-            )
-
-        worker = Worker(new_env, self._workload, self._recorder, self._notice_idle)
-        self._workers[client_name(client)] = worker
-        host.spawn(worker.work())
-        return worker
-
-    async def _until_idle(self) -> None:
-        self._all_idle = all_idle = asyncio.get_running_loop().create_future()
-        self._notice_idle()
-        await all_idle
-
-    def _notice_idle(self) -> None:
-        if self._all_idle is not None and all(worker.idle for worker in self._workers.values()):
-            self._all_idle.set_result(None)
-            self._all_idle = None

@@ -1,7 +1,7 @@
 """A scenario is four parts that combine: a system, a workload, the faults allowed, and a claim."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 
 from redquake_chaos.workloads import Workload
 from redquake_checkers.judgement import Judgement
@@ -36,17 +36,22 @@ class Scenario:
     faults: tuple[str, ...]
     claim: Claim
     breaks: Weakness | None = None
+    _: KW_ONLY
+
+    # What its stories may hold.
     other_sizes: tuple[System, ...] = ()  # of the system; each story draws one
+    clients: int = Settings().clients
+    lease_ms: int | None = None  # if the code has its own; then the story's is not used
     longest_fault_ms: int = MAX_DURATION_MS  # for a claim that is made of short faults only
     client_links_only: bool = False  # no delay, lost reply or reset strikes between two nodes
     remit: Remit | None = None  # of the operator, which a `reshard` fault needs
-    clients: int = Settings().clients
-    lease_ms: int | None = None  # if the code has its own; then the story's is not used
+
+    # How they are played and judged.
+    is_users_code: bool = False
     opening: tuple[str, ...] = ()  # operations of the first client, before the first step
     closing: tuple[str, ...] = ()  # operations of every client, after the last step
     optional_operations: tuple[str, ...] = ()  # a verdict does not need these to have succeeded
     shrinks_with_ending: bool = False  # its last client does what would otherwise take steps
-    is_users_code: bool = False
 
     @property
     def systems(self) -> dict[int | None, System]:
