@@ -74,12 +74,14 @@ def test_a_server_that_lacks_a_command_is_an_error_and_no_finding(tmp_path, need
         app(words, standalone_mode=False)
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
-def test_a_signal_leaves_no_process_or_folder_even_a_stopped_one(tmp_path, need, number):
+@pytest.mark.parametrize(
+    ("number", "where"), [(signal.SIGINT, ON_REDIS), (signal.SIGKILL, ["--on=local"])]
+)
+def test_a_signal_leaves_no_process_or_folder_even_a_stopped_one(tmp_path, need, number, where):
     need("redis-server")
     (scratch := tmp_path / "scratch").mkdir()
     pause = {"step": "pause", "host": "server", "duration_ms": 600_000}
-    command = ["replay", write_story(tmp_path, "lock-token", pause), *ON_REDIS]
+    command = ["replay", write_story(tmp_path, "lock-token", pause), *where]
     with subprocess.Popen(
         [sys.executable, "-m", "redquake", *command],
         cwd=tmp_path,
@@ -96,7 +98,7 @@ def test_a_signal_leaves_no_process_or_folder_even_a_stopped_one(tmp_path, need,
     assert not any(scratch.iterdir())
 
 
-def test_an_interrupted_search_clears_its_plays_away_and_has_no_verdict(tmp_path, need):
+def test_a_terminated_search_clears_its_plays_away_and_has_no_verdict(tmp_path, need):
     need("redis-server")
     (scratch := tmp_path / "scratch").mkdir()
     command = ["chaos", "lock-token", *ON_REDIS, "--runs=1000", "--seconds=0.1", "--jobs=1"]
@@ -153,7 +155,7 @@ def test_all_skips_what_the_world_cannot_run_and_says_so(monkeypatch, tmp_path, 
     rows = [catalogue.scenario_named(name) for name in ("lock-zookeeper", "lock-token")]
     monkeypatch.setattr(catalogue, "CATALOGUE", rows)
     code = app(
-        ["chaos", "--all", "--runs", "5", "--seed", "1", "--json", "--out", str(tmp_path)],
+        ["chaos", "--all", "--runs=5", "--seed=1", "--jobs=1", "--json", "--out", str(tmp_path)],
         standalone_mode=False,
     )
     printed = capsys.readouterr()

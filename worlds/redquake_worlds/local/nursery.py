@@ -7,6 +7,7 @@ import asyncio
 import os
 import socket
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 from redquake_worlds.real import bundled_node
@@ -49,13 +50,21 @@ class Nursery:
         self._server = ForkServer(self._control)
         self._turn = asyncio.Lock()
         self._is_up = False
+        self._copies: list[Copy] = []
 
     async def fork(self, node: str) -> Forked:
         await self._until_up()
         ours, theirs = socket.socketpair()
         with ours, theirs, self._workspace.log_file(node).open("ab") as log:
             ours.sendall(bytes(self._workspace.home(node)))
-            return Forked(self._server.fork(0, theirs, log.fileno()))
+            self._copies.append(self._server.fork(0, theirs, log.fileno()))
+        return Forked(self._copies[-1])
+
+    def close(self) -> None:
+        """Before their parent is killed, as a container may have no init to reap orphans."""
+        with suppress(WorldError):
+            for copy in self._copies:
+                copy.reap()
 
     async def _until_up(self) -> None:
         async with self._turn:

@@ -1,7 +1,6 @@
 """Nodes as processes of this machine."""
 
 from collections.abc import Collection
-from functools import cached_property
 from pathlib import Path
 
 from redquake_worlds.local import faketime
@@ -18,6 +17,7 @@ class LocalSite:
         self._workspace = workspace
         self._fakes_time = "clock-jump" in faults  # it slows a process, so only where needed
         self._held = HeldPorts()
+        self._nursery: Nursery | None = None
 
     async def reserve(self, node: str, count: int) -> list[Port]:
         if self._fakes_time:
@@ -30,6 +30,7 @@ class LocalSite:
                 path.parent.mkdir(exist_ok=True)
                 path.write_text(text)
         if launch.is_bundled and not self._fakes_time:  # a fork would not have a clock of its own
+            self._nursery = self._nursery or Nursery(self._workspace)
             return await self._nursery.fork(node)
         env = faketime.environment(self._clock_file(node)) if self._fakes_time else {}
         return self._workspace.launch(node, launch.command, env=env)
@@ -42,10 +43,8 @@ class LocalSite:
 
     def close(self) -> None:
         self._held.close()
-
-    @cached_property
-    def _nursery(self) -> Nursery:
-        return Nursery(self._workspace)
+        if self._nursery is not None:
+            self._nursery.close()
 
     def _clock_file(self, node: str) -> Path:
         return self._workspace.home(node) / "clock"

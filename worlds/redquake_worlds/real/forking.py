@@ -20,6 +20,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NoReturn
 
+from redquake_worlds.real.group import ProcessGroup, spoken_ending
 from redquake_worlds.world import WorldError
 
 # What a copy does, given a number that says which job it has, and its end of a connection.
@@ -49,22 +50,11 @@ class ForkServer:
         raise WorldError("the process that starts the others has ended")
 
 
-class Copy:
-    """A process group. Its number is nobody else's until `reap`, and is not used after."""
-
+class Copy(ProcessGroup):
     def __init__(self, pid: int, reap: Callable[[], int]) -> None:
-        self.group = pid
+        super().__init__(pid)
         self._reap = reap
         self._ending: str | None = None
-
-    def pause(self) -> None:
-        self._signal(signal.SIGSTOP)
-
-    def resume(self) -> None:
-        self._signal(signal.SIGCONT)
-
-    def kill(self) -> None:
-        self._signal(signal.SIGKILL)
 
     def ending(self) -> str | None:
         """Known once it is reaped."""
@@ -73,14 +63,9 @@ class Copy:
     def reap(self) -> str:
         """End it if need be, and say how it ended."""
         if self._ending is None:
-            code = os.waitstatus_to_exitcode(self._reap())
-            by_signal = f"signal {-code} ({signal.strsignal(-code)})" if code < 0 else None
-            self._ending = by_signal or f"exit status {code}"
+            self._ending = spoken_ending(os.waitstatus_to_exitcode(self._reap()))
+            self._is_reaped = True
         return self._ending
-
-    def _signal(self, number: int) -> None:
-        if self._ending is None:
-            _signal_group(self.group, number)
 
 
 @contextmanager
@@ -185,11 +170,6 @@ def _start_copy(main: Main, job: int, control: socket.socket, connection: int, l
 
 
 def _reap(pid: int) -> int:
-    _signal_group(pid, signal.SIGKILL)
+    ProcessGroup(pid).kill()
     os.kill(pid, signal.SIGKILL)  # it may have left its group
     return os.waitpid(pid, 0)[1]
-
-
-def _signal_group(group: int, number: int) -> None:
-    with suppress(ProcessLookupError, PermissionError):  # macOS, if only the dead are left in it
-        os.killpg(group, number)

@@ -12,6 +12,7 @@ from contextlib import ExitStack, suppress
 from functools import cached_property
 from pathlib import Path
 
+from redquake_worlds.real.group import ProcessGroup, spoken_ending
 from redquake_worlds.world import WorldError
 
 LABEL = "redquake-play-"
@@ -39,38 +40,24 @@ rm -rf "$FOLDER" $shared || {{ sleep 1; rm -rf "$FOLDER"; }}
 _REPORT_AND_RUN = 'echo $$ >&2 && exec "$@" 2>&1 9>>"$0"'
 
 
-class Child:
-    """A process group. It is reaped only at the end, so that its number is never another's."""
+class Child(ProcessGroup):
+    """It is reaped only at the end of the play."""
 
     def __init__(self, process: subprocess.Popen[bytes]) -> None:
-        self.group = process.pid
+        super().__init__(process.pid)
         self._process = process
-
-    def pause(self) -> None:
-        self._signal(signal.SIGSTOP)
-
-    def resume(self) -> None:
-        self._signal(signal.SIGCONT)
-
-    def kill(self) -> None:
-        self._signal(signal.SIGKILL)
 
     def ending(self) -> str | None:
         ended = os.waitid(os.P_PID, self.group, os.WEXITED | os.WNOHANG | os.WNOWAIT)
         if ended is None:
             return None
-        if ended.si_code == os.CLD_EXITED:
-            return f"exit status {ended.si_status}"
-        return f"signal {ended.si_status} ({signal.strsignal(ended.si_status)})"
+        has_exited = ended.si_code == os.CLD_EXITED
+        return spoken_ending(ended.si_status if has_exited else -ended.si_status)
 
     def reap(self) -> None:
         self.kill()
         self._process.wait()
-
-    def _signal(self, number: int) -> None:
-        if self._process.returncode is None:
-            with suppress(ProcessLookupError):
-                os.killpg(self.group, number)
+        self._is_reaped = True
 
 
 class Workspace:
