@@ -10,6 +10,8 @@ import tempfile
 import pytest
 import redis
 
+from redquake.cli import app
+from redquake_core.errors import UsageError
 from redquake_worlds.options import WorldOptions
 from redquake_worlds.registry import open_world
 from tests.stories import operation, wait_until, write_story
@@ -68,16 +70,25 @@ def test_a_story_that_lost_the_fault_that_it_needs_has_no_verdict(redquake, serv
     [
         ("lock-token-restart --target URL", "can do none of lock-token-restart's faults (crash)"),
         ("redlock --target URL", "stands for one server, and not for 5 separate servers"),
-        ("limit-throttle --target URL --runs 1 --seconds 0.1", "unknown command 'CL.THROTTLE'"),
         ("lock-token --target URL --on local", "--target does not apply to --on local"),
         ("lock-token --target URL --server redis-server", "--server does not apply to a --target"),
         ("lock-token --toxiproxy URL", "--toxiproxy needs --target"),
     ],
 )
-def test_what_a_target_cannot_do_is_an_error(redquake, server, words, cause):
-    run = redquake("chaos", *words.replace("URL", server.url).split(), "--jobs", 1)
+def test_what_a_target_cannot_do_is_refused(monkeypatch, tmp_path, server, words, cause):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(UsageError) as refusal:
+        app(["chaos", *words.replace("URL", server.url).split()], standalone_mode=False)
+    assert cause in str(refusal.value)
+    assert PASSWORD not in str(refusal.value)
+    assert server.dbsize() == 0
+
+
+def test_a_command_that_a_target_lacks_is_an_error(redquake, server):
+    options = ("--runs", 1, "--seconds", 0.1, "--jobs", 1)
+    run = redquake("chaos", "limit-throttle", "--target", server.url, *options)
     assert run.returncode == 2
-    assert cause in run.stdout + run.stderr
+    assert "unknown command 'CL.THROTTLE'" in run.stdout + run.stderr
     assert PASSWORD not in run.stdout + run.stderr
     assert server.dbsize() == 0
 
