@@ -25,6 +25,12 @@ def test_a_wrong_lock_is_caught(lock, anomaly):
     assert first_anomalies(Stage(SCENARIOS[lock.__name__], SIM)) == {anomaly}
 
 
+def test_a_race_between_two_commands_shows_in_many_stories():
+    stage = Stage(SCENARIOS["GetThenDelete"], SIM)
+    batch = draw_stories(stage, "1", 50)
+    assert sum(stage.shows(story, "two-holders") for story in batch) >= 3
+
+
 def test_the_right_lock_passes():
     assert anomalies_in_a_batch(SCENARIOS["Right"], stories=50) == set()
 
@@ -121,6 +127,12 @@ def test_without_pauses_a_client_ends_its_work_in_time():
         "two-holders"
     ]
     assert play(redquake.lock_scenario(PlainDelete, 2, faults=["reset"]), *steps)[1] == []
+
+
+@pytest.mark.parametrize("factory", [lambda: None, lambda env, name: None, "redis://"])
+def test_a_factory_that_cannot_take_env_is_refused(factory):
+    with pytest.raises(UsageError, match="give a function that takes `env`"):
+        redquake.lock_scenario(factory, lease_s=2)
 
 
 def test_what_is_no_lock_is_refused():

@@ -1,9 +1,11 @@
 """What every constructor of a scenario over a user's code shares."""
 
 import dataclasses
+import inspect
 import math
 import re
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from functools import partial
 from typing import Any, TypedDict, Unpack
 
@@ -64,8 +66,7 @@ def own_scenario(
     """`lease_s` is a time that the code relies on. Stories and their faults are scaled to it."""
     if unknown := sorted(options.keys() - Options.__optional_keys__):
         raise UsageError(f"a scenario has no option {unknown[0]}=")
-    if not callable(factory):
-        raise UsageError(f"give a function that takes `env` and builds a client, not {factory!r}")
+    _check_factory(factory)
     system = _system_named(options.get("system", "single"))
     usual_faults = USUAL_FAULTS if system.nodes else _FAULTS_WITHOUT_NODES
     faults = _checked_faults(options.get("faults", usual_faults), system)
@@ -100,6 +101,15 @@ def checked_lease_ms(lease_s: float) -> int:
     if not least <= lease_s <= most:
         raise UsageError(f"lease_s must be from {least} to {most} seconds, not {lease_s}")
     return math.floor(round(lease_s * 1000, 6))
+
+
+def _check_factory(factory: Factory) -> None:
+    try:
+        with suppress(ValueError):  # a built-in may have no signature
+            inspect.signature(factory).bind("env")
+    except TypeError as error:
+        cause = f"{name_of_function(factory)}: {error}" if callable(factory) else error
+        raise UsageError(f"give a function that takes `env` and builds a client; {cause}") from None
 
 
 def _checked_name(name: str) -> str:
