@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 from redquake.cli.options import DEFAULT_OUT, MAX_SEED, seed_or_random
+from redquake_chaos.batches import batch_stories
 from redquake_chaos.crew import Crew
 from redquake_chaos.player import Stage
 from redquake_chaos.scenario import Scenario
@@ -25,10 +26,13 @@ from redquake_worlds.registry import open_world
 
 R = TypeVar("R", ChaosResult, ConformanceResult)
 
+_LEAST_BATCHES = 3
+
 
 @dataclass(frozen=True, kw_only=True)
 class SearchOptions:
     seconds: float
+    is_usual: bool = False  # nobody chose the time, so it may stretch on a slow machine
     runs: int | None = None  # a count, in place of the time
     seed: int = field(default_factory=lambda: seed_or_random(None))
     out: Path | None = None  # without it, only a failure is written, to `DEFAULT_OUT`
@@ -51,15 +55,22 @@ class Harness:
     def options(self, usual_seconds: float, **given: Any) -> SearchOptions:
         """From those of the test, in which None is one that it did not give."""
         given = {name: value for name, value in given.items() if value is not None}
-        return SearchOptions(**{"seconds": usual_seconds, **given})
+        is_usual = given.keys().isdisjoint({"seconds", "runs"})
+        return SearchOptions(**{"seconds": usual_seconds, **given}, is_usual=is_usual)
 
     def examine(self, scenario: Scenario, options: SearchOptions) -> Outcome[ChaosResult]:
         return self.search(Stage(scenario, open_world(options.world or WorldOptions())), options)
 
     def search(self, stage: Stage, options: SearchOptions) -> Outcome[ChaosResult]:
+        has_floor = options.is_usual and not stage.world.real_time
         with Crew(jobs=1) as crew:
             outcome = search(
-                stage, crew, seed=options.seed, seconds=options.seconds, runs=options.runs
+                stage,
+                crew,
+                seed=options.seed,
+                seconds=options.seconds,
+                runs=options.runs,
+                least_runs=_LEAST_BATCHES * batch_stories(stage) if has_floor else 0,
             )
         if outcome.result.interrupted:
             raise KeyboardInterrupt

@@ -40,7 +40,7 @@ def verify(
     out: str | PathLike[str] | None = None,
     **world: str,
 ) -> ChaosResult:
-    """Search for a story that breaks a scenario's claim, for 5 seconds by default.
+    """Search for a story that breaks a scenario's claim, by default for 5 to 20 seconds.
 
     An `AssertionError` tells the story and the command that replays it. A search that tested
     nothing raises one too. A scenario with `breaks=` passes only if it does break so.

@@ -1,14 +1,18 @@
 """A user's file of scenarios, through `redquake chaos`, `verify` and `redquake replay`."""
 
+import itertools
 import json
 import re
 import shlex
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import pytest
 
+from redquake import scenario, verify
 from redquake_chaos.own.sources import scenarios_at
+from redquake_core import budget
 from redquake_core.errors import UsageError
 
 LOCK = """
@@ -87,6 +91,14 @@ def test_verify_prints_the_story_and_a_command_that_replays_it(redquake, tmp_pat
     assert re.search(r"\d\. At .*, client \d (takes|gets) the lock", said)
     replayed = redquake(*shlex.split(re.search(r"redquake (replay .*)", said)[1]))
     assert (replayed.returncode, "two-holders" in replayed.stdout) == (1, True)
+
+
+@pytest.mark.parametrize(("given", "stories"), [({}, 30), ({"seconds": 5}, 10)])
+def test_only_the_usual_time_stretches_on_a_slow_machine(monkeypatch, given, stories):
+    readings_s = itertools.chain([0], itertools.repeat(6))
+    monkeypatch.setattr(budget, "time", SimpleNamespace(monotonic=lambda: next(readings_s)))
+    idle = scenario(id, {"idle": lambda: None}, invariant=lambda: True, system="five", faults=[])
+    assert verify(idle, seed=1, **given).stories == stories
 
 
 @pytest.mark.parametrize(
