@@ -1,5 +1,6 @@
 """The same scenarios on real Redis, where each client is a process."""
 
+import json
 import subprocess
 import sys
 from pathlib import Path
@@ -9,25 +10,16 @@ import pytest
 
 import redquake
 
+EXAMPLES = Path(__file__).parent
 TRIES = 5  # on a busy machine, a real play can miss a story's timing
 
 
-def example(file, variable):
-    return run_path(str(Path(__file__).with_name(file)))[variable]
-
-
-@pytest.mark.parametrize(
-    ("file", "variable"),
-    [
-        ("test_redis_py_lock.py", "resending"),
-        ("test_pottery_redlock.py", "late_replies"),
-        ("test_python_redis_lock.py", "renewing_through_a_reset"),
-    ],
-)
-def test_the_story_that_the_search_finds_breaks_real_redis_too(need, tmp_path, file, variable):
+@pytest.mark.parametrize("story", sorted(EXAMPLES.glob("stories/*.json")), ids=lambda s: s.stem)
+def test_the_story_that_a_search_found_breaks_real_redis_too(need, tmp_path, story):
+    """Each was saved from the report of the example that it names."""
+    code = EXAMPLES.parent / json.loads(story.read_text())["scenario"].partition("::")[0]
     world = ["--on", "local", "--server", need("redis-server")]
-    [found] = redquake.verify(example(file, variable), seed=1, runs=1000, out=tmp_path).findings
-    replay = ["redquake", "replay", tmp_path / found.story, *world, "--out", tmp_path]
+    replay = ["redquake", "replay", story, "--code", code, *world, "--out", tmp_path]
 
     # The scenario says how it breaks, so a replay exits with 0 only if it breaks so.
     assert any(subprocess.call([sys.executable, "-m", *replay]) == 0 for _ in range(TRIES))
@@ -42,6 +34,6 @@ def test_the_default_client_applies_an_increment_twice(need):
 
 
 def test_a_sound_lock_raises_no_alarm(need):
-    scenario = example("test_redis_py_lock.py", "plain")
+    scenario = run_path(str(EXAMPLES / "test_redis_py_lock.py"))["plain"]
 
     redquake.verify(scenario, on="local", server=need("redis-server"), seed=1, runs=6)
