@@ -5,7 +5,6 @@ python benchmarks/server.py [REQUESTS]
 
 import contextlib
 import csv
-import socket
 import statistics
 import subprocess
 import sys
@@ -16,39 +15,22 @@ from collections.abc import Iterator
 from random import Random
 
 from redquake_reference.engine import Chooser, Engine
+from tests.processes import free_ports, serving
 
 TARGET_RATIO = 0.35
 ROUNDS = 5
-START_TIMEOUT_S = 30
 
 REDIS = ("redis-server", "--bind", "127.0.0.1", "--save", "")
 BUNDLED = (sys.executable, "-m", "redquake", "serve")
 
 
 @contextlib.contextmanager
-def serving(*command: str) -> Iterator[int]:
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
+def started(*command: str) -> Iterator[int]:
     with (
         tempfile.TemporaryDirectory() as folder,
-        subprocess.Popen(
-            [*command, "--port", str(port)], cwd=folder, stdout=subprocess.DEVNULL
-        ) as process,
+        serving([*command, "--port", "{port}"], free_ports(1)[0], folder) as port,
     ):
-        try:
-            wait_for(port)
-            yield port
-        finally:
-            process.terminate()
-
-
-def wait_for(port: int) -> None:
-    deadline_s = time.monotonic() + START_TIMEOUT_S
-    while time.monotonic() < deadline_s:
-        with contextlib.suppress(OSError), socket.create_connection(("127.0.0.1", port)):
-            return
-        time.sleep(0.05)
-    sys.exit(f"no server came up on port {port}")
+        yield port
 
 
 def requests_per_second(port: int, test: str, requests: int) -> float:
@@ -72,7 +54,7 @@ def print_engine_costs() -> None:
 def main() -> None:
     requests = int(sys.argv[1]) if len(sys.argv) > 1 else 100_000
     ratios = []
-    with serving(*REDIS) as real_port, serving(*BUNDLED) as bundled_port:
+    with started(*REDIS) as real_port, started(*BUNDLED) as bundled_port:
         for test in ("SET", "GET"):
             rounds = [
                 [requests_per_second(port, test, requests) for port in (bundled_port, real_port)]

@@ -10,7 +10,7 @@ import time
 from contextlib import closing
 from pathlib import Path
 
-from benchmarks.server import BUNDLED, REDIS, requests_per_second, serving
+from benchmarks.server import BUNDLED, REDIS, requests_per_second, started
 from redquake_core.host import RealHost
 from redquake_reference.server import Server
 from redquake_reference.storage import RealDisk
@@ -22,7 +22,7 @@ HASHES = 100_000
 
 def print_rates(policy: str, requests: int) -> None:
     options = ("--dir", ".", "--appendonly", "yes", "--appendfsync", policy)
-    with serving(*BUNDLED, *options) as ours, serving(*REDIS, *options) as theirs:
+    with started(*BUNDLED, *options) as ours, started(*REDIS, *options) as theirs:
         rounds = [
             [requests_per_second(port, "SET", requests) for port in (ours, theirs)]
             for _ in range(ROUNDS)

@@ -31,7 +31,7 @@ under the scenario's own faults together.
 
 | Cell | Meaning |
 |---|---|
-| A number | The claim held in so many stories that put it to the test. That is evidence, not proof. |
+| A number | The claim held in so many stories that put it to the test: evidence, not proof |
 | **A name** | A story broke the claim with this anomaly |
 | ? | No story put the claim to the test, or the fault never struck |
 | - | The system has nothing to reshard, or the scenario has no faults |

@@ -21,24 +21,21 @@ def free_ports(count: int) -> list[int]:
         return [held.enter_context(listener).getsockname()[1] for listener in listeners]
 
 
-def wait_until(
-    condition: Callable[[], Answer],
-    despite: tuple[type[Exception], ...] = (ConnectionError, redis.RedisError),
-) -> Answer:
-    """Gives the first true answer."""
+def wait_until(condition: Callable[[], Answer]) -> Answer:
+    """Gives the first true answer. A server that cannot answer yet is asked again."""
     deadline_s = time.monotonic() + _PATIENCE_S
     setback = None
     while time.monotonic() < deadline_s:
         try:
             if answer := condition():
                 return answer
-        except despite as error:
+        except (ConnectionError, redis.RedisError) as error:
             setback = error
         time.sleep(0.01)
     raise TimeoutError(f"{condition} did not come true") from setback
 
 
-def is_listening(port: int) -> bool:
+def _is_listening(port: int) -> bool:
     with socket.socket() as probe:
         return probe.connect_ex(("127.0.0.1", port)) == 0
 
@@ -49,7 +46,7 @@ def serving(command: Sequence[object], port: int, folder: Path | str) -> Iterato
     words = [str(word).replace("{port}", str(port)) for word in command]
     with subprocess.Popen(words, cwd=folder, stdout=subprocess.DEVNULL) as process:
         try:
-            wait_until(lambda: process.poll() is not None or is_listening(port))
+            wait_until(lambda: process.poll() is not None or _is_listening(port))
             if process.returncode is not None:
                 raise subprocess.CalledProcessError(process.returncode, words)
             yield port

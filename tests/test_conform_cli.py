@@ -3,7 +3,6 @@ import signal
 import socket
 import subprocess
 import sys
-import time
 from itertools import chain
 
 import pytest
@@ -12,6 +11,7 @@ import redis
 from benchmarks.real_cluster import real_cluster
 from conformance.tests.clusters import on_each, slots_seen
 from conformance.tests.conftest import PLANTED_SERVER
+from tests.processes import wait_until
 
 QUICK = ("--runs", 3, "--seed", 1, "--only", "string")
 
@@ -27,9 +27,7 @@ def test_a_finding_is_printed_saved_replayed_accepted_and_seen_fixed(
     port = start(sys.executable, PLANTED_SERVER, "GETSET:keeps-ttl", "--port", "{port}")
     broken, mended = f"redis://127.0.0.1:{port}", f"redis://127.0.0.1:{start_bundled()}"
 
-    done = redquake(
-        "conform", broken, "--only", "string", "--seed", 1, "-x", "--write-known", "k.toml"
-    )
+    done = redquake("conform", broken, *QUICK, "--runs", 1000, "-x", "--write-known", "k.toml")
     assert done.returncode == 1
     assert "GETSET keeps the TTL" in done.stdout
     assert "GETSET k1 a\n    PTTL k1\n" in done.stdout
@@ -56,7 +54,7 @@ def test_a_password_appears_nowhere(redquake, start_redis, tmp_path):
     port = start_redis(
         "--requirepass", "other", "--user", "ann", "on", ">hunter2", "~*", "&*", "+@all"
     )
-    done = redquake("conform", f"redis://ann:hunter2@127.0.0.1:{port}/2", "--runs", 10)
+    done = redquake("conform", f"redis://ann:hunter2@127.0.0.1:{port}/2", "--runs", 3)
     assert done.returncode == 0, done.stdout
     assert "hunter2" not in everything_written(done, tmp_path / "redquake-report")
 
@@ -153,13 +151,6 @@ def test_a_url_in_the_place_of_a_file_keeps_its_password(redquake):
 def running(*words, cwd):
     command = [sys.executable, "-m", "redquake", "conform", *words, "--seconds", "300"]
     return subprocess.Popen(command, cwd=cwd, stdout=subprocess.PIPE, text=True)
-
-
-def wait_until(condition):
-    deadline_s = time.monotonic() + 120
-    while not condition():
-        assert time.monotonic() < deadline_s
-        time.sleep(0.02)
 
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])

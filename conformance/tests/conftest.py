@@ -1,12 +1,20 @@
+import math
 import sys
 from pathlib import Path
 
 import pytest
 
 from benchmarks.real_cluster import real_cluster
+from redquake_conformance.triage import investigation
 
 PLANTED_SERVER = Path(__file__).parents[2] / "benchmarks" / "planted_server.py"
 PLANTED_SHARDS = PLANTED_SERVER.with_name("planted_shards.py")
+
+
+@pytest.fixture(autouse=True)
+def _shrinking_to_the_end(monkeypatch):
+    """A story that is cut short by the clock is longer, and may blame another command."""
+    monkeypatch.setattr(investigation, "SHRINK_SECONDS", math.inf)
 
 
 @pytest.fixture(scope="module")

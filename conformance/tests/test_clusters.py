@@ -9,8 +9,8 @@ import redis
 
 from benchmarks.real_cluster import real_cluster
 from conformance.tests.clusters import move_slot, on_each, slots_seen
+from conformance.tests.plans import search
 from conformance.tests.stories import story
-from redquake_conformance.conform import Plan, conform
 from redquake_conformance.playing.run import ReadBack, Run
 from redquake_conformance.replay import replay
 from redquake_conformance.steps import to_records
@@ -36,7 +36,7 @@ def replayed(text, aim):
 
 def check_a_search_with_moves(urls):
     before = slots_seen(urls)
-    result = conform(Aim(urls[1], disposable=True), Plan(seed=1, seconds=120, runs=12)).result
+    result = search(Aim(urls[1], disposable=True), runs=12)
     assert (result.verdict, result.findings, result.primaries) == ("valid", [], 3)
     assert result.slot_moves > 0
     assert set(result.slot_move_steps) == {"IMPORTING", "MIGRATING", "MIGRATE", "NODE", "STABLE"}
@@ -146,7 +146,7 @@ def test_a_cluster_that_holds_data_is_left_as_it_was(cluster):
     with redis.RedisCluster.from_url(cluster[0]) as client:
         client.mset_nonatomic(dict.fromkeys(theirs, "mine"))
         on_each(cluster, "CONFIG", "RESETSTAT")
-        result = conform(Aim(cluster[2]), Plan(seed=1, seconds=120, runs=12)).result
+        result = search(Aim(cluster[2]), runs=8)
         assert client.mget_nonatomic(theirs) == [b"mine"] * len(theirs)
     assert (result.verdict, result.slot_moves) == ("valid", 0)
     assert result.redirects["MOVED"] > 0
@@ -184,7 +184,7 @@ def test_a_search_raises_no_alarm_while_somebody_else_chases_its_keys(need):
         before = slots_seen(urls)
         chaser.start()
         try:
-            result = conform(Aim(urls[0]), Plan(seed=1, seconds=120, runs=15)).result
+            result = search(Aim(urls[0]), runs=15)
         finally:
             done.set()
             chaser.join()

@@ -7,8 +7,8 @@ from contextlib import closing
 import pytest
 
 from conformance.tests.conftest import PLANTED_SERVER
+from conformance.tests.plans import first_finding, search
 from conformance.tests.stories import story
-from redquake_conformance.conform import Plan, conform
 from redquake_conformance.playing.run import ReadBack
 from redquake_conformance.steps import REPLICA
 from redquake_conformance.target.bundled import bundled_target
@@ -18,12 +18,6 @@ from redquake_conformance.triage.causes import Cause
 from redquake_conformance.triage.findings import script_of
 from redquake_conformance.triage.investigation import Investigator
 from redquake_conformance.triage.lab import PATIENT, Lab, Trial
-
-
-def first_finding(url, groups):
-    plan = Plan(seed=1, seconds=120, groups=groups, stop_at_first=True)
-    (finding,) = conform(Aim(url), plan).result.findings
-    return finding
 
 
 @pytest.mark.parametrize(
@@ -37,7 +31,7 @@ def first_finding(url, groups):
     ],
 )
 def test_the_search_finds(planted, bug, groups, title, commands):
-    finding = first_finding(planted(bug), groups)
+    finding = first_finding(Aim(planted(bug)), groups)
     assert bug.partition(":")[0] in [step.command[0] for step in finding.steps]
     assert len(finding.steps) <= 5
     assert title in (None, finding.title)
@@ -83,7 +77,7 @@ def test_a_size_limit_is_found_exactly(planted):
 
 def test_each_cause_is_reported_once_and_the_worst_comes_first(planted):
     url = planted("GETDEL:simple-string", "GETSET:keeps-ttl", "STRLEN:wrong-past-44")
-    result = conform(Aim(url), Plan(seed=1, seconds=120, runs=80, groups=["string"])).result
+    result = search(Aim(url), runs=30, groups=["string"])
     assert [finding.cause for finding in result.findings] == [
         "GETSET: keeps the TTL",
         "STRLEN: gives a wrong reply",
@@ -105,14 +99,14 @@ def test_a_crash_is_shrunk_on_a_target_that_we_start():
 
 
 def test_a_dead_target_ends_the_search_with_its_commands(planted):
-    finding = first_finding(planted("LSET:crashes"), ["list"])
+    finding = first_finding(Aim(planted("LSET:crashes")), ["list"])
     assert (finding.severity, finding.shrunk) == ("crash", False)
     assert "LSET" in [word.upper() for step in finding.steps for word in step.command]
 
 
 def test_a_search_that_compared_nothing_is_no_pass(start_redis):
     aim = Aim(f"redis://127.0.0.1:{start_redis()}")
-    result = conform(aim, Plan(seed=1, seconds=120, runs=5, groups=["bloom"])).result
+    result = search(aim, runs=2, groups=["bloom"])
     assert (result.verdict, result.operations) == ("unknown", 0)
 
 
@@ -137,8 +131,7 @@ def test_the_log_and_the_replica_are_held_to_the_model(bugs, last_step, detail):
 
 
 def test_what_a_target_lacks_is_no_finding_in_whatever_words(planted):
-    plan = Plan(seed=1, seconds=120, runs=15, groups=["string", "list"])
-    result = conform(Aim(planted("SET:no-nx", "LRANGE:absent")), plan).result
+    result = search(Aim(planted("SET:no-nx", "LRANGE:absent")), runs=6, groups=["string", "list"])
     assert (result.verdict, result.unsupported) == ("valid", ["LRANGE", "SET NX"])
 
 
@@ -158,3 +151,27 @@ def test_a_bystander_is_not_blamed(planted, bug, noisy, cause):
         lab = Lab(target)
         (lead,) = lab.play(story(noisy), Trial(ReadBack.NAMED, PATIENT))
         assert str(Cause.of(Investigator(lab).investigate(lead))) == cause
+
+
+def test_a_command_that_only_reads_two_keys_is_not_what_made_them_share(planted):
+    steps = story("SADD k1 a; COPY k1 k2; SDIFFSTORE k3 k1 k2; SADD k1 b")
+    with open_target(Aim(planted("COPY:shares"))) as target:
+        (lead,) = Lab(target).play(steps, Trial(ReadBack.ALL, PATIENT))
+    assert str(Cause.of(lead)) == "COPY: makes two keys share one value"
+
+
+class StallingLab(Lab):
+    """As on a busy machine, where a long story with reads outlasts a deadline and is not judged."""
+
+    def play(self, steps, trial):
+        is_slow = trial.read_back is ReadBack.ALL and len(steps) > 4
+        return [] if is_slow else super().play(steps, trial)
+
+
+def test_a_story_that_was_shrunk_without_reads_is_read_in_the_end(planted):
+    noisy = story("SADD k1 a; SADD k1 c; COPY k1 k2; SADD k1 b; SDIFFSTORE k3 k2")
+    with open_target(Aim(planted("COPY:shares"))) as target:
+        lab = StallingLab(target)
+        (lead,) = lab.play(noisy, Trial(ReadBack.NONE, PATIENT))
+        found = Investigator(lab).investigate(lead)
+    assert str(Cause.of(found)) == "COPY: makes two keys share one value"

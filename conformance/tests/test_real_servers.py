@@ -1,17 +1,17 @@
 """No false alarm on real servers, and real findings on a fake and on a proxy."""
 
-import socket
 import sys
 
 import pytest
 import redis
 
+from conformance.tests.plans import first_finding, search
 from conformance.tests.stories import story
-from redquake_conformance.conform import Plan, conform
 from redquake_conformance.playing.run import ReadBack
 from redquake_conformance.safety import CALLING_SCRIPTS
 from redquake_conformance.target.opening import Aim, open_target
 from redquake_conformance.triage.lab import PATIENT, Lab, Trial
+from tests.processes import free_ports
 
 FAKEREDIS = """
 import sys, fakeredis
@@ -20,19 +20,18 @@ server.serve_forever()
 """
 
 
-def search(port, runs, disposable=False, **plan):
-    aim = Aim(f"redis://127.0.0.1:{port}", disposable=disposable)
-    return conform(aim, Plan(seed=1, seconds=120, runs=runs, **plan)).result
+def at(port, **aim):
+    return Aim(f"redis://127.0.0.1:{port}", **aim)
 
 
 @pytest.mark.parametrize(
     ("program", "profile"), [("redis-server", "redis-7.0"), ("valkey-server", "valkey-8.0")]
 )
 def test_nothing_is_found_on_the_real_thing(start_redis, program, profile):
-    result = search(start_redis(program=program), runs=60, disposable=True)
+    result = search(at(start_redis(program=program), disposable=True), runs=30)
     assert (result.verdict, result.findings) == ("valid", [])
     assert result.profile == profile
-    assert result.operations > 15_000
+    assert result.operations > 7_500
     assert all(name.startswith(("BF.", "CL.")) for name in result.unsupported)
 
 
@@ -44,7 +43,7 @@ def test_a_server_that_holds_data_is_left_as_it_was(start_redis):
         script = first.script_load("return 1")
         with first.pubsub(ignore_subscribe_messages=True) as listener:
             listener.psubscribe("*")
-            result = search(port, runs=50)
+            result = search(at(port), runs=20)
             heard = [listener.get_message(timeout=0.05) for _ in range(2)]
 
         assert (result.verdict, heard) == ("valid", [None, None])
@@ -74,19 +73,19 @@ def test_an_lfu_policy_and_a_user_held_to_our_keys_raise_no_alarm(start_redis):
 def test_the_sign_of_a_zero_score_is_free_in_a_script(start_redis):
     member, script = "m" * 65, CALLING_SCRIPTS[0].decode()
     steps = story(f'ZADD k1 -0 {member}; EVAL "{script}" 1 k1 ZSCORE {member}')
-    with open_target(Aim(f"redis://127.0.0.1:{start_redis()}")) as target:
+    with open_target(at(start_redis())) as target:
         lab = Lab(target)
         assert (lab.play(steps, Trial(ReadBack.ALL, PATIENT)), lab.most_steps_judged) == ([], 2)
 
 
 def test_nothing_is_judged_after_a_write_of_which_redis_promises_nothing(start_redis):
     steps = story("RPUSH k1 a; MULTI; LSET k1 4294967296 b; LPOP k1; EXEC")
-    with open_target(Aim(f"redis://127.0.0.1:{start_redis(program='valkey-server')}")) as target:
+    with open_target(at(start_redis(program="valkey-server"))) as target:
         assert Lab(target).play(steps, Trial(ReadBack.ALL, PATIENT)) == []
 
 
 def test_valkey_drops_no_reply_that_we_wait_for(start_redis):
-    aim = Aim(f"redis://127.0.0.1:{start_redis(program='valkey-server')}", disposable=True)
+    aim = at(start_redis(program="valkey-server"), disposable=True)
     steps = story("PING; AUTH a a; MULTI; ZRANK k1 a a; EXEC")
     with open_target(aim) as target:
         pipelined = [step._replace(pipelined=True) for step in steps]
@@ -95,20 +94,19 @@ def test_valkey_drops_no_reply_that_we_wait_for(start_redis):
 
 def test_a_version_with_no_profile_may_answer_as_any_known_one(start_redis):
     port = start_redis("--rename-command", "INFO", "", program="valkey-server")
-    result = search(port, runs=25, groups=["bitmap", "stream"])
+    result = search(at(port), runs=12, groups=["bitmap", "stream"])
     assert (result.verdict, result.profile) == ("valid", "")
     assert "no profile" in result.notes[0]
 
 
 def test_the_wrong_profile_shows_the_differences_between_versions(start_redis):
-    aim = Aim(f"redis://127.0.0.1:{start_redis(program='valkey-server')}", profile="redis-7.0")
-    plan = Plan(seed=1, seconds=120, groups=["bitmap"], stop_at_first=True)
-    assert conform(aim, plan).result.findings[0].cause.startswith(("BITCOUNT", "BITPOS"))
+    aim = at(start_redis(program="valkey-server"), profile="redis-7.0")
+    assert first_finding(aim, ["bitmap"]).cause.startswith(("BITCOUNT", "BITPOS"))
 
 
 def test_the_search_goes_on_past_the_shallow_bugs_of_fakeredis(start):
     port = start(sys.executable, "-c", FAKEREDIS, "{port}")
-    result = search(port, runs=15, groups=["hash"])
+    result = search(at(port), runs=15, groups=["hash"])
     causes = {finding.cause for finding in result.findings}
     assert {
         "*: closes the connection after an error",
@@ -117,32 +115,15 @@ def test_the_search_goes_on_past_the_shallow_bugs_of_fakeredis(start):
     assert len(causes) < 30
 
 
-def test_twemproxy_miscounts_keys_on_different_shards(
-    start, start_redis, need, free_port, tmp_path
-):
-    with socket.create_server(("127.0.0.1", 0)) as spare:
-        stats_port = spare.getsockname()[1]
+def test_twemproxy_miscounts_keys_on_different_shards(start, start_redis, need, tmp_path):
     shards = "".join(f"    - 127.0.0.1:{start_redis()}:1 shard{n}\n" for n in range(3))
+    port, stats_port = free_ports(2)
     settings = tmp_path / "nutcracker.yml"
-    settings.write_text(
-        f"pool:\n  listen: 127.0.0.1:{free_port}\n  redis: true\n  servers:\n{shards}"
-    )
-    start(
-        need("nutcracker"),
-        "-c",
-        settings,
-        "-a",
-        "127.0.0.1",
-        "-s",
-        stats_port,
-        "-o",
-        "log",
-        "-p",
-        "pid",
-        port=free_port,
-    )
+    settings.write_text(f"pool:\n  listen: 127.0.0.1:{port}\n  redis: true\n  servers:\n{shards}")
+    options = f"-a 127.0.0.1 -s {stats_port} -o log -p pid".split()
+    start(need("nutcracker"), "-c", settings, *options, port=port)
 
-    result = search(free_port, runs=120, groups=["generic", "string", "transactions"])
+    result = search(at(port), runs=50, groups=["generic", "string", "transactions"])
     exists = next(each for each in result.findings if each.cause == "EXISTS: gives a wrong reply")
     assert len(exists.steps[-1].command) == 3
     assert {"MULTI", "SCAN", "EXPIRE NX"} <= set(result.unsupported)

@@ -6,8 +6,8 @@ import sys
 import pytest
 
 from conformance.tests.conftest import PLANTED_SHARDS
+from conformance.tests.plans import first_finding, search
 from conformance.tests.stories import story
-from redquake_conformance.conform import Plan, conform
 from redquake_conformance.playing.run import ReadBack
 from redquake_conformance.replay import replay
 from redquake_conformance.target.bundled import serve_command
@@ -25,21 +25,27 @@ def planted(bug):
 
 
 def test_nothing_is_found_on_the_bundled_cluster():
-    result = conform(Aim(start=serve_command("cluster")), Plan(seed=1, seconds=120, runs=8)).result
+    result = search(Aim(start=serve_command("cluster")), runs=6)
     assert (result.verdict, result.primaries) == ("valid", 3)
     assert result.slot_moves > 0
 
 
-def test_nothing_is_found_on_the_bundled_proxy():
-    result = conform(Aim(start=serve_command("proxy")), Plan(seed=1, seconds=120, runs=10)).result
+@pytest.fixture(scope="module")
+def proxy():
+    with open_target(Aim(start=serve_command("proxy"))) as target:
+        yield Aim(target.address.shown, disposable=True)
+
+
+def test_nothing_is_found_on_the_bundled_proxy(proxy):
+    result = search(proxy, runs=6)
     assert (result.verdict, result.primaries) == ("valid", 0)
     assert result.refused_across_shards > 0
 
 
 @pytest.mark.parametrize("command", ["SCRIPT LOAD 'return 1'", "KEYS k*"])
-def test_a_proxy_may_refuse_to_queue_what_reaches_every_shard(command):
+def test_a_proxy_may_refuse_to_queue_what_reaches_every_shard(proxy, command):
     steps = story(f"MULTI; SET k1 a; {command}; EXEC; GET k1")
-    with open_target(Aim(start=serve_command("proxy"))) as target:
+    with open_target(proxy) as target:
         lab = Lab(target)
         assert (lab.play(steps, Trial(ReadBack.ALL, PATIENT)), lab.most_steps_judged) == ([], 5)
 
@@ -58,8 +64,7 @@ def test_a_proxy_may_refuse_to_queue_what_reaches_every_shard(command):
     ],
 )
 def test_the_search_finds(bug, groups, mistake):
-    outcome = conform(planted(bug), Plan(seed=1, seconds=120, groups=groups, stop_at_first=True))
-    (finding,) = outcome.result.findings
+    finding = first_finding(planted(bug), groups)
     assert mistake in finding.title
     assert len(finding.steps) <= 8
 

@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 import socket
-import time
 
 import pytest
 
@@ -11,15 +10,9 @@ from redquake_reference.engine import COMMANDS, Command
 from redquake_reference.engine.table import NO_KEYS
 from redquake_reference.server import connection, server
 from redquake_reference.wire import encode_command
+from tests.processes import wait_until
 
 MIB = 1024 * 1024
-
-
-def wait_until(condition):
-    deadline_s = time.monotonic() + 30
-    while not condition():
-        assert time.monotonic() < deadline_s
-        time.sleep(0.005)
 
 
 def flood(peer, data):

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from redquake_conformance.oracle.cluster_model import Place
 from redquake_conformance.oracle.compare import Mismatch
 from redquake_conformance.oracle.model import Model
-from redquake_conformance.oracle.replies import plain
 from redquake_conformance.oracle.timing import Timing
+from redquake_conformance.playing.blame import blame_a_write
 from redquake_conformance.playing.clients import Clients
 from redquake_conformance.playing.difference import Difference
 from redquake_conformance.playing.judge import Judge
-from redquake_conformance.playing.readback import TTL, Aspect, Reads, aspects_of, ways_to_read
+from redquake_conformance.playing.readback import Reads, aspects_of, ways_to_read
 from redquake_conformance.playing.router import Router
 from redquake_conformance.prefixing import under_prefix
 from redquake_conformance.steps import (
@@ -19,9 +19,6 @@ from redquake_conformance.steps import (
     READER,
     Step,
     Words,
-    keys_of,
-    may_block,
-    may_write,
     name_of,
 )
 from redquake_conformance.tally import Tally
@@ -29,8 +26,6 @@ from redquake_conformance.target.target import Target
 from redquake_reference.engine import Wait
 from redquake_reference.wire import Error, Reply
 from redquake_worlds.target.connection import Breakage, Broken, Unreachable
-
-SHARES = Mismatch("state", "makes two keys share one value")
 
 _HALF_APPLIED = Mismatch("state", "changes the data although it fails")
 
@@ -81,7 +76,7 @@ class Reader:
                     if _is_about_the_data(difference):
                         second = self._read(database, next(ways, reads), now_ms)
                         if any(map(_is_about_the_data, second.values())):
-                            _blame_a_write(difference, key, aspect, writes, steps)
+                            blame_a_write(difference, key, aspect, writes, steps)
                             if difference.culprit in self.clients.just_failed.values():
                                 difference.mismatch = _HALF_APPLIED
                     yield difference
@@ -170,26 +165,3 @@ def _is_about_the_data(difference: Difference) -> bool:
     if isinstance(difference.actual, Error):
         return "WRONGTYPE" in difference.actual.message
     return difference.mismatch.severity == "value"
-
-
-def _blame_a_write(
-    found: Difference, key: bytes, aspect: Aspect, writes: Sequence[Words], steps: Sequence[Step]
-) -> None:
-    found.aspect, found.ends_run = aspect, True
-    found.culprit = next((write for write in reversed(writes) if key in write), writes[-1])
-    found.guessed = sum(key in write for write in writes) > 1
-    found.mismatch = Mismatch("state", f"leaves the wrong {aspect.name}")
-    if aspect is TTL and not isinstance(found.actual, Broken | Error):
-        wanted, given = plain(found.expected), plain(found.actual)  # type: ignore[arg-type]
-        if given == -2:
-            found.mismatch = Mismatch("state", "leaves the wrong value")
-        elif -1 in (wanted, given):
-            found.mismatch = Mismatch("state", "loses the TTL" if given == -1 else "keeps the TTL")
-    if key not in found.culprit:
-        written = set(keys_of(found.culprit))
-        for step in reversed(steps):
-            if key in step.command and may_write(step.command) and written & set(step.command):
-                # A command that was waiting has only now had its effect.
-                found.culprit = step.command
-                found.mismatch = found.mismatch if may_block(step.command) else SHARES
-                return

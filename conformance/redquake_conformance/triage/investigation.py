@@ -7,8 +7,8 @@ from functools import partial
 from itertools import islice
 
 from redquake_conformance.oracle.compare import WRONG_VALUE
+from redquake_conformance.playing.blame import SHARES
 from redquake_conformance.playing.difference import CRASH, HANGS_UP_AFTER_ERROR, Difference
-from redquake_conformance.playing.reader import SHARES
 from redquake_conformance.playing.run import ReadBack
 from redquake_conformance.steps import Step, may_block
 from redquake_conformance.triage.lab import PATIENT, TRIES_ON_NEW_KEYS, Lab, Trial
@@ -37,7 +37,9 @@ class Investigator:
         steady_tries = 0 if found.is_silence else _TRIES_FOR_STEADINESS
         if not all(self._shows(found, found.steps, trial) for _ in range(steady_tries)):
             trial = replace(trial, prefix=found.prefix)
-        if found.aspect is None and trial.read_back is ReadBack.ALL:
+        if trial.read_back is not ReadBack.ALL:
+            found, trial = self._shrink_then_read(found, trial)
+        elif found.aspect is None:
             found = self._shrink_without_reads(found, trial)
         else:
             found = self._shrink(found, trial)
@@ -67,6 +69,14 @@ class Investigator:
             for prefix in (None, lead.prefix):
                 yield steps, replace(careful, read_back=read_back, prefix=prefix), True
 
+    def _shrink_then_read(self, found: Difference, trial: Trial) -> tuple[Difference, Trial]:
+        """Reads may have failed only as the story was long. Without them a bystander is blamed."""
+        found = self._shrink(found, trial)
+        careful = replace(trial, read_back=ReadBack.ALL)
+        if spoilt := _spoilt_data(self.lab.play(found.steps, careful)):
+            return self._shrink(spoilt, careful), careful
+        return found, trial
+
     def _shrink_without_reads(self, found: Difference, trial: Trial) -> Difference:
         """This is far quicker. If the story drifts to wrong data, that is the better finding."""
         unread = replace(trial, read_back=ReadBack.NONE, finishes=False)
@@ -75,7 +85,7 @@ class Investigator:
             return self._shrink(found, trial)
         quick = self._shrink(start, unread)
         again = self.lab.play(quick.steps, trial)
-        spoilt = next((each for each in again if each.aspect), None)
+        spoilt = _spoilt_data(again)
         alike = next((each for each in again if _is_alike(quick, each)), None)
         return alike if alike and not spoilt else self._shrink(spoilt or found, trial)
 
@@ -101,6 +111,10 @@ class Investigator:
     def _shows(self, wanted: Difference, steps: Sequence[Step], trial: Trial) -> Difference | None:
         differences = self.lab.play(steps, trial)
         return next((found for found in differences if _is_alike(wanted, found)), None)
+
+
+def _spoilt_data(differences: Sequence[Difference]) -> Difference | None:
+    return next((each for each in differences if each.aspect), None)
 
 
 def _is_alike(wanted: Difference, found: Difference) -> bool:

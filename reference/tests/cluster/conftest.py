@@ -1,5 +1,4 @@
 import asyncio
-import subprocess
 import threading
 from contextlib import ExitStack
 
@@ -8,12 +7,13 @@ import pytest
 from redquake_core.host import RealHost
 from redquake_reference.cluster import ClusterNode
 from redquake_reference.engine.config import Config
-from reference.tests.cluster.trio import Trio, free_ports
+from reference.tests.cluster.trio import Trio, trio_ports
+from tests.processes import serving
 
 
 @pytest.fixture(scope="session")
 def bundled_trio():
-    loop, nodes, ports = asyncio.new_event_loop(), [], free_ports()
+    loop, nodes, ports = asyncio.new_event_loop(), [], trio_ports()
 
     async def start():
         for port, bus_port in ports.values():
@@ -37,16 +37,13 @@ def bundled_trio():
 
 @pytest.fixture(scope="session")
 def redis_trio(need, tmp_path_factory):
-    ports = free_ports()
+    ports = trio_ports()
     with ExitStack() as running:
         for port, bus_port in ports.values():
             command = [need("redis-server"), "--bind", "127.0.0.1", "--save", "", "--hz", "100"]
             command += f"--port {port} --cluster-port {bus_port} --cluster-enabled yes".split()
             command += ["--repl-diskless-sync-delay", "0"]
-            folder = tmp_path_factory.mktemp("node")
-            process = subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL)
-            running.enter_context(process)
-            running.callback(process.kill)
+            running.enter_context(serving(command, port, tmp_path_factory.mktemp("node")))
         yield Trio(ports)
 
 

@@ -1,40 +1,24 @@
 """A cluster on real sockets: primaries `a` (slots 0-8191) and `b`, and `r`, a replica of `a`."""
 
 import re
-import socket
-import time
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager
 
 from redquake_reference.wire.inline import split_words
 from reference.tests.peers import Peer
 from reference.tests.transcripts import show
+from tests.processes import free_ports, wait_until
 
 
-def free_ports():
-    with ExitStack() as held:
-
-        def free():
-            return held.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1]
-
-        return {name: (free(), free()) for name in "abr"}
-
-
-def wait_until(condition):
-    deadline_s = time.monotonic() + 60
-    while True:
-        with suppress(ConnectionError):
-            if condition():
-                return
-        assert time.monotonic() < deadline_s
-        time.sleep(0.02)
+def trio_ports():
+    """Each node's port and bus port."""
+    ports = iter(free_ports(6))
+    return {name: (next(ports), next(ports)) for name in "abr"}
 
 
 class Trio:
     def __init__(self, ports):
         self.ports = {name: port for name, (port, _) in ports.items()}
         self._peers = {}
-        for name in ports:
-            wait_until(lambda name=name: self.peer(name))
         self.ids = {name: self.peer(name).ask(b"CLUSTER", b"MYID").decode() for name in ports}
         self.play("""
             a: CLUSTER ADDSLOTSRANGE 0 8191     -> +OK

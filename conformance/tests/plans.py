@@ -1,0 +1,16 @@
+"""Searches that end by a count, so that a busy machine finds what an idle one does."""
+
+import math
+
+from redquake_conformance.conform import Plan, conform
+
+_AMPLE_RUNS = 1000
+
+
+def search(aim, runs, **plan):
+    return conform(aim, Plan(seed=1, seconds=math.inf, runs=runs, **plan)).result
+
+
+def first_finding(aim, groups):
+    (finding,) = search(aim, _AMPLE_RUNS, groups=groups, stop_at_first=True).findings
+    return finding
