@@ -3,16 +3,15 @@
 import contextlib
 import os
 import shutil
-import socket
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
 
 from redquake.runners import running_under
+from tests.processes import free_ports, serving
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -28,11 +27,6 @@ def _need(program):
         return path
     stop = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
     return stop(f"{program} is not installed")
-
-
-def _free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
 
 
 @pytest.fixture(autouse=True)
@@ -71,7 +65,7 @@ def shared():
 
 @pytest.fixture
 def free_port():
-    return _free_port()
+    return free_ports(1)[0]
 
 
 @pytest.fixture
@@ -80,18 +74,7 @@ def start(tmp_path):
     with contextlib.ExitStack() as running:
 
         def start_server(*command, port=None):
-            port = port or _free_port()
-            words = [str(word).replace("{port}", str(port)) for word in command]
-            process = running.enter_context(
-                subprocess.Popen(words, cwd=tmp_path, stdout=subprocess.DEVNULL)
-            )
-            running.callback(process.kill)
-            deadline_s = time.monotonic() + 30
-            while process.poll() is None and time.monotonic() < deadline_s:
-                with contextlib.suppress(OSError), socket.create_connection(("127.0.0.1", port)):
-                    return port
-                time.sleep(0.02)
-            pytest.fail(f"{words} did not start")
+            return running.enter_context(serving(command, port or free_ports(1)[0], tmp_path))
 
         yield start_server
 

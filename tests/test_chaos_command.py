@@ -10,6 +10,7 @@ import pytest
 
 from chaos.tests.stages import LATE_DELETE
 from redquake_core.story import encode_story
+from tests.processes import wait_until
 
 
 def only_result(run):
@@ -95,13 +96,6 @@ def processes_in_session(leader):
         if int(session) == leader and state != "Z":
             found.append(int(stat.parent.name))
     return found
-
-
-def wait_until(condition):
-    deadline_s = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline_s
-        time.sleep(0.05)
 
 
 @pytest.fixture

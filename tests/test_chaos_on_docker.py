@@ -11,7 +11,8 @@ import pytest
 
 from redquake_worlds.options import WorldOptions
 from redquake_worlds.registry import open_world
-from tests.stories import operation, wait_until, write_story
+from tests.processes import wait_until
+from tests.stories import operation, write_story
 from worlds.tests.engine import things_on
 
 NOBODY = 65534

@@ -15,12 +15,12 @@ import pytest
 import redis
 import redis.asyncio
 
-from conftest import _free_port
 from redquake_reference.cluster.records import TableFile
 from redquake_reference.cluster.table import NodeTable
 from redquake_reference.slots import key_slot
 from redquake_reference.storage import RealDisk
-from tests.serving import KEPT_FOLDERS, client, wait_until
+from tests.processes import free_ports, wait_until
+from tests.serving import KEPT_FOLDERS, client
 
 KEYS = {f"key:{number}": str(number).encode() for number in range(300)}
 
@@ -119,7 +119,7 @@ def test_a_reshard_under_load_loses_nothing(serve, cli):
 
 def test_redis_cli_creates_grows_rebalances_and_shrinks_a_cluster(serve, cli):
     *first, last = ports = [
-        serve("--cluster-enabled", "yes", "--cluster-port", _free_port()).port for _ in range(4)
+        serve("--cluster-enabled", "yes", "--cluster-port", bus).port for bus in free_ports(4)
     ]
     cli("--cluster", "create", *map(at, first), "--cluster-yes")
     wait_for_agreement(*first)
@@ -209,8 +209,8 @@ def test_a_node_table_of_format_1(tmp_path):
     assert routing.importing == {16287: routing.owners[16383]}
 
 
-def test_a_node_dials_from_its_source_address(serve):
-    port = serve("--cluster-enabled", "yes", "--cluster-port", _free_port()).port
+def test_a_node_dials_from_its_source_address(serve, free_port):
+    port = serve("--cluster-enabled", "yes", "--cluster-port", free_port).port
     with client(port) as node, socket.create_server(("127.0.0.1", 0)) as bus:
         node.config_set("bind-source-addr", "127.0.0.12")
         ask(port, "MEET", *bus.getsockname(), bus.getsockname()[1])

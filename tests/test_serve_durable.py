@@ -13,7 +13,8 @@ import pytest
 import redis
 from redis.sentinel import Sentinel
 
-from tests.serving import KEPT_FOLDERS, client, wait_until
+from tests.processes import wait_until
+from tests.serving import KEPT_FOLDERS, client
 
 
 def is_closed(port):

@@ -15,7 +15,8 @@ import redis
 
 from redquake import LockClient, UsageError
 from redquake.locks import LockError, NotAcquired, Unavailable
-from tests.serving import KEPT_FOLDERS, wait_until
+from tests.processes import wait_until
+from tests.serving import KEPT_FOLDERS
 
 FIRST_FORMAT = KEPT_FOLDERS / "locks"
 PATIENT = {"timeout_s": 60, "session_ttl_s": 120}

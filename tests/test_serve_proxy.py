@@ -13,9 +13,10 @@ from random import Random
 import pytest
 import redis
 
-from conftest import REDQUAKE, _free_port
+from conftest import REDQUAKE
 from redquake_reference.proxy.hashing import Modulo, Ring
 from redquake_reference.wire import RequestParser, encode_command, encode_reply
+from tests.processes import free_ports
 from tests.serving import KEPT_FOLDERS
 from tests.serving import client as connect
 
@@ -221,7 +222,7 @@ def test_keys_are_placed_as_by_twemproxy(
             f"  distribution: {distribution}\n  servers:\n"
             + "".join(f"    - {server}\n" for server in servers)
         )
-        stats = ("-a", "127.0.0.1", "-s", _free_port())
+        stats = ("-a", "127.0.0.1", "-s", free_ports(1)[0])
         start(need("nutcracker"), "-c", "pool.yml", "-o", "log", *stats, port=free_port)
         peer = stack.enter_context(socket.create_connection(("127.0.0.1", free_port), timeout=30))
         peer.sendall(b"".join(encode_command([b"GET", key]) for key in keys))

@@ -16,6 +16,7 @@ from redquake_chaos.client import (
     executed,
 )
 from redquake_reference.engine import find_command
+from redquake_reference.redirects import redirect_in
 from redquake_reference.slots import key_slot
 from redquake_reference.wire import Error, Reply
 from redquake_worlds.systems import System
@@ -110,8 +111,8 @@ class ClusterConnection(Connection):
         position = self._members.index(failed) if failed in self._members else -1
         self._owners[slot] = self._members[(position + 1) % len(self._members)]
 
-    def _named_in(self, redirect: Error) -> Address:
-        host, _, port = redirect.message.rpartition(" ")[2].rpartition(":")
-        if not port.isdigit() or (host, int(port)) not in self._nodes:
-            raise CommandError(f"redirected to no node of the system: {redirect.message}")
-        return host, int(port)
+    def _named_in(self, error: Error) -> Address:
+        redirect = redirect_in(error)
+        if redirect is None or redirect.endpoint not in self._nodes:
+            raise CommandError(f"redirected to no node of the system: {error.message}")
+        return redirect.endpoint
