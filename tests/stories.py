@@ -1,7 +1,6 @@
 """For tests that replay stories on real nodes."""
 
 import json
-import time
 from pathlib import Path
 
 
@@ -14,10 +13,3 @@ def write_story(folder, scenario, *steps, **settings):
 
 def operation(client, do, gap_ms=0):
     return {"step": "operation", "client": client, "do": do, "gap_ms": gap_ms}
-
-
-def wait_until(condition):
-    deadline_s = time.monotonic() + 120
-    while not condition():
-        assert time.monotonic() < deadline_s
-        time.sleep(0.02)

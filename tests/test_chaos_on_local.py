@@ -13,7 +13,8 @@ import pytest
 from redquake.cli import app
 from redquake_chaos import catalogue
 from redquake_core.errors import UsageError
-from tests.stories import operation, wait_until, write_story
+from tests.processes import wait_until
+from tests.stories import operation, write_story
 from worlds.tests.processes import is_stopped, processes_in
 
 ON_REDIS = ("--on", "local", "--server", "redis-server")

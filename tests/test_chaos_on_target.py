@@ -14,7 +14,8 @@ from redquake.cli import app
 from redquake_core.errors import UsageError
 from redquake_worlds.options import WorldOptions
 from redquake_worlds.registry import open_world
-from tests.stories import operation, wait_until, write_story
+from tests.processes import wait_until
+from tests.stories import operation, write_story
 from worlds.tests.mock_toxiproxy import MockToxiproxy
 
 PASSWORD = "hunter2-of-the-target"

@@ -30,7 +30,7 @@ from redquake_worlds.systems import SINGLE
 from redquake_worlds.systems.redis import FAILOVER, REPLICATED, SINGLE_ALWAYS
 from redquake_worlds.systems.sharded import PROXY_RING
 from redquake_worlds.world import Disturbed, WorldError
-from tests.stories import wait_until
+from tests.processes import wait_until
 from worlds.tests import real_rig
 from worlds.tests.processes import is_stopped, parent_of, processes_in
 

@@ -10,6 +10,7 @@ from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
+from redquake_reference.redirects import redirect_in
 from redquake_reference.wire import Error, Reply
 from redquake_worlds.target.address import Address
 from redquake_worlds.target.connection import PATIENT_SECONDS, Broken, Connection, Unreachable
@@ -108,8 +109,9 @@ def _owner_of(key: bytes, address: Address) -> Address:
         refusal = reply.message
         if reply.code == "NOAUTH":
             raise WorldError(f"{address.shown} needs a password: redis://:PASSWORD@HOST:PORT")
-        if reply.code != "MOVED" or isinstance(address.endpoint, str):
+        redirect = redirect_in(reply)
+        if redirect is None or redirect.code != "MOVED" or isinstance(address.endpoint, str):
             break
-        host, _, port = refusal.rpartition(" ")[2].rpartition(":")
-        address = replace(address, endpoint=(host or address.endpoint[0], int(port)))
+        host, port = redirect.endpoint
+        address = replace(address, endpoint=(host or address.endpoint[0], port))
     raise WorldError(f"{address.shown} will not serve keys that begin `redquake:`: {refusal}")
