@@ -10,6 +10,7 @@ import statistics
 import sys
 import time
 
+from benchmarks.tables import heading, row
 from redquake_chaos.catalogue import CATALOGUE, scenarios_named
 from redquake_chaos.crew import Crew
 from redquake_chaos.player import Stage
@@ -33,11 +34,9 @@ def measure(stage: Stage, seeds: range) -> bool:
             lengths.append(len(finding.steps))
             timing_dependent += finding.timing_dependent
     steps = " to ".join(map(str, sorted({min(lengths), max(lengths)}))) if lengths else "-"
-    print(
-        f"| `{stage.scenario.name}` | {len(lengths)} of {len(seeds)} | {steps} | "
-        f"{timing_dependent} | {statistics.median(times_s):.1f} s, {max(times_s):.1f} s |",
-        flush=True,
-    )
+    found = f"{len(lengths)} of {len(seeds)}"
+    took = f"{statistics.median(times_s):.1f} s, {max(times_s):.1f} s"
+    print(row(f"`{stage.scenario.name}`", found, steps, timing_dependent, took), flush=True)
     return sum(length <= MAX_STEPS for length in lengths) >= 0.9 * len(seeds)
 
 
@@ -46,8 +45,8 @@ def main() -> None:
     parser.add_argument("--seeds", type=int, default=10)
     parser.add_argument("scenarios", nargs="*", type=scenarios_named, metavar="NAME")
     arguments = parser.parse_args()
-    print("| Scenario | Found | Steps | Timing-dependent | Found and shrunk in (median, worst) |")
-    print("|---|---|---|---|---|")
+    took = "Found and shrunk in (median, worst)"
+    print(heading("Scenario", "Found", "Steps", "Timing-dependent", took))
     named = [scenario for each in arguments.scenarios for scenario in each]
     scenarios = [each for each in named or CATALOGUE if each.breaks]
     met = [measure(Stage(each, SIM), range(arguments.seeds)) for each in scenarios]

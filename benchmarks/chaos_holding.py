@@ -6,6 +6,7 @@ python benchmarks/chaos_holding.py [--seconds N] [--seed N] [--jobs N] [NAME...]
 import argparse
 import sys
 
+from benchmarks.tables import heading, row
 from redquake_chaos.catalogue import CATALOGUE, scenario_named
 from redquake_chaos.crew import Crew
 from redquake_chaos.player import Stage
@@ -14,13 +15,11 @@ from redquake_core.chaos import ChaosResult
 from redquake_worlds.sim.world import SIM
 
 
-def row(result: ChaosResult) -> str:
+def row_of(result: ChaosResult) -> str:
     verdict = ", ".join(each.anomaly for each in result.findings) or result.verdict
     elections = "-" if result.elections is None else f"{result.elections:,}"
-    return (
-        f"| `{result.name}` | {verdict} | {result.stories:,} | {result.operations_ok:,} | "
-        f"{sum(result.faults.values()):,} | {elections} |"
-    )
+    counts = (result.stories, result.operations_ok, sum(result.faults.values()))
+    return row(f"`{result.name}`", verdict, *(f"{count:,}" for count in counts), elections)
 
 
 def main() -> None:
@@ -30,15 +29,15 @@ def main() -> None:
     parser.add_argument("--jobs", type=int, default=1)
     parser.add_argument("scenarios", nargs="*", type=scenario_named, metavar="NAME")
     arguments = parser.parse_args()
-    print("| Scenario | Verdict | Stories | Operations that succeeded | Faults | Elections |")
-    print("|---|---|---|---|---|---|")
+    counts = ("Stories", "Operations that succeeded", "Faults", "Elections")
+    print(heading("Scenario", "Verdict", *counts))
     all_held = True
     with Crew(arguments.jobs) as crew:
         for scenario in arguments.scenarios or CATALOGUE:
             stage = Stage(scenario, SIM)
             if not (scenario.breaks or stage.obstacle):
                 result = search(stage, crew, seed=arguments.seed, seconds=arguments.seconds).result
-                print(row(result), flush=True)
+                print(row_of(result), flush=True)
                 all_held = all_held and result.verdict == "valid"
     sys.exit(not all_held)
 

@@ -15,6 +15,7 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
+from benchmarks.tables import heading, row
 from redquake_chaos.drawing import draw_stories
 from redquake_chaos.own.sources import scenario_at
 from redquake_chaos.player import Stage
@@ -65,7 +66,7 @@ def measure(library: str, seeds: int) -> bool:
     first, second = (play_in_a_process(LIBRARIES[library], seeds, each) for each in (1, 2))
     same = sum(one == other for one, other in zip(first.digests, second.digests, strict=True))
     speed = (first.commands + second.commands) / (first.cpu_s + second.cpu_s)
-    print(f"| {library} | {same} of {seeds} | {first.commands:,} | {speed:,.0f} |", flush=True)
+    print(row(library, f"{same} of {seeds}", f"{first.commands:,}", f"{speed:,.0f}"), flush=True)
     return same == seeds and speed >= TARGET_COMMANDS_A_SECOND
 
 
@@ -73,8 +74,7 @@ def main() -> None:
     parser = argparse.ArgumentParser()
     parser.add_argument("--seeds", type=int, default=20)
     seeds = parser.parse_args().seeds
-    print("| Library | Seeds with the same history | Commands | Commands a CPU-second |")
-    print("|---|---|---|---|")
+    print(heading("Library", "Seeds with the same history", "Commands", "Commands a CPU-second"))
     met = [measure(library, seeds) for library in LIBRARIES]
     sys.exit(not all(met))
 

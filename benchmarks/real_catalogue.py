@@ -12,6 +12,7 @@ from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
 
+from benchmarks.tables import heading, row
 from redquake_chaos.catalogue import scenario_named
 from redquake_chaos.crew import Crew
 from redquake_chaos.player import Stage
@@ -42,15 +43,20 @@ def run(arguments: argparse.Namespace, name: str) -> ChaosResult:
         return ChaosResult(name=name, verdict="unknown", operations=0, error=str(error))
 
 
-def row(result: ChaosResult) -> str:
+def row_of(result: ChaosResult) -> str:
     found = ", ".join(f"{each.anomaly} in {len(each.steps)} steps" for each in result.findings)
     outcome = result.error or found or result.reason or "holds"
     elections = "-" if result.elections is None else result.elections
-    return (
-        f"| `{result.name}` | {result.target} | {outcome} | "
-        f"{'yes' if result.exit_code == EXIT_EXPECTED else 'NO'} | {result.seconds:.0f} s | "
-        f"{result.stories:,} | {result.operations_ok:,} | {sum(result.faults.values()):,} | "
-        f"{elections} | {' '.join(result.notes)} |"
+    counts = (result.stories, result.operations_ok, sum(result.faults.values()))
+    return row(
+        f"`{result.name}`",
+        result.target,
+        outcome,
+        "yes" if result.exit_code == EXIT_EXPECTED else "NO",
+        f"{result.seconds:.0f} s",
+        *(f"{count:,}" for count in counts),
+        elections,
+        " ".join(result.notes),
     )
 
 
@@ -64,12 +70,12 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("names", nargs="*", metavar="NAME")
     arguments = parser.parse_args()
-    columns = "Scenario,On,Outcome,As listed,Time,Stories,Succeeded,Faults,Elections,Notes"
-    print(f"| {columns.replace(',', ' | ')} |\n{'|---' * (columns.count(',') + 1)}|")
+    counts = ("Stories", "Succeeded", "Faults", "Elections")
+    print(heading("Scenario", "On", "Outcome", "As listed", "Time", *counts, "Notes"))
     all_agree = True
     with ProcessPoolExecutor(arguments.at_once) as pool:
         for result in pool.map(partial(run, arguments), arguments.names or names_for_real_redis()):
-            print(row(result), flush=True)
+            print(row_of(result), flush=True)
             all_agree = all_agree and result.exit_code == EXIT_EXPECTED
     sys.exit(not all_agree)
 

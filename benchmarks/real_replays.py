@@ -10,6 +10,7 @@ import statistics
 import sys
 import time
 
+from benchmarks.tables import heading, row
 from redquake_chaos.catalogue import scenario_named
 from redquake_chaos.crew import Crew
 from redquake_chaos.hunt import Hunt
@@ -54,17 +55,14 @@ def main() -> None:
     parser.add_argument("names", nargs="*", metavar="NAME")
     arguments = parser.parse_args()
     world = open_world(WorldOptions("local", arguments.server))
-    print(f"| Scenario | Replays of {REPLAYS} that break, by seed | Ready in (median, worst) |")
-    print("|---|---|---|")
+    replays = f"Replays of {REPLAYS} that break, by seed"
+    print(heading("Scenario", replays, "Ready in (median, worst)"))
     met = True
     for scenario in map(scenario_named, arguments.names or NAMES):
         ready_s = [seconds_until_ready(scenario, world) for _ in range(REPLAYS)]
         breaks = [replays_that_break(scenario, world, seed) for seed in range(arguments.seeds)]
-        print(
-            f"| `{scenario.name}` | {', '.join(map(str, breaks))} | "
-            f"{statistics.median(ready_s):.2f} s, {max(ready_s):.2f} s |",
-            flush=True,
-        )
+        ready = f"{statistics.median(ready_s):.2f} s, {max(ready_s):.2f} s"
+        print(row(f"`{scenario.name}`", ", ".join(map(str, breaks)), ready), flush=True)
         met = met and all(count >= ENOUGH for count in breaks) and max(ready_s) <= READY_LIMIT_S
     sys.exit(not met)
 

@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from itertools import count
 
+from benchmarks.tables import heading, row
 from redquake_chaos.batches import Tally, batch_stories, run_batch
 from redquake_chaos.catalogue import CATALOGUE, scenario_named
 from redquake_chaos.fault_drawing import FAULTS
@@ -86,8 +87,8 @@ def cells(scenario: Scenario, seconds: float, seed: int) -> Iterator[str]:
     yield cell(scenario, scenario.faults, seconds * patience, seed) if scenario.faults else "-"
 
 
-def row(name: str, seconds: float, seed: int) -> str:
-    return f"| {' | '.join(cells(scenario_named(name), seconds, seed))} |"
+def row_of(name: str, seconds: float, seed: int) -> str:
+    return row(*cells(scenario_named(name), seconds, seed))
 
 
 def main() -> None:
@@ -102,8 +103,8 @@ def main() -> None:
     names = [each.name for each in scenarios if not Stage(each, SIM).obstacle]
     columns = ["Scenario", "No fault", *sorted(FAULTS), "Its own together"]
     with ProcessPoolExecutor(arguments.jobs) as pool:
-        rows = list(pool.map(partial(row, seconds=seconds, seed=seed), names))
-    table = "\n".join([f"| {' | '.join(columns)} |", "|---" * len(columns) + "|", *rows])
+        rows = list(pool.map(partial(row_of, seconds=seconds, seed=seed), names))
+    table = "\n".join([heading(*columns), *rows])
     patience = _PATIENCE_FOR_A_KNOWN_WEAKNESS
     print(_PAGE.format(table=table, seconds=seconds, seed=seed, patience=patience))
 

@@ -127,7 +127,7 @@ def serve(
     if system is System.LOCKS:
         from redquake.cli.serve_locks import serve_locks
 
-        serve_locks(port, bind, folder, nodes)
+        serve_locks(bind, port, folder, nodes)
         return
     config = Config(
         maxmemory_bytes=values.parse_size_bytes(maxmemory),

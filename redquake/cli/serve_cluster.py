@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from redquake.cli.serve_folder import where_data_is
 from redquake_core.errors import UsageError
 from redquake_core.host import RealHost
 from redquake_reference.address import EVERY_ADDRESS, Address
@@ -41,10 +42,7 @@ def serve_cluster(
             own_config = replace(config, cluster_port=table.me.bus_port)
             make = partial(_make, own_config, homes.get(address), table)
             members.append(Member(f"{names[address]} ({role})", address[1], make))
-        kept = (
-            f"Its data is in {folder}." if folder else "It has no --dir, so its data ends with it."
-        )
-        run_system(members, bind, f"The cluster is at {url(*entry)}. {kept}")
+        run_system(members, bind, f"The cluster is at {url(*entry)}. {where_data_is(folder)}")
 
 
 def _make(config: Config, home: Path | None, table: StoredTable, stop: Stop) -> ClusterNode:

@@ -1,4 +1,4 @@
-"""Tells which systems a `--dir` already holds."""
+"""What `redquake serve` says about its `--dir`."""
 
 import os
 import sys
@@ -10,6 +10,10 @@ from redquake_reference.proxy.layout import LAYOUT_FILE
 from redquake_reference.storage.store import DATA_FILE
 
 _LONE_NODES_FILES = {System.SERVER: DATA_FILE, System.PROXY: LAYOUT_FILE}
+
+
+def where_data_is(folder: Path | None) -> str:
+    return f"Its data is in {folder}." if folder else "It has no --dir, so its data ends with it."
 
 
 def warn_of_other_systems(folder: Path, system: System) -> None:
