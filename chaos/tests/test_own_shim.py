@@ -290,6 +290,20 @@ def test_clocks_that_only_a_function_can_reach_are_replaced_and_put_back():
     assert Timer.now is monotonic is time.monotonic
 
 
+def test_a_simple_queue_serves_each_item_once_and_then_times_out():
+    def share_out():
+        items = queue.SimpleQueue()
+        with ThreadPoolExecutor() as pool:
+            takers = [pool.submit(items.get, timeout=5) for _ in range(3)]
+            sleep(1)
+            items.put("a")
+            items.put("b")
+        taken = [repr(each.exception() or each.result()) for each in takers]
+        return sorted(taken), items.empty(), round(monotonic()) - 1000
+
+    assert result(share_out) == [["'a'", "'b'", "Empty()"], True, 5]
+
+
 def test_each_thread_has_its_own_attributes_of_a_local():
     def in_two_threads():
         local = threading.local()

@@ -1,10 +1,11 @@
-"""Threads and locks. The library's conditions, events, queues and pools are built on these."""
+"""Threads, and what they share. The library's conditions, events and pools are built on these."""
 
 import _thread
 import asyncio
 import logging
 import queue
 import threading
+from collections import deque
 from collections.abc import Awaitable, Iterable, Iterator
 from typing import Any
 
@@ -97,6 +98,40 @@ class SimRLock:
         self._depth = depth
 
 
+class SimQueue:
+    """A `SimpleQueue`, through which all the work of a thread pool goes."""
+
+    def __init__(self) -> None:
+        self._items: deque[object] = deque()
+        self._gate = SimLock()  # held while there is no item
+        self._gate.acquire()
+
+    def put(self, item: object, block: bool = True, timeout: float | None = None) -> None:
+        self._items.append(item)
+        if self._gate.locked():
+            self._gate.release()
+
+    put_nowait = put
+
+    def get(self, block: bool = True, timeout: float | None = None) -> object:
+        if block and timeout is not None and timeout < 0:
+            raise ValueError("'timeout' must be a non-negative number")
+        if not self._gate.acquire(block, -1 if timeout is None or not block else timeout):
+            raise queue.Empty
+        if len(self._items) > 1:
+            self._gate.release()
+        return self._items.popleft()
+
+    def get_nowait(self) -> object:
+        return self.get(block=False)
+
+    def empty(self) -> bool:
+        return not self._items
+
+    def qsize(self) -> int:
+        return len(self._items)
+
+
 class SimLocal:
     """Whichever thread touches it, that thread's attributes become its `__dict__`."""
 
@@ -180,7 +215,7 @@ NAMES: dict[Any, Simulated] = {
     threading.main_thread: lambda process: process.main_thread,
     threading.get_ident: _ident,
     threading.get_native_id: _ident,
-    queue.SimpleQueue: lambda process: queue._PySimpleQueue(),  # type: ignore[attr-defined]
+    queue.SimpleQueue: lambda process: SimQueue(),
     asyncio.run: lambda process, main, **options: process.wait_for(main, "in asyncio.run", None),
     asyncio.as_completed: _as_completed_in_order,
 }

@@ -11,7 +11,7 @@ from redquake_worlds.sim.guests.places import IsSought, held_by, unwrapped
 from redquake_worlds.sim.guests.tracebacks import is_installed, is_ours
 
 _MAX_OBJECTS = 20_000
-_MAX_PARTS_OF_ONE = 1000  # or one long list would leave no room for the rest
+_MAX_ITEMS = 1000  # of one collection, or a long list would leave no room for the rest
 
 
 def reachable_from(roots: Iterable[object], is_end: IsSought) -> Iterator[object]:
@@ -22,7 +22,7 @@ def reachable_from(roots: Iterable[object], is_end: IsSought) -> Iterator[object
         if is_end(value) or (parts := _parts_of(value)) is None:
             continue
         yield value
-        for part in list(islice(parts, _MAX_PARTS_OF_ONE)):
+        for part in parts:
             if id(part) not in seen and len(found) < _MAX_OBJECTS:
                 seen.add(id(part))
                 found.append(part)
@@ -31,7 +31,7 @@ def reachable_from(roots: Iterable[object], is_end: IsSought) -> Iterator[object
 def _parts_of(value: Any) -> Iterable[object] | None:
     kind = type(value)
     if kind in (dict, list, tuple):
-        return value.values() if kind is dict else iter(value)
+        return list(islice(value.values() if kind is dict else value, _MAX_ITEMS))
     if kind is partial:
         return value.func, value.args, value.keywords
     if kind is MethodType:

@@ -14,6 +14,7 @@ from redquake_worlds.sim.guests.standing_in import Override, Simulated, for_func
 from redquake_worlds.sim.guests.threads import Waiters, running_thread
 
 _FIRST_DESCRIPTOR = 1 << 24  # far past any real one, so that no real call can take it for one
+_DONT_WAIT, _PEEK = int(socket.MSG_DONTWAIT), int(socket.MSG_PEEK)  # to test an enum is slow
 _WAITING = "on a socket"
 
 
@@ -82,7 +83,7 @@ class SimSocket:
         self._connected()
         inbox = self.inbox
         if not inbox.is_readable():
-            if self._timeout_s == 0 or flags & socket.MSG_DONTWAIT:
+            if self._timeout_s == 0 or flags & _DONT_WAIT:
                 raise _error(errno.EAGAIN)
             thread = self._process.blockable_thread(_WAITING)
             if not thread.wait_until(inbox.is_readable, self._timeout_s, inbox.readers):
@@ -90,7 +91,7 @@ class SimSocket:
         if inbox.error and not inbox.data:
             raise _error(errno.ECONNRESET)
         data = bytes(inbox.data[:size])
-        if not flags & socket.MSG_PEEK:
+        if not flags & _PEEK:
             del inbox.data[:size]
         return data
 
