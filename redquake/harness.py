@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 from redquake.cli.options import DEFAULT_OUT, MAX_SEED, seed_or_random
-from redquake_chaos.batches import batch_stories
 from redquake_chaos.crew import Crew
 from redquake_chaos.player import Stage
 from redquake_chaos.scenario import Scenario
@@ -26,7 +25,7 @@ from redquake_worlds.registry import open_world
 
 R = TypeVar("R", ChaosResult, ConformanceResult)
 
-_LEAST_BATCHES = 3
+_LEAST_STORIES = 100
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -70,7 +69,7 @@ class Harness:
                 seed=options.seed,
                 seconds=options.seconds,
                 runs=options.runs,
-                least_runs=_LEAST_BATCHES * batch_stories(stage) if has_floor else 0,
+                least_runs=_LEAST_STORIES if has_floor else 0,
             )
         if outcome.result.interrupted:
             raise KeyboardInterrupt

@@ -93,11 +93,11 @@ def test_verify_prints_the_story_and_a_command_that_replays_it(redquake, tmp_pat
     assert (replayed.returncode, "two-holders" in replayed.stdout) == (1, True)
 
 
-@pytest.mark.parametrize(("given", "stories"), [({}, 30), ({"seconds": 5}, 10)])
+@pytest.mark.parametrize(("given", "stories"), [({}, 100), ({"seconds": 5}, 50)])
 def test_only_the_usual_time_stretches_on_a_slow_machine(monkeypatch, given, stories):
     readings_s = itertools.chain([0], itertools.repeat(6))
     monkeypatch.setattr(budget, "time", SimpleNamespace(monotonic=lambda: next(readings_s)))
-    idle = scenario(id, {"idle": lambda: None}, invariant=lambda: True, system="five", faults=[])
+    idle = scenario(id, {"idle": lambda: None}, invariant=lambda: True, faults=[])
     assert verify(idle, seed=1, **given).stories == stories
 
 

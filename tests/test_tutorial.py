@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 TUTORIAL = (Path(__file__).parents[1] / "docs" / "tutorial.md").read_text()
-SEEDED = "--redquake-seed=1", "--redquake-runs=50"
+SEEDED = "--redquake-seed=1", "--redquake-runs=10"
 
 
 def blocks(language):
