@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from redquake_chaos.own.resident import reside
 from redquake_chaos.play import Play
-from redquake_chaos.prompter import Prompter, Stopped
+from redquake_chaos.prompter import Prompter
 from redquake_chaos.recorder import Recording
 from redquake_chaos.scenario import Scenario
 from redquake_chaos.survival import check_survival
@@ -18,8 +18,6 @@ from redquake_core.chaos import ChaosStory, is_of_kind
 from redquake_worlds.real.forking import ForkServer, fork_server
 from redquake_worlds.sim.guests.shim import shimmed
 from redquake_worlds.world import Disturbed, WorldKind
-
-__all__ = ["Prompter", "Stage", "Stopped"]
 
 _RETRIES_IF_DISTURBED = 2
 

@@ -9,7 +9,8 @@ import pytest
 
 from chaos.tests.stages import LATE_DELETE, acquire, stage, story
 from redquake_chaos.crew import Crew
-from redquake_chaos.player import Prompter, Stage, Stopped
+from redquake_chaos.player import Stage
+from redquake_chaos.prompter import Prompter, Stopped
 from redquake_chaos.real_time import hunt
 from redquake_chaos.real_time.fitting import cut_to, promise_of, without_idle_cues
 from redquake_chaos.replay import replay

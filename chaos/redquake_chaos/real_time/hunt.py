@@ -13,7 +13,8 @@ from redquake_chaos.crew import Crew
 from redquake_chaos.drawing import draw_stories
 from redquake_chaos.hunt import first_anomalies
 from redquake_chaos.outcome import Sighting
-from redquake_chaos.player import Stage, Stopped
+from redquake_chaos.player import Stage
+from redquake_chaos.prompter import Stopped
 from redquake_chaos.real_time.fitting import cut_to, opened, promise_of, without_idle_cues
 from redquake_chaos.real_time.scouting import scout, simulated
 from redquake_chaos.real_time.shrinking import shrink_by_playing

@@ -9,10 +9,9 @@ from redquake_worlds.systems import Node, Office, Shard, System
 PROXY = "proxy"
 CLUSTER = "cluster"
 
-Placement = Literal["prefix", "modulo", "random", "ring", "slots"]
+Placement = Literal["modulo", "random", "ring", "slots"]
 
 _PLACED_BY: dict[Placement, str] = {
-    "prefix": "key prefix",  # a shard has the keys that begin with its name
     "modulo": "hash modulo",
     "random": "random choice",
     "ring": "consistent hashing",
@@ -85,7 +84,6 @@ def cluster(primaries: int, *, replicated: bool = False, spares: int = 0) -> Sys
     )
 
 
-PROXY_PREFIX = proxy("prefix")
 PROXY_RANDOM = proxy("random", settings={"timeout": "5000"})
 PROXY_MODULO = proxy("modulo", spares=1)
 PROXY_RING = proxy("ring", spares=1)

@@ -4,12 +4,9 @@ from redquake_worlds.sim.programs import Boot, Running
 
 async def start(boot: Boot) -> Running:
     given, shards = boot.node.settings, boot.system.first_shards
-    placement = Placement(given["placement"].replace("ring", "ketama"))
     ejects = given["auto_eject_hosts"] == "true"
-    prefixes = {shard.name.encode(): shard.name for shard in shards}
     settings = Settings(
-        placement=placement,
-        prefixes=prefixes if placement == Placement.PREFIX else {},
+        placement=Placement(given["placement"].replace("ring", "ketama")),
         timeout_ms=int(given["timeout"]),
         eject_after=int(given["server_failure_limit"]) if ejects else 0,
         eject_ms=int(given["server_retry_timeout"]),
