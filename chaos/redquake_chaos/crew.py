@@ -14,8 +14,11 @@ from typing import Self, TypeVar
 
 from redquake_chaos.dask_cluster import DaskExecutor, dask_executor
 from redquake_chaos.errors import WorkersLost
+from redquake_core.errors import UsageError
 
 T = TypeVar("T")
+
+MAX_JOBS = 256
 
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 _INTERRUPT_POLL_S = 0.1
@@ -31,6 +34,8 @@ class Crew:
     """While it is entered, Ctrl-C or SIGTERM only sets `interrupted`. More of them end the run."""
 
     def __init__(self, jobs: int | None = None, scheduler: str | None = None) -> None:
+        if jobs is not None and jobs > MAX_JOBS:
+            raise UsageError(f"--jobs can be at most {MAX_JOBS}")
         self.interrupted = False
         self._jobs_asked_for = jobs
         self.jobs = jobs or usable_cores()

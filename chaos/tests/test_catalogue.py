@@ -20,8 +20,6 @@ from redquake_core.chaos import Settings
 from redquake_core.steps import Await, ClockJump, Crash, Cue, Delay, Operation, Partition, Pause
 from redquake_worlds.sim.world import SIM
 
-LAST_FAMILY_BUILT = 5
-
 
 def run(stage, runs):
     return search(stage, Crew(jobs=1), seed=1, seconds=1, runs=runs).result
@@ -37,11 +35,7 @@ def test_the_catalogue_is_as_listed(shared):
             each.breaks.anomaly if each.breaks else "-",
         )
         for each in CATALOGUE
-    } == {
-        row["name"]: (row["faults"], row["expect"], row["anomaly"])
-        for row in rows
-        if int(row["issue"]) <= LAST_FAMILY_BUILT or row["name"] in {s.name for s in CATALOGUE}
-    }
+    } == {row["name"]: (row["faults"], row["expect"], row["anomaly"]) for row in rows}
 
 
 @pytest.mark.parametrize(

@@ -50,7 +50,9 @@ def summary(result: ChaosResult) -> str:
 
 def lines(result: ChaosResult, folder: Path | None) -> Iterable[Line]:
     if result.faults_left_out:
-        yield Line(f"Left out, as {result.world} cannot: {', '.join(result.faults_left_out)}")
+        yield Line(
+            f"Faults that the {result.world} world left out: {', '.join(result.faults_left_out)}"
+        )
     yield from map(Line, result.notes)
     for finding in result.findings:
         yield from _story(result, finding, folder)
