@@ -3,10 +3,9 @@
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from itertools import pairwise
 
 from redquake_conformance.target.target import ask_at
-from redquake_reference.slots import SLOTS
+from redquake_reference.slots import even_shares
 from redquake_worlds.target.address import Address, parse_address
 from tests.processes import free_ports, serving, wait_until
 
@@ -34,9 +33,8 @@ def real_cluster(
 
 
 def _form(nodes: list[Address], ports: list[tuple[int, int]]) -> None:
-    bounds = pairwise(SLOTS * number // PRIMARIES for number in range(PRIMARIES + 1))
-    for epoch, (node, (first, end)) in enumerate(zip(nodes, bounds, strict=True), 1):
-        ask_at(node, b"CLUSTER", b"ADDSLOTSRANGE", b"%d" % first, b"%d" % (end - 1))
+    for epoch, (node, slots) in enumerate(zip(nodes, even_shares(PRIMARIES), strict=True), 1):
+        ask_at(node, b"CLUSTER", b"ADDSLOTSRANGE", b"%d" % slots[0], b"%d" % slots[-1])
         ask_at(node, b"CLUSTER", b"SET-CONFIG-EPOCH", b"%d" % epoch)
         for port, bus_port in ports[: epoch - 1]:
             ask_at(node, b"CLUSTER", b"MEET", b"127.0.0.1", b"%d" % port, b"%d" % bus_port)

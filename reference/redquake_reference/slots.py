@@ -13,3 +13,9 @@ def hashed_part(key: bytes) -> bytes:
 
 def key_slot(key: bytes) -> int:
     return crc_hqx(hashed_part(key), 0) % SLOTS
+
+
+def even_shares(count: int) -> list[range]:
+    """The slots of each primary in a new cluster."""
+    edges = [round(SLOTS * number / count) for number in range(count + 1)]
+    return list(map(range, edges, edges[1:]))

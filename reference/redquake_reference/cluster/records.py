@@ -8,7 +8,7 @@ from msgspec import Struct, msgpack
 from redquake_core.disk import Disk
 from redquake_reference.address import Address, format_address
 from redquake_reference.cluster.slot_set import Slot, Spans
-from redquake_reference.slots import SLOTS
+from redquake_reference.slots import even_shares
 from redquake_reference.storage import Journal
 
 TABLE_FILE = "nodes.redquake"
@@ -52,24 +52,21 @@ class TableFile:
 def first_tables(
     primaries: Sequence[Address],
     replicas: Mapping[Address, Address] | None = None,
-    spares: Sequence[Address] = (),
     bus_ports: Mapping[Address, int] | None = None,
 ) -> dict[Address, StoredTable]:
     """Each node's table in a cluster that is already formed, with the slots split evenly.
 
-    `replicas` gives each one's primary. Spares are members with no slots.
+    `replicas` gives each one's primary.
     """
 
     def node(address: Address, primary: Address | None, epoch: int, slots: Spans) -> StoredNode:
         bus_port = bus_ports[address] if bus_ports else address[1] + BUS_PORT_OFFSET
         return StoredNode(_id(address), address, bus_port, primary and _id(primary), epoch, slots)
 
-    def share(rank: int) -> Spans:
-        first, end = (round(SLOTS * edge / len(primaries)) for edge in (rank, rank + 1))
-        return ((first, end - 1),) if rank < len(primaries) else ()
-
+    shares = zip(primaries, even_shares(len(primaries)), strict=True)
     nodes = [
-        node(each, None, rank + 1, share(rank)) for rank, each in enumerate([*primaries, *spares])
+        node(each, None, rank, ((slots[0], slots[-1]),))
+        for rank, (each, slots) in enumerate(shares, 1)
     ]
     epoch = len(nodes)
     nodes += [node(each, primary, 0, ()) for each, primary in (replicas or {}).items()]
