@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Literal
 
-from redquake_reference.slots import SLOTS
+from redquake_reference.slots import even_shares
 from redquake_worlds.systems import Node, Office, Shard, System
 
 PROXY = "proxy"
@@ -36,10 +36,8 @@ _DURABLE_MEMBER = {**_MEMBER, "appendfsync": "always"}
 
 
 def first_slots(system: System) -> dict[Shard, range]:
-    """Each shard of a new cluster has one range, as even as can be."""
     shards = system.first_shards
-    edges = [round(SLOTS * number / len(shards)) for number in range(len(shards) + 1)]
-    return dict(zip(shards, map(range, edges, edges[1:]), strict=True))
+    return dict(zip(shards, even_shares(len(shards)), strict=True))
 
 
 def proxy(
