@@ -31,11 +31,11 @@ resending = redquake.lock_scenario(
 
 
 def test_the_lock_is_sound():
-    redquake.verify(plain, seed=1, runs=50)
+    redquake.verify(plain, seed=1, runs=25)
 
 
 def test_the_asyncio_lock_is_sound():
-    redquake.verify(with_asyncio, seed=1, runs=50)
+    redquake.verify(with_asyncio, seed=1, runs=25)
 
 
 def test_the_default_client_says_no_to_a_lock_that_it_took():

@@ -24,6 +24,7 @@ from redquake_core.chaos import ChaosStory, Settings
 from redquake_core.steps import ClientCrash, Cue, DropReply, Operation, Pause
 from redquake_worlds.options import WorldOptions
 from redquake_worlds.registry import open_world
+from tests.processes import wait_until
 
 WORK = Operation(client=0, do="work")
 
@@ -62,13 +63,6 @@ def is_running(pid):
         return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] != "Z"
     except OSError:
         return False
-
-
-def wait_until(condition):
-    deadline_s = time.monotonic() + 30
-    while not condition():
-        assert time.monotonic() < deadline_s
-        time.sleep(0.02)
 
 
 def test_each_client_is_a_process_with_the_closures_and_patches_of_the_test(monkeypatch):
