@@ -9,7 +9,6 @@ import typer
 
 DEFAULT_OUT = Path("redquake-report")
 MAX_SEED = 2**63 - 1
-MAX_JOBS = 256
 
 
 def _positive(seconds: float | None) -> float | None:
@@ -42,7 +41,6 @@ Jobs = Annotated[
     typer.Option(
         metavar="N",
         min=1,
-        max=MAX_JOBS,
         help="The most processes to use. Chaos takes one a core; a target or a check takes one.",
     ),
 ]
