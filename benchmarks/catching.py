@@ -9,7 +9,7 @@ import time
 from chaos.tests.planting import Bugs
 from redquake_chaos.batches import batch_stories, run_batch
 from redquake_chaos.catalogue import scenario_named
-from redquake_chaos.player import Stage
+from redquake_chaos.stage import Stage
 from redquake_worlds.sim.world import SIM
 
 BUDGET_S = 60

@@ -13,8 +13,8 @@ import time
 from benchmarks.tables import heading, row
 from redquake_chaos.catalogue import CATALOGUE, scenarios_named
 from redquake_chaos.crew import Crew
-from redquake_chaos.player import Stage
 from redquake_chaos.search import search
+from redquake_chaos.stage import Stage
 from redquake_core.verdict import EXIT_EXPECTED
 from redquake_worlds.sim.world import SIM
 

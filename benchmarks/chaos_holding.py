@@ -9,8 +9,8 @@ import sys
 from benchmarks.tables import heading, row
 from redquake_chaos.catalogue import CATALOGUE, scenario_named
 from redquake_chaos.crew import Crew
-from redquake_chaos.player import Stage
 from redquake_chaos.search import search
+from redquake_chaos.stage import Stage
 from redquake_core.chaos import ChaosResult
 from redquake_worlds.sim.world import SIM
 

@@ -14,9 +14,9 @@ from typing import TypeVar
 from redquake_chaos.batches import batch_stories, run_batch
 from redquake_chaos.catalogue import scenario_named
 from redquake_chaos.drawing import draw_stories
-from redquake_chaos.player import Stage
 from redquake_chaos.recipes.lock_token import Token
 from redquake_chaos.recipes.registers import PrimaryReads
+from redquake_chaos.stage import Stage
 from redquake_chaos.workloads import Workload
 from redquake_chaos.workloads.locks import LockWorkload
 from redquake_chaos.workloads.registers import RegisterWorkload

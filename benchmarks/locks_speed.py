@@ -6,7 +6,7 @@ python benchmarks/locks_speed.py
 import time
 
 from redquake_chaos.catalogue import scenario_named
-from redquake_chaos.player import Stage
+from redquake_chaos.stage import Stage
 from redquake_core.chaos import ChaosStory, Settings
 from redquake_core.steps import Burst, Operation, Step
 from redquake_worlds.sim.world import SIM

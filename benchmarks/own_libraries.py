@@ -18,7 +18,7 @@ from pathlib import Path
 from benchmarks.tables import heading, row
 from redquake_chaos.drawing import draw_stories
 from redquake_chaos.own.sources import scenario_at
-from redquake_chaos.player import Stage
+from redquake_chaos.stage import Stage
 from redquake_core.history import encode_history
 from redquake_worlds.sim.world import SIM
 

@@ -15,8 +15,8 @@ from pathlib import Path
 from benchmarks.tables import heading, row
 from redquake_chaos.catalogue import scenario_named
 from redquake_chaos.crew import Crew
-from redquake_chaos.player import Stage
 from redquake_chaos.search import search
+from redquake_chaos.stage import Stage
 from redquake_core.chaos import ChaosResult
 from redquake_core.errors import UsageError
 from redquake_core.verdict import EXIT_EXPECTED

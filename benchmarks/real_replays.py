@@ -14,8 +14,8 @@ from benchmarks.tables import heading, row
 from redquake_chaos.catalogue import scenario_named
 from redquake_chaos.crew import Crew
 from redquake_chaos.hunt import Hunt
-from redquake_chaos.player import Stage
 from redquake_chaos.scenario import Scenario
+from redquake_chaos.stage import Stage
 from redquake_core.budget import Budget
 from redquake_core.chaos import ChaosStory
 from redquake_worlds.options import WorldOptions

@@ -15,8 +15,8 @@ from benchmarks.tables import heading, row
 from redquake_chaos.batches import Tally, batch_stories, run_batch
 from redquake_chaos.catalogue import CATALOGUE, scenario_named
 from redquake_chaos.fault_drawing import FAULTS
-from redquake_chaos.player import Stage
 from redquake_chaos.scenario import Scenario
+from redquake_chaos.stage import Stage
 from redquake_core.chaos import is_of_kind
 from redquake_worlds.sim.world import SIM
 

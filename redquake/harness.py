@@ -8,9 +8,9 @@ from typing import Any, TypeVar, cast
 
 from redquake.cli.options import DEFAULT_OUT, MAX_SEED, seed_or_random
 from redquake_chaos.crew import Crew
-from redquake_chaos.player import Stage
 from redquake_chaos.scenario import Scenario
 from redquake_chaos.search import search
+from redquake_chaos.stage import Stage
 from redquake_conformance.conform import Plan, conform
 from redquake_conformance.target.opening import Aim
 from redquake_core.chaos import ChaosResult

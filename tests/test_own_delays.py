@@ -14,7 +14,7 @@ import redquake
 from chaos.tests.stages import stage
 from chaos.tests.trials import do, first_anomalies, played
 from redquake_chaos.own.sources import scenarios_in
-from redquake_chaos.player import Stage
+from redquake_chaos.stage import Stage
 from redquake_core.history import encode_history
 from redquake_worlds.sim.world import SIM
 

@@ -11,7 +11,7 @@ import redis.asyncio
 import redquake
 from chaos.tests.trials import first_anomalies
 from redquake_chaos.own.sources import scenarios_in
-from redquake_chaos.player import Stage
+from redquake_chaos.stage import Stage
 from redquake_worlds.sim.world import SIM
 
 PAGE = Path(__file__).parents[1] / "docs" / "queues.md"

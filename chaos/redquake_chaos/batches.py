@@ -4,10 +4,10 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from redquake_chaos.drawing import draw_stories
-from redquake_chaos.player import Stage
 from redquake_chaos.recorder import Recording
 from redquake_chaos.repeating import check_it_repeats
 from redquake_chaos.sample import Sample, effort_of
+from redquake_chaos.stage import Stage
 from redquake_checkers.judgement import Judgement
 from redquake_core.chaos import ChaosStory
 

@@ -9,9 +9,9 @@ from collections.abc import Callable, Iterator, Sequence
 
 from msgspec.structs import replace
 
-from redquake_chaos.player import Stage
 from redquake_chaos.recorder import Recording
 from redquake_chaos.schedule import Timed, schedule, with_gaps
+from redquake_chaos.stage import Stage
 from redquake_chaos.sturdiness import is_sturdy
 from redquake_chaos.workloads import name_of
 from redquake_core.chaos import ChaosStory, is_of_kind

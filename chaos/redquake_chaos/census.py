@@ -10,9 +10,9 @@ from random import Random
 from msgspec.structs import replace
 
 from redquake_chaos.client import CommandError, Connection, Traffic
-from redquake_chaos.player import Stage
 from redquake_chaos.recorder import Recorder
 from redquake_chaos.routing import front_door
+from redquake_chaos.stage import Stage
 from redquake_core.chaos import USUAL_LATENCY_US, Resharding, Settings
 from redquake_core.steps import Reshard, Step
 from redquake_worlds.resharding import Remit

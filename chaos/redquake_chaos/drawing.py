@@ -17,10 +17,10 @@ from hypothesis.errors import HypothesisWarning
 from msgspec.structs import replace
 
 from redquake_chaos.fault_drawing import FAULTS, Cast, FaultChooser
-from redquake_chaos.player import Stage
 from redquake_chaos.rehearsal import Play, rehearse
 from redquake_chaos.rescaling import rescaled
 from redquake_chaos.reshard_drawing import company_for
+from redquake_chaos.stage import Stage
 from redquake_core.chaos import ChaosStory, Settings
 from redquake_core.drawing import drawing_only
 from redquake_core.steps import (

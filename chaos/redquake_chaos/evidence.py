@@ -3,8 +3,8 @@
 from collections import defaultdict
 
 from redquake_chaos.delay_sends import trace_messages
-from redquake_chaos.player import Stage
 from redquake_chaos.recorder import Recording
+from redquake_chaos.stage import Stage
 from redquake_core.chaos import Evidence
 
 

@@ -9,9 +9,9 @@ from functools import partial
 from redquake_chaos.batches import Batch, Tally, batch_stories, run_batch
 from redquake_chaos.crew import Crew
 from redquake_chaos.outcome import Sighting
-from redquake_chaos.player import Stage
 from redquake_chaos.sample import Sample
 from redquake_chaos.shrinking import shrink
+from redquake_chaos.stage import Stage
 from redquake_chaos.sturdiness import is_sturdy
 from redquake_core.budget import Budget, Progress
 from redquake_core.chaos import NEVER_EXPECTED, ChaosStory

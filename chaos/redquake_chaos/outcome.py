@@ -9,9 +9,9 @@ from redquake_chaos.batches import Tally
 from redquake_chaos.census import census
 from redquake_chaos.evidence import evidence_of
 from redquake_chaos.explaining import explain
-from redquake_chaos.player import Stage
 from redquake_chaos.real_time.idle_options import notes_on_idle_options
 from redquake_chaos.recorder import Recording
+from redquake_chaos.stage import Stage
 from redquake_chaos.telling import tell
 from redquake_core.chaos import ChaosFinding, ChaosResult, ChaosStory, is_of_kind
 from redquake_core.history import encode_history

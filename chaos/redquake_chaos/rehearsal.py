@@ -6,9 +6,9 @@ from dataclasses import replace
 
 from redquake_chaos.discovery import GETTING_READY
 from redquake_chaos.fault_drawing import Cast
-from redquake_chaos.player import Stage
 from redquake_chaos.recorder import Recording
 from redquake_chaos.repeating import check_it_returns
+from redquake_chaos.stage import Stage
 from redquake_core.chaos import ChaosStory, Settings
 from redquake_core.steps import OPERATOR, Burst, Reshard, Step, client_name
 

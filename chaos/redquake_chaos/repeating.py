@@ -3,8 +3,8 @@
 from itertools import zip_longest
 
 from redquake_chaos.phrases import spoken_host
-from redquake_chaos.player import Stage
 from redquake_chaos.recorder import Recording
+from redquake_chaos.stage import Stage
 from redquake_core.chaos import ChaosStory
 from redquake_core.errors import UsageError
 from redquake_core.history import CLIENT_STUCK, Event, spoken_time

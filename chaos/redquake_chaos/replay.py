@@ -9,9 +9,9 @@ from msgspec.structs import replace
 from redquake_chaos.batches import Tally
 from redquake_chaos.census import census
 from redquake_chaos.outcome import Sighting, new_result
-from redquake_chaos.player import Stage
 from redquake_chaos.sample import Sample
 from redquake_chaos.schedule import timed, with_gaps
+from redquake_chaos.stage import Stage
 from redquake_chaos.sturdiness import is_sturdy
 from redquake_chaos.validation import validate
 from redquake_core.chaos import ChaosResult, ChaosStory

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 from redquake_chaos.evidence import evidence_of
-from redquake_chaos.player import Stage
 from redquake_chaos.recorder import Recording
+from redquake_chaos.stage import Stage
 from redquake_core.chaos import ChaosResult, ChaosStory, Evidence
 from redquake_core.history import encode_history
 from redquake_core.story import encode_story

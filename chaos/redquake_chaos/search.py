@@ -8,8 +8,8 @@ from redquake_chaos.crew import Crew
 from redquake_chaos.errors import WorkersLost
 from redquake_chaos.hunt import Hunt
 from redquake_chaos.outcome import new_result
-from redquake_chaos.player import Stage
 from redquake_chaos.real_time.hunt import RealHunt
+from redquake_chaos.stage import Stage
 from redquake_chaos.workloads import name_of
 from redquake_core.budget import Budget, Progress
 from redquake_core.chaos import ChaosResult

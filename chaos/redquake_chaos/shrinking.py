@@ -10,10 +10,10 @@ from operator import itemgetter
 from msgspec.structs import replace
 
 from redquake_chaos.bold_cuts import cut_boldly
-from redquake_chaos.player import Stage
 from redquake_chaos.schedule import Timed, open_burst, schedule, timed, with_gaps
 from redquake_chaos.simpler import plainer_stories, simpler_steps
 from redquake_chaos.slowing import slow_enough
+from redquake_chaos.stage import Stage
 from redquake_chaos.sturdiness import anchored, is_sturdy
 from redquake_core.chaos import ChaosStory, Settings, is_of_kind
 from redquake_core.history import NS_PER_MS

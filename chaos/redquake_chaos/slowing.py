@@ -6,7 +6,7 @@ keeps all of it in the same order and only makes the nodes seem quicker.
 
 from msgspec.structs import replace
 
-from redquake_chaos.player import Stage
+from redquake_chaos.stage import Stage
 from redquake_chaos.sturdiness import at_pace, is_sturdy
 from redquake_core.chaos import ChaosStory, Settings
 from redquake_core.steps import Await, Burst, LastingFault, Step

@@ -10,8 +10,8 @@ from collections.abc import Iterator, Mapping
 
 from msgspec.structs import replace
 
-from redquake_chaos.player import Stage
 from redquake_chaos.schedule import timed
+from redquake_chaos.stage import Stage
 from redquake_core.chaos import USUAL_LATENCY_US, ChaosStory
 from redquake_core.history import NS_PER_MS
 from redquake_core.steps import Await, Operation

@@ -2,8 +2,8 @@
 
 from collections.abc import Collection, Iterator
 
-from redquake_chaos.player import Stage
 from redquake_chaos.schedule import timed
+from redquake_chaos.stage import Stage
 from redquake_core.chaos import ChaosStory
 from redquake_core.errors import UsageError
 from redquake_core.steps import (

@@ -4,7 +4,7 @@ import redis
 
 import redquake
 from redquake_chaos.batches import run_batch
-from redquake_chaos.player import Stage
+from redquake_chaos.stage import Stage
 from redquake_core.chaos import ChaosStory
 from redquake_core.steps import Operation
 from redquake_worlds.sim.world import SIM

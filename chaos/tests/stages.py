@@ -1,5 +1,5 @@
 from redquake_chaos.catalogue import scenario_named
-from redquake_chaos.player import Stage
+from redquake_chaos.stage import Stage
 from redquake_core.chaos import ChaosStory
 from redquake_core.steps import Cue, Operation, Pause
 from redquake_worlds.sim.world import SIM

@@ -9,11 +9,11 @@ from chaos.tests.stages import acquire, release, stage, story
 from redquake_chaos.catalogue import CATALOGUE
 from redquake_chaos.catalogue.redlock import REDLOCK
 from redquake_chaos.crew import Crew
-from redquake_chaos.player import Stage
 from redquake_chaos.recipes.registers import PrimaryReads
 from redquake_chaos.recipes.transfers import CountingOnRollback
 from redquake_chaos.replay import replay
 from redquake_chaos.search import search
+from redquake_chaos.stage import Stage
 from redquake_chaos.workloads.bank import BankWorkload
 from redquake_chaos.workloads.registers import RegisterWorkload
 from redquake_core.chaos import Settings

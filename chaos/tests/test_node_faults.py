@@ -6,8 +6,8 @@ import pytest
 
 from chaos.tests.stages import acquire, release, stage, story
 from redquake_chaos.client import CommandError, ErrorReply
-from redquake_chaos.player import Stage
 from redquake_chaos.replay import replay
+from redquake_chaos.stage import Stage
 from redquake_chaos.sturdiness import anchored, is_sturdy
 from redquake_chaos.telling import tell
 from redquake_chaos.validation import validate

@@ -11,7 +11,7 @@ from chaos.tests.stages import acquire, release
 from chaos.tests.trials import first_anomalies
 from chaos.tests.wrong_locks import SCENARIOS, WRONG, PlainDelete, Right
 from redquake_chaos.drawing import draw_stories
-from redquake_chaos.player import Stage
+from redquake_chaos.stage import Stage
 from redquake_chaos.validation import validate
 from redquake_core.errors import UsageError
 from redquake_core.steps import ClientCrash, Operation, Pause

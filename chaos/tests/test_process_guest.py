@@ -19,7 +19,7 @@ import redis.asyncio
 import redis_lock
 
 import redquake
-from redquake_chaos.player import Stage
+from redquake_chaos.stage import Stage
 from redquake_core.chaos import ChaosStory, Settings
 from redquake_core.steps import ClientCrash, Cue, DropReply, Operation, Pause
 from redquake_worlds.options import WorldOptions

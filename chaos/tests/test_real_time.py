@@ -9,13 +9,13 @@ import pytest
 
 from chaos.tests.stages import LATE_DELETE, acquire, stage, story
 from redquake_chaos.crew import Crew
-from redquake_chaos.player import Stage
 from redquake_chaos.prompter import Prompter, Stopped
 from redquake_chaos.real_time import hunt
 from redquake_chaos.real_time.fitting import cut_to, promise_of, without_idle_cues
 from redquake_chaos.replay import replay
 from redquake_chaos.search import search
 from redquake_chaos.slowing import slow_enough
+from redquake_chaos.stage import Stage
 from redquake_chaos.sturdiness import is_sturdy
 from redquake_core.chaos import ChaosStory, Settings
 from redquake_core.errors import UsageError

@@ -7,11 +7,11 @@ from msgspec.structs import replace
 from chaos.tests.stages import LATE_DELETE, acquire, release, stage, story
 from redquake_chaos.crew import Crew
 from redquake_chaos.drawing import draw_stories
-from redquake_chaos.player import Stage
 from redquake_chaos.recipes.lock_token import Token
 from redquake_chaos.scenario import Weakness
 from redquake_chaos.search import search
 from redquake_chaos.shrinking import shrink
+from redquake_chaos.stage import Stage
 from redquake_chaos.sturdiness import is_sturdy
 from redquake_chaos.workloads.locks import LockWorkload
 from redquake_core.errors import UsageError

@@ -8,9 +8,9 @@ from chaos.tests.stages import stage, story
 from chaos.tests.trials import do
 from redquake_chaos.census import census_of_growth
 from redquake_chaos.crew import Crew
-from redquake_chaos.player import Stage
 from redquake_chaos.replay import replay
 from redquake_chaos.search import search
+from redquake_chaos.stage import Stage
 from redquake_chaos.telling import tell
 from redquake_core.errors import UsageError
 from redquake_core.steps import (

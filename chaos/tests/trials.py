@@ -5,8 +5,8 @@ from dataclasses import replace
 from chaos.tests.stages import stage, story
 from redquake_chaos.crew import Crew
 from redquake_chaos.drawing import draw_stories
-from redquake_chaos.player import Stage
 from redquake_chaos.search import search
+from redquake_chaos.stage import Stage
 from redquake_core.chaos import Settings
 from redquake_core.steps import Operation
 

@@ -97,7 +97,7 @@ def _not_a_pair(value: object, key: str) -> str:
 
 
 def judge_parts(parts: Sequence[Callable[[], Judgement]], limits: Limits) -> Judgement:
-    """Invalid, or in doubt, if any part is. A hard part waits until the others have had their turn."""
+    """Invalid, or in doubt, if any part is. A hard part waits until the others are done."""
     if len(parts) == 1:
         return parts[0]()
     judgements = []

@@ -105,8 +105,8 @@ def run_scenarios(
     with Crew(jobs, scheduler) as crew:
         from redquake_chaos.catalogue import scenarios_named
         from redquake_chaos.own.trust import remember
-        from redquake_chaos.player import Stage
         from redquake_chaos.search import search
+        from redquake_chaos.stage import Stage
         from redquake_worlds.sim.world import SIM
 
         for name in names:
@@ -133,7 +133,7 @@ def run_scenarios(
 
 def _playable(scenarios: list["Scenario"], world: "WorldKind", *, may_skip: bool) -> list[str]:
     """One that the world cannot test is an error before anything runs, unless it came by --all."""
-    from redquake_chaos.player import Stage
+    from redquake_chaos.stage import Stage
 
     names = []
     for scenario in scenarios:

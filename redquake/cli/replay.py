@@ -76,8 +76,8 @@ def _replay_chaos(
     from redquake.replaying import replay_own
     from redquake_chaos.catalogue import scenario_named
     from redquake_chaos.own.sources import is_in_a_file
-    from redquake_chaos.player import Stage
     from redquake_chaos.replay import replay as replay_story
+    from redquake_chaos.stage import Stage
 
     def play(scenario: "Scenario") -> Outcome[ChaosResult]:
         return replay_story(Stage(scenario, world), story)

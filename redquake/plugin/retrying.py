@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from redquake_chaos.player import Stage
 from redquake_chaos.replay import replay
+from redquake_chaos.stage import Stage
 from redquake_core.chaos import NEVER_EXPECTED, ChaosFinding, ChaosResult, ChaosStory
 from redquake_core.errors import UsageError
 from redquake_core.steps import Fault, Reshard

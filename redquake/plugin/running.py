@@ -15,8 +15,8 @@ from redquake.harness import Harness, R, SearchOptions
 from redquake.plugin.options import from_command_line, from_ini, setting
 from redquake.plugin.reporting import Reporter
 from redquake.plugin.retrying import SavedStories, failing_again, failures_in
-from redquake_chaos.player import Stage
 from redquake_chaos.scenario import Scenario
+from redquake_chaos.stage import Stage
 from redquake_conformance.conform import Plan
 from redquake_conformance.target.opening import Aim
 from redquake_conformance.triage.known import read_known

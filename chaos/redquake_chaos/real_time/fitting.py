@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from redquake_chaos.player import Stage
 from redquake_chaos.schedule import Timed, schedule, timed, with_gaps
+from redquake_chaos.stage import Stage
 from redquake_core.chaos import ChaosStory
 from redquake_core.steps import DISK_SYNC, Await, Burst, Delay, DropReply, Fault, LastingFault, Step
 from redquake_worlds.systems import System

@@ -13,7 +13,6 @@ from redquake_chaos.crew import Crew
 from redquake_chaos.drawing import draw_stories
 from redquake_chaos.hunt import first_anomalies
 from redquake_chaos.outcome import Sighting
-from redquake_chaos.player import Stage
 from redquake_chaos.prompter import Stopped
 from redquake_chaos.real_time.fitting import cut_to, opened, promise_of, without_idle_cues
 from redquake_chaos.real_time.scouting import scout, simulated
@@ -21,6 +20,7 @@ from redquake_chaos.real_time.shrinking import shrink_by_playing
 from redquake_chaos.real_time.troupe import Played, Troupe
 from redquake_chaos.recorder import Recording
 from redquake_chaos.sample import Sample
+from redquake_chaos.stage import Stage
 from redquake_core.budget import Budget, Progress
 from redquake_core.chaos import ChaosStory, Settings
 from redquake_core.errors import UsageError

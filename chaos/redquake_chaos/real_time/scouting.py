@@ -7,8 +7,8 @@ from dataclasses import replace
 
 from redquake_chaos.crew import Crew
 from redquake_chaos.hunt import Hunt
-from redquake_chaos.player import Stage
 from redquake_chaos.real_time.fitting import without_idle_cues
+from redquake_chaos.stage import Stage
 from redquake_core.budget import Budget
 from redquake_core.chaos import ChaosStory
 from redquake_worlds.sim.world import SIM

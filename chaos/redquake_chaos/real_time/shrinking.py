@@ -8,11 +8,11 @@ from itertools import chain
 
 from msgspec.structs import replace
 
-from redquake_chaos.player import Stage
 from redquake_chaos.real_time.fitting import opened
 from redquake_chaos.real_time.troupe import Played, Troupe
 from redquake_chaos.schedule import Timed, with_gaps
 from redquake_chaos.shrinking import shrink
+from redquake_chaos.stage import Stage
 from redquake_chaos.workloads import name_of
 from redquake_core.chaos import ChaosStory, is_of_kind
 from redquake_core.history import NS_PER_MS

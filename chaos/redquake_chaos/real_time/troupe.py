@@ -7,9 +7,9 @@ from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass
 from itertools import islice
 
-from redquake_chaos.player import Stage
 from redquake_chaos.prompter import Prompter
 from redquake_chaos.recorder import Recording
+from redquake_chaos.stage import Stage
 from redquake_checkers.judgement import Judgement
 from redquake_core.chaos import ChaosStory, is_of_kind
 
