@@ -185,19 +185,33 @@ def _two_holders(holds: list[Hold]) -> Iterator[CheckFinding]:
     """The first overlap. Until there is one, only the hold before can overlap a new one."""
     for first, second in pairwise(holds):
         if second.start < first.end:
-            overlap_ns = min(first.end, second.end)[0] - second.grant.time
+            sentences, culprit = _explain_overlap(first, second)
             yield CheckFinding(
                 anomaly="two-holders",
-                sentences=[
-                    f"Client {second.owner} got the lock at {spoken_time(second.grant.time)}, but "
-                    f"client {first.owner} had held it since {spoken_time(first.grant.time)}, "
-                    "had not released it, and was within its lease.",
-                    f"Both could count on holding it for {spoken_time(overlap_ns)}.",
-                ],
+                sentences=sentences,
                 operations=witness_of(chain(first.calls, second.calls[:1])),
-                culprit=second.calls[0].invoke.index,
+                culprit=culprit.invoke.index,
             )
             return
+
+
+def _explain_overlap(first: Hold, second: Hold) -> tuple[list[str], LockCall]:
+    """With the call that should not have succeeded: the grant, or a later yes to the first."""
+    granted_ns = second.grant.time
+    got_it = f"Client {second.owner} got the lock at {spoken_time(granted_ns)}"
+    covering = next(call for call in first.calls if call.deadline_ns > granted_ns)
+    if covering.last_event.index > second.grant.index:
+        return [
+            f"{got_it}, when client {first.owner}'s lease had run out.",
+            f"Yet at {spoken_time(covering.last_event.time)} client {first.owner} was told that it "
+            f"still held the lock, until {spoken_time(covering.deadline_ns)}.",
+        ], covering
+    overlap_ns = min(first.end, second.end)[0] - granted_ns
+    return [
+        f"{got_it}, but client {first.owner} had held it since {spoken_time(first.grant.time)}, "
+        "had not released it, and was within its lease.",
+        f"Both could count on holding it for {spoken_time(overlap_ns)}.",
+    ], second.calls[0]
 
 
 def _never_freed(calls: list[LockCall], healed: Event) -> Iterator[CheckFinding]:

@@ -39,6 +39,16 @@ def anomalies(text):
     return [finding.anomaly for finding in check_locks(history(text)).findings]
 
 
+def test_a_yes_that_comes_after_another_took_the_lock_is_the_culprit():
+    events = history("0-1 a acquire ok; 120-121 b acquire ok; 150-151 a extend ok")
+    (finding,) = check_locks(events).findings
+    assert events[finding.culprit].f == "extend"
+    assert finding.sentences == [
+        "Client b got the lock at 121 ms, when client a's lease had run out.",
+        "Yet at 151 ms client a was told that it still held the lock, until 250 ms.",
+    ]
+
+
 @pytest.mark.parametrize(
     "text",
     [
