@@ -17,8 +17,9 @@ from tests.processes import free_ports, serving
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
-# A shell ignores Ctrl-C in what it starts in the background, and our children would inherit that.
+# In the background or under nohup these are ignored, and our children would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+signal.signal(signal.SIGHUP, signal.SIG_DFL)
 
 pytest_plugins = ["worlds.tests.engine"]
 
