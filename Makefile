@@ -2,19 +2,24 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: run test lint
+.PHONY: run test lint compiled
 
-run: $(READY)
+run: compiled
 	$(BIN)/redquake run
 
-test: $(READY)
-	$(BIN)/pytest -n auto
+# Many tests wait for real servers, so there are more workers than two cores would suggest.
+test: compiled
+	$(BIN)/pytest -n 4 --dist worksteal
 
 lint: $(READY)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# Where Python is told to write no bytecode, each process that we start would compile it all anew.
+compiled: $(READY)
+	$(BIN)/python -m compileall -q redquake */redquake_* benchmarks
 
 $(READY): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv

@@ -128,3 +128,12 @@ def test_twemproxy_miscounts_keys_on_different_shards(start, start_redis, need, 
     assert len(exists.steps[-1].command) == 3
     assert {"MULTI", "SCAN", "EXPIRE NX"} <= set(result.unsupported)
     assert "GET" not in result.unsupported
+
+
+def test_a_write_that_lands_after_the_last_deletion_is_deleted_too(start_redis):
+    port = start_redis()
+    with redis.Redis("127.0.0.1", port, db=1) as client:
+        with open_target(Aim(f"redis://127.0.0.1:{port}")) as target:
+            target.delete([b"ours"], [0, 1])
+            client.mset({"ours": "late", "theirs": "kept"})
+        assert client.keys() == [b"theirs"]

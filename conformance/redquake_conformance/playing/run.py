@@ -100,9 +100,11 @@ class Run:
 
     def close(self) -> None:
         self.over = True
-        self._clients.close_all()
-        is_excused = self._router is not None and self._router.finish(self.differences)
-        self._reader.delete_keys()
+        try:
+            self._clients.close_all()
+            is_excused = self._router is not None and self._router.finish(self.differences)
+        finally:
+            self._reader.delete_keys()
         if is_excused:
             self.differences, self.disturbed = [], True
             self._tally.disturbed_runs += 1

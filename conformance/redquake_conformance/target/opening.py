@@ -38,6 +38,7 @@ def open_target(aim: Aim) -> Iterator[Target]:
         else:
             target = stack.enter_context(bundled_target(serve_command("server")))
         stack.callback(target.close)
+        stack.callback(target.delete_again)
         survey(target, aim.profile)
         yield target
 

@@ -49,6 +49,7 @@ class Target:
     avoided_options: dict[str, set[str]] = field(default_factory=dict)
 
     _tidier: Spare = field(default_factory=Spare)
+    _last_deletion: tuple[list[bytes], list[int], float] = ([], [], PATIENT_SECONDS)
 
     @property
     def name(self) -> str:
@@ -90,10 +91,15 @@ class Target:
     def delete(
         self, keys: list[bytes], databases: list[int], timeout_s: float = PATIENT_SECONDS
     ) -> None:
+        self._last_deletion = keys, databases, timeout_s
         home, deletes = self.address.database, [(b"DEL", key) for key in keys]
         for database in databases if keys else ():
             there, back = ((b"SELECT", b"%d" % number) for number in (database, home))
             self.tidy(deletes if database == home else [there, *deletes, back], timeout_s)
+
+    def delete_again(self) -> None:
+        """Ctrl-C may cut a deletion short, or leave a write on its way that lands after it."""
+        self.delete(*self._last_deletion)
 
     def tidy(self, commands: Sequence[Sequence[bytes]], timeout_s: float = PATIENT_SECONDS) -> None:
         """Commands whose replies do not matter. If they cannot be sent, the target is down."""
