@@ -70,6 +70,8 @@ def attempt(scenario: Scenario, faults: tuple[str, ...], seconds: float, seed: i
 
 
 def cell(scenario: Scenario, faults: tuple[str, ...], seconds: float, seed: int) -> str:
+    if scenario.breaks and faults == scenario.faults:
+        seconds *= _PATIENCE_FOR_A_KNOWN_WEAKNESS
     trial = attempt(scenario, faults, seconds, seed)
     if trial.anomaly:
         return f"**{trial.anomaly}**"
@@ -83,8 +85,7 @@ def cells(scenario: Scenario, seconds: float, seed: int) -> Iterator[str]:
     for fault in sorted(FAULTS):
         applies = fault != "reshard" or scenario.remit is not None
         yield cell(scenario, (fault,), seconds, seed) if applies else "-"
-    patience = _PATIENCE_FOR_A_KNOWN_WEAKNESS if scenario.breaks else 1
-    yield cell(scenario, scenario.faults, seconds * patience, seed) if scenario.faults else "-"
+    yield cell(scenario, scenario.faults, seconds, seed) if scenario.faults else "-"
 
 
 def row_of(name: str, seconds: float, seed: int) -> str:
