@@ -160,7 +160,7 @@ def _mixed_steps(stage: Stage, choose: FaultChooser) -> list[Step]:
         if _may_unseat(steps[-1], cast):
             election_is_due = True
             # Usual load is spread over the shards, and little of it would meet that one in time.
-            if cast.system.shards and pick((True, False)):
+            if len(cast.system.shards) > 0 and pick((True, False)):
                 steps.append(
                     Burst(seed=0, count=_BURST_COUNTS[1], spacing_ms=_BURST_SPACINGS_MS[0])
                 )
