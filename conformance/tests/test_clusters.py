@@ -116,6 +116,13 @@ def test_a_story_with_a_move_is_replayed_if_it_has_one_outcome(cluster, text, ve
     assert replayed(text, Aim(cluster[2], disposable=True)).verdict == verdict
 
 
+def test_a_slot_that_was_just_handed_back_can_move_again_at_once(cluster):
+    """Redis lets the new owner's claim lose if it has not heard the epoch of the last move."""
+    aim = Aim(cluster[2], disposable=True)
+    stories = [f"{OPEN}; 9@0: NODE 1; @0: GET k1{{a}}", f"{OPEN}; 9@1: NODE 1; GET k1{{a}}"] * 5
+    assert {replayed(text, aim).verdict for text in stories} == {"valid"}
+
+
 def test_a_story_without_tags_is_also_played_in_one_slot(cluster):
     on_each(cluster, "CONFIG", "RESETSTAT")
     assert replayed("SET k1 a; COPY k1 k2", Aim(cluster[0])).verdict == "valid"

@@ -50,6 +50,7 @@ class Mover:
         if move.owner in (old_owner, None):
             return
         if seating.cluster.agrees(move.slot, seating.primaries[slot_step.peer], GOSSIP_SECONDS):
+            seating.cluster.wait_for_one_epoch()
             self.tally.slot_moves += 1
         else:
             wanted = f"every primary names node {slot_step.peer} as the slot's owner"

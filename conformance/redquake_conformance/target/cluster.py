@@ -1,6 +1,7 @@
 """A cluster as a target: its layout, and the housekeeping that no story shows."""
 
 import math
+import re
 import time
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
@@ -19,6 +20,7 @@ from redquake_worlds.target.connection import Breakage, Broken, Spare, Unreachab
 GOSSIP_SECONDS = 10.0
 _FOLLOW_SECONDS = 5.0
 _UNSETTLED_SECONDS = 5.0  # after somebody else's move, until every node has heard of it
+_CURRENT_EPOCH = re.compile(rb"cluster_current_epoch:(\d+)")
 
 
 class Cluster:
@@ -113,6 +115,7 @@ class Cluster:
                 self._ask(origin.endpoint, *claim)
                 self.tell_all(*setslot, b"NODE", origin.id)
                 self.agrees(slot, origin, GOSSIP_SECONDS)
+                self.wait_for_one_epoch()
             del self._origins[slot]
 
     def agrees(self, slot: int, owner: Primary, within_s: float) -> bool:
@@ -123,6 +126,16 @@ class Cluster:
             return view is not None and not _is_same(view.owner(slot), owner)
 
         return _until(lambda: not any(map(lags, self.layout.primaries)), within_s)
+
+    def wait_for_one_epoch(self) -> None:
+        """A node that takes a slot before it has heard the newest epoch loses it again."""
+
+        def epoch_at(primary: Primary) -> bytes | None:
+            info = self._ask(primary.endpoint, (b"CLUSTER", b"INFO"))
+            found = _CURRENT_EPOCH.search(info) if isinstance(info, bytes) else None
+            return found[1] if found else None
+
+        _until(lambda: len(set(map(epoch_at, self.layout.primaries)) - {None}) <= 1, GOSSIP_SECONDS)
 
     def was_disturbed(self, slots: Collection[int], *, by_any_move: bool) -> bool:
         """Whether somebody else has moved one of `slots`, or is moving it. Learns the layout."""
