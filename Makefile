@@ -2,14 +2,17 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: run test lint compiled
+.PHONY: run test test-slow lint compiled
 
 run: compiled
 	$(BIN)/redquake run
 
 # Many tests wait for real servers, so there are more workers than two cores would suggest.
 test: compiled
-	$(BIN)/pytest -n 4 --dist worksteal
+	$(BIN)/pytest -n 4 --dist worksteal -m 'not slow'
+
+test-slow: compiled
+	$(BIN)/pytest -n 2 --dist worksteal -m slow
 
 lint: $(READY)
 	$(BIN)/ruff check .

@@ -15,6 +15,7 @@ TRIES = 5  # on a busy machine, a real play can miss a story's timing
 
 
 @pytest.mark.parametrize("story", sorted(EXAMPLES.glob("stories/*.json")), ids=lambda s: s.stem)
+@pytest.mark.slow
 def test_the_story_that_a_search_found_breaks_real_redis_too(need, tmp_path, story):
     """Each was saved from the report of the example that it names."""
     code = EXAMPLES.parent / json.loads(story.read_text())["scenario"].partition("::")[0]
@@ -25,6 +26,7 @@ def test_the_story_that_a_search_found_breaks_real_redis_too(need, tmp_path, sto
     assert any(subprocess.call([sys.executable, "-m", *replay]) == 0 for _ in range(TRIES))
 
 
+@pytest.mark.slow
 def test_the_default_client_applies_an_increment_twice(need):
     result = redquake.verify(
         "retry-increment", on="local", server=need("redis-server"), seed=1, seconds=120
@@ -33,6 +35,7 @@ def test_the_default_client_applies_an_increment_twice(need):
     assert result.target.startswith("Redis")
 
 
+@pytest.mark.slow
 def test_a_sound_lock_raises_no_alarm(need):
     scenario = run_path(str(EXAMPLES / "test_redis_py_lock.py"))["plain"]
 

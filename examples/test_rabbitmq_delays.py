@@ -3,6 +3,7 @@
 from functools import partial
 
 import pika
+import pytest
 
 import redquake
 
@@ -53,10 +54,12 @@ def delays(design, port, **options):
     )
 
 
+@pytest.mark.slow
 def test_a_short_delay_is_stuck_behind_a_long_one(rabbitmq_port):
     scenario = delays(OneWaitingQueue, rabbitmq_port, breaks="late")
     redquake.verify(scenario, on="local", seed=1, runs=3)
 
 
+@pytest.mark.slow
 def test_with_a_queue_for_each_delay_all_are_on_time(rabbitmq_port):
     redquake.verify(delays(AQueueForEachDelay, rabbitmq_port), on="local", seed=1, runs=3)

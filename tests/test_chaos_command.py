@@ -18,6 +18,7 @@ def only_result(run):
     return result
 
 
+@pytest.mark.slow
 def test_one_seed_gives_the_same_story_and_history_anywhere_and_it_replays(redquake, tmp_path):
     def find(out, hash_seed, jobs):
         words = ["lock-get-then-delete", "--seed", 1, "--jobs", jobs, "--out", out, "--json"]

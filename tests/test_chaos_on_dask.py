@@ -75,6 +75,7 @@ def mortal_cluster(tmp_path):
         yield start
 
 
+@pytest.mark.slow
 def test_a_cluster_gives_the_result_that_one_process_does(redquake, cluster):
     def result(*how):
         run = redquake("chaos", "lock-token", "--seed", 1, "--runs", 55, "--json", *how)

@@ -1,5 +1,7 @@
 import json
 
+import pytest
+
 from redquake.cli import app, run
 from redquake_chaos.catalogue import scenario_named
 
@@ -9,6 +11,7 @@ def test_its_scenarios_are_listed_as_the_catalogue_has_them():
     assert not any(scenario_named(name).breaks for name in run.HOLDING)
 
 
+@pytest.mark.slow
 def test_run_tests_every_bundled_system_breaks_a_lock_and_writes_a_report(
     monkeypatch, capfd, tmp_path
 ):

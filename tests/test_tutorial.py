@@ -57,6 +57,7 @@ def test_the_lock_breaks_as_told_and_the_fix_holds(project):
     assert (project.path / "redquake-report" / "index.html").is_file()
 
 
+@pytest.mark.slow
 def test_the_fix_holds_on_real_redis(project, need):
     need("redis-server")
     mend(project)

@@ -104,6 +104,7 @@ def test_the_wrong_profile_shows_the_differences_between_versions(start_redis):
     assert first_finding(aim, ["bitmap"]).cause.startswith(("BITCOUNT", "BITPOS"))
 
 
+@pytest.mark.slow
 def test_the_search_goes_on_past_the_shallow_bugs_of_fakeredis(start):
     port = start(sys.executable, "-c", FAKEREDIS, "{port}")
     result = search(at(port), runs=15, groups=["hash"])
