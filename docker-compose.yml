@@ -31,7 +31,7 @@ services:
     <<: *redquake
     environment:
       SUBCOMMAND: chaos
-    command: [lock-service, txn-proxy, reshard-cluster, --runs=4, --seed=1]
+    command: [lock-service, txn-proxy, reshard-cluster, --runs=6, --seed=1]
 
   replay:
     <<: *redquake
