@@ -8,7 +8,7 @@ import time
 from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 from itertools import count
 
 from benchmarks.tables import heading, row
@@ -80,12 +80,13 @@ def cell(scenario: Scenario, faults: tuple[str, ...], seconds: float, seed: int)
 
 
 def cells(scenario: Scenario, seconds: float, seed: int) -> Iterator[str]:
+    under = cache(partial(cell, scenario, seconds=seconds, seed=seed))  # its own may be one alone
     yield f"`{scenario.name}`"
-    yield cell(scenario, (), seconds, seed)
+    yield under(())
     for fault in sorted(FAULTS):
         applies = fault != "reshard" or scenario.remit is not None
-        yield cell(scenario, (fault,), seconds, seed) if applies else "-"
-    yield cell(scenario, scenario.faults, seconds, seed) if scenario.faults else "-"
+        yield under((fault,)) if applies else "-"
+    yield under(scenario.faults) if scenario.faults else "-"
 
 
 def row_of(name: str, seconds: float, seed: int) -> str:

@@ -8,7 +8,7 @@ from redquake_chaos.env import Env
 from redquake_chaos.prompter import Prompter, Stopped
 from redquake_chaos.recorder import Recorder, Recording
 from redquake_chaos.scenario import Scenario
-from redquake_chaos.schedule import Opened, schedule
+from redquake_chaos.schedule import schedule
 from redquake_chaos.worker import Worker
 from redquake_core.chaos import ChaosStory
 from redquake_core.history import HEALED, NEMESIS, NO_PROGRESS, NODE_DIED, NS_PER_MS
@@ -114,7 +114,7 @@ class Play:
     async def _take_steps(self, workers: Sequence[Worker]) -> None:
         at_ms = 0
         self._elected.clear()
-        while waiting := await self._take_until_await(self._steps, at_ms, workers):
+        while waiting := await self._take_until_await(at_ms, workers):
             at_ms, step = waiting
             limit = asyncio.get_running_loop().call_later(step.limit_ms / 1000, self._elected.set)
             await self._elected.wait()
@@ -122,13 +122,10 @@ class Play:
             self._elected.clear()
 
     def _take_until_await(
-        self,
-        steps: deque[tuple[int, Opened]],
-        from_ms: int,
-        workers: Sequence[Worker],
+        self, from_ms: int, workers: Sequence[Worker]
     ) -> asyncio.Future[tuple[int, Await] | None]:
         """Start each step on time. A plain timer costs much less than `asyncio.sleep`."""
-        loop = asyncio.get_running_loop()
+        loop, steps = asyncio.get_running_loop(), self._steps
         stopped = loop.create_future()
         world, began_ns = self._world, self._world.now_ns() - from_ms * NS_PER_MS
 
