@@ -74,6 +74,8 @@ _HOMES = {
 def __getattr__(name: str) -> object:
     if name not in _HOMES:
         raise AttributeError(f"module 'redquake' has no attribute {name!r}")
+    if _HOMES[name].startswith(("redquake.conforming", "redquake.verifying", "redquake_chaos")):
+        importlib.import_module("redquake.platforms").check_platform()
     return getattr(importlib.import_module(_HOMES[name]), name)
 
 

@@ -17,7 +17,7 @@ from redquake_core.chaos import ChaosResult
 from redquake_core.conformance import ConformanceResult
 from redquake_core.errors import UsageError
 from redquake_core.verdict import EXIT_EXPECTED, Outcome
-from redquake_reports.folder import check_folder, write_folder
+from redquake_reports.folder import check_folder, set_aside, write_folder
 from redquake_reports.redacting import fit_to_show
 from redquake_reports.terminal import print_summary
 from redquake_worlds.options import WorldOptions
@@ -54,6 +54,8 @@ class Harness:
     def options(self, usual_seconds: float, **given: Any) -> SearchOptions:
         """From those of the test, in which None is one that it did not give."""
         given = {name: value for name, value in given.items() if value is not None}
+        if "out" in given:
+            set_aside(given["out"])
         is_usual = given.keys().isdisjoint({"seconds", "runs"})
         return SearchOptions(**{"seconds": usual_seconds, **given}, is_usual=is_usual)
 

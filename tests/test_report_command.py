@@ -33,7 +33,7 @@ def test_an_output_folder_that_is_an_input_loses_nothing_and_gains_no_twin(redqu
     for _ in range(2):
         run = redquake("report", "a", "b", "--out", "a", "--json")
         assert [each["run"] for each in json.loads(run.stdout)["results"]] == ["a", "b"]
-    assert original in [path.read_bytes() for path in (tmp_path / "a").glob("results-*.json")]
+    assert (tmp_path / "a/earlier/0001/results.json").read_bytes() == original
     assert (tmp_path / "a/stories/c.json").read_bytes() == STORY
 
 

@@ -8,7 +8,7 @@ from msgspec import field
 from redquake_core.check import CheckFinding
 from redquake_core.history import CLIENT_ERROR, CLIENT_STUCK, NO_PROGRESS, NODE_DIED
 from redquake_core.steps import Duration, Seed, Step
-from redquake_core.verdict import EXIT_EXPECTED, EXIT_FINDING, BaseResult
+from redquake_core.verdict import EXIT_EXPECTED, EXIT_FINDING, EXIT_UNKNOWN, BaseResult
 
 MAX_STEPS = 10_000
 USUAL_LATENCY_US = 500
@@ -159,4 +159,6 @@ class ChaosResult(BaseResult, kw_only=True, tag="chaos"):
             return super().exit_code
         anomalies = [finding.anomaly for finding in self.findings]
         as_listed = any(map(self.expects, anomalies)) and NEVER_EXPECTED.isdisjoint(anomalies)
+        if as_listed and self.interrupted:  # the rest of the search might have found more
+            return EXIT_UNKNOWN
         return EXIT_EXPECTED if as_listed else EXIT_FINDING

@@ -15,6 +15,8 @@ EXIT_FINDING = 1
 EXIT_USAGE = 2
 EXIT_UNKNOWN = 3
 
+NOT_FINISHED = "interrupted before it was done"
+
 
 class BaseResult(msgspec.Struct, kw_only=True, tag_field="kind"):
     name: str

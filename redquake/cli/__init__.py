@@ -1,17 +1,30 @@
 """The command line. Each command imports its part only when it runs, to start fast."""
 
+# ruff: noqa: E402
+from redquake.platforms import exit_unless_supported
+
+exit_unless_supported()  # before the imports that such a system lacks
+
 import signal
 import sys
 import traceback
+from contextlib import suppress
 from typing import Annotated, NoReturn
 
 import typer
 
 from redquake.cli import chaos, check, conform, replay, report, run, serve
+from redquake.cli.destination import Destination, destination_of
+from redquake.cli.publish import ignore_stop_signals
 from redquake_core.errors import UsageError
+from redquake_core.results import UntestedResult
 from redquake_core.text import hide_passwords, printable
-from redquake_core.verdict import EXIT_UNKNOWN, EXIT_USAGE
+from redquake_core.verdict import EXIT_UNKNOWN, EXIT_USAGE, NOT_FINISHED, Outcome
 from redquake_core.version import VERSION
+from redquake_reports.folder import set_aside, write_folder
+from redquake_reports.redacting import fit_to_show
+
+_TYPERS_CODE_FOR_CTRL_C = 130
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 for command in (
@@ -50,15 +63,37 @@ def main() -> NoReturn:
     for number in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) is not signal.SIG_IGN:  # as it is under nohup
             signal.signal(number, signal.default_int_handler)
+    destination, had_report = None, False
+    error = reason = None
     try:
-        sys.exit(app(prog_name="redquake", standalone_mode=False))
-    except typer.TyperException as error:
-        message = error.format_message()
-    except UsageError as error:
-        message = str(error)
+        destination = destination_of(sys.argv[1:])
+        had_report = destination is not None and set_aside(destination.folder)
+        code = app(prog_name="redquake", standalone_mode=False)
+        if code != _TYPERS_CODE_FOR_CTRL_C:
+            sys.exit(code)
+        reason = NOT_FINISHED
+    except KeyboardInterrupt:
+        reason = NOT_FINISHED
+    except typer.TyperException as refusal:
+        error = refusal.format_message()
+    except UsageError as refusal:
+        error = str(refusal)
     except Exception:  # Python would exit with 1, which says that the target has a bug
         print(hide_passwords(traceback.format_exc()), file=sys.stderr)
-        print("redquake: this is a bug in redquake itself; there is no verdict", file=sys.stderr)
-        sys.exit(EXIT_UNKNOWN)
-    print(f"redquake: {printable(hide_passwords(message))}", file=sys.stderr)
-    sys.exit(EXIT_USAGE)
+        reason = "this is a bug in redquake itself; there is no verdict"
+    ignore_stop_signals()
+    if destination is not None:
+        _report_no_result(destination, had_report, error, reason)
+    print(f"redquake: {printable(hide_passwords(error or reason or ''))}", file=sys.stderr)
+    sys.exit(EXIT_UNKNOWN if error is None else EXIT_USAGE)
+
+
+def _report_no_result(
+    destination: Destination, had_report: bool, error: str | None, reason: str | None
+) -> None:
+    """The report says why the run gave no result. A refusal alone starts no new folder."""
+    command, folder = destination.command, destination.folder
+    result = UntestedResult(name=f"redquake {command}", error=error, reason=reason)
+    with suppress(UsageError):  # the first error is the one to tell
+        if set_aside(folder) or had_report or error is None:
+            write_folder([Outcome(fit_to_show(result))], folder, command == "report")

@@ -9,11 +9,12 @@ from redquake.cli import options
 from redquake.cli.publish import check_folder, progress_bar, publish
 from redquake_core.chaos import ChaosResult
 from redquake_core.errors import UsageError
-from redquake_core.verdict import EXIT_FINDING, Outcome
+from redquake_core.verdict import EXIT_FINDING, NOT_FINISHED, Outcome
 from redquake_worlds.options import WorldOptions
 
 if TYPE_CHECKING:
     from redquake_chaos.scenario import Scenario
+    from redquake_chaos.stage import Stage
     from redquake_worlds.world import WorldKind
 
 DEFAULT_SECONDS = 30.0
@@ -97,38 +98,60 @@ def run_scenarios(
 ) -> list[Outcome[ChaosResult]]:
     """Search each scenario with this budget, under a progress bar.
 
-    Ctrl-C does not raise: the results that it cut short say `interrupted`.
+    Ctrl-C does not raise: the results that it cut short or kept from starting say `interrupted`.
     """
     from redquake_chaos.crew import Crew
 
-    outcomes = []
-    with Crew(jobs, scheduler) as crew:
-        from redquake_chaos.catalogue import scenarios_named
-        from redquake_chaos.own.trust import remember
-        from redquake_chaos.search import search
-        from redquake_chaos.stage import Stage
-        from redquake_worlds.sim.world import SIM
+    outcomes: list[Outcome[ChaosResult]] = []
+    try:
+        with Crew(jobs, scheduler) as crew:
+            from redquake_chaos.own.trust import remember
+            from redquake_chaos.search import search
 
-        for name in names:
-            [scenario] = scenarios_named(name)
-            stage = Stage(scenario, world or SIM)
-            try:
-                with progress_bar(name) as progress, redirect_stdout(sys.stderr):
-                    outcome = search(
-                        stage, crew, seed=seed, seconds=seconds, runs=runs, progress=progress
-                    )
-            except UsageError as error:  # of this scenario's code, so the others can go on
-                unjudged = ChaosResult(name=name, verdict="unknown", operations=0, seed=seed)
-                unjudged.error = f"{name}: {error}"
-                outcomes.append(Outcome(unjudged))
-                continue
-            outcomes.append(outcome)
-            remember(name)
-            result = outcome.result
-            cannot_go_on = result.error is not None
-            if cannot_go_on or (stop_at_first and result.exit_code == EXIT_FINDING):
-                break
-    return outcomes
+            for name in names:
+                stage = _stage(name, world)
+                try:
+                    with progress_bar(name) as progress, redirect_stdout(sys.stderr):
+                        outcome = search(
+                            stage, crew, seed=seed, seconds=seconds, runs=runs, progress=progress
+                        )
+                except UsageError as error:  # of this scenario's code, so the others can go on
+                    outcomes.append(not_played(name, seed, world, error=f"{name}: {error}"))
+                    continue
+                outcomes.append(outcome)
+                remember(name)
+                result = outcome.result
+                is_enough = stop_at_first and result.exit_code == EXIT_FINDING
+                if crew.interrupted or result.error is not None or is_enough:
+                    break
+        if not crew.interrupted:
+            return outcomes
+    except KeyboardInterrupt:  # a signal that the search does not catch, or a second one
+        pass
+    if len(outcomes) == len(names) > 0:  # it came at the very end, and must still stop `run`
+        outcomes[-1].result.interrupted = True
+    return [*outcomes, *(not_played(name, seed, world) for name in names[len(outcomes) :])]
+
+
+def not_played(
+    name: str, seed: int, world: "WorldKind | None" = None, error: str | None = None
+) -> Outcome[ChaosResult]:
+    """Because of this error, or else because the run was interrupted."""
+    from redquake_chaos.batches import Tally
+    from redquake_chaos.outcome import new_result
+
+    result = new_result(_stage(name, world), Tally(), [], error or NOT_FINISHED)
+    result.seed, result.error, result.interrupted = seed, error, error is None
+    return Outcome(result)
+
+
+def _stage(name: str, world: "WorldKind | None") -> "Stage":
+    from redquake_chaos.catalogue import scenarios_named
+    from redquake_chaos.stage import Stage
+    from redquake_worlds.sim.world import SIM
+
+    [scenario] = scenarios_named(name)
+    return Stage(scenario, world or SIM)
 
 
 def _playable(scenarios: list["Scenario"], world: "WorldKind", *, may_skip: bool) -> list[str]:

@@ -12,7 +12,7 @@ from redquake.cli.options import Jobs, Json, Seconds, StopAtFirst
 from redquake_checkers.limits import DEFAULT_MEMORY_MB, DEFAULT_SECONDS
 from redquake_core.check import CheckResult
 from redquake_core.errors import UsageError
-from redquake_core.verdict import Outcome
+from redquake_core.verdict import NOT_FINISHED, Outcome
 
 Files = Annotated[
     list[str],
@@ -136,9 +136,14 @@ def check(
             option = f"--{term.replace('_', '-')}"
             to_repeat += [option] if value is True else [option, str(value)]
 
-    def judge(file: str) -> CheckResult:
+    def unjudged(file: str, reason: str | None = None) -> CheckResult:
         result = CheckResult(name=source_name(file), verdict="unknown", operations=0, model=model)
-        result.options = to_repeat
+        result.options, result.reason = to_repeat, reason
+        result.consistency = (consistency or DEFAULT_LEVEL) if checker.transactional else None
+        return result
+
+    def judge(file: str) -> CheckResult:
+        result = unjudged(file)
         started_s = time.monotonic()
         try:
             judgement = checking.check(
@@ -156,7 +161,6 @@ def check(
         else:
             for field in judgement.__struct_fields__:
                 setattr(result, field, getattr(judgement, field))
-        result.consistency = (consistency or DEFAULT_LEVEL) if checker.transactional else None
         result.seconds = round(time.monotonic() - started_s, 3)
         return result
 
@@ -165,8 +169,11 @@ def check(
         checker = checking.choose_checker(chosen, consistency, start)
         terms = checking.settle_terms(chosen, given)
         outcomes = []
-        for file in files:
-            outcomes.append(Outcome(judge(file)))
-            if stop_at_first and outcomes[-1].result.verdict == "invalid":
-                break
+        try:
+            for file in files:
+                outcomes.append(Outcome(judge(file)))
+                if stop_at_first and outcomes[-1].result.verdict == "invalid":
+                    break
+        except KeyboardInterrupt:
+            outcomes += [Outcome(unjudged(file, NOT_FINISHED)) for file in files[len(outcomes) :]]
     publish(outcomes, out, as_json)

@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 DEFAULT_OUT = Path("redquake-report")
+DEFAULT_REPLAY_OUT = DEFAULT_OUT / "replay"  # which leaves the story's own report where it is
 MAX_SEED = 2**63 - 1
 
 

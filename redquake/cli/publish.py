@@ -3,8 +3,10 @@
 Call `check_folder(out)` before the work starts, and `publish` when it is done.
 """
 
+import signal
 import sys
 from collections.abc import Sequence
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import NoReturn
 
@@ -15,24 +17,40 @@ from redquake_core.results import Result, exit_code
 from redquake_core.text import printable
 from redquake_core.verdict import EXIT_USAGE, Outcome
 from redquake_reports.folder import check_folder, render_json, write_folder
+from redquake_reports.merging.judging import deciding
 from redquake_reports.progress import progress_bar
 from redquake_reports.redacting import fit_to_show
 from redquake_reports.terminal import print_summary
 
-__all__ = ["check_folder", "progress_bar", "publish"]
+__all__ = ["check_folder", "ignore_stop_signals", "progress_bar", "publish"]
 
 
 def publish(outcomes: Sequence[Outcome[Result]], out: Path | None, as_json: bool) -> NoReturn:
     """Write the folder if there is one, print the results, and exit with their code."""
-    outcomes = [Outcome(fit_to_show(outcome.result), outcome.files) for outcome in outcomes]
-    results = [outcome.result for outcome in outcomes]
-    errors = [result.error for result in results if result.error is not None]
-    if out is not None:
-        try:
-            results = write_folder(outcomes, out)
-        except UsageError as error:  # the results are still worth printing
-            errors.append(str(error))
-            out = None
+    with ignore_stop_signals():
+        outcomes = [Outcome(fit_to_show(outcome.result), outcome.files) for outcome in outcomes]
+        results = [outcome.result for outcome in outcomes]
+        errors = [result.error for result in deciding(results) if result.error is not None]
+        if out is not None:
+            try:
+                results = write_folder(outcomes, out)
+            except UsageError as error:  # the results are still worth printing
+                errors.append(str(error))
+                out = None
+    with suppress(KeyboardInterrupt):  # the work is done, and the report stands
+        _print(results, errors, out, as_json)
+    raise typer.Exit(EXIT_USAGE if errors else exit_code(deciding(results)))
+
+
+def ignore_stop_signals() -> ExitStack:
+    """So that a report is written whole. Closing what it gives heeds them again."""
+    undo = ExitStack()
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        undo.callback(signal.signal, number, signal.signal(number, signal.SIG_IGN))
+    return undo
+
+
+def _print(results: Sequence[Result], errors: list[str], out: Path | None, as_json: bool) -> None:
     for message in errors:
         print(f"redquake: {printable(message)}", file=sys.stderr)
     if as_json:
@@ -41,4 +59,3 @@ def publish(outcomes: Sequence[Outcome[Result]], out: Path | None, as_json: bool
         sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
         print_summary(results, out, sys.stdout)
     sys.stdout.flush()
-    raise typer.Exit(EXIT_USAGE if errors else exit_code(results))

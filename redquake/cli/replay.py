@@ -35,7 +35,7 @@ def replay(
     bundled: conform.Bundled = False,
     disposable: conform.Disposable = False,
     profile: conform.Profile = None,
-    out: options.Out = options.DEFAULT_OUT,
+    out: options.Out = options.DEFAULT_REPLAY_OUT,
     as_json: options.Json = False,
 ) -> None:
     """Play a saved story again.

@@ -20,15 +20,12 @@ def report(
     """Merge earlier results into one report, with summary.md for a CI job's page.
 
     Several targets stand side by side in one matrix. Two runs of one target are compared: which
-    findings are new, fixed and unchanged. The exit code is that of the worst result.
+    findings are new, fixed and unchanged. The later run decides the exit code.
 
     Example: redquake report before after --out changes
     """
-    from redquake_reports.folder import keep_results
-    from redquake_reports.merging.reading import read_runs, results_file
+    from redquake_reports.merging.reading import read_runs
 
     outcomes = read_runs(folders)
     check_folder(out, with_summary=True)
-    if results_file(out).resolve() in {results_file(folder).resolve() for folder in folders}:
-        keep_results(out)
     publish(outcomes, out, as_json)

@@ -3,17 +3,19 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from redquake.cli import options
-from redquake.cli.chaos import run_scenarios
+from redquake.cli.chaos import not_played, run_scenarios
 from redquake.cli.publish import check_folder, progress_bar, publish
 from redquake_core.chaos import ChaosResult
 from redquake_core.conformance import ConformanceResult
 from redquake_core.results import Result
-from redquake_core.verdict import EXIT_FINDING, Outcome
+from redquake_core.verdict import EXIT_FINDING, NOT_FINISHED, Outcome
 
 if TYPE_CHECKING:
     from redquake_conformance.conform import Plan
 
 DEFAULT_SECONDS = 3.0
+
+SYSTEMS = ["server", "proxy", "cluster"]
 
 # As much of the catalogue as fits in a minute.
 BREAKING = [
@@ -49,34 +51,47 @@ def run(
     plan = Plan(seed, seconds, runs, stop_at_first=stop_at_first)
     chaos = partial(run_scenarios, seed=seed, runs=runs, jobs=jobs, stop_at_first=stop_at_first)
     parts: list[Callable[[], Sequence[Outcome[Result]]]] = [
-        *(partial(_conformance, system, plan) for system in ("server", "proxy", "cluster")),
+        *(partial(_conformance, system, plan) for system in SYSTEMS),
         partial(chaos, BREAKING, seconds=_PATIENCE_WITH_BREAKING * seconds),
         partial(chaos, HOLDING, seconds=seconds),
     ]
     outcomes: list[Outcome[Result]] = []
-    for part in parts:
-        outcomes += part()
-        last = outcomes[-1].result
-        if _was_interrupted(last) or (stop_at_first and last.exit_code == EXIT_FINDING):
-            break
+    try:
+        for part in parts:
+            outcomes += part()
+            last = outcomes[-1].result
+            if _was_interrupted(last):
+                raise KeyboardInterrupt
+            if stop_at_first and last.exit_code == EXIT_FINDING:
+                break
+    except KeyboardInterrupt:  # the results so far are worth having
+        done = {outcome.result.name for outcome in outcomes}
+        unjudged = [
+            *map(_not_compared, SYSTEMS),
+            *(not_played(n, seed) for n in BREAKING + HOLDING),
+        ]
+        outcomes += [each for each in unjudged if each.result.name not in done]
     publish(outcomes, out, as_json)
 
 
 def _conformance(system: str, plan: "Plan") -> list[Outcome[ConformanceResult]]:
-    from redquake_conformance.conform import INTERRUPTED, conform
+    from redquake_conformance.conform import conform
     from redquake_conformance.target.bundled import serve_command
     from redquake_conformance.target.opening import Aim
 
     name = f"bundled {system}"
     aim = Aim(bundled=True) if system == "server" else Aim(start=serve_command(system))
-    try:
-        with progress_bar(name) as progress:
-            outcome = conform(aim, plan, progress)
-    except KeyboardInterrupt:  # while it was starting; the earlier results are worth having
-        unjudged = ConformanceResult(name=name, verdict="unknown", operations=0, reason=INTERRUPTED)
-        return [Outcome(unjudged)]
+    with progress_bar(name) as progress:
+        outcome = conform(aim, plan, progress)
     outcome.result.name = name
     return [outcome]
+
+
+def _not_compared(system: str) -> Outcome[Result]:
+    name = f"bundled {system}"
+    return Outcome(
+        ConformanceResult(name=name, verdict="unknown", operations=0, reason=NOT_FINISHED)
+    )
 
 
 def _was_interrupted(result: Result) -> bool:

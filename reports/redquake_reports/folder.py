@@ -1,13 +1,13 @@
-"""The output folder. Nothing in it is ever removed, and only our own reports are replaced."""
+"""The output folder. Its top is the latest run's, and each earlier report is in `earlier/`."""
 
-import hashlib
+import fcntl
 import itertools
 import os
 import re
 import secrets
 import tempfile
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path, PurePosixPath
 
 import msgspec
@@ -17,16 +17,19 @@ from redquake_core.results import Result, Results
 from redquake_core.verdict import Outcome
 from redquake_reports.merging.comparing import compare_runs
 
+EARLIER = "earlier"
+
 # How each of our reports begins, in every release. A file that begins otherwise is the user's.
 _OPENINGS = {
-    "index.html": re.compile(rb"<!doctype html>\s*<!-- Written by redquake"),
     "results.json": re.compile(rb'\{\s*"format":\s*\d+,\s*"redquake":'),
     "junit.xml": re.compile(rb'<\?xml[^>]*>\s*<testsuites name="redquake"'),
+    "index.html": re.compile(rb"<!doctype html>\s*<!-- Written by redquake"),
     "summary.md": re.compile(rb"<!-- Written by redquake"),
 }
 _USUAL_REPORTS = ("index.html", "results.json", "junit.xml")
 _OPENING_BYTES = 256
-_SUBFOLDERS = ("stories", "histories")
+_SUBFOLDERS = ("stories", "histories", EARLIER)
+_NAMED_FILE = re.compile(rb'"((?:stories|histories)/\w[\w.-]{0,250})"')
 
 
 def render_json(results: Sequence[Result]) -> bytes:
@@ -39,7 +42,7 @@ def render_json(results: Sequence[Result]) -> bytes:
 
 def check_folder(folder: Path, with_summary: bool = False) -> None:
     """Raise `UsageError` unless a report can go into `folder`. This leaves nothing behind."""
-    with _clear_errors(folder):
+    with _clear_errors(folder), _locked(folder):
         for path in (folder, *(folder / name for name in _SUBFOLDERS)):
             nearest = next(each for each in (path, *path.parents) if os.path.lexists(each))
             if not nearest.is_dir():
@@ -54,31 +57,71 @@ def check_folder(folder: Path, with_summary: bool = False) -> None:
                 )
 
 
-def write_folder(outcomes: Sequence[Outcome[Result]], folder: Path) -> list[Result]:
+def write_folder(
+    outcomes: Sequence[Outcome[Result]], folder: Path, with_summary: bool = False
+) -> list[Result]:
     """Write the whole report. Return the results, whose paths now name the files as written."""
     from redquake_reports.junit import render_junit
     from redquake_reports.page import render_page
     from redquake_reports.summary import render_summary
 
-    is_merged = any(outcome.result.run is not None for outcome in outcomes)
-    check_folder(folder, with_summary=is_merged)
+    with_summary = with_summary or any(outcome.result.run is not None for outcome in outcomes)
+    check_folder(folder, with_summary)
     with _clear_errors(folder):
         outcomes = [write_files(outcome, folder) for outcome in outcomes]
         results = [outcome.result for outcome in outcomes]
-        _write_atomically(folder / "results.json", render_json(results))
-        _write_atomically(folder / "junit.xml", render_junit(results, folder))
-        _write_atomically(folder / "index.html", render_page(outcomes, folder))
-        if is_merged or _is_ours(folder / "summary.md"):  # which would now be stale
-            _write_atomically(folder / "summary.md", render_summary(results, folder))
+        reports = {
+            "results.json": render_json(results),
+            "junit.xml": render_junit(results, folder),
+            "index.html": render_page(outcomes, folder),
+        }
+        if with_summary:
+            reports["summary.md"] = render_summary(results, folder)
+        folder.mkdir(parents=True, exist_ok=True)
+        with _locked(folder):
+            _move_to_earlier(folder)  # that of a run which ended while this one was at work
+            for name, content in reports.items():
+                _write_atomically(folder / name, content)
     return results
 
 
-def keep_results(folder: Path) -> None:
-    """Copy `results.json` beside itself, before a report that has read it replaces it."""
-    with _clear_errors(folder):
-        content = (folder / "results.json").read_bytes()
-        name = PurePosixPath(f"results-{hashlib.sha256(content).hexdigest()[:8]}.json")
-        _write_atomically(folder / _free_path(folder, name, content), content)
+def set_aside(folder: Path) -> bool:
+    """Call it as a run begins, so that however the run ends, no other's report stands for it.
+
+    Return whether there was a report. If there was none, nothing is written.
+    """
+    with _clear_errors(folder), _locked(folder):
+        return _move_to_earlier(folder)
+
+
+def _move_to_earlier(folder: Path) -> bool:
+    """Stories and histories are copied, as replay lines that were printed name them here."""
+    reports = [folder / name for name in _OPENINGS if _is_ours(folder / name)]
+    if not reports:
+        return False
+    (folder / EARLIER).mkdir(exist_ok=True)
+    numbers = (int(each.name) for each in (folder / EARLIER).iterdir() if each.name.isdecimal())
+    home = folder / EARLIER / f"{max(numbers, default=0) + 1:04}"
+    home.mkdir()
+    results = folder / "results.json"
+    named = _NAMED_FILE.findall(results.read_bytes()) if results in reports else []
+    for name in map(bytes.decode, set(named)):
+        if (folder / name).is_file() and (folder / name).resolve().is_relative_to(folder.resolve()):
+            _write_atomically(home / name, (folder / name).read_bytes())
+    for report in reports:
+        report.rename(home / report.name)
+    return True
+
+
+@contextmanager
+def _locked(folder: Path) -> Iterator[None]:
+    """Runs that end at once take turns, or the top could hold files of both."""
+    with ExitStack() as held:
+        with suppress(OSError):  # it may not be there yet, and NFS locks no folder
+            descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
+            held.callback(os.close, descriptor)
+            fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield
 
 
 def _is_ours(path: Path) -> bool:

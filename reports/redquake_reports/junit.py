@@ -9,13 +9,14 @@ from xml.etree.ElementTree import Element, SubElement
 from redquake_core.results import Result
 from redquake_core.text import printable
 from redquake_reports.kinds import kind_name, kind_of, summary_of
+from redquake_reports.merging.judging import deciding
 from redquake_reports.origin import run_label
 from redquake_reports.parts import Case
 from redquake_reports.status import Status, status_of
 
 
 def render_junit(results: Sequence[Result], folder: Path) -> bytes:
-    suites = [(result, _cases(result, folder)) for result in results]
+    suites = [(result, _cases(result, folder)) for result in deciding(results)]
     every_case = (case for _, cases in suites for case in cases)
     root = Element("testsuites", {"name": "redquake", **_counts(every_case)})
     for result, cases in suites:

@@ -3,7 +3,7 @@
 from redquake_core.chaos import ChaosResult
 from redquake_core.check import CheckResult
 from redquake_core.conformance import ConformanceResult
-from redquake_core.results import Result
+from redquake_core.results import Result, UntestedResult
 from redquake_core.version import VERSION
 from redquake_reports.shell import as_argument, shell_line
 
@@ -20,7 +20,7 @@ def target_of(result: Result) -> str:
         case ChaosResult():
             nodes = result.target or "bundled nodes"
             return f"{nodes} in {result.world}" if result.world else nodes
-        case CheckResult():
+        case CheckResult() | UntestedResult():
             return result.name
 
 
@@ -59,7 +59,10 @@ def identity_of(result: Result) -> tuple[str | None, ...]:
         case ChaosResult():
             return "chaos", result.name, result.world, *result.world_options
         case CheckResult():
-            return "check", result.name, result.model, result.consistency
+            source = result.run if result.name == "stdin" else None  # which may be any history
+            return "check", result.name, source, result.model, result.consistency, *result.options
+        case UntestedResult():
+            return "untested", result.name, result.run
 
 
 def run_label(result: Result) -> str:

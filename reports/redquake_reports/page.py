@@ -13,7 +13,7 @@ from markupsafe import Markup
 
 from redquake_core.chaos import ChaosResult
 from redquake_core.conformance import ConformanceResult
-from redquake_core.results import Result
+from redquake_core.results import Result, UntestedResult
 from redquake_core.text import counted, printable
 from redquake_core.verdict import Outcome
 from redquake_core.version import VERSION
@@ -23,6 +23,7 @@ from redquake_reports.kinds import kind_name, kind_of, summary_of
 from redquake_reports.kinds.evidence import share
 from redquake_reports.matrix import matrix_of
 from redquake_reports.merging.comparing import compare_runs
+from redquake_reports.merging.judging import deciding, overtaken
 from redquake_reports.nature import Nature, nature_of, nature_of_finding
 from redquake_reports.origin import origin_of, rerun_command, target_of
 from redquake_reports.parts import Gist
@@ -30,7 +31,6 @@ from redquake_reports.shell import replay_command
 from redquake_reports.status import (
     Status,
     headline,
-    overtaken,
     status_of,
     tally,
     worst_first,
@@ -49,6 +49,7 @@ class _Section:
     status: Status
     summary: str
     gists: Sequence[Gist]
+    is_overtaken: bool  # by a later run of its target
     parts: object  # the macros of its kind's template; None if it has an error
 
 
@@ -56,8 +57,15 @@ def render_page(outcomes: Sequence[Outcome[Result]], folder: Path) -> bytes:
     environment = _environment()
     results = [outcome.result for outcome in outcomes]
     sections = [
-        _section(f"result-{number}", outcome, folder, environment)
-        for number, outcome in enumerate(outcomes, 1)
+        _section(f"result-{number}", outcome, is_old, folder, environment)
+        for number, (outcome, is_old) in enumerate(
+            zip(outcomes, overtaken(results), strict=True), 1
+        )
+    ]
+    left_open = [
+        _section("changes", Outcome(each), False, folder, environment)
+        for each in deciding(results)
+        if isinstance(each, UntestedResult) and each not in results
     ]
     columns = {
         section.id: section.result
@@ -75,7 +83,7 @@ def render_page(outcomes: Sequence[Outcome[Result]], folder: Path) -> bytes:
         tally=tally(results),
         sections=sections,
         worst_first=[sections[position] for position in worst_first(results)],
-        worst=_worst([s for s, old in zip(sections, overtaken(results), strict=True) if not old]),
+        worst=_worst([each for each in (*sections, *left_open) if not each.is_overtaken]),
         comparisons=compare_runs(results),
         columns=list(columns),
         matrix=matrix_of(columns),
@@ -84,7 +92,11 @@ def render_page(outcomes: Sequence[Outcome[Result]], folder: Path) -> bytes:
 
 
 def _section(
-    anchor: str, outcome: Outcome[Result], folder: Path, environment: jinja2.Environment
+    anchor: str,
+    outcome: Outcome[Result],
+    is_overtaken: bool,
+    folder: Path,
+    environment: jinja2.Environment,
 ) -> _Section:
     result, kind = outcome.result, kind_of(outcome.result)
     parts = None
@@ -94,7 +106,9 @@ def _section(
         parts = template.make_module({**context, **kind.page_context(outcome, folder)})
     gists = kind.gists(result) if parts else []
     name = kind_name(result)
-    return _Section(anchor, result, name, status_of(result), summary_of(result), gists, parts)
+    return _Section(
+        anchor, result, name, status_of(result), summary_of(result), gists, is_overtaken, parts
+    )
 
 
 def _worst(sections: Sequence[_Section]) -> _Section | None:

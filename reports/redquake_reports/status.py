@@ -6,7 +6,7 @@ from enum import Enum
 
 from redquake_core.results import Result
 from redquake_core.verdict import EXIT_EXPECTED, EXIT_FINDING, EXIT_UNKNOWN, EXIT_USAGE
-from redquake_reports.origin import identity_of
+from redquake_reports.merging.judging import deciding, overtaken
 
 
 class Status(Enum):
@@ -34,13 +34,7 @@ def status_of(result: Result) -> Status:
 
 
 def worst_status(results: Sequence[Result]) -> Status:
-    return min(map(status_of, results), key=list(Status).index, default=Status.UNKNOWN)
-
-
-def overtaken(results: Sequence[Result]) -> list[bool]:
-    """For each, whether there is a later run of its target."""
-    latest = {identity_of(result): result.run for result in results}
-    return [result.run != latest[identity_of(result)] for result in results]
+    return min(map(status_of, deciding(results)), key=list(Status).index, default=Status.UNKNOWN)
 
 
 def worst_first(results: Sequence[Result]) -> list[int]:
@@ -60,6 +54,6 @@ def headline(results: Sequence[Result]) -> str:
 
 def tally(results: Sequence[Result]) -> str:
     """Such as "3 broke as expected, 2 passed"."""
-    counts = Counter(map(status_of, results))
+    counts = Counter(map(status_of, deciding(results)))
     parts = [f"{counts[status]} {status.phrase}" for status in Status if counts[status]]
     return ", ".join(parts) or "nothing was tested"

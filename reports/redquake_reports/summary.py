@@ -11,6 +11,7 @@ from redquake_reports.drawings.chart import clip
 from redquake_reports.kinds import kind_of, summary_of
 from redquake_reports.matrix import STANDINGS, matrix_of
 from redquake_reports.merging.comparing import compare_runs
+from redquake_reports.merging.judging import deciding
 from redquake_reports.nature import nature_of
 from redquake_reports.origin import origin_of, rerun_command, run_label
 from redquake_reports.status import (
@@ -41,7 +42,8 @@ def _paragraphs(results: Sequence[Result], folder: Path) -> Iterator[str]:
     yield f"## {worst_status(results).mark} redquake: {headline(results)}"
     page = markdown.text(str(folder / "index.html"))
     yield f"{tally(results).capitalize()}. The full report is {page}."
-    yield markdown.table(["Status", "Name", "Outcome", "Seed"], map(_row, results))
+    latest = deciding(results)
+    yield markdown.table(["Status", "Name", "Outcome", "Seed"], map(_row, latest))
     for comparison in compare_runs(results):
         if any(comparison.changes.values()):
             yield f"### {markdown.text(comparison.title)}: {comparison.tally}"
@@ -53,8 +55,8 @@ def _paragraphs(results: Sequence[Result], folder: Path) -> Iterator[str]:
                 ]
             )
     yield from _commands(results)
-    for position in worst_first(results):
-        if status_of(result := results[position]) is Status.FAILED and result.findings:
+    for position in worst_first(latest):
+        if status_of(result := latest[position]) is Status.FAILED and result.findings:
             yield from _findings(result)
 
 

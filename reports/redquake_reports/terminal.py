@@ -7,8 +7,10 @@ from typing import TextIO
 
 from redquake_core.results import Result
 from redquake_core.text import printable
+from redquake_reports.folder import EARLIER
 from redquake_reports.kinds import kind_of, summary_of
 from redquake_reports.merging.comparing import compare_runs
+from redquake_reports.merging.judging import deciding
 from redquake_reports.origin import run_label
 from redquake_reports.status import Status, headline, status_of, tally, worst_status
 
@@ -28,7 +30,7 @@ def print_summary(results: Sequence[Result], folder: Path | None, stream: TextIO
     def styled(text: str, code: str) -> str:
         return f"\x1b[{code}m{printable(text)}\x1b[0m" if coloured and code else printable(text)
 
-    for result in results:
+    for result in deciding(results):
         status = status_of(result)
         # An error's text goes to stderr.
         summary = status.phrase if status is Status.ERROR else summary_of(result)
@@ -50,4 +52,6 @@ def print_summary(results: Sequence[Result], folder: Path | None, stream: TextIO
     verdict = styled(headline(results), _STATUS_CODES[worst_status(results)])
     print(f"{verdict}: {tally(results)}.", file=stream)
     if folder is not None:
+        if (folder / EARLIER).is_dir():
+            print(printable(f"Earlier reports: {folder / EARLIER}"), file=stream)
         print(printable(f"Report: {folder / 'index.html'}"), file=stream)

@@ -24,12 +24,15 @@ def files_in(folder):
     return sorted(str(path.relative_to(folder)) for path in folder.rglob("*") if path.is_file())
 
 
-def test_a_second_run_replaces_the_reports_and_keeps_everything_else(tmp_path):
+def test_a_second_run_moves_the_first_to_earlier_and_keeps_everything_else(tmp_path):
     (tmp_path / "notes.txt").write_text("mine")
     write_folder([Outcome(broken(), {"stories/a.json": b"first"})], tmp_path)
+    names = ["index.html", "junit.xml", "results.json", "stories/a.json"]
+    first = [(tmp_path / name).read_bytes() for name in names]
     write_folder([Outcome(scenario(name="later"))], tmp_path)
-    reports = ["index.html", "junit.xml", "notes.txt", "results.json", "stories/a.json"]
-    assert files_in(tmp_path) == reports
+    earlier = [f"earlier/0001/{name}" for name in names]
+    assert files_in(tmp_path) == sorted([*earlier, *names, "notes.txt"])
+    assert [(tmp_path / name).read_bytes() for name in earlier] == first
     assert json.loads((tmp_path / "results.json").read_text())["results"][0]["name"] == "later"
 
 

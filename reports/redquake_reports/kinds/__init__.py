@@ -6,7 +6,7 @@ from typing import Any, Protocol
 
 from redquake_core.results import Result
 from redquake_core.verdict import Outcome
-from redquake_reports.kinds import chaos, check, conformance
+from redquake_reports.kinds import chaos, check, conformance, untested
 from redquake_reports.parts import Case, Gist, Line
 
 
@@ -29,7 +29,12 @@ class Kind(Protocol):
         """What the template gets, besides `result`, `files`, `folder` and `id`."""
 
 
-_KINDS: dict[str, Kind] = {"conformance": conformance, "chaos": chaos, "check": check}
+_KINDS: dict[str, Kind] = {
+    "conformance": conformance,
+    "chaos": chaos,
+    "check": check,
+    "untested": untested,
+}
 
 
 def kind_name(result: Result) -> str:

@@ -59,6 +59,16 @@ def compare_runs(results: Sequence[Result]) -> list[Comparison]:
     return comparisons
 
 
+def findings_left_open(earlier: Result, later: Sequence[Result]) -> list[str]:
+    """The titles of those that no later run either shows again or shows to be fixed."""
+    comparisons = [_compare(earlier, each) for each in later]
+    return [
+        gist.title
+        for gist in kind_of(earlier).gists(earlier)
+        if all(gist.title in each.not_reached for each in comparisons)
+    ]
+
+
 def _compare(earlier: Result, later: Result) -> Comparison:
     before, after = dict(_gists(earlier)), dict(_gists(later))
     comparison = Comparison(name=later.name, earlier=earlier.run or "", later=later.run or "")

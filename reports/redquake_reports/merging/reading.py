@@ -1,5 +1,6 @@
 """Reads earlier runs' folders, which may come from anywhere."""
 
+import itertools
 import os
 import re
 from collections.abc import Iterator, Sequence
@@ -31,11 +32,12 @@ def read_runs(places: Sequence[Path]) -> list[Outcome[Result]]:
     """
     outcomes: list[Outcome[Result]] = []
     merged_before: list[Result] = []
-    for position, place in enumerate(places):
-        path = results_file(place)
+    for place in places:
+        path = _results_file(place)
         stored = _read_results(path)
-        times = places[: position + 1].count(place)
-        run = str(place) if times == 1 else f"{place} #{times}"
+        labels = itertools.chain([str(place)], (f"{place} #{n}" for n in itertools.count(2)))
+        used = {outcome.result.run for outcome in outcomes}
+        run = next(label for label in labels if label not in used)
         taken = [_bare(outcome.result) for outcome in outcomes]
         for result in stored.results:
             if _bare(result) in (merged_before if result.run is None else taken):
@@ -47,7 +49,7 @@ def read_runs(places: Sequence[Path]) -> list[Outcome[Result]]:
     return outcomes
 
 
-def results_file(place: Path) -> Path:
+def _results_file(place: Path) -> Path:
     return place if place.is_file() else place / "results.json"
 
 
