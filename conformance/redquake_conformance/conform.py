@@ -55,7 +55,7 @@ def conform(
         triage = Triage(Lab(target), budget, max(plan.seconds, SHRINK_SECONDS), plan.groups)
 
         def new_cases() -> list[Case]:
-            return [case for case in triage.casebook.cases if not acceptance.accepts(case)]
+            return acceptance.new_among(triage.casebook.cases)
 
         def is_done() -> bool:
             return len(new_cases()) >= (1 if plan.stop_at_first else MAX_FINDINGS)
@@ -77,7 +77,8 @@ def conform(
             interrupted = True
 
     files: dict[str, bytes] = {}
-    cases, new = triage.casebook.cases, new_cases()
+    new = new_cases()
+    cases = [c for c in triage.casebook.cases if c in new or triage.is_asked_for(c.difference)]
     commands = commands_of(target, search.tally, plan.groups, cases, new)
     doubt = None if new else idle_because or doubt_about(search, triage, commands, budget)
     doubt = INTERRUPTED if interrupted else doubt
@@ -89,12 +90,10 @@ def conform(
         seed=plan.seed,
         seconds=time.monotonic() - began_s,
         findings=[finding_of(case, target, plan.seed, files) for case in new],
-        known=[
-            finding_of(case, target, plan.seed, files) for case in cases if acceptance.accepts(case)
-        ],
-        fixed=acceptance.fixed(cases),
+        known=[finding_of(case, target, plan.seed, files) for case in cases if case not in new],
+        fixed=acceptance.fixed,
         unsupported=unsupported_by(target, plan.groups),
-        notes=notes_on(target, search.tally, triage, plan.groups),
+        notes=[*notes_on(target, search.tally, triage, plan.groups), *acceptance.notes],
         wording=list(search.tally.wording.values()),
         commands=commands,
         server=target.server,

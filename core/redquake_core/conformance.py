@@ -59,6 +59,10 @@ class ConformanceFinding(msgspec.Struct, kw_only=True):
     # Each step's command as it went out, under its prefix. Empty if redis-cli could not follow.
     sent: list[list[Latin1]] = field(default_factory=list)
     own_keys_only: bool = False  # it also plays on a target that is not disposable
+    # What tells it from another bug with the same cause. An empty list allows anything.
+    answer: str | None = None  # the story's wrong reply, unless that changes from play to play
+    keys: list[str] = field(default_factory=list)  # it shows when they are "missing" or "present"
+    wrong: list[str] = field(default_factory=list)  # how its replies are, such as "too high"
 
 
 class CommandTally(msgspec.Struct, kw_only=True):

@@ -35,6 +35,7 @@ class Difference:
     steps: Sequence[Step] = ()
     prefix: bytes = b""
     protocol: int = 2
+    had_keys: bool | None = None  # whether any key of the culprit existed; None if we cannot say
 
     @property
     def blamed(self) -> Words:

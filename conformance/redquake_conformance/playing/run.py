@@ -18,6 +18,7 @@ from redquake_conformance.playing.mover import Mover
 from redquake_conformance.playing.reader import Reader
 from redquake_conformance.playing.refusals import Refusals
 from redquake_conformance.playing.router import Router
+from redquake_conformance.prefixing import under_prefix
 from redquake_conformance.safety import refusal
 from redquake_conformance.steps import (
     LAST_DUMP,
@@ -85,6 +86,8 @@ class Run:
         self._reader = Reader(target, model, clients, judge, timing, tally, router, prefix)
         self._unsent: list[Step] = []
         self._seen: set[tuple[Mismatch, Words]] = set()
+        self._had_keys: dict[Words, bool | None] = {}
+        self._has_waited = False
         if target.disposable and target.can_send("FLUSHALL"):
             target.tidy([(b"FLUSHALL",)])
 
@@ -163,10 +166,13 @@ class Run:
             batch[-1] = batch[-1]._replace(pipelined=False)
         if batch[0].gap_ms:
             time.sleep(batch[0].gap_ms / 1000)
+            self._has_waited = True
         for step in batch:
             self._reader.note(step.command)
         writes = [] if self.read_back is ReadBack.NONE else self._writes(batch)
         began_ms = self._timing.begin()
+        for step in batch:
+            self._had_keys[step.command] = self._has_keys(step) if len(batch) == 1 else None
         self._collect(self._exchange.play(batch, began_ms), began_ms)
 
         # A wrong value is often only the visible part of wrong data, which is the better finding.
@@ -181,6 +187,16 @@ class Run:
         if self.target.hangs_up_after_errors:
             failed = self._clients.just_failed
             self.play([Step(client, PING) for client in failed if failed[client] != PING])
+
+    def _has_keys(self, step: Step) -> bool | None:
+        client = self.model.client(step.client)
+        keys = keys_of(under_prefix(step.command, self.prefix))
+        if not keys or client.transaction is not None:
+            return None
+        database = client.database.number
+        if any(self.model.deadline_ms(database, key) for key in keys) and self._has_waited:
+            return None  # they may have expired
+        return any(self.model.value(database, key) is not None for key in keys)
 
     def _writes(self, batch: list[Step]) -> list[Words]:
         """The commands that may change data when `batch` runs."""
@@ -206,6 +222,7 @@ class Run:
                     difference.steps = list(self.steps)
                     difference.prefix = self.prefix
                     difference.protocol = self.model.client(difference.client).protocol
+                    difference.had_keys = self._had_keys.get(difference.culprit)
                     found.append(difference)
                 if difference.ends_run:
                     self.over = True

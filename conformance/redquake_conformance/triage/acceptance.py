@@ -1,55 +1,105 @@
-"""Holds a search's cases against the differences that the user already knows."""
+"""Holds a search's cases against the differences that the user already knows.
 
-from collections.abc import Sequence
+A known story is played first. Only if it still shows, with the answer that was stored, does it
+become a known case, which then covers the sightings of the same bug and no others.
+"""
 
-from redquake_conformance.playing.difference import CRASH
+from collections.abc import Iterator, Sequence
+
+from redquake_conformance.playing.difference import CRASH, Difference
 from redquake_conformance.playing.run import ReadBack
 from redquake_conformance.safety import refusal
 from redquake_conformance.steps import Step, from_records, name_of
 from redquake_conformance.triage.causes import ANY_COMMAND, Case, Cause
 from redquake_conformance.triage.known import KnownDifference
-from redquake_conformance.triage.lab import PATIENT, TRIES_ON_NEW_KEYS, Trial
+from redquake_conformance.triage.lab import PATIENT, TRIES_ON_NEW_KEYS, Lab, Trial
+from redquake_conformance.triage.traits import Traits, answer_of
 from redquake_conformance.triage.triage import Triage
 
 
 class Acceptance:
     def __init__(self, known: Sequence[KnownDifference]) -> None:
-        self._known = known
-        self._gone: list[str] = []
+        self._known = [old for old in known if not any(new.replaces(old) for new in known)]
+        self._unplayed: list[KnownDifference] = []
+        self.fixed: list[str] = []  # the causes of those whose story shows no more
 
-    def accepts(self, case: Case) -> bool:
-        return any(case.cause.is_listed_as(entry.cause) for entry in self._known)
+    def new_among(self, cases: Sequence[Case]) -> list[Case]:
+        new = [case for case in cases if not case.is_known]
+        for entry in self._unplayed:
+            listed = [case for case in new if _may_be(entry, case)]
+            # An entry stands for one bug. Of several, we cannot tell which.
+            if len(listed) == 1 or entry.cause.startswith(ANY_COMMAND):
+                new = [case for case in new if case not in listed]
+        return new
 
-    def fixed(self, cases: Sequence[Case]) -> list[str]:
-        """Those whose own story passes, and that the search has not met in another."""
-        return [text for text in self._gone if not any(c.cause.is_listed_as(text) for c in cases)]
+    @property
+    def notes(self) -> list[str]:
+        causes = "; ".join(entry.cause for entry in self._unplayed if not entry.steps)
+        text = "Known differences without steps match by cause alone (--write-known adds steps)"
+        return [f"{text}: {causes}."] if causes else []
 
     def retry(self, triage: Triage) -> None:
         """Play each one's story, which also spares the search from shrinking it again."""
         target = triage.lab.target
+        changed: list[tuple[KnownDifference, Difference]] = []
         for entry in self._known:
             steps = from_records(entry.steps or [])
             if entry.cause.endswith(CRASH.detail) and target.process is None:
+                self._unplayed.append(entry)
                 for step in steps[-1:]:
                     target.left_out[name_of(step.command)] = "they are known to crash the server"
-            elif (
-                steps
-                and all(
-                    target.can_send(name_of(step.command)) and not refusal(step.command, target)
-                    for step in steps
-                )
-                and not any(_shows(entry, steps, triage) for _ in range(TRIES_ON_NEW_KEYS))
+            elif not steps or not all(
+                target.can_send(name_of(step.command)) and not refusal(step.command, target)
+                for step in steps
             ):
-                self._gone.append(entry.cause)
+                self._unplayed.append(entry)
+            elif (found := _closest(entry, steps, triage.lab)) is None:
+                self.fixed.append(entry.cause)
+            elif entry.answer in (None, answer_of(found)):
+                triage.keep(_known_case(entry, found, triage))
+            else:
+                changed.append((entry, found))
+        known = {(Cause.of(case.difference), case.answer) for case in triage.casebook.cases}
+        for entry, found in changed:
+            if (Cause.of(found), answer_of(found)) in known:  # a later entry has the new answer
+                self.fixed.append(entry.cause)
+            elif triage.is_asked_for(found):
+                triage.keep(triage.case_of(found))
 
 
-def _shows(entry: KnownDifference, steps: list[Step], triage: Triage) -> bool:
+def _may_be(entry: KnownDifference, case: Case) -> bool:
+    return case.cause.is_listed_as(entry.cause) and _stored(entry).allow(case.difference)
+
+
+def _stored(entry: KnownDifference) -> Traits:
+    return Traits(frozenset(entry.keys or ()), frozenset(entry.wrong))
+
+
+def _known_case(entry: KnownDifference, found: Difference, triage: Triage) -> Case:
+    if entry.keys is None:  # only the story was stored, so we learn the rest from the target
+        case = triage.case_of(found)
+    else:
+        case = Case(Cause.of(found), found, {found.command}, _stored(entry), entry.answer)
+    if entry.cause.startswith(ANY_COMMAND):
+        case.cause, case.traits = case.cause.family or case.cause, Traits()
+        case.only = frozenset(entry.commands)
+        case.commands |= case.only
+    case.is_known = True
+    return case
+
+
+def _closest(entry: KnownDifference, steps: list[Step], lab: Lab) -> Difference | None:
+    """A difference with the entry's cause, and if possible with its answer."""
+    found = None
+    for found in _sightings(entry, steps, lab):
+        if entry.answer in (None, answer_of(found)):
+            break
+    return found
+
+
+def _sightings(entry: KnownDifference, steps: list[Step], lab: Lab) -> Iterator[Difference]:
     crashes = entry.cause.endswith(CRASH.detail)
-    patience = PATIENT._replace(reply_s=triage.lab.hasty.reply_s * 4)
-    for read_back in (ReadBack.ALL, ReadBack.NONE):
-        for found in triage.lab.play(steps, Trial(read_back, patience, expects_crash=crashes)):
-            cause = Cause.of(found)
-            if cause.is_listed_as(entry.cause):
-                triage.record(found, cause=cause.family if entry.cause[0] == ANY_COMMAND else cause)
-                return True
-    return False
+    patience = PATIENT._replace(reply_s=lab.hasty.reply_s * 4)
+    for read_back in (ReadBack.ALL, ReadBack.NONE) * TRIES_ON_NEW_KEYS:
+        differences = lab.play(steps, Trial(read_back, patience, expects_crash=crashes))
+        yield from (found for found in differences if Cause.of(found).is_listed_as(entry.cause))

@@ -1,6 +1,6 @@
 """One cause for each bug, however often and by whatever route it is met."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from redquake_conformance.generators.syntax import KEYWORDS, PLAIN_KEYWORDS
@@ -8,11 +8,14 @@ from redquake_conformance.oracle.compare import SEVERITIES, UNEXPECTED_ERROR, WR
 from redquake_conformance.playing.difference import Difference
 from redquake_conformance.playing.judge import BREAKS_WATCH, MISSED_BY_WATCH
 from redquake_conformance.steps import name_of
+from redquake_conformance.triage.traits import Traits, is_large
 
 ANY_COMMAND = "*"
 
 # A mistake that this many commands make alike lies in something that they share.
 _COMMANDS_IN_A_FAMILY = 4
+# A known family of this many is taken to reach the commands that no search has yet seen it in.
+_COMMANDS_IN_AN_OPEN_FAMILY = 12
 _WRONG_OUTCOMES = (WRONG_VALUE.detail, "leaves the wrong", "loses the TTL", "keeps the TTL")
 
 
@@ -64,14 +67,38 @@ class Cause(NamedTuple):
         return f"{' '.join((self.command, *self.options))}: {self.mismatch.detail}"
 
 
-@dataclass
+@dataclass(eq=False)
 class Case:
-    """A cause, with the best difference that shows it."""
+    """One bug, with the best difference that shows it."""
 
     cause: Cause
     difference: Difference
     commands: set[str]
+    traits: Traits = field(default_factory=Traits)
+    answer: str | None = None  # what its story always gets
     shrunk: bool = True
+    is_known: bool = False
+    only: frozenset[str] = frozenset()  # of a known family: the commands that were stored
+
+    def resembles(self, found: Difference) -> bool:
+        """Whether `found` may be this bug, with data and options that it does not need."""
+        cause = Cause.of(replace(found, culprit=found.blamed))
+        is_closed = 0 < len(self.only) < _COMMANDS_IN_AN_OPEN_FAMILY
+        if is_closed and cause.command not in self.only:
+            return False
+        is_covered = self.cause.covers(cause) or self.cause.covers(Cause.of(found))
+        return is_covered and self.traits.allow(found)
+
+    def covers(self, found: Difference) -> bool:
+        """Whether `found`, as it stands, is this bug. If not, it may be once it is shrunk."""
+        if not self.resembles(found):
+            return False
+        if self.cause.command == ANY_COMMAND or not self.shrunk:
+            return True
+        is_outcome = found.mismatch.severity in ("state", "value")
+        if is_outcome and Cause.of(found).options and not self.cause.options:
+            return False
+        return is_large(list(found.steps)) == is_large(list(self.difference.steps))
 
     @property
     def rank(self) -> tuple[int, int, str]:
@@ -81,35 +108,47 @@ class Case:
 
 class Casebook:
     def __init__(self) -> None:
-        self._cases: dict[Cause, Case] = {}
+        self._cases: list[Case] = []
 
     @property
     def cases(self) -> list[Case]:
         """Worst first."""
-        return sorted(self._cases.values(), key=lambda case: case.rank)
+        return sorted(self._cases, key=lambda case: case.rank)
 
-    def covering(self, cause: Cause) -> Case | None:
-        return next((case for case in self._cases.values() if case.cause.covers(cause)), None)
+    def resembling(self, found: Difference) -> Case | None:
+        return next((case for case in self._cases if case.resembles(found)), None)
 
-    def add(self, case: Case) -> bool:
-        """Whether its cause is new."""
-        if (old := self.covering(case.cause)) is not None:
-            old.commands |= case.commands
-            return False
+    def covering(self, found: Difference) -> Case | None:
+        return next((case for case in self._cases if case.covers(found)), None)
+
+    def has_slipped(self, before: Difference, after: Difference) -> bool:
+        """Whether a step of shrinking has left one bug for another that we already have."""
+        return any(
+            case.resembles(after) and not case.traits.allow(before)
+            for case in self._cases
+            if case.cause.command == before.command == after.command
+        )
+
+    def add(self, case: Case) -> None:
+        """Known cases stay apart, so that none takes in a new bug or turns into one."""
+        if not case.is_known:
+            case = self._family_of(case) or case
+            for covered in [each for each in self._new if case.covers(each.difference)]:
+                case.commands |= covered.commands
+                self._cases.remove(covered)
+        self._cases.append(case)
+
+    @property
+    def _new(self) -> list[Case]:
+        return [case for case in self._cases if not case.is_known]
+
+    def _family_of(self, case: Case) -> Case | None:
         family = case.cause.family
-        kin = [
-            each for each in (*self._cases.values(), case) if family and each.cause.family == family
-        ]
-        if (
-            family is not None
-            and len({each.cause.command for each in kin}) >= _COMMANDS_IN_A_FAMILY
-        ):
-            plainest = min((each.difference for each in kin), key=_size)
-            case = Case(family, plainest, case.commands)
-        for covered in [cause for cause in self._cases if case.cause.covers(cause)]:
-            case.commands |= self._cases.pop(covered).commands
-        self._cases[case.cause] = case
-        return True
+        kin = [each for each in (*self._new, case) if each.cause.family == family]
+        if family is None or len({each.cause.command for each in kin}) < _COMMANDS_IN_A_FAMILY:
+            return None
+        plainest = min(kin, key=lambda each: _size(each.difference))
+        return Case(family, plainest.difference, case.commands, answer=plainest.answer)
 
 
 def _size(difference: Difference) -> tuple[int, int]:

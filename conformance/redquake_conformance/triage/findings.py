@@ -57,6 +57,9 @@ def finding_of(
         output=list(found.output),
         sent=[] if target.cluster else _as_sent(steps, found.prefix),
         own_keys_only=not any(refusal(step.command, shared) for step in steps),
+        answer=case.answer,
+        keys=sorted(case.traits.keys),
+        wrong=sorted(case.traits.wrong),
     )
 
 

@@ -24,6 +24,7 @@ _CONFIRMATIONS = 3
 class Investigator:
     lab: Lab
     is_old: Callable[[Difference], bool] = lambda found: False  # no more time is spent on these
+    has_slipped: Callable[[Difference, Difference], bool] = lambda before, after: False
 
     def investigate(self, lead: Difference) -> Difference | None:
         """The shortest story of the difference, if it shows again on fresh keys."""
@@ -110,7 +111,8 @@ class Investigator:
 
     def _shows(self, wanted: Difference, steps: Sequence[Step], trial: Trial) -> Difference | None:
         differences = self.lab.play(steps, trial)
-        return next((found for found in differences if _is_alike(wanted, found)), None)
+        alike = (found for found in differences if _is_alike(wanted, found))
+        return next((found for found in alike if not self.has_slipped(wanted, found)), None)
 
 
 def _spoilt_data(differences: Sequence[Difference]) -> Difference | None:

@@ -2,28 +2,43 @@
 
 import json
 import os
+import re
+import shutil
 import tomllib
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Literal
 
 import msgspec
 
+from redquake_conformance.triage.causes import ANY_COMMAND
 from redquake_core.conformance import CommandSteps, ConformanceFinding
 from redquake_core.errors import UsageError
 
-KNOWN_FORMAT = 1
+KNOWN_FORMAT = 2  # format 1 has only `cause`, `reason` and `steps`
 MAX_KNOWN_BYTES = 16 * 1024 * 1024
 
 _HEADER = f"""\
 # Differences that `redquake conform --known` accepts. Delete an entry to have it fail again.
 format = {KNOWN_FORMAT}
 """
+_FORMAT_1 = re.compile(r"""^(\ufeff?[ \t]*["']?format["']?[ \t]*=[ \t]*)1\b""", re.MULTILINE)
 
 
 class KnownDifference(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
     cause: str
     reason: str = ""  # the user's own words
     steps: CommandSteps | None = None  # without them, we cannot tell when it is fixed
+    # These are a finding's. Without `keys`, the rest is learnt by playing the steps.
+    answer: str | None = None
+    keys: list[Literal["missing", "present"]] | None = None
+    wrong: list[str] = []
+    commands: list[str] = []  # for a cause that starts with `*`
+
+    def replaces(self, old: "KnownDifference") -> bool:
+        """An entry that says less about the same bug would go on accepting more."""
+        says_more = self.keys is not None and old.keys is None
+        return says_more and self.cause == old.cause and old.steps in (None, self.steps)
 
 
 class _KnownFile(msgspec.Struct, forbid_unknown_fields=True):
@@ -39,29 +54,65 @@ def check_writable(path: Path) -> None:
     """We add to a known-differences file, and replace nothing else."""
     if path.exists():
         read_known(path)
-    if not os.access(path if path.exists() else path.parent, os.W_OK):
+    needed = [path.resolve().parent, *([path] if path.exists() else [])]
+    if not all(os.access(each, os.W_OK) for each in needed):
         raise UsageError(f"cannot write {path}: no such folder, or no permission")
 
 
 def add_known(path: Path, findings: Sequence[ConformanceFinding]) -> int:
     """Append what the file lacks, keeping its comments and reasons. Returns how many."""
     text = _read_text(path) if path.exists() else _HEADER
-    listed = {known.cause for known in _parse(text, path)}
-    new = [finding for finding in findings if finding.cause not in listed]
-    addition = "".join(map(_entry, new))
-    _parse(text + addition, path)
-    try:
-        with path.open("a", encoding="utf-8") as file:
-            file.write(addition if file.tell() else text + addition)
-    except OSError as error:
-        raise UsageError(f"cannot write {path}: {error.strerror}") from None
+    listed = _parse(text, path)
+    new = [each for each in findings if not any(_lists(known, each) for known in listed)]
+    if new or not path.exists():
+        newline = "\r\n" if "\r\n" in text else "\n"
+        text = _FORMAT_1.sub(rf"\g<1>{KNOWN_FORMAT}", text, count=1)
+        text += "".join(map(_entry, new)).replace("\n", newline)
+        _parse(text, path)
+        _replace(path, text)
     return len(new)
 
 
+def _lists(known: KnownDifference, finding: ConformanceFinding) -> bool:
+    is_same = (known.cause, known.steps, known.answer) == (
+        finding.cause,
+        finding.steps,
+        finding.answer,
+    )
+    has_commands = not known.commands or set(finding.commands) <= set(known.commands)
+    return is_same and has_commands and known.keys is not None
+
+
+def _replace(path: Path, text: str) -> None:
+    """All at once, so that a full disk cannot take the user's comments."""
+    real = path.resolve()
+    draft = real.with_name(f".{real.name}.{os.getpid()}")
+    try:
+        draft.write_bytes(text.encode())
+        if real.exists():
+            shutil.copymode(real, draft)
+        draft.replace(real)
+    except OSError as error:
+        draft.unlink(missing_ok=True)
+        raise UsageError(f"cannot write {path}: {error.strerror}") from None
+
+
 def _entry(finding: ConformanceFinding) -> str:
-    fields = f'cause = {json.dumps(finding.cause)}\nreason = ""\n'
+    fields = {
+        "cause": finding.cause,
+        "reason": "",
+        "answer": finding.answer,
+        "keys": finding.keys,
+        "wrong": finding.wrong or None,
+        "commands": finding.commands if finding.cause.startswith(ANY_COMMAND) else None,
+    }
+    lines = "".join(
+        f"{name} = {msgspec.json.encode(value).decode()}\n".replace("\x7f", "\\u007f")
+        for name, value in fields.items()
+        if value is not None
+    )
     steps = "".join(f"    {{ {_inline(step)} }},\n" for step in finding.steps)
-    return f"\n[[difference]]\n{fields}steps = [\n{steps}]\n"
+    return f"\n[[difference]]\n{lines}steps = [\n{steps}]\n"
 
 
 def _inline(step: msgspec.Struct) -> str:
@@ -72,7 +123,7 @@ def _inline(step: msgspec.Struct) -> str:
 
 def _read_text(path: Path) -> str:
     try:
-        with path.open(encoding="utf-8-sig") as file:
+        with path.open(encoding="utf-8", newline="") as file:
             text = file.read(MAX_KNOWN_BYTES + 1)
     except OSError as error:
         raise UsageError(f"{path}: {error.strerror}") from None
@@ -85,11 +136,11 @@ def _read_text(path: Path) -> str:
 
 def _parse(text: str, path: Path) -> list[KnownDifference]:
     try:
-        fields = tomllib.loads(text)
+        fields = tomllib.loads(text.removeprefix("\ufeff"))
         version = fields.get("format")
-        if isinstance(version, int) and version != KNOWN_FORMAT:
+        if isinstance(version, int) and not 1 <= version <= KNOWN_FORMAT:
             raise UsageError(
-                f"{path}: format {version!r} is unknown; this version reads {KNOWN_FORMAT}"
+                f"{path}: format {version!r} is unknown; this version reads 1 to {KNOWN_FORMAT}"
             )
         return msgspec.convert(fields, _KnownFile).difference
     except (tomllib.TOMLDecodeError, msgspec.ValidationError, RecursionError) as error:

@@ -13,6 +13,9 @@ from redquake_conformance.steps import Step, name_of
 from redquake_conformance.triage.causes import Case, Casebook, Cause
 from redquake_conformance.triage.investigation import Investigator
 from redquake_conformance.triage.lab import PATIENT, Lab, Trial
+from redquake_conformance.triage.simplifying import related
+from redquake_conformance.triage.traits import Traits
+from redquake_conformance.triage.variations import steady_answer, traits_of_its_bug
 from redquake_core.budget import Budget
 from redquake_reference.engine import find_command
 
@@ -40,16 +43,19 @@ class Triage:
         if self._is_broken_for_good(lead) or (self._free_s <= 0 and self._budget.spent):
             return
         seeming = Cause.of(replace(lead, culprit=lead.blamed))
-        case = self.casebook.covering(seeming)
+        case = self.casebook.resembling(lead)
         if case is not None and lead.aspect is not None and lead.aspect.dispensable:
             self._read_around(lead.aspect.name)
         if case is not None and case.cause == seeming.family:
             case.commands.add(seeming.command)
             return
-        if case is not None and (lead.mismatch == CRASH or lead.is_silence):
-            self._steer_around(case.cause)
+        near = replace(lead, steps=related(lead.steps, [lead.culprit])) if case else lead
+        if case and (lead.mismatch == CRASH or lead.is_silence) and self._is_old(near):
+            self._steer_around(case.cause, case.is_known)
             return
-        kind = (seeming.command, seeming.mismatch, case and case.cause)
+        # Sightings that differ in anything that tells bugs apart are let pass separately.
+        situation = (Traits.of(lead), case and self._is_old(near))
+        kind = (seeming.command, seeming.mismatch, case and case.cause, situation)
         if self._to_let_pass[kind] > 0:
             self._to_let_pass[kind] -= 1
             return
@@ -60,13 +66,13 @@ class Triage:
             self._budget.refund(free_s)
         else:
             if lead.is_silence and self.casebook.cases:
-                self._steer_around(seeming)
+                self._steer_around(seeming, is_known=case is not None and case.is_known)
             self._old_news[kind] += 1
             self._to_let_pass[kind] = (4 if case else 2) ** self._old_news[kind] - 2
 
     def _investigate(self, lead: Difference) -> bool:
         """Whether it led to a new cause."""
-        found = Investigator(self.lab, self._is_old).investigate(lead)
+        found = Investigator(self.lab, self._is_old, self.casebook.has_slipped).investigate(lead)
         if found is None and lead.mismatch == CRASH and not lead.is_silence:
             # A process that has ended needs no second witness, but one that only stalled does.
             return self.record(lead, shrunk=False)
@@ -78,24 +84,47 @@ class Triage:
         return self.record(found)
 
     def _is_old(self, found: Difference) -> bool:
-        return self.casebook.covering(Cause.of(found)) is not None
+        return self.casebook.covering(found) is not None
 
-    def record(self, found: Difference, *, shrunk: bool = True, cause: Cause | None = None) -> bool:
-        own = Cause.of(found)
-        case = Case(cause or own, found, {own.command}, shrunk)
+    def record(self, found: Difference, *, shrunk: bool = True) -> bool:
+        """Whether it is a new case."""
+        old = self.casebook.covering(found) if shrunk else self.casebook.resembling(found)
+        if old is not None or not self.is_asked_for(found):
+            self._adapt_to(found, is_known=old is not None and old.is_known)
+            return False
+        self.keep(self.case_of(found, shrunk=shrunk))
+        return True
+
+    def case_of(self, found: Difference, *, shrunk: bool = True) -> Case:
+        cause = Cause.of(found)
+        case = Case(cause, found, {cause.command}, shrunk=shrunk)
+        if found.mismatch.severity not in ("crash", "hang") and found.mismatch != _BREAKS_SCRIPTS:
+            case.traits = traits_of_its_bug(found, self.lab)
+            case.answer = steady_answer(found, self.lab)
+        return case
+
+    def keep(self, case: Case) -> None:
+        self._adapt_to(case.difference, case.is_known)
+        self.casebook.add(case)
+
+    def _adapt_to(self, found: Difference, is_known: bool) -> None:
         if found.mismatch == HANGS_UP_AFTER_ERROR:
             self._target.hangs_up_after_errors = True
         if found.mismatch == CRASH or found.is_silence:
-            self._steer_around(case.cause)
-        return self._is_asked_for(found) and self.casebook.add(case)
+            self._steer_around(Cause.of(found), is_known)
 
-    def _is_asked_for(self, found: Difference) -> bool:
+    def is_asked_for(self, found: Difference) -> bool:
         """Commands of other groups are sent too, to make keys and to read them."""
         entries = filter(None, (find_command(step.command) for step in found.steps))
         return found.mismatch == CRASH or any(entry.group in self._groups for entry in entries)
 
-    def _steer_around(self, cause: Cause) -> None:
-        """A crash or a timeout costs too much to meet again and again."""
+    def _steer_around(self, cause: Cause, is_known: bool) -> None:
+        """A crash or a timeout costs too much to meet again and again.
+
+        A known one does not fail the run, so to leave its command out could pass a second bug.
+        """
+        if is_known:
+            return
         name = cause.command
         self._costly[name] += 1
         if self._costly[name] == _COSTLY_REPEATS and cause.options:

@@ -1,0 +1,76 @@
+"""Plays variations of a shrunk story, to learn which of its traits belong to the bug."""
+
+from collections.abc import Iterator
+from random import Random
+
+from redquake_conformance.generators.fixtures import FIXTURES
+from redquake_conformance.oracle.compare import WRONG_VALUE
+from redquake_conformance.playing.difference import Difference
+from redquake_conformance.playing.run import ReadBack
+from redquake_conformance.prefixing import OUR_NAME
+from redquake_conformance.slot_steps import slot_step
+from redquake_conformance.steps import Step, about, keys_of, may_block
+from redquake_conformance.triage.lab import Lab, Trial
+from redquake_conformance.triage.traits import Traits, answer_of, off_by
+from redquake_reference.engine import find_command
+
+_REPEATS = 3
+_VARIATIONS = 48
+_NUMBERS = (b"-3", b"-2", b"-1", b"0", b"1", b"2", b"3", b"7", b"12")
+_STRINGS = (b"", b"a", b"b", b"xyz", b"a" * 12, b"\xff\x01")
+
+
+def steady_answer(found: Difference, lab: Lab) -> str | None:
+    """None if it changes from play to play, as a random pick does."""
+    story = [*found.steps, *found.read]
+    again = (each for _ in range(_REPEATS) for each in _showing(found, story, lab))
+    answer = answer_of(found)
+    return answer if all(answer_of(each) == answer for each in again) else None
+
+
+def traits_of_its_bug(found: Difference, lab: Lab) -> Traits:
+    own = Traits.of(found)
+    keys, wrong = own
+    story = [*found.steps, *found.read]
+    if found.had_keys is False:
+        for fixture in _fixtures(found):
+            for other in _showing(found, [*fixture, *story], lab):
+                its = Traits.of(other)
+                if its.wrong == own.wrong or (off_by(found) and off_by(found) == off_by(other)):
+                    keys, wrong = keys | its.keys, wrong | its.wrong
+    if found.mismatch == WRONG_VALUE and not any(may_block(step.command) for step in story):
+        random = Random(0)
+        for _ in range(_VARIATIONS):
+            for other in _showing(found, [_varied(step, random) for step in story], lab):
+                if other.had_keys == found.had_keys and not Traits.of(other).wrong <= wrong:
+                    return Traits(keys)  # the answer varies with the data
+    return Traits(keys, wrong)
+
+
+def _showing(found: Difference, story: list[Step], lab: Lab) -> list[Difference]:
+    reads = ReadBack.NONE if found.aspect is None else ReadBack.ALL
+    return [
+        other
+        for other in lab.play(story, Trial(reads, lab.hasty, finishes=False))
+        if (other.command, other.mismatch) == (found.command, found.mismatch)
+    ]
+
+
+def _fixtures(found: Difference) -> Iterator[list[Step]]:
+    """Steps that make each of the command's keys, and then all of them."""
+    entry, keys = find_command(found.blamed), list(dict.fromkeys(keys_of(found.culprit)))
+    groups = dict.fromkeys([entry.group if entry else "string", "string"])
+    for lines in filter(None, map(FIXTURES.get, groups)):
+        for some in [[key] for key in keys[:2]] + [keys] * (len(keys) > 1):
+            yield [Step(0, about(key, line)) for key in some for line in lines]
+
+
+def _varied(step: Step, random: Random) -> Step:
+    def vary(word: bytes) -> bytes:
+        if OUR_NAME.match(word) or word.isupper() or len(word) > 3 or random.random() < 0.5:
+            return word
+        return random.choice(_NUMBERS if word.lstrip(b"-").isdigit() else _STRINGS)
+
+    if slot_step(step.command):
+        return step
+    return step._replace(command=(step.command[0], *map(vary, step.command[1:])))

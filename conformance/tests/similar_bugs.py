@@ -1,0 +1,35 @@
+"""planted_server.py, with more bugs that have one command and one symptom."""
+
+import sys
+from itertools import takewhile
+
+from benchmarks import planted_server
+from benchmarks.planted_server import answers, swallows
+from redquake.cli import app
+
+
+def missing(ctx, words):
+    return ctx.db.get(words[0]) is None
+
+
+def present(ctx, words):
+    return not missing(ctx, words)
+
+
+planted_server.OTHER_BUGS |= {
+    "STRLEN:missing-is-1-less": answers(lambda length: -1, missing),
+    "STRLEN:missing-is-2-less": answers(lambda length: -2, missing),
+    "STRLEN:one-more": answers(lambda length: length + 1, present),
+    "STRLEN:one-less": answers(lambda length: length - 1, present),
+    "STRLEN:doubled": answers(lambda length: length * 2),
+    "GETRANGE:reversed": answers(lambda text: text[::-1]),
+    **{
+        f"{name}:any-type": swallows("WRONGTYPE", 0)
+        for name in ("STRLEN", "APPEND", "GETRANGE", "GETDEL", "GETEX")
+    },
+}
+
+if __name__ == "__main__":
+    for each in takewhile(lambda word: not word.startswith("-"), sys.argv[1:]):
+        planted_server.plant(each)
+    app(["serve", *sys.argv[sys.argv.index("--port") :]])

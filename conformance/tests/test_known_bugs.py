@@ -1,0 +1,97 @@
+"""A known difference accepts its own bug on any seed, and no other bug of its command."""
+
+import math
+import sys
+from pathlib import Path
+
+import pytest
+
+from conformance.tests.stories import story
+from redquake_conformance.conform import Plan, conform
+from redquake_conformance.steps import to_records
+from redquake_conformance.target.opening import Aim
+from redquake_conformance.triage.known import add_known, read_known
+
+OLD = "STRLEN:missing-is-1-less"
+FORMAT_1 = 'format = 1  # ours\n\n[[difference]]\ncause = "STRLEN: gives a wrong reply"\n'
+STEPS = 'steps = [{ client = 0, command = ["STRLEN", "k1"] }]\n'
+SIGHTINGS = ["STRLEN k1", "SET k1 abc; STRLEN k1", f"SET k1 {'a' * 50}; STRLEN k1"]
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "known.toml"
+
+
+@pytest.fixture
+def serve(start, monkeypatch):
+    monkeypatch.chdir(Path(__file__).parents[2])
+    module = "conformance.tests.similar_bugs"
+    return lambda *bugs: start(sys.executable, "-m", module, *bugs, "--port", "{port}")
+
+
+def run(port, path=None, stories=SIGHTINGS, seed=1, runs=1):
+    first = [to_records(story(text)) for text in stories]
+    known = read_known(path) if path else ()
+    plan = Plan(seed, math.inf, runs, groups=["string"], known=known, first=first)
+    return conform(Aim(f"redis://127.0.0.1:{port}"), plan).result
+
+
+def test_a_known_bug_hides_no_other_of_its_command(serve, path):
+    old = serve(OLD)
+    add_known(path, run(old).findings)
+    assert run(old, path, seed=2).exit_code == 0
+
+    instead = run(serve("STRLEN:one-more"), path)
+    assert [each.script[-1] for each in instead.findings] == ["STRLEN k1"]
+    assert instead.fixed == ["STRLEN: gives a wrong reply"]
+
+    both = run(serve(OLD, "STRLEN:one-less"), path)
+    assert [len(each.steps) for each in (*both.known, *both.findings)] == [1, 2]
+
+
+def test_another_answer_to_the_known_story_is_new_until_it_is_written(serve, path):
+    add_known(path, run(serve(OLD)).findings)
+    changed = serve("STRLEN:missing-is-2-less")
+    (finding,) = run(changed, path).findings
+    assert finding.actual == "(integer) -2"
+    assert add_known(path, [finding]) == 1
+    assert run(changed, path).exit_code == 0
+
+
+@pytest.mark.parametrize("steps", [STEPS, ""])
+def test_a_format_1_entry_accepts_one_bug_and_is_upgraded(serve, path, steps):
+    path.write_text(FORMAT_1 + steps)
+    assert run(serve(OLD), path).exit_code == 0
+    both = serve(OLD, "STRLEN:wrong-past-44")
+    result = run(both, path)
+    assert "(integer) 44" in [each.actual for each in result.findings]
+
+    add_known(path, [*result.findings, *result.known])
+    assert path.read_text().startswith(FORMAT_1.replace("= 1", "= 2") + steps)
+    again = run(both, path)
+    assert (again.exit_code, add_known(path, again.known)) == (0, 0)
+
+
+def test_two_bugs_of_one_command_are_two_findings_and_one_is_one(serve):
+    assert len(run(serve(OLD, "STRLEN:one-more")).findings) == 2
+    assert len(run(serve(OLD, "STRLEN:one-less")).findings) == 1  # always one less
+
+
+def test_a_wrong_answer_may_vary_with_the_data(serve, path):
+    port = serve("STRLEN:doubled", "GETRANGE:reversed")
+    assert add_known(path, run(port, stories=[*SIGHTINGS, "SET k1 ab; GETRANGE k1 0 1"]).findings)
+    result = run(port, path, seed=2, runs=5)
+    assert (result.exit_code, len(result.known)) == (0, 2)
+
+
+def test_a_known_family_does_not_take_in_another_command(serve, path):
+    commands = ["STRLEN k1", "APPEND k1 a", "GETRANGE k1 0 1", "GETDEL k1", "GETEX k1"]
+    stories = [f"RPUSH k1 a; {command}" for command in commands]
+    bugs = [f"{command.split()[0]}:any-type" for command in commands]
+    four = serve(*bugs[:4])
+    add_known(path, run(four, stories=stories).findings)
+    assert [each.cause for each in read_known(path)] == ["*: lacks the WRONGTYPE error"]
+    assert run(four, path, stories).exit_code == 0
+    (finding,) = run(serve(*bugs), path, stories).findings
+    assert finding.cause == "GETEX: lacks the WRONGTYPE error"
