@@ -7,6 +7,7 @@ from contextlib import redirect_stdout, suppress
 from importlib.util import find_spec
 from io import StringIO
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from redquake.verifying import intercepting
 from redquake_chaos.own.errors import summary_of
@@ -18,11 +19,24 @@ from redquake_core.chaos import ChaosResult, ChaosStory
 from redquake_core.errors import UsageError
 from redquake_core.verdict import Outcome
 
+if TYPE_CHECKING:
+    import pytest
+
 Replay = Callable[[Scenario], Outcome[ChaosResult]]
 
 
 class _Replayed(SystemExit):
     """Ends the test or the script, which has nothing more to give."""
+
+
+class _WithoutReport:
+    """A pytest plugin. The run that a replay makes must leave the story's report where it is."""
+
+    def pytest_sessionstart(self, session: "pytest.Session") -> None:
+        from redquake.plugin.reporting import NAME
+
+        if session.config.pluginmanager.has_plugin(NAME):
+            session.config.pluginmanager.unregister(name=NAME)
 
 
 def replay_own(
@@ -84,5 +98,7 @@ def _run_test(path: Path, test: str) -> str:
     # Our own packages are already imported, and the user may have made warnings errors.
     quietly = ["-W", "ignore::pytest.PytestAssertRewriteWarning"]
     with redirect_stdout(StringIO()):
-        pytest.main([node_id, "-p", "no:cacheprovider", *quietly, *in_this_process])
+        pytest.main(
+            [node_id, "-p", "no:cacheprovider", *quietly, *in_this_process], [_WithoutReport()]
+        )
     return f"; see what `pytest {node_id}` says"

@@ -1,9 +1,12 @@
 import json
 from pathlib import Path
 
+import pytest
+
+from redquake.cli import app
 from redquake_core.verdict import Outcome
 from redquake_reports.folder import write_folder
-from reports.tests.records import difference, scenario, target
+from reports.tests.records import broken, difference, scenario, target
 
 STORED = Path(__file__).parent / "stored" / "format-1"
 STORY = (STORED / "conformance-story.json").read_bytes()
@@ -56,3 +59,41 @@ def test_a_users_summary_is_never_replaced(redquake, tmp_path):
     write_run(tmp_path)
     assert redquake("report", ".", "--out", ".").returncode == 2
     assert (tmp_path / "summary.md").read_text() == "mine"
+
+
+GET = difference("GET")
+LISTS_ONLY = {"LLEN": 500}
+
+
+@pytest.mark.parametrize(
+    ("runs", "code"),
+    [
+        ([target(GET), target()], 0),
+        ([target(GET), target(known=[GET])], 0),
+        ([target(verdict="unknown", error="unreachable"), target()], 0),
+        ([target(GET), target(verdict="unknown"), target()], 0),
+        ([broken(stories=5), scenario(stories=50)], 0),
+        ([target(), target(GET)], 1),
+        ([target(GET), target(name="redis://127.0.0.1:2")], 1),
+        ([target(GET), target(verdict="unknown")], 3),
+        ([target(GET), target(sent=LISTS_ONLY)], 3),
+        ([target(GET), target(sent=LISTS_ONLY), target(sent=LISTS_ONLY)], 3),
+        ([target(verdict="unknown"), target(sent=LISTS_ONLY)], 3),
+        ([broken(stories=50), scenario(stories=5)], 3),
+    ],
+)
+def test_a_target_is_judged_by_its_later_run_if_that_tested_it(tmp_path, capsys, runs, code):
+    folders = [tmp_path / str(number) for number in range(len(runs))]
+    for result, folder in zip(runs, folders, strict=True):
+        write_folder([Outcome(result)], folder)
+    out = tmp_path / "all"
+    assert app(["report", *map(str, folders), "--out", str(out)], standalone_mode=False) == code
+    headline = {0: "All as expected", 1: "Something is wrong", 3: "No verdict"}[code]
+    assert headline in capsys.readouterr().out
+    assert f"<title>redquake: {headline}" in (out / "index.html").read_text()
+    assert f"redquake: {headline}" in (out / "summary.md").read_text()
+    junit = (out / "junit.xml").read_text()
+    assert ("<failure" in junit, "<error" in junit) == (code == 1, code == 3)
+    assert (
+        app(["report", str(out), "--out", str(tmp_path / "again")], standalone_mode=False) == code
+    )

@@ -7,15 +7,16 @@ reporting   one report for the whole run
 serving     the bundled systems behind the fixtures
 """
 
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 import pytest
 
 from redquake import runners
 from redquake.plugin.options import add_options, from_ini, setting
-from redquake.plugin.reporting import Reporter
+from redquake.plugin.reporting import NAME, Reporter, abandon
 
 if TYPE_CHECKING:
     from redquake.harness import Harness
@@ -24,14 +25,25 @@ if TYPE_CHECKING:
 Serve = Callable[..., "Served"]
 
 
-def pytest_addoption(parser: pytest.Parser) -> None:
+def pytest_addoption(parser: pytest.Parser, pluginmanager: pytest.PytestPluginManager) -> None:
     add_options(parser)
+    config = cast(pytest.Config, pluginmanager.get_plugin("pytestconfig"))
+    # A wrong option or a broken conftest.py ends pytest before any other hook of ours.
+    config.add_cleanup(lambda: abandon(config) if _is_refusal(sys.exception()) else None)
+
+
+def _is_refusal(error: BaseException | None) -> bool:
+    return isinstance(error, pytest.UsageError) or type(error).__name__ == "ConftestImportFailure"
 
 
 def pytest_configure(config: pytest.Config) -> None:
-    from_ini(config)  # a bad value is refused before any test runs
+    try:
+        from_ini(config)  # a bad value is refused before any test runs
+    except pytest.UsageError:
+        abandon(config)
+        raise
     reporter = Reporter(config)
-    config.pluginmanager.register(reporter, "redquake-reporter")
+    config.pluginmanager.register(reporter, NAME)
 
     def new_harness() -> "Harness":
         from redquake.plugin.running import PytestHarness
@@ -45,6 +57,11 @@ def pytest_configure(config: pytest.Config) -> None:
 
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
     if "redquake_group" in metafunc.fixturenames and not _picks_its_groups(metafunc):
+        from redquake.platforms import is_supported
+
+        if not is_supported():  # the test says so, where an error here would stop all the others
+            metafunc.parametrize("redquake_group", ["all"])
+            return
         from redquake_conformance.generators.repertoire import GROUPS
 
         metafunc.parametrize("redquake_group", GROUPS)
@@ -75,6 +92,9 @@ def redquake_target(pytestconfig: pytest.Config) -> str:
 @pytest.fixture
 def redquake_serve() -> Iterator[Serve]:
     """redquake_serve("proxy", "--shards", 5) runs `redquake serve` until the test ends."""
+    from redquake.platforms import check_platform
+
+    check_platform()
     from redquake.plugin.serving import serving
 
     with ExitStack() as running:

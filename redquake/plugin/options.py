@@ -1,7 +1,7 @@
 """Each option is `--redquake-NAME` on the command line, and `redquake_NAME` in the ini file."""
 
 import math
-from argparse import ArgumentTypeError
+from argparse import ArgumentError, ArgumentParser, ArgumentTypeError
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -88,11 +88,30 @@ def from_ini(config: pytest.Config) -> dict[str, Any]:
                 given[name] = option.parse(str(text))
         except (ArgumentTypeError, TypeError) as error:
             raise pytest.UsageError(f"redquake_{name}: {error}") from None
-    return _anchored(given, config.inipath.parent if config.inipath else config.rootpath)
+    return _anchored(given, _ini_folder(config))
 
 
 def setting(config: pytest.Config, name: str) -> Any:
     return (from_ini(config) | from_command_line(config)).get(name)
+
+
+def folder_asked_for(config: pytest.Config) -> tuple[bool, Path | None]:
+    """Whether any option of ours is given, and which folder. The rest may be wrong, or unread."""
+    words = list(map(str, config.invocation_params.args))
+    parser = ArgumentParser(add_help=False, allow_abbrev=False, exit_on_error=False)
+    parser.add_argument("--redquake-out", dest="out", type=_path)
+    try:
+        if out := parser.parse_known_args(words)[0].out:
+            return True, config.invocation_params.dir / out
+        in_ini = {name: config.getini(f"redquake_{name}") for name in _OPTIONS}
+    except (ArgumentError, TypeError):
+        return False, None
+    is_asked = any(word.startswith("--redquake-") for word in words) or any(in_ini.values())
+    return is_asked, _ini_folder(config) / _path(in_ini["out"]) if in_ini["out"] else None
+
+
+def _ini_folder(config: pytest.Config) -> Path:
+    return config.inipath.parent if config.inipath else config.rootpath
 
 
 def _anchored(given: dict[str, Any], folder: Path) -> dict[str, Any]:

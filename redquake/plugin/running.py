@@ -39,6 +39,7 @@ class PytestHarness(Harness):
 
     def options(self, usual_seconds: float, **given: Any) -> SearchOptions:
         """The command line outranks the test, which outranks the ini file."""
+        self._reporter.expect_result()
         if setting(self._config, "out"):
             check_folder(self._reporter.folder)
         chosen = dict(given, seed=None, seconds=None, runs=None)
@@ -88,7 +89,7 @@ class PytestHarness(Harness):
             if outcome.result.findings:
                 outcome = cast(Outcome[R], write_files(outcome, folder))
         finally:
-            self._reporter.outgoing.append(pack(outcome))
+            self._reporter.send(pack(outcome))
         here = self._config.invocation_params.dir
         is_near = folder.is_relative_to(here) and Path.cwd() == here
         return outcome.result, folder.relative_to(here) if is_near else folder

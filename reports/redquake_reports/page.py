@@ -70,7 +70,9 @@ def render_page(outcomes: Sequence[Outcome[Result]], folder: Path) -> bytes:
     columns = {
         section.id: section.result
         for section in sections
-        if isinstance(section.result, ConformanceResult) and section.result.commands
+        if isinstance(section.result, ConformanceResult)
+        and section.result.commands
+        and section.parts
     }
     style, script = _joined("styles", _STYLES, "css"), _joined("scripts", _SCRIPTS, "js")
     page = environment.get_template("page.html").render(

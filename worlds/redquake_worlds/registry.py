@@ -1,3 +1,4 @@
+import sys
 from collections.abc import Callable
 
 from redquake_core.errors import UsageError
@@ -12,7 +13,9 @@ def _sim(options: WorldOptions) -> WorldKind:
 
 
 def _local(options: WorldOptions) -> WorldKind:
-    from redquake_worlds.local.world import local_world  # not every system has what it imports
+    if not sys.platform.startswith("linux"):
+        raise UsageError("--on local needs Linux; here, use the simulation or Docker Compose")
+    from redquake_worlds.local.world import local_world
 
     return local_world(options)
 
