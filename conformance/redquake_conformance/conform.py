@@ -26,6 +26,7 @@ from redquake_core.budget import Budget, Progress
 from redquake_core.conformance import CommandStep, ConformanceResult
 from redquake_core.reducer import SHRINK_SECONDS
 from redquake_core.verdict import Outcome
+from redquake_worlds.target.memory import OutOfMemory
 
 MAX_FINDINGS = 200
 INTERRUPTED = "interrupted"
@@ -49,7 +50,7 @@ def conform(
     began_s = time.monotonic()
     acceptance = Acceptance(plan.known)
     interrupted = False
-    idle_because = None
+    idle_because = stopped_because = None
     with open_target(aim) as target:
         budget = Budget(plan.seconds, plan.runs)
         triage = Triage(Lab(target), budget, max(plan.seconds, SHRINK_SECONDS), plan.groups)
@@ -71,6 +72,9 @@ def conform(
             budget.begin()
             if idle_because is None:
                 search.search()
+            target.memory.check()
+        except OutOfMemory as error:  # earlier findings were each checked to be free of it
+            idle_because, stopped_because = None, str(error)
         except TargetDown as down:
             triage.record(down.difference, shrunk=False)
         except KeyboardInterrupt:
@@ -80,7 +84,11 @@ def conform(
     new = new_cases()
     cases = [c for c in triage.casebook.cases if c in new or triage.is_asked_for(c.difference)]
     commands = commands_of(target, search.tally, plan.groups, cases, new)
-    doubt = None if new else idle_because or doubt_about(search, triage, commands, budget)
+    doubt = (
+        None
+        if new
+        else stopped_because or idle_because or doubt_about(search, triage, commands, budget)
+    )
     doubt = INTERRUPTED if interrupted else doubt
     result = ConformanceResult(
         name=target.name,
@@ -91,7 +99,7 @@ def conform(
         seconds=time.monotonic() - began_s,
         findings=[finding_of(case, target, plan.seed, files) for case in new],
         known=[finding_of(case, target, plan.seed, files) for case in cases if case not in new],
-        fixed=acceptance.fixed,
+        fixed=[] if stopped_because else acceptance.fixed,
         unsupported=unsupported_by(target, plan.groups),
         notes=[*notes_on(target, search.tally, triage, plan.groups), *acceptance.notes],
         wording=list(search.tally.wording.values()),
@@ -107,6 +115,8 @@ def conform(
         redirects=dict(search.tally.redirects),
         refused_across_shards=search.tally.refused_across_shards,
     )
+    if new and stopped_because:
+        result.notes.append(f"The search ended early: {stopped_because}.")
     if len(new) >= MAX_FINDINGS:
         result.notes.append(f"The search ended at {MAX_FINDINGS} findings.")
     return Outcome(result, files)

@@ -22,6 +22,7 @@ from redquake_reference.engine import Wait
 from redquake_reference.redirects import is_redirect
 from redquake_reference.wire import Error, Loose, Reply, Several
 from redquake_worlds.target.connection import Breakage, Broken, Connection, Unreachable
+from redquake_worlds.target.footprint import CONNECTION_BYTES, HISTOGRAM_BYTES
 from redquake_worlds.target.naming import new_prefix
 
 INLINE = "inline commands"
@@ -50,6 +51,8 @@ class Prober:
         self._random = Random(0)
 
     def probe(self) -> None:
+        keys = [self._prefix + key for key in _KEYS]
+        self._target.note(keys, self._target.databases)
         try:
             self._no_such_command = self._try((NO_SUCH_COMMAND,), [])
             if self._no_such_command is Breakage.SILENT:
@@ -59,9 +62,10 @@ class Prober:
                     self._probe_command(name, [each for each in SYNTAXES if each.name == name])
             self._probe_inline()
             self._target.runs_canary = self._try((*CANARY[:-1], _KEYS[0]), []) == b"alive"
+            self._target.memory.check()
         finally:
             self._hang_up()
-            self._target.delete([self._prefix + key for key in _KEYS], self._target.databases)
+            self._target.delete(keys, self._target.databases)
 
     def _probe_command(self, name: str, syntaxes: list[Syntax]) -> None:
         setup: list[Words] = [(b"DEL", key) for key in _KEYS]
@@ -148,6 +152,7 @@ class Prober:
         return None if is_redirect(answer) else answer  # it knows the command, at least
 
     def _send(self, commands: list[Words]) -> Reply | Breakage:
+        self._target.memory.spend(CONNECTION_BYTES + HISTOGRAM_BYTES * len(commands))
         try:
             self._connection = self._connection or self._connect()
             replies = self._connection.call_all([under_prefix(c, self._prefix) for c in commands])
@@ -156,6 +161,7 @@ class Prober:
         except Broken as broken:
             self._hang_up()
             return broken.how
+        self._target.memory.heed(replies)
         if any(isinstance(reply, Error) for reply in replies):
             self._hang_up()  # as some targets do
         return replies[-1]

@@ -1,9 +1,13 @@
 """Plays a saved conformance story on a target."""
 
 import time
+from functools import partial
 
+from redquake_conformance.footprint import story_footprint
 from redquake_conformance.playing.difference import CRASH, Difference
+from redquake_conformance.playing.meter import Meter
 from redquake_conformance.playing.run import ReadBack
+from redquake_conformance.playing.throttle_keys import FOREIGN_KEY, ThrottleKeys, throttled_keys
 from redquake_conformance.safety import refusal
 from redquake_conformance.slot_steps import slot_step
 from redquake_conformance.steps import REPLICA, Step, from_records, name_of
@@ -27,7 +31,7 @@ _FEW_STEPS = 10
 def replay(story: ConformanceStory, aim: Aim) -> Outcome[ConformanceResult]:
     began_s = time.monotonic()
     steps = from_records(story.steps)
-    with open_target(aim) as target:
+    with open_target(aim, story_footprint(steps), partial(_check_harmless, steps)) as target:
         for number, step in enumerate(steps, 1):
             check_allowed(number, step, target)
         lab = Lab(target)
@@ -42,6 +46,7 @@ def replay(story: ConformanceStory, aim: Aim) -> Outcome[ConformanceResult]:
                 break
         if found is not None and found.mismatch == CRASH and target.process is not None:
             found = Investigator(lab).investigate(found) or found
+        target.memory.check()
 
     files: dict[str, bytes] = {}
     findings = []
@@ -68,6 +73,25 @@ def replay(story: ConformanceStory, aim: Aim) -> Outcome[ConformanceResult]:
     return Outcome(result, files)
 
 
+def _check_harmless(steps: list[Step], target: Target) -> None:
+    """Plays the story on the model alone, where its data could matter to the target."""
+    throttles = any(throttled_keys(step.command) for step in steps)
+    if target.disposable or not (throttles or target.memory.has_limit):
+        return
+    meter = Meter(target)
+    throttle_keys = ThrottleKeys(meter.model, b"", target.databases)
+    for number, step in enumerate(steps, 1):
+        check_allowed(number, step, target)
+        if not throttle_keys.admit(step):
+            raise _refused(number, step, FOREIGN_KEY)
+        meter.add(step)
+    target.memory.require(story_footprint(steps, meter.peak_bytes))
+
+
+def _refused(number: int, step: Step, reason: str) -> UsageError:
+    return UsageError(f"step {number}, {join_words(step.command)[:60]}, {reason}")
+
+
 def check_allowed(number: int, step: Step, target: Target) -> None:
     reason = refusal(step.command, target)
     if reason is None and (why := target.left_out.get(name_of(step.command))):
@@ -78,7 +102,7 @@ def check_allowed(number: int, step: Step, target: Target) -> None:
     if step.client == REPLICA and target.replica is None:
         reason = "goes to a replica, so it is only for --bundled"
     if reason is not None:
-        raise UsageError(f"step {number}, {join_words(step.command)[:60]}, {reason}")
+        raise _refused(number, step, reason)
 
 
 def _worst(lab: Lab, steps: list[Step], trial: Trial) -> Difference | None:

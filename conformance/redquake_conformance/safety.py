@@ -12,9 +12,11 @@ from redquake_conformance.slot_steps import slot_step
 from redquake_conformance.steps import ASKING, UPHEAVALS, Words, keys_of
 from redquake_conformance.target.target import Target
 from redquake_reference.engine import Command, find_command
+from redquake_worlds.target.confining import is_utf8
 
 NO_SUCH_COMMAND = b"REDQUAKE-NO-SUCH-COMMAND"
 NO_SUCH_DATABASE = 1_000_000
+THROTTLE = "CL.THROTTLE"
 
 MAX_STRING_BYTES = 70_000
 MAX_RANDOM_PICKS = 1000
@@ -37,6 +39,7 @@ WHOLE_SERVER = frozenset(
 )
 _NEVER = "is never sent"
 _TOO_BIG = "could exhaust or stall the server"
+_COULD_CRASH = "could crash a server that has redis-cell, so it needs --disposable"
 NEEDS_DISPOSABLE = "reaches beyond our own keys, so it needs --disposable"
 
 _LOOSE_INTEGER = re.compile(rb"\s*#?([+-]?[\d_]{1,40}(\.\d*)?(e\d{1,2})?)\s*")
@@ -64,6 +67,8 @@ def refusal(command: Words, target: Target) -> str | None:
         return _refusal_of_call(command, target)
     if not target.disposable and _reaches_others(entry, command):
         return NEEDS_DISPOSABLE
+    if not target.disposable and _could_crash_redis_cell(entry, command):
+        return _COULD_CRASH
     if target.address.password is not None and _logs_in_or_out(entry, command):
         return "would change who is logged in"
     if any(
@@ -100,6 +105,13 @@ def _reaches_others(entry: Command, command: Words) -> bool:
         case "HELLO":
             return b"AUTH" in words
     return SETS_A_GLOBAL in command
+
+
+def _could_crash_redis_cell(entry: Command, command: Words) -> bool:
+    """`ThrottleKeys` has the rule that turns on earlier steps. It cannot see into a script."""
+    if entry.group == "scripting":
+        return any(THROTTLE.encode() in word.upper() for word in command)
+    return entry.name == THROTTLE and not all(map(is_utf8, command))
 
 
 def _logs_in_or_out(entry: Command, command: Words) -> bool:

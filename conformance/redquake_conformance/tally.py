@@ -12,6 +12,7 @@ class Tally:
     replica_reads: int = 0
     wording: dict[str, str] = field(default_factory=dict)  # by Redis's words
     set_aside: Counter[str] = field(default_factory=Counter)  # runs, by the target's excuse
+    outgrown_runs: int = 0  # cut short, as the target had no room for their next step
     disturbed_runs: int = 0  # by somebody else's resharding
     slot_moves: int = 0
     slot_move_steps: Counter[str] = field(default_factory=Counter)

@@ -25,6 +25,7 @@ from redquake_core.budget import Budget, Progress
 from redquake_core.chaos import ChaosStory, Settings
 from redquake_core.errors import UsageError
 from redquake_core.reducer import SHRINK_SECONDS
+from redquake_worlds.target.memory import OutOfMemory
 
 _TRIES = 3  # of one story, to see how well it repeats
 _SHARE_FOR_SHRINKING = 0.7  # of `SHRINK_SECONDS`; the rest is for those tries
@@ -86,9 +87,13 @@ class RealHunt:
             played, repeats = self._leads[anomaly].played, self._leads[anomaly].repeats
             if not repeats:
                 seconds = SHRINK_SECONDS * _SHARE_FOR_SHRINKING / len(anomalies)
-                with suppress(UsageError):  # what was seen is still worth telling
+                try:
                     played = shrink_by_playing(self._troupe, self._twin, played, anomaly, seconds)
                     repeats = [True, *(each.shows(anomaly) for each in self._again(played.story))]
+                except OutOfMemory:
+                    raise
+                except UsageError:
+                    pass  # what was seen is still worth telling
             if len(repeats) > 1:
                 self.tally.notes.append(
                     f"The story showed it on {sum(repeats)} of {len(repeats)} plays."

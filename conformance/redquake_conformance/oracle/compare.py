@@ -111,6 +111,8 @@ def _compare_error(expected: Error, actual: Reply) -> Mismatch | None:
         return Mismatch("error", _missing(expected))
     if expected.code == actual.code:
         return None if redirect_in(expected) in (None, redirect_in(actual)) else _MISDIRECTED
+    if expected.code in ("ERR", "WRONGTYPE") and actual.message.startswith("Cell error:"):
+        return None  # redis-cell has no codes
     if expected.message.partition(" ")[2] and actual.message == f"ERR {expected.message}":
         return Mismatch("error", "puts ERR before an error's own code")
     if expected.code in ROUTING_CODES and actual.code not in ROUTING_CODES:  # it was served

@@ -27,7 +27,7 @@ from redquake_reference.wire import NULL_ARRAY, Error, Reply, Status, Unordered
 # These tell of the server's situation, and not of the command.
 _EXCUSES = frozenset(
     {
-        *("OOM", "LOADING", "BUSY", "READONLY", "MISCONF", "NOREPLICAS", "MASTERDOWN", "NOPERM"),
+        *("LOADING", "BUSY", "READONLY", "MISCONF", "NOREPLICAS", "MASTERDOWN", "NOPERM"),
         *("NOAUTH", "CLUSTERDOWN"),
     }
 )
@@ -44,6 +44,7 @@ class Judge:
     def __init__(self, model: Model, tally: Tally, prefix: bytes, target: Target) -> None:
         self._is_lenient = target.profile is None
         self._excuses = _EXCUSES if target.cluster else _EXCUSES.union(REDIRECT_CODES)
+        self._memory = target.memory
         self._model = model
         self._tally = tally
         self._prefix = prefix
@@ -140,6 +141,8 @@ class Judge:
 
     def compare(self, client: int, expected: Reply, actual: Reply) -> Mismatch | None:
         mismatch = compare(expected, actual, self._model.client(client).protocol)
+        if mismatch is not None:
+            self._memory.heed(actual)
         if mismatch is not None and isinstance(actual, Error) and (excuse := self._excuse(actual)):
             self._tally.set_aside[excuse] += 1
             raise NotJudged

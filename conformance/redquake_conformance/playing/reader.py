@@ -51,10 +51,13 @@ class Reader:
         """Call this before `command` is sent, so that nothing it makes can be left behind."""
         sent = under_prefix(command, self.prefix)
         pairs = zip(command, sent, strict=True)
+        before = len(self.keys), len(self._databases)
         if not name_of(command).endswith(("SUBSCRIBE", "PUBLISH")):
             self.keys.update((bare, None) for bare, word in pairs if bare != word)
         if name_of(command) in _CROSS_DATABASES:
             self._databases = self.target.databases
+        if (len(self.keys), len(self._databases)) != before:
+            self.target.note([self.prefix + key for key in self.keys], self._databases)
 
     def compare(
         self, keys: Iterable[bytes], writes: Sequence[Words], steps: Sequence[Step], now_ms: int

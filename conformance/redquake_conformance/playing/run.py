@@ -14,10 +14,12 @@ from redquake_conformance.playing.clients import Clients, ClusterClients
 from redquake_conformance.playing.difference import Difference, NotJudged
 from redquake_conformance.playing.exchange import Exchange
 from redquake_conformance.playing.judge import Judge
+from redquake_conformance.playing.meter import SEARCH_DATA_BYTES, Meter
 from redquake_conformance.playing.mover import Mover
 from redquake_conformance.playing.reader import Reader
 from redquake_conformance.playing.refusals import Refusals
 from redquake_conformance.playing.router import Router
+from redquake_conformance.playing.throttle_keys import ThrottleKeys, throttled_keys
 from redquake_conformance.prefixing import under_prefix
 from redquake_conformance.safety import refusal
 from redquake_conformance.steps import (
@@ -35,6 +37,7 @@ from redquake_conformance.tally import Tally
 from redquake_conformance.target.seating import Seating
 from redquake_conformance.target.target import Target
 from redquake_worlds.target.connection import Broken
+from redquake_worlds.target.footprint import CONNECTION_BYTES, HISTOGRAM_BYTES
 
 _MAX_PIPELINE_BYTES = 1 << 16  # we read nothing until all of it is written
 
@@ -84,7 +87,11 @@ class Run:
             target, model, clients, judge, timing, refusals, mover, prefix, patience.settle_s
         )
         self._reader = Reader(target, model, clients, judge, timing, tally, router, prefix)
+        self._throttle_keys = ThrottleKeys(model, prefix, target.databases)
+        memory = target.memory
+        self._meter = Meter(target) if memory.protects and memory.has_limit else None
         self._unsent: list[Step] = []
+        self._unsent_bytes = 0
         self._seen: set[tuple[Mismatch, Words]] = set()
         self._had_keys: dict[Words, bool | None] = {}
         self._has_waited = False
@@ -111,6 +118,8 @@ class Run:
         if is_excused:
             self.differences, self.disturbed = [], True
             self._tally.disturbed_runs += 1
+        if self.differences:  # an evicted key would explain them
+            self.target.memory.check()
 
     def play(self, steps: Iterable[Step]) -> None:
         """Skips what is unsafe or cannot be predicted. Stops once target and model have parted."""
@@ -127,12 +136,25 @@ class Run:
         name = name_of(step.command)
         silent = self.model.client(step.client).silence is not None
         alone = name in SENT_ALONE or silent or self.target.hangs_up_after_errors
+        alone |= not self.target.disposable and bool(throttled_keys(step.command))
         if self._unsent and (alone or not _can_follow(self._unsent, step)):
             self._flush()
-        if not self.over and self._may_play(step, name):
+        if not self.over and self._may_play(step, name) and self._fits(step):
             self._unsent.append(step)
             if alone or not step.pipelined:
                 self._flush()
+
+    def _fits(self, step: Step) -> bool:
+        """A run that outgrows both its allowance and the target's room ends here."""
+        if self._meter is None:
+            return True
+        growth_bytes = self._meter.add(step)
+        self._unsent_bytes += growth_bytes
+        is_large = growth_bytes and self._meter.peak_bytes > SEARCH_DATA_BYTES
+        if is_large and not self.target.memory.can_spend(self._meter.peak_bytes):
+            self.over, self._unsent = True, []
+            self._tally.outgrown_runs += 1
+        return not self.over
 
     def _flush(self) -> None:
         batch, self._unsent = self._unsent, []
@@ -159,6 +181,7 @@ class Run:
             and refusal(step.command, self.target) is None
             and is_predictable(step, self.model, self.steps, self.prefix)
             and (self._router is None or self._router.has_one_outcome(step))
+            and (self.target.disposable or self._throttle_keys.admit(step))
         )
 
     def _play_batch(self, batch: list[Step]) -> None:
@@ -167,6 +190,8 @@ class Run:
         if batch[0].gap_ms:
             time.sleep(batch[0].gap_ms / 1000)
             self._has_waited = True
+        self.target.memory.spend(self._unsent_bytes + CONNECTION_BYTES + HISTOGRAM_BYTES)
+        self._unsent_bytes = 0
         for step in batch:
             self._reader.note(step.command)
         writes = [] if self.read_back is ReadBack.NONE else self._writes(batch)

@@ -3,11 +3,11 @@
 import contextlib
 import shlex
 import sys
-import tempfile
 from collections.abc import Iterator
 
 from redquake_conformance.target.process import TargetProcess
 from redquake_conformance.target.target import Target
+from redquake_worlds.real.workspace import Workspace
 
 
 def serve_command(system: str) -> str:
@@ -18,7 +18,7 @@ def serve_command(system: str) -> str:
 @contextlib.contextmanager
 def bundled_target(serve: str) -> Iterator[Target]:
     with contextlib.ExitStack() as stack:
-        folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="redquake-"))
+        folder = str(stack.enter_context(contextlib.closing(Workspace())).home("primary"))
         # A killed process loses nothing that it wrote, so there is no need to wait for syncs.
         primary = TargetProcess(f"{serve} --dir {shlex.quote(folder)} --appendfsync no")
         replica = TargetProcess(serve)

@@ -1,16 +1,19 @@
 """From what the user said to a target that is ready to be tested."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 
+from redquake_conformance.footprint import search_footprint
 from redquake_conformance.target.bundled import bundled_target, serve_command
 from redquake_conformance.target.process import TargetProcess
 from redquake_conformance.target.survey import survey
 from redquake_conformance.target.target import Target
 from redquake_core.errors import UsageError
 from redquake_reference.engine.profiles import PROFILES
-from redquake_worlds.target.address import parse_address
+from redquake_worlds.real.workspace import clear_leftovers
+from redquake_worlds.target.footprint import Footprint
+from redquake_worlds.target.login import address_to_log_in
 
 
 @dataclass(frozen=True)
@@ -23,14 +26,20 @@ class Aim:
 
 
 @contextmanager
-def open_target(aim: Aim) -> Iterator[Target]:
+def open_target(
+    aim: Aim,
+    footprint: Footprint | None = None,
+    before_writing: Callable[[Target], None] = lambda target: None,
+) -> Iterator[Target]:
+    """The footprint is a search's, unless one is given."""
     if (aim.url is not None) + (aim.start is not None) + aim.bundled != 1:
         raise UsageError("give either the target's URL, or --start 'COMMAND {port}', or --bundled")
     if aim.profile is not None and aim.profile not in PROFILES:
         raise UsageError(f"no profile is called {aim.profile!r}; there are {', '.join(PROFILES)}")
+    clear_leftovers()
     with ExitStack() as stack:
         if aim.url is not None:
-            target = Target(parse_address(aim.url), aim.disposable)
+            target = Target(address_to_log_in(aim.url), aim.disposable)
         elif aim.start is not None:
             process = TargetProcess(aim.start)
             stack.callback(process.stop)
@@ -39,7 +48,8 @@ def open_target(aim: Aim) -> Iterator[Target]:
             target = stack.enter_context(bundled_target(serve_command("server")))
         stack.callback(target.close)
         stack.callback(target.delete_again)
-        survey(target, aim.profile)
+        target.footprint = footprint or search_footprint()
+        survey(target, aim.profile, before_writing)
         yield target
 
 

@@ -15,7 +15,7 @@ from typing import IO
 
 from redquake_core.errors import UsageError
 from redquake_core.text import hide_passwords, printable
-from redquake_worlds.target.address import Address
+from redquake_worlds.target.address import Address, environment_without_password
 
 START_SECONDS = 30.0
 _OUTPUT_LINES = 40
@@ -64,6 +64,7 @@ class TargetProcess:
         try:
             self._process = subprocess.Popen(
                 words,
+                env=environment_without_password(),
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.STDOUT,

@@ -3,6 +3,7 @@
 import contextlib
 import re
 import time
+from collections.abc import Callable
 from functools import partial
 
 from redquake_conformance.oracle.replies import plain
@@ -28,7 +29,8 @@ from redquake_worlds.target.naming import new_prefix
 MAX_KEYS_TO_SCAN = 1000
 
 _CANNOT_WRITE = {
-    "NOAUTH": "it needs a password: put :PASSWORD and an at sign before the URL's host",
+    "NOAUTH": "it needs a password: set REDISCLI_AUTH, or put :PASSWORD and an at sign before the "
+    "URL's host",
     "NOPERM": "this user may not write keys that start with redquake:",
     "READONLY": "it is a read-only replica: aim at its primary",
     "CLUSTERDOWN": "its cluster is down",
@@ -39,20 +41,29 @@ _CANNOT_WRITE = {
 }
 
 
-def survey(target: Target, profile: str | None) -> None:
+def survey(
+    target: Target,
+    profile: str | None,
+    before_writing: Callable[[Target], None] = lambda target: None,
+) -> None:
     """Raises UsageError if the target cannot be tested."""
     try:
+        if not target.disposable:  # first, as each new kind of command costs memory
+            target.watch_memory()
         target.wait_until_ready()
         if is_cluster_node(target):
             target.join_cluster()
-        _check_writable(target)
         _identify(target, profile)
+        _find_databases(target)
+        before_writing(target)
+        _check_writable(target)
+        target.clear_leftovers()
         if target.cluster is None:
             target.sharding = sharding_of(target)
         elif reason := why_slots_stay(target):
             target.left_out |= dict.fromkeys(("CLUSTER", "MIGRATE"), reason)
-        _find_databases(target)
         _mind_other_users(target)
+        target.watch_memory()
         set_clock(target)
     except Unreachable as error:
         if target.process is not None and str(error) == _CANNOT_WRITE["NOAUTH"]:
@@ -70,10 +81,11 @@ def _check_writable(target: Target) -> None:
             f"{target.name} has no DEL, so our keys would stay in it; "
             "give --disposable if that does no harm"
         )
+    target.note([key], [target.address.database])
     try:
         written = target.ask(b"SET", key, b"a")
     finally:
-        target.ask(b"DEL", key)
+        target.delete([key], [target.address.database])
     if isinstance(written, Error) and written.code in _CANNOT_WRITE:
         raise Unreachable(_CANNOT_WRITE[written.code].format(code=written.code))
 
@@ -120,7 +132,9 @@ def _count(target: Target, *command: bytes) -> int:
 
 
 def set_clock(target: Target) -> None:
-    for ask_ms in (_ask_by_time, _ask_by_ttl, _ask_nothing):
+    ways: list[Callable[[Connection], float | None]]
+    ways = [_ask_by_time, partial(_ask_by_ttl, target), _ask_nothing]
+    for ask_ms in ways:
         with (
             contextlib.suppress(Broken, Unreachable, TypeError, ValueError),
             contextlib.ExitStack() as stack,
@@ -138,11 +152,15 @@ def _ask_by_time(connection: Connection) -> float:
     return int(seconds) * 1000 + int(microseconds) / 1000
 
 
-def _ask_by_ttl(connection: Connection) -> float:
+def _ask_by_ttl(target: Target, connection: Connection) -> float:
     """Proxies have no TIME, but what is left until a fixed deadline tells it too."""
     key, deadline_ms = new_prefix() + b"k", int(time.time() + 86_400 * 365) * 1000
     commands = [(b"SET", key, b"a"), (b"PEXPIREAT", key, b"%d" % deadline_ms), (b"PTTL", key)]
-    left_ms = plain(connection.call_all([*commands, (b"DEL", key)])[2])
+    target.note([key], [target.address.database])
+    try:
+        left_ms = plain(connection.call_all([*commands, (b"DEL", key)])[2])
+    finally:
+        target.delete([key], [target.address.database])
     if not isinstance(left_ms, int) or abs(deadline_ms - left_ms - time.time() * 1000) > 3_600_000:
         raise ValueError("it does not tell the time")
     return deadline_ms - left_ms

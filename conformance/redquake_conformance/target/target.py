@@ -3,13 +3,15 @@
 import contextlib
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import partial
 
 from redquake_conformance.steps import keys_of
 from redquake_conformance.target.clock import Clock
 from redquake_conformance.target.cluster import Cluster
 from redquake_conformance.target.process import START_SECONDS, TargetProcess
 from redquake_conformance.target.sharding import Sharding
+from redquake_reference.engine.engine import DATABASES
 from redquake_reference.engine.profiles import Quirk
 from redquake_reference.wire import Error, Reply
 from redquake_worlds.target.address import Address
@@ -21,6 +23,9 @@ from redquake_worlds.target.connection import (
     Spare,
     Unreachable,
 )
+from redquake_worlds.target.footprint import Footprint
+from redquake_worlds.target.ledger import Ledger, clear_leftovers
+from redquake_worlds.target.memory import MemoryGuard
 
 
 @dataclass
@@ -30,6 +35,7 @@ class Target:
     process: TargetProcess | None = None
     replica: Address | None = None  # only the bundled server has one
     clock: Clock = field(default_factory=Clock)
+    footprint: Footprint = field(default_factory=lambda: Footprint(frozenset(), 0))
 
     cluster: Cluster | None = None
     sharding: Sharding = field(default_factory=Sharding)
@@ -50,6 +56,10 @@ class Target:
 
     _tidier: Spare = field(default_factory=Spare)
     _last_deletion: tuple[list[bytes], list[int], float] = ([], [], PATIENT_SECONDS)
+    _ledgers: dict[int, Ledger] = field(default_factory=dict)  # by database
+
+    def __post_init__(self) -> None:
+        self.memory = MemoryGuard(protects=not self.disposable)
 
     @property
     def name(self) -> str:
@@ -88,33 +98,65 @@ class Target:
     def ask_all(self, *command: bytes) -> list[Reply | Breakage]:
         return [ask_at(address, *command) for address in self.primaries]
 
+    def watch_memory(self) -> None:
+        """Raises OutOfMemory if our footprint does not fit on a primary."""
+        for address in self.primaries:
+            self.memory.admit(address, self.footprint)
+
+    def note(self, keys: list[bytes], databases: list[int]) -> None:
+        """Call this before they are made, so that the next run deletes them if we are killed."""
+        for database in databases if self.process is None else ():
+            if database not in self._ledgers:
+                self._ledgers[database] = Ledger(replace(self.address, database=database))
+            self._ledgers[database].note(keys)
+
     def delete(
         self, keys: list[bytes], databases: list[int], timeout_s: float = PATIENT_SECONDS
     ) -> None:
         self._last_deletion = keys, databases, timeout_s
-        home, deletes = self.address.database, [(b"DEL", key) for key in keys]
         for database in databases if keys else ():
-            there, back = ((b"SELECT", b"%d" % number) for number in (database, home))
-            self.tidy(deletes if database == home else [there, *deletes, back], timeout_s)
+            if self._delete_in(database, keys, timeout_s) and database in self._ledgers:
+                self._ledgers[database].forget(keys)
+
+    def _delete_in(
+        self, database: int, keys: list[bytes], timeout_s: float = PATIENT_SECONDS
+    ) -> bool:
+        home, deletes = self.address.database, [(b"DEL", key) for key in keys]
+        there, back = ((b"SELECT", b"%d" % number) for number in (database, home))
+        return self.tidy(deletes if database == home else [there, *deletes, back], timeout_s)
+
+    def clear_leftovers(self) -> None:
+        for database in range(DATABASES) if self.process is None else ():
+            place = replace(self.address, database=database)
+            clear_leftovers(place, partial(self._delete_in, database))
 
     def delete_again(self) -> None:
         """Ctrl-C may cut a deletion short, or leave a write on its way that lands after it."""
         self.delete(*self._last_deletion)
 
-    def tidy(self, commands: Sequence[Sequence[bytes]], timeout_s: float = PATIENT_SECONDS) -> None:
-        """Commands whose replies do not matter. If they cannot be sent, the target is down."""
+    def tidy(self, commands: Sequence[Sequence[bytes]], timeout_s: float = PATIENT_SECONDS) -> bool:
+        """Whether they all succeeded. If they cannot be sent, the target is down."""
+        replies: list[Reply | Breakage] = []
         if self.cluster is None:
-            with contextlib.suppress(Broken, Unreachable):
-                self._tidier.call_all(self.address, commands, timeout_s)
-            return
-        for command in commands:
-            if not keys_of(command):
-                self.cluster.tell_all(*command)
-            elif self.cluster.serve(command) is Breakage.SILENT:
-                return
+            try:
+                replies += self._tidier.call_all(self.address, commands, timeout_s)
+            except (Broken, Unreachable):
+                return False
+        else:
+            for command in commands:
+                if not keys_of(command):
+                    self.cluster.tell_all(*command)
+                    continue
+                replies.append(self.cluster.serve(command))
+                if replies[-1] is Breakage.SILENT:
+                    break
+        return not any(isinstance(reply, Error | Breakage) for reply in replies)
 
     def close(self) -> None:
         self._tidier.close()
+        self.memory.close()
+        for ledger in self._ledgers.values():
+            ledger.close()
         if self.cluster is not None:
             with contextlib.closing(self.cluster):
                 self.cluster.give_back()  # if Ctrl-C came while a run was doing so
@@ -133,6 +175,9 @@ class Target:
         def join() -> None:
             self.close()
             self.cluster = Cluster(self.address)
+            if not self.disposable:
+                with contextlib.suppress(Unreachable):  # the next line names the node
+                    self.watch_memory()
             self.cluster.check_is_up()
 
         self._insist(join)
@@ -154,6 +199,8 @@ class Target:
         self.wait_until_ready()
         if self.cluster is not None:
             self.join_cluster()
+        self.memory.forget_nodes()
+        self.watch_memory()
         self.attach_replica()
 
     def attach_replica(self) -> None:

@@ -13,6 +13,7 @@ from functools import cached_property
 from pathlib import Path
 
 from redquake_worlds.real.group import ProcessGroup, spoken_ending
+from redquake_worlds.target.address import environment_without_password
 from redquake_worlds.world import WorldError
 
 LABEL = "redquake-play-"
@@ -86,7 +87,7 @@ class Workspace:
                 subprocess.Popen(
                     ["/bin/sh", "-c", _REPORT_AND_RUN, self._folder / _BIRTHMARK, *command],
                     cwd=self.home(host),
-                    env={**os.environ, **(env or {})},
+                    env={**environment_without_password(), **(env or {})},
                     stdin=stdin,
                     stdout=log,
                     stderr=self._warden.stdin,

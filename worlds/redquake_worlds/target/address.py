@@ -1,5 +1,6 @@
 """Target URLs."""
 
+import os
 import ssl
 from dataclasses import dataclass, field, replace
 from urllib.parse import parse_qsl, unquote, unquote_to_bytes, urlsplit
@@ -8,8 +9,10 @@ from redquake_core.errors import UsageError
 from redquake_reference.engine.engine import DATABASES
 
 DEFAULT_PORT = 6379
+PASSWORD_VARIABLE = "REDISCLI_AUTH"
+MASK = b"***"
 _TLS_OPTIONS = {"ssl_ca_certs", "ssl_certfile", "ssl_keyfile", "ssl_cert_reqs"}
-_OPTIONS = {"db", "username", "password"}
+_OPTIONS = {"db", "username", "password", "maxmemory"}
 
 
 @dataclass(frozen=True)
@@ -21,6 +24,7 @@ class Address:
     password: bytes | None = field(default=None, repr=False)
     tls: ssl.SSLContext | None = None
     tls_name: str | None = None  # on the certificate, if not the endpoint's host
+    has_no_memory_limit: bool = False  # on the user's word, for a server that does not tell
 
     def by_way_of(self, relay: tuple[str, int]) -> "Address":
         return replace(self, endpoint=relay, tls_name=self.endpoint[0])
@@ -53,6 +57,8 @@ def parse_address(url: str) -> Address:
     database = options.get("db", "0" if is_socket else parts.path.removeprefix("/") or "0")
     if database not in map(str, range(DATABASES)):
         raise UsageError(f"the URL's database must be a number from 0 to {DATABASES - 1}")
+    if options.get("maxmemory", "0") != "0":
+        raise UsageError("the URL's maxmemory can only be 0, for a server that has no limit")
 
     user, password = unquote_to_bytes(parts.username or ""), None
     if parts.password is not None:
@@ -63,7 +69,7 @@ def parse_address(url: str) -> Address:
         user, password = b"", user
     user = options.get("username", "").encode("latin-1", "replace") or user
 
-    credentials = "" if password is None else f"{user.decode('latin-1')}:***@"
+    credentials = "" if password is None and not user else f"{user.decode('latin-1')}:***@"
     query = "&".join(f"{k}={v}" for k, v in options.items() if k not in ("username", "password"))
     place = f"{parts.netloc.rpartition('@')[2]}{parts.path}{'?' if query else ''}{query}"
     return Address(
@@ -73,7 +79,13 @@ def parse_address(url: str) -> Address:
         user=user,
         password=password,
         tls=_tls_context(options) if parts.scheme == "rediss" else None,
+        has_no_memory_limit="maxmemory" in options,
     )
+
+
+def environment_without_password() -> dict[str, str]:
+    """For the processes that we start."""
+    return {name: value for name, value in os.environ.items() if name != PASSWORD_VARIABLE}
 
 
 def _tls_context(options: dict[str, str]) -> ssl.SSLContext:

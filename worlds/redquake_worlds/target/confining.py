@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Sequence
 
 from redquake_core.text import printable
-from redquake_reference.engine import Command, find_command
+from redquake_reference.engine import COMMANDS, Command, Flag, find_command
 from redquake_worlds.target.naming import name_positions
 from redquake_worlds.target.scripts import Scripts
 from redquake_worlds.world import WorldError
@@ -30,6 +30,7 @@ class Confinement:
         self._prefix = prefix
         self._on_key = on_key
         self._scripts = Scripts()
+        self._is_throttled: dict[bytes, bool] = {}  # of each key that was written
         self._prefixed_string = re.compile(rb"\$(\d+)\r\n" + re.escape(prefix))
 
     def outward(self, command: Sequence[bytes]) -> Sequence[bytes]:
@@ -43,11 +44,25 @@ class Confinement:
                 f"a client sent {name}, which cannot be kept under a key prefix, so it did not "
                 "go to the target; try --on local"
             )
+        self._keep_throttles_apart(entry, command)
         names = name_positions(entry, command)
         words = [self._prefix + word if at in names else word for at, word in enumerate(command)]
         for at in entry.key_positions(command):
             self._on_key(words[at])
         return self._scripts.outward(entry.name, words)
+
+    def _keep_throttles_apart(self, entry: Command, command: Sequence[bytes]) -> None:
+        """redis-cell 0.5 aborts on a key that it did not write, or a word that is not UTF-8."""
+        throttles = entry.name == "CL.THROTTLE"
+        stores = Flag.GROWS in entry.flags or entry.name.startswith("RENAME")
+        keys = entry.keys(command) if stores else []
+        is_mixed = any(self._is_throttled.setdefault(key, throttles) != throttles for key in keys)
+        if is_mixed or (throttles and not all(map(is_utf8, command))):
+            raise WorldError(
+                "a client used CL.THROTTLE with a key that another command writes, or a word that "
+                f"is not UTF-8. That can crash redis-cell, so {entry.name} did not go to the "
+                "target; try --on local"
+            )
 
     def inward(self, replies: bytes) -> bytes:
         """Whole replies. The prefix is random, so wherever it stands we put it there."""
@@ -55,6 +70,21 @@ class Confinement:
             lambda found: b"$%d\r\n" % (int(found[1]) - len(self._prefix)), replies
         )
         return self._scripts.inward(unprefixed)
+
+
+def is_utf8(word: bytes) -> bool:
+    return word.decode(errors="ignore").encode() == word
+
+
+def confinable_commands() -> frozenset[str]:
+    """The names of all that a client could get through."""
+    entries = (each for top in COMMANDS.values() for each in (top, *top.subcommands.values()))
+    return frozenset(
+        entry.name
+        for entry in entries
+        if _stays_within(entry, [*entry.name.encode().split(), *[b"1"] * 8])
+        or entry.group == "stream"  # XREAD names keys only after a keyword
+    )
 
 
 def _stays_within(entry: Command, command: Sequence[bytes]) -> bool:

@@ -14,7 +14,7 @@ from redquake_reference.wire import (
     ReplyParser,
     encode_command,
 )
-from redquake_worlds.target.address import Address
+from redquake_worlds.target.address import MASK, PASSWORD_VARIABLE, Address
 
 _RECEIVE_BYTES = 1 << 16
 _SPLIT_PAUSE_S = 0.001
@@ -68,8 +68,8 @@ class Connection:
                     # Its text is not shown, since a server may repeat what it was sent.
                     wrong = reply.code == "WRONGPASS" or "invalid" in reply.message.lower()
                     cause = "wrong user or password" if wrong else "it takes no such password"
-                    if address.password == b"***":
-                        cause = "put the real password in place of ***"
+                    if address.password == MASK:
+                        cause = f"put the real password in place of ***, or in {PASSWORD_VARIABLE}"
                     raise Unreachable(f"AUTH failed: {cause}")
         except Broken as broken:
             raise Unreachable(f"AUTH {broken.how}") from None

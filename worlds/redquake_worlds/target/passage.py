@@ -21,6 +21,8 @@ from redquake_worlds.sim.connection import End
 from redquake_worlds.target.address import Address
 from redquake_worlds.target.confining import Confinement
 from redquake_worlds.target.connection import PATIENT_SECONDS
+from redquake_worlds.target.footprint import CONNECTION_BYTES, HISTOGRAM_BYTES, request_bytes
+from redquake_worlds.target.memory import MemoryGuard
 from redquake_worlds.target.scripts import STRAYED
 from redquake_worlds.world import Disturbed, WorldError
 
@@ -28,7 +30,7 @@ _READ_BYTES = 1 << 16
 
 # The target will not or cannot do the work. That is no finding, though a checker could make it one.
 _REFUSAL = re.compile(
-    r"NOPERM|NOAUTH|OOM|MISCONF|NOREPLICAS|ERR The user executing|ERR ACL failure"
+    r"NOPERM|NOAUTH|MISCONF|NOREPLICAS|ERR The user executing|ERR ACL failure"
     r"|ERR (unknown command|the proxy does not support)|ERR max number of clients"
 )
 _UPHEAVAL = re.compile(r"(MOVED|ASK|TRYAGAIN|CLUSTERDOWN|MASTERDOWN|READONLY|LOADING|BUSY)\b")
@@ -43,11 +45,14 @@ class Passage(asyncio.Protocol):
     end: End
     _writer: asyncio.StreamWriter
 
-    def __init__(self, host: RealLoop, target: Address, confinement: Confinement) -> None:
+    def __init__(
+        self, host: RealLoop, target: Address, confinement: Confinement, memory: MemoryGuard
+    ) -> None:
         self.is_busy = True
         self._host = host
         self._target = target
         self._confinement = confinement
+        self._memory = memory
         self._requests = RequestParser()
         self._actions: asyncio.Queue[Action] = asyncio.Queue()
         self._may_end = False
@@ -69,6 +74,7 @@ class Passage(asyncio.Protocol):
         if commands:
             self._last_command = commands[0][0].decode("latin-1").upper()
             self._may_end |= commands[-1][0].upper() == b"QUIT"
+            self.do(partial(self._spend, HISTOGRAM_BYTES + sum(map(request_bytes, commands))))
             self.do(partial(self._write, b"".join(map(encode_command, commands))))
         if self._requests.error is not None:
             self.end.close()
@@ -81,6 +87,7 @@ class Passage(asyncio.Protocol):
         return self._target
 
     async def _serve(self) -> None:
+        await self._spend(CONNECTION_BYTES)
         route = await self._route()
         try:
             async with asyncio.timeout(PATIENT_SECONDS):
@@ -110,6 +117,10 @@ class Passage(asyncio.Protocol):
             if not (await reader.readuntil()).startswith(b"+"):
                 raise Disturbed(f"{target.shown} now refuses our {command[0].decode()}")
 
+    async def _spend(self, size_bytes: int) -> None:
+        if not self._memory.try_spend(size_bytes):
+            await asyncio.to_thread(self._memory.spend, size_bytes)
+
     async def _write(self, data: bytes) -> None:
         if not self._writer.is_closing():
             self._writer.write(data)
@@ -138,6 +149,7 @@ class Passage(asyncio.Protocol):
         shown = self._target.shown
         try:
             while (reply := replies.next()) is not INCOMPLETE:
+                self._memory.heed(reply)
                 for each in reply if isinstance(reply, list) else [reply]:
                     if isinstance(each, Error):
                         _heed_error(shown, printable(each.message))

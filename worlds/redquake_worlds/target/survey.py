@@ -1,17 +1,53 @@
 """What is asked of a target before any story: what it is, and whether it will keep our keys."""
 
+import os
 from contextlib import closing, suppress
+from dataclasses import replace
 
 from redquake_core.text import printable
 from redquake_reference.wire import Error
 from redquake_worlds.target.address import Address
-from redquake_worlds.target.lodging import Lodging
+from redquake_worlds.target.confining import confinable_commands
+from redquake_worlds.target.connection import Unreachable
+from redquake_worlds.target.footprint import CONNECTION_BYTES, Footprint
+from redquake_worlds.target.lodging import Lodging, connected
+from redquake_worlds.target.memory import MemoryGuard
 from redquake_worlds.world import WorldError
 
+PLAYS_A_CORE = 6  # the server may have other work
+
+_MOST_CORES = 4  # that a search uses
+_PLAY_BYTES = 8 * CONNECTION_BYTES + 100_000  # its clients, and its keys and scripts
 _TRIAL_KEYS = 16
 _COUNT_KEYS = (
     b"local n = 0 for _, k in ipairs(KEYS) do n = n + redis.call('EXISTS', k) end return n"
 )
+
+
+def check_room(target: Address, memory: MemoryGuard) -> None:
+    """On every node. Users' code may send any command, so the footprint has them all."""
+    plays = PLAYS_A_CORE * min(os.cpu_count() or 1, _MOST_CORES)
+    footprint = Footprint(confinable_commands(), plays * _PLAY_BYTES)
+    try:
+        memory.admit(target, footprint)
+        for primary in _primaries(target) if memory.sees_a_cluster or memory.is_blind else ():
+            memory.admit(primary, footprint)
+    except Unreachable as error:
+        raise WorldError(f"cannot reach {target.shown}: {error}") from None
+
+
+def _primaries(target: Address) -> list[Address]:
+    slots = None
+    with suppress(WorldError), connected(target) as connection:
+        slots = connection.call(b"CLUSTER", b"SLOTS")
+    own_host = "127.0.0.1" if isinstance(target.endpoint, str) else target.endpoint[0]
+    primaries = []
+    for entry in slots if isinstance(slots, list) else ():
+        match entry:
+            case [_, _, [bytes() | None as host, int(port), *_], *_]:
+                name = host.decode("latin-1") if host and host != b"?" else own_host
+                primaries.append(replace(target, endpoint=(name, port)))
+    return primaries
 
 
 def survey(target: Address) -> str:

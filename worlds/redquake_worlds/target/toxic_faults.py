@@ -18,6 +18,7 @@ from redquake_worlds.sim.faults import Nemesis
 from redquake_worlds.sim.network import Cut, Network
 from redquake_worlds.target.address import Address as Target
 from redquake_worlds.target.confining import Confinement
+from redquake_worlds.target.memory import MemoryGuard
 from redquake_worlds.target.passage import Passage
 from redquake_worlds.target.toxiproxy import Proxies
 from redquake_worlds.world import Observer, Strike
@@ -33,10 +34,11 @@ class ToxicPassage(Passage):
         host: RealLoop,
         target: Target,
         confinement: Confinement,
+        memory: MemoryGuard,
         proxies: Proxies,
         on_made: Callable[["ToxicPassage"], None],
     ) -> None:
-        super().__init__(host, target, confinement)
+        super().__init__(host, target, confinement, memory)
         self._proxies = proxies
         self._on_made = on_made
         self._holds: Counter[_Stream] = Counter()

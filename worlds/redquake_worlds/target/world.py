@@ -2,9 +2,10 @@
 
 import asyncio
 import dataclasses
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Coroutine
 from contextlib import closing
 from functools import partial
+from typing import Any, TypeVar
 
 from msgspec.structs import replace
 
@@ -20,17 +21,20 @@ from redquake_worlds.roles import Roles
 from redquake_worlds.sim.faults import Nemesis
 from redquake_worlds.systems import System
 from redquake_worlds.target.address import Address as Target
-from redquake_worlds.target.address import parse_address
 from redquake_worlds.target.confining import Confinement
-from redquake_worlds.target.lodging import Lodging, clear_leftovers
+from redquake_worlds.target.ledger import clear_leftovers
+from redquake_worlds.target.lodging import Lodging, remove_keys
+from redquake_worlds.target.login import address_to_log_in
+from redquake_worlds.target.memory import MemoryGuard
 from redquake_worlds.target.passage import Passage
-from redquake_worlds.target.survey import survey
+from redquake_worlds.target.survey import PLAYS_A_CORE, check_room, survey
 from redquake_worlds.target.toxic_faults import ToxicNemesis, ToxicPassage
 from redquake_worlds.target.toxiproxy import Toxiproxy, open_toxiproxy
 from redquake_worlds.world import Address, Observer, WorldKind
 
+T = TypeVar("T")
+
 _FAULTS = frozenset({"partition", "delay", "drop-reply", "reset", "pause", "client-crash"})
-_PLAYS_A_CORE = 6  # the server may have other work
 _POLL_S = 0.005
 
 
@@ -38,20 +42,22 @@ def target_world(options: WorldOptions) -> WorldKind:
     if options.target is None:
         raise UsageError("--toxiproxy needs --target URL, the server that it is to stand before")
     options.refuse_all_but("target", "toxiproxy")
-    target = parse_address(options.target)
+    target = address_to_log_in(options.target)
     toxiproxy = open_toxiproxy(options.toxiproxy, target) if options.toxiproxy else None
+    with closing(MemoryGuard()) as memory:
+        check_room(target, memory)
     name = survey(target)
     if toxiproxy is not None:
         toxiproxy.clear_leftovers()
         with closing(Lodging(target)) as lodging:
             toxiproxy.check_it_reaches(lodging)
         name += ", through Toxiproxy"
-    clear_leftovers(target)
+    clear_leftovers(target, partial(remove_keys, target))
     allow_many_sockets()
     return WorldKind(
         "target",
         faults=_FAULTS,
-        create=partial(TargetWorld, target, name, toxiproxy),
+        create=partial(TargetWorld, target, name, toxiproxy, memory),
         cannot_run=_cannot_run,
         plays_a_core=_plays_a_core,
         real_time=True,
@@ -67,7 +73,7 @@ def _cannot_run(system: System) -> str | None:
 
 
 def _plays_a_core(system: System) -> int:
-    return _PLAYS_A_CORE
+    return PLAYS_A_CORE
 
 
 class TargetWorld(RealWorld):
@@ -81,6 +87,7 @@ class TargetWorld(RealWorld):
         target: Target,
         name: str,
         toxiproxy: Toxiproxy | None,
+        memory: MemoryGuard,
         seed: int,
         latency_us: int,
         observer: Observer,
@@ -89,7 +96,15 @@ class TargetWorld(RealWorld):
         self._target = target
         self._name = name
         self._toxiproxy = toxiproxy
+        self._memory = memory
         self._passages: list[Passage] = []
+
+    def run(self, director: Coroutine[Any, Any, T]) -> T:
+        """A play in which the server evicted is not judged, as a key of ours may be gone."""
+        with closing(self._memory):
+            result = super().run(director)
+            self._memory.check()
+        return result
 
     async def start(self, system: System, faults: Collection[str] = ()) -> dict[str, Address]:
         [node] = system.names
@@ -97,7 +112,7 @@ class TargetWorld(RealWorld):
         self._host = self._network.add_host(node)
         door = await outside(self._open_door(node))
         confinement = Confinement(self._lodging.prefix, self._lodging.note)
-        way = self._host, self._lodging.address, confinement
+        way = self._host, self._lodging.address, confinement, self._memory
         new_passage: Callable[[], Passage]
         if self._toxiproxy is None:
             self._nemesis = Nemesis(self._network, {}, Roles(()), self._observer)
