@@ -54,7 +54,7 @@ def replay(story: ConformanceStory, aim: Aim) -> Outcome[ConformanceResult]:
         shrunk = (
             found.mismatch != CRASH or target.process is not None or len(found.steps) <= _FEW_STEPS
         )
-        case = Case(Cause.of(found), found, {found.command}, shrunk)
+        case = Case(Cause.of(found), found, {found.command}, shrunk=shrunk)
         findings.append(finding_of(case, target, story.seed, files))
     whole = lab.most_steps_judged >= len(steps)
     result = ConformanceResult(
