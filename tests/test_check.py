@@ -127,7 +127,7 @@ def test_the_model_in_the_manual_works_from_a_file(redquake, save, tmp_path):
 @pytest.mark.parametrize(
     ("source", "code", "message"),
     [
-        ("initial = 0\ndef step(state, call): return [state]", 0, "valid"),
+        ("initial = 0\ndef step(state, call): return [state]", 3, "nothing was observed"),
         ("initial = 0\ndef step(state, call):\n while True: pass", 3, "time limit of 1 s"),
         ("x = 1", 2, "define exactly one redquake.Model"),
         ("\ndef step(", 2, "m.py, line 2:"),

@@ -36,3 +36,14 @@ def test_terms_must_suit_the_model(redquake, options, message):
     done = redquake("check", "history.jsonl", *options.split())
     assert done.returncode == 2
     assert message in done.stderr
+
+
+def test_the_time_unit_is_asked_for_and_then_repeated(redquake, tmp_path):
+    rows = [("invoke", 0), ("ok", 1), ("invoke", 60_000), ("ok", 60_001)]
+    events = [{"process": 0, "type": kind, "f": "request", "time": ms} for kind, ms in rows]
+    (tmp_path / "history").write_text(json.dumps(events))
+    command = ["check", tmp_path / "history", "--model=rate", "--burst=1", "--rate=1", "--json"]
+    refused = redquake(*command)
+    assert (refused.returncode, "--time-unit" in refused.stdout + refused.stderr) == (2, True)
+    (result,) = json.loads(redquake(*command, "--time-unit=ms").stdout)["results"]
+    assert (result["verdict"], result["options"][-2:]) == ("valid", ["--time-unit", "ms"])

@@ -41,6 +41,12 @@ class Checker:
     shapes: Mapping[str | None, Shape | None] | None  # for each known `f`; None knows any
     queries: Container[str | None] = ()  # those whose value is in the completion
     reads: Callable[[Operation], bool] = lambda query: True  # a transaction might only write
+    observers: Container[str | None] = ()  # updates whose success says something of the state
+    valueless: Container[str | None] = ()  # those whose value is not judged
+    value_optional: Container[str | None] = ()  # those for which nil is the usual argument
+    reads_every_value: bool = False  # of invocations and of completions alike
+    needs_clock: bool = False
+    needs_order: bool = True  # whether the order of different processes' entries matters
     initial: Shape | None = None  # None if the model takes no initial value
     terms: Mapping[str, Term] = field(default_factory=dict)
     tells_pairs: bool = True  # whether the shapes tell `[key value]` from a list of two
@@ -48,4 +54,5 @@ class Checker:
 
 
 ANYTHING = Shape(lambda value: True, "any value")
+FLAG = Shape(lambda value: type(value) is bool, "true or false")
 COUNT = Shape(lambda value: type(value) is int and value >= 0, "a whole number, 0 or more")

@@ -2,7 +2,7 @@
 
 import gc
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from functools import partial
 from typing import Any
@@ -11,14 +11,17 @@ import msgspec
 
 from redquake_checkers.checker import Checker, Settings
 from redquake_checkers.elle.levels import DEFAULT_LEVEL, LEVELS
-from redquake_checkers.entry import BadHistory, Entry, NumberedEntries, to_entry
+from redquake_checkers.entry import BadHistory, Entry, NumberedEntries, PlainEntry, to_entry
+from redquake_checkers.entry_order import check_order
 from redquake_checkers.judgement import Judgement
 from redquake_checkers.keys import judge_parts, split_by_key
 from redquake_checkers.limits import DEFAULT_MEMORY_MB, DEFAULT_SECONDS, LimitReached, Limits
 from redquake_checkers.linearizability.custom import Model, checker_for
 from redquake_checkers.models import MODELS
-from redquake_checkers.operations import Operation, pair_up
+from redquake_checkers.operations import Operation, Stamps, pair_up
 from redquake_checkers.readers import read_entries, source_name
+from redquake_checkers.time_units import check_unit, to_nanoseconds
+from redquake_checkers.unread import GapCheck
 from redquake_checkers.values import show
 from redquake_checkers.witness import around, listed
 from redquake_core.errors import UsageError
@@ -34,6 +37,7 @@ def check(
     consistency: str | None = None,
     initial: Any = None,
     independent: bool | None = None,
+    time_unit: str | None = None,
     seconds: float = DEFAULT_SECONDS,
     memory_mb: int = DEFAULT_MEMORY_MB,
     **terms: Any,
@@ -42,22 +46,24 @@ def check(
 
     `consistency` is the isolation level for transactions, and `initial` the starting value.
     `independent` says whether the history has independent keys; by default its shape tells.
+    `time_unit` is that of the entries' times, for delay and rate: "ns", "us", "ms" or "s".
     `terms` set what a model promises, such as `promise` for delivery, or `burst` and `rate`.
     Past `seconds`, or `memory_mb` of growth, the verdict is unknown. Bad input is a `UsageError`.
     """
     checker = choose_checker(model, consistency, initial)
     terms = settle_terms(model, terms)
-    limits = Limits(seconds, memory_mb)
+    check_unit(time_unit)
+    limits, stamps = Limits(seconds, memory_mb), Stamps()
     settings = Settings(initial, consistency or DEFAULT_LEVEL, limits, terms)
     if isinstance(history, str | os.PathLike):
         path = os.fspath(history)
         place, entries = f"{source_name(path)}, line", read_entries(path, limits)
     else:
-        path, place, entries = None, "event", _from_memory(history, limits)
+        path, place, entries = None, "event", _from_memory(history, stamps, limits)
     may_block = path is not None or isinstance(model, Model)
     try:
         with _collector_paused(), limits.alarm() if may_block else nullcontext():
-            return _judge_within_limits(entries, checker, independent, settings)
+            return _judge_within_limits(entries, stamps, checker, independent, time_unit, settings)
     except BadHistory as error:
         raise UsageError(f"{place} {error.line}: {error}") from error.__cause__
     except RecursionError:
@@ -105,10 +111,12 @@ def _named(model: str | Model) -> tuple[str, Checker]:
     return model, MODELS[model]
 
 
-def _from_memory(events: Iterable[Any], limits: Limits) -> NumberedEntries:
+def _from_memory(events: Iterable[Any], stamps: Stamps, limits: Limits) -> NumberedEntries:
     events = list(limits.paced(events))
+    stamps.is_ours = all(type(event) is Event for event in events)
+    entries: Sequence[Entry]
     try:
-        entries = msgspec.convert(events, list[Entry], from_attributes=True)
+        entries = msgspec.convert(events, list[PlainEntry], from_attributes=True)
     except msgspec.ValidationError:
         entries = [to_entry(event, number) for number, event in enumerate(events)]
     yield from enumerate(limits.paced(entries))
@@ -127,11 +135,24 @@ def _collector_paused() -> Iterator[None]:
 
 
 def _judge_within_limits(
-    entries: NumberedEntries, checker: Checker, independent: bool | None, settings: Settings
+    entries: NumberedEntries,
+    stamps: Stamps,
+    checker: Checker,
+    independent: bool | None,
+    time_unit: str | None,
+    settings: Settings,
 ) -> Judgement:
     operations: list[Operation] = []
     try:
-        operations = pair_up(entries, checker.queries, settings.nemesis)
+        gaps = GapCheck(checker, independent)
+        operations = pair_up(entries, checker.queries, settings.nemesis, stamps, gaps.note)
+        gaps.finish(operations)
+        if checker.needs_order:
+            check_order(operations, stamps, settings.limits)
+        if checker.needs_clock:
+            settings = to_nanoseconds(
+                operations, checker.queries, time_unit, stamps.is_ours, settings
+            )
         judgement = _judge(operations, checker, independent, settings)
     except LimitReached as limit:
         judgement = Judgement.unknown(str(limit))
@@ -160,7 +181,16 @@ def _judge(
 def _judge_part(operations: list[Operation], checker: Checker, settings: Settings) -> Judgement:
     if not any(operation.type == "ok" for operation in operations):
         return Judgement.unknown("no operation succeeded")
-    return checker.judge(operations, settings)
+    judgement = checker.judge(operations, settings)
+    if judgement.verdict == "valid" and checker.queries and not _has_observed(operations, checker):
+        return Judgement.unknown("nothing was read back")
+    return judgement
+
+
+def _has_observed(operations: list[Operation], checker: Checker) -> bool:
+    return _has_read(operations, checker) or any(
+        op.type == "ok" and op.f in checker.observers for op in operations
+    )
 
 
 def _has_read(operations: list[Operation], checker: Checker) -> bool:

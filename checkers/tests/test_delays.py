@@ -42,8 +42,8 @@ def nemesis(f, at_ms, phase=None):
 
 def judged(*parts, promise="at-least-once", bound_ms=1000, **terms):
     events = [{"process": process, **e} for process, part in enumerate(parts) for e in part]
-    events.sort(key=lambda event: event["time"])
-    return check(events, "delay", promise=promise, bound_ms=bound_ms, **terms)
+    events.sort(key=lambda event: event["time"] or 0)
+    return check(events, "delay", promise=promise, bound_ms=bound_ms, time_unit="ns", **terms)
 
 
 def outcome(*parts, **terms):
@@ -276,8 +276,8 @@ def test_unix_times_are_told_from_the_first_operation():
         ([send(None, delay_ms=1)], "must be a map with an id"),
         ([send(1, delay_ms=1), send(1, delay_ms=1)], "message 1 is sent again"),
         ([send(1, delay_ms=1, period_ms=5), got(1, 5, turn=0)], "a turn must be a whole number"),
-        ([[{**each, "time": 0.5} for each in send(1, delay_ms=1)]], "each need a time"),
-        ([send(1, delay_ms=1), [nemesis("kill", 1)[0] | {"time": 0.5}]], "nemesis needs a time"),
+        ([[{**each, "time": None} for each in send(1, delay_ms=1)]], "each need a time"),
+        ([send(1, delay_ms=1), [nemesis("kill", 1)[0] | {"time": None}]], "nemesis needs a time"),
     ],
 )
 def test_a_malformed_history_is_refused(parts, cause):

@@ -73,9 +73,12 @@ def test_a_history_in_which_nothing_succeeded_is_unknown(text):
     assert verdict("cas-register", text) == "unknown"
 
 
-def test_writes_alone_are_valid_with_a_warning():
+def test_writes_alone_test_nothing():
     judgement = judged("cas-register", "0 does write 1")
-    assert (judgement.verdict, judgement.reason) == ("valid", "but nothing was read back")
+    assert (judgement.verdict, judgement.reason) == (
+        "unknown",
+        "nothing was read back",
+    )
 
 
 KEYED = """
@@ -159,7 +162,8 @@ def test_a_mutex_says_when_the_counts_are_wrong():
         ("1 does dequeue 1\n1 does dequeue 2\n1 does dequeue nil", "valid"),
         ("1 does dequeue 2", "invalid"),
         ("1 does dequeue nil", "invalid"),
-        ("1 invoke dequeue\n1 fail dequeue", "valid"),
+        ("1 invoke dequeue\n1 fail dequeue", "unknown"),
+        ("1 invoke dequeue\n1 fail dequeue\n1 does dequeue 1", "valid"),
         ("1 does dequeue 1\n1 does dequeue 1", "invalid"),
         ("1 does dequeue 1\n1 does dequeue 2\n0 does enqueue 1\n1 does dequeue 1", "valid"),
         ("2 invoke dequeue\n1 does dequeue 2", "valid"),
@@ -218,9 +222,9 @@ def test_a_stale_read_among_repeated_values_is_proved_by_three_operations():
     assert judgement.findings[0].states == ["2", "3", "4", "5", "6"]
 
 
-def test_transactions_that_only_write_are_said_to_read_nothing_back():
+def test_transactions_that_only_write_test_nothing():
     writes = "0 does txn [[w x 1] [w y 1]]\n"
-    assert judged("multi-register", writes).reason == "but nothing was read back"
+    assert judged("multi-register", writes).verdict == "unknown"
     assert judged("multi-register", writes + "0 does txn [[r x 1]]").reason is None
 
 

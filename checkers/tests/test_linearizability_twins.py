@@ -16,6 +16,12 @@ from redquake_checkers.linearizability import decide, fifo, priority, register
 from redquake_checkers.linearizability.custom import Model
 
 
+def observes(event):
+    if event["type"] == "ok" and event["f"] == "txn":
+        return any(step[0] in ("r", "read") for step in event["value"])
+    return event["type"] == "ok" and event["f"] not in ("write", "put", "append", "enqueue")
+
+
 def register_outcomes(state, f, value):
     if f == "cas":
         return [(value, value[1])] if state == value[0] else []
@@ -127,7 +133,7 @@ class Case:
         if not any(event["type"] == "ok" for event in events):
             assert judgement.verdict == "unknown"
         elif is_linearizable(events, self.initial, self.outcomes):
-            assert judgement.verdict == "valid"
+            assert judgement.verdict == ("valid" if any(map(observes, events)) else "unknown")
         else:
             assert judgement.verdict == "invalid"
             (finding,) = judgement.findings

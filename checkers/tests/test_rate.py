@@ -57,12 +57,6 @@ def test_a_quiet_hour_saves_up_no_more_than_the_burst():
     ]
 
 
-def test_times_in_the_wrong_unit_show_in_the_proof():
-    events = [each | {"time": each["time"] // 10**6} for each in requests((0, 1), (5000, 5001))]
-    (found,) = check(events, "rate", burst=1, rate=1).findings
-    assert "within 5,001 ns" in found.sentences[0]
-
-
 def test_a_slight_excess_shows_in_a_long_window():
     (found,) = judged(*[(99 * n, 99 * n) for n in range(200)]).findings
     assert (len(found.operations), len(found.all_operations)) == (9, 103)
@@ -78,7 +72,7 @@ def test_it_says_when_little_or_nothing_was_tested():
     ("changes", "terms", "message"),
     [
         ({"time": None}, {}, "event 0: this operation and its completion each need a time"),
-        ({"time": 1.5}, {}, "in whole nanoseconds"),
+        ({"time": "soon"}, {}, "need a time, as a number"),
         ({"time": -1}, {}, "this operation's time is after its completion's"),
         ({"value": False}, {}, "a request that was refused must be a fail"),
         ({}, {"rate": None}, "rate needs a rate (--rate)"),
@@ -89,7 +83,11 @@ def test_it_says_when_little_or_nothing_was_tested():
 def test_bad_input(changes, terms, message):
     invoke, completion = requests((0, 1))
     with pytest.raises(UsageError, match=re.escape(message)):
-        check([invoke, completion | changes], "rate", **{"burst": 1, "rate": 1} | terms)
+        check(
+            [invoke, completion | changes],
+            "rate",
+            **{"burst": 1, "rate": 1, "time_unit": "ns"} | terms,
+        )
 
 
 @pytest.mark.parametrize("cost", [0, -1, 1.5, "a"])

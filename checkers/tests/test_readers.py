@@ -81,8 +81,9 @@ def any_block_size(request, monkeypatch):
 def test_every_form_gives_the_same_judgement(check_file, form, any_block_size):
     expected = check(EVENTS, "cas-register")
     assert expected.verdict == "invalid"
-    for save in SAVINGS.values():
-        assert check_file(save(FORMS[form])) == expected
+    for saving, save in SAVINGS.items():
+        if saving != "no last newline" or not FORMS[form].endswith("1\n"):  # 1 may have been 12
+            assert check_file(save(FORMS[form])) == expected
 
 
 @pytest.mark.parametrize("form", ["json lines", "json array", "edn lines", "edn list", "log"])

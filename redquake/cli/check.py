@@ -72,6 +72,20 @@ SlackMs = Annotated[
     float | None,
     typer.Option(metavar="N", help="For rate and delay: how far a clock may be out. Default: 1."),
 ]
+NegativeBalances = Annotated[
+    bool | None,
+    typer.Option(
+        "--negative-balances",
+        "--allow-negative-balances",
+        help="For bank: an account may be overdrawn.",
+    ),
+]
+TimeUnit = Annotated[
+    str | None,
+    typer.Option(
+        metavar="UNIT", help="For rate and delay: the unit of the history's times: ns, us, ms or s."
+    ),
+]
 Independent = Annotated[
     bool | None,
     typer.Option(help="Whether to split the history by key. Default: as its shape suggests."),
@@ -96,6 +110,8 @@ def check(
     burst: Burst = None,
     rate: Rate = None,
     slack_ms: SlackMs = None,
+    negative_balances: NegativeBalances = None,
+    time_unit: TimeUnit = None,
     independent: Independent = None,
     seconds: Seconds = DEFAULT_SECONDS,
     memory_mb: MemoryMb = DEFAULT_MEMORY_MB,
@@ -113,7 +129,9 @@ def check(
     from redquake_checkers.elle.levels import DEFAULT_LEVEL
     from redquake_checkers.linearizability.model_file import load_model
     from redquake_checkers.readers import STDIN, read_value, source_name
+    from redquake_checkers.time_units import check_unit
 
+    check_unit(time_unit)
     if files.count(STDIN) > 1:
         raise UsageError("stdin (-) can be read only once")
     if out is not None:
@@ -127,6 +145,7 @@ def check(
         "burst": burst,
         "rate": rate,
         "slack_ms": slack_ms,
+        "negative_balances": negative_balances,
     }
     to_repeat = [] if initial is None else ["--initial", initial]
     if independent is not None:
@@ -135,6 +154,8 @@ def check(
         if value is not None:
             option = f"--{term.replace('_', '-')}"
             to_repeat += [option] if value is True else [option, str(value)]
+    if time_unit is not None:
+        to_repeat += ["--time-unit", time_unit]
 
     def unjudged(file: str, reason: str | None = None) -> CheckResult:
         result = CheckResult(name=source_name(file), verdict="unknown", operations=0, model=model)
@@ -152,6 +173,7 @@ def check(
                 consistency=consistency,
                 initial=start,
                 independent=independent,
+                time_unit=time_unit,
                 seconds=seconds,
                 memory_mb=memory_mb,
                 **terms,

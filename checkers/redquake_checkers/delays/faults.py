@@ -36,7 +36,7 @@ def calm_stretches(nemesis: NumberedEntries) -> Iterator[Stretch]:
         if not isinstance(f := keyword(entry.f), str) or f == EFFECT:
             continue
         if type(entry.time) is not int:
-            raise BadHistory(line, "this entry of the nemesis needs a time, in whole nanoseconds")
+            raise BadHistory(line, "this entry of the nemesis needs a time, as a number")
         if not faults.any_is_on and calm_from_ns < entry.time:
             yield calm_from_ns, entry.time
         faults.note(f, entry.value)

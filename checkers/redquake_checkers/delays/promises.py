@@ -13,7 +13,7 @@ from redquake_checkers.delays.turns import Planner, Turn
 from redquake_checkers.delays.waiting import Stopwatch
 from redquake_checkers.delivery import promises
 from redquake_checkers.delivery.counting import duplicate, lost, never_sent
-from redquake_checkers.delivery.messages import QUERIES, SHAPES, Mail, follow_messages
+from redquake_checkers.delivery.messages import NOT_JUDGED, QUERIES, SHAPES, Mail, follow_messages
 from redquake_checkers.delivery.order import out_of_order
 from redquake_checkers.invariants.rate import SLACK_MS
 from redquake_checkers.judgement import Judgement
@@ -148,6 +148,8 @@ CHECKER = Checker(
     judge=_judge,
     shapes={**SHAPES, "send": _SCHEDULED, "enqueue": _SCHEDULED, "listen": None},
     queries=QUERIES,
+    valueless={*NOT_JUDGED, "listen"},
+    needs_clock=True,
     terms={
         "bound_ms": Term(_TIME),
         **promises.CHECKER.terms,

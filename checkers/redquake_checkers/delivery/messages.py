@@ -22,12 +22,12 @@ from redquake_checkers.values import SEQUENCES, freeze, show
 
 _SENDS = ("send", "enqueue")
 _RECEIVES = ("receive", "dequeue")
-_NOT_JUDGED = ("ack", "open")
+NOT_JUDGED = ("ack", "open")
 
 QUERIES = frozenset({*_RECEIVES, "drain"})
 SHAPES: dict[str | None, Shape | None] = {
     **dict.fromkeys(_SENDS, Shape(lambda value: value is not None, "a message (nil is none)")),
-    **dict.fromkeys((*_RECEIVES, *_NOT_JUDGED)),
+    **dict.fromkeys((*_RECEIVES, *NOT_JUDGED)),
     "drain": Shape(
         lambda value: isinstance(value, SEQUENCES) and None not in value,
         "a list of messages (nil is none)",
@@ -70,7 +70,7 @@ def follow_messages(operations: list[Operation], limits: Limits) -> Mail:
     for operation in limits.paced(operations):
         if operation.f in _SENDS:
             message_in(operation.value).sends.append(operation)
-        elif operation.f in _NOT_JUDGED or operation.type == "fail":
+        elif operation.f in NOT_JUDGED or operation.type == "fail":
             continue
         elif operation.type == "info":
             mail.cut_short.append(operation)

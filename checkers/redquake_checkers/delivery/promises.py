@@ -2,9 +2,9 @@
 
 from typing import Literal, get_args
 
-from redquake_checkers.checker import Checker, Settings, Shape, Term
+from redquake_checkers.checker import FLAG, Checker, Settings, Shape, Term
 from redquake_checkers.delivery.counting import duplicate, lost, missing, never_sent
-from redquake_checkers.delivery.messages import QUERIES, SHAPES, Mail, follow_messages
+from redquake_checkers.delivery.messages import NOT_JUDGED, QUERIES, SHAPES, Mail, follow_messages
 from redquake_checkers.delivery.order import out_of_order
 from redquake_checkers.judgement import Judgement
 from redquake_checkers.limits import Limits
@@ -52,8 +52,9 @@ CHECKER = Checker(
     judge=_judge,
     shapes=SHAPES,
     queries=QUERIES,
+    valueless=NOT_JUDGED,
     terms={
         "promise": Term(Shape(lambda value: value in _PROMISES, listed(_PROMISES, "or"))),
-        "ordered": Term(Shape(lambda value: type(value) is bool, "true or false"), default=False),
+        "ordered": Term(FLAG, default=False),
     },
 )

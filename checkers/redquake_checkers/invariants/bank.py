@@ -1,9 +1,9 @@
-"""`bank`: every read of all the accounts has the same total, and no balance below zero."""
+"""`bank`: every read of all the accounts has the same total, and by default no overdraft."""
 
 from collections import Counter
 from typing import Any
 
-from redquake_checkers.checker import Checker, Settings, Shape
+from redquake_checkers.checker import FLAG, Checker, Settings, Shape, Term
 from redquake_checkers.invariants.amounts import Amount, exact
 from redquake_checkers.judgement import Judgement
 from redquake_checkers.operations import Operation
@@ -36,10 +36,11 @@ def _judge(operations: list[Operation], settings: Settings) -> Judgement:
     if not reads:
         return Judgement.unknown("no read succeeded")
     totals = [_total(read.value) for read in settings.limits.paced(reads)]
+    may_overdraw = settings.terms["negative_balances"]
     odd_balances: dict[str, CheckFinding] = {}
     for read in settings.limits.paced(reads):
         for account, balance in _balances(read.value).items():
-            if balance is not None and balance >= 0:
+            if balance is not None and (balance >= 0 or may_overdraw):
                 continue
             anomaly = "nil-balance" if balance is None else "negative-balance"
             if anomaly not in odd_balances:
@@ -48,7 +49,10 @@ def _judge(operations: list[Operation], settings: Settings) -> Judgement:
     wrong = _wrong_total(reads, totals, settings.initial)
     if not wrong and not any(read.value for read in reads):
         return Judgement.unknown("no read found an account")
-    return Judgement.of([*([wrong] if wrong else []), *odd_balances.values()], METHOD)
+    judgement = Judgement.of([*([wrong] if wrong else []), *odd_balances.values()], METHOD)
+    if not judgement.findings and len(reads) == 1 and settings.initial is None:
+        return Judgement.unknown("one read has no total to be compared with; give --initial")
+    return judgement
 
 
 def _wrong_total(reads: list[Operation], totals: list[Amount], initial: Any) -> CheckFinding | None:
@@ -72,6 +76,9 @@ CHECKER = Checker(
     judge=_judge,
     shapes={"read": Shape(_are_balances, "a map from account to balance"), "transfer": None},
     queries={"read"},
+    valueless={"transfer"},
+    needs_order=False,
+    terms={"negative_balances": Term(FLAG, default=False)},
     initial=Shape(
         lambda value: is_number(value) or _are_balances(value), "the total, or the balances"
     ),

@@ -1,4 +1,7 @@
-"""`counter`: a read has every add that returned before it began, and none that began after it."""
+"""`counter`: a read has every add that returned before it began, and none that began after it.
+
+It also differs from an earlier read by no more than the adds that may have come between them.
+"""
 
 from bisect import bisect_left
 from itertools import accumulate
@@ -7,9 +10,11 @@ from operator import attrgetter
 from redquake_checkers.checker import Checker, Settings, Shape
 from redquake_checkers.invariants.amounts import Amount, exact
 from redquake_checkers.judgement import Judgement
+from redquake_checkers.limits import Limits
 from redquake_checkers.operations import Operation
 from redquake_checkers.values import is_number
 from redquake_checkers.witness import finding, named
+from redquake_core.check import CheckFinding
 from redquake_core.text import counted
 
 METHOD = "bounds"
@@ -35,7 +40,7 @@ class _Tally:
 
 def _judge(operations: list[Operation], settings: Settings) -> Judgement:
     reads = [op for op in operations if op.f == "read" and op.type == "ok"]
-    if not reads and any(operation.f == "read" for operation in operations):
+    if not reads:
         return Judgement.unknown("no read succeeded")
     initial = exact(settings.initial or 0)
     adds = [op for op in operations if op.f == "add" and op.type != "fail"]
@@ -61,7 +66,44 @@ def _judge(operations: list[Operation], settings: Settings) -> Judgement:
         anomaly = "read-too-low" if value < least else "read-too-high"
         found = finding(anomaly, sentences, latest, culprit=read, states=[allowed])
         return Judgement.of([found], METHOD)
+    for sign, sure_adds, possible_adds in (
+        (1, sure_falls, possible_falls),
+        (-1, sure_rises, possible_rises),
+    ):
+        if step := _unexplained_step(reads, sign, sure_adds, possible_adds, settings.limits):
+            return Judgement.of([step], METHOD)
     return Judgement.of([], METHOD)
+
+
+def _unexplained_step(
+    reads: list[Operation], sign: int, sure: _Tally, possible: _Tally, limits: Limits
+) -> CheckFinding | None:
+    """A fall (`sign` is 1) or a rise (-1) between reads, beyond all the adds of that direction."""
+    by_return = sorted(reads, key=attrgetter("ret"))
+    returned = 0
+    earlier: Operation | None = None  # of those that have returned, the one that binds most
+    base: Amount = 0
+    for read in limits.paced(reads):
+        while (candidate := by_return[returned]).ret < read.call:
+            returned += 1
+            its_base = exact(candidate.value or 0) - sure.sum_before(candidate.call)
+            if earlier is None or sign * its_base >= sign * base:
+                earlier, base = candidate, its_base
+        bound = base + possible.sum_before(read.ret)
+        if earlier is None or sign * exact(read.value or 0) >= sign * bound:
+            continue
+        change = abs(bound - exact(earlier.value or 0))
+        verb, side = ("lowered", "least") if sign > 0 else ("raised", "most")
+        sentences = [
+            f"{named(earlier)} returned before {read} began.",
+            f"Between them, adds can have {verb} the counter by at most {change}."
+            if change
+            else f"No add can have {verb} the counter between them.",
+            f"So {named(read)} should have found at {side} {bound}.",
+        ]
+        anomaly = "read-too-low" if sign > 0 else "read-too-high"
+        return finding(anomaly, sentences, [earlier], culprit=read, states=[f"at {side} {bound}"])
+    return None
 
 
 CHECKER = Checker(

@@ -146,7 +146,6 @@ def _over_limit(window: list[Operation], limit: _Limit, settings: Settings) -> C
     cost = sum(request.input or 1 for request in window)
     costing = f", at a cost of {cost:,}" if cost > len(window) else ""
     requests = listed([str(request) for request in window], most=_MAX_SHOWN)
-    # Times in another unit make a window far too short, and "0 ms" would hide that.
     length = f"{length_ns:,} ns" if 0 < length_ns < NS_PER_MS else spoken_time(length_ns)
     sentences = [
         f"{counted(len(window), 'request')} began and got through within "
@@ -165,6 +164,9 @@ def _is_amount(value: Any) -> bool:
 CHECKER = Checker(
     judge=_judge,
     shapes={"request": None},
+    value_optional={"request"},
+    needs_clock=True,
+    needs_order=False,
     terms={
         "burst": Term(COUNT),
         "rate": Term(Shape(_is_amount, "a number of requests a second, 0 or more")),

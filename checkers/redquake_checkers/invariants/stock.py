@@ -203,5 +203,8 @@ CHECKER = Checker(
         "read": Shape(_is_count_of_stock, "the units left, or a map of left and orders"),
     },
     queries={"read"},
+    observers={"buy"},
+    valueless={"open"},
+    value_optional={"buy"},
     terms={"stock": Term(COUNT)},
 )

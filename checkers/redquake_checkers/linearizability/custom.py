@@ -12,7 +12,7 @@ from typing import Any, cast
 from redquake_checkers.checker import ANYTHING, Checker, Settings
 from redquake_checkers.entry import BadHistory
 from redquake_checkers.judgement import Judgement
-from redquake_checkers.limits import Limits
+from redquake_checkers.limits import LimitReached, Limits
 from redquake_checkers.linearizability.decide import decide
 from redquake_checkers.linearizability.machine import Action, Effect, Machine, State, Step
 from redquake_checkers.operations import Operation
@@ -74,6 +74,10 @@ def describe_error(error: BaseException) -> str:
     return f"{type(error).__name__}: {error} ({frame.filename}, line {frame.lineno})"
 
 
+def _call(action: Action) -> Call:
+    return cast(Call, action.content[0])
+
+
 class _UserMachine(Machine):
     def __init__(self, model: Model, limits: Limits) -> None:
         self._model = model
@@ -105,6 +109,28 @@ class _UserMachine(Machine):
             raise BadHistory(line, f"the model lists {call.f} in reads, but it changed the state")
         return following
 
+    def could_have_refused(self) -> bool:
+        """Whether some call that succeeded is illegal with another result, or in another state."""
+        tried = [(pair, after) for pair, after in self._known.items() if not _call(pair[1]).crashed]
+        if any(not after or action.content[2] for (_, action), after in tried):
+            return True
+        for (state, action), after in tried:
+            call = _call(action)
+            other = not call.output if isinstance(call.output, bool | None) else None
+            trials = [(state, replace(call, output=output)) for output in (other, object())]
+            trials += [(each, call) for each in (self.initial, after[0], tried[-1][1][0])]
+            if any(self._limits.run(self._refuses, *trial) for trial in trials):
+                return True
+        return False
+
+    def _refuses(self, state: State, call: Call) -> bool:
+        try:
+            return not list(self._model.step(copy.deepcopy(state.content), call) or ())
+        except (LimitReached, MemoryError):
+            raise
+        except (Exception, SystemExit):  # it looked at what we made up, so it depends on that
+            return True
+
     def describe(self, state: State) -> str:
         return show(state.content)
 
@@ -123,9 +149,19 @@ def _judge(model: Model, operations: list[Operation], settings: Settings) -> Jud
                 op.value = op.output if op.input is None else {"in": op.input, "out": op.output}
     if settings.initial is not None:
         model = replace(model, initial=settings.initial)
-    return decide(_UserMachine(model, settings.limits), steps, settings.limits)
+    machine = _UserMachine(model, settings.limits)
+    judgement = decide(machine, steps, settings.limits)
+    if judgement.verdict == "valid" and not machine.could_have_refused():
+        return Judgement.unknown("nothing was observed: no result or state could have been wrong")
+    return judgement
 
 
 def checker_for(model: Model) -> Checker:
     known = None if model.operations is None else dict.fromkeys(map(keyword, model.operations))
-    return Checker(judge=partial(_judge, model), shapes=known, initial=ANYTHING, tells_pairs=False)
+    return Checker(
+        judge=partial(_judge, model),
+        shapes=known,
+        reads_every_value=True,
+        initial=ANYTHING,
+        tells_pairs=False,
+    )

@@ -52,4 +52,6 @@ def _tally(steps: list[Step], culprit: Step) -> list[str]:
     ]
 
 
-CHECKER = Checker(judge=_judge, shapes={"acquire": None, "release": None})
+_SHAPES: dict[str | None, None] = {"acquire": None, "release": None}
+
+CHECKER = Checker(judge=_judge, shapes=_SHAPES, valueless=_SHAPES)

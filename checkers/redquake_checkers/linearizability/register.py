@@ -78,5 +78,6 @@ CHECKER = Checker(
     judge=_judge,
     shapes={"read": None, "write": None, "cas": Shape(is_pair, "[old new]")},
     queries={"read"},
+    observers={"cas"},
     initial=ANYTHING,
 )

@@ -1,16 +1,18 @@
 """JSON: whole blocks of JSON Lines at once, and one value at a time for anything else."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import msgspec
 
-from redquake_checkers.entry import Entry, NumberedEntries
+from redquake_checkers.entry import Entry, NumberedEntries, PlainEntry, gaps_in
 from redquake_checkers.readers.records import Malformed, Unfinished
 from redquake_checkers.readers.source import MAX_NESTING, TOO_DEEP, Source
 
+_PLAIN_LINES = msgspec.json.Decoder(PlainEntry)
 _LINES = msgspec.json.Decoder(Entry)
+_FIELDS = msgspec.json.Decoder(dict[str, msgspec.Raw])
 _VALUES = json.JSONDecoder()
 _BRACES_TO_BRACKETS = bytes.maketrans(b"{", b"[")
 _ALL_BUT_OPENERS = bytes(set(range(256)) - set(b"[{\n"))
@@ -24,7 +26,7 @@ def read_lines(source: Source) -> Iterator[NumberedEntries]:
         if b"[" * (MAX_NESTING + 1) in openers:
             return
         try:
-            entries = _LINES.decode_lines(block)
+            entries = _decode(block)
         except (msgspec.DecodeError, RecursionError):
             return
         lines = [line for line, held in enumerate(openers.split(b"\n"), source.line) if held]
@@ -33,6 +35,18 @@ def read_lines(source: Source) -> Iterator[NumberedEntries]:
         yield zip(lines, entries, strict=True)
         source.consume(source.at + len(text))
         source.skip_blanks()
+
+
+def _decode(block: bytes) -> Sequence[Entry]:
+    try:
+        return _PLAIN_LINES.decode_lines(block)
+    except msgspec.ValidationError:
+        entries = _LINES.decode_lines(block)
+    for entry, fields in zip(entries, _FIELDS.decode_lines(block), strict=True):
+        entry.gaps = gaps = gaps_in(tuple(fields))
+        if gaps and gaps.time_field:
+            entry.time = msgspec.json.decode(fields[gaps.time_field])
+    return entries
 
 
 def parse(text: str, start: int) -> tuple[Any, int]:

@@ -1,0 +1,78 @@
+"""Refuses a history whose verdict would rest on something that was not read.
+
+Histories carry all sorts of extra fields, so one is refused only where it may stand for a value or
+a key that the model needs and did not get.
+"""
+
+from collections.abc import Sequence
+from functools import lru_cache
+
+from redquake_checkers.checker import Checker
+from redquake_checkers.entry import BadHistory, Entry, Gaps
+from redquake_checkers.operations import Operation
+from redquake_checkers.values import show
+from redquake_checkers.witness import listed
+
+_VALUES = frozenset({"value", "values", "val", "v", "data", "payload"})
+_ARGUMENTS = _VALUES | {"input", "in", "arg", "args", "argument", "cost", "units", "amount"}
+_RESULTS = _VALUES | {"output", "out", "result", "ret", "return", "returned", "response", "reply"}
+_KEYS = frozenset({"key", "k", "register", "reg", "object", "obj", "resource", "lock", "queue"})
+_REMARKS = frozenset({"node", "host", "note", "debug", "exception", "op-index"})
+
+
+class GapCheck:
+    def __init__(self, checker: Checker, independent: bool | None) -> None:
+        self._checker = checker
+        self._has_keys = not checker.transactional and independent is not False
+        self._first_lack: BadHistory | None = None
+
+    def note(self, line: int, entry: Entry, gaps: Gaps, operation: Operation) -> None:
+        """`entry` has just invoked `operation`, or completed it with `ok`."""
+        checker, is_result = self._checker, operation.type == "ok"
+        if self._has_keys and operation.key is None and (names := _among(gaps.unread, _KEYS)):
+            cause = f"the field {show(names[0])} is not read; name it key, or say --no-independent"
+            raise BadHistory(line, cause)
+        is_own_model = checker.reads_every_value
+        if operation.f in checker.valueless:
+            return
+        if not is_own_model and is_result != (operation.f in checker.queries):
+            return
+        if gaps.may_be_cut and is_result:
+            cause = (
+                "the last line has no line ending, so its value may be cut off; "
+                "if it is whole, end the file with a newline"
+            )
+            raise BadHistory(line, cause)
+        says_nothing = entry.value is None or (is_result and entry.value == operation.input)
+        names = _among(gaps.unread, _RESULTS if is_result else _ARGUMENTS)
+        if names and says_nothing:
+            raise _misnamed(line, names)
+        if not gaps.lacks_value or operation.f in checker.value_optional:
+            return
+        others = [name for name in gaps.unread if name not in _REMARKS]
+        if others and not is_own_model:
+            raise _misnamed(line, others)
+        if self._first_lack is None and (others or not is_own_model):
+            unread = f", and {_fields(others)} not read" if others else ""
+            self._first_lack = BadHistory(line, f"no entry has a value{unread}")
+
+    def finish(self, operations: Sequence[Operation]) -> None:
+        """Some writers leave out a nil, so a missing value alone is refused only if all are."""
+        if self._first_lack and all(op.input is None and op.output is None for op in operations):
+            raise self._first_lack
+
+
+@lru_cache(maxsize=256)
+def _among(names: tuple[str, ...], wanted: frozenset[str]) -> list[str]:
+    return [name for name in names if name.lower() in wanted]
+
+
+def _fields(names: list[str]) -> str:
+    shown = listed([show(name) for name in names])
+    return f"the fields {shown} are" if len(names) > 1 else f"the field {shown} is"
+
+
+def _misnamed(line: int, names: list[str]) -> BadHistory:
+    return BadHistory(
+        line, f"{_fields(names)} not read; an argument or a result must be in the field value"
+    )
