@@ -45,10 +45,12 @@ class _Leads:
     first_seen_at: int  # the count of batches played by then
     sturdy: list[ChaosStory] = field(default_factory=list)
     others: list[ChaosStory] = field(default_factory=list)
+    is_closed: bool = False  # the search may go on for other anomalies
 
     @property
     def full(self) -> bool:
-        return len(self.sturdy) >= self.wanted or len(self.others) >= _MAX_FLIMSY_LEADS
+        is_enough = len(self.sturdy) >= self.wanted or len(self.others) >= _MAX_FLIMSY_LEADS
+        return is_enough or self.is_closed
 
     def gathered(self, batches_played: int, time_is_up: bool) -> bool:
         """More leads shrink better, but a rare failure is not worth a long wait for another."""
@@ -113,7 +115,6 @@ class Hunt:
     def _done(self, budget: Budget) -> bool:
         """Gathering leads counts as shrinking, so that the clock has no say in which story wins."""
         weakness = self._stage.scenario.breaks
-        # A scenario that is known to break is searched on past any other anomaly.
         found = [
             leads
             for anomaly, leads in self._leads.items()
@@ -121,4 +122,7 @@ class Hunt:
         ]
         if not found:
             return budget.spent
-        return any(leads.gathered(self._batches, budget.spent) for leads in found)
+        for leads in found:
+            leads.is_closed = leads.gathered(self._batches, budget.spent)
+        is_settled = budget.spent or self._stage.scenario.is_settled_by(self._leads)
+        return is_settled and any(leads.is_closed for leads in found)

@@ -1,6 +1,6 @@
 """A scenario is four parts that combine: a system, a workload, the faults allowed, and a claim."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import KW_ONLY, dataclass
 
 from redquake_chaos.workloads import Workload
@@ -57,3 +57,13 @@ class Scenario:
     def systems(self) -> dict[int | None, System]:
         """By the `nodes` in a story's settings."""
         return {None: self.system} | {len(each.nodes): each for each in self.other_sizes}
+
+    def is_settled_by(self, anomalies: Collection[str]) -> bool:
+        """Whether a search that has found these may end early.
+
+        One that is known to break is searched on past any other anomaly. A user's code is also
+        searched on past the listed one, since it may have come to break in a second way.
+        """
+        if self.breaks is None:
+            return bool(anomalies)
+        return self.breaks.anomaly in anomalies and (len(anomalies) > 1 or not self.is_users_code)

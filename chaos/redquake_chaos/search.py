@@ -1,13 +1,15 @@
 """Searches a scenario for a story that breaks its claim."""
 
 import time
+from collections.abc import Iterable
+from dataclasses import replace
 
 from redquake_chaos.batches import Tally
 from redquake_chaos.census import census_of_growth
 from redquake_chaos.crew import Crew
 from redquake_chaos.errors import WorkersLost
 from redquake_chaos.hunt import Hunt
-from redquake_chaos.outcome import new_result
+from redquake_chaos.outcome import Sighting, new_result
 from redquake_chaos.real_time.hunt import RealHunt
 from redquake_chaos.stage import Stage
 from redquake_chaos.workloads import name_of
@@ -46,7 +48,9 @@ def _search(
     except (WorkersLost, WorldError) as failure:
         error = None if crew.interrupted else str(failure)
     files: dict[str, bytes] = {}
-    findings = [sighting.finding(stage, files) for sighting in hunt.sightings()]
+    findings = [
+        sighting.finding(stage, files) for sighting in _with_unlisted(stage, hunt.sightings())
+    ]
     doubt = None if findings else _doubt(stage, hunt.tally, crew)
     result = new_result(stage, hunt.tally, findings, doubt)
     if hunt.sample and not findings:
@@ -60,6 +64,16 @@ def _search(
         result.notes.append("It was interrupted, so a story may be longer than it need be.")
     result.seconds = round(time.monotonic() - started_s, 3)
     return Outcome(result, files)
+
+
+def _with_unlisted(stage: Stage, sightings: Iterable[Sighting]) -> list[Sighting]:
+    """A shrunk story may break a second way that no drawn story did, and its replay would fail."""
+    by_anomaly = {each.anomaly: each for each in sightings}
+    if stage.scenario.breaks is not None:
+        for each in list(by_anomaly.values()):
+            for anomaly in stage.anomalies(stage.judge(each.recording)):
+                by_anomaly.setdefault(anomaly, replace(each, anomaly=anomaly))
+    return list(by_anomaly.values())
 
 
 def _doubt(stage: Stage, tally: Tally, crew: Crew) -> str | None:

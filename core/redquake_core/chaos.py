@@ -13,6 +13,7 @@ from redquake_core.verdict import EXIT_EXPECTED, EXIT_FINDING, EXIT_UNKNOWN, Bas
 MAX_STEPS = 10_000
 USUAL_LATENCY_US = 500
 ANY_ANOMALY = "any"
+OR = " or "
 NEVER_EXPECTED = frozenset({NODE_DIED, NO_PROGRESS, CLIENT_ERROR, CLIENT_STUCK})
 EVERY_LANE = ""
 
@@ -21,8 +22,8 @@ SpanKind = Literal["operation", "fault", "hold", "office"]
 
 
 def is_of_kind(anomaly: str, kind: str) -> bool:
-    """`kind` is an anomaly, or `ANY_ANOMALY` for any way of breaking a scenario's own claim."""
-    return anomaly == kind or (kind == ANY_ANOMALY and anomaly not in NEVER_EXPECTED)
+    """`kind` is an anomaly, several joined by `OR`, or `ANY_ANOMALY` for any breach of a claim."""
+    return anomaly in kind.split(OR) or (kind == ANY_ANOMALY and anomaly not in NEVER_EXPECTED)
 
 
 class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -150,15 +151,16 @@ class ChaosResult(BaseResult, kw_only=True, tag="chaos"):
     interrupted: bool = False
 
     def expects(self, anomaly: str) -> bool:
-        return self.expected_anomaly is not None and is_of_kind(anomaly, self.expected_anomaly)
+        listed = self.expected_anomaly
+        return listed is not None and anomaly not in NEVER_EXPECTED and is_of_kind(anomaly, listed)
 
     @property
     def exit_code(self) -> int:
-        """A scenario that is known to break must do so, and in the way that is listed."""
+        """A scenario that is known to break must do so, and only in the way that is listed."""
         if self.expected_anomaly is None or self.error is not None or self.verdict == "unknown":
             return super().exit_code
         anomalies = [finding.anomaly for finding in self.findings]
-        as_listed = any(map(self.expects, anomalies)) and NEVER_EXPECTED.isdisjoint(anomalies)
+        as_listed = anomalies and all(map(self.expects, anomalies))
         if as_listed and self.interrupted:  # the rest of the search might have found more
             return EXIT_UNKNOWN
         return EXIT_EXPECTED if as_listed else EXIT_FINDING

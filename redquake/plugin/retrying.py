@@ -7,7 +7,7 @@ from pathlib import Path
 
 from redquake_chaos.replay import replay
 from redquake_chaos.stage import Stage
-from redquake_core.chaos import NEVER_EXPECTED, ChaosFinding, ChaosResult, ChaosStory
+from redquake_core.chaos import ChaosFinding, ChaosResult, ChaosStory
 from redquake_core.errors import UsageError
 from redquake_core.steps import Fault, Reshard
 from redquake_core.story import Story, read_story
@@ -55,10 +55,7 @@ def failing_again(stage: Stage, stories: Iterable[Story]) -> Outcome[ChaosResult
 
 def failures_in(result: ChaosResult) -> list[ChaosFinding]:
     """The findings that fail a test, whatever else a search might find."""
-    is_known_to_break = result.expected_anomaly is not None
-    return [
-        each for each in result.findings if each.anomaly in NEVER_EXPECTED or not is_known_to_break
-    ]
+    return [each for each in result.findings if not result.expects(each.anomaly)]
 
 
 def _could_be_drawn(stage: Stage, story: ChaosStory) -> bool:

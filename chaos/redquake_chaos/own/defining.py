@@ -16,7 +16,7 @@ from redquake_chaos.own.sources import OwnScenario, defining_namespace
 from redquake_chaos.scenario import Claim, Weakness
 from redquake_chaos.workloads import Workload
 from redquake_checkers.judgement import Judgement
-from redquake_core.chaos import Settings
+from redquake_core.chaos import OR, Settings
 from redquake_core.errors import UsageError
 from redquake_core.history import NEMESIS, Event
 from redquake_worlds.resharding import Remit
@@ -52,7 +52,7 @@ class Options(TypedDict, total=False):
     clients: int
     keys: Iterable[str]  # those that the code uses, for a `reshard` fault to move
     name: str  # by default, that of the variable which holds it
-    breaks: str  # an anomaly that it is known for, or "any"; then it must show it
+    breaks: str | Iterable[str]  # what it is known for, or "any"; it must show that and no other
 
 
 def own_scenario(
@@ -73,7 +73,8 @@ def own_scenario(
     lease_ms = None if lease_s is None else checked_lease_ms(lease_s)
     code = UserCode(factory, _checked_errors(options.get("errors", ())))
     patience_s = code.patience_s * max(1, (lease_ms or 0) / Settings().lease_ms)
-    breaks = options.get("breaks")
+    listed = options.get("breaks") or ()
+    breaks = listed if isinstance(listed, str) else OR.join(listed)
     return OwnScenario(
         name=_checked_name(options["name"]) if "name" in options else name_of_function(factory),
         system=system,

@@ -68,14 +68,15 @@ class RealHunt:
 
     def explore(self, seed: int, budget: Budget) -> None:
         self._budget = budget
-        known_to_break = self._stage.scenario.breaks is not None
-        share = _SCOUTING_SHARE_IF_KNOWN_TO_BREAK if known_to_break else _SCOUTING_SHARE
+        weakness = self._stage.scenario.breaks
+        share = _SCOUTING_SHARE_IF_KNOWN_TO_BREAK if weakness else _SCOUTING_SHARE
         drawn = self._drawn(seed)
         for turn in itertools.count():
             seconds = min(budget.seconds * share, budget.seconds_left)
             for story in self._scout(seed + turn, seconds):
                 self._try(story)
-            scouts_again = known_to_break and self._twin is not None
+            is_missing = weakness is not None and weakness.anomaly not in self._leads
+            scouts_again = is_missing and self._twin is not None
             if not self._found():
                 self._play_drawn(drawn, _BETWEEN_SCOUTINGS_S if scouts_again else math.inf)
             if self._found() or not scouts_again or not self._has_room() or self._crew.interrupted:
@@ -116,9 +117,7 @@ class RealHunt:
         return not self._crew.interrupted
 
     def _found(self) -> bool:
-        """A scenario that is known to break is searched on past any other anomaly."""
-        weakness = self._stage.scenario.breaks
-        return weakness.anomaly in self._leads if weakness else bool(self._leads)
+        return self._stage.scenario.is_settled_by(self._leads)
 
     def _try(self, story: ChaosStory) -> None:
         runs = self._budget.runs

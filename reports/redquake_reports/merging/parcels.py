@@ -8,7 +8,7 @@ from typing import get_args
 import msgspec
 from msgspec.structs import replace
 
-from redquake_core.conformance import CommandTally, ConformanceResult, Severity
+from redquake_core.conformance import CommandTally, ConformanceFinding, ConformanceResult, Severity
 from redquake_core.results import Result
 from redquake_core.verdict import Outcome
 from redquake_reports.folder import write_folder
@@ -44,11 +44,16 @@ def _outcome_of(parcels: Sequence[_Parcel]) -> Outcome[Result]:
     return Outcome(_joined(parts) if len(parts) > 1 else parcels[0].result, files)
 
 
+def _bug_of(finding: ConformanceFinding) -> tuple[str, ...]:
+    """Two bugs may have one cause."""
+    return finding.cause, *finding.keys, *finding.wrong
+
+
 def _joined(parts: Sequence[ConformanceResult]) -> ConformanceResult:
     def together(field: str) -> list[str]:
         return list(dict.fromkeys(text for part in parts for text in getattr(part, field)))
 
-    findings = {finding.cause: finding for part in parts for finding in part.findings}
+    findings = {_bug_of(each): each for part in parts for each in part.findings}
     tallies: dict[str, list[CommandTally]] = {}
     for tally in (tally for part in parts for tally in part.commands):
         tallies.setdefault(tally.name, []).append(tally)
@@ -62,7 +67,7 @@ def _joined(parts: Sequence[ConformanceResult]) -> ConformanceResult:
         findings=sorted(
             findings.values(), key=lambda each: get_args(Severity).index(each.severity)
         ),
-        known=list({finding.cause: finding for part in parts for finding in part.known}.values()),
+        known=list({_bug_of(each): each for part in parts for each in part.known}.values()),
         commands=list(map(_joined_tally, tallies.values())),
         search_options=[
             "--only",

@@ -1,0 +1,66 @@
+"""A scenario that is known to break fails if it also breaks in another way."""
+
+import pytest
+
+import redquake
+from chaos.tests.wrong_locks import LEASE_S, Right
+from redquake.plugin.retrying import failures_in
+from redquake_chaos import hunt
+from redquake_chaos.batches import run_batch
+from redquake_chaos.crew import Crew
+from redquake_chaos.replay import replay
+from redquake_chaos.search import search
+from redquake_chaos.stage import Stage
+from redquake_core.chaos import ChaosStory
+from redquake_core.steps import ClientCrash, Cue, Operation
+from redquake_reports.kinds.chaos import summary
+from redquake_worlds.sim.world import SIM
+
+
+class TwiceWrong(Right):
+    def acquire(self, blocking):
+        self.token = b"ours"
+        is_free = not self.redis.exists("lock")
+        return is_free and self.redis.set("lock", self.token) and self.redis.expire("lock", LEASE_S)
+
+
+def scenario(breaks):
+    return redquake.lock_scenario(TwiceWrong, LEASE_S, faults=["client-crash"], breaks=breaks)
+
+
+def replayed(breaks):
+    steps = (
+        Operation(client=0, do="acquire"),
+        Operation(client=1, do="acquire"),
+        ClientCrash(host="client-2", cue=Cue(command="EXPIRE"), gap_ms=3000),
+        Operation(client=2, do="acquire"),
+    )
+    stage = Stage(scenario(breaks), SIM)
+    return replay(stage, ChaosStory(scenario=stage.scenario.name, seed=1, steps=steps)).result
+
+
+def test_a_history_with_both_anomalies_fails():
+    result = replayed("two-holders")
+    assert result.exit_code == 1
+    assert [each.anomaly for each in failures_in(result)] == ["never-freed"]
+    assert summary(result).endswith("more than it is known for")
+
+
+@pytest.mark.parametrize("breaks", [["never-freed", "two-holders"], "any"])
+def test_both_may_be_listed(breaks):
+    assert replayed(breaks).exit_code == 0
+
+
+def test_the_search_goes_on_past_the_listed_anomaly(monkeypatch):
+    def with_a_rare_second(stage, seed, number, stories):
+        batch = run_batch(stage, seed, number, stories)
+        batch.failures = [each for each in batch.failures if number or each[0] == "two-holders"]
+        return batch
+
+    monkeypatch.setattr(hunt, "run_batch", with_a_rare_second)
+    monkeypatch.setattr(hunt, "_LEADS_TO_SHRINK", 1)
+    monkeypatch.setattr(hunt, "SHRINK_SECONDS", 0)
+    stage = Stage(scenario("two-holders"), SIM)
+    result = search(stage, Crew(jobs=1), seed=1, seconds=1, runs=100).result
+    assert {each.anomaly for each in result.findings} == {"two-holders", "never-freed"}
+    assert result.exit_code == 1
