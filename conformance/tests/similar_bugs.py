@@ -4,7 +4,7 @@ import sys
 from itertools import takewhile
 
 from benchmarks import planted_server
-from benchmarks.planted_server import answers, swallows
+from benchmarks.planted_server import answers, crashes, swallows
 from redquake.cli import app
 
 
@@ -21,6 +21,8 @@ planted_server.OTHER_BUGS |= {
     "STRLEN:missing-is-2-less": answers(lambda length: -2, missing),
     "STRLEN:one-more": answers(lambda length: length + 1, present),
     "STRLEN:one-less": answers(lambda length: length - 1, present),
+    "STRLEN:crashes-if-missing": crashes(missing),
+    "STRLEN:crashes-if-present": crashes(present),
     "STRLEN:doubled": answers(lambda length: length * 2),
     "GETRANGE:reversed": answers(lambda text: text[::-1]),
     **{

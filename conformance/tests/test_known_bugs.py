@@ -1,6 +1,7 @@
 """A known difference accepts its own bug on any seed, and no other bug of its command."""
 
 import math
+import shlex
 import sys
 from pathlib import Path
 
@@ -95,3 +96,18 @@ def test_a_known_family_does_not_take_in_another_command(serve, path):
     assert run(four, path, stories).exit_code == 0
     (finding,) = run(serve(*bugs), path, stories).findings
     assert finding.cause == "GETEX: lacks the WRONGTYPE error"
+
+
+@pytest.mark.slow
+def test_a_known_crash_hides_no_other_of_its_command(serve, path):
+    def crashing(*bugs, known=()):
+        command = [sys.executable, "-m", "conformance.tests.similar_bugs", *bugs]
+        first = [to_records(story(text)) for text in SIGHTINGS[:2]]
+        plan = Plan(1, math.inf, 1, groups=["string"], known=known, first=first)
+        return conform(Aim(start=shlex.join([*command, "--port", "{port}"])), plan).result
+
+    add_known(path, crashing("STRLEN:crashes-if-missing").findings)
+    both = crashing(
+        "STRLEN:crashes-if-missing", "STRLEN:crashes-if-present", known=read_known(path)
+    )
+    assert [each.keys for each in (*both.known, *both.findings)] == [["missing"], ["present"]]

@@ -82,8 +82,9 @@ def _known_case(entry: KnownDifference, found: Difference, triage: Triage) -> Ca
         case = Case(Cause.of(found), found, {found.command}, _stored(entry), entry.answer)
     if entry.cause.startswith(ANY_COMMAND):
         case.cause, case.traits = case.cause.family or case.cause, Traits()
-        case.only = frozenset(entry.commands)
-        case.commands |= case.only
+        case.commands |= set(entry.commands)
+        if not case.cause.is_beyond_commands:
+            case.only = frozenset(entry.commands)
     case.is_known = True
     return case
 

@@ -14,8 +14,6 @@ ANY_COMMAND = "*"
 
 # A mistake that this many commands make alike lies in something that they share.
 _COMMANDS_IN_A_FAMILY = 4
-# A known family of this many is taken to reach the commands that no search has yet seen it in.
-_COMMANDS_IN_AN_OPEN_FAMILY = 12
 _WRONG_OUTCOMES = (WRONG_VALUE.detail, "leaves the wrong", "loses the TTL", "keeps the TTL")
 
 
@@ -42,6 +40,11 @@ class Cause(NamedTuple):
         if shared or self.mismatch in (MISSED_BY_WATCH, BREAKS_WATCH):
             return Cause(ANY_COMMAND, (), self.mismatch)
         return None
+
+    @property
+    def is_beyond_commands(self) -> bool:
+        """Whether the mistake lies in how errors are sent, whichever command has failed."""
+        return self.mismatch.detail.endswith(("an error", "an error's own code"))
 
     def covers(self, other: "Cause") -> bool:
         return other.is_listed_as(str(self))
@@ -78,13 +81,12 @@ class Case:
     answer: str | None = None  # what its story always gets
     shrunk: bool = True
     is_known: bool = False
-    only: frozenset[str] = frozenset()  # of a known family: the commands that were stored
+    only: frozenset[str] = frozenset()  # of a known family: its commands, if they were stored
 
     def resembles(self, found: Difference) -> bool:
         """Whether `found` may be this bug, with data and options that it does not need."""
         cause = Cause.of(replace(found, culprit=found.blamed))
-        is_closed = 0 < len(self.only) < _COMMANDS_IN_AN_OPEN_FAMILY
-        if is_closed and cause.command not in self.only:
+        if self.only and cause.command not in self.only:
             return False
         is_covered = self.cause.covers(cause) or self.cause.covers(Cause.of(found))
         return is_covered and self.traits.allow(found)

@@ -18,6 +18,9 @@ from redquake_core.errors import UsageError
 KNOWN_FORMAT = 2  # format 1 has only `cause`, `reason` and `steps`
 MAX_KNOWN_BYTES = 16 * 1024 * 1024
 
+# A mistake of this many commands is taken to reach those that no search has yet seen it in.
+_COMMANDS_THAT_STAND_FOR_ALL = 8
+
 _HEADER = f"""\
 # Differences that `redquake conform --known` accepts. Delete an entry to have it fail again.
 format = {KNOWN_FORMAT}
@@ -33,7 +36,7 @@ class KnownDifference(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
     answer: str | None = None
     keys: list[Literal["missing", "present"]] | None = None
     wrong: list[str] = []
-    commands: list[str] = []  # for a cause that starts with `*`
+    commands: list[str] = []  # for a cause that starts with `*`; none means any
 
     def replaces(self, old: "KnownDifference") -> bool:
         """An entry that says less about the same bug would go on accepting more."""
@@ -98,13 +101,15 @@ def _replace(path: Path, text: str) -> None:
 
 
 def _entry(finding: ConformanceFinding) -> str:
+    is_family = finding.cause.startswith(ANY_COMMAND)
+    is_closed = is_family and len(finding.commands) < _COMMANDS_THAT_STAND_FOR_ALL
     fields = {
         "cause": finding.cause,
         "reason": "",
         "answer": finding.answer,
         "keys": finding.keys,
         "wrong": finding.wrong or None,
-        "commands": finding.commands if finding.cause.startswith(ANY_COMMAND) else None,
+        "commands": finding.commands if is_closed else None,
     }
     lines = "".join(
         f"{name} = {msgspec.json.encode(value).decode()}\n".replace("\x7f", "\\u007f")

@@ -44,7 +44,7 @@ def answer_of(found: Difference) -> str:
     """The target's reply, less what may change between two plays of one story."""
     actual = found.actual
     if isinstance(actual, Broken):
-        return ""
+        return "no reply"
     if isinstance(actual, Error):
         return f"(error) {_gist(actual)}"
     if isinstance(actual, list):  # a set's order may change with each start of the server

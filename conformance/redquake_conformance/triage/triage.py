@@ -22,6 +22,7 @@ from redquake_reference.engine import find_command
 _BREAKS_SCRIPTS = Mismatch("state", "breaks every later script")
 _SCRIPT_RUNNERS = ("EVAL", "EVAL_RO", "EVALSHA", "EVALSHA_RO")
 _COSTLY_REPEATS = 3
+_KNOWN_COSTLY_REPEATS = 12
 _WRONG_READS = 12
 
 
@@ -60,11 +61,12 @@ class Triage:
             self._to_let_pass[kind] -= 1
             return
         began_s = time.monotonic()
-        if self._investigate(lead):
+        is_new = self._investigate(lead)
+        if is_new or (case and case.is_known):  # ruling out a second bug is shrinking too
             free_s = min(time.monotonic() - began_s, self._free_s)
             self._free_s -= free_s
             self._budget.refund(free_s)
-        else:
+        if not is_new:
             if lead.is_silence and self.casebook.cases:
                 self._steer_around(seeming, is_known=case is not None and case.is_known)
             self._old_news[kind] += 1
@@ -98,7 +100,7 @@ class Triage:
     def case_of(self, found: Difference, *, shrunk: bool = True) -> Case:
         cause = Cause.of(found)
         case = Case(cause, found, {cause.command}, shrunk=shrunk)
-        if found.mismatch.severity not in ("crash", "hang") and found.mismatch != _BREAKS_SCRIPTS:
+        if shrunk and found.mismatch != _BREAKS_SCRIPTS:
             case.traits = traits_of_its_bug(found, self.lab)
             case.answer = steady_answer(found, self.lab)
         return case
@@ -121,15 +123,13 @@ class Triage:
     def _steer_around(self, cause: Cause, is_known: bool) -> None:
         """A crash or a timeout costs too much to meet again and again.
 
-        A known one does not fail the run, so to leave its command out could pass a second bug.
+        A known one does not fail the run, so a second bug of its command gets more chances.
         """
-        if is_known:
-            return
-        name = cause.command
+        name, repeats = cause.command, _KNOWN_COSTLY_REPEATS if is_known else _COSTLY_REPEATS
         self._costly[name] += 1
-        if self._costly[name] == _COSTLY_REPEATS and cause.options:
+        if self._costly[name] == repeats and cause.options:
             self._target.avoided_options.setdefault(name, set()).update(cause.options)
-        elif self._costly[name] >= _COSTLY_REPEATS:
+        elif self._costly[name] >= repeats:
             self._target.left_out[name] = "they crashed or hung too often"
 
     def _read_around(self, aspect: str) -> None:

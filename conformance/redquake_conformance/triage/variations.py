@@ -5,7 +5,7 @@ from random import Random
 
 from redquake_conformance.generators.fixtures import FIXTURES
 from redquake_conformance.oracle.compare import WRONG_VALUE
-from redquake_conformance.playing.difference import Difference
+from redquake_conformance.playing.difference import CRASH, Difference
 from redquake_conformance.playing.run import ReadBack
 from redquake_conformance.prefixing import OUR_NAME
 from redquake_conformance.slot_steps import slot_step
@@ -13,6 +13,7 @@ from redquake_conformance.steps import Step, about, keys_of, may_block
 from redquake_conformance.triage.lab import Lab, Trial
 from redquake_conformance.triage.traits import Traits, answer_of, off_by
 from redquake_reference.engine import find_command
+from redquake_worlds.target.connection import Broken
 
 _REPEATS = 3
 _VARIATIONS = 48
@@ -21,7 +22,9 @@ _STRINGS = (b"", b"a", b"b", b"xyz", b"a" * 12, b"\xff\x01")
 
 
 def steady_answer(found: Difference, lab: Lab) -> str | None:
-    """None if it changes from play to play, as a random pick does."""
+    """None if there is no reply, or it changes from play to play, as a random pick does."""
+    if isinstance(found.actual, Broken):
+        return None
     story = [*found.steps, *found.read]
     again = (each for _ in range(_REPEATS) for each in _showing(found, story, lab))
     answer = answer_of(found)
@@ -49,9 +52,10 @@ def traits_of_its_bug(found: Difference, lab: Lab) -> Traits:
 
 def _showing(found: Difference, story: list[Step], lab: Lab) -> list[Difference]:
     reads = ReadBack.NONE if found.aspect is None else ReadBack.ALL
+    trial = Trial(reads, lab.hasty, expects_crash=found.mismatch == CRASH, finishes=False)
     return [
         other
-        for other in lab.play(story, Trial(reads, lab.hasty, finishes=False))
+        for other in lab.play(story, trial)
         if (other.command, other.mismatch) == (found.command, found.mismatch)
     ]
 
