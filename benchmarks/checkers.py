@@ -15,7 +15,7 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
-from benchmarks import promise_histories
+from benchmarks import promise_histories, register_histories
 from benchmarks.promise_histories import SUBJECTS
 
 GENERATOR = Path(__file__).resolve().parents[2] / "shared" / "histories" / "generate.py"
@@ -38,6 +38,10 @@ ROWS = [
     Row("queue", 500_000, "--clients 50", 4),
     Row("list-append", 300_000, "--clients 20 --crash 0.01", 5),
     Row("list-append", 300_000, "--clients 20 --crash 0.01 --stale", 6),
+    Row("rw-register", 100_000, "--clients 20 --keys 100", 10),
+    Row("rw-register", 100_000, "--clients 20 --keys 10", 10),
+    Row("rw-register", 100_000, "--clients 20 --keys 100 --snapshots", 10),
+    Row("rw-register", 100_000, "--clients 20 --keys 100 --flawed", 10),
     *(Row(model, 1_000_000, options, 5) for model in SUBJECTS for options in ("", "--flawed")),
 ]
 
@@ -47,6 +51,8 @@ def generate(row: Row, operations: int, folder: Path) -> Path:
     path = folder / f"{''.join(words)}.jsonl"
     if not path.exists():
         generator = promise_histories.__file__ if row.kind in SUBJECTS else GENERATOR
+        if row.kind == "rw-register":
+            generator = register_histories.__file__
         with path.with_suffix(".part").open("wb") as part:
             subprocess.run([sys.executable, generator, *words], stdout=part, check=True)
         path.with_suffix(".part").rename(path)
@@ -67,6 +73,8 @@ def time_check(row: Row, operations: int, path: Path) -> tuple[float, int]:
     command = [sys.executable, "-m", "redquake", "check", str(path), "--model", model]
     if model in SUBJECTS:
         command += SUBJECTS[model].terms(operations).split()
+    if "--snapshots" in row.options:
+        command += ["--consistency", "snapshot-isolation"]
     with subprocess.Popen([*command, "--seconds", "600"], stdout=subprocess.DEVNULL) as process:
         _, status, usage = os.wait4(process.pid, 0)
     if os.waitstatus_to_exitcode(status) != row.options.endswith(("--stale", "--flawed")):

@@ -107,7 +107,7 @@ def test_the_search_finds_what_no_cycle_among_blind_writes_shows():
         2 does txn [[r x 1]]
     """)
     strict = check(events, "rw-register")
-    assert (strict.verdict, anomalies(strict)) == ("invalid", ["not-linearizable"])
+    assert (strict.verdict, anomalies(strict)) == ("invalid", ["no-version-order-realtime"])
     weaker = check(events, "rw-register", consistency="serializable")
     assert (weaker.verdict, weaker.ruled_out) == ("valid", ["strict-serializable"])
 

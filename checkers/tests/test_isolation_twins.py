@@ -13,7 +13,6 @@ from redquake_checkers.checking import check
 from redquake_checkers.elle.levels import LEVELS
 
 VERBS = {"list-append": "append", "rw-register": "w"}
-SERIAL = ["repeatable-read", "serializable", "strong-session-serializable", "strict-serializable"]
 
 
 def draw(model, random, most=6):
@@ -44,7 +43,7 @@ def draw(model, random, most=6):
 
 
 def compare(model, events):
-    """No level is ruled out falsely. The strict one is never missed, nor for lists any serial."""
+    """No level is ruled out falsely, and from snapshot isolation up none is missed."""
     judgement = check(events, model)
     if judgement.verdict == "unknown":
         assert not any(e["type"] == "ok" and any(s[0] == "r" for s in e["value"]) for e in events)
@@ -53,7 +52,7 @@ def compare(model, events):
     for level in LEVELS[1:]:
         if level in judgement.ruled_out:
             assert not meets_level(events, level), level
-        elif level in (SERIAL if model == "list-append" else SERIAL[-1:]):
+        elif level != "read-committed":
             assert meets_level(events, level), level
     for finding in judgement.findings:
         edges = finding.cycle

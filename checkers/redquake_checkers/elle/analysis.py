@@ -1,12 +1,16 @@
 """What both transactional models share: collecting anomalies, and judging them against a level."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Iterable
 
 from redquake_checkers.checker import Settings
 from redquake_checkers.elle import levels
+from redquake_checkers.elle.accesses import Accesses
 from redquake_checkers.elle.cycles import Cycle, Hop, find_cycles
 from redquake_checkers.elle.graph import PROCESS, REALTIME, RW, WR, WW, Graph
+from redquake_checkers.elle.refutation import refute
+from redquake_checkers.elle.search import Search
 from redquake_checkers.entry import BadHistory
 from redquake_checkers.judgement import Judgement
 from redquake_checkers.limits import LimitReached
@@ -17,7 +21,17 @@ from redquake_core.check import CheckFinding, Dependency
 
 METHOD = "dependency cycles"
 
+# What a search gets before we ask whether the verdict needs it.
+_FIRST_STEPS = 1_000_000
+_FIRST_STEPS_PER_TRANSACTION = 100
+
 _KIND_NAMES = {WW: "ww", WR: "wr", RW: "rw", PROCESS: "process", REALTIME: "realtime"}
+
+
+def _first_ruled_out(search: Search) -> int:
+    """With snapshots, real time and process order only guide the search: no level has them."""
+    broken = [level for level in search.conflicts if not search.shift or level == search.level]
+    return min(broken, default=len(levels.LEVELS))
 
 
 class Analysis(ABC):
@@ -26,41 +40,73 @@ class Analysis(ABC):
         self.limits = settings.limits
         self.graph = Graph(transactions, settings.limits)
         self.has_reads = False
-        self._level = levels.LEVELS.index(settings.consistency)
+        self._level = levels.LEVELS.index(
+            levels.ALIASES.get(settings.consistency, settings.consistency)
+        )
+        self._searches: list[Search] = []
         self._anomalies: dict[tuple[int, str], CheckFinding] = {}
 
     @abstractmethod
-    def infer(self) -> None:
-        """Add the edges, and report the anomalies that need no cycle."""
+    def analyse(self) -> None:
+        """Report the anomalies that need no cycle, look for cycles, and start any searches."""
 
     @abstractmethod
     def explain(self, hop: Hop) -> tuple[str, list[int]]:
         """The reason for a ww, wr or rw edge, and any other transactions that it names."""
 
     def judge(self) -> Judgement:
-        cycles: dict[str, Cycle] = {}
         try:
-            self.infer()
-            for cycle in find_cycles(self.graph):
-                if len(cycle.hops) < len(cycles.setdefault(cycle.anomaly, cycle).hops):
-                    cycles[cycle.anomaly] = cycle
+            self.analyse()
+            self._finish_search()
         except LimitReached:
-            broken = [level for level, _ in self._anomalies] + [c.level for c in cycles.values()]
-            if not any(level <= self._level for level in broken):
+            if self.first_broken() > self._level:
                 raise
-        for cycle in cycles.values():
-            if not any(cycle.is_detour_of(other) for other in cycles.values()):
-                self._anomalies[cycle.level, cycle.anomaly] = self._cycle_finding(cycle)
+        for search in reversed(self._searches):
+            level = _first_ruled_out(search)
+            if level < min(self._anomalies, default=(len(levels.LEVELS),))[0]:
+                found = refute(search, level, self.limits)
+                self._anomalies[level, found.anomaly] = found
         if not self.has_reads:
             return Judgement.unknown("no transaction that succeeded read anything")
         forbidden: dict[str, CheckFinding] = {}
         for level, anomaly in sorted(self._anomalies, key=lambda found: found[0]):
             if level <= self._level:
                 forbidden.setdefault(anomaly, self._anomalies[level, anomaly])
-        judgement = Judgement.of(list(forbidden.values()), METHOD)
+        method = f"{METHOD}, search" if self._searches else METHOD
+        judgement = Judgement.of(list(forbidden.values()), method)
         if self._anomalies:
             judgement.ruled_out = list(levels.LEVELS[min(self._anomalies)[0] :])
         return judgement
+
+    def first_broken(self) -> int:
+        """The weakest level known to be ruled out, or one past the strongest."""
+        broken = [level for level, _ in self._anomalies]
+        return min([*broken, *map(_first_ruled_out, self._searches)], default=len(levels.LEVELS))
+
+    def report_cycles(self) -> None:
+        cycles: dict[str, Cycle] = {}
+        try:
+            for cycle in find_cycles(self.graph):
+                if len(cycle.hops) < len(cycles.setdefault(cycle.anomaly, cycle).hops):
+                    cycles[cycle.anomaly] = cycle
+        finally:
+            for cycle in cycles.values():
+                if not any(cycle.is_detour_of(other) for other in cycles.values()):
+                    self._anomalies[cycle.level, cycle.anomaly] = self._cycle_finding(cycle)
+
+    def search(self, accesses: Accesses, *, snapshots: bool) -> Search:
+        """Search for a while, which is enough for most histories."""
+        search = Search(accesses, self.limits, snapshots=snapshots)
+        self._searches.append(search)
+        search.run(_FIRST_STEPS + _FIRST_STEPS_PER_TRANSACTION * len(self.transactions))
+        return search
+
+    def _finish_search(self) -> None:
+        """The level that was asked for gets all the time that there is."""
+        if levels.SNAPSHOT <= self._level < self.first_broken():
+            for search in self._searches:
+                if (search.level == levels.SNAPSHOT) == (self._level == levels.SNAPSHOT):
+                    search.run(math.inf, until=search.level if search.shift else self._level)
 
     def report(
         self, anomaly: str, level: int, nodes: Iterable[int], sentence: str, *values: object

@@ -5,10 +5,16 @@ from collections.abc import Hashable
 from itertools import pairwise
 
 from redquake_checkers.checker import Checker, Settings
+from redquake_checkers.elle.accesses import INITIAL, Accesses
 from redquake_checkers.elle.analysis import Analysis
 from redquake_checkers.elle.cycles import Hop
 from redquake_checkers.elle.graph import RW, WR, WW
-from redquake_checkers.elle.levels import READ_COMMITTED, READ_UNCOMMITTED, SNAPSHOT
+from redquake_checkers.elle.levels import (
+    READ_COMMITTED,
+    READ_UNCOMMITTED,
+    REPEATABLE_READ,
+    SNAPSHOT,
+)
 from redquake_checkers.entry import BadHistory
 from redquake_checkers.operations import Operation
 from redquake_checkers.transactions import LIST_VERBS, NAMES, steps_of
@@ -41,7 +47,7 @@ class _ListAppend(Analysis):
         super().__init__(transactions, settings)
         self._keys: defaultdict[Hashable, _Key] = defaultdict(_Key)
 
-    def infer(self) -> None:
+    def analyse(self) -> None:
         for node, transaction in self.limits.paced(enumerate(self.transactions)):
             for writes, name, value in steps_of(transaction, LIST_VERBS):
                 key = self._keys[name]
@@ -59,6 +65,29 @@ class _ListAppend(Analysis):
                 self.has_reads = True
                 self.limits.check()
                 self._link(name, key)
+        self.report_cycles()
+        # Appends that no read saw can follow any serial order, but snapshots may leave them none.
+        if self.first_broken() == REPEATABLE_READ:
+            self.search(self._accesses(), snapshots=True)
+
+    def _accesses(self) -> Accesses:
+        """An append that was seen is an update of the list before it. Any other is blind."""
+        found: list[dict[Hashable, int]] = [{} for _ in self.transactions]
+        written: list[dict[Hashable, None]] = [{} for _ in self.transactions]
+        witnesses = {}
+        for name, key in self.limits.paced(self._keys.items()):
+            for writer in key.writers.values():
+                written[writer][name] = None
+            if not key.reads:
+                continue
+            witness, order, _ = key.longest()
+            witnesses[name] = self.transactions[witness]
+            writers = [INITIAL, *(key.writers[element] for element in order)]
+            for earlier, later in pairwise(writers):
+                found[later].setdefault(name, earlier)
+            for reader, _, length in key.reads:
+                found[reader].setdefault(name, writers[length or 0])
+        return Accesses(self.transactions, found, written, witnesses)
 
     def _note_append(self, name: Hashable, key: _Key, element: Hashable) -> None:
         node = key.node

@@ -1,6 +1,7 @@
 """`rw-register`: a read names its writer, but not what that overwrote.
 
-So the order of a key's versions is mostly unknown, and we infer only what every legal order shares:
+So the order of a key's versions is mostly unknown, and a search decides the levels from snapshot
+isolation up. Where it fails, we name the anomaly by inferring what every legal order shares:
 
 - the initial value comes first, and then any updates that build on it one by one;
 - a write follows the version that its transaction read first: a ww edge;
@@ -9,33 +10,29 @@ So the order of a key's versions is mostly unknown, and we infer only what every
 - for the strict level, a version that was seen in place precedes any that is met later in time.
 
 Whoever read the earlier version must precede the later one's writer: an rw edge.
-
-What that leaves open, a short search of every order settles for the strict level.
 """
 
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Hashable
-from contextlib import suppress
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from redquake_checkers.checker import ANYTHING, Checker, Settings
+from redquake_checkers.elle.accesses import INITIAL, Accesses
 from redquake_checkers.elle.analysis import Analysis
+from redquake_checkers.elle.components import components
 from redquake_checkers.elle.cycles import Hop
 from redquake_checkers.elle.graph import ONWARD, PROCESS, REALTIME, RW, WR, WW
-from redquake_checkers.elle.levels import LEVELS, READ_COMMITTED, READ_UNCOMMITTED, SNAPSHOT, STRICT
+from redquake_checkers.elle.levels import READ_COMMITTED, READ_UNCOMMITTED, SNAPSHOT
+from redquake_checkers.elle.refutation import involved
 from redquake_checkers.entry import BadHistory
-from redquake_checkers.judgement import Judgement
-from redquake_checkers.limits import LimitReached
-from redquake_checkers.linearizability import multi_register
 from redquake_checkers.operations import Operation
 from redquake_checkers.transactions import NAMES, REGISTER_VERBS, initial_value, steps_of
 from redquake_checkers.values import show
 
 _MAX_INTERRUPTIONS = 8  # each one is already a cycle
-_MAX_TRANSACTIONS_SEARCHED = 10_000
-_SEARCH_S = 2.0
+_MAX_INFERRED_WHOLE = 10_000  # transactions; past that, only those that the search points to
 
 
 @dataclass(eq=False, slots=True)
@@ -59,22 +56,51 @@ class _RwRegister(Analysis):
         super().__init__(transactions, settings)
         self._initial = settings.initial
         self._writers: defaultdict[Hashable, dict[Hashable, int]] = defaultdict(dict)
-        self._versions: defaultdict[Hashable, dict[Hashable, _Version]] = defaultdict(dict)
-        # For each transaction and key: the version that it left, and the first that it read.
-        self._left: list[dict[Hashable, _Version]] = [{} for _ in transactions]
-        self._found: list[dict[Hashable, _Version]] = [{} for _ in transactions]
+        # For each transaction and key: the value that it left, and whose write it read first.
+        self._written: list[dict[Hashable, Hashable]] = []
+        self._sources: list[dict[Hashable, int]] = [{} for _ in transactions]
+        self._rereads: defaultdict[int, list[tuple[Hashable, int]]] = defaultdict(list)
+        # The same as versions, for the transactions that we infer from.
+        self._versions: defaultdict[Hashable, dict[int, _Version]] = defaultdict(dict)
+        self._left: defaultdict[int, dict[Hashable, _Version]] = defaultdict(dict)
+        self._found: defaultdict[int, dict[Hashable, _Version]] = defaultdict(dict)
         self._stray_reads: list[tuple[int, Hashable, Hashable]] = []  # past the reader's own write
         self._updaters: dict[_Version, int] = {}  # the first to read it and then write its key
         self._later: defaultdict[tuple[_Version, int], dict[int, _Missed]] = defaultdict(dict)
 
-    def infer(self) -> None:
-        nodes = range(len(self.transactions))
-        reads = [read for node in self.limits.paced(nodes) for read in self._scan(node)]
-        for node, key, value in self.limits.paced(reads):
-            self._trace(node, key, value)
+    def analyse(self) -> None:
+        self._trace(self._scan())
         for node, key, value in self._stray_reads:
             if value != initial_value(self._initial, key):
                 self.check_source(node, key, value, self._writers[key].get(value))
+        nodes: Sequence[int] = range(len(self.transactions))
+        if self.first_broken() > SNAPSHOT:
+            accesses = Accesses(self.transactions, self._sources, self._written)
+            searches = [serial := self.search(accesses, snapshots=False)]
+            if serial.is_done and not serial.conflicts:
+                return
+            if not serial.is_done or serial.level in serial.conflicts:
+                searches.append(self.search(accesses, snapshots=True))
+            last = searches[-1]
+            if len(nodes) > _MAX_INFERRED_WHOLE and last.is_done:
+                suspects = {
+                    node
+                    for search in searches
+                    for level in search.conflicts
+                    for node in involved(search, level)
+                }
+                if last.level in last.conflicts:
+                    suspects |= self._on_read_cycles()
+                nodes = sorted(suspects)
+        self._infer(nodes)
+        self.report_cycles()
+
+    def _on_read_cycles(self) -> set[int]:
+        sources = {n: set(each.values()) - {INITIAL} for n, each in enumerate(self._sources)}
+        return set(components(sources, self.limits))
+
+    def _infer(self, nodes: Sequence[int]) -> None:
+        self._make_versions(nodes)
         last_met: dict[tuple[object, Hashable], tuple[_Version, int]] = {}
         for node in self.limits.paced(nodes):
             self._order_updates(node)
@@ -86,70 +112,88 @@ class _RwRegister(Analysis):
         for (version, kind), writers in self.limits.paced(self._later.items()):
             self.graph.fan(version.readers, writers, kind)
 
-    def _scan(self, node: int) -> list[tuple[int, Hashable, Hashable]]:
-        """Note a transaction's writes. Gives its reads of what others wrote."""
-        transaction = self.transactions[node]
-        written: dict[Hashable, Hashable] = {}
-        seen: dict[Hashable, Hashable] = {}
+    def _scan(self) -> list[tuple[int, Hashable, Hashable]]:
+        """Note the writes. Gives the reads of what others wrote."""
         reads = []
-        for writes, key, value in steps_of(transaction, REGISTER_VERBS):
-            self.has_reads |= not writes
-            if writes:
-                self._note_write(node, key, value)
-                written[key] = value
-            elif key in written:
-                if value != written[key]:
-                    sentence = "{0} wrote {1} to {2}, and then read {3}."
-                    values = written[key], key, value
-                    self.report("internal", READ_COMMITTED, [node], sentence, *values)
-                    self._stray_reads.append((node, key, value))
-            elif key not in seen or value != seen[key]:
-                if key in seen:
-                    sentence = "{0} read {1} from {2}, and then {3}."
-                    self.report("internal", SNAPSHOT, [node], sentence, seen[key], key, value)
-                seen[key] = value
-                reads.append((node, key, value))
-        if transaction.type != "fail":
-            for key, value in written.items():
-                self._left[node][key] = self._versions[key][value] = _Version(key, value, node)
+        for node, transaction in self.limits.paced(enumerate(self.transactions)):
+            written: dict[Hashable, Hashable] = {}
+            seen: dict[Hashable, Hashable] = {}
+            for writes, key, value in steps_of(transaction, REGISTER_VERBS):
+                if writes:
+                    written[key] = value
+                    writers = self._writers[key]
+                    if value in writers:
+                        self.claim(writers, key, value, node)
+                    else:
+                        writers[value] = node
+                    continue
+                self.has_reads = True
+                if key in written:
+                    if value != written[key]:
+                        sentence = "{0} wrote {1} to {2}, and then read {3}."
+                        values = written[key], key, value
+                        self.report("internal", READ_COMMITTED, [node], sentence, *values)
+                        self._stray_reads.append((node, key, value))
+                elif key not in seen or value != seen[key]:
+                    if key in seen:
+                        sentence = "{0} read {1} from {2}, and then {3}."
+                        self.report("internal", SNAPSHOT, [node], sentence, seen[key], key, value)
+                    seen[key] = value
+                    reads.append((node, key, value))
+            self._written.append({} if transaction.type == "fail" else written)
+        for key, writers in self.limits.paced(self._writers.items()):
+            if (value := initial_value(self._initial, key)) in writers:
+                cause = f"{show(value)} is written to {show(key)}, but it is also the initial value"
+                line = self.transactions[writers[value]].line
+                raise BadHistory(line, f"{cause}; values must be unique")
         return reads
 
-    def _note_write(self, node: int, key: Hashable, value: Hashable) -> None:
-        if value == initial_value(self._initial, key):
-            cause = f"{show(value)} is written to {show(key)}, but it is also the initial value"
-            raise BadHistory(self.transactions[node].line, f"{cause}; values must be unique")
-        if value in self._writers[key]:
-            self.claim(self._writers[key], key, value, node)
-        else:
-            self._writers[key][value] = node
+    def _trace(self, reads: list[tuple[int, Hashable, Hashable]]) -> None:
+        """Find whose write each read saw."""
+        written = self._written
+        updaters: dict[tuple[Hashable, int], int] = {}
+        for reader, key, value in self.limits.paced(reads):
+            writer = self._writers[key].get(value)
+            if writer is None and value == initial_value(self._initial, key):
+                writer = INITIAL
+            elif writer is None or key not in written[writer]:
+                self.check_source(reader, key, value, writer)
+                continue
+            elif writer == reader:
+                sentence = "{0} read {1} from {2} before it wrote that itself."
+                self.report("internal", READ_UNCOMMITTED, [reader], sentence, value, key)
+                continue
+            elif written[writer][key] != value:
+                self.report_intermediate(reader, key, value, writer)
+                continue
+            if key in self._sources[reader]:
+                self._rereads[reader].append((key, writer))
+                continue
+            self._sources[reader][key] = writer
+            if key in written[reader] and updaters.setdefault((key, writer), reader) != reader:
+                self.report_lost_update(updaters[key, writer], reader, key, value)
 
-    def _trace(self, reader: int, key: Hashable, value: Hashable) -> None:
-        """Find the version that a read saw."""
-        versions, writer = self._versions[key], self._writers[key].get(value)
-        if writer is None and value == initial_value(self._initial, key):
-            versions.setdefault(value, _Version(key, value, None))
-        elif not self.check_source(reader, key, value, writer) or writer is None:
-            return
-        elif writer == reader:
-            sentence = "{0} read {1} from {2} before it wrote that itself."
-            self.report("internal", READ_UNCOMMITTED, [reader], sentence, value, key)
-            return
-        elif value not in versions:
-            self.report_intermediate(reader, key, value, writer)
-            return
-        else:
-            self.graph.edges[writer].append((reader, WR, versions[value]))
-        versions[value].readers.append(reader)
-        self._found[reader].setdefault(key, versions[value])
+    def _make_versions(self, nodes: Sequence[int]) -> None:
+        for node in self.limits.paced(nodes):
+            for key, value in self._written[node].items():
+                self._left[node][key] = self._versions[key][node] = _Version(key, value, node)
+        for node in self.limits.paced(nodes):
+            for key, writer in [*self._sources[node].items(), *self._rereads.get(node, ())]:
+                versions = self._versions[key]
+                if writer == INITIAL and writer not in versions:
+                    versions[writer] = _Version(key, initial_value(self._initial, key), None)
+                if version := versions.get(writer):
+                    version.readers.append(node)
+                    self._found[node].setdefault(key, version)
+                    if writer != INITIAL:
+                        self.graph.edges[writer].append((node, WR, version))
 
     def _order_updates(self, node: int) -> None:
         for key, version in self._found[node].items():
-            if key not in self._left[node]:
-                continue
-            if version.writer is not None:
-                self.graph.edges[version.writer].append((node, WW, version))
-            if (rival := self._updaters.setdefault(version, node)) != node:
-                self.report_lost_update(rival, node, key, version.value)
+            if key in self._left[node]:
+                self._updaters.setdefault(version, node)
+                if version.writer is not None:
+                    self.graph.edges[version.writer].append((node, WW, version))
 
     def _order_after_initial(self, versions: list[_Version]) -> None:
         initial = next((version for version in versions if version.writer is None), None)
@@ -263,22 +307,8 @@ class _RwRegister(Analysis):
         ), [*evidence, *([] if version.writer is None else [version.writer])]
 
 
-def _judge(transactions: list[Operation], settings: Settings) -> Judgement:
-    judgement = _RwRegister(transactions, settings).judge()
-    is_open = judgement.verdict == "valid" and not judgement.ruled_out
-    if is_open and len(transactions) <= _MAX_TRANSACTIONS_SEARCHED:
-        with suppress(LimitReached), settings.limits.within(_SEARCH_S):
-            exact = multi_register.CHECKER.judge(transactions, settings)
-            judgement.method = f"{judgement.method}, search"
-            if exact.findings:
-                judgement.ruled_out = [LEVELS[STRICT]]
-            if settings.consistency in judgement.ruled_out:
-                judgement.verdict, judgement.findings = "invalid", exact.findings
-    return judgement
-
-
 CHECKER = Checker(
-    judge=_judge,
+    judge=lambda transactions, settings: _RwRegister(transactions, settings).judge(),
     shapes=NAMES,
     queries=NAMES,
     initial=ANYTHING,
