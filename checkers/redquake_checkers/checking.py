@@ -10,7 +10,7 @@ from typing import Any
 import msgspec
 
 from redquake_checkers.checker import Checker, Settings
-from redquake_checkers.elle.levels import DEFAULT_LEVEL, LEVELS
+from redquake_checkers.elle.levels import ALIASES, DEFAULT_LEVEL, LEVELS
 from redquake_checkers.entry import BadHistory, Entry, NumberedEntries, PlainEntry, to_entry
 from redquake_checkers.entry_order import check_order
 from redquake_checkers.judgement import Judgement
@@ -75,7 +75,7 @@ def choose_checker(model: str | Model, consistency: str | None, initial: Any) ->
     name, checker = _named(model)
     if consistency is not None and not checker.transactional:
         raise UsageError(f"{name} takes no consistency level: those are for transactions")
-    if consistency is not None and consistency not in LEVELS:
+    if consistency is not None and consistency not in (*LEVELS, *ALIASES):
         raise UsageError(f"unknown level {show(consistency)}; choose from {', '.join(LEVELS)}")
     if initial is not None:
         if checker.initial is None:
