@@ -35,7 +35,10 @@ def replay(stage: Stage, story: ChaosStory) -> Outcome[ChaosResult]:
     for anomaly in stage.anomalies(judgement):
         flimsy = not (stage.world.real_time or is_sturdy(stage, story, anomaly))
         findings.append(Sighting(anomaly, story, recording, flimsy).finding(stage, files))
-    result = new_result(stage, tally, findings, judgement.reason, left_out)
+    doubt = judgement.reason
+    if left_out and not (findings or doubt or stage.scenario.breaks):
+        doubt = f"the story may need what was left out ({', '.join(left_out)})"
+    result = new_result(stage, tally, findings, doubt, left_out)
     Sample.of(stage, story, recording).add_to(result, files)
     if not findings:
         result.evidence.resharding = census(stage, story.steps)

@@ -161,6 +161,16 @@ def test_a_replay_leaves_out_and_names_what_the_world_cannot_do():
         replay(there, story(acquire(0), power_loss))
 
 
+def test_a_replay_that_lacks_some_of_its_faults_does_not_pass():
+    there = pretend_real("lock-token")
+    power_loss = PowerLoss(host="server", gap_ms=10, duration_ms=10)
+    crash = Crash(host="server", gap_ms=10, duration_ms=10)
+    turns = [acquire(0, 200), acquire(1, 100)]
+    assert replay(there, story(crash, *turns)).result.verdict == "valid"
+    result = replay(there, story(power_loss, crash, *turns)).result
+    assert (result.verdict, "power-loss" in result.reason) == ("unknown", True)
+
+
 def test_fitting_keeps_the_times_of_what_stays():
     crash = Crash(host="server", gap_ms=500, duration_ms=3000, cue=Cue(command="FSYNC"))
     long = story(Burst(seed=1, count=100, spacing_ms=100), crash, acquire(0, 100), acquire(1, 900))

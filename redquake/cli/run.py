@@ -44,19 +44,19 @@ def run(
 
     Example: redquake run --seed 1
     """
-    from redquake_conformance.conform import Plan
-
     check_folder(out)
     seed = options.seed_or_random(seed)
-    plan = Plan(seed, seconds, runs, stop_at_first=stop_at_first)
     chaos = partial(run_scenarios, seed=seed, runs=runs, jobs=jobs, stop_at_first=stop_at_first)
-    parts: list[Callable[[], Sequence[Outcome[Result]]]] = [
-        *(partial(_conformance, system, plan) for system in SYSTEMS),
-        partial(chaos, BREAKING, seconds=_PATIENCE_WITH_BREAKING * seconds),
-        partial(chaos, HOLDING, seconds=seconds),
-    ]
     outcomes: list[Outcome[Result]] = []
     try:
+        from redquake_conformance.conform import Plan
+
+        plan = Plan(seed, seconds, runs, stop_at_first=stop_at_first)
+        parts: list[Callable[[], Sequence[Outcome[Result]]]] = [
+            *(partial(_conformance, system, plan) for system in SYSTEMS),
+            partial(chaos, BREAKING, seconds=_PATIENCE_WITH_BREAKING * seconds),
+            partial(chaos, HOLDING, seconds=seconds),
+        ]
         for part in parts:
             outcomes += part()
             last = outcomes[-1].result
