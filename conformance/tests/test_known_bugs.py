@@ -31,10 +31,10 @@ def serve(start, monkeypatch):
     return lambda *bugs: start(sys.executable, "-m", module, *bugs, "--port", "{port}")
 
 
-def run(port, path=None, stories=SIGHTINGS, seed=1, runs=1):
+def run(port, path=None, stories=SIGHTINGS, seed=1, runs=1, group="string"):
     first = [to_records(story(text)) for text in stories]
     known = read_known(path) if path else ()
-    plan = Plan(seed, math.inf, runs, groups=["string"], known=known, first=first)
+    plan = Plan(seed, math.inf, runs, groups=[group], known=known, first=first)
     return conform(Aim(f"redis://127.0.0.1:{port}"), plan).result
 
 
@@ -96,6 +96,31 @@ def test_a_known_family_does_not_take_in_another_command(serve, path):
     assert run(four, path, stories).exit_code == 0
     (finding,) = run(serve(*bugs), path, stories).findings
     assert finding.cause == "GETEX: lacks the WRONGTYPE error"
+
+
+@pytest.mark.parametrize(
+    ("bug", "group", "written", "later"),
+    [
+        (
+            "LINDEX:first-from-the-end",
+            "list",
+            "RPUSH k1 a; LINDEX k1 -1",
+            f"RPUSH k1 {' '.join(map(str, range(60)))}; LINDEX k1 -60",
+        ),
+        ("BF.MADD:last-item-lost", "bloom", "BF.MADD k1 a b c", "BF.ADD k1 a; BF.MADD k1 a b c"),
+        (
+            "GEOSEARCHSTORE:ignores-storedist",
+            "geo",
+            "GEOADD k1 1 1 a; GEOSEARCHSTORE k2 k1 FROMLONLAT 1 1 BYRADIUS 9 M STOREDIST",
+            "GEOADD k1 1 1 a; GEOSEARCHSTORE k2 k1 FROMMEMBER a BYBOX 9 9 M STOREDIST",
+        ),
+    ],
+    ids=["long data", "present keys", "other options"],
+)
+def test_a_known_bug_is_known_by_another_route(serve, path, bug, group, written, later):
+    port = serve(bug)
+    assert add_known(path, run(port, stories=[written], group=group).findings) == 1
+    assert run(port, path, [later], group=group).findings == []
 
 
 @pytest.mark.slow

@@ -1,5 +1,6 @@
 """From a sighting in a long run to its shortest story: locate, shrink, confirm."""
 
+import math
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -25,6 +26,12 @@ class Investigator:
     lab: Lab
     is_old: Callable[[Difference], bool] = lambda found: False  # no more time is spent on these
     has_slipped: Callable[[Difference, Difference], bool] = lambda before, after: False
+
+    _deadline_s: float = math.inf
+
+    @property
+    def ran_out_of_time(self) -> bool:
+        return time.monotonic() > self._deadline_s
 
     def investigate(self, lead: Difference) -> Difference | None:
         """The shortest story of the difference, if it shows again on fresh keys."""

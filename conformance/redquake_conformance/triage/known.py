@@ -25,7 +25,7 @@ _HEADER = f"""\
 # Differences that `redquake conform --known` accepts. Delete an entry to have it fail again.
 format = {KNOWN_FORMAT}
 """
-_FORMAT_1 = re.compile(r"""^(\ufeff?[ \t]*["']?format["']?[ \t]*=[ \t]*)1\b""", re.MULTILINE)
+_FORMAT_1 = re.compile(r"""((?:\A\ufeff?|[\r\n])[ \t]*["']?format["']?[ \t]*=[ \t]*)1\b""")
 
 
 class KnownDifference(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
@@ -141,7 +141,7 @@ def _read_text(path: Path) -> str:
 
 def _parse(text: str, path: Path) -> list[KnownDifference]:
     try:
-        fields = tomllib.loads(text.removeprefix("\ufeff"))
+        fields = tomllib.loads(re.sub(r"\r\n?", "\n", text.removeprefix("\ufeff")))
         version = fields.get("format")
         if isinstance(version, int) and not 1 <= version <= KNOWN_FORMAT:
             raise UsageError(

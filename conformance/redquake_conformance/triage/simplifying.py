@@ -93,6 +93,12 @@ def _simpler_commands(command: Words) -> Iterator[Words]:
     if name != command[:start]:
         yield (*name, *command[start:])
     yield from _with_fewer_words(command, start)
+    # A geo search must have one of each pair, so neither can simply be dropped.
+    for at, word in enumerate(command):
+        if word == b"FROMLONLAT":
+            yield (*command[:at], b"FROMMEMBER", b"a", *command[at + 3 :])
+        elif word == b"BYBOX":
+            yield (*command[:at], b"BYRADIUS", *command[at + 2 :])
     many = len(command) > _MANY_WORDS
     for at in [*range(start, 6), -2, -1] if many else range(start, len(command)):
         before, after = command[:at], command[at:][1:]
@@ -141,7 +147,7 @@ def _with_fewer_words(command: Words, start: int) -> Iterator[Words]:
 def _simpler_words(word: bytes) -> Iterator[bytes]:
     if OUR_NAME.match(word) or word == LAST_DUMP or word.startswith((b"return ", b"redis.")):
         return
-    if word.islower() and word.isalpha() and len(word) > 1:
+    if not word.isupper() and word.isalpha() and len(word) > 1:
         yield word.upper()
     yield from _before(word, _PLAIN_WORDS)
     if len(word) > 20:
@@ -160,6 +166,7 @@ def _shorter(word: bytes) -> Iterator[bytes]:
 def rewrites(steps: list[Step], *, keeps_tags: bool) -> Iterator[list[Step]]:
     """One connection, the first names of keys, and plainer words wherever they stand."""
     yield from with_fewer_moves(steps)
+    yield from _shortened_with_indexes(steps)
     clients = list(dict.fromkeys(step.client for step in steps if step.client != REPLICA))
     for merged in (
         [0] * len(clients),
@@ -186,6 +193,31 @@ def rewrites(steps: list[Step], *, keeps_tags: bool) -> Iterator[list[Step]]:
                 if not (each.isdigit() and len(word) > 1 and word.isdigit())
             )
             yield from (_renamed(steps, {word: each}) for each in plainer)
+
+
+def _shortened_with_indexes(steps: list[Step]) -> Iterator[list[Step]]:
+    """An index at the far end of long data stops it from shrinking, unless both shrink at once."""
+    for at, step in enumerate(steps):
+        command = step.command
+        cuts = []
+        if len(command) > _MANY_WORDS:
+            cuts += [(command[: 2 + 2 * n], (len(command) - 2) // n - 2) for n in (1, 2)]
+        if len(command[-1]) > _MANY_WORDS and not OUR_NAME.match(command[-1]):
+            cuts.append(((*command[:-1], command[-1][:2]), len(command[-1]) - 2))
+        for shorter, cut in cuts:
+            later = [
+                each._replace(command=tuple(_nearer_zero(word, cut) for word in each.command))
+                for each in steps[at + 1 :]
+            ]
+            if later != steps[at + 1 :]:
+                yield [*steps[:at], step._replace(command=shorter), *later]
+
+
+def _nearer_zero(word: bytes, by: int) -> bytes:
+    digits = word.removeprefix(b"-")
+    if not (digits.isdigit() and len(digits) < 10 and int(digits) > by):
+        return word
+    return word.removesuffix(digits) + b"%d" % (int(digits) - by)
 
 
 def _renamed(steps: list[Step], names: dict[bytes, bytes]) -> list[Step]:

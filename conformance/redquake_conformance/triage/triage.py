@@ -74,12 +74,16 @@ class Triage:
 
     def _investigate(self, lead: Difference) -> bool:
         """Whether it led to a new cause."""
-        found = Investigator(self.lab, self._is_old, self.casebook.has_slipped).investigate(lead)
+        investigator = Investigator(self.lab, self._is_old, self.casebook.has_slipped)
+        found = investigator.investigate(lead)
         if found is None and lead.mismatch == CRASH and not lead.is_silence:
             # A process that has ended needs no second witness, but one that only stalled does.
             return self.record(lead, shrunk=False)
         if found is None:
             self.unconfirmed.append(lead)
+            return False
+        if investigator.ran_out_of_time and self.casebook.resembling(found):
+            self.unconfirmed.append(lead)  # only a shortest story shows that it needs more
             return False
         if self._is_old(found) or self.lab.another_profile_allows(found):
             return False

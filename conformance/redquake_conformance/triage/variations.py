@@ -1,10 +1,12 @@
 """Plays variations of a shrunk story, to learn which of its traits belong to the bug."""
 
+import time
 from collections.abc import Iterator
 from random import Random
 
 from redquake_conformance.generators.fixtures import FIXTURES
 from redquake_conformance.oracle.compare import WRONG_VALUE
+from redquake_conformance.oracle.model import Model
 from redquake_conformance.playing.difference import CRASH, Difference
 from redquake_conformance.playing.run import ReadBack
 from redquake_conformance.prefixing import OUR_NAME
@@ -13,6 +15,7 @@ from redquake_conformance.steps import Step, about, keys_of, may_block
 from redquake_conformance.triage.lab import Lab, Trial
 from redquake_conformance.triage.traits import Traits, answer_of, off_by
 from redquake_reference.engine import find_command
+from redquake_reference.wire import Error
 from redquake_worlds.target.connection import Broken
 
 _REPEATS = 3
@@ -36,7 +39,9 @@ def traits_of_its_bug(found: Difference, lab: Lab) -> Traits:
     keys, wrong = own
     story = [*found.steps, *found.read]
     if found.had_keys is False:
-        for fixture in _fixtures(found):
+        fixtures = [each for each in _fixtures(found) if _suits(each, found, lab)]
+        keys = keys if fixtures else frozenset()  # nothing shows that they must be missing
+        for fixture in fixtures:
             for other in _showing(found, [*fixture, *story], lab):
                 its = Traits.of(other)
                 if its.wrong == own.wrong or (off_by(found) and off_by(found) == off_by(other)):
@@ -67,6 +72,15 @@ def _fixtures(found: Difference) -> Iterator[list[Step]]:
     for lines in filter(None, map(FIXTURES.get, groups)):
         for some in [[key] for key in keys[:2]] + [keys] * (len(keys) > 1):
             yield [Step(0, about(key, line)) for key in some for line in lines]
+
+
+def _suits(fixture: list[Step], found: Difference, lab: Lab) -> bool:
+    """Not if it only makes the command fail, as a key of another type does."""
+    model, now_ms = Model(0, lab.target.quirks), int(time.time() * 1000)
+    for step in fixture:
+        model.predict(0, step.command, now_ms)
+    reply = model.predict(0, found.culprit, now_ms).reply
+    return not isinstance(reply, Error) or isinstance(found.expected, Error)
 
 
 def _varied(step: Step, random: Random) -> Step:
