@@ -17,6 +17,8 @@ _VALUES = frozenset({"value", "values", "val", "v", "data", "payload"})
 _ARGUMENTS = _VALUES | {"input", "in", "arg", "args", "argument", "cost", "units", "amount"}
 _RESULTS = _VALUES | {"output", "out", "result", "ret", "return", "returned", "response", "reply"}
 _KEYS = frozenset({"key", "k", "register", "reg", "object", "obj", "resource", "lock", "queue"})
+_PROCESSES = frozenset({"process", "proc", "client", "client_id", "thread", "worker", "pid"})
+_TELLING = _ARGUMENTS | _RESULTS | _KEYS | _PROCESSES
 _REMARKS = frozenset({"node", "host", "note", "debug", "exception", "op-index"})
 
 
@@ -28,7 +30,11 @@ class GapCheck:
 
     def note(self, line: int, entry: Entry, gaps: Gaps, operation: Operation) -> None:
         """`entry` has just invoked `operation`, or completed it with `ok`."""
+        if not (gaps.lacks_value or gaps.may_be_cut or _among(gaps.unread, _TELLING)):
+            return
         checker, is_result = self._checker, operation.type == "ok"
+        if entry.process is None and (names := _among(gaps.unread, _PROCESSES)):
+            raise BadHistory(line, f"the field {show(names[0])} is not read; name it process")
         if self._has_keys and operation.key is None and (names := _among(gaps.unread, _KEYS)):
             cause = f"the field {show(names[0])} is not read; name it key, or say --no-independent"
             raise BadHistory(line, cause)

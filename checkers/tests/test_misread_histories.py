@@ -64,6 +64,7 @@ def test_values_under_another_name_are_refused(check_events, name, model):
         ([*STALE[:5], STALE[5] | {"value": None, "result": 1}], '"result" is not read'),
         ([event | {"k": event["process"]} for event in STALE], '"k" is not read; name it key'),
         ([{n: e[n] for n in ("process", "type", "f")} for e in STALE], "no entry has a value"),
+        ([e | {"process": None, "client": 1} for e in STALE], '"client" is not read'),
         ([STALE[0] | {"key": "a"}, STALE[1] | {"key": "b"}], 'the key is "b", but was "a"'),
     ],
 )
@@ -93,6 +94,7 @@ OLD = "INFO  jepsen.util - "
     [
         "2024-01-01 10:00:01,001{GMT}\tINFO\t[jepsen worker 0] %s: ",
         "INFO [2024-01-01 10:00:01,001] jepsen worker 0 - %s ",
+        "\x1b[32mINFO\x1b[0m  %s - \x1b[1m",
         "2017-03-30 15:28:17,427 INFO  %s - ",
     ],
 )
@@ -118,6 +120,7 @@ def test_operations_of_any_logger_are_read(check_text):
         (log(OLD) + "INFO  my.test - Done\n1\t:ok\t:read\n", "line 6: not EDN"),
         (log(OLD) + "INFO  my.test - Done\nINFO  jeps", "line 6: not EDN"),
         (log(OLD) + "INFO  my.test - Done\n" + as_edn(STALE[0]), "line 6: not EDN"),
+        (log(OLD) + "INFO  my.test - Done\nn1|1\t:ok\t:read\t1\n", "line 6: not EDN"),
         (log(OLD).replace("nil\n", "[1]"), "line 3: two operations are on one line"),
     ],
 )

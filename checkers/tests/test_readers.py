@@ -116,6 +116,7 @@ def test_a_file_cut_inside_an_entry_is_refused(check_file, form):
         (json.dumps(EVENTS) + "\n{}", "line 2: there is more text"),
         (EDN_LINES + "{:type :ok :f}", "line 7: .*key without a value"),
         (EDN_LINES + "{:type :ok\n :f [1}", r"line 8: .*unexpected \} .*starts on line 7"),
+        (EDN_LINES + "{:value 1 :value 2}", "line 7: a map has the same key twice"),
         (EDN_LINES + "{:value 1x}", "line 7: .*1x is not a number"),
         (LOG + "what is this\n", "line 7: not EDN, JSON, or"),
         (JSON_LINES.encode() + b'{"f": "\xe9"}\n', "line 7: not UTF-8"),

@@ -119,4 +119,7 @@ def _collection(opener: str, items: list[Any]) -> Any:
         return frozenset(map(freeze, items))
     if len(items) % 2:
         raise ValueError("not valid EDN: a map has a key without a value")
-    return dict(zip(map(freeze, items[::2]), items[1::2], strict=True))
+    pairs = dict(zip(map(freeze, items[::2]), items[1::2], strict=True))
+    if 2 * len(pairs) < len(items):
+        raise ValueError("a map has the same key twice")
+    return pairs

@@ -14,11 +14,13 @@ from redquake_checkers.readers.source import Source
 from redquake_checkers.values import keyword
 from redquake_core.history import NEMESIS
 
+_COLOUR = re.compile(r"\x1b\[[\d;]*m")  # in a log that was taken from a console
 _TYPE = r":(?i:invoke|ok|fail|info)"
 _OPERATION = re.compile(
     rf"(?<!\S)(\d{{1,18}}|:?[a-zA-Z][\w-]*+)\s++({_TYPE})\s++(\S++)\s++(\S.*)",
 )
 _PART_OF_OPERATION = re.compile(rf"(?<!\S)\d++\s++{_TYPE}(?!\S)")
+_TYPE_COLUMN = re.compile(rf"\t{_TYPE} *\t")
 _ENTRY_AS_MAP = re.compile(r'\{.*?type"?:? *[:"]invoke')
 _RECORD = re.compile(
     r"""(?:[\d:,.TZ+ -]|\{\w+\}|\t)*+ (?:TRACE|DEBUG|INFO|WARN|ERROR|FATAL)\b \s*+
@@ -38,7 +40,7 @@ _NOT_A_LINE = "not EDN, JSON, or a whole line of a Jepsen log (process, type, fu
 def read_lines(source: Source) -> Iterator[NumberedEntries]:
     in_other_record = False
     while text := source.whole_lines():
-        lines = text.split("\n")
+        lines = _COLOUR.sub("", text).split("\n")
         unended = source.line + len(lines) - 2 if source.ended else None  # "" if it did end
         entries = []
         for line, words in enumerate(lines, source.line):
@@ -92,5 +94,9 @@ def _check_skippable(text: str, line: int, in_other_record: bool, is_unended: bo
         is_cut = is_unended and re.match(r"\d|INFO", text)
         is_damaged = not in_other_record or is_cut or _ENTRY_AS_MAP.match(text)
     part = _PART_OF_OPERATION.search(text)
-    if is_damaged or (part and not re.search(r'\{:|"', text[: part.start()])):
+    if (
+        is_damaged
+        or _TYPE_COLUMN.search(text)
+        or (part and not re.search(r'\{:|"', text[: part.start()]))
+    ):
         raise BadHistory(line, _NOT_A_LINE)
