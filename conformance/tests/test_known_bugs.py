@@ -128,7 +128,7 @@ def test_a_known_crash_hides_no_other_of_its_command(serve, path):
     def crashing(*bugs, known=()):
         command = [sys.executable, "-m", "conformance.tests.similar_bugs", *bugs]
         first = [to_records(story(text)) for text in SIGHTINGS[:2]]
-        plan = Plan(1, math.inf, 1, groups=["string"], known=known, first=first)
+        plan = Plan(1, math.inf, 1, groups=["bloom"], known=known, first=first)
         return conform(Aim(start=shlex.join([*command, "--port", "{port}"])), plan).result
 
     add_known(path, crashing("STRLEN:crashes-if-missing").findings)

@@ -132,12 +132,13 @@ class Casebook:
         )
 
     def add(self, case: Case) -> None:
-        """Known cases stay apart, so that none takes in a new bug or turns into one."""
+        """Known cases join no family, so that none takes in a new bug or turns into one."""
         if not case.is_known:
             case = self._family_of(case) or case
-            for covered in [each for each in self._new if case.covers(each.difference)]:
-                case.commands |= covered.commands
-                self._cases.remove(covered)
+        for each in self._new:
+            if (case.covers if each.shrunk else case.resembles)(each.difference):
+                case.commands |= each.commands
+                self._cases.remove(each)
         self._cases.append(case)
 
     @property
