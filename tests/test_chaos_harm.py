@@ -50,6 +50,7 @@ def test_the_password_may_come_from_the_environment(start_redis, monkeypatch):
     [
         [b"SET k a", b"CL.THROTTLE k 5 1 60"],
         [b"CL.THROTTLE k 5 1 60", b"RPUSH k a"],
+        [b"EVAL return 1 k", b"CL.THROTTLE k 5 1 60"],
         [b"CL.THROTTLE k 5 1 60", b"CL.THROTTLE \xff 5 1 60"],
     ],
 )
@@ -58,3 +59,9 @@ def test_what_could_crash_redis_cell_is_not_sent(lines):
     confinement.outward(lines[0].split())
     with pytest.raises(UsageError, match="redis-cell"):
         confinement.outward(lines[1].split())
+
+
+def test_a_script_does_not_throttle(cache):
+    script = "return redis.call('CL.THROTTLE', KEYS[1], 5, 1, 60)"
+    with pytest.raises(UsageError, match=r"a script called CL\.THROTTLE"):
+        replies_to(cache.url, ["EVAL", script, "1", "k"])

@@ -80,8 +80,9 @@ def test_the_least_room_that_is_accepted_is_enough_twice(start_redis, program):
         "SETRANGE k1 69000 a; MGET" + " k1" * 200,
         f"SADD k1 {'a' * 20_000}; MULTI; SRANDMEMBER k1 -1000; EXEC",
         """EVAL "redis.call('SETRANGE', KEYS[1], 9000000, 'a')" 1 k1""",
+        "BLPOP k2 0.01; SETRANGE k1 69000 a; MGET" + " k1" * 200,
     ],
-    ids=["offsets", "copies", "reply", "picks", "script"],
+    ids=["offsets", "copies", "reply", "picks", "script", "after a wait"],
 )
 def test_a_story_needs_the_room_that_its_steps_take(cache, text):
     cache.leave(5_000_000)

@@ -30,8 +30,10 @@ class Meter:
     def add(self, step: Step) -> int:
         """By how much it raises `peak_bytes`."""
         client = self.model.client(step.client)
-        if client.wait is not None or slot_step(step.command):
+        if slot_step(step.command):
             return 0
+        if client.wait is not None:  # on the target, its wait has ended by now
+            self.model.time_out(step.client)
         command = tuple(self._dump if word == LAST_DUMP else word for word in step.command)
         name, scripts = name_of(command), len(self.model.engine.scripts)
         reply = self.model.predict(step.client, command, self._target.clock.now_ms()).reply

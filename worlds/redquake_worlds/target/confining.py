@@ -20,6 +20,7 @@ _HARMLESS = frozenset(
 )
 _NEWER_AND_HARMLESS = ([b"CLIENT", b"SETINFO"], [b"CLIENT", b"MAINT_NOTIFICATIONS"])
 _REACHING_FURTHER = frozenset({"KEYS", "SCAN", "MOVE", "MIGRATE", "RESTORE-ASKING"})
+_OTHER_STORES = frozenset({"RENAME", "RENAMENX", "SMOVE", "EVAL", "EVALSHA"})
 _OPTIONS_REACHING_FURTHER = {"COPY": b"DB", "HELLO": b"AUTH"}
 
 
@@ -54,7 +55,7 @@ class Confinement:
     def _keep_throttles_apart(self, entry: Command, command: Sequence[bytes]) -> None:
         """redis-cell 0.5 aborts on a key that it did not write, or a word that is not UTF-8."""
         throttles = entry.name == "CL.THROTTLE"
-        stores = Flag.GROWS in entry.flags or entry.name.startswith("RENAME")
+        stores = Flag.GROWS in entry.flags or entry.name in _OTHER_STORES
         keys = entry.keys(command) if stores else []
         is_mixed = any(self._is_throttled.setdefault(key, throttles) != throttles for key in keys)
         if is_mixed or (throttles and not all(map(is_utf8, command))):

@@ -19,7 +19,8 @@ _SHEBANG = re.compile(rb"(#![^\n]*\n)?")
 
 _KEYLESS = (b"TIME", b"PING", b"ECHO")
 _OTHER_PLACES = {b"PUBLISH": KeyRange(1, 1)} | dict.fromkeys(_KEYLESS, KeyRange(1, 0))
-_REACHING_FURTHER = (b"COPY", b"MOVE", b"SORT", b"SORT_RO")
+# In a script we cannot see who wrote the key of CL.THROTTLE, and the wrong one aborts redis-cell.
+_NOT_CALLED = (b"COPY", b"MOVE", b"SORT", b"SORT_RO", b"CL.THROTTLE")
 
 # It is put on one line, so that a script's errors keep their line numbers.
 _GUARD = b"""
@@ -97,7 +98,7 @@ def _key_places(name: bytes) -> KeyRange | None:
     if name in _OTHER_PLACES:
         return _OTHER_PLACES[name]
     entry = COMMANDS.get(name)
-    if entry is None or name in _REACHING_FURTHER or not isinstance(entry.key_positions, KeyRange):
+    if entry is None or name in _NOT_CALLED or not isinstance(entry.key_positions, KeyRange):
         return None
     keys = entry.key_positions
     return keys if keys.last else None
