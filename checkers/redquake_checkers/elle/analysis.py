@@ -22,8 +22,10 @@ from redquake_core.check import CheckFinding, Dependency
 METHOD = "dependency cycles"
 
 # What a search gets before we ask whether the verdict needs it.
-_FIRST_STEPS = 1_000_000
-_FIRST_STEPS_PER_TRANSACTION = 100
+_FIRST_STEPS = 500_000
+_FIRST_STEPS_PER_TRANSACTION = 100  # that it has passed
+_WINDOW = 400  # transactions
+_STEPS_PER_WINDOW = 50_000
 
 _KIND_NAMES = {WW: "ww", WR: "wr", RW: "rw", PROCESS: "process", REALTIME: "realtime"}
 
@@ -61,7 +63,7 @@ class Analysis(ABC):
         except LimitReached:
             if self.first_broken() > self._level:
                 raise
-        for search in reversed(self._searches):
+        for search in sorted(self._searches, key=_first_ruled_out):
             level = _first_ruled_out(search)
             if level < min(self._anomalies, default=(len(levels.LEVELS),))[0]:
                 found = refute(search, level, self.limits)
@@ -98,15 +100,34 @@ class Analysis(ABC):
         """Search for a while, which is enough for most histories."""
         search = Search(accesses, self.limits, snapshots=snapshots)
         self._searches.append(search)
-        search.run(_FIRST_STEPS + _FIRST_STEPS_PER_TRANSACTION * len(self.transactions))
+        while not search.is_done and search.steps < (
+            allowed := _FIRST_STEPS + _FIRST_STEPS_PER_TRANSACTION * search.progress
+        ):
+            search.run(allowed - search.steps)
         return search
+
+    def open_search(self) -> Search | None:
+        """The search that the verdict still waits for."""
+        if levels.SNAPSHOT <= self._level < self.first_broken():
+            for search in self._searches:
+                if bool(search.shift) == (self._level == levels.SNAPSHOT) and not search.is_done:
+                    return search
+        return None
 
     def _finish_search(self) -> None:
         """The level that was asked for gets all the time that there is."""
-        if levels.SNAPSHOT <= self._level < self.first_broken():
-            for search in self._searches:
-                if (search.level == levels.SNAPSHOT) == (self._level == levels.SNAPSHOT):
-                    search.run(math.inf, until=search.level if search.shift else self._level)
+        if (search := self.open_search()) is None:
+            return
+        # One hard stretch must not hide an easy proof further on.
+        count = len(self.transactions)
+        for start in range(0, count if count > _WINDOW else 0, _WINDOW // 2):
+            nodes = range(start, min(count, start + _WINDOW))
+            part = Search(search.accesses.among(nodes), self.limits, snapshots=bool(search.shift))
+            part.run(_STEPS_PER_WINDOW, until=self._level)
+            if part.rules_out(self._level):
+                self._searches.append(part)
+                return
+        search.run(math.inf, until=self._level)
 
     def report(
         self, anomaly: str, level: int, nodes: Iterable[int], sentence: str, *values: object

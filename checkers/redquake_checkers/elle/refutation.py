@@ -166,7 +166,7 @@ class _Proof:
                 origin = f", which updates alone lead to from {self._version(key, chain.first)}"
             seen = self._version(key, chain.last) + origin
             if before == chain.last:
-                return "ww", f"{other} wrote {show(key)} later than {seen}"
+                return "ww", f"{seen}{',' * bool(origin)} came before {other}'s"
             return "rw", f"{one} saw {seen}, and {other} wrote {show(key)} later"
         assert cause == READS
         if not search.shift or link.before & 1:

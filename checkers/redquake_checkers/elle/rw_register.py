@@ -82,14 +82,14 @@ class _RwRegister(Analysis):
             if not serial.is_done or serial.level in serial.conflicts:
                 searches.append(self.search(accesses, snapshots=True))
             last = searches[-1]
-            if len(nodes) > _MAX_INFERRED_WHOLE and last.is_done:
+            if len(nodes) > _MAX_INFERRED_WHOLE and not self.open_search():
                 suspects = {
                     node
                     for search in searches
                     for level in search.conflicts
                     for node in involved(search, level)
                 }
-                if last.level in last.conflicts:
+                if not last.is_done or last.level in last.conflicts:
                     suspects |= self._on_read_cycles()
                 nodes = sorted(suspects)
         self._infer(nodes)

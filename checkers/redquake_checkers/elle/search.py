@@ -92,6 +92,11 @@ class Search:
             self._limits.check()
             self.is_done = next(self._work, True)
 
+    @property
+    def progress(self) -> int:
+        """How many transactions the sweep has passed."""
+        return self._swept >> self.shift
+
     def rules_out(self, level: int) -> bool:
         return any(broken <= level for broken in self.conflicts)
 
