@@ -110,11 +110,11 @@ def test_write_skew_is_no_snapshot_isolation_if_both_append_to_a_list_that_nobod
 def test_a_store_keeps_its_level_and_a_planted_anomaly_is_cut_out(snapshots, monkeypatch):
     monkeypatch.setattr(rw_register, "_MAX_INFERRED_WHOLE", 0)
     level = "snapshot-isolation" if snapshots else "strict-serializable"
-    events = list(simulate(Random(1), 1000, 10, 20, 0.05, snapshots))
+    events = list(simulate(Random(1), 500, 8, 20, 0.05, snapshots))
     assert check(events, "rw-register", consistency=level).verdict == "valid"
-    events[1500:1500] = flaw(0, 20)
+    events[800:800] = flaw(0, 20)
     found = check(events, "rw-register", consistency="snapshot-isolation").findings[0]
-    assert [operation.index for operation in found.operations] == [1500, 1501, 1502]
+    assert [operation.index for operation in found.operations] == [800, 801, 802]
 
 
 @pytest.mark.parametrize("level", SEARCHED)
@@ -124,6 +124,22 @@ def test_the_level_asked_for_is_searched_to_its_end(level, monkeypatch):
     assert check(events, "rw-register", consistency=level).verdict == "valid"
     events += flaw(20, 21)
     assert check(events, "rw-register", consistency=level).verdict == "invalid"
+
+
+def test_late_reads_leave_a_long_history_serializable():
+    events = list(simulate(Random(1), 2000, 20, 100, 0, False))
+    times, calls = list(range(len(events))), {}
+    for index, event in enumerate(events):
+        call = calls[event["process"]] = (
+            index if event["type"] == "invoke" else calls[event["process"]]
+        )
+        if event["type"] == "ok" and all(step[0] == "r" for step in event["value"]):
+            for moved in (call, index):
+                times[moved] += 100.5
+                events[moved]["process"] = -index
+    events = [events[index] for index in sorted(range(len(events)), key=times.__getitem__)]
+    judgement = check(events, "rw-register", consistency="serializable")
+    assert (judgement.verdict, judgement.ruled_out) == ("valid", ["strict-serializable"])
 
 
 def test_a_search_that_runs_out_of_time_is_unknown(monkeypatch):

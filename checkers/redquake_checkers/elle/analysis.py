@@ -59,7 +59,8 @@ class Analysis(ABC):
     def judge(self) -> Judgement:
         try:
             self.analyse()
-            self._finish_search()
+            if search := self.open_search():  # it gets all the time that is left
+                search.run(math.inf, until=self._level)
         except LimitReached:
             if self.first_broken() > self._level:
                 raise
@@ -114,20 +115,19 @@ class Analysis(ABC):
                     return search
         return None
 
-    def _finish_search(self) -> None:
-        """The level that was asked for gets all the time that there is."""
-        if (search := self.open_search()) is None:
-            return
-        # One hard stretch must not hide an easy proof further on.
-        count = len(self.transactions)
-        for start in range(0, count if count > _WINDOW else 0, _WINDOW // 2):
+    def search_windows(self) -> range:
+        """One hard stretch must not hide an easy proof further on. Gives where one was found."""
+        search, count = self.open_search(), len(self.transactions)
+        if search is None or count <= _WINDOW:
+            return range(0)
+        for start in range(0, count, _WINDOW // 2):
             nodes = range(start, min(count, start + _WINDOW))
             part = Search(search.accesses.among(nodes), self.limits, snapshots=bool(search.shift))
             part.run(_STEPS_PER_WINDOW, until=self._level)
             if part.rules_out(self._level):
                 self._searches.append(part)
-                return
-        search.run(math.inf, until=self._level)
+                return nodes
+        return range(0)
 
     def report(
         self, anomaly: str, level: int, nodes: Iterable[int], sentence: str, *values: object

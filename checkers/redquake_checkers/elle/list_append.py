@@ -69,6 +69,7 @@ class _ListAppend(Analysis):
         # Appends that no read saw can follow any serial order, but snapshots may leave them none.
         if self.first_broken() == REPEATABLE_READ:
             self.search(self._accesses(), snapshots=True)
+            self.search_windows()
 
     def _accesses(self) -> Accesses:
         """An append that was seen is an update of the list before it. Any other is blind."""

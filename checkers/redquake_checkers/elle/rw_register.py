@@ -81,7 +81,7 @@ class _RwRegister(Analysis):
                 return
             if not serial.is_done or serial.level in serial.conflicts:
                 searches.append(self.search(accesses, snapshots=True))
-            last = searches[-1]
+            last, window = searches[-1], self.search_windows()
             if len(nodes) > _MAX_INFERRED_WHOLE and not self.open_search():
                 suspects = {
                     node
@@ -91,7 +91,7 @@ class _RwRegister(Analysis):
                 }
                 if not last.is_done or last.level in last.conflicts:
                     suspects |= self._on_read_cycles()
-                nodes = sorted(suspects)
+                nodes = sorted(suspects.union(window))
         self._infer(nodes)
         self.report_cycles()
 

@@ -263,28 +263,37 @@ class Search:
         return self._impose(Order(choice.later, choice.earlier, support - {latest}, conflict))
 
     def _support(self, conflict: Conflict) -> frozenset[int]:
-        """An event's times are assumption `~event`, and its process order `~(size + event)`."""
+        """An event's call time is assumption `~event`, and its process order `~(size + event)`."""
         support: set[int] = set()
-        for before, after, cause in conflict:
+        for _, after, cause in conflict:
             if isinstance(cause, Order):
                 support |= cause.support
             elif cause == REALTIME:
-                support |= {~before, ~after}
+                support.add(~after)
             elif cause == PROCESS:
                 support.add(~(self._size + after))
         return frozenset(support)
 
     def _drop_assumptions(self, conflict: Conflict, support: frozenset[int]) -> None:
         times = [number for number in support if ~number < self._size]
-        for number in times or support:
+        level = levels.STRICT if times else levels.SESSION if support else self.level
+        dropped = list(times or support)
+        if dropped and level not in self.conflicts:
+            # Stale reads are the usual cause. Freeing them all spares the writers their guidance.
+            readers = [
+                ~((node << self.shift) + (0 if times else self._size))
+                for node, keys in enumerate(self.accesses.written)
+                if not keys
+            ]
+            dropped = readers if support.intersection(readers) else readers + dropped
+        self.conflicts.setdefault(level, conflict)
+        for number in dropped:
             if times:
-                self._calls[~number], self._returns[~number] = -1, NEVER
+                self._calls[~number] = -1
             else:
                 self._previous[~number - self._size] = -1
             for order in self._dependents.pop(number, ()):
                 self._retract(order)
-        level = levels.STRICT if times else levels.SESSION if support else self.level
-        self.conflicts.setdefault(level, conflict)
 
     def _move(self, sources: Sequence[int], target: int, cause: int | Order) -> Conflict | None:
         """Move the sources, and all that must precede them, to just before the target."""
