@@ -47,3 +47,13 @@ def test_the_time_unit_is_asked_for_and_then_repeated(redquake, tmp_path):
     assert (refused.returncode, "--time-unit" in refused.stdout + refused.stderr) == (2, True)
     (result,) = json.loads(redquake(*command, "--time-unit=ms").stdout)["results"]
     assert (result["verdict"], result["options"][-2:]) == ("valid", ["--time-unit", "ms"])
+
+
+def test_a_bank_may_allow_negative_balances(redquake, tmp_path):
+    read = {"process": 0, "f": "read", "value": [-1, 11]}
+    (tmp_path / "history").write_text(json.dumps([read | {"type": t} for t in ("invoke", "ok")]))
+    command = ["check", tmp_path / "history", "--model=bank", "--initial=10"]
+    assert [redquake(*command, *more).returncode for more in ([], ["--negative-balances"])] == [
+        1,
+        0,
+    ]

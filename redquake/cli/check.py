@@ -35,7 +35,7 @@ Consistency = Annotated[
         metavar="LEVEL",
         help="For list-append and rw-register: read-uncommitted, read-committed, "
         "snapshot-isolation, repeatable-read, serializable, strong-session-serializable or "
-        "strict-serializable (the default).",
+        "strict-serializable (the default; Elle's strong-serializable).",
     ),
 ]
 Initial = Annotated[
@@ -73,12 +73,7 @@ SlackMs = Annotated[
     typer.Option(metavar="N", help="For rate and delay: how far a clock may be out. Default: 1."),
 ]
 NegativeBalances = Annotated[
-    bool | None,
-    typer.Option(
-        "--negative-balances",
-        "--allow-negative-balances",
-        help="For bank: an account may be overdrawn.",
-    ),
+    bool | None, typer.Option("--negative-balances", help="For bank: an account may be overdrawn.")
 ]
 TimeUnit = Annotated[
     str | None,
@@ -126,7 +121,7 @@ def check(
     """
     from redquake.cli.publish import check_folder, publish
     from redquake_checkers import checking
-    from redquake_checkers.elle.levels import DEFAULT_LEVEL
+    from redquake_checkers.elle.levels import ALIASES, DEFAULT_LEVEL
     from redquake_checkers.linearizability.model_file import load_model
     from redquake_checkers.readers import STDIN, read_value, source_name
     from redquake_checkers.time_units import check_unit
@@ -160,7 +155,8 @@ def check(
     def unjudged(file: str, reason: str | None = None) -> CheckResult:
         result = CheckResult(name=source_name(file), verdict="unknown", operations=0, model=model)
         result.options, result.reason = to_repeat, reason
-        result.consistency = (consistency or DEFAULT_LEVEL) if checker.transactional else None
+        level = consistency or DEFAULT_LEVEL
+        result.consistency = ALIASES.get(level, level) if checker.transactional else None
         return result
 
     def judge(file: str) -> CheckResult:
