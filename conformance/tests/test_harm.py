@@ -123,11 +123,11 @@ def test_a_server_that_fills_up_ends_the_search_with_no_verdict(
             cache.leave(room, policy)
         runs_done.append(note)
 
-    plan = Plan(seed=1, seconds=math.inf, runs=200, groups=["string"])
+    plan = Plan(seed=1, seconds=math.inf, runs=40, groups=["string"])
     result = conform(Aim(cache.url, disposable=disposable), plan, fill_up).result
     assert (result.verdict, result.findings) == ("unknown", [])
     assert re.search(cause, result.reason)
-    assert result.runs < 200
+    assert result.runs < 40
     assert room < 0 or cache.is_whole()
 
 
