@@ -84,6 +84,33 @@ def test_each_level_agrees_with_brute_force_in_both_directions(model, verb):
     assert seen["searched"]
 
 
+def blind_writers(random, count=6):
+    """All at once. Each reads one of the last two writes of keys that it does not write."""
+    writes = [random.sample("wxyz", random.randint(1, 2)) for _ in range(count)]
+    transactions = []
+    for number, keys in enumerate(writes):
+        steps = [f"w {key} {number}" for key in keys]
+        for key in random.sample("wxyz", 2):
+            earlier = [n for n in range(number) if key in writes[n]][-2:]
+            if earlier and key not in keys:
+                steps.append(f"r {key} {random.choice(earlier)}")
+        transactions.append(",".join(steps))
+    random.shuffle(transactions)
+    return together(*transactions)
+
+
+def test_choices_that_depend_on_each_other_agree_with_brute_force():
+    most_cases = 0
+    for seed in range(200):
+        events = blind_writers(Random(seed))
+        judgement = check(events, "rw-register")
+        for level in SEARCHED[:2]:
+            assert meets_level(events, level) == (level not in judgement.ruled_out), (seed, level)
+        for found in judgement.findings:
+            most_cases = max(most_cases, sum(s.startswith("Suppose") for s in found.sentences))
+    assert most_cases > 1
+
+
 def test_the_proof_goes_through_both_orders_of_two_writes():
     events = together("w x 1, r y nil", "w z 1", "w x 2, w y 3", "r y 3, r x 1", "r z 1")
     (found,) = check(events, "rw-register", consistency="serializable").findings
