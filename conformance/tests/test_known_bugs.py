@@ -26,7 +26,7 @@ def path(tmp_path):
 
 @pytest.fixture
 def serve(start, monkeypatch):
-    monkeypatch.chdir(Path(__file__).parents[2])
+    monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parents[2]))
     module = "conformance.tests.similar_bugs"
     return lambda *bugs: start(sys.executable, "-m", module, *bugs, "--port", "{port}")
 
@@ -135,4 +135,5 @@ def test_a_known_crash_hides_no_other_of_its_command(serve, path):
     both = crashing(
         "STRLEN:crashes-if-missing", "STRLEN:crashes-if-present", known=read_known(path)
     )
+    assert [each.script[-1] for each in both.findings] == ["STRLEN k1"]
     assert [each.keys for each in (*both.known, *both.findings)] == [["missing"], ["present"]]
