@@ -26,7 +26,7 @@ _Span = tuple[Operation, float, float | None]  # its stamps, the second only if 
 
 
 def check_order(operations: list[Operation], stamps: Stamps, limits: Limits) -> None:
-    if not (stamps.time_falls or stamps.displaced):
+    if not operations or not (stamps.time_falls or stamps.displaced):
         return
     by_time = _spans(operations, lambda op: (_moment(op.call_ns), _moment(op.ret_ns)), limits)
     if len({began for _, began, _ in by_time}) > 1:
@@ -75,8 +75,8 @@ def _check(spans: list[_Span], jitter: float, field: str, limits: Limits) -> Non
         if position == op.call and latest - stamp > jitter:
             ended_earlier = ended is not None and latest - ended > jitter
             overlaps = one_at_a_time and op.process != latest_op.process
-            is_joint = position > spanned_until
-            if ended_earlier or ((is_joint or overlaps) and latest_op.type != "info"):
+            no_process_spans = position > spanned_until
+            if ended_earlier or ((no_process_spans or overlaps) and latest_op.type != "info"):
                 raise BadHistory(op.line, _cause(field, latest_op))
         if stamp > latest:
             latest, latest_op = stamp, op

@@ -67,7 +67,10 @@ def to_nanoseconds(
 def _can_only_be_nanoseconds(
     start: float, operations: list[Operation], queries: Container[str | None]
 ) -> bool:
-    """Unix time in nanoseconds; or in any other unit, a typical update took a second or more."""
+    """True of Unix time in nanoseconds, and of whole milliseconds written in nanoseconds.
+
+    Also if, in any other unit, a typical update would have taken a second or more.
+    """
     if type(start) is not int or start // 10**6 in _UNIX_S or start // 10**3 in _UNIX_S:
         return False
     timed = [op for op in operations if type(op.call_ns) is int and type(op.ret_ns) is int]
@@ -75,11 +78,10 @@ def _can_only_be_nanoseconds(
         start // 10**9 in _UNIX_S
         or median_low([op.ret_ns - op.call_ns for op in timed if op.f not in queries] or [0])
         >= NS_PER_MS
-        or _ticks_in_millions(timed)
+        or _are_whole_milliseconds(timed)
     )
 
 
-def _ticks_in_millions(timed: list[Operation]) -> bool:
-    """As a clock of milliseconds does, when it is written in nanoseconds."""
+def _are_whole_milliseconds(timed: list[Operation]) -> bool:
     times = {time for op in timed for time in (op.call_ns, op.ret_ns)}
     return bool(times) and not any(time % NS_PER_MS for time in times)

@@ -18,19 +18,19 @@ _ARGUMENTS = _VALUES | {"input", "in", "arg", "args", "argument", "cost", "units
 _RESULTS = _VALUES | {"output", "out", "result", "ret", "return", "returned", "response", "reply"}
 _KEYS = frozenset({"key", "k", "register", "reg", "object", "obj", "resource", "lock", "queue"})
 _PROCESSES = frozenset({"process", "proc", "client", "client_id", "thread", "worker", "pid"})
-_TELLING = _ARGUMENTS | _RESULTS | _KEYS | _PROCESSES
-_REMARKS = frozenset({"node", "host", "note", "debug", "exception", "op-index"})
+_SIGNIFICANT = _ARGUMENTS | _RESULTS | _KEYS | _PROCESSES
+_METADATA = frozenset({"node", "host", "note", "debug", "exception", "op-index"})
 
 
 class GapCheck:
     def __init__(self, checker: Checker, independent: bool | None) -> None:
         self._checker = checker
         self._has_keys = not checker.transactional and independent is not False
-        self._first_lack: BadHistory | None = None
+        self._missing_value: BadHistory | None = None
 
     def note(self, line: int, entry: Entry, gaps: Gaps, operation: Operation) -> None:
         """`entry` has just invoked `operation`, or completed it with `ok`."""
-        if not (gaps.lacks_value or gaps.may_be_cut or _among(gaps.unread, _TELLING)):
+        if not (gaps.lacks_value or gaps.may_be_cut or _among(gaps.unread, _SIGNIFICANT)):
             return
         checker, is_result = self._checker, operation.type == "ok"
         if entry.process is None and (names := _among(gaps.unread, _PROCESSES)):
@@ -38,10 +38,10 @@ class GapCheck:
         if self._has_keys and operation.key is None and (names := _among(gaps.unread, _KEYS)):
             cause = f"the field {show(names[0])} is not read; name it key, or say --no-independent"
             raise BadHistory(line, cause)
-        is_own_model = checker.reads_every_value
+        is_custom_model = checker.reads_every_value
         if operation.f in checker.valueless:
             return
-        if not is_own_model and is_result != (operation.f in checker.queries):
+        if not is_custom_model and is_result != (operation.f in checker.queries):
             return
         if gaps.may_be_cut and is_result:
             cause = (
@@ -49,23 +49,23 @@ class GapCheck:
                 "if it is whole, end the file with a newline"
             )
             raise BadHistory(line, cause)
-        says_nothing = entry.value is None or (is_result and entry.value == operation.input)
+        has_no_new_value = entry.value is None or (is_result and entry.value == operation.input)
         names = _among(gaps.unread, _RESULTS if is_result else _ARGUMENTS)
-        if names and says_nothing:
+        if names and has_no_new_value:
             raise _misnamed(line, names)
         if not gaps.lacks_value or operation.f in checker.value_optional:
             return
-        others = [name for name in gaps.unread if name not in _REMARKS]
-        if others and not is_own_model:
+        others = [name for name in gaps.unread if name not in _METADATA]
+        if others and not is_custom_model:
             raise _misnamed(line, others)
-        if self._first_lack is None and (others or not is_own_model):
+        if self._missing_value is None and (others or not is_custom_model):
             unread = f", and {_fields(others)} not read" if others else ""
-            self._first_lack = BadHistory(line, f"no entry has a value{unread}")
+            self._missing_value = BadHistory(line, f"no entry has a value{unread}")
 
     def finish(self, operations: Sequence[Operation]) -> None:
         """Some writers leave out a nil, so a missing value alone is refused only if all are."""
-        if self._first_lack and all(op.input is None and op.output is None for op in operations):
-            raise self._first_lack
+        if self._missing_value and all(op.input is None and op.output is None for op in operations):
+            raise self._missing_value
 
 
 @lru_cache(maxsize=256)

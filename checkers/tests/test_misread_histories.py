@@ -174,6 +174,11 @@ def test_joined_logs_are_judged_once_sorted_by_time():
     assert check(sorted(events, key=lambda e: e["time"]), "cas-register").verdict == "invalid"
 
 
+def test_a_nemesis_alone_with_repeated_indexes_is_unknown(check_events):
+    events = [{"index": 0, "process": "nemesis", "type": "info", "f": "kill", "value": None}] * 2
+    assert check_events(events).verdict == "unknown"
+
+
 def test_jitter_changes_nothing(check_events):
     times = [1000, 2000, 1990, 3000, 2950, 4000]
     assert check_events(stamped(JOINED, times)).verdict == "valid"

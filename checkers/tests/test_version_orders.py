@@ -70,8 +70,9 @@ def test_each_level_agrees_with_brute_force_in_both_directions(model, verb):
         judgement = check(events, model)
         if judgement.verdict == "unknown":
             continue
-        for level in SEARCHED:
-            holds = meets_level(events, level)
+        holds = False
+        for level in reversed(SEARCHED):  # an order that meets one level meets those below
+            holds = holds or meets_level(events, level)
             assert holds == (level not in judgement.ruled_out), (seed, level)
             seen[level, holds] += 1
         for found in judgement.findings:

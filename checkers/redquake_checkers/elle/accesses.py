@@ -18,7 +18,7 @@ class Accesses:
     witnesses: dict[Hashable, Operation] = field(default_factory=dict)  # each list's longest read
 
     def among(self, nodes: Iterable[int]) -> "Accesses":
-        """Only these, without their reads from others. What rules them out rules out all."""
+        """Only these, without their reads from others. An anomaly here is one of the whole."""
         numbers = {node: number for number, node in enumerate(sorted(nodes))}
         writers = numbers | {INITIAL: INITIAL}
         return Accesses(

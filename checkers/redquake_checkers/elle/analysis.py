@@ -21,9 +21,9 @@ from redquake_core.check import CheckFinding, Dependency
 
 METHOD = "dependency cycles"
 
-# What a search gets before we ask whether the verdict needs it.
+# The steps that every search gets. It gets more only if the verdict depends on it.
 _FIRST_STEPS = 500_000
-_FIRST_STEPS_PER_TRANSACTION = 100  # that it has passed
+_FIRST_STEPS_PER_TRANSACTION = 100  # for each one that the sweep has passed
 _WINDOW = 400  # transactions
 _STEPS_PER_WINDOW = 50_000
 
@@ -32,7 +32,7 @@ _KIND_NAMES = {WW: "ww", WR: "wr", RW: "rw", PROCESS: "process", REALTIME: "real
 
 def _first_ruled_out(search: Search) -> int:
     """With snapshots, real time and process order only guide the search: no level has them."""
-    broken = [level for level in search.conflicts if not search.shift or level == search.level]
+    broken = [level for level in search.conflicts if not search.snapshots or level == search.level]
     return min(broken, default=len(levels.LEVELS))
 
 
@@ -111,18 +111,21 @@ class Analysis(ABC):
         """The search that the verdict still waits for."""
         if levels.SNAPSHOT <= self._level < self.first_broken():
             for search in self._searches:
-                if bool(search.shift) == (self._level == levels.SNAPSHOT) and not search.is_done:
+                if search.snapshots == (self._level == levels.SNAPSHOT) and not search.is_done:
                     return search
         return None
 
     def search_windows(self) -> range:
-        """One hard stretch must not hide an easy proof further on. Gives where one was found."""
+        """Search short runs of transactions, in case the whole search is stuck before an anomaly.
+
+        Gives the first run that rules out the level, or an empty one.
+        """
         search, count = self.open_search(), len(self.transactions)
         if search is None or count <= _WINDOW:
             return range(0)
         for start in range(0, count, _WINDOW // 2):
             nodes = range(start, min(count, start + _WINDOW))
-            part = Search(search.accesses.among(nodes), self.limits, snapshots=bool(search.shift))
+            part = Search(search.accesses.among(nodes), self.limits, snapshots=search.snapshots)
             part.run(_STEPS_PER_WINDOW, until=self._level)
             if part.rules_out(self._level):
                 self._searches.append(part)

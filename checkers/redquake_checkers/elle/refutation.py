@@ -14,8 +14,8 @@ from redquake_core.check import CheckFinding, Dependency
 
 _STEPS_PER_TRY = 100_000
 _STEPS_TO_SHRINK = 2_000_000
-_MAX_CASES_TOLD = 12
-_MAX_LINKS_TOLD = 12
+_MAX_CASES_SHOWN = 12
+_MAX_LINKS_SHOWN = 12
 
 _FORMS = {levels.SESSION: "-process", levels.STRICT: "-realtime"}
 _GOALS = {
@@ -55,18 +55,18 @@ def involved(search: Search, level: int) -> set[int]:
 
 def refute(search: Search, level: int, limits: Limits) -> CheckFinding:
     with suppress(LimitReached):  # a longer proof is still a proof
-        for smaller in _ever_smaller(search, level, limits):
+        for smaller in _shrink(search, level, limits):
             search = smaller
     return _Proof(search).finding(min(search.conflicts), level)
 
 
-def _ever_smaller(search: Search, level: int, limits: Limits) -> Iterator[Search]:
+def _shrink(search: Search, level: int, limits: Limits) -> Iterator[Search]:
     """Leave out ever shorter runs of transactions, as long as the rest still break the level."""
     steps = 0
 
     def attempt(nodes: list[int]) -> Search | None:
         nonlocal steps
-        part = Search(search.accesses.among(nodes), limits, snapshots=bool(search.shift))
+        part = Search(search.accesses.among(nodes), limits, snapshots=search.snapshots)
         part.run(_STEPS_PER_TRY, until=level)
         steps += part.steps + 20 * len(nodes)
         return part if part.rules_out(level) else None
@@ -91,7 +91,7 @@ class _Proof:
         self._search = search
         self._transactions = search.accesses.transactions
         self._sentences: list[str] = []
-        self._told: set[Order] = set()
+        self._explained: set[Order] = set()
         self._keys: dict[Hashable, None] = {}
         self._is_cut = False
 
@@ -101,7 +101,7 @@ class _Proof:
         operations = [self._transactions[node] for node in sorted(nodes)]
         names = listed([str(operation) for operation in operations])
         conflict = search.conflicts[found_at]
-        self._tell_cases(conflict)
+        self._explain_cases(conflict)
         if self._is_cut:
             self._sentences.append("The other cases also end in cycles, and are left out here.")
         cycle = self._dependencies(conflict)
@@ -117,25 +117,25 @@ class _Proof:
         anomaly = f"no-version-order{_FORMS.get(level, '')}"
         return finding(anomaly, opening + self._sentences, operations, cycle=cycle)
 
-    def _tell_cases(self, conflict: Conflict) -> None:
-        """Tell why each order that this cycle uses cannot be the other way round."""
+    def _explain_cases(self, conflict: Conflict) -> None:
+        """Explain why each order that this cycle uses cannot be the other way round."""
         for _, _, order in conflict:
-            if not isinstance(order, Order) or not order.reverse or order in self._told:
+            if not isinstance(order, Order) or not order.reverse or order in self._explained:
                 continue
-            if len(self._told) == _MAX_CASES_TOLD:
+            if len(self._explained) == _MAX_CASES_SHOWN:
                 self._is_cut = True
                 return
-            self._told.add(order)
+            self._explained.add(order)
             key = show(order.later.key)
             first, second = (self._transactions[c.first] for c in (order.earlier, order.later))
             self._sentences.append(f"Suppose that {second} wrote {key} before {first} did.")
-            self._tell_cases(order.reverse)
+            self._explain_cases(order.reverse)
             links = [
                 f"#{d.before} comes before #{d.after} ({d.reason})"
                 for d in self._dependencies(order.reverse)
             ]
             self._sentences += [
-                f"Then {listed(links, most=_MAX_LINKS_TOLD)}.",
+                f"Then {listed(links, most=_MAX_LINKS_SHOWN)}.",
                 f"That is a cycle, so {first} wrote {key} before {second} did.",
             ]
 
@@ -163,13 +163,15 @@ class _Proof:
             self._keys[key] = None
             origin = ""
             if chain.first != chain.last:
-                origin = f", which updates alone lead to from {self._version(key, chain.first)}"
+                origin = (
+                    f", the last of the updates that build on {self._version(key, chain.first)}"
+                )
             seen = self._version(key, chain.last) + origin
             if before == chain.last:
                 return "ww", f"{seen}{',' * bool(origin)} came before {other}'s"
             return "rw", f"{one} saw {seen}, and {other} wrote {show(key)} later"
         assert cause == READS
-        if not search.shift or link.before & 1:
+        if not search.snapshots or link.before & 1:
             for key, writer in search.accesses.found[after].items():
                 if writer == before:
                     self._keys[key] = None

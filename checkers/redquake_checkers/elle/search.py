@@ -65,6 +65,7 @@ class Search:
         self.accesses = accesses
         self.conflicts: dict[int, Conflict] = {}  # the first for each level that is ruled out
         self.is_done = False
+        self.snapshots = snapshots
         self.shift = int(snapshots)  # a start is `node << shift`, and its commit `shift` more
         self.level = levels.SNAPSHOT if snapshots else levels.REPEATABLE_READ
         self.updaters: dict[tuple[Hashable, int], int] = {}  # by key and the earlier writer
@@ -101,7 +102,7 @@ class Search:
         return any(broken <= level for broken in self.conflicts)
 
     def _search(self) -> Iterator[bool]:
-        """Pauses now and then."""
+        """Yields every few thousand steps, so that `run` can stop and resume it."""
         pause = _STEPS_BETWEEN_CHECKS
         for before, after in self._build():
             while conflict := self._move([before], after, READS):
@@ -124,7 +125,7 @@ class Search:
                 yield False
 
     def _build(self) -> list[tuple[int, int]]:
-        """Set up the events and the chains. Gives the edges that the first sequence defies."""
+        """Set up the events and the chains. Gives the edges that the first sequence violates."""
         shift, written, paced = self.shift, self.accesses.written, self._limits.paced
         updaters, places, sources = self.updaters, self._places, self._sources
         readers: defaultdict[tuple[Hashable, int], list[int]] = defaultdict(list)
@@ -134,7 +135,7 @@ class Search:
                 if version[0] in written[node]:
                     updaters[version] = node
         nodes = self._place_by_time()
-        defied = []
+        violated = []
         for version, starts in paced(readers.items()):
             if version[1] != INITIAL:
                 commit = (version[1] << shift) + shift
@@ -142,14 +143,14 @@ class Search:
                     if places[commit] < places[start]:
                         sources[start].append(commit)
                     else:
-                        defied.append((commit, start))
+                        violated.append((commit, start))
             if version in updaters:
                 commit = (updaters[version] << shift) + shift
                 for start in starts:
                     if places[start] < places[commit]:
                         sources[commit].append(start)
                     elif start != commit:
-                        defied.append((start, commit))
+                        violated.append((start, commit))
 
         def chain_from(key: Hashable, first: int) -> Chain:
             version = key, first
@@ -167,7 +168,7 @@ class Search:
                     if key not in swept:
                         swept[key] = [chain_from(key, INITIAL)]
                     self._opens[(node << shift) + shift] += ((chain_from(key, node), swept[key]),)
-        return sorted(defied, key=lambda edge: places[edge[1]])
+        return sorted(violated, key=lambda edge: places[edge[1]])
 
     def _place_by_time(self) -> list[int]:
         """Each as late as it can be. A crashed one that nobody read from is best left out."""
@@ -279,7 +280,8 @@ class Search:
         level = levels.STRICT if times else levels.SESSION if support else self.level
         dropped = list(times or support)
         if dropped and level not in self.conflicts:
-            # Stale reads are the usual cause. Freeing them all spares the writers their guidance.
+            # Stale reads are the usual cause, so drop this assumption for every read-only
+            # transaction at once. The writers keep theirs, which keeps the search local.
             readers = [
                 ~((node << self.shift) + (0 if times else self._size))
                 for node, keys in enumerate(self.accesses.written)
@@ -336,7 +338,7 @@ class Search:
         self.steps += 5 * len(events)
         target = events[-1]
         ways = dict.fromkeys(sources, (0, target, cause))  # the cost, next event and cause
-        timed: list[tuple[int, int, int]] = []  # the cost, call and event; none beats another
+        timed: list[tuple[int, int, int]] = []  # a Pareto front of cost and call, with events
         for event in events:
             returned = self._returns[event]
             for cost, call, after in timed:

@@ -81,7 +81,9 @@ def _unexplained_step(
     """A fall (`sign` is 1) or a rise (-1) between reads, beyond all the adds of that direction."""
     by_return = sorted(reads, key=attrgetter("ret"))
     returned = 0
-    earlier: Operation | None = None  # of those that have returned, the one that binds most
+    earlier: Operation | None = (
+        None  # of those that have returned, the one that gives the tightest bound
+    )
     base: Amount = 0
     for read in limits.paced(reads):
         while (candidate := by_return[returned]).ret < read.call:

@@ -128,7 +128,7 @@ class _UserMachine(Machine):
             return not list(self._model.step(copy.deepcopy(state.content), call) or ())
         except (LimitReached, MemoryError):
             raise
-        except (Exception, SystemExit):  # it looked at what we made up, so it depends on that
+        except (Exception, SystemExit):  # so the model does look at the made-up result or state
             return True
 
     def describe(self, state: State) -> str:

@@ -33,7 +33,7 @@ _RECORD = re.compile(
 _DATE = re.compile(r"\d{4}-\d\d-\d\d[ T]\d\d:\d\d:\d\d(?:[.,]\d+)?(?:Z|[-+]\d\d:?\d\d)?")
 _OPERATION_LOGGERS = ("jepsen.util", "jepsen.print")
 _STARTS_AS_OPERATION = re.compile(r"(?:\d+|:\w*)(?:\s+:|\s*$)|$")
-_MAY_GO_ON = re.compile(r"(?!(?:nil|true|false)$).*[^\])}\"]", re.DOTALL)
+_MAY_BE_CUT = re.compile(r"(?!(?:nil|true|false)$).*[^\])}\"]", re.DOTALL)
 _NOT_A_LINE = "not EDN, JSON, or a whole line of a Jepsen log (process, type, function and value)"
 
 
@@ -41,21 +41,22 @@ def read_lines(source: Source) -> Iterator[NumberedEntries]:
     in_other_record = False
     while text := source.whole_lines():
         lines = _COLOUR.sub("", text).split("\n")
-        unended = source.line + len(lines) - 2 if source.ended else None  # "" if it did end
+        # If the file ends in a newline, this line is empty.
+        last_line = source.line + len(lines) - 2 if source.ended else None
         entries = []
         for line, words in enumerate(lines, source.line):
             if not words or words.isspace():
                 continue
-            if entry := _operation(words, line, line == unended):
+            if entry := _operation(words, line, line == last_line):
                 entries.append((line, entry))
             else:
-                _check_skippable(words, line, in_other_record, line == unended)
+                _check_skippable(words, line, in_other_record, line == last_line)
             in_other_record = entry is None
         yield entries
         source.consume(source.at + len(text))
 
 
-def _operation(text: str, line: int, is_unended: bool) -> Entry | None:
+def _operation(text: str, line: int, lacks_newline: bool) -> Entry | None:
     fields = _OPERATION.search(text)
     if fields is None:
         return None
@@ -76,22 +77,22 @@ def _operation(text: str, line: int, is_unended: bool) -> Entry | None:
         entry = Entry(kind, int(process) if process.isdecimal() else process, f, value)
         if date := _DATE.search(prefix):
             entry.time = date[0]
-        if is_unended and end == len(rest) and _MAY_GO_ON.fullmatch(rest):
+        if lacks_newline and end == len(rest) and _MAY_BE_CUT.fullmatch(rest):
             entry.gaps = Gaps(may_be_cut=True)
     if _PART_OF_OPERATION.search(rest, end) or _PART_OF_OPERATION.search(prefix):
         raise BadHistory(line, "two operations are on one line, and the first may be cut off")
     return entry
 
 
-def _check_skippable(text: str, line: int, in_other_record: bool, is_unended: bool) -> None:
+def _check_skippable(text: str, line: int, in_other_record: bool, lacks_newline: bool) -> None:
     is_damaged: object
     if record := _RECORD.match(text):
         message = text[record.end() :].rstrip()
         is_damaged = _STARTS_AS_OPERATION.match(message) and (
-            is_unended or ":" in message or record[record.lastgroup or 0] in _OPERATION_LOGGERS
+            lacks_newline or ":" in message or record[record.lastgroup or 0] in _OPERATION_LOGGERS
         )
     else:
-        is_cut = is_unended and re.match(r"\d|INFO", text)
+        is_cut = lacks_newline and re.match(r"\d|INFO", text)
         is_damaged = not in_other_record or is_cut or _ENTRY_AS_MAP.match(text)
     part = _PART_OF_OPERATION.search(text)
     if (
