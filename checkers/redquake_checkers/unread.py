@@ -21,15 +21,22 @@ _PROCESSES = frozenset({"process", "proc", "client", "client_id", "thread", "wor
 _SIGNIFICANT = _ARGUMENTS | _RESULTS | _KEYS | _PROCESSES
 _METADATA = frozenset({"node", "host", "note", "debug", "exception", "op-index"})
 
+_Layout = tuple[str | None, str, tuple[str, ...]]  # an entry's function, type and unread fields
+
 
 class GapCheck:
     def __init__(self, checker: Checker, independent: bool | None) -> None:
         self._checker = checker
         self._has_keys = not checker.transactional and independent is not False
         self._missing_value: BadHistory | None = None
+        self._with_value: set[_Layout] = set()
+        self._without_value: dict[_Layout, BadHistory] = {}
 
     def note(self, line: int, entry: Entry, gaps: Gaps, operation: Operation) -> None:
         """`entry` has just invoked `operation`, or completed it with `ok`."""
+        layout = operation.f, operation.type, gaps.unread
+        if entry.value is not None:
+            self._with_value.add(layout)
         if not (gaps.lacks_value or gaps.may_be_cut or _among(gaps.unread, _SIGNIFICANT)):
             return
         checker, is_result = self._checker, operation.type == "ok"
@@ -56,14 +63,20 @@ class GapCheck:
         if not gaps.lacks_value or operation.f in checker.value_optional:
             return
         others = [name for name in gaps.unread if name not in _METADATA]
-        if others and not is_custom_model:
-            raise _misnamed(line, others)
+        if others and not is_custom_model and layout not in self._without_value:
+            self._without_value[layout] = _misnamed(line, others)
         if self._missing_value is None and (others or not is_custom_model):
             unread = f", and {_fields(others)} not read" if others else ""
             self._missing_value = BadHistory(line, f"no entry has a value{unread}")
 
     def finish(self, operations: Sequence[Operation]) -> None:
-        """Some writers leave out a nil, so a missing value alone is refused only if all are."""
+        """Some writers leave out a nil, so a missing value alone is refused only if all are.
+
+        Extra fields may hold that value, unless like entries have the same fields beside a value.
+        """
+        for layout, error in self._without_value.items():
+            if layout not in self._with_value:
+                raise error
         if self._missing_value and all(op.input is None and op.output is None for op in operations):
             raise self._missing_value
 

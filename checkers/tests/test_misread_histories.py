@@ -80,6 +80,18 @@ def test_extra_fields_and_omitted_nils_are_harmless(check_events):
     assert check_events(locking, "mutex").verdict == "valid"
 
 
+def test_an_omitted_nil_is_read_if_other_reads_have_the_same_fields_and_a_value(check_events):
+    def written(text):
+        events = [event | {"latency": 3} for event in history(text)]
+        return [{n: item for n, item in e.items() if item is not None} for e in events]
+
+    start = "0 does read nil\n0 does write 1\n"
+    assert check_events(written(start + "1 does read 1")).verdict == "valid"
+    assert check_events(written(start + "1 does read 1\n1 does read nil")).verdict == "invalid"
+    with pytest.raises(UsageError, match='"latency" is not read'):
+        check_events(written(start + "1 does read nil"))
+
+
 def log(
     prefix, lines=("0 :invoke :write 1", "0 :ok :write 1", "0 :invoke :read nil", "0 :ok :read 1")
 ):
