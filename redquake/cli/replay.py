@@ -59,7 +59,9 @@ def replay(
                 f"{path} is a conformance story, which takes --target and not --{other}"
             )
         if not (target or start or bundled):
-            raise UsageError(f"{path} is a conformance story: give --target URL, or --start")
+            raise UsageError(
+                f"{path} is a conformance story: give --target URL, --start or --bundled"
+            )
         publish(
             [replay_commands(story, Aim(target, start, bundled, disposable, profile))], out, as_json
         )

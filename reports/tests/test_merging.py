@@ -115,6 +115,15 @@ def test_damaged_results_get_a_clear_error(folder, old, new, error):
         read_runs([folder])
 
 
+def test_a_page_or_a_folder_of_reports_is_told_what_to_give(folder):
+    with pytest.raises(UsageError, match="is a page; give its folder"):
+        read_runs([folder / "index.html"])
+    with pytest.raises(UsageError, match=r"holds some; give them as .*\*$"):
+        read_runs([folder.parent])
+    write_folder([Outcome(broken())], folder / "replay")
+    assert len(read_runs([folder])) == 1
+
+
 def test_a_story_of_an_unknown_format_gets_a_clear_error(folder):
     (folder / "stories").mkdir()
     (folder / "stories/a.json").write_text('{"format": 9}')

@@ -50,7 +50,14 @@ def read_runs(places: Sequence[Path]) -> list[Outcome[Result]]:
 
 
 def _results_file(place: Path) -> Path:
-    return place if place.is_file() else place / "results.json"
+    if place.is_file():
+        if place.suffix == ".html":
+            raise UsageError(f"{place} is a page; give its folder, or the results.json beside it")
+        return place
+    path = place / "results.json"
+    if not any(place.glob("results.json")) and any(place.glob("*/results.json")):
+        raise UsageError(f"{place} is no report, but holds some; give them as {place / '*'}")
+    return path
 
 
 def _bare(result: Result) -> Result:
