@@ -29,7 +29,7 @@ def summary(result: ConformanceResult) -> str:
     found = counted(len(result.findings), "finding") if result.findings else "no finding"
     known = f" besides {len(result.known)} known" if result.known else ""
     kinds = sum(command.sent > 0 for command in result.commands)
-    breadth = f" of {kinds} kinds" if kinds else ""
+    breadth = f" of {counted(kinds, 'kind')}" if kinds else ""
     return f"{found}{known} in {counted(result.operations, 'command')}{breadth}"
 
 
