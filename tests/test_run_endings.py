@@ -237,3 +237,9 @@ def test_the_local_world_is_refused_off_linux(main, monkeypatch, capsys):
     monkeypatch.setattr(sys, "platform", "darwin")
     assert main("chaos", "lock-token", "--on", "local", "--runs", 1) == 2
     assert "--on local needs Linux" in capsys.readouterr().err
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="--on local needs Linux")
+def test_a_program_that_no_chosen_scenario_runs_is_refused(main, capsys):
+    assert main("chaos", "lock-service", "--on", "local", "--server", "true") == 2
+    assert "--server true would not be tested" in capsys.readouterr().err

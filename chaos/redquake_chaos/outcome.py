@@ -9,7 +9,7 @@ from redquake_chaos.batches import Tally
 from redquake_chaos.census import census
 from redquake_chaos.evidence import evidence_of
 from redquake_chaos.explaining import explain
-from redquake_chaos.real_time.idle_options import notes_on_idle_options
+from redquake_chaos.real_time.idle_options import notes_on_idle_options, without_idle_options
 from redquake_chaos.recorder import Recording
 from redquake_chaos.stage import Stage
 from redquake_chaos.telling import tell
@@ -71,7 +71,7 @@ def new_result(
         stories_judged=tally.stories_judged,
         world=stage.world.name,
         target=tally.target,
-        world_options=stage.world.options.words,
+        world_options=without_idle_options(stage.world.options, scenario.system).words,
         notes=[*tally.notes, *notes_on_idle_options(stage.world.options, stage.scenario.system)],
         system=scenario.system.description,
         workload=scenario.workload.description,

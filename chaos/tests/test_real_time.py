@@ -133,9 +133,9 @@ def test_a_program_that_took_no_part_is_named():
     there = pretend_real("lock-token")
     options = WorldOptions("local", server="redis-server", proxy="nutcracker")
     there = dataclasses.replace(there, world=dataclasses.replace(there.world, options=options))
-    assert replay(there, story(acquire(0))).result.notes == [
-        "--proxy nutcracker was not tested: this scenario has no such node."
-    ]
+    result = replay(there, story(acquire(0))).result
+    assert result.notes == ["--proxy nutcracker was not tested: this scenario has no such node."]
+    assert result.world_options == ["--on", "local", "--server", "redis-server"]
 
 
 def test_a_hurried_story_skips_to_its_ending_and_a_stopped_one_has_none():

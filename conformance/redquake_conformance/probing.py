@@ -161,7 +161,7 @@ class Prober:
         except Broken as broken:
             self._hang_up()
             return broken.how
-        self._target.memory.heed(replies)
+        self._target.memory.raise_if_oom(replies)
         if any(isinstance(reply, Error) for reply in replies):
             self._hang_up()  # as some targets do
         return replies[-1]

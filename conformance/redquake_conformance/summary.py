@@ -89,8 +89,8 @@ def notes_on(target: Target, tally: Tally, triage: Triage, groups: Sequence[str]
     ]
     if tally.outgrown_runs:
         notes.append(f"Runs cut short to stay under maxmemory: {tally.outgrown_runs:,}.")
-    if target.memory.is_blind and not target.disposable:
-        notes.append("The target does not tell its memory, so eviction would not have shown.")
+    if target.memory.is_unknown and not target.disposable:
+        notes.append("The target does not report its memory, so we could not detect eviction.")
     if unconfirmed := _unconfirmed(triage):
         notes.append(f"Seen, but not again on fresh keys: {'; '.join(dict.fromkeys(unconfirmed))}.")
     return notes

@@ -250,6 +250,7 @@ def test_it_reaches_no_server_that_asks_for_none_or_that_we_start(cache, monkeyp
     assert "cmdstat_auth" not in cache.info("commandstats")
     line = (
         f'[ -z "$REDISCLI_AUTH" ] && exec {need("redis-server")} --bind 127.0.0.1 --port {{port}}'
+        ' --save ""'
     )
     with open_target(Aim(start=f"sh -c {shlex.quote(line)}")) as target:
         assert target.address.password is None

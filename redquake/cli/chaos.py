@@ -156,17 +156,19 @@ def _stage(name: str, world: "WorldKind | None") -> "Stage":
 
 def _playable(scenarios: list["Scenario"], world: "WorldKind", *, may_skip: bool) -> list[str]:
     """One that the world cannot test is an error before anything runs, unless it came by --all."""
+    from redquake_chaos.real_time.idle_options import refuse_options_idle_in_all
     from redquake_chaos.stage import Stage
 
-    names = []
+    playable = []
     for scenario in scenarios:
         if (obstacle := Stage(scenario, world).obstacle) is None:
-            names.append(scenario.name)
+            playable.append(scenario)
         elif may_skip:
             print(f"redquake: skipped: {obstacle}", file=sys.stderr)
         else:
             raise UsageError(obstacle)
-    return names
+    refuse_options_idle_in_all(world.options, [scenario.system for scenario in playable])
+    return [scenario.name for scenario in playable]
 
 
 def _print_list(scenarios: list["Scenario"], as_json: bool) -> None:

@@ -1,4 +1,4 @@
-"""The folder that a command line reports to, read so leniently that a wrong one has it too."""
+"""Finds the report folder in a command line, even one that is otherwise invalid."""
 
 from argparse import ArgumentError, ArgumentParser
 from collections.abc import Sequence

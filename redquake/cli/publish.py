@@ -43,7 +43,7 @@ def publish(outcomes: Sequence[Outcome[Result]], out: Path | None, as_json: bool
 
 
 def ignore_stop_signals() -> ExitStack:
-    """So that a report is written whole. Closing what it gives heeds them again."""
+    """So that a report is written whole. Closing the returned stack restores the handlers."""
     undo = ExitStack()
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         undo.callback(signal.signal, number, signal.signal(number, signal.SIG_IGN))

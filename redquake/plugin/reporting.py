@@ -28,9 +28,9 @@ class Reporter:
     def __init__(self, config: pytest.Config) -> None:
         self._config = config
         self._outgoing: list[str] = []  # parcels from the test that is running
-        self._owes_a_result = False  # that test does
+        self._owes_a_result = False  # the running test has yet to send its result
         self._arrived: list[tuple[_Place, str]] = []
-        self._planned: dict[str, _Place] = {}  # tests that plainly search, until they end
+        self._planned: dict[str, _Place] = {}  # tests that name a search, until they end
         self._tests_left = 0
         self._has_begun = False
         self._closing_words: str | None = None
@@ -63,7 +63,7 @@ class Reporter:
         if _is_a_dry_run(self._config):
             return
         self._tests_left = session.testscollected
-        searching = filter(_plainly_searches, getattr(session, "items", ()))
+        searching = filter(_names_a_search, getattr(session, "items", ()))
         self._planned = {item.nodeid: _place_of(item) for item in searching}
         if self._planned:
             self._begin()
@@ -168,7 +168,7 @@ def _place_of(test: pytest.Item | pytest.TestReport) -> _Place:
     return test.location[0], test.location[1] or 0, test.nodeid
 
 
-def _plainly_searches(item: pytest.Item) -> bool:
+def _names_a_search(item: pytest.Item) -> bool:
     """Whether its own code names `verify` or `conform`. Others are known only once they call."""
     function = getattr(item, "function", None)
     names = set(getattr(getattr(function, "__code__", None), "co_names", ()))

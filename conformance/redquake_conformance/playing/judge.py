@@ -142,7 +142,7 @@ class Judge:
     def compare(self, client: int, expected: Reply, actual: Reply) -> Mismatch | None:
         mismatch = compare(expected, actual, self._model.client(client).protocol)
         if mismatch is not None:
-            self._memory.heed(actual)
+            self._memory.raise_if_oom(actual)
         if mismatch is not None and isinstance(actual, Error) and (excuse := self._excuse(actual)):
             self._tally.set_aside[excuse] += 1
             raise NotJudged

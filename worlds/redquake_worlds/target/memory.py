@@ -33,7 +33,8 @@ from redquake_worlds.world import WorldError
 MARGIN_BYTES = 500_000  # left for the server's other users
 
 _INFO_BY_SCRIPT = (b"EVAL", b"return redis.call('INFO')", b"1")
-_KEYS_FOR_EACH_SHARD = 8  # that lead to no new one, before we take all to be found
+# The search for shards ends when so many keys in a row, for each shard found, reach no new one.
+_KEYS_FOR_EACH_SHARD = 8
 _MAX_SHARDS = 256
 _NEW_KEYS = 1000
 _FRESH_S = 0.02
@@ -72,7 +73,7 @@ class _Node:
         return None
 
     def take(self, reply: Reply) -> bool:
-        """Whether it tells of memory."""
+        """Keep a reply to INFO, if it has the memory figures. Return whether it has."""
         if not isinstance(reply, bytes):
             return False
         numbers = {name: int(number) for name, number in _NUMBER.findall(reply)}
@@ -110,9 +111,9 @@ class MemoryGuard:
     """Threads may share it."""
 
     def __init__(self, *, protects: bool = True) -> None:
-        """Unless it `protects`, the target may be filled, and only rule 2's losses end a run."""
+        """Unless it `protects`, the target may be filled: only eviction or OOM ends a run."""
         self.protects = protects
-        self.is_blind = False  # to some node's memory
+        self.is_unknown = False  # on at least one node
         self._nodes: list[_Node] = []
         self._seen: set[object] = set()
         self._lock = threading.RLock()
@@ -147,21 +148,21 @@ class MemoryGuard:
             if node.take(answer):
                 self._add(node, footprint)
             elif not self._add_shards_behind(node, footprint):
-                self.is_blind = True
+                self.is_unknown = True
                 if self.protects and not address.has_no_memory_limit:
-                    _check_nothing_is_at_stake(node, answer)
+                    _refuse_if_keys_could_be_evicted(node, answer)
 
     def _add_shards_behind(self, proxy: _Node, footprint: Footprint) -> bool:
         """A proxy has no memory to tell of, but a script runs on the shard that has its key."""
         found: set[bytes] = set()
-        in_vain = 0
-        while in_vain <= _KEYS_FOR_EACH_SHARD * len(found) and len(found) < _MAX_SHARDS:
+        misses = 0
+        while misses <= _KEYS_FOR_EACH_SHARD * len(found) and len(found) < _MAX_SHARDS:
             question = (*_INFO_BY_SCRIPT, new_prefix(as_tag=True))
             shard = replace(proxy, name=f"a shard behind {proxy.name}", question=question)
             if not shard.take(shard.ask(*question)):
                 return False
             run_id = b"".join(_RUN_ID.findall(shard.info))
-            in_vain = in_vain + 1 if run_id in found else 0
+            misses = misses + 1 if run_id in found else 0
             if run_id not in found:
                 found.add(run_id)
                 self._add(shard, footprint)
@@ -245,11 +246,11 @@ class MemoryGuard:
             if (lost := node.numbers.get(counter, 0) - before.get(counter, 0)) > 0:
                 self._end(f"{node.name} {verb} {counted(lost, noun)}")
 
-    def heed(self, reply: Reply) -> None:
+    def raise_if_oom(self, reply: Reply) -> None:
         """Raises `OutOfMemory` if any part of it is an OOM error."""
         if isinstance(reply, list):
             for item in reply:
-                self.heed(item)
+                self.raise_if_oom(item)
         elif isinstance(reply, Error) and (reply.code == "OOM" or "OOM command" in reply.message):
             self._end("the target answered OOM")
 
@@ -268,7 +269,7 @@ class MemoryGuard:
                 node.spare.close()
 
 
-def _check_nothing_is_at_stake(node: _Node, answer: Reply) -> None:
+def _refuse_if_keys_could_be_evicted(node: _Node, answer: Reply) -> None:
     """A server whose INFO knows of no limit has none. One without INFO must not hold keys."""
     code = answer.code if isinstance(answer, Error) else None
     if isinstance(answer, bytes) or code in ("NOAUTH", "BUSY", "LOADING", "DENIED"):

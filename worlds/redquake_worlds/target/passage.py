@@ -149,7 +149,7 @@ class Passage(asyncio.Protocol):
         shown = self._target.shown
         try:
             while (reply := replies.next()) is not INCOMPLETE:
-                self._memory.heed(reply)
+                self._memory.raise_if_oom(reply)
                 for each in reply if isinstance(reply, list) else [reply]:
                     if isinstance(each, Error):
                         _heed_error(shown, printable(each.message))

@@ -30,7 +30,7 @@ def check_room(target: Address, memory: MemoryGuard) -> None:
     footprint = Footprint(confinable_commands(), plays * _PLAY_BYTES)
     try:
         memory.admit(target, footprint)
-        for primary in _primaries(target) if memory.sees_a_cluster or memory.is_blind else ():
+        for primary in _primaries(target) if memory.sees_a_cluster or memory.is_unknown else ():
             memory.admit(primary, footprint)
     except Unreachable as error:
         raise WorldError(f"cannot reach {target.shown}: {error}") from None
