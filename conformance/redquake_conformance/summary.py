@@ -146,6 +146,9 @@ def doubt_about(
         return f"most runs were given up, on {', '.join(search.tally.set_aside)}"
     if 2 * search.tally.disturbed_runs > budget.runs_done:
         return "most runs were given up, as somebody else was moving slots"
+    if triage.unshrunk:
+        names = ", ".join(sorted({found.command for found in triage.unshrunk}))
+        return f"time ran out before a difference in {names} was told apart from a known one"
     # A stalled machine can explain a silence, or the order in which waiting clients were served.
     if sum(not lead.may_be_a_race for lead in triage.unconfirmed) >= _TOO_MANY_UNCONFIRMED:
         return "several differences were seen that did not show again"

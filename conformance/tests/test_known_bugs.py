@@ -38,6 +38,14 @@ def run(port, path=None, stories=SIGHTINGS, seed=1, runs=1, group="string"):
     return conform(Aim(f"redis://127.0.0.1:{port}"), plan).result
 
 
+def test_a_difference_left_unshrunk_beside_a_known_one_is_no_pass(serve, path, monkeypatch):
+    old = serve(OLD)
+    add_known(path, run(old).findings)
+    monkeypatch.setattr("redquake_conformance.triage.investigation.SHRINK_SECONDS", -1)
+    result = run(old, path, stories=[f"STRLEN {'k' * 50}"])
+    assert (result.verdict, "told apart" in result.reason) == ("unknown", True)
+
+
 def test_a_known_bug_hides_no_other_of_its_command(serve, path):
     old = serve(OLD)
     add_known(path, run(old).findings)

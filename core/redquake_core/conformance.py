@@ -61,8 +61,10 @@ class ConformanceFinding(msgspec.Struct, kw_only=True):
     own_keys_only: bool = False  # it also plays on a target that is not disposable
     # What tells it from another bug with the same cause. An empty list allows anything.
     answer: str | None = None  # the story's wrong reply, unless that changes from play to play
-    keys: list[str] = field(default_factory=list)  # it shows when they are "missing" or "present"
-    wrong: list[str] = field(default_factory=list)  # how its replies are, such as "too high"
+    # Whether the bug shows when the command's keys are "missing", "present" or both.
+    keys: list[str] = field(default_factory=list)
+    # The ways in which the reply is wrong, such as "too high" or "nil".
+    wrong: list[str] = field(default_factory=list)
 
 
 class CommandTally(msgspec.Struct, kw_only=True):

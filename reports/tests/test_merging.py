@@ -30,6 +30,38 @@ def test_two_runs_give_new_fixed_and_unchanged():
     }
 
 
+def strlen(title, **fields):
+    return replace(difference("STRLEN"), title=title, **fields)
+
+
+MISSING = strlen("-1 if missing", keys=["missing"], wrong=["negative"], answer="-1")
+OFF_BY_ONE = strlen("off by one", keys=["present"], wrong=["too high"])
+
+
+def test_another_bug_with_the_same_cause_is_new():
+    assert changes(target(MISSING), target(OFF_BY_ONE, fixed=[MISSING.cause])) == {
+        "new": ["off by one"],
+        "fixed": ["-1 if missing"],
+    }
+    assert changes(target(MISSING), target(OFF_BY_ONE))["not reached"] == ["-1 if missing"]
+
+
+def test_findings_of_one_cause_pair_one_to_one():
+    found = changes(target(strlen("released")), target(MISSING, OFF_BY_ONE))
+    assert found == {"new": ["off by one"], "unchanged": ["-1 if missing"]}
+
+
+def test_answers_count_only_for_the_same_steps():
+    other = replace(MISSING, answer="-2")
+    assert "new" in changes(target(MISSING), target(other))
+    assert "new" not in changes(target(MISSING), target(replace(other, steps=other.steps * 2)))
+
+
+def test_one_passing_story_does_not_fix_two_bugs():
+    later = target(sent={"STRLEN": 0}, fixed=[MISSING.cause])
+    assert list(changes(target(MISSING, OFF_BY_ONE), later)) == ["not reached"]
+
+
 def test_an_accepted_difference_is_unchanged():
     assert changes(target(GET), target(known=[GET])) == {"unchanged": ["GET is wrong"]}
 

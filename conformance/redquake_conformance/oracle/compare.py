@@ -72,6 +72,7 @@ class Mismatch(NamedTuple):
 
 
 WRONG_VALUE = Mismatch("value", "gives a wrong reply")
+ERR_BEFORE_CODE = Mismatch("error", "puts ERR before an error's own code")
 UNEXPECTED_ERROR = Mismatch("error", "fails where it should not")
 _MISDIRECTED = Mismatch("error", "is redirected to the wrong slot or node")
 
@@ -114,7 +115,7 @@ def _compare_error(expected: Error, actual: Reply) -> Mismatch | None:
     if expected.code in ("ERR", "WRONGTYPE") and actual.message.startswith("Cell error:"):
         return None  # redis-cell has no codes
     if expected.message.partition(" ")[2] and actual.message == f"ERR {expected.message}":
-        return Mismatch("error", "puts ERR before an error's own code")
+        return ERR_BEFORE_CODE
     if expected.code in ROUTING_CODES and actual.code not in ROUTING_CODES:  # it was served
         return Mismatch("error", _missing(expected))
     given = actual.code if actual.code.isupper() else "no code"

@@ -11,6 +11,7 @@ from redquake_reference.redirects import is_redirect
 from redquake_reference.wire import Reply
 from redquake_worlds.target.connection import Breakage, Broken
 
+HANGS_UP_INSTEAD_OF_ERROR = Mismatch("hang", "closes the connection in place of an error")
 HANGS_UP_AFTER_ERROR = Mismatch("hang", "closes the connection after an error")
 CRASH = Mismatch("crash", "brings the server down")
 

@@ -9,7 +9,12 @@ from redquake_conformance.oracle.predictability import MODEL_FIRST
 from redquake_conformance.oracle.replies import plain
 from redquake_conformance.oracle.timing import Timing
 from redquake_conformance.playing.clients import Clients
-from redquake_conformance.playing.difference import HANGS_UP_AFTER_ERROR, Difference, NotJudged
+from redquake_conformance.playing.difference import (
+    HANGS_UP_AFTER_ERROR,
+    HANGS_UP_INSTEAD_OF_ERROR,
+    Difference,
+    NotJudged,
+)
 from redquake_conformance.playing.judge import Judge
 from redquake_conformance.playing.mover import Mover
 from redquake_conformance.playing.refusals import Refusals
@@ -254,7 +259,7 @@ class Exchange:
                 self._hang_up(step.client)
                 found.ends_run = False
         elif broken.how is Breakage.CLOSED and isinstance(expected, Error):
-            found.mismatch = Mismatch("hang", "closes the connection in place of an error")
+            found.mismatch = HANGS_UP_INSTEAD_OF_ERROR
         return found
 
     def _hang_up(self, client: int) -> None:

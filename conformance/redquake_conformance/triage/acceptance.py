@@ -26,7 +26,7 @@ class Acceptance:
     def new_among(self, cases: Sequence[Case]) -> list[Case]:
         new = [case for case in cases if not case.is_known]
         for entry in self._unplayed:
-            listed = [case for case in new if _may_be(entry, case)]
+            listed = [case for case in new if _matches_entry(entry, case)]
             # An entry stands for one bug. Of several, we cannot tell which.
             if len(listed) == 1 or entry.cause.startswith(ANY_COMMAND):
                 new = [case for case in new if case not in listed]
@@ -67,7 +67,7 @@ class Acceptance:
                 triage.keep(triage.case_of(found))
 
 
-def _may_be(entry: KnownDifference, case: Case) -> bool:
+def _matches_entry(entry: KnownDifference, case: Case) -> bool:
     return case.cause.is_listed_as(entry.cause) and _stored(entry).allow(case.difference)
 
 
@@ -83,8 +83,8 @@ def _known_case(entry: KnownDifference, found: Difference, triage: Triage) -> Ca
     if entry.cause.startswith(ANY_COMMAND):
         case.cause, case.traits = case.cause.family or case.cause, Traits()
         case.commands |= set(entry.commands)
-        if not case.cause.is_beyond_commands:
-            case.only = frozenset(entry.commands)
+        if not case.cause.is_in_error_handling:
+            case.known_commands = frozenset(entry.commands)
     case.is_known = True
     return case
 

@@ -4,8 +4,18 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from redquake_conformance.generators.syntax import KEYWORDS, PLAIN_KEYWORDS
-from redquake_conformance.oracle.compare import SEVERITIES, UNEXPECTED_ERROR, WRONG_VALUE, Mismatch
-from redquake_conformance.playing.difference import Difference
+from redquake_conformance.oracle.compare import (
+    ERR_BEFORE_CODE,
+    SEVERITIES,
+    UNEXPECTED_ERROR,
+    WRONG_VALUE,
+    Mismatch,
+)
+from redquake_conformance.playing.difference import (
+    HANGS_UP_AFTER_ERROR,
+    HANGS_UP_INSTEAD_OF_ERROR,
+    Difference,
+)
 from redquake_conformance.playing.judge import BREAKS_WATCH, MISSED_BY_WATCH
 from redquake_conformance.steps import name_of
 from redquake_conformance.triage.traits import Traits, is_large
@@ -14,6 +24,7 @@ ANY_COMMAND = "*"
 
 # A mistake that this many commands make alike lies in something that they share.
 _COMMANDS_IN_A_FAMILY = 4
+_IN_ERROR_HANDLING = (ERR_BEFORE_CODE, HANGS_UP_AFTER_ERROR, HANGS_UP_INSTEAD_OF_ERROR)
 _WRONG_OUTCOMES = (WRONG_VALUE.detail, "leaves the wrong", "loses the TTL", "keeps the TTL")
 
 
@@ -33,18 +44,18 @@ class Cause(NamedTuple):
 
     @property
     def family(self) -> "Cause | None":
-        severity, detail = self.mismatch
+        severity = self.mismatch.severity
         # The others say too little to suggest that two commands have one cause.
         shared = severity in ("type", "error") and self.mismatch != UNEXPECTED_ERROR
-        shared |= severity == "hang" and detail.endswith("an error")
+        shared |= self.is_in_error_handling
         if shared or self.mismatch in (MISSED_BY_WATCH, BREAKS_WATCH):
             return Cause(ANY_COMMAND, (), self.mismatch)
         return None
 
     @property
-    def is_beyond_commands(self) -> bool:
+    def is_in_error_handling(self) -> bool:
         """Whether the mistake lies in how errors are sent, whichever command has failed."""
-        return self.mismatch.detail.endswith(("an error", "an error's own code"))
+        return self.mismatch in _IN_ERROR_HANDLING
 
     def covers(self, other: "Cause") -> bool:
         return other.is_listed_as(str(self))
@@ -81,12 +92,12 @@ class Case:
     answer: str | None = None  # what its story always gets
     shrunk: bool = True
     is_known: bool = False
-    only: frozenset[str] = frozenset()  # of a known family: its commands, if they were stored
+    known_commands: frozenset[str] = frozenset()  # of a known family, if they were stored
 
     def resembles(self, found: Difference) -> bool:
         """Whether `found` may be this bug, with data and options that it does not need."""
         cause = Cause.of(replace(found, culprit=found.blamed))
-        if self.only and cause.command not in self.only:
+        if self.known_commands and cause.command not in self.known_commands:
             return False
         is_covered = self.cause.covers(cause) or self.cause.covers(Cause.of(found))
         return is_covered and self.traits.allow(found)
@@ -123,7 +134,7 @@ class Casebook:
     def covering(self, found: Difference) -> Case | None:
         return next((case for case in self._cases if case.covers(found)), None)
 
-    def has_slipped(self, before: Difference, after: Difference) -> bool:
+    def became_another_bug(self, before: Difference, after: Difference) -> bool:
         """Whether a step of shrinking has left one bug for another that we already have."""
         return any(
             case.resembles(after) and not case.traits.allow(before)

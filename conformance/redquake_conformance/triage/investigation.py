@@ -25,7 +25,7 @@ _CONFIRMATIONS = 3
 class Investigator:
     lab: Lab
     is_old: Callable[[Difference], bool] = lambda found: False  # no more time is spent on these
-    has_slipped: Callable[[Difference, Difference], bool] = lambda before, after: False
+    became_another_bug: Callable[[Difference, Difference], bool] = lambda before, after: False
 
     _deadline_s: float = math.inf
 
@@ -119,7 +119,7 @@ class Investigator:
     def _shows(self, wanted: Difference, steps: Sequence[Step], trial: Trial) -> Difference | None:
         differences = self.lab.play(steps, trial)
         alike = (found for found in differences if _is_alike(wanted, found))
-        return next((found for found in alike if not self.has_slipped(wanted, found)), None)
+        return next((found for found in alike if not self.became_another_bug(wanted, found)), None)
 
 
 def _spoilt_data(differences: Sequence[Difference]) -> Difference | None:

@@ -30,6 +30,7 @@ class Triage:
     def __init__(self, lab: Lab, budget: Budget, free_s: float, groups: Collection[str]) -> None:
         self.casebook = Casebook()
         self.unconfirmed: list[Difference] = []
+        self.unshrunk: list[Difference] = []  # each may be a case that we have, or a second bug
         self.lab = lab
         self._target = lab.target
         self._budget = budget
@@ -74,7 +75,7 @@ class Triage:
 
     def _investigate(self, lead: Difference) -> bool:
         """Whether it led to a new cause."""
-        investigator = Investigator(self.lab, self._is_old, self.casebook.has_slipped)
+        investigator = Investigator(self.lab, self._is_old, self.casebook.became_another_bug)
         found = investigator.investigate(lead)
         if found is None and lead.mismatch == CRASH and not lead.is_silence:
             # A process that has ended needs no second witness, but one that only stalled does.
@@ -82,10 +83,10 @@ class Triage:
         if found is None:
             self.unconfirmed.append(lead)
             return False
-        if investigator.ran_out_of_time and self.casebook.resembling(found):
-            self.unconfirmed.append(lead)  # only a shortest story shows that it needs more
-            return False
         if self._is_old(found) or self.lab.another_profile_allows(found):
+            return False
+        if investigator.ran_out_of_time and self.casebook.resembling(found):
+            self.unshrunk.append(found)  # only a shortest story shows that it needs more
             return False
         return self.record(found)
 

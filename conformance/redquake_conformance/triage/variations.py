@@ -39,7 +39,7 @@ def traits_of_its_bug(found: Difference, lab: Lab) -> Traits:
     keys, wrong = own
     story = [*found.steps, *found.read]
     if found.had_keys is False:
-        fixtures = [each for each in _fixtures(found) if _suits(each, found, lab)]
+        fixtures = [each for each in _fixtures(found) if _has_usable_type(each, found, lab)]
         keys = keys if fixtures else frozenset()  # nothing shows that they must be missing
         for fixture in fixtures:
             for other in _showing(found, [*fixture, *story], lab):
@@ -74,7 +74,7 @@ def _fixtures(found: Difference) -> Iterator[list[Step]]:
             yield [Step(0, about(key, line)) for key in some for line in lines]
 
 
-def _suits(fixture: list[Step], found: Difference, lab: Lab) -> bool:
+def _has_usable_type(fixture: list[Step], found: Difference, lab: Lab) -> bool:
     """Not if it only makes the command fail, as a key of another type does."""
     model, now_ms = Model(0, lab.target.quirks), int(time.time() * 1000)
     for step in fixture:

@@ -12,6 +12,7 @@ from redquake_core.conformance import ConformanceFinding, ConformanceResult
 from redquake_core.results import Result
 from redquake_core.steps import Await, Burst, Operation
 from redquake_reports.kinds import kind_of
+from redquake_reports.merging.pairing import all_findings, pair_findings
 from redquake_reports.origin import identity_of
 
 _SHARE_OF_COMMANDS_SENT = 0.5
@@ -61,48 +62,55 @@ def compare_runs(results: Sequence[Result]) -> list[Comparison]:
 
 def findings_left_open(earlier: Result, later: Sequence[Result]) -> list[str]:
     """The titles of those that no later run either shows again or shows to be fixed."""
-    comparisons = [_compare(earlier, each) for each in later]
+    pairings = [(each, pair_findings(earlier, each)) for each in later]
     return [
         gist.title
-        for gist in kind_of(earlier).gists(earlier)
-        if all(gist.title in each.not_reached for each in comparisons)
+        for position, gist in enumerate(kind_of(earlier).gists(earlier))
+        if not any(
+            position in pairs or _is_fixed(earlier, position, each, pairs)
+            for each, pairs in pairings
+        )
     ]
 
 
 def _compare(earlier: Result, later: Result) -> Comparison:
-    before, after = dict(_gists(earlier)), dict(_gists(later))
+    pairs = pair_findings(earlier, later)
     comparison = Comparison(name=later.name, earlier=earlier.run or "", later=later.run or "")
-    for identity, title in after.items():
-        (comparison.unchanged if identity in before else comparison.new).append(title)
-    for position, (identity, title) in enumerate(_gists(earlier)):
-        if identity not in after:
-            is_fixed = later.error is None and _was_retried(earlier, position, later)
+    for position, title in enumerate(_titles(later)):
+        (comparison.unchanged if position in pairs.values() else comparison.new).append(title)
+    for position, title in enumerate(_titles(earlier)):
+        if position not in pairs:
+            is_fixed = _is_fixed(earlier, position, later, pairs)
             (comparison.fixed if is_fixed else comparison.not_reached).append(title)
     return comparison
 
 
-def _gists(result: Result) -> list[tuple[str, str]]:
-    """Identities and titles. What a known-differences file accepts is still there."""
-    gists = kind_of(result).gists(result)
-    known = result.known if isinstance(result, ConformanceResult) else []
-    return [
-        *((gist.identity, gist.title) for gist in gists),
-        *((finding.cause, finding.title) for finding in known),
-    ]
+def _titles(result: Result) -> list[str]:
+    if isinstance(result, ConformanceResult):
+        return [finding.title for finding in all_findings(result)]
+    return [gist.title for gist in kind_of(result).gists(result)]
 
 
-def _was_retried(earlier: Result, position: int, later: Result) -> bool:
+def _is_fixed(earlier: Result, position: int, later: Result, pairs: dict[int, int]) -> bool:
+    if later.error is not None:
+        return False
     if isinstance(earlier, ConformanceResult) and isinstance(later, ConformanceResult):
-        return _commands_were_retried([*earlier.findings, *earlier.known][position], earlier, later)
+        return _commands_were_retried(all_findings(earlier)[position], earlier, later, pairs)
     if isinstance(earlier, ChaosResult) and isinstance(later, ChaosResult):
         return _faults_were_retried(earlier.findings[position], earlier, later)
     return later.verdict == "valid"
 
 
 def _commands_were_retried(
-    finding: ConformanceFinding, earlier: ConformanceResult, later: ConformanceResult
+    finding: ConformanceFinding,
+    earlier: ConformanceResult,
+    later: ConformanceResult,
+    pairs: dict[int, int],
 ) -> bool:
-    if finding.cause in later.fixed:  # its very steps were played
+    # `fixed` has a cause for each known story that was played and passed. It does not say which.
+    gone = [each.cause for n, each in enumerate(all_findings(earlier)) if n not in pairs]
+    newly_fixed = later.fixed.count(finding.cause) - earlier.fixed.count(finding.cause)
+    if newly_fixed >= gone.count(finding.cause):
         return True
     if later.verdict == "unknown":
         return False
@@ -110,12 +118,11 @@ def _commands_were_retried(
     in_steps = {
         " ".join(step.command[:words]).upper() for step in finding.steps for words in (1, 2)
     }
-    old_causes = {each.cause for each in (*earlier.findings, *earlier.known)}
     # A new finding on the same command may be this one in another guise, or may hide it.
     newly_wrong = {
         name
-        for each in (*later.findings, *later.known)
-        if each.cause not in old_causes
+        for position, each in enumerate(all_findings(later))
+        if position not in pairs.values()
         for name in each.commands
     }
 
