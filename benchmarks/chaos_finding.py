@@ -11,10 +11,10 @@ import sys
 import time
 
 from benchmarks.tables import heading, row
-from redquake_chaos.catalogue import CATALOGUE, scenarios_named
-from redquake_chaos.crew import Crew
+from redquake_chaos.execute.process_pool import ProcessPool
+from redquake_chaos.execute.setup import Setup
+from redquake_chaos.scenarios.catalogue import CATALOGUE, scenarios_named
 from redquake_chaos.search import search
-from redquake_chaos.stage import Stage
 from redquake_core.verdict import EXIT_EXPECTED
 from redquake_worlds.sim.world import SIM
 
@@ -22,12 +22,12 @@ BUDGET_S = 30
 MAX_STEPS = 12
 
 
-def measure(stage: Stage, seeds: range) -> bool:
+def measure(setup: Setup, seeds: range) -> bool:
     """Print a row of the table, and say whether it meets the target."""
     times_s, lengths, timing_dependent = [], [], 0
     for seed in seeds:
         started_s = time.process_time()
-        result = search(stage, Crew(jobs=1), seed=seed, seconds=BUDGET_S).result
+        result = search(setup, ProcessPool(jobs=1), seed=seed, seconds=BUDGET_S).result
         times_s.append(time.process_time() - started_s)
         if result.exit_code == EXIT_EXPECTED:
             finding = next(each for each in result.findings if result.expects(each.anomaly))
@@ -36,7 +36,7 @@ def measure(stage: Stage, seeds: range) -> bool:
     steps = " to ".join(map(str, sorted({min(lengths), max(lengths)}))) if lengths else "-"
     found = f"{len(lengths)} of {len(seeds)}"
     took = f"{statistics.median(times_s):.1f} s, {max(times_s):.1f} s"
-    print(row(f"`{stage.scenario.name}`", found, steps, timing_dependent, took), flush=True)
+    print(row(f"`{setup.scenario.name}`", found, steps, timing_dependent, took), flush=True)
     return sum(length <= MAX_STEPS for length in lengths) >= 0.9 * len(seeds)
 
 
@@ -49,7 +49,7 @@ def main() -> None:
     print(heading("Scenario", "Found", "Steps", "Timing-dependent", took))
     named = [scenario for each in arguments.scenarios for scenario in each]
     scenarios = [each for each in named or CATALOGUE if each.breaks]
-    met = [measure(Stage(each, SIM), range(arguments.seeds)) for each in scenarios]
+    met = [measure(Setup(each, SIM), range(arguments.seeds)) for each in scenarios]
     sys.exit(not all(met))
 
 

@@ -7,10 +7,10 @@ import argparse
 import sys
 
 from benchmarks.tables import heading, row
-from redquake_chaos.catalogue import CATALOGUE, scenario_named
-from redquake_chaos.crew import Crew
+from redquake_chaos.execute.process_pool import ProcessPool
+from redquake_chaos.execute.setup import Setup
+from redquake_chaos.scenarios.catalogue import CATALOGUE, scenario_named
 from redquake_chaos.search import search
-from redquake_chaos.stage import Stage
 from redquake_core.chaos import ChaosResult
 from redquake_worlds.sim.world import SIM
 
@@ -32,11 +32,11 @@ def main() -> None:
     counts = ("Stories", "Operations that succeeded", "Faults", "Elections")
     print(heading("Scenario", "Verdict", *counts))
     all_held = True
-    with Crew(arguments.jobs) as crew:
+    with ProcessPool(arguments.jobs) as pool:
         for scenario in arguments.scenarios or CATALOGUE:
-            stage = Stage(scenario, SIM)
-            if not (scenario.breaks or stage.obstacle):
-                result = search(stage, crew, seed=arguments.seed, seconds=arguments.seconds).result
+            setup = Setup(scenario, SIM)
+            if not (scenario.breaks or setup.obstacle):
+                result = search(setup, pool, seed=arguments.seed, seconds=arguments.seconds).result
                 print(row_of(result), flush=True)
                 all_held = all_held and result.verdict == "valid"
     sys.exit(not all_held)

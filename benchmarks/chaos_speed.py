@@ -11,15 +11,15 @@ from dataclasses import replace
 from functools import partial
 from typing import TypeVar
 
-from redquake_chaos.batches import batch_stories, run_batch
-from redquake_chaos.catalogue import scenario_named
-from redquake_chaos.drawing import draw_stories
-from redquake_chaos.recipes.lock_token import Token
-from redquake_chaos.recipes.registers import PrimaryReads
-from redquake_chaos.stage import Stage
-from redquake_chaos.workloads import Workload
-from redquake_chaos.workloads.locks import LockWorkload
-from redquake_chaos.workloads.registers import RegisterWorkload
+from redquake_chaos.execute.setup import Setup
+from redquake_chaos.explore.batches import batch_stories, run_batch
+from redquake_chaos.explore.random_stories import draw_stories
+from redquake_chaos.scenarios.catalogue import scenario_named
+from redquake_chaos.scenarios.recipes.lock_token import Token
+from redquake_chaos.scenarios.recipes.registers import PrimaryReads
+from redquake_chaos.scenarios.workloads import Workload
+from redquake_chaos.scenarios.workloads.locks import LockWorkload
+from redquake_chaos.scenarios.workloads.registers import RegisterWorkload
 from redquake_core.chaos import ChaosStory, Settings
 from redquake_core.steps import Burst
 from redquake_worlds.sim.world import SIM
@@ -30,7 +30,7 @@ YARDSTICK_SWITCHES = 200_000
 TARGET_OPERATIONS_PER_S = 25_000
 TARGET_TIMES_REAL_TIME = 100
 
-TOKEN = Stage(scenario_named("lock-token"), SIM)
+TOKEN = Setup(scenario_named("lock-token"), SIM)
 
 
 def best_of_three(work: Callable[[], T]) -> tuple[T, float]:
@@ -48,22 +48,22 @@ async def switch_tasks() -> None:
 
 
 def operations_per_s(workload: Workload, settings: Settings, switch_s: float) -> float:
-    stage = Stage(replace(TOKEN.scenario, workload=workload), SIM)
+    setup = Setup(replace(TOKEN.scenario, workload=workload), SIM)
     burst = Burst(seed=1, count=30_000, spacing_ms=5)
     load = ChaosStory(scenario="lock-token", seed=1, settings=settings, steps=(burst,))
-    recording, seconds = best_of_three(partial(stage.play, load))
+    recording, seconds = best_of_three(partial(setup.record, load))
     rate = sum(event.type == "invoke" for event in recording.history) / seconds
     turns = 1 / rate / switch_s
     print(f"{workload.description}: {rate:,.0f} operations a CPU-second ({turns:.1f} turns each)")
     return rate
 
 
-def times_real_time(stage: Stage) -> float:
+def times_real_time(setup: Setup) -> float:
     """Over the stories that a search draws, with their faults and elections."""
-    stories = draw_stories(stage, "speed", 30)
-    recordings, seconds = best_of_three(lambda: [stage.play(story) for story in stories])
+    stories = draw_stories(setup, "speed", 30)
+    recordings, seconds = best_of_three(lambda: [setup.record(story) for story in stories])
     pace = sum(recording.history[-1].time for recording in recordings) / 1e9 / seconds
-    print(f"{stage.scenario.name}: {pace:,.0f} times real time")
+    print(f"{setup.scenario.name}: {pace:,.0f} times real time")
     return pace
 
 
@@ -77,7 +77,7 @@ def main() -> None:
     acquires = LockWorkload(Token, "SET NX PX", operations=("acquire",))
     operations_per_s(acquires, Settings(lease_ms=1), switch_s)
     operations_per_s(TOKEN.scenario.workload, Settings(), switch_s)
-    pace = times_real_time(Stage(scenario_named("lock-token-failover"), SIM))
+    pace = times_real_time(Setup(scenario_named("lock-token-failover"), SIM))
 
     size = batch_stories(TOKEN)
     batches, seconds = best_of_three(lambda: [run_batch(TOKEN, 1, n, size) for n in range(10)])

@@ -2,7 +2,7 @@
 
 python benchmarks/own_libraries.py [--seeds N]
 
-Each seed's stories are played in two processes, which hash strings differently. It exits 1 unless
+Each seed's stories are run in two processes, which hash strings differently. It exits 1 unless
 their histories are the same, and every lock library sends 3,000 commands a CPU-second.
 """
 
@@ -16,9 +16,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from benchmarks.tables import heading, row
-from redquake_chaos.drawing import draw_stories
-from redquake_chaos.own.sources import scenario_at
-from redquake_chaos.stage import Stage
+from redquake_chaos.execute.setup import Setup
+from redquake_chaos.explore.random_stories import draw_stories
+from redquake_chaos.scenarios.user.sources import scenario_at
 from redquake_core.history import encode_history
 from redquake_worlds.sim.world import SIM
 
@@ -34,36 +34,36 @@ EXAMPLES = Path(__file__).resolve().parent.parent / "examples"
 
 
 @dataclass
-class Plays:
+class Runs:
     digests: list[str]  # one for each seed
     commands: int = 0
     cpu_s: float = 0
 
 
-def play(example: str, seeds: int) -> Plays:
-    stage = Stage(scenario_at(str(EXAMPLES / example)), SIM)
-    plays = Plays([])
+def run(example: str, seeds: int) -> Runs:
+    setup = Setup(scenario_at(str(EXAMPLES / example)), SIM)
+    runs = Runs([])
     for seed in range(seeds):
         digest = hashlib.sha256()
-        for story in draw_stories(stage, str(seed), STORIES_A_SEED):
+        for story in draw_stories(setup, str(seed), STORIES_A_SEED):
             started_s = time.process_time()
-            recording = stage.play(story)
-            plays.cpu_s += time.process_time() - started_s
-            plays.commands += sum(each[1].startswith("client") for each in recording.commands)
+            recording = setup.record(story)
+            runs.cpu_s += time.process_time() - started_s
+            runs.commands += sum(each[1].startswith("client") for each in recording.commands)
             digest.update(encode_history(recording.history) + repr(recording.commands).encode())
-        plays.digests.append(digest.hexdigest())
-    return plays
+        runs.digests.append(digest.hexdigest())
+    return runs
 
 
-def play_in_a_process(example: str, seeds: int, hash_seed: int) -> Plays:
+def run_in_a_process(example: str, seeds: int, hash_seed: int) -> Runs:
     os.environ["PYTHONHASHSEED"] = str(hash_seed)
     with multiprocessing.get_context("spawn").Pool(1) as pool:
-        return pool.apply(play, (example, seeds))
+        return pool.apply(run, (example, seeds))
 
 
 def measure(library: str, seeds: int) -> bool:
     """Print a row of the table, and say whether it meets the target."""
-    first, second = (play_in_a_process(LIBRARIES[library], seeds, each) for each in (1, 2))
+    first, second = (run_in_a_process(LIBRARIES[library], seeds, each) for each in (1, 2))
     same = sum(one == other for one, other in zip(first.digests, second.digests, strict=True))
     speed = (first.commands + second.commands) / (first.cpu_s + second.cpu_s)
     print(row(library, f"{same} of {seeds}", f"{first.commands:,}", f"{speed:,.0f}"), flush=True)

@@ -13,10 +13,10 @@ from functools import partial
 from pathlib import Path
 
 from benchmarks.tables import heading, row
-from redquake_chaos.catalogue import scenario_named
-from redquake_chaos.crew import Crew
+from redquake_chaos.execute.process_pool import ProcessPool
+from redquake_chaos.execute.setup import Setup
+from redquake_chaos.scenarios.catalogue import scenario_named
 from redquake_chaos.search import search
-from redquake_chaos.stage import Stage
 from redquake_core.chaos import ChaosResult
 from redquake_core.errors import UsageError
 from redquake_core.verdict import EXIT_EXPECTED
@@ -37,8 +37,8 @@ def run(arguments: argparse.Namespace, name: str) -> ChaosResult:
         scenario = scenario_named(name)
         world = open_world(WorldOptions("local", arguments.server, arguments.proxy))
         seconds = arguments.breaking_seconds if scenario.breaks else arguments.holding_seconds
-        with Crew(jobs=1) as crew:
-            return search(Stage(scenario, world), crew, seed=arguments.seed, seconds=seconds).result
+        with ProcessPool(jobs=1) as pool:
+            return search(Setup(scenario, world), pool, seed=arguments.seed, seconds=seconds).result
     except UsageError as error:
         return ChaosResult(name=name, verdict="unknown", operations=0, error=str(error))
 

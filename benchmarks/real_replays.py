@@ -11,11 +11,11 @@ import sys
 import time
 
 from benchmarks.tables import heading, row
-from redquake_chaos.catalogue import scenario_named
-from redquake_chaos.crew import Crew
-from redquake_chaos.hunt import Hunt
-from redquake_chaos.scenario import Scenario
-from redquake_chaos.stage import Stage
+from redquake_chaos.execute.process_pool import ProcessPool
+from redquake_chaos.execute.setup import Setup
+from redquake_chaos.explore.search import Search
+from redquake_chaos.scenarios.catalogue import scenario_named
+from redquake_chaos.scenarios.scenario import Scenario
 from redquake_core.budget import Budget
 from redquake_core.chaos import ChaosStory
 from redquake_worlds.options import WorldOptions
@@ -32,17 +32,17 @@ SEARCH_S = 60.0
 def replays_that_break(scenario: Scenario, world: WorldKind, seed: int) -> int:
     assert scenario.breaks is not None
     anomaly = scenario.breaks.anomaly
-    with Crew(jobs=1) as crew:
-        hunt = Hunt(Stage(scenario, SIM), crew, lambda share_done, note: None)
+    with ProcessPool(jobs=1) as pool:
+        hunt = Search(Setup(scenario, SIM), pool, lambda share_done, note: None)
         hunt.explore(seed, Budget(SEARCH_S))
         story = dict(hunt.shrunk())[anomaly]
-    return sum(Stage(scenario, world).shows(story, anomaly) for _ in range(REPLAYS))
+    return sum(Setup(scenario, world).shows(story, anomaly) for _ in range(REPLAYS))
 
 
 def seconds_until_ready(scenario: Scenario, world: WorldKind) -> float:
-    """With clearing away, since it times a whole play that has no steps."""
+    """With clearing away, since it times a whole run that has no steps."""
     began_s = time.monotonic()
-    Stage(scenario, world, to_the_end=False).play(
+    Setup(scenario, world, to_the_end=False).record(
         ChaosStory(scenario=scenario.name, seed=0, steps=())
     )
     return time.monotonic() - began_s

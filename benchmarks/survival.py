@@ -12,11 +12,11 @@ from functools import cache, partial
 from itertools import count
 
 from benchmarks.tables import heading, row
-from redquake_chaos.batches import Tally, batch_stories, run_batch
-from redquake_chaos.catalogue import CATALOGUE, scenario_named
-from redquake_chaos.fault_drawing import FAULTS
-from redquake_chaos.scenario import Scenario
-from redquake_chaos.stage import Stage
+from redquake_chaos.execute.setup import Setup
+from redquake_chaos.explore.batches import Tally, batch_stories, run_batch
+from redquake_chaos.explore.random_faults import FAULTS
+from redquake_chaos.scenarios.catalogue import CATALOGUE, scenario_named
+from redquake_chaos.scenarios.scenario import Scenario
 from redquake_core.chaos import is_of_kind
 from redquake_worlds.sim.world import SIM
 
@@ -56,10 +56,10 @@ class Trial:
 
 def attempt(scenario: Scenario, faults: tuple[str, ...], seconds: float, seed: int) -> Trial:
     """Play stories until one breaks the claim. Nothing is shrunk."""
-    stage = Stage(replace(scenario, faults=faults, breaks=None), SIM)
+    setup = Setup(replace(scenario, faults=faults, breaks=None), SIM)
     tally, deadline_s = Tally(), time.process_time() + seconds
     for number in count():
-        batch = run_batch(stage, seed, number, batch_stories(stage))
+        batch = run_batch(setup, seed, number, batch_stories(setup))
         tally.add(batch.tally)
         anomalies = [anomaly for anomaly, _ in batch.failures]
         if anomalies or time.process_time() > deadline_s:
@@ -84,7 +84,7 @@ def cells(scenario: Scenario, seconds: float, seed: int) -> Iterator[str]:
     yield f"`{scenario.name}`"
     yield under(())
     for fault in sorted(FAULTS):
-        applies = fault != "reshard" or scenario.remit is not None
+        applies = fault != "reshard" or scenario.reshard_policy is not None
         yield under((fault,)) if applies else "-"
     yield under(scenario.faults) if scenario.faults else "-"
 
@@ -102,7 +102,7 @@ def main() -> None:
     arguments = parser.parse_args()
     seconds, seed = arguments.seconds, arguments.seed
     scenarios = arguments.scenarios or CATALOGUE
-    names = [each.name for each in scenarios if not Stage(each, SIM).obstacle]
+    names = [each.name for each in scenarios if not Setup(each, SIM).obstacle]
     columns = ["Scenario", "No fault", *sorted(FAULTS), "Its own together"]
     with ProcessPoolExecutor(arguments.jobs) as pool:
         rows = list(pool.map(partial(row_of, seconds=seconds, seed=seed), names))

@@ -12,13 +12,13 @@ if TYPE_CHECKING:
     from redquake.conforming import conform
     from redquake.locks import AsyncLockClient, LockClient
     from redquake.verifying import verify
-    from redquake_chaos.own.client_env import ClientEnv
-    from redquake_chaos.own.delays import delay_scenario
-    from redquake_chaos.own.general import scenario
-    from redquake_chaos.own.locks import lock_scenario
-    from redquake_chaos.own.queues import queue_scenario
-    from redquake_chaos.own.quotas import rate_limit_scenario, sale_scenario
-    from redquake_chaos.workloads import Refused
+    from redquake_chaos.actors.python.client_env import ClientEnv
+    from redquake_chaos.scenarios.user.delays import delay_scenario
+    from redquake_chaos.scenarios.user.general import scenario
+    from redquake_chaos.scenarios.user.locks import lock_scenario
+    from redquake_chaos.scenarios.user.queues import queue_scenario
+    from redquake_chaos.scenarios.user.quotas import rate_limit_scenario, sale_scenario
+    from redquake_chaos.scenarios.workloads import Refused
     from redquake_checkers.checking import check
     from redquake_checkers.judgement import Judgement
     from redquake_checkers.linearizability.custom import Call, Model
@@ -52,21 +52,21 @@ _HOMES = {
     "AsyncLockClient": "redquake.locks",
     "Call": "redquake_checkers.linearizability.custom",
     "CheckFinding": "redquake_core.check",
-    "ClientEnv": "redquake_chaos.own.client_env",
+    "ClientEnv": "redquake_chaos.actors.python.client_env",
     "Event": "redquake_core.history",
     "Judgement": "redquake_checkers.judgement",
     "LockClient": "redquake.locks",
     "Model": "redquake_checkers.linearizability.custom",
-    "Refused": "redquake_chaos.workloads",
+    "Refused": "redquake_chaos.scenarios.workloads",
     "UsageError": "redquake_core.errors",
     "check": "redquake_checkers.checking",
     "conform": "redquake.conforming",
-    "delay_scenario": "redquake_chaos.own.delays",
-    "lock_scenario": "redquake_chaos.own.locks",
-    "queue_scenario": "redquake_chaos.own.queues",
-    "rate_limit_scenario": "redquake_chaos.own.quotas",
-    "sale_scenario": "redquake_chaos.own.quotas",
-    "scenario": "redquake_chaos.own.general",
+    "delay_scenario": "redquake_chaos.scenarios.user.delays",
+    "lock_scenario": "redquake_chaos.scenarios.user.locks",
+    "queue_scenario": "redquake_chaos.scenarios.user.queues",
+    "rate_limit_scenario": "redquake_chaos.scenarios.user.quotas",
+    "sale_scenario": "redquake_chaos.scenarios.user.quotas",
+    "scenario": "redquake_chaos.scenarios.user.general",
     "verify": "redquake.verifying",
 }
 

@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 from redquake.cli.options import DEFAULT_OUT, MAX_SEED, seed_or_random
-from redquake_chaos.crew import Crew
-from redquake_chaos.scenario import Scenario
+from redquake_chaos.execute.process_pool import ProcessPool
+from redquake_chaos.execute.setup import Setup
+from redquake_chaos.scenarios.scenario import Scenario
 from redquake_chaos.search import search
-from redquake_chaos.stage import Stage
 from redquake_conformance.conform import Plan, conform
 from redquake_conformance.target.opening import Aim
 from redquake_core.chaos import ChaosResult
@@ -60,14 +60,14 @@ class Harness:
         return SearchOptions(**{"seconds": usual_seconds, **given}, is_usual=is_usual)
 
     def examine(self, scenario: Scenario, options: SearchOptions) -> Outcome[ChaosResult]:
-        return self.search(Stage(scenario, open_world(options.world or WorldOptions())), options)
+        return self.search(Setup(scenario, open_world(options.world or WorldOptions())), options)
 
-    def search(self, stage: Stage, options: SearchOptions) -> Outcome[ChaosResult]:
-        has_floor = options.is_usual and not stage.world.real_time
-        with Crew(jobs=1) as crew:
+    def search(self, setup: Setup, options: SearchOptions) -> Outcome[ChaosResult]:
+        has_floor = options.is_usual and not setup.world.real_time
+        with ProcessPool(jobs=1) as pool:
             outcome = search(
-                stage,
-                crew,
+                setup,
+                pool,
                 seed=options.seed,
                 seconds=options.seconds,
                 runs=options.runs,

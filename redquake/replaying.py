@@ -10,11 +10,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from redquake.verifying import intercepting
-from redquake_chaos.own.errors import summary_of
-from redquake_chaos.own.naming import SCRIPT
-from redquake_chaos.own.sources import SEPARATOR, scenario_at
-from redquake_chaos.own.trust import file_to_run
-from redquake_chaos.scenario import Scenario
+from redquake_chaos.actors.python.errors import summary_of
+from redquake_chaos.scenarios.scenario import Scenario
+from redquake_chaos.scenarios.user.naming import SCRIPT
+from redquake_chaos.scenarios.user.sources import SEPARATOR, scenario_at
+from redquake_chaos.scenarios.user.trust import file_to_run
 from redquake_core.chaos import ChaosResult, ChaosStory
 from redquake_core.errors import UsageError
 from redquake_core.verdict import Outcome

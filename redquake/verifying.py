@@ -7,11 +7,11 @@ from os import PathLike
 from pathlib import Path
 
 from redquake.runners import current_harness
-from redquake_chaos.catalogue import scenario_named
-from redquake_chaos.own.naming import fully_named
-from redquake_chaos.own.sources import OwnScenario, is_loading_a_file
-from redquake_chaos.own.trust import remember
-from redquake_chaos.scenario import Scenario
+from redquake_chaos.scenarios.catalogue import scenario_named
+from redquake_chaos.scenarios.scenario import Scenario
+from redquake_chaos.scenarios.user.naming import fully_named
+from redquake_chaos.scenarios.user.sources import OwnScenario, is_loading_a_file
+from redquake_chaos.scenarios.user.trust import remember
 from redquake_core.chaos import ChaosResult
 from redquake_core.errors import UsageError
 from redquake_worlds.options import WorldOptions

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from chaos.tests.stages import LATE_DELETE
+from chaos.tests.setups import LATE_DELETE
 from redquake_core.story import encode_story
 from tests.processes import wait_until
 
@@ -154,7 +154,7 @@ def test_workers_do_not_outlive_a_killed_search(long_search):
     wait_until(lambda: not processes_in_session(long_search.pid))
 
 
-def test_the_story_in_the_manual_plays(redquake, tmp_path):
+def test_the_story_in_the_manual_runs(redquake, tmp_path):
     manual = (Path(__file__).parent.parent / "docs" / "chaos.md").read_text()
     (tmp_path / "story.json").write_text(manual.split("```json")[1].split("```")[0])
     assert "breaks with two-holders in 5 steps" in redquake("replay", "story.json").stdout

@@ -3,7 +3,7 @@
 import pytest
 
 from redquake_core.errors import UsageError
-from redquake_worlds.target.confining import Confinement
+from redquake_worlds.external.confining import Confinement
 from tests.caches import Cache
 from worlds.tests.test_target_world import replies_to, rig_for
 

@@ -8,8 +8,8 @@ from functools import partial
 import pytest
 
 from redquake_chaos import dask_cluster
-from redquake_chaos.crew import Crew
-from redquake_chaos.errors import WorkersLost
+from redquake_chaos.execute.errors import WorkersLost
+from redquake_chaos.execute.process_pool import ProcessPool
 from redquake_core.errors import UsageError
 
 CLUSTER = """
@@ -89,15 +89,18 @@ def test_a_cluster_gives_the_result_that_one_process_does(redquake, cluster):
 
 def test_a_task_that_keeps_killing_its_workers_ends_the_search(mortal_cluster):
     address = mortal_cluster(deaths_allowed=0)
-    with Crew(scheduler=address) as crew, pytest.raises(WorkersLost, match="keep dying"):
-        next(crew.in_order([partial(os._exit, 1)]))
+    with ProcessPool(scheduler=address) as pool, pytest.raises(WorkersLost, match="keep dying"):
+        next(pool.in_order([partial(os._exit, 1)]))
 
 
 def test_a_cluster_that_loses_its_last_worker_ends_the_search(mortal_cluster, monkeypatch):
     monkeypatch.setattr(dask_cluster, "_WORKERS_RETURN_WITHIN_S", 0.2)
     address = mortal_cluster(deaths_allowed=3)
-    with Crew(scheduler=address) as crew, pytest.raises(WorkersLost, match="no workers left"):
-        next(crew.in_order([partial(os._exit, 1)]))
+    with (
+        ProcessPool(scheduler=address) as pool,
+        pytest.raises(WorkersLost, match="no workers left"),
+    ):
+        next(pool.in_order([partial(os._exit, 1)]))
 
 
 @pytest.mark.parametrize(
@@ -113,5 +116,5 @@ def test_a_bad_address_is_one_line(redquake, free_port, address, message):
 
 def test_without_dask_it_says_what_to_install(monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
-    with pytest.raises(UsageError, match="pip install distributed"), Crew(scheduler="x"):
+    with pytest.raises(UsageError, match="pip install distributed"), ProcessPool(scheduler="x"):
         pass

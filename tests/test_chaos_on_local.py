@@ -99,7 +99,7 @@ def test_a_signal_leaves_no_process_or_folder_even_a_stopped_one(tmp_path, need,
     assert not any(scratch.iterdir())
 
 
-def test_a_terminated_search_clears_its_plays_away_and_has_no_verdict(tmp_path, need):
+def test_a_terminated_search_clears_its_runs_away_and_has_no_verdict(tmp_path, need):
     need("redis-server")
     (scratch := tmp_path / "scratch").mkdir()
     command = ["chaos", "lock-token", *ON_REDIS, "--runs=1000", "--seconds=0.1", "--jobs=1"]

@@ -11,7 +11,7 @@ from types import SimpleNamespace
 import pytest
 
 from redquake import scenario, verify
-from redquake_chaos.own.sources import scenarios_at
+from redquake_chaos.scenarios.user.sources import scenarios_at
 from redquake_core import budget
 from redquake_core.errors import UsageError
 

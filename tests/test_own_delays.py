@@ -11,10 +11,10 @@ import redis.asyncio
 from croniter import croniter
 
 import redquake
-from chaos.tests.stages import stage
-from chaos.tests.trials import do, first_anomalies, played
-from redquake_chaos.own.sources import scenarios_in
-from redquake_chaos.stage import Stage
+from chaos.tests.setups import setup
+from chaos.tests.trials import do, first_anomalies, story_for
+from redquake_chaos.execute.setup import Setup
+from redquake_chaos.scenarios.user.sources import scenarios_in
 from redquake_core.history import encode_history
 from redquake_worlds.sim.world import SIM
 
@@ -25,7 +25,7 @@ def test_the_page_s_scenarios_do_as_it_says(tmp_path):
     path = tmp_path / "page.py"
     path.write_text("\n".join(re.findall(r"```python\n(.*?)```", PAGE.read_text(), re.DOTALL)))
     forgetful, reliable = scenarios_in(path).values()
-    assert first_anomalies(Stage(forgetful, SIM)) == {"lost"}
+    assert first_anomalies(Setup(forgetful, SIM)) == {"lost"}
     result = redquake.verify(reliable, seed=1, runs=8)
     assert sum(result.faults.values()) > 8
     assert max(trace.due_ms for trace in result.evidence.messages) >= 600_000
@@ -62,9 +62,9 @@ class OnceTooOften(Recurring):
 @pytest.mark.parametrize("recurring", [{"period_s": 90}, {"cron": "0 0 * * *"}])
 def test_async_code_whose_messages_recur(queue, anomalies, recurring):
     scenario = redquake.delay_scenario(queue, delays_s=[2], promise="exactly-once", **recurring)
-    there = Stage(scenario, SIM)
+    there = Setup(scenario, SIM)
     sends = [do(0, operation) for operation in scenario.workload.sends]
-    recording = there.play(played(there, *sends))
+    recording = there.record(story_for(there, *sends))
     assert there.anomalies(there.judge(recording)) == anomalies
     turns = [each for each in recording.history if each.f == "receive" and type(each.value) is dict]
     assert len(turns) == 4 + queue.extra_turns
@@ -90,8 +90,8 @@ def test_a_wrong_option_is_refused(options, cause):
 
 
 def test_a_recorded_history_is_judged_by_the_command_line(redquake, tmp_path):
-    queue = stage("delay-dead-letter")
-    recording = queue.play(played(queue, do(0, "send after 10min"), do(0, "send after 1s")))
+    queue = setup("delay-dead-letter")
+    recording = queue.record(story_for(queue, do(0, "send after 10min"), do(0, "send after 1s")))
     (tmp_path / "history.jsonl").write_bytes(encode_history(recording.history))
     command = "check", "history.jsonl", "--model", "delay", "--promise", "exactly-once", "--json"
     strict = redquake(*command, "--bound-ms", 3000)

@@ -10,8 +10,8 @@ import redis.asyncio
 
 import redquake
 from chaos.tests.trials import first_anomalies
-from redquake_chaos.own.sources import scenarios_in
-from redquake_chaos.stage import Stage
+from redquake_chaos.execute.setup import Setup
+from redquake_chaos.scenarios.user.sources import scenarios_in
 from redquake_worlds.sim.world import SIM
 
 PAGE = Path(__file__).parents[1] / "docs" / "queues.md"
@@ -33,7 +33,7 @@ def holds(scenario):
 
 def breaks_with(scenario):
     """Shrinking would take most of the time."""
-    return first_anomalies(Stage(scenario, SIM))
+    return first_anomalies(Setup(scenario, SIM))
 
 
 def connect(env):

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from redquake.cli import app, run
-from redquake_chaos.catalogue import scenario_named
+from redquake_chaos.scenarios.catalogue import scenario_named
 
 
 def test_its_scenarios_are_listed_as_the_catalogue_has_them():

@@ -129,12 +129,12 @@ def test_run_lists_what_a_signal_kept_it_from(main, folder, monkeypatch, capsys,
             os.kill(os.getpid(), number)
         return Outcome(result)
 
-    def search(stage, crew, **_):
-        is_broken = stage.scenario.breaks is not None
+    def search(setup, pool, **_):
+        is_broken = setup.scenario.breaks is not None
         return ending_with(
-            broken(name=stage.scenario.name, expected_anomaly="two-holders")
+            broken(name=setup.scenario.name, expected_anomaly="two-holders")
             if is_broken
-            else scenario(name=stage.scenario.name)
+            else scenario(name=setup.scenario.name)
         )
 
     monkeypatch.setattr(searching, "search", search)

@@ -62,7 +62,7 @@ def ttl_lost_in_a_proxy_move(right: Any, move: Move, key: bytes, payload: bytes,
 
 
 @IN_A_PROXY_MOVE.in_place_of(Changes, "note")
-def write_during_a_move_lost(right: Any, changes: Changes, passage: Any) -> None:
+def write_during_a_move_lost(right: Any, changes: Changes, relay: Any) -> None:
     pass
 
 

@@ -5,24 +5,24 @@ import dataclasses
 
 import pytest
 
-from chaos.tests.stages import acquire, release, stage, story
-from redquake_chaos.catalogue import CATALOGUE
-from redquake_chaos.catalogue.redlock import REDLOCK
-from redquake_chaos.crew import Crew
-from redquake_chaos.recipes.registers import PrimaryReads
-from redquake_chaos.recipes.transfers import CountingOnRollback
+from chaos.tests.setups import acquire, release, setup, story
+from redquake_chaos.execute.process_pool import ProcessPool
+from redquake_chaos.execute.setup import Setup
 from redquake_chaos.replay import replay
+from redquake_chaos.scenarios.catalogue import CATALOGUE
+from redquake_chaos.scenarios.catalogue.redlock import REDLOCK
+from redquake_chaos.scenarios.recipes.registers import PrimaryReads
+from redquake_chaos.scenarios.recipes.transfers import CountingOnRollback
+from redquake_chaos.scenarios.workloads.bank import BankWorkload
+from redquake_chaos.scenarios.workloads.registers import RegisterWorkload
 from redquake_chaos.search import search
-from redquake_chaos.stage import Stage
-from redquake_chaos.workloads.bank import BankWorkload
-from redquake_chaos.workloads.registers import RegisterWorkload
 from redquake_core.chaos import Settings
-from redquake_core.steps import Await, ClockJump, Crash, Cue, Delay, Operation, Partition, Pause
+from redquake_core.steps import Await, ClockJump, Crash, Delay, Operation, Partition, Pause, Trigger
 from redquake_worlds.sim.world import SIM
 
 
-def run(stage, runs):
-    return search(stage, Crew(jobs=1), seed=1, seconds=1, runs=runs).result
+def run(setup, runs):
+    return search(setup, ProcessPool(jobs=1), seed=1, seconds=1, runs=runs).result
 
 
 def test_the_catalogue_is_as_listed(shared):
@@ -49,7 +49,7 @@ def test_the_catalogue_is_as_listed(shared):
     ],
 )
 def test_a_search_finds_it_and_shrinks_it(name):
-    result = run(stage(name), runs=500)
+    result = run(setup(name), runs=500)
     (finding,) = result.findings
     assert result.exit_code == 0
     assert len(finding.steps) <= 12
@@ -60,8 +60,8 @@ def isolated(*hosts):
 
 
 def late_to(client, *servers):
-    cue = Cue(command="SET", peer=f"client-{client}")
-    return Delay(host=servers[0], also=servers[1:], cue=cue, duration_ms=50)
+    trigger = Trigger(command="SET", peer=f"client-{client}")
+    return Delay(host=servers[0], also=servers[1:], trigger=trigger, duration_ms=50)
 
 
 OUT_OF_REACH = Partition(host="client-0", peers=("server-4", "server-5"), duration_ms=3000)
@@ -73,7 +73,7 @@ STORIES = {
         acquire(1, gap_ms=100),
     ],
     "lock-paused-holder": [
-        Pause(host="client-0", cue=Cue(command="SET", skip=1), duration_ms=2500),
+        Pause(host="client-0", trigger=Trigger(command="SET", skip=1), duration_ms=2500),
         Operation(client=0, do="increment"),
         Operation(client=1, do="increment", gap_ms=2100),
     ],
@@ -117,7 +117,7 @@ STORIES = {
 
 def replayed(name, steps):
     settings = Settings(timeout_ms=500) if "reentrant" in name else Settings()
-    return replay(stage(name), story(*steps, scenario=name, settings=settings)).result
+    return replay(setup(name), story(*steps, scenario=name, settings=settings)).result
 
 
 @pytest.mark.parametrize("name", STORIES)
@@ -138,7 +138,7 @@ def test_the_same_story_leaves_the_sound_design_whole(broken, mended):
     "name", ["lock-reentrant", "lock-token-fsync", "redlock", "txn-single", "txn-bank-watch"]
 )
 def test_it_holds_under_every_one_of_its_faults(name):
-    result = run(stage(name), runs=20)
+    result = run(setup(name), runs=20)
     assert result.verdict == "valid"
     assert min(result.faults.values()) > 0
     assert result.operations_ok > 100
@@ -153,8 +153,8 @@ def test_it_holds_under_every_one_of_its_faults(name):
     ],
 )
 def test_without_its_flaw_the_claim_holds(name, workload):
-    mended = dataclasses.replace(stage(name).scenario, workload=workload, breaks=None)
-    assert run(Stage(mended, SIM), runs=20).verdict == "valid"
+    mended = dataclasses.replace(setup(name).scenario, workload=workload, breaks=None)
+    assert run(Setup(mended, SIM), runs=20).verdict == "valid"
 
 
 def test_a_proof_speaks_of_clients_and_lines_beside_who_was_primary():
@@ -164,5 +164,5 @@ def test_a_proof_speaks_of_clients_and_lines_beside_who_was_primary():
         "Client 0's transaction (line 3) returned before client 3's transaction (line 7) began."
     )
     assert finding.timeline.moments[2].reaches == ["server-1"]
-    offices = [span.lane for span in finding.timeline.spans if span.kind == "office"]
-    assert (offices[0], len(offices), result.elections) == ("server-1", 2, 1)
+    elected_roles = [span.lane for span in finding.timeline.spans if span.kind == "office"]
+    assert (elected_roles[0], len(elected_roles), result.elections) == ("server-1", 2, 1)

@@ -6,27 +6,27 @@ from random import Random
 
 import pytest
 
-from chaos.tests.stages import stage
-from chaos.tests.trials import changed, do, first_anomalies, first_failure, played, run
-from redquake_chaos.client import CommandError
-from redquake_chaos.delay_sends import MAX_TRACES, trace_messages
-from redquake_chaos.recipes.delay_levels import APPEND, LEVELS_MS, Levels
-from redquake_chaos.recipes.delay_scheduler import JobStore
-from redquake_chaos.recipes.delay_wheel import Timer, TimingWheel, WheelOverAStream
-from redquake_chaos.recipes.delay_zset import CLAIM, ClaimThenRemove
-from redquake_chaos.recipes.orders import LooksThenSettles, Orders
-from redquake_chaos.recipes.replies import bytes_in, number_in
+from chaos.tests.setups import setup
+from chaos.tests.trials import changed, do, first_anomalies, first_failure, run, story_for
+from redquake_chaos.actors.client import CommandError
+from redquake_chaos.explore.shrink.shrinker import shrink
 from redquake_chaos.replay import replay
-from redquake_chaos.shrinking import shrink
+from redquake_chaos.scenarios.delay_sends import MAX_TRACES, trace_messages
+from redquake_chaos.scenarios.recipes.delay_levels import APPEND, LEVELS_MS, Levels
+from redquake_chaos.scenarios.recipes.delay_scheduler import JobStore
+from redquake_chaos.scenarios.recipes.delay_wheel import Timer, TimingWheel, WheelOverAStream
+from redquake_chaos.scenarios.recipes.delay_zset import CLAIM, ClaimThenRemove
+from redquake_chaos.scenarios.recipes.orders import LooksThenSettles, Orders
+from redquake_chaos.scenarios.recipes.replies import bytes_in, number_in
 from redquake_checkers.delays.schedule import Schedule
-from redquake_core.steps import Burst, ClientCrash, Cue, Delay, DropReply, Reset
+from redquake_core.steps import Burst, ClientCrash, Delay, DropReply, Reset, Trigger
 from redquake_worlds.options import WorldOptions
 from redquake_worlds.registry import open_world
 from redquake_worlds.systems.redis import SINGLE_FORGETFUL
 
 
 def test_a_drawn_story_shows_a_duplicate_and_shrinks():
-    queue = stage("delay-zset-naive")
+    queue = setup("delay-zset-naive")
     drawn, anomalies = first_failure(queue)
     assert anomalies == {"duplicate"}
     assert len(shrink(queue, [drawn], "duplicate", interrupted=lambda: False).steps) <= 6
@@ -34,14 +34,14 @@ def test_a_drawn_story_shows_a_duplicate_and_shrinks():
 
 @pytest.mark.parametrize("name", ["delay-dead-letter", "delay-scheduler-requeue"])
 def test_drawn_stories_show_it_late(name):
-    assert first_anomalies(stage(name)) == {"late"}
+    assert first_anomalies(setup(name)) == {"late"}
 
 
 @pytest.mark.parametrize(
     "name", ["delay-zset", "delay-levels", "delay-wheel", "delay-scheduler", "orders-idempotent"]
 )
 def test_it_holds_under_every_one_of_its_faults(name):
-    result = run(stage(name), runs=10)
+    result = run(setup(name), runs=10)
     assert result.verdict == "valid"
     assert min(result.faults.values()) > 0
     assert result.evidence.messages
@@ -205,8 +205,8 @@ def test_there_are_18_levels_from_a_second_to_two_hours():
 
 
 def test_hours_pass_in_a_few_dozen_polls():
-    queue = stage("delay-scheduler")
-    recording = queue.play(played(queue, do(0, "send after 10min every 1h repeat 1")))
+    queue = setup("delay-scheduler")
+    recording = queue.record(story_for(queue, do(0, "send after 10min every 1h repeat 1")))
     traces = trace_messages(recording)
     assert [(each.message, round(each.due_ms)) for each in traces] == [
         ("1, turn 1", 600_000),
@@ -217,9 +217,9 @@ def test_hours_pass_in_a_few_dozen_polls():
 
 
 def test_a_trace_follows_a_message_past_a_consumer_that_crashed():
-    queue = stage("delay-zset")
-    crash = ClientCrash(host="client-1", cue=Cue(command="ZREM"))
-    recording = queue.play(played(queue, do(0, "send after 100ms"), crash, do(1, "listen")))
+    queue = setup("delay-zset")
+    crash = ClientCrash(host="client-1", trigger=Trigger(command="ZREM"))
+    recording = queue.record(story_for(queue, do(0, "send after 100ms"), crash, do(1, "listen")))
     (trace,) = trace_messages(recording)
     assert [(hop.lane, hop.what) for hop in trace.hops] == [
         ("client-0", "sent"),
@@ -232,17 +232,17 @@ def test_a_trace_follows_a_message_past_a_consumer_that_crashed():
 
 
 def test_a_message_may_come_before_its_sender_hears_that_it_is_sent():
-    queue = stage("delay-zset")
-    slow = Delay(host="client-0", cue=Cue(when="after", command="ZADD"), duration_ms=1000)
-    story = played(queue, slow, do(0, "send after 100ms"), do(1, "listen"))
-    (trace,) = trace_messages(queue.play(story))
+    queue = setup("delay-zset")
+    slow = Delay(host="client-0", trigger=Trigger(when="after", command="ZADD"), duration_ms=1000)
+    story = story_for(queue, slow, do(0, "send after 100ms"), do(1, "listen"))
+    (trace,) = trace_messages(queue.record(story))
     assert [hop.what for hop in trace.hops] == ["sent", "received", "acknowledged", "accepted"]
     assert 0 <= trace.lateness_ms < 400
 
 
 def test_traces_are_bounded():
-    queue = stage("delay-zset")
-    recording = queue.play(played(queue, Burst(seed=1, count=450, spacing_ms=1)))
+    queue = setup("delay-zset")
+    recording = queue.record(story_for(queue, Burst(seed=1, count=450, spacing_ms=1)))
     assert len(trace_messages(recording)) == MAX_TRACES
 
 
@@ -255,13 +255,13 @@ def test_a_message_that_never_stops_coming_makes_no_progress():
             pass
 
     queue = changed("delay-zset", NeverRemoves)
-    findings = replay(queue, played(queue, do(0, "send after 1s"))).result.findings
+    findings = replay(queue, story_for(queue, do(0, "send after 1s"))).result.findings
     assert {finding.anomaly for finding in findings} == {"early", "no-progress"}
 
 
 def test_a_short_delay_behind_a_long_one_is_told_without_the_empty_polls():
-    queue = stage("delay-dead-letter")
-    story = played(queue, do(0, "send after 2h"), do(0, "send after 1s"))
+    queue = setup("delay-dead-letter")
+    story = story_for(queue, do(0, "send after 2h"), do(0, "send after 1s"))
     (finding,) = replay(queue, story).result.findings
     assert [moment.sentence.split(", ", 1)[1] for moment in finding.timeline.moments] == [
         "client 0 sends message 1, due after 2 h (it sends RPUSH).",
@@ -277,19 +277,19 @@ def test_a_short_delay_behind_a_long_one_is_told_without_the_empty_polls():
     ("name", "anomalies"), [("delay-scheduler", []), ("delay-scheduler-requeue", ["late"])]
 )
 def test_a_failed_delivery_is_late_only_if_it_is_stored_again(name, anomalies):
-    queue = stage(name)
-    reset = Reset(host="client-1", cue=Cue(command="HGET"))
-    story = played(queue, do(0, "send after 5s"), reset, do(1, "listen", gap_ms=5000))
-    assert queue.anomalies(queue.judge(queue.play(story))) == anomalies
+    queue = setup(name)
+    reset = Reset(host="client-1", trigger=Trigger(command="HGET"))
+    story = story_for(queue, do(0, "send after 5s"), reset, do(1, "listen", gap_ms=5000))
+    assert queue.anomalies(queue.judge(queue.record(story))) == anomalies
 
 
 def with_late_removal(send):
-    late = Delay(host="client-0", cue=Cue(command="ZREM"), duration_ms=1000)
+    late = Delay(host="client-0", trigger=Trigger(command="ZREM"), duration_ms=1000)
     return [do(0, send), late, do(0, "listen", gap_ms=300), do(1, "listen", gap_ms=300)]
 
 
 def with_lost_claim(*operations):
-    lost_reply = DropReply(host="client-1", cue=Cue(command="EVAL"), then="reset")
+    lost_reply = DropReply(host="client-1", trigger=Trigger(command="EVAL"), then="reset")
     return [*(do(0, each) for each in operations), lost_reply, do(1, "listen", gap_ms=300)]
 
 
@@ -303,9 +303,9 @@ def with_lost_claim(*operations):
     ids=lambda each: each if isinstance(each, str) else "",
 )
 def test_a_story_ends_on_real_redis_as_it_does_in_the_simulation(need, name, steps, anomalies):
-    queue = stage(name)
+    queue = setup(name)
     real = replace(queue, world=open_world(WorldOptions(on="local", server=need("redis-server"))))
     for there in (queue, real):
-        judgement = there.judge(there.play(played(queue, *steps, timeout_ms=30_000)))
+        judgement = there.judge(there.record(story_for(queue, *steps, timeout_ms=30_000)))
         assert [finding.anomaly for finding in judgement.findings] == anomalies
         assert judgement.verdict != "unknown"

@@ -6,13 +6,13 @@ import redquake
 from chaos.tests.wrong_locks import LEASE_S, Right
 from redquake.plugin.retrying import failures_in
 from redquake_chaos import hunt
-from redquake_chaos.batches import run_batch
-from redquake_chaos.crew import Crew
+from redquake_chaos.execute.process_pool import ProcessPool
+from redquake_chaos.execute.setup import Setup
+from redquake_chaos.explore.batches import run_batch
 from redquake_chaos.replay import replay
 from redquake_chaos.search import search
-from redquake_chaos.stage import Stage
 from redquake_core.chaos import ChaosStory
-from redquake_core.steps import ClientCrash, Cue, Operation
+from redquake_core.steps import ClientCrash, Operation, Trigger
 from redquake_reports.kinds.chaos import summary
 from redquake_worlds.sim.world import SIM
 
@@ -32,11 +32,11 @@ def replayed(breaks):
     steps = (
         Operation(client=0, do="acquire"),
         Operation(client=1, do="acquire"),
-        ClientCrash(host="client-2", cue=Cue(command="EXPIRE"), gap_ms=3000),
+        ClientCrash(host="client-2", trigger=Trigger(command="EXPIRE"), gap_ms=3000),
         Operation(client=2, do="acquire"),
     )
-    stage = Stage(scenario(breaks), SIM)
-    return replay(stage, ChaosStory(scenario=stage.scenario.name, seed=1, steps=steps)).result
+    setup = Setup(scenario(breaks), SIM)
+    return replay(setup, ChaosStory(scenario=setup.scenario.name, seed=1, steps=steps)).result
 
 
 def test_a_history_with_both_anomalies_fails():
@@ -52,15 +52,15 @@ def test_both_may_be_listed(breaks):
 
 
 def test_the_search_goes_on_past_the_listed_anomaly(monkeypatch):
-    def with_a_rare_second(stage, seed, number, stories):
-        batch = run_batch(stage, seed, number, stories)
+    def with_a_rare_second(setup, seed, number, stories):
+        batch = run_batch(setup, seed, number, stories)
         batch.failures = [each for each in batch.failures if number or each[0] == "two-holders"]
         return batch
 
     monkeypatch.setattr(hunt, "run_batch", with_a_rare_second)
     monkeypatch.setattr(hunt, "_LEADS_TO_SHRINK", 1)
     monkeypatch.setattr(hunt, "SHRINK_SECONDS", 0)
-    stage = Stage(scenario("two-holders"), SIM)
-    result = search(stage, Crew(jobs=1), seed=1, seconds=1, runs=100).result
+    setup = Setup(scenario("two-holders"), SIM)
+    result = search(setup, ProcessPool(jobs=1), seed=1, seconds=1, runs=100).result
     assert {each.anomaly for each in result.findings} == {"two-holders", "never-freed"}
     assert result.exit_code == 1

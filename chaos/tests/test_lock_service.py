@@ -3,11 +3,11 @@
 import pytest
 
 from chaos.tests.lock_bugs import BUGS
-from chaos.tests.stages import stage, story
-from redquake_chaos.batches import Tally, batch_stories, run_batch
-from redquake_chaos.recipes import fenced_counter
+from chaos.tests.setups import setup, story
+from redquake_chaos.explore.batches import Tally, batch_stories, run_batch
+from redquake_chaos.scenarios.recipes import fenced_counter
 from redquake_core.chaos import Settings
-from redquake_core.steps import EVERY_NODE, Burst, Cue, Operation, Partition, Pause
+from redquake_core.steps import EVERY_NODE, Burst, Operation, Partition, Pause, Trigger
 
 # Where to start, so that the test is quick. Any start would do within about a minute.
 LIKELY_BATCH = {
@@ -24,12 +24,12 @@ BATCHES_IN_A_MINUTE = 120
 
 
 def batches(scenario, numbers):
-    played = stage(scenario)
-    return (run_batch(played, 0, number, batch_stories(played)) for number in numbers)
+    run = setup(scenario)
+    return (run_batch(run, 0, number, batch_stories(run)) for number in numbers)
 
 
-def anomalies(played, told):
-    return [finding.anomaly for finding in played.judge(played.play(told)).findings]
+def anomalies(run, told):
+    return [finding.anomaly for finding in run.judge(run.record(told)).findings]
 
 
 @pytest.mark.parametrize("scenario", ["lock-service", "lock-service-fenced"])
@@ -47,7 +47,7 @@ def test_a_planted_bug_is_caught(bug):
     with BUGS[bug]():
         searched = batches("lock-service", range(first, first + BATCHES_IN_A_MINUTE))
         _, caught = next(failure for batch in searched for failure in batch.failures)
-    assert anomalies(stage("lock-service"), caught) == []
+    assert anomalies(setup("lock-service"), caught) == []
 
 
 def test_a_read_at_a_follower_that_is_cut_off_is_stale_unless_it_syncs():
@@ -56,20 +56,20 @@ def test_a_read_at_a_follower_that_is_cut_off_is_stale_unless_it_syncs():
         *(Operation(client=client, do="acquire", gap_ms=100) for client in range(3)),
         *(Operation(client=client, do="read", gap_ms=100) for client in range(3)),
     )
-    assert anomalies(stage("lock-service-local-read"), story(*steps)) == ["not-linearizable"]
-    assert anomalies(stage("lock-service"), story(*steps)) == []
+    assert anomalies(setup("lock-service-local-read"), story(*steps)) == ["not-linearizable"]
+    assert anomalies(setup("lock-service"), story(*steps)) == []
 
 
 def test_only_the_fence_saves_the_counter_from_a_paused_holder(monkeypatch):
     paused = story(
-        Pause(host="client-0", cue=Cue(command="EVAL", skip=1), duration_ms=4000),
+        Pause(host="client-0", trigger=Trigger(command="EVAL", skip=1), duration_ms=4000),
         Operation(client=0, do="increment"),
         Operation(client=1, do="increment", gap_ms=1000),
     )
-    assert anomalies(stage("lock-service-fenced"), paused) == []
+    assert anomalies(setup("lock-service-fenced"), paused) == []
     unfenced = fenced_counter._WRITE.removeprefix(fenced_counter._FENCE)
     monkeypatch.setattr(fenced_counter, "_WRITE", unfenced)
-    assert anomalies(stage("lock-service-fenced"), paused) == ["lost-update"]
+    assert anomalies(setup("lock-service-fenced"), paused) == ["lost-update"]
 
 
 def test_a_story_on_five_nodes_replays_exactly_and_snapshots_travel():
@@ -78,6 +78,6 @@ def test_a_story_on_five_nodes_replays_exactly_and_snapshots_travel():
         Burst(seed=1, count=120, spacing_ms=30),
         settings=Settings(nodes=5),
     )
-    first, second = (stage("lock-service").play(told) for _ in range(2))
+    first, second = (setup("lock-service").record(told) for _ in range(2))
     assert first.history == second.history
     assert "RAFT.INSTALL" in {command for *_, command in first.commands}

@@ -4,27 +4,27 @@ import dataclasses
 
 import pytest
 
-from chaos.tests.stages import acquire, release, stage, story
-from redquake_chaos.client import CommandError, ErrorReply
+from chaos.tests.setups import acquire, release, setup, story
+from redquake_chaos.actors.client import CommandError, ErrorReply
+from redquake_chaos.execute.robustness import anchored, is_robust
+from redquake_chaos.execute.setup import Setup
+from redquake_chaos.execute.validation import validate
+from redquake_chaos.execute.worker import outcome_of
+from redquake_chaos.narrate.timeline import tell
 from redquake_chaos.replay import replay
-from redquake_chaos.stage import Stage
-from redquake_chaos.sturdiness import anchored, is_sturdy
-from redquake_chaos.telling import tell
-from redquake_chaos.validation import validate
-from redquake_chaos.worker import outcome_of
 from redquake_core.chaos import Settings
 from redquake_core.errors import UsageError
 from redquake_core.steps import (
     Await,
     ClockJump,
     Crash,
-    Cue,
     Delay,
     Operation,
     Partition,
     Pause,
     PowerLoss,
     Reset,
+    Trigger,
 )
 from redquake_worlds.sim.programs import Running, server
 from redquake_worlds.sim.programs.registry import PROGRAMS
@@ -34,19 +34,19 @@ IMPATIENT = Settings(timeout_ms=500)
 ISOLATE_PRIMARY = Partition(host="primary", peers=("nodes",), duration_ms=2500)
 
 
-def play(name, *steps):
-    abridged = dataclasses.replace(stage(name), to_the_end=False)
-    return abridged.play(story(*steps, scenario=name, settings=IMPATIENT))
+def run(name, *steps):
+    abridged = dataclasses.replace(setup(name), to_the_end=False)
+    return abridged.record(story(*steps, scenario=name, settings=IMPATIENT))
 
 
 def ends(name, *steps):
-    events = [each for each in play(name, *steps).history if each.process != "nemesis"]
+    events = [each for each in run(name, *steps).history if each.process != "nemesis"]
     return [(event.type, event.error) for event in events if event.type != "invoke"]
 
 
 def told(name, *steps):
-    recording = stage(name).play(story(*steps, scenario=name))
-    timeline = tell(recording, stage(name).scenario.workload, None)
+    recording = setup(name).record(story(*steps, scenario=name))
+    timeline = tell(recording, setup(name).scenario.workload, None)
     return " ".join(moment.sentence for moment in timeline.moments)
 
 
@@ -55,7 +55,7 @@ OK, HELD = ("ok", None), ("fail", "held")
 
 @pytest.mark.parametrize(("fault", "gives_up_ms"), [(Crash, 1), (PowerLoss, 500)])
 def test_a_crashed_node_refuses_and_one_without_power_is_silent(fault, gives_up_ms):
-    last = play("lock-token", fault(host="server", duration_ms=900), acquire(0)).history[-1]
+    last = run("lock-token", fault(host="server", duration_ms=900), acquire(0)).history[-1]
     assert (last.type, last.error) == ("fail", "could not connect")
     assert last.time / 1e6 == pytest.approx(gives_up_ms, abs=0.6)
 
@@ -80,7 +80,7 @@ def test_what_a_restart_keeps(name, fault, second):
 
 
 def test_a_power_loss_can_wait_for_a_sync_and_the_write_is_never_acknowledged():
-    outage = PowerLoss(host="server", duration_ms=900, cue=Cue(command="FSYNC"))
+    outage = PowerLoss(host="server", duration_ms=900, trigger=Trigger(command="FSYNC"))
     assert ends("lock-token-fsync", outage, acquire(0)) == [("info", "timed out")]
 
 
@@ -92,20 +92,20 @@ def test_a_clock_that_jumped_stays_so_through_a_restart():
 
 def test_a_clock_that_was_set_back_is_no_lock_that_is_never_freed():
     slow = story(acquire(0), ClockJump(host="server", by_ms=-5000, gap_ms=10), acquire(1))
-    token = stage("lock-token")
-    assert token.judge(token.play(slow)).verdict == "valid"
+    token = setup("lock-token")
+    assert token.judge(token.record(slow)).verdict == "valid"
 
 
 def test_a_role_names_whoever_has_it_when_the_step_comes():
     stop = Crash(host="primary", duration_ms=2000)
-    recording = play("lock-token-failover", stop, Await(), stop)
+    recording = run("lock-token-failover", stop, Await(), stop)
     first, second = (event.value["host"] for event in recording.elections)
     assert first == "server-1" != second
     assert [strike.fault.host for strike in recording.began] == [first, second]
 
 
 def test_a_wait_for_an_election_has_a_limit():
-    history = play("lock-token-failover", Await(limit_ms=300), acquire(0, gap_ms=50)).history
+    history = run("lock-token-failover", Await(limit_ms=300), acquire(0, gap_ms=50)).history
     assert history[1].time == 350_000_000
 
 
@@ -119,40 +119,42 @@ def test_a_wait_for_an_election_has_a_limit():
     ],
 )
 def test_a_primary_is_replaced_only_if_a_quorum_loses_it(cut, elections):
-    assert len(play("lock-token-failover", cut, Await(limit_ms=1900)).elections) == 1 + elections
+    assert len(run("lock-token-failover", cut, Await(limit_ms=1900)).elections) == 1 + elections
 
 
 def test_a_story_that_lets_an_election_pass_is_made_to_wait_for_it():
-    failover = stage("lock-token-failover")
+    failover = setup("lock-token-failover")
     by_the_clock = story(ISOLATE_PRIMARY, acquire(0), acquire(1, gap_ms=1000))
     assert failover.shows(by_the_clock, "two-holders")
-    assert not is_sturdy(failover, by_the_clock, "two-holders")
+    assert not is_robust(failover, by_the_clock, "two-holders")
     steps = anchored(failover, by_the_clock, "two-holders").steps
     assert steps[2:] == (Await(), acquire(1, gap_ms=100))
 
 
 def test_a_link_between_nodes_can_be_late():
-    ack = Cue(when="after", command="REPLCONF", peer="primary")
+    ack = Trigger(when="after", command="REPLCONF", peer="primary")
     steps = (
-        Delay(host="replica-1", cue=ack, duration_ms=500),
+        Delay(host="replica-1", trigger=ack, duration_ms=500),
         Operation(client=2, do="write", gap_ms=1100),
         Operation(client=0, do="read", gap_ms=100),
         Operation(client=1, do="read", gap_ms=100),
     )
-    history = play("replica-read", *steps).history
+    history = run("replica-read", *steps).history
     assert [each.value for each in history if (each.type, each.f) == ("ok", "read")] == [None, 3]
 
 
 def test_a_transfer_never_goes_on_over_a_new_connection_that_watches_nothing():
     transfer = Operation(client=0, do="transfer a b")
-    recording = play("txn-bank-watch", Reset(host="client-0", cue=Cue(command="MGET")), transfer)
+    recording = run(
+        "txn-bank-watch", Reset(host="client-0", trigger=Trigger(command="MGET")), transfer
+    )
     assert recording.history[-1].type == "info"
     assert "EXEC" not in [command for *_, command in recording.commands]
 
 
 def test_a_watchdog_keeps_the_lock_until_the_last_release():
     steps = [acquire(0), acquire(0), release(0), acquire(1, gap_ms=5000), release(0, gap_ms=10)]
-    history = play("lock-reentrant", *steps, acquire(1, gap_ms=10)).history
+    history = run("lock-reentrant", *steps, acquire(1, gap_ms=10)).history
     assert [each.type for each in history if each.process == 1] == [
         "invoke",
         "fail",
@@ -209,11 +211,11 @@ def test_a_node_that_does_not_come_back_is_a_finding_even_where_any_anomaly_is_e
     monkeypatch, program, anomaly, words
 ):
     monkeypatch.setitem(PROGRAMS, "server", program)
-    durable = stage("txn-single").scenario.system
-    scenario = dataclasses.replace(stage("txn-pipeline").scenario, system=durable)
+    durable = setup("txn-single").scenario.system
+    scenario = dataclasses.replace(setup("txn-pipeline").scenario, system=durable)
     append = Operation(client=0, do="txn append x")
     crash = Crash(host="server", duration_ms=10, gap_ms=100)
-    result = replay(Stage(scenario, SIM), story(append, crash)).result
+    result = replay(Setup(scenario, SIM), story(append, crash)).result
     (finding,) = result.findings
     assert (finding.anomaly, result.exit_code) == (anomaly, 1)
     assert words in " ".join(finding.explanation)
@@ -248,10 +250,10 @@ def test_every_fault_has_words(name, fault, words):
         ("lock-token", Await(), "unknown event 'election'"),
         ("lock-token", Crash(host="client-0", duration_ms=1), "unknown node 'client-0'"),
         ("redlock", Reset(host="server-1", also=("server-9",)), "unknown host 'server-9'"),
-        ("redlock", Reset(host="server-1", cue=Cue(peer="moon")), "unknown host 'moon'"),
+        ("redlock", Reset(host="server-1", trigger=Trigger(peer="moon")), "unknown host 'moon'"),
         ("redlock-no-release", Delay(host="server-1", duration_ms=51), "at most 50 ms"),
     ],
 )
 def test_a_story_that_makes_no_sense_is_refused(name, step, message):
     with pytest.raises(UsageError, match=message):
-        validate(story(step), stage(name))
+        validate(story(step), setup(name))

@@ -8,10 +8,10 @@ import pytest
 import redis
 
 import redquake
-from chaos.tests.guests import anomalies_in_a_batch, connect, endings, play, play_calls, result
-from redquake_chaos.catalogue import scenario_named
+from chaos.tests.actors import anomalies_in_a_batch, connect, endings, result, run, run_calls
+from redquake_chaos.scenarios.catalogue import scenario_named
 from redquake_core.errors import UsageError
-from redquake_core.steps import ClientCrash, Cue, DropReply, Operation
+from redquake_core.steps import ClientCrash, DropReply, Operation, Trigger
 
 
 def raising(error):
@@ -30,7 +30,7 @@ class Busy(Exception):
     [redis.ConnectionError(), TimeoutError(), Busy(), ExceptionGroup("all", [Busy(), Busy()])],
 )
 def test_known_and_listed_errors_make_an_operation_info(error):
-    recording, anomalies = play_calls(raising(error), errors=[Busy])
+    recording, anomalies = run_calls(raising(error), errors=[Busy])
     assert (endings(recording)[0].type, anomalies) == ("info", [])
 
 
@@ -46,14 +46,14 @@ def test_known_and_listed_errors_make_an_operation_info(error):
     ],
 )
 def test_any_other_is_a_finding_with_its_traceback(error):
-    recording, anomalies = play_calls(raising(error))
+    recording, anomalies = run_calls(raising(error))
     assert anomalies == ["client-error"]
     assert "raise error" in recording.traceback
     assert "redquake_" not in recording.traceback
 
 
 def test_refused_makes_it_fail():
-    recording, _ = play_calls(raising(redquake.Refused("sold out")))
+    recording, _ = run_calls(raising(redquake.Refused("sold out")))
     assert (endings(recording)[0].type, endings(recording)[0].error) == ("fail", "sold out")
 
 
@@ -68,16 +68,16 @@ def test_errors_in_the_background_are_judged_alike(error, expected):
     def in_a_thread():
         threading.Thread(target=raising(error)).start()
 
-    assert play_calls(in_a_thread)[1] == expected
-    assert play_calls(in_a_task, factory=lambda env: [])[1] == expected
+    assert run_calls(in_a_thread)[1] == expected
+    assert run_calls(in_a_task, factory=lambda env: [])[1] == expected
 
 
 def test_a_factory_that_a_fault_strikes_is_tried_again():
     scenario = redquake.scenario(
         lambda env: connect(env).ping(), {"call": lambda built: built}, invariant=lambda: True
     )
-    lost = DropReply(host="client-0", cue=Cue(command="PING"), then="reset")
-    recording, _ = play(scenario, lost, *[Operation(client=0, do="call")] * 2)
+    lost = DropReply(host="client-0", trigger=Trigger(command="PING"), then="reset")
+    recording, _ = run(scenario, lost, *[Operation(client=0, do="call")] * 2)
     assert [event.type for event in endings(recording)] == ["info", "ok"]
 
 
@@ -85,7 +85,7 @@ def test_a_call_that_never_returns_is_shown_where_it_waits():
     def wait():
         threading.Event().wait()
 
-    recording, anomalies = play_calls(wait)
+    recording, anomalies = run_calls(wait)
     assert anomalies == ["client-stuck"]
     assert "threading.Event().wait()" in recording.traceback
     with pytest.raises(UsageError, match="even with no fault, a call never returns"):
@@ -101,7 +101,7 @@ def test_code_that_does_not_replay_is_reported():
 
 def test_results_become_plain_data():
     assert result(lambda: {b"k": ({2, 1}, b"\xff")}) == {"k": [[1, 2], "\xff"]}
-    assert play_calls(object)[1] == ["client-error"]
+    assert run_calls(object)[1] == ["client-error"]
 
 
 def test_a_record_survives_the_crash_and_reaches_the_invariant():
@@ -113,9 +113,9 @@ def test_a_record_survives_the_crash_and_reaches_the_invariant():
         assert records["charge"] == [] or r.exists("charged"), f"unmarked: {records['charge']}"
 
     scenario = redquake.scenario(connect, [charge], invariant=in_step)
-    call, crash = Operation(client=0, do="charge"), ClientCrash(host="client-0", cue=Cue())
-    assert play(scenario, call)[1] == []
-    recording, anomalies = play(scenario, crash, call)
+    call, crash = Operation(client=0, do="charge"), ClientCrash(host="client-0", trigger=Trigger())
+    assert run(scenario, call)[1] == []
+    recording, anomalies = run(scenario, crash, call)
     assert anomalies == ["invariant"]
     assert recording.history[-1].value == "unmarked: ['order-1']"
 
@@ -128,8 +128,8 @@ def test_setup_comes_before_any_fault_and_final_operations_last():
         final=["take"],
         invariant=lambda r: r.get("left") == b"9",
     )
-    assert play(scenario, ClientCrash(host="client-0"))[1] == []
-    assert play(scenario, Operation(client=1, do="take"))[1] == ["invariant"]
+    assert run(scenario, ClientCrash(host="client-0"))[1] == []
+    assert run(scenario, Operation(client=1, do="take"))[1] == ["invariant"]
 
 
 def write(r, value):
@@ -168,7 +168,7 @@ def test_values_come_from_a_list_or_a_function():
         scenario = redquake.scenario(
             connect, operations, values={"call": source}, invariant=lambda: True
         )
-        recording, _ = play(scenario, *[Operation(client=0, do="call")] * 20)
+        recording, _ = run(scenario, *[Operation(client=0, do="call")] * 20)
         return [event.value for event in endings(recording)]
 
     assert set(inputs([1, 5])) == {1, 5}

@@ -6,13 +6,13 @@ import pytest
 import redis
 
 import redquake
-from chaos.tests.guests import anomalies_in_a_batch, connect, play
-from chaos.tests.stages import acquire, release
+from chaos.tests.actors import anomalies_in_a_batch, connect, run
+from chaos.tests.setups import acquire, release
 from chaos.tests.trials import first_anomalies
 from chaos.tests.wrong_locks import SCENARIOS, WRONG, PlainDelete, Right
-from redquake_chaos.drawing import draw_stories
-from redquake_chaos.stage import Stage
-from redquake_chaos.validation import validate
+from redquake_chaos.execute.setup import Setup
+from redquake_chaos.execute.validation import validate
+from redquake_chaos.explore.random_stories import draw_stories
 from redquake_core.errors import UsageError
 from redquake_core.steps import ClientCrash, Operation, Pause
 from redquake_worlds.sim.world import SIM
@@ -22,13 +22,13 @@ EXTEND = Operation(client=0, do="extend")
 
 @pytest.mark.parametrize(("lock", "anomaly"), WRONG.items())
 def test_a_wrong_lock_is_caught(lock, anomaly):
-    assert first_anomalies(Stage(SCENARIOS[lock.__name__], SIM)) == {anomaly}
+    assert first_anomalies(Setup(SCENARIOS[lock.__name__], SIM)) == {anomaly}
 
 
 def test_a_race_between_two_commands_shows_in_many_stories():
-    stage = Stage(SCENARIOS["GetThenDelete"], SIM)
-    batch = draw_stories(stage, "1", 50)
-    assert sum(stage.shows(story, "two-holders") for story in batch) >= 3
+    setup = Setup(SCENARIOS["GetThenDelete"], SIM)
+    batch = draw_stories(setup, "1", 50)
+    assert sum(setup.shows(story, "two-holders") for story in batch) >= 3
 
 
 def test_the_right_lock_passes():
@@ -41,10 +41,10 @@ def test_stories_are_scaled_to_the_lease():
             return self.redis.set("lock", 1, nx=True, ex=300)
 
     scenario = redquake.lock_scenario(Long, lease_s=300, faults=["pause"])
-    stage = Stage(scenario, SIM)
-    for story in draw_stories(stage, "1", 50):
-        validate(story, stage)
-    assert first_anomalies(stage) == {"two-holders"}
+    setup = Setup(scenario, SIM)
+    for story in draw_stories(setup, "1", 50):
+        validate(story, setup)
+    assert first_anomalies(setup) == {"two-holders"}
 
 
 class Renewing(Right):
@@ -77,11 +77,11 @@ def test_a_sound_lock_that_renews_itself_stays_held():
 
 def test_a_lock_that_does_not_renew_itself_lapses():
     scenario = redquake.lock_scenario(Right, lease_s=2, stays_held=True)
-    assert play(scenario, acquire(0), acquire(1, gap_ms=2100))[1] == ["lapsed"]
+    assert run(scenario, acquire(0), acquire(1, gap_ms=2100))[1] == ["lapsed"]
 
 
 def test_renewal_that_nobody_mentioned_is_no_lock_left_behind():
-    assert play(redquake.lock_scenario(Renewing, lease_s=2), acquire(0))[1] == []
+    assert run(redquake.lock_scenario(Renewing, lease_s=2), acquire(0))[1] == []
 
 
 @pytest.mark.parametrize("extend", ["restarts", "adds"])
@@ -94,7 +94,7 @@ def test_extend_keeps_the_lock_and_it_is_still_freed(extend):
     factory = Adding if extend == "adds" else lambda env: connect(env).lock("lock", timeout=2)
     steps = [acquire(0), Operation(client=0, do="extend", gap_ms=1000), EXTEND, EXTEND]
     steps += [ClientCrash(host="client-0", gap_ms=100), acquire(1, gap_ms=1500)]
-    recording, anomalies = play(redquake.lock_scenario(factory, lease_s=2), *steps)
+    recording, anomalies = run(redquake.lock_scenario(factory, lease_s=2), *steps)
     ended = [(e.f, e.type) for e in recording.history if e.type in ("ok", "fail")]
     assert ended == [
         ("acquire", "ok"),
@@ -111,22 +111,22 @@ def test_an_extend_that_does_nothing_makes_two_holders():
             pass
 
     steps = [acquire(0), Operation(client=0, do="extend", gap_ms=1000), acquire(1, gap_ms=1500)]
-    assert play(redquake.lock_scenario(Idle, lease_s=2), *steps)[1] == ["two-holders"]
+    assert run(redquake.lock_scenario(Idle, lease_s=2), *steps)[1] == ["two-holders"]
 
 
 def test_a_client_releases_even_after_its_lease():
     steps = [acquire(0), Pause(host="client-0", duration_ms=2500, gap_ms=100), release(0)]
     steps += [acquire(1, gap_ms=2100), acquire(2, gap_ms=1000)]
-    assert play(SCENARIOS["PlainDelete"], *steps)[1] == ["two-holders"]
-    assert play(SCENARIOS["Right"], *steps)[1] == []
+    assert run(SCENARIOS["PlainDelete"], *steps)[1] == ["two-holders"]
+    assert run(SCENARIOS["Right"], *steps)[1] == []
 
 
 def test_without_pauses_a_client_ends_its_work_in_time():
     steps = [acquire(0), acquire(1, gap_ms=2100), release(0, gap_ms=100), acquire(2, gap_ms=100)]
-    assert play(redquake.lock_scenario(PlainDelete, 2, faults=["pause"]), *steps)[1] == [
+    assert run(redquake.lock_scenario(PlainDelete, 2, faults=["pause"]), *steps)[1] == [
         "two-holders"
     ]
-    assert play(redquake.lock_scenario(PlainDelete, 2, faults=["reset"]), *steps)[1] == []
+    assert run(redquake.lock_scenario(PlainDelete, 2, faults=["reset"]), *steps)[1] == []
 
 
 @pytest.mark.parametrize("factory", [lambda: None, lambda env, name: None, "redis://"])
@@ -137,4 +137,4 @@ def test_a_factory_that_cannot_take_env_is_refused(factory):
 
 def test_what_is_no_lock_is_refused():
     with pytest.raises(UsageError, match="gave a Redis, which has no acquire"):
-        play(redquake.lock_scenario(connect, lease_s=2), acquire(0))
+        run(redquake.lock_scenario(connect, lease_s=2), acquire(0))

@@ -26,10 +26,10 @@ import redis
 import redis.asyncio
 import redis.connection
 
-from chaos.tests.guests import connect, endings, play_calls, result, results
+from chaos.tests.actors import connect, endings, result, results, run_calls
 from redquake_core.errors import UsageError
-from redquake_core.steps import ClientCrash, Cue, DropReply, Partition, Pause
-from redquake_worlds.sim.guests import watchdog
+from redquake_core.steps import ClientCrash, DropReply, Partition, Pause, Trigger
+from redquake_worlds.sim.shim import watchdog
 
 MODULES_LOCK = threading.Lock()
 MODULES_LOCAL = threading.local()
@@ -226,7 +226,9 @@ def test_a_pause_stops_every_thread():
         sleep(1)
         return woke
 
-    assert result(run, Pause(host="client-0", cue=Cue(command="GET"), duration_ms=5000)) == [5]
+    assert result(
+        run, Pause(host="client-0", trigger=Trigger(command="GET"), duration_ms=5000)
+    ) == [5]
 
 
 def test_a_crashed_client_runs_no_clean_up_that_counts():
@@ -238,15 +240,15 @@ def test_a_crashed_client_runs_no_clean_up_that_counts():
             env.record("after")
             r.delete("key")
 
-    recording, _ = play_calls(run, ClientCrash(host="client-0", cue=Cue(command="GET")))
+    recording, _ = run_calls(run, ClientCrash(host="client-0", trigger=Trigger(command="GET")))
     assert [event.value["kind"] for event in recording.history if event.f == "effect"] == ["before"]
     assert "DEL" not in [command[-1] for command in recording.commands]
 
 
 def test_a_silent_connection_ends_even_without_a_timeout():
-    recording, anomalies = play_calls(
+    recording, anomalies = run_calls(
         lambda r: r.get("key"),
-        DropReply(host="client-0", cue=Cue(command="GET"), then="silence"),
+        DropReply(host="client-0", trigger=Trigger(command="GET"), then="silence"),
         factory=lambda env: redis.Redis.from_url(env.url, socket_timeout=None),
     )
     assert (endings(recording)[0].type, anomalies) == ("info", [])
@@ -262,7 +264,7 @@ def test_all_is_undone_even_after_an_error():
     before = replaceable()
     assert result(lambda: replaceable() == before) is False
     with pytest.raises(UsageError):
-        play_calls(lambda: socket.getaddrinfo("localhost", 1))
+        run_calls(lambda: socket.getaddrinfo("localhost", 1))
     assert replaceable() == before
     assert gc.isenabled()
 
@@ -362,7 +364,7 @@ def test_no_real_host_is_reached_though_the_error_is_swallowed(real_server):
 
     for function in (plain, with_asyncio, past_the_shim):
         with pytest.raises(UsageError, match=r"client-0 tried to .*test_own_shim.py, line \d+"):
-            play_calls(function)
+            run_calls(function)
 
 
 def test_a_finalizer_reaches_no_real_host(real_server):
@@ -381,13 +383,13 @@ def test_a_connection_from_before_is_refused():
     ours, theirs = socket.socketpair()
     with ours, theirs:
         with pytest.raises(UsageError, match="used a real connection"):
-            play_calls(lambda: ours.sendall(b"PING\r\n"))
+            run_calls(lambda: ours.sendall(b"PING\r\n"))
         assert select.select([theirs], [], [], 0)[0] == []
 
 
 def test_a_real_process_is_refused():
     with pytest.raises(UsageError, match="tried to start a real process"):
-        play_calls(lambda: subprocess.run([sys.executable, "-V"]))
+        run_calls(lambda: subprocess.run([sys.executable, "-V"]))
 
 
 def test_blocking_the_event_loop_is_an_error():
@@ -395,7 +397,7 @@ def test_blocking_the_event_loop_is_an_error():
         sleep(1)
 
     with pytest.raises(UsageError, match=r"blocked its event loop in time\.sleep"):
-        play_calls(run)
+        run_calls(run)
 
 
 def spin():
@@ -422,4 +424,4 @@ def block():
 def test_code_that_spins_or_blocks_is_stopped(function, monkeypatch):
     monkeypatch.setattr(watchdog, "PATIENCE_S", 0.5)
     with pytest.raises(UsageError, match="spins, or blocks on something outside the simulation"):
-        play_calls(function, factory=lambda env: None)
+        run_calls(function, factory=lambda env: None)

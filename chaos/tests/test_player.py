@@ -1,11 +1,11 @@
 import pytest
 from msgspec.structs import replace
 
-from chaos.tests.stages import LATE_DELETE, acquire, release, stage, story
+from chaos.tests.setups import LATE_DELETE, acquire, release, setup, story
+from redquake_chaos.execute.schedule import schedule, with_gaps
+from redquake_chaos.execute.validation import validate
+from redquake_chaos.narrate.timeline import MAX_MOMENTS, tell
 from redquake_chaos.replay import replay
-from redquake_chaos.schedule import schedule, with_gaps
-from redquake_chaos.telling import MAX_MOMENTS, tell
-from redquake_chaos.validation import validate
 from redquake_core.chaos import Settings
 from redquake_core.errors import UsageError
 from redquake_core.steps import (
@@ -13,27 +13,27 @@ from redquake_core.steps import (
     ClientCrash,
     ClockJump,
     Crash,
-    Cue,
     Delay,
     DropReply,
     Operation,
     Partition,
     Pause,
     Reset,
+    Trigger,
 )
 
-PLAIN = stage("lock-plain-delete")
+PLAIN = setup("lock-plain-delete")
 IMPATIENT = Settings(timeout_ms=500)
 
 
 def completions(*steps):
-    history = PLAIN.play(story(*steps, settings=IMPATIENT)).history
+    history = PLAIN.record(story(*steps, settings=IMPATIENT)).history
     ends = [event for event in history if event.type != "invoke" and event.process != "nemesis"]
     return [(event.process, event.type, event.error) for event in ends[:-1]]  # less the final read
 
 
 def test_a_story_ends_with_healing_and_a_final_read():
-    history = PLAIN.play(story(acquire(0))).history
+    history = PLAIN.record(story(acquire(0))).history
     assert [(event.process, event.type, event.f) for event in history] == [
         (0, "invoke", "acquire"),
         (0, "ok", "acquire"),
@@ -56,12 +56,12 @@ def test_after_an_unknown_outcome_a_client_is_a_new_process_and_never_resends():
 
 
 def test_a_late_reply_is_never_taken_for_the_next_one():
-    late = Delay(host="client-0", cue=Cue(when="after"), duration_ms=600)
+    late = Delay(host="client-0", trigger=Trigger(when="after"), duration_ms=600)
     assert completions(late, acquire(0), acquire(0))[1] == (4, "fail", "held")
 
 
 def test_a_crashed_client_records_nothing_more():
-    crash = ClientCrash(host="client-0", cue=Cue(when="after"))
+    crash = ClientCrash(host="client-0", trigger=Trigger(when="after"))
     assert completions(crash, acquire(0), release(0), acquire(0)) == [(0, "info", "crashed")]
 
 
@@ -73,7 +73,7 @@ def test_a_burst_is_exactly_its_operations():
     steps = (Burst(seed=5, count=40, spacing_ms=100), acquire(1, gap_ms=700))
     opened = with_gaps(schedule(steps, 3, ("acquire", "release")))
     assert len(opened) == 41
-    assert PLAIN.play(story(*opened)).history == PLAIN.play(story(*steps)).history
+    assert PLAIN.record(story(*opened)).history == PLAIN.record(story(*steps)).history
 
 
 def test_a_saved_burst_keeps_its_meaning():
@@ -81,10 +81,10 @@ def test_a_saved_burst_keeps_its_meaning():
     assert opened == [(0, acquire(0)), (170, acquire(2)), (221, acquire(1))]
 
 
-def told(story, played=PLAIN):
-    recording = played.play(replace(story, latency_us=0))
-    findings = played.judge(recording).findings
-    return tell(recording, played.scenario.workload, findings[0] if findings else None)
+def told(story, run=PLAIN):
+    recording = run.record(replace(story, latency_us=0))
+    findings = run.judge(recording).findings
+    return tell(recording, run.scenario.workload, findings[0] if findings else None)
 
 
 def test_a_story_is_told_in_the_order_it_happened():
@@ -106,12 +106,21 @@ def test_a_story_is_told_in_the_order_it_happened():
 @pytest.mark.parametrize(
     ("fault", "words"),
     [
-        (Pause(host="server", cue=Cue(), duration_ms=5), "paused for 5 ms, just as client 0's SET"),
+        (
+            Pause(host="server", trigger=Trigger(), duration_ms=5),
+            "paused for 5 ms, just as client 0's SET",
+        ),
         (Partition(host="client-0", duration_ms=5), "client 0 is cut off from the others for 5 ms"),
-        (Reset(host="client-0", cue=Cue()), "gives up its acquire: connection lost"),
-        (Delay(host="server", cue=Cue(when="after"), duration_ms=5), "the reply to client 0's SET"),
+        (Reset(host="client-0", trigger=Trigger()), "gives up its acquire: connection lost"),
+        (
+            Delay(host="server", trigger=Trigger(when="after"), duration_ms=5),
+            "the reply to client 0's SET",
+        ),
         (DropReply(host="client-0"), "client 0's SET runs, but its reply is lost"),
-        (ClientCrash(host="client-0", cue=Cue(when="after")), "crashes, just after it sends SET"),
+        (
+            ClientCrash(host="client-0", trigger=Trigger(when="after")),
+            "crashes, just after it sends SET",
+        ),
     ],
 )
 def test_every_fault_has_words(fault, words):
@@ -120,12 +129,12 @@ def test_every_fault_has_words(fault, words):
 
 def test_a_command_from_before_a_pause_is_not_told_as_sent_after_it():
     slow_then_paused = story(
-        Delay(host="client-0", cue=Cue(when="after"), duration_ms=5),
-        Pause(host="client-0", cue=Cue(command="SET", skip=1), duration_ms=2500),
+        Delay(host="client-0", trigger=Trigger(when="after"), duration_ms=5),
+        Pause(host="client-0", trigger=Trigger(command="SET", skip=1), duration_ms=2500),
         Operation(client=0, do="increment"),
         Operation(client=1, do="increment", gap_ms=2100),
     )
-    last = told(slow_then_paused, stage("lock-paused-holder")).moments[-1]
+    last = told(slow_then_paused, setup("lock-paused-holder")).moments[-1]
     assert last.sentence.endswith("written 1 (it had sent GET; it now sends SET, then EVAL).")
 
 
@@ -138,7 +147,7 @@ def test_a_command_from_before_a_pause_is_not_told_as_sent_after_it():
     ],
 )
 def test_every_command_that_was_sent_is_told(scenario, do, words, label):
-    first = told(story(Operation(client=0, do=do)), stage(scenario)).moments[0]
+    first = told(story(Operation(client=0, do=do)), setup(scenario)).moments[0]
     assert first.sentence.endswith(f"(it sends {words}).")
     assert first.label == label
 
@@ -148,7 +157,7 @@ def test_every_command_that_was_sent_is_told(scenario, do, words, label):
     [
         ([], []),
         (
-            [Pause(host="client-1", cue=Cue(command="DELL"), duration_ms=5)],
+            [Pause(host="client-1", trigger=Trigger(command="DELL"), duration_ms=5)],
             ["1 of the 2 pause faults never struck: a cue did not come, or a host was gone."],
         ),
         (
@@ -163,14 +172,14 @@ def test_a_replay_says_where_an_edited_story_misleads(faults, notes):
 
 def test_a_run_of_renewals_is_told_once():
     long_hold = story(acquire(0), release(0, gap_ms=60_000))
-    taken, renewed, released, *_ = told(long_hold, stage("lock-reentrant")).moments
+    taken, renewed, released, *_ = told(long_hold, setup("lock-reentrant")).moments
     assert (taken.label, renewed.label, released.label) == ("acquired", "renewed", "released")
     assert renewed.sentence.endswith("That is the last of 89 times in a row.")
 
 
 def test_several_hosts_are_told_as_one_list():
     jump = ClockJump(host="primary", also=("server-2", "sentinel-1"), by_ms=5)
-    assert told(story(jump), stage("lock-token-failover")).moments[1].sentence == (
+    assert told(story(jump), setup("lock-token-failover")).moments[1].sentence == (
         "At 0 ms, the clocks on the primary (server 1), server 2 and sentinel 1 "
         "jump forward by 5 ms."
     )

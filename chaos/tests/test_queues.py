@@ -2,19 +2,19 @@
 
 import pytest
 
-from chaos.tests.stages import stage
-from chaos.tests.trials import changed, do, first_anomalies, played, run
-from redquake_chaos.client import CommandError
-from redquake_chaos.recipes.limiters import BURST, RATE, FunnelInAScript, Throttle
-from redquake_chaos.recipes.queue import BLOCK_S
-from redquake_chaos.recipes.queue_ack import AcknowledgedList
-from redquake_chaos.recipes.queue_priority import LookThenRemove, SortedSetQueue
-from redquake_chaos.recipes.queue_random_shards import RandomShards
-from redquake_chaos.recipes.queue_stream import GROUP, StreamGroup
-from redquake_chaos.recipes.replies import number_in, part_of
-from redquake_chaos.recipes.sales import InOneScript
+from chaos.tests.setups import setup
+from chaos.tests.trials import changed, do, first_anomalies, run, story_for
+from redquake_chaos.actors.client import CommandError
 from redquake_chaos.replay import replay
-from redquake_core.steps import ClientCrash, Cue, Delay, DropReply, Pause
+from redquake_chaos.scenarios.recipes.limiters import BURST, RATE, FunnelInAScript, Throttle
+from redquake_chaos.scenarios.recipes.queue import BLOCK_S
+from redquake_chaos.scenarios.recipes.queue_ack import AcknowledgedList
+from redquake_chaos.scenarios.recipes.queue_priority import LookThenRemove, SortedSetQueue
+from redquake_chaos.scenarios.recipes.queue_random_shards import RandomShards
+from redquake_chaos.scenarios.recipes.queue_stream import GROUP, StreamGroup
+from redquake_chaos.scenarios.recipes.replies import number_in, part_of
+from redquake_chaos.scenarios.recipes.sales import InOneScript
+from redquake_core.steps import ClientCrash, Delay, DropReply, Pause, Trigger
 from redquake_worlds.systems.redis import SINGLE_FORGETFUL
 
 
@@ -23,7 +23,7 @@ from redquake_worlds.systems.redis import SINGLE_FORGETFUL
     [("queue-list", 3), ("pubsub-disconnect", 2), ("sale-check-then-take", 5), ("limit-funnel", 5)],
 )
 def test_a_search_finds_it_and_shrinks_it(name, most_steps):
-    result = run(stage(name), runs=10)
+    result = run(setup(name), runs=10)
     (finding,) = result.findings
     assert result.exit_code == 0
     assert len(finding.steps) <= most_steps
@@ -42,7 +42,7 @@ def test_a_search_finds_it_and_shrinks_it(name, most_steps):
     ],
 )
 def test_it_holds_under_every_one_of_its_faults(name):
-    result = run(stage(name), runs=20)
+    result = run(setup(name), runs=20)
     assert result.verdict == "valid"
     assert min(result.faults.values()) > 0
     assert result.stories_judged >= 10
@@ -55,7 +55,7 @@ def test_it_holds_under_every_one_of_its_faults(name):
         changed("pubsub-disconnect", faults=()),
         changed("limit-funnel", FunnelInAScript),
     ],
-    ids=lambda stage: stage.scenario.name,
+    ids=lambda setup: setup.scenario.name,
 )
 def test_without_its_fault_or_its_flaw_the_claim_holds(mended):
     assert run(mended, runs=20).verdict == "valid"
@@ -175,16 +175,16 @@ def test_acknowledgements_do_not_help_on_a_server_that_forgets():
     assert first_anomalies(changed("queue-ack", system=SINGLE_FORGETFUL)) == {"lost"}
 
 
-def results_of(stage, story, f):
-    return [e.value for e in stage.play(story).history if (e.f, e.type) == (f, "ok")]
+def results_of(setup, story, f):
+    return [e.value for e in setup.record(story).history if (e.f, e.type) == (f, "ok")]
 
 
 @pytest.mark.parametrize(("name", "ack"), [("queue-ack", "LREM"), ("queue-stream", "XACK")])
 def test_a_message_comes_again_only_if_it_was_not_acknowledged(name, ack):
-    queue, steps = stage(name), [do(0, "send"), do(0, "receive")]
-    crash = ClientCrash(host="client-0", cue=Cue(command=ack))
-    assert results_of(queue, played(queue, *steps), "drain") == [[]]
-    assert results_of(queue, played(queue, crash, *steps), "drain") == [[1]]
+    queue, steps = setup(name), [do(0, "send"), do(0, "receive")]
+    crash = ClientCrash(host="client-0", trigger=Trigger(command=ack))
+    assert results_of(queue, story_for(queue, *steps), "drain") == [[]]
+    assert results_of(queue, story_for(queue, crash, *steps), "drain") == [[1]]
 
 
 def test_a_drain_that_is_interrupted_keeps_what_it_got_and_waits_for_what_it_dropped():
@@ -199,7 +199,7 @@ def test_a_drain_that_is_interrupted_keeps_what_it_got_and_waits_for_what_it_dro
             return message
 
     queue = changed("queue-ack", Interrupted)
-    assert results_of(queue, played(queue, do(0, "send"), do(0, "send")), "drain") == [[1, 5]]
+    assert results_of(queue, story_for(queue, do(0, "send"), do(0, "send")), "drain") == [[1, 5]]
 
 
 def test_a_queue_that_never_empties_makes_no_progress():
@@ -208,16 +208,16 @@ def test_a_queue_that_never_empties_makes_no_progress():
             return number_in(await self.redis("LINDEX", self.key, 0))
 
     queue = changed("queue-ack", OnlyLooks)
-    (finding,) = replay(queue, played(queue, do(0, "send"))).result.findings
+    (finding,) = replay(queue, story_for(queue, do(0, "send"))).result.findings
     assert finding.anomaly == "no-progress"
     assert "the queue never empties: 1 keeps coming back" in finding.explanation[-1]
 
 
 def test_a_loss_is_told_in_plain_sentences():
-    queue = stage("queue-list")
-    lost_reply = DropReply(host="client-1", cue=Cue(command="BLPOP"), then="reset")
+    queue = setup("queue-list")
+    lost_reply = DropReply(host="client-1", trigger=Trigger(command="BLPOP"), then="reset")
     steps = [do(0, "send"), lost_reply, do(1, "receive", gap_ms=100)]
-    (finding,) = replay(queue, played(queue, *steps)).result.findings
+    (finding,) = replay(queue, story_for(queue, *steps)).result.findings
     assert finding.explanation == [
         "The queue accepted message 1 from client 0's send (line 1).",
         "Client 3's drain (line 7) began later and left the queue empty, yet message 1 never came.",
@@ -226,23 +226,23 @@ def test_a_loss_is_told_in_plain_sentences():
 
 
 def test_a_late_decrement_oversells():
-    sale = stage("sale-check-then-take")
-    late = Delay(host="client-0", cue=Cue(command="DECR"), duration_ms=1000)
+    sale = setup("sale-check-then-take")
+    late = Delay(host="client-0", trigger=Trigger(command="DECR"), duration_ms=1000)
     steps = [late, do(0, "buy"), *[do(1, "buy", gap_ms=100)] * 3]
-    assert replay(sale, played(sale, *steps)).result.findings[0].anomaly == "oversold"
+    assert replay(sale, story_for(sale, *steps)).result.findings[0].anomaly == "oversold"
 
 
 def test_answers_that_arrive_together_after_a_pause_are_not_over_the_limit():
-    limiter = stage("limit-throttle")
+    limiter = setup("limit-throttle")
     steps = []
     for client in range(6):
-        cue = Cue(when="after", command="CL.THROTTLE")
-        pause = Pause(host=f"client-{client}", cue=cue, duration_ms=3500 - 500 * client)
+        trigger = Trigger(when="after", command="CL.THROTTLE")
+        pause = Pause(host=f"client-{client}", trigger=trigger, duration_ms=3500 - 500 * client)
         steps += [pause, do(client, "request", gap_ms=500)]
-    assert not limiter.judge(limiter.play(played(limiter, *steps, clients=6))).findings
+    assert not limiter.judge(limiter.record(story_for(limiter, *steps, clients=6))).findings
 
 
 def test_a_limit_that_was_never_reached_was_not_tested():
-    limiter = stage("limit-throttle")
-    result = replay(limiter, played(limiter, do(0, "request"))).result
+    limiter = setup("limit-throttle")
+    result = replay(limiter, story_for(limiter, do(0, "request"))).result
     assert (result.verdict, result.exit_code) == ("unknown", 3)

@@ -7,19 +7,19 @@ import threading
 
 import pytest
 
-from chaos.tests.stages import LATE_DELETE, acquire, stage, story
-from redquake_chaos.crew import Crew
-from redquake_chaos.prompter import Prompter, Stopped
+from chaos.tests.setups import LATE_DELETE, acquire, setup, story
+from redquake_chaos.execute.cancellation import Cancellation, Cancelled
+from redquake_chaos.execute.fitting import cut_to, promise_of, without_unseen_triggers
+from redquake_chaos.execute.process_pool import ProcessPool
+from redquake_chaos.execute.robustness import is_robust
+from redquake_chaos.execute.setup import Setup
+from redquake_chaos.explore.shrink.slowing import slow_enough
 from redquake_chaos.real_time import hunt
-from redquake_chaos.real_time.fitting import cut_to, promise_of, without_idle_cues
 from redquake_chaos.replay import replay
 from redquake_chaos.search import search
-from redquake_chaos.slowing import slow_enough
-from redquake_chaos.stage import Stage
-from redquake_chaos.sturdiness import is_sturdy
 from redquake_core.chaos import ChaosStory, Settings
 from redquake_core.errors import UsageError
-from redquake_core.steps import Await, Burst, Crash, Cue, Partition, PowerLoss
+from redquake_core.steps import Await, Burst, Crash, Partition, PowerLoss, Trigger
 from redquake_worlds.options import WorldOptions
 from redquake_worlds.sim.world import SIM, SimWorld
 from redquake_worlds.systems import SINGLE
@@ -45,13 +45,13 @@ def pretend_real(name, system=None, before_each=lambda: None):
 
     faults = SIM.faults - {"power-loss"}
     world = dataclasses.replace(
-        SIM, name="local", faults=faults, create=World, real_time=True, plays_a_core=lambda _: 8
+        SIM, name="local", faults=faults, create=World, real_time=True, runs_a_core=lambda _: 8
     )
-    return Stage(stage(name).scenario, world)
+    return Setup(setup(name).scenario, world)
 
 
-def run(stage, runs):
-    return search(stage, Crew(jobs=1), seed=1, seconds=0.01, runs=runs)
+def run(setup, runs):
+    return search(setup, ProcessPool(jobs=1), seed=1, seconds=0.01, runs=runs)
 
 
 def test_what_the_simulation_finds_is_tried_first(monkeypatch):
@@ -63,7 +63,7 @@ def test_what_the_simulation_finds_is_tried_first(monkeypatch):
 
 
 def test_what_only_the_simulation_shows_is_not_reported(monkeypatch):
-    assert stage("lock-token-restart").shows(FORGETS, "two-holders")
+    assert setup("lock-token-restart").shows(FORGETS, "two-holders")
     monkeypatch.setattr(hunt, "scout", lambda *_: [FORGETS])
     result = run(pretend_real("lock-token-restart", SINGLE_ALWAYS), runs=8).result
     assert (result.verdict, result.stories) == ("valid", 8)
@@ -97,7 +97,7 @@ def test_a_finding_that_never_repeats_keeps_the_history_that_showed_it(monkeypat
     assert finding.timing_dependent
 
 
-def test_a_disturbed_play_is_played_again_and_a_broken_world_is_an_error():
+def test_a_disturbed_run_is_run_again_and_a_broken_world_is_an_error():
     def fail_with(*errors):
         errors = list(errors)
 
@@ -113,19 +113,19 @@ def test_a_disturbed_play_is_played_again_and_a_broken_world_is_an_error():
     assert (result.error, result.exit_code) == ("no way", 2)
 
 
-def test_an_interrupt_cuts_a_real_rehearsal_short(monkeypatch):
-    monkeypatch.setattr(hunt, "simulated", lambda stage: None)
-    crew = Crew(jobs=1)
+def test_an_interrupt_cuts_a_real_dry_run_short(monkeypatch):
+    monkeypatch.setattr(hunt, "simulated", lambda setup: None)
+    pool = ProcessPool(jobs=1)
 
     class Endless(SimWorld):
         async def start(self, told, faults=()):
-            crew.interrupted = True
+            pool.interrupted = True
             while True:
                 await asyncio.sleep(1)
 
     there = pretend_real("lock-token")
     there = dataclasses.replace(there, world=dataclasses.replace(there.world, create=Endless))
-    result = search(there, crew, seed=1, seconds=600).result
+    result = search(there, pool, seed=1, seconds=600).result
     assert (result.interrupted, result.stories, result.error) == (True, 0, None)
 
 
@@ -139,15 +139,15 @@ def test_a_program_that_took_no_part_is_named():
 
 
 def test_a_hurried_story_skips_to_its_ending_and_a_stopped_one_has_none():
-    there = stage("lock-plain-delete")
-    history = there.play(LATE_DELETE, Prompter(hurry=True)).history
+    there = setup("lock-plain-delete")
+    history = there.record(LATE_DELETE, Cancellation(hurry=True)).history
     assert [(event.f, event.type) for event in history] == [
         ("healed", "info"),
         ("acquire", "invoke"),
         ("acquire", "ok"),
     ]
-    with pytest.raises(Stopped):
-        there.play(LATE_DELETE, Prompter(stop=True))
+    with pytest.raises(Cancelled):
+        there.record(LATE_DELETE, Cancellation(stop=True))
 
 
 def test_a_replay_leaves_out_and_names_what_the_world_cannot_do():
@@ -172,9 +172,9 @@ def test_a_replay_that_lacks_some_of_its_faults_does_not_pass():
 
 
 def test_fitting_keeps_the_times_of_what_stays():
-    crash = Crash(host="server", gap_ms=500, duration_ms=3000, cue=Cue(command="FSYNC"))
+    crash = Crash(host="server", gap_ms=500, duration_ms=3000, trigger=Trigger(command="FSYNC"))
     long = story(Burst(seed=1, count=100, spacing_ms=100), crash, acquire(0, 100), acquire(1, 900))
-    assert cut_to(without_idle_cues(long, SINGLE), 1000).steps == (
+    assert cut_to(without_unseen_triggers(long, SINGLE), 1000).steps == (
         Burst(seed=1, count=100, spacing_ms=10),
         Crash(host="server", gap_ms=500, duration_ms=500),
         acquire(0, 100),
@@ -182,14 +182,16 @@ def test_fitting_keeps_the_times_of_what_stays():
 
 
 def test_a_fault_on_zookeeper_waits_for_no_command_and_so_is_sure_to_strike():
-    system = stage("lock-zookeeper").scenario.system
-    cued = [Crash(host=host, duration_ms=3000, cue=Cue()) for host in ("leader", "store")]
-    fitted = without_idle_cues(story(*cued), system)
-    assert [step.cue for step in fitted.steps] == [None, Cue()]
-    assert promise_of(fitted, system) > promise_of(story(*cued), system)
+    system = setup("lock-zookeeper").scenario.system
+    triggered = [
+        Crash(host=host, duration_ms=3000, trigger=Trigger()) for host in ("leader", "store")
+    ]
+    fitted = without_unseen_triggers(story(*triggered), system)
+    assert [step.trigger for step in fitted.steps] == [None, Trigger()]
+    assert promise_of(fitted, system) > promise_of(story(*triggered), system)
 
 
-def test_a_story_that_outruns_the_news_of_an_election_is_not_sturdy():
+def test_a_story_that_outruns_the_news_of_an_election_is_not_robust():
     cut_off = Partition(host="primary", duration_ms=4000)
     last_to_hear = Partition(
         host="sentinel-1",
@@ -200,15 +202,15 @@ def test_a_story_that_outruns_the_news_of_an_election_is_not_sturdy():
     )
     steps = (cut_off, last_to_hear, Await(limit_ms=6000), acquire(1), acquire(2))
     race = ChaosStory(scenario="", seed=810599109, settings=Settings(lease_ms=4000), steps=steps)
-    assert stage("lock-token-failover").shows(race, "two-holders")
-    assert not is_sturdy(stage("lock-token-failover"), race, "two-holders")
+    assert setup("lock-token-failover").shows(race, "two-holders")
+    assert not is_robust(setup("lock-token-failover"), race, "two-holders")
 
 
 def test_a_story_that_hangs_on_a_quick_election_is_slowed_and_no_other_is():
     isolate = Partition(host="primary", peers=("nodes",), duration_ms=2000)
     quick = story(isolate, acquire(0), Await(), acquire(1, 100))
-    slowed = slow_enough(stage("lock-token-failover"), quick, "two-holders")
+    slowed = slow_enough(setup("lock-token-failover"), quick, "two-holders")
     assert slowed.settings.lease_ms == 4000
     assert [step.gap_ms for step in slowed.steps] == [0, 0, 0, 200]
-    assert slow_enough(stage("lock-token-failover"), slowed, "two-holders") == slowed
-    assert slow_enough(stage("lock-token-restart"), FORGETS, "two-holders") == FORGETS
+    assert slow_enough(setup("lock-token-failover"), slowed, "two-holders") == slowed
+    assert slow_enough(setup("lock-token-restart"), FORGETS, "two-holders") == FORGETS

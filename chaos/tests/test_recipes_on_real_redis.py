@@ -4,10 +4,10 @@ import asyncio
 
 import pytest
 
-from redquake_chaos.catalogue import scenario_named
-from redquake_chaos.client import ErrorReply
-from redquake_chaos.env import Env
-from redquake_chaos.workloads import Refused
+from redquake_chaos.actors.client import ErrorReply
+from redquake_chaos.actors.env import Env
+from redquake_chaos.scenarios.catalogue import scenario_named
+from redquake_chaos.scenarios.workloads import Refused
 from redquake_core.chaos import Settings
 from redquake_core.host import RealHost
 from redquake_worlds.systems import SINGLE
@@ -83,5 +83,5 @@ async def outcomes(name, port, steps):
     ],
 )
 def test_a_workload_runs_on_real_redis(start_redis, monkeypatch, name, steps, last_two):
-    monkeypatch.setattr("redquake_chaos.recipes.redlock.SERVER_TIMEOUT_MS", 30_000)
+    monkeypatch.setattr("redquake_chaos.scenarios.recipes.redlock.SERVER_TIMEOUT_MS", 30_000)
     assert asyncio.run(outcomes(name, start_redis(), steps))[-2:] == last_two

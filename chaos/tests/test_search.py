@@ -4,27 +4,27 @@ import sys
 import pytest
 from msgspec.structs import replace
 
-from chaos.tests.stages import LATE_DELETE, acquire, release, stage, story
-from redquake_chaos.crew import Crew
-from redquake_chaos.drawing import draw_stories
-from redquake_chaos.recipes.lock_token import Token
-from redquake_chaos.scenario import Weakness
+from chaos.tests.setups import LATE_DELETE, acquire, release, setup, story
+from redquake_chaos.execute.process_pool import ProcessPool
+from redquake_chaos.execute.robustness import is_robust
+from redquake_chaos.execute.setup import Setup
+from redquake_chaos.explore.random_stories import draw_stories
+from redquake_chaos.explore.shrink.shrinker import shrink
+from redquake_chaos.scenarios.recipes.lock_token import Token
+from redquake_chaos.scenarios.scenario import Weakness
+from redquake_chaos.scenarios.workloads.locks import LockWorkload
 from redquake_chaos.search import search
-from redquake_chaos.shrinking import shrink
-from redquake_chaos.stage import Stage
-from redquake_chaos.sturdiness import is_sturdy
-from redquake_chaos.workloads.locks import LockWorkload
 from redquake_core.errors import UsageError
-from redquake_core.steps import Burst, Cue, Pause
+from redquake_core.steps import Burst, Pause, Trigger
 from redquake_worlds.sim.world import SIM
 
 
-def run(stage, runs=3000, seed=1):
-    return search(stage, Crew(jobs=1), seed=seed, seconds=1, runs=runs).result
+def run(setup, runs=3000, seed=1):
+    return search(setup, ProcessPool(jobs=1), seed=seed, seconds=1, runs=runs).result
 
 
 def altered(name, **changes):
-    return Stage(dataclasses.replace(stage(name).scenario, **changes), SIM)
+    return Setup(dataclasses.replace(setup(name).scenario, **changes), SIM)
 
 
 @pytest.mark.parametrize(
@@ -36,7 +36,7 @@ def altered(name, **changes):
     ],
 )
 def test_each_broken_lock_is_found_and_shrunk_to_its_minimum(name, anomaly, steps):
-    result = run(stage(name))
+    result = run(setup(name))
     (finding,) = result.findings
     assert (finding.anomaly, len(finding.steps), finding.timing_dependent) == (
         anomaly,
@@ -47,7 +47,7 @@ def test_each_broken_lock_is_found_and_shrunk_to_its_minimum(name, anomaly, step
 
 
 def test_the_token_lock_holds_under_every_fault():
-    result = run(stage("lock-token"), runs=220)
+    result = run(setup("lock-token"), runs=220)
     assert (result.verdict, result.exit_code, result.stories) == ("valid", 0, 220)
     assert list(result.faults) == ["pause", "client-crash", "partition", "delay", "drop-reply"]
     assert min(result.faults.values()) > 20
@@ -64,12 +64,12 @@ def test_breaking_in_another_way_is_not_as_expected():
 
 
 def test_a_story_whose_shrinking_was_interrupted_says_so():
-    crew = Crew(jobs=1)
+    pool = ProcessPool(jobs=1)
 
     def interrupt(share_done, note):
-        crew.interrupted = note == "shrinking"
+        pool.interrupted = note == "shrinking"
 
-    found = search(stage("lock-setnx-expire"), crew, seed=1, seconds=600, progress=interrupt).result
+    found = search(setup("lock-setnx-expire"), pool, seed=1, seconds=600, progress=interrupt).result
     assert found.verdict == "invalid"
     assert found.notes == ["It was interrupted, so a story may be longer than it need be."]
 
@@ -106,45 +106,45 @@ def test_a_run_that_tested_nothing_is_unknown(recipe, reason):
 
 def test_faults_that_a_world_cannot_do_are_named():
     gentle = dataclasses.replace(SIM, faults=frozenset({"delay"}))
-    result = run(Stage(stage("lock-get-then-delete").scenario, gentle), runs=10)
+    result = run(Setup(setup("lock-get-then-delete").scenario, gentle), runs=10)
     assert (list(result.faults), result.faults_left_out) == (["delay"], ["pause"])
     with pytest.raises(UsageError, match="can do none"):
-        run(Stage(stage("lock-plain-delete").scenario, gentle))
+        run(Setup(setup("lock-plain-delete").scenario, gentle))
 
 
 # Client 0's DEL lands a millisecond after its lease ends, as client 1's SET just has.
 RACE = story(
     acquire(0),
-    Pause(host="client-0", cue=Cue(command="DEL"), duration_ms=1904),
+    Pause(host="client-0", trigger=Trigger(command="DEL"), duration_ms=1904),
     release(0, gap_ms=100),
     acquire(1, gap_ms=1902),
     acquire(2, gap_ms=100),
 )
 
 
-def test_a_race_is_not_sturdy():
-    plain = stage("lock-plain-delete")
+def test_a_race_is_not_robust():
+    plain = setup("lock-plain-delete")
     assert plain.shows(RACE, "two-holders")
-    assert not is_sturdy(plain, RACE, "two-holders")
-    assert is_sturdy(plain, LATE_DELETE, "two-holders")
+    assert not is_robust(plain, RACE, "two-holders")
+    assert is_robust(plain, LATE_DELETE, "two-holders")
 
 
-def test_shrinking_opens_bursts_and_stays_sturdy():
-    plain = stage("lock-plain-delete")
+def test_shrinking_opens_bursts_and_stays_robust():
+    plain = setup("lock-plain-delete")
     noisy = replace(
         LATE_DELETE, steps=(*LATE_DELETE.steps[:3], Burst(seed=2, count=60, spacing_ms=100))
     )
     shrunk = shrink(plain, [noisy], "two-holders", interrupted=lambda: False)
     assert [step.kind for step in shrunk.steps].count("operation") == 4
     assert len(shrunk.steps) == 5
-    assert is_sturdy(plain, shrunk, "two-holders")
+    assert is_robust(plain, shrunk, "two-holders")
 
 
 def test_stories_do_not_depend_on_what_else_is_imported(tmp_path_factory, monkeypatch):
-    before = draw_stories(stage("lock-token"), "seed", 20)
+    before = draw_stories(setup("lock-token"), "seed", 20)
     folder = tmp_path_factory.mktemp("code")
     (folder / "constants_of_a_user.py").write_text(f"NUMBERS = {list(range(300))}")
     monkeypatch.syspath_prepend(folder)
     monkeypatch.setitem(sys.modules, "constants_of_a_user", __import__("constants_of_a_user"))
-    assert draw_stories(stage("lock-token"), "seed", 20) == before
-    assert draw_stories(stage("lock-token"), "another", 20) != before
+    assert draw_stories(setup("lock-token"), "seed", 20) == before
+    assert draw_stories(setup("lock-token"), "another", 20) != before

@@ -4,25 +4,25 @@ import dataclasses
 
 import pytest
 
-from chaos.tests.stages import stage, story
+from chaos.tests.setups import setup, story
 from chaos.tests.trials import do
-from redquake_chaos.census import census_of_growth
-from redquake_chaos.crew import Crew
+from redquake_chaos.execute.process_pool import ProcessPool
+from redquake_chaos.execute.setup import Setup
+from redquake_chaos.narrate.timeline import tell
 from redquake_chaos.replay import replay
+from redquake_chaos.results.census import census_of_growth
 from redquake_chaos.search import search
-from redquake_chaos.stage import Stage
-from redquake_chaos.telling import tell
 from redquake_core.errors import UsageError
 from redquake_core.steps import (
     Await,
     Crash,
-    Cue,
     Delay,
     DropReply,
     Partition,
     Reshard,
+    Trigger,
 )
-from redquake_worlds.resharding import Began, Ended, Remit
+from redquake_worlds.resharding import Began, Ended, ReshardPolicy
 from redquake_worlds.sim.world import SIM
 
 ADD = Reshard(change="add-shard", gap_ms=100)
@@ -32,16 +32,16 @@ def move(*keys, stage_ms=0, gap_ms=0, **fields):
     return Reshard(change="move-slots", keys=keys, stage_ms=stage_ms, gap_ms=gap_ms, **fields)
 
 
-def played(name, *steps):
-    return stage(name).play(story(*steps, scenario=name))
+def story_for(name, *steps):
+    return setup(name).record(story(*steps, scenario=name))
 
 
 def replayed(name, *steps):
-    return replay(stage(name), story(*steps, scenario=name)).result
+    return replay(setup(name), story(*steps, scenario=name)).result
 
 
 def sentences(name, *steps):
-    timeline = tell(played(name, *steps), stage(name).scenario.workload, None)
+    timeline = tell(story_for(name, *steps), setup(name).scenario.workload, None)
     return [moment.sentence.partition(", ")[2] for moment in timeline.moments]
 
 
@@ -49,11 +49,11 @@ def changes(recording):
     """Each that began, and whether it was finished."""
     milestones = [each for _, each in recording.milestones if isinstance(each, Began | Ended)]
     pairs = zip(milestones[::2], milestones[1::2], strict=True)
-    return [(began.change, ended.setback is None) for began, ended in pairs]
+    return [(began.change, ended.error is None) for began, ended in pairs]
 
 
-def searched(stage, runs):
-    return search(stage, Crew(jobs=1), seed=1, seconds=1, runs=runs).result
+def searched(setup, runs):
+    return search(setup, ProcessPool(jobs=1), seed=1, seconds=1, runs=runs).result
 
 
 BREAKING = {
@@ -68,7 +68,7 @@ BREAKING = {
     "reshard-cluster-stale-ask": [
         do(0, "write red"),
         *[move("red", stage_ms=300)] * 3,
-        Delay(host="client-1", cue=Cue(command="ASKING"), duration_ms=2100),
+        Delay(host="client-1", trigger=Trigger(command="ASKING"), duration_ms=2100),
         do(1, "read red", gap_ms=700),
     ],
     "reshard-cluster-failover": [
@@ -91,23 +91,25 @@ def test_slots_survive_the_story_that_breaks_the_other_placements():
 
 
 def test_a_search_finds_what_a_new_server_list_loses():
-    (finding,) = searched(stage("reshard-proxy-modulo"), runs=10).findings
+    (finding,) = searched(setup("reshard-proxy-modulo"), runs=10).findings
     assert len(finding.steps) <= 3
     assert finding.evidence.resharding.share_lost > 0.5
 
 
 @pytest.mark.parametrize("name", ["txn-proxy", "reshard-cluster", "reshard-proxy-slots"])
 def test_it_holds_under_every_one_of_its_faults(name):
-    result = searched(stage(name), runs=10)
+    result = searched(setup(name), runs=10)
     assert result.verdict == "valid"
     assert min(result.faults.values()) > 0
     assert result.operations_ok > 100
 
 
 def test_there_is_no_verdict_unless_keys_moved():
-    scenario = stage("reshard-proxy-slots").scenario
-    already_even = Remit(scenario.remit.keys, changes=("rebalance",))
-    result = searched(Stage(dataclasses.replace(scenario, remit=already_even), SIM), runs=10)
+    scenario = setup("reshard-proxy-slots").scenario
+    already_even = ReshardPolicy(scenario.reshard_policy.keys, changes=("rebalance",))
+    result = searched(
+        Setup(dataclasses.replace(scenario, reshard_policy=already_even), SIM), runs=10
+    )
     assert (result.verdict, result.keys_moved) == ("unknown", 0)
     assert result.reason == "no key moved to another shard while clients were at work"
 
@@ -115,7 +117,7 @@ def test_there_is_no_verdict_unless_keys_moved():
 @pytest.mark.parametrize(("gap_ms", "moved"), [(150, 1), (2000, 0)])
 def test_a_key_counts_as_moved_only_under_load(gap_ms, moved):
     steps = do(0, "write red"), move("red", stage_ms=100, gap_ms=50), do(1, "read red", gap_ms)
-    assert played("reshard-cluster", *steps).keys_moved_under_load == moved
+    assert story_for("reshard-cluster", *steps).keys_moved_under_load == moved
 
 
 @pytest.mark.parametrize(
@@ -128,7 +130,7 @@ def test_a_key_counts_as_moved_only_under_load(gap_ms, moved):
     ],
 )
 def test_what_a_fourth_shard_moves_and_loses(name, moved, lost):
-    growth = census_of_growth(stage(name))
+    growth = census_of_growth(setup(name))
     assert growth.change == "from 3 shards to 4"
     assert (growth.share_moved, growth.share_lost) == pytest.approx((moved, lost), rel=0.15)
     assert sum(growth.keys_before.values()) == 1000
@@ -153,14 +155,14 @@ def test_a_story_tells_each_stage_of_a_move_and_the_redirects():
 def test_a_transaction_whose_keys_are_parted_fails_and_has_no_effect():
     both = "txn append {u}x and append {u}y"
     steps = do(0, both), move("{u}x", stage_ms=100, gap_ms=50), do(1, both, 250)
-    history = played("reshard-cluster", *steps).history
+    history = story_for("reshard-cluster", *steps).history
     (refused,) = [event for event in history if event.type == "fail"]
     assert refused.error.startswith("TRYAGAIN")
 
 
 def test_a_reply_lost_after_a_redirect_leaves_the_outcome_unknown():
-    lost = DropReply(host="client-0", cue=Cue(command="SET", skip=1), then="reset")
-    history = played("reshard-cluster", move("red"), lost, do(0, "write red", 100)).history
+    lost = DropReply(host="client-0", trigger=Trigger(command="SET", skip=1), then="reset")
+    history = story_for("reshard-cluster", move("red"), lost, do(0, "write red", 100)).history
     assert [event.type for event in history if event.process == 0] == ["invoke", "info"]
 
 
@@ -172,7 +174,7 @@ def test_a_slot_moves_only_once_where_the_claim_says_so():
 
 @pytest.mark.parametrize("name", ["reshard-cluster-failover", "reshard-proxy-slots"])
 def test_every_change_in_turn_loses_nothing(name):
-    recording = played(
+    recording = story_for(
         name,
         *(do(0, f"write {key}") for key in ("red", "green", "blue")),
         ADD,
@@ -183,7 +185,7 @@ def test_every_change_in_turn_loses_nothing(name):
     )
     done = ["add-shard", "move-slots", "rebalance", "remove-shard"]
     assert changes(recording) == [(change, True) for change in done]
-    assert stage(name).judge(recording).verdict == "valid"
+    assert setup(name).judge(recording).verdict == "valid"
 
 
 @pytest.mark.parametrize(
@@ -193,30 +195,30 @@ def test_every_change_in_turn_loses_nothing(name):
         Crash(host="node-3", duration_ms=100, gap_ms=50),
         Crash(host="node-1", duration_ms=3000, gap_ms=250),
         Crash(host="node-3", duration_ms=3000, gap_ms=250),
-        DropReply(host="node-3", cue=Cue(command="RESTORE-ASKING")),
+        DropReply(host="node-3", trigger=Trigger(command="RESTORE-ASKING")),
     ],
     ids=["target restarts", "source restarts", "target fails", "source fails", "reply is lost"],
 )
 def test_healing_repairs_a_move_that_a_fault_cut_short(fault):
     name = "reshard-cluster-failover"
-    recording = played(name, do(0, "write red"), move("red", stage_ms=100, gap_ms=50), fault)
+    recording = story_for(name, do(0, "write red"), move("red", stage_ms=100, gap_ms=50), fault)
     first, *_, last = changes(recording)
     assert (first, last) == (("move-slots", False), ("repair", True))
-    assert stage(name).judge(recording).verdict == "valid"
+    assert setup(name).judge(recording).verdict == "valid"
 
 
 def test_a_spare_that_missed_its_introduction_is_introduced_again():
     name = "reshard-cluster-failover"
     unreachable = Partition(host="node-7", peers=("nodes",), duration_ms=6000)
-    recording = played(name, unreachable, ADD, do(0, "write red"))
+    recording = story_for(name, unreachable, ADD, do(0, "write red"))
     assert changes(recording) == [("add-shard", False)]
-    assert stage(name).judge(recording).verdict == "valid"
+    assert setup(name).judge(recording).verdict == "valid"
 
 
 def test_a_proxy_is_asked_again_for_a_change_whose_reply_was_lost():
-    lost = DropReply(host="operator", cue=Cue(command="PROXY", skip=6), then="reset")
-    scenario = dataclasses.replace(stage("reshard-proxy-slots").scenario, client_links_only=False)
-    recording = Stage(scenario, SIM).play(story(do(0, "write blue"), lost, ADD))
+    lost = DropReply(host="operator", trigger=Trigger(command="PROXY", skip=6), then="reset")
+    scenario = dataclasses.replace(setup("reshard-proxy-slots").scenario, client_links_only=False)
+    recording = Setup(scenario, SIM).record(story(do(0, "write blue"), lost, ADD))
     assert changes(recording) == [("add-shard", False), ("repair", True)]
     assert recording.milestones[-2][1].key == "blue"
 

@@ -3,11 +3,11 @@ for them all; here the slower ones get a story, which shows that the workloads c
 
 import pytest
 
+from chaos.tests.setups import setup, story
 from chaos.tests.sharding_bugs import BUGS_BY_SCENARIO, IN_THE_CLUSTER
-from chaos.tests.stages import stage, story
-from redquake_chaos.batches import run_batch
+from redquake_chaos.explore.batches import run_batch
 from redquake_core.chaos import NEVER_EXPECTED
-from redquake_core.steps import Cue, Delay, Operation, Reshard
+from redquake_core.steps import Delay, Operation, Reshard, Trigger
 
 BOTH = "txn append {u}x and append {u}y"
 
@@ -20,7 +20,7 @@ def in_a_move(*steps):
 
 STORIES = {
     "exec-accepted-after-the-slot-left": in_a_move(
-        Delay(host="client-1", cue=Cue(command="EXEC"), duration_ms=1000),
+        Delay(host="client-1", trigger=Trigger(command="EXEC"), duration_ms=1000),
         Operation(client=1, do=BOTH),
     ),
     "ask-treated-as-moved": in_a_move(
@@ -40,14 +40,14 @@ STORIES = {
 )
 def test_a_search_catches_a_planted_bug(scenario, bug):
     with BUGS_BY_SCENARIO[scenario][bug]():
-        batches = (run_batch(stage(scenario), 1, number, 10) for number in range(100))
+        batches = (run_batch(setup(scenario), 1, number, 10) for number in range(100))
         anomalies = (anomaly for batch in batches for anomaly, _ in batch.failures)
         assert next(anomalies) not in NEVER_EXPECTED  # it is the wrong data that shows
 
 
 @pytest.mark.parametrize("bug", STORIES)
 def test_a_story_shows_a_planted_bug_and_holds_without_it(bug):
-    cluster = stage("reshard-cluster")
-    assert cluster.judge(cluster.play(STORIES[bug])).verdict == "valid"
+    cluster = setup("reshard-cluster")
+    assert cluster.judge(cluster.record(STORIES[bug])).verdict == "valid"
     with IN_THE_CLUSTER[bug]():
-        assert cluster.judge(cluster.play(STORIES[bug])).verdict == "invalid"
+        assert cluster.judge(cluster.record(STORIES[bug])).verdict == "invalid"

@@ -2,12 +2,12 @@
 
 import pytest
 
-from chaos.tests.stages import stage
+from chaos.tests.setups import setup
 from chaos.tests.storage_bugs import BUGS
-from redquake_chaos.batches import batch_stories, run_batch
+from redquake_chaos.explore.batches import batch_stories, run_batch
 
 SLOW = {"transaction-logged-in-parts", "torn-tail-left-in-place"}
-TXN_SINGLE = stage("txn-single")
+TXN_SINGLE = setup("txn-single")
 
 
 def is_caught(batches):

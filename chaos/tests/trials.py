@@ -2,11 +2,11 @@
 
 from dataclasses import replace
 
-from chaos.tests.stages import stage, story
-from redquake_chaos.crew import Crew
-from redquake_chaos.drawing import draw_stories
+from chaos.tests.setups import setup, story
+from redquake_chaos.execute.process_pool import ProcessPool
+from redquake_chaos.execute.setup import Setup
+from redquake_chaos.explore.random_stories import draw_stories
 from redquake_chaos.search import search
-from redquake_chaos.stage import Stage
 from redquake_core.chaos import Settings
 from redquake_core.steps import Operation
 
@@ -14,33 +14,33 @@ _MAX_BATCHES = 20
 
 
 def changed(name, recipe=None, **parts):
-    original = stage(name)
+    original = setup(name)
     workload = original.scenario.workload
     workload = replace(workload, recipe=recipe or workload.recipe)
     scenario = replace(original.scenario, workload=workload, breaks=None, **parts)
-    return Stage(scenario, original.world)
+    return Setup(scenario, original.world)
 
 
 def do(client, operation, gap_ms=0):
     return Operation(client=client, do=operation, gap_ms=gap_ms)
 
 
-def played(stage, *steps, **settings):
-    return story(*steps, scenario=stage.scenario.name, settings=Settings(**settings))
+def story_for(setup, *steps, **settings):
+    return story(*steps, scenario=setup.scenario.name, settings=Settings(**settings))
 
 
-def run(stage, runs):
-    return search(stage, Crew(jobs=1), seed=1, seconds=1, runs=runs).result
+def run(setup, runs):
+    return search(setup, ProcessPool(jobs=1), seed=1, seconds=1, runs=runs).result
 
 
-def first_failure(stage):
+def first_failure(setup):
     """The first drawn story that breaks the claim, which is not shrunk, and its anomalies."""
     for number in range(_MAX_BATCHES):
-        for drawn in draw_stories(stage, f"batch {number}", 25):
-            if anomalies := stage.anomalies(stage.judge(stage.play(drawn))):
+        for drawn in draw_stories(setup, f"batch {number}", 25):
+            if anomalies := setup.anomalies(setup.judge(setup.record(drawn))):
                 return drawn, set(anomalies)
     return None, set()
 
 
-def first_anomalies(stage):
-    return first_failure(stage)[1]
+def first_anomalies(setup):
+    return first_failure(setup)[1]

@@ -26,7 +26,7 @@ from redquake_core.budget import Budget, Progress
 from redquake_core.conformance import CommandStep, ConformanceResult
 from redquake_core.reducer import SHRINK_SECONDS
 from redquake_core.verdict import Outcome
-from redquake_worlds.target.memory import OutOfMemory
+from redquake_worlds.external.memory import OutOfMemory
 
 MAX_FINDINGS = 200
 INTERRUPTED = "interrupted"

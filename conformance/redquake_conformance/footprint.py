@@ -9,7 +9,7 @@ from redquake_conformance.safety import CALLING_SCRIPTS, called_command
 from redquake_conformance.steps import Step, name_of
 from redquake_core.conformance import MAX_CLIENTS
 from redquake_reference.engine import Flag
-from redquake_worlds.target.footprint import CONNECTION_BYTES, GROWTH, SCRIPT_BYTES, Footprint
+from redquake_worlds.external.footprint import CONNECTION_BYTES, GROWTH, SCRIPT_BYTES, Footprint
 
 _OWN_CONNECTIONS = 4  # for reading back, deleting, asking, and watching memory
 _SEARCH_COMMANDS = frozenset(syntax.name for syntax in SYNTAXES)

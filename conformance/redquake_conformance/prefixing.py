@@ -4,7 +4,7 @@ import re
 
 from redquake_conformance.steps import Words
 from redquake_reference.engine import find_command
-from redquake_worlds.target.naming import name_positions
+from redquake_worlds.external.naming import name_positions
 
 # The generators' names. One that a broken command moves out of its place is prefixed all the same,
 # since a target may read that command in its own way.

@@ -21,9 +21,9 @@ from redquake_conformance.target.target import Target
 from redquake_reference.engine import Wait
 from redquake_reference.redirects import is_redirect
 from redquake_reference.wire import Error, Loose, Reply, Several
-from redquake_worlds.target.connection import Breakage, Broken, Connection, Unreachable
-from redquake_worlds.target.footprint import CONNECTION_BYTES, HISTOGRAM_BYTES
-from redquake_worlds.target.naming import new_prefix
+from redquake_worlds.external.connection import Breakage, Broken, TargetConnection, Unreachable
+from redquake_worlds.external.footprint import CONNECTION_BYTES, HISTOGRAM_BYTES
+from redquake_worlds.external.naming import new_prefix
 
 INLINE = "inline commands"
 
@@ -46,7 +46,7 @@ class Prober:
         self._target = target
         self._on_death = on_death
         self._prefix = new_prefix()
-        self._connection: Connection | None = None
+        self._connection: TargetConnection | None = None
         self._timeout_s = 2.0
         self._random = Random(0)
 
@@ -166,7 +166,7 @@ class Prober:
             self._hang_up()  # as some targets do
         return replies[-1]
 
-    def _connect(self) -> Connection:
+    def _connect(self) -> TargetConnection:
         return self._target.connect(_KEYS[0], self._timeout_s)
 
     def _hang_up(self) -> None:

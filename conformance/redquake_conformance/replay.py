@@ -22,7 +22,7 @@ from redquake_core.conformance import ConformanceResult, ConformanceStory
 from redquake_core.errors import UsageError
 from redquake_core.verdict import Outcome
 from redquake_reference.wire.inline import join_words
-from redquake_worlds.target.naming import new_prefix
+from redquake_worlds.external.naming import new_prefix
 
 _SECONDS_FOR_TRIES = 5
 _FEW_STEPS = 10

@@ -12,7 +12,7 @@ from redquake_conformance.slot_steps import slot_step
 from redquake_conformance.steps import ASKING, UPHEAVALS, Words, keys_of
 from redquake_conformance.target.target import Target
 from redquake_reference.engine import Command, find_command
-from redquake_worlds.target.confining import is_utf8
+from redquake_worlds.external.confining import is_utf8
 
 NO_SUCH_COMMAND = b"REDQUAKE-NO-SUCH-COMMAND"
 NO_SUCH_DATABASE = 1_000_000

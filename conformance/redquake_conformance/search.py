@@ -16,7 +16,7 @@ from redquake_conformance.target.survey import set_clock
 from redquake_conformance.triage.triage import Triage
 from redquake_core.budget import Budget, Progress
 from redquake_core.drawing import drawing_only
-from redquake_worlds.target.naming import new_prefix
+from redquake_worlds.external.naming import new_prefix
 
 _EXAMPLES_AT_A_TIME = 25
 

@@ -2,7 +2,7 @@ import pytest
 
 from redquake_conformance.target.process import TargetProcess
 from redquake_core.errors import UsageError
-from redquake_worlds.target.address import parse_address
+from redquake_worlds.external.address import parse_address
 
 
 @pytest.mark.parametrize(

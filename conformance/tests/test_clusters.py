@@ -20,7 +20,7 @@ from redquake_conformance.triage.lab import PATIENT
 from redquake_core.conformance import ConformanceStory
 from redquake_core.errors import UsageError
 from redquake_reference.slots import key_slot
-from redquake_worlds.target.naming import new_prefix
+from redquake_worlds.external.naming import new_prefix
 
 OPEN = "9@1: IMPORTING 0; 9@0: MIGRATING 1"
 MOVE = f"{OPEN}; 9@1: NODE 1; 9@0: NODE 1"

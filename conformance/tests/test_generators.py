@@ -12,7 +12,7 @@ from redquake_conformance.generators.syntax import SYNTAXES
 from redquake_conformance.oracle.model import Model
 from redquake_conformance.safety import refusal
 from redquake_conformance.target.target import Target
-from redquake_worlds.target.address import Address
+from redquake_worlds.external.address import Address
 
 NOT_SENT = {
     "MIGRATE": "it makes the target connect to another server",

@@ -4,7 +4,7 @@ from conformance.tests.stories import words
 from redquake_conformance.prefixing import under_prefix
 from redquake_conformance.safety import CALLING_SCRIPTS, refusal
 from redquake_conformance.target.target import Target
-from redquake_worlds.target.address import Address
+from redquake_worlds.external.address import Address
 
 CALL = f'EVAL "{CALLING_SCRIPTS[0].decode()}"'
 

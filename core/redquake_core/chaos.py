@@ -73,7 +73,7 @@ class Timeline(msgspec.Struct, kw_only=True):
     lanes: list[str]
     moments: list[Moment]
     spans: list[Span]
-    office: str | None = None  # what an "office" span makes its node: "primary" or "leader"
+    elected_role: str | None = field(default=None, name="office")  # "primary" or "leader"
     moments_left_out: int = 0  # a long story is told from shortly before it goes wrong
 
 
@@ -103,11 +103,11 @@ class MessageTrace(msgspec.Struct, kw_only=True):
 
 
 class Evidence(msgspec.Struct, kw_only=True, omit_defaults=True):
-    """What one played story leaves for the report, beside its history."""
+    """What one run story leaves for the report, beside its history."""
 
     processes: dict[str, list[int | str]] = field(default_factory=dict)  # the history's, by host
-    office: str | None = None  # what an election makes a node: "primary" or "leader"
-    candidates: list[list[str]] = field(default_factory=list)  # the nodes, for each such office
+    elected_role: str | None = field(default=None, name="office")  # "primary" or "leader"
+    candidates: list[list[str]] = field(default_factory=list)  # the nodes, for each such role
     logs: dict[str, str] = field(default_factory=dict)  # the end of each real node's
     resharding: Resharding | None = None
     messages: list[MessageTrace] = field(default_factory=list)

@@ -1,6 +1,6 @@
 """The steps of a chaos story: a client's operation, a burst of load, a wait, or a fault.
 
-Steps name hosts by role ("client-0", "primary"), never by address, so any world can play them.
+Steps name hosts by role ("client-0", "primary"), never by address, so any world can run them.
 Saved stories hold these fields, so a new field needs a default that keeps their meaning.
 """
 
@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from typing import Annotated, Literal
 
 import msgspec
+from msgspec import field
 from msgspec.structs import replace
 
 MAX_STORY_MS = 3_600_000
@@ -16,7 +17,7 @@ MAX_OPERATIONS = 200_000
 
 OPERATOR = "operator"  # the host that reshards
 EVERY_NODE = "nodes"  # among a partition's peers
-DISK_SYNC = "FSYNC"  # as a cue's command: the host syncs its disk
+DISK_SYNC = "FSYNC"  # as a trigger's command: the host syncs its disk
 
 Duration = Annotated[int, msgspec.Meta(ge=1, le=MAX_DURATION_MS)]
 Seed = Annotated[int, msgspec.Meta(ge=0, le=2**63 - 1)]
@@ -60,7 +61,7 @@ class Await(_Step, frozen=True, kw_only=True, tag="await"):
     limit_ms: Duration = 3000  # after this the story goes on without one
 
 
-class Cue(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+class Trigger(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """The moment that a fault waits for: a command on one of its host's connections."""
 
     when: Literal["before", "after"] = "before"  # the command is sent
@@ -72,7 +73,7 @@ class Cue(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True)
 class _Fault(_Step, frozen=True, kw_only=True):
     host: str
     also: tuple[str, ...] = ()  # more hosts, struck together with it
-    cue: Cue | None = None  # None strikes at once
+    trigger: Trigger | None = field(default=None, name="cue")  # None strikes at once
 
     @property
     def hosts(self) -> tuple[str, ...]:
@@ -116,21 +117,21 @@ class Partition(_Fault, frozen=True, kw_only=True, tag="partition"):
 
 
 class Reset(_Fault, frozen=True, kw_only=True, tag="reset"):
-    """The cue's connection ends at once. Without a cue, all of the host's do."""
+    """The trigger's connection ends at once. Without a trigger, all of the host's do."""
 
 
 class Delay(_Fault, frozen=True, kw_only=True, tag="delay"):
-    """The cue's command (before) or its reply (after) is late, with all that follows it."""
+    """The trigger's command (before) or its reply (after) is late, with all that follows it."""
 
-    cue: Cue = Cue()
+    trigger: Trigger = field(default=Trigger(), name="cue")
     duration_ms: Duration
     split_at: _Count = 0  # this many bytes are on time
 
 
 class DropReply(_Fault, frozen=True, kw_only=True, tag="drop-reply"):
-    """The cue's command runs, and then its connection delivers nothing more."""
+    """The trigger's command runs, and then its connection delivers nothing more."""
 
-    cue: Cue = Cue()
+    trigger: Trigger = field(default=Trigger(), name="cue")
     then: Literal["silence", "reset"] = "silence"
 
 
@@ -152,7 +153,7 @@ class Reshard(_Step, frozen=True, kw_only=True, tag="reshard"):
 
 LastingFault = Pause | Crash | PowerLoss | Partition | Delay
 NodeFault = Crash | PowerLoss | ClockJump
-ConnectionFault = Reset | Delay | DropReply  # each of its hosts waits for a cue of its own
+ConnectionFault = Reset | Delay | DropReply  # each of its hosts waits for a trigger of its own
 Fault = Pause | ClientCrash | Partition | NodeFault | ConnectionFault
 Step = Operation | Burst | Await | Fault | Reshard
 
@@ -161,8 +162,8 @@ def with_hosts_renamed(fault: Fault, names: Mapping[str, str]) -> Fault:
     def renamed(hosts: tuple[str, ...]) -> tuple[str, ...]:
         return tuple(dict.fromkeys(names.get(host, host) for host in hosts))
 
-    if fault.cue is not None and (peer := fault.cue.peer) is not None:
-        fault = replace(fault, cue=replace(fault.cue, peer=names.get(peer, peer)))
+    if fault.trigger is not None and (peer := fault.trigger.peer) is not None:
+        fault = replace(fault, trigger=replace(fault.trigger, peer=names.get(peer, peer)))
     if isinstance(fault, Partition):
         fault = replace(fault, peers=renamed(fault.peers))
     hosts = renamed(fault.hosts)

@@ -2,7 +2,7 @@ import pytest
 
 from redquake_core.chaos import ChaosStory, Settings
 from redquake_core.errors import UsageError
-from redquake_core.steps import Burst, Cue, Operation, Pause
+from redquake_core.steps import Burst, Operation, Pause, Trigger
 from redquake_core.story import encode_story, read_story
 
 FORMAT_1 = """{"format": 1, "kind": "chaos", "scenario": "lock-token", "seed": 7,
@@ -19,7 +19,7 @@ STORY = ChaosStory(
     steps=(
         Operation(client=0, do="acquire"),
         Burst(gap_ms=5, seed=1, count=9, spacing_ms=3),
-        Pause(host="client-0", cue=Cue(command="EVAL"), duration_ms=40),
+        Pause(host="client-0", trigger=Trigger(command="EVAL"), duration_ms=40),
     ),
 )
 

@@ -13,8 +13,8 @@ from redquake_core.verdict import EXIT_FINDING, NOT_FINISHED, Outcome
 from redquake_worlds.options import WorldOptions
 
 if TYPE_CHECKING:
-    from redquake_chaos.scenario import Scenario
-    from redquake_chaos.stage import Stage
+    from redquake_chaos.execute.setup import Setup
+    from redquake_chaos.scenarios.scenario import Scenario
     from redquake_worlds.world import WorldKind
 
 DEFAULT_SECONDS = 30.0
@@ -56,7 +56,7 @@ def chaos(
 
     Example: redquake chaos lock-plain-delete lock-token --seconds 10
     """
-    from redquake_chaos.catalogue import CATALOGUE, scenarios_named
+    from redquake_chaos.scenarios.catalogue import CATALOGUE, scenarios_named
     from redquake_worlds.registry import open_world
 
     world = open_world(WorldOptions(on, server, proxy, image, target, toxiproxy))
@@ -73,7 +73,7 @@ def chaos(
         raise UsageError("name a scenario, or give --all; --list shows them")
     check_folder(out)
     outcomes = run_scenarios(
-        _playable(chosen or list(CATALOGUE), world, may_skip=every),
+        _runnable(chosen or list(CATALOGUE), world, may_skip=every),
         seed=options.seed_or_random(seed),
         seconds=seconds,
         runs=runs,
@@ -100,68 +100,68 @@ def run_scenarios(
 
     Ctrl-C does not raise: the results that it cut short or kept from starting say `interrupted`.
     """
-    from redquake_chaos.crew import Crew
+    from redquake_chaos.execute.process_pool import ProcessPool
 
     outcomes: list[Outcome[ChaosResult]] = []
     try:
-        with Crew(jobs, scheduler) as crew:
-            from redquake_chaos.own.trust import remember
+        with ProcessPool(jobs, scheduler) as pool:
+            from redquake_chaos.scenarios.user.trust import remember
             from redquake_chaos.search import search
 
             for name in names:
-                stage = _stage(name, world)
+                setup = _setup(name, world)
                 try:
                     with progress_bar(name) as progress, redirect_stdout(sys.stderr):
                         outcome = search(
-                            stage, crew, seed=seed, seconds=seconds, runs=runs, progress=progress
+                            setup, pool, seed=seed, seconds=seconds, runs=runs, progress=progress
                         )
                 except UsageError as error:  # of this scenario's code, so the others can go on
-                    outcomes.append(not_played(name, seed, world, error=f"{name}: {error}"))
+                    outcomes.append(not_run(name, seed, world, error=f"{name}: {error}"))
                     continue
                 outcomes.append(outcome)
                 remember(name)
                 result = outcome.result
                 is_enough = stop_at_first and result.exit_code == EXIT_FINDING
-                if crew.interrupted or result.error is not None or is_enough:
+                if pool.interrupted or result.error is not None or is_enough:
                     break
-        if not crew.interrupted:
+        if not pool.interrupted:
             return outcomes
     except KeyboardInterrupt:  # a signal that the search does not catch, or a second one
         pass
     if len(outcomes) == len(names) > 0:  # it came at the very end, and must still stop `run`
         outcomes[-1].result.interrupted = True
-    return [*outcomes, *(not_played(name, seed, world) for name in names[len(outcomes) :])]
+    return [*outcomes, *(not_run(name, seed, world) for name in names[len(outcomes) :])]
 
 
-def not_played(
+def not_run(
     name: str, seed: int, world: "WorldKind | None" = None, error: str | None = None
 ) -> Outcome[ChaosResult]:
     """Because of this error, or else because the run was interrupted."""
-    from redquake_chaos.batches import Tally
-    from redquake_chaos.outcome import new_result
+    from redquake_chaos.explore.batches import Tally
+    from redquake_chaos.results.result import new_result
 
-    result = new_result(_stage(name, world), Tally(), [], error or NOT_FINISHED)
+    result = new_result(_setup(name, world), Tally(), [], error or NOT_FINISHED)
     result.seed, result.error, result.interrupted = seed, error, error is None
     return Outcome(result)
 
 
-def _stage(name: str, world: "WorldKind | None") -> "Stage":
-    from redquake_chaos.catalogue import scenarios_named
-    from redquake_chaos.stage import Stage
+def _setup(name: str, world: "WorldKind | None") -> "Setup":
+    from redquake_chaos.execute.setup import Setup
+    from redquake_chaos.scenarios.catalogue import scenarios_named
     from redquake_worlds.sim.world import SIM
 
     [scenario] = scenarios_named(name)
-    return Stage(scenario, world or SIM)
+    return Setup(scenario, world or SIM)
 
 
-def _playable(scenarios: list["Scenario"], world: "WorldKind", *, may_skip: bool) -> list[str]:
+def _runnable(scenarios: list["Scenario"], world: "WorldKind", *, may_skip: bool) -> list[str]:
     """One that the world cannot test is an error before anything runs, unless it came by --all."""
-    from redquake_chaos.real_time.idle_options import refuse_options_idle_in_all
-    from redquake_chaos.stage import Stage
+    from redquake_chaos.execute.setup import Setup
+    from redquake_chaos.results.idle_options import refuse_options_idle_in_all
 
     playable = []
     for scenario in scenarios:
-        if (obstacle := Stage(scenario, world).obstacle) is None:
+        if (obstacle := Setup(scenario, world).obstacle) is None:
             playable.append(scenario)
         elif may_skip:
             print(f"redquake: skipped: {obstacle}", file=sys.stderr)

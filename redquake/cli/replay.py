@@ -12,7 +12,7 @@ from redquake_core.verdict import Outcome
 from redquake_worlds.options import WorldOptions
 
 if TYPE_CHECKING:
-    from redquake_chaos.scenario import Scenario
+    from redquake_chaos.scenarios.scenario import Scenario
     from redquake_worlds.world import WorldKind
 
 
@@ -76,19 +76,19 @@ def _replay_chaos(
     path: Path, story: ChaosStory, world: "WorldKind", code: Path | None
 ) -> Outcome[ChaosResult]:
     from redquake.replaying import replay_own
-    from redquake_chaos.catalogue import scenario_named
-    from redquake_chaos.own.sources import is_in_a_file
+    from redquake_chaos.execute.setup import Setup
     from redquake_chaos.replay import replay as replay_story
-    from redquake_chaos.stage import Stage
+    from redquake_chaos.scenarios.catalogue import scenario_named
+    from redquake_chaos.scenarios.user.sources import is_in_a_file
 
-    def play(scenario: "Scenario") -> Outcome[ChaosResult]:
-        return replay_story(Stage(scenario, world), story)
+    def run(scenario: "Scenario") -> Outcome[ChaosResult]:
+        return replay_story(Setup(scenario, world), story)
 
     try:
         if is_in_a_file(story.scenario):
-            return replay_own(story, path, code, play)
+            return replay_own(story, path, code, run)
         if code is not None:
             raise UsageError("--code is for a story of your own scenario, and this is not one")
-        return play(scenario_named(story.scenario))
+        return run(scenario_named(story.scenario))
     except UsageError as error:
         raise UsageError(f"{path}: {error}") from None

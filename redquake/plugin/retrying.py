@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from redquake_chaos.execute.setup import Setup
 from redquake_chaos.replay import replay
-from redquake_chaos.stage import Stage
 from redquake_core.chaos import ChaosFinding, ChaosResult, ChaosStory
 from redquake_core.errors import UsageError
 from redquake_core.steps import Fault, Reshard
@@ -42,11 +42,11 @@ class SavedStories:
             yield from (self._cache / f"{self._name}-{n}.json" for n in range(_MOST_STORIES))
 
 
-def failing_again(stage: Stage, stories: Iterable[Story]) -> Outcome[ChaosResult] | None:
+def failing_again(setup: Setup, stories: Iterable[Story]) -> Outcome[ChaosResult] | None:
     for story in stories:
-        if isinstance(story, ChaosStory) and _could_be_drawn(stage, story):
+        if isinstance(story, ChaosStory) and _could_be_drawn(setup, story):
             with suppress(UsageError):  # if the code is at fault, the search will say so too
-                outcome = replay(stage, story)
+                outcome = replay(setup, story)
                 if failures_in(outcome.result):
                     outcome.result.notes.insert(0, TRIED_FIRST)
                     return outcome
@@ -58,9 +58,9 @@ def failures_in(result: ChaosResult) -> list[ChaosFinding]:
     return [each for each in result.findings if not result.expects(each.anomaly)]
 
 
-def _could_be_drawn(stage: Stage, story: ChaosStory) -> bool:
+def _could_be_drawn(setup: Setup, story: ChaosStory) -> bool:
     """The scenario may since have given up a fault, or a client."""
     faults = {step.kind for step in story.steps if isinstance(step, Fault | Reshard)}
-    scenario = stage.scenario
+    scenario = setup.scenario
     is_of_it = (story.scenario, story.settings.clients) == (scenario.name, scenario.clients)
-    return is_of_it and faults <= set(stage.faults)
+    return is_of_it and faults <= set(setup.faults)

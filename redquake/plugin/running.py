@@ -15,8 +15,8 @@ from redquake.harness import Harness, R, SearchOptions
 from redquake.plugin.options import from_command_line, from_ini, setting
 from redquake.plugin.reporting import Reporter
 from redquake.plugin.retrying import SavedStories, failing_again, failures_in
-from redquake_chaos.scenario import Scenario
-from redquake_chaos.stage import Stage
+from redquake_chaos.execute.setup import Setup
+from redquake_chaos.scenarios.scenario import Scenario
 from redquake_conformance.conform import Plan
 from redquake_conformance.target.opening import Aim
 from redquake_conformance.triage.known import read_known
@@ -25,9 +25,9 @@ from redquake_core.conformance import ConformanceResult, ConformanceStory
 from redquake_core.verdict import Outcome
 from redquake_reports.folder import check_folder, write_files
 from redquake_reports.merging.parcels import pack
+from redquake_worlds.external.address import parse_address
 from redquake_worlds.options import WorldOptions
 from redquake_worlds.registry import open_world
-from redquake_worlds.target.address import parse_address
 
 _WORLD = [each.name for each in fields(WorldOptions)]
 
@@ -52,12 +52,12 @@ class PytestHarness(Harness):
 
     def examine(self, scenario: Scenario, options: SearchOptions) -> Outcome[ChaosResult]:
         world = options.world or self._world_of_the_run()
-        stage = Stage(scenario, open_world(world))
-        if world.given and options.world is None and stage.obstacle:
-            pytest.skip(stage.obstacle)
-        saved = self._saved(scenario.name, stage.world.name)
+        setup = Setup(scenario, open_world(world))
+        if world.given and options.world is None and setup.obstacle:
+            pytest.skip(setup.obstacle)
+        saved = self._saved(scenario.name, setup.world.name)
         with self._turn_at(world.target, alone=False):
-            outcome = failing_again(stage, saved) or self.search(stage, options)
+            outcome = failing_again(setup, saved) or self.search(setup, options)
         if outcome.result.verdict != "unknown":
             saved.replace_with(outcome.files[each.story] for each in failures_in(outcome.result))
         return outcome

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from urllib.parse import urlsplit
 
 from redquake_core.errors import UsageError
-from redquake_worlds.real.workspace import Workspace
+from redquake_worlds.process.workspace import Workspace
 
 _NAME = "serve"
 _START_LIMIT_S = 60

@@ -8,7 +8,7 @@ import pytest
 from msgspec.structs import replace
 from playwright.sync_api import expect, sync_playwright
 
-from chaos.tests.stages import stage
+from chaos.tests.setups import setup
 from conformance.tests.conftest import PLANTED_SERVER
 from redquake_chaos.replay import replay
 from redquake_conformance.replay import replay as replay_commands
@@ -68,7 +68,7 @@ def show(browser, tmp_path):
 @pytest.fixture(scope="module")
 def lock_story():
     story = read_story(STORED / "chaos-story.json")
-    return replay(stage(story.scenario), story)
+    return replay(setup(story.scenario), story)
 
 
 def everything(text):

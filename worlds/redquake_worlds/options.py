@@ -1,4 +1,4 @@
-"""Which world to play in, as the command line and the pytest plugin say it."""
+"""Which world to run in, as the command line and the pytest plugin say it."""
 
 from dataclasses import asdict, dataclass, field
 
@@ -35,7 +35,7 @@ class WorldOptions:
 
     @property
     def words(self) -> list[str]:
-        """For a command that plays there again. They hold no password."""
+        """For a command that runs there again. They hold no password."""
         pairs = ((f"--{name}", hide_passwords(value)) for name, value in self.given.items())
         return [word for pair in pairs for word in pair]
 

@@ -27,7 +27,7 @@ def _docker(options: WorldOptions) -> WorldKind:
 
 
 def _target(options: WorldOptions) -> WorldKind:
-    from redquake_worlds.target.world import target_world
+    from redquake_worlds.external.world import target_world
 
     return target_world(options)
 

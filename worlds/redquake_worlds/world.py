@@ -17,20 +17,20 @@ RestartProxy = Callable[[Sequence[str]], Awaitable[None]]  # over these shards; 
 
 
 class WorldError(UsageError):
-    """The world could not play a story, which says nothing about the scenario."""
+    """The world could not run a story, which says nothing about the scenario."""
 
 
 class Disturbed(WorldError):
-    """The machine spoiled one play, as by a port clash. Another may well succeed."""
+    """The machine spoiled one run, as by a port clash. Another may well succeed."""
 
 
 @dataclass(frozen=True, eq=False)
 class Strike:
-    """A fault that really struck. One whose cue never came, or whose host was gone, has none."""
+    """A fault that really struck. If its trigger never came or its host was gone, it has none."""
 
     fault: Fault  # with each role replaced by the host that had it
     leaders: tuple[str, ...] = ()  # the nodes that were then primary or leader
-    command: str | None = None  # the one that was its cue
+    command: str | None = None  # the one that was its trigger
     sender: str | None = None  # the hosts that this command went between
     receiver: str | None = None
 
@@ -55,7 +55,7 @@ class Observer(Protocol):
         """What real nodes say they are, such as "Redis 7.0.15"."""
 
     def node_logged(self, node: str, log: str) -> None:
-        """The last of what a real node printed, once the play is over."""
+        """The last of what a real node printed, once the run is over."""
 
 
 class ClientHost(Host, Protocol):
@@ -86,13 +86,13 @@ class World(Protocol):
     def add_client(self, name: str) -> ClientHost: ...
 
     def inject(self, fault: Fault) -> None:
-        """Strike now, or when the fault's cue comes."""
+        """Strike now, or when the fault's trigger comes."""
 
     async def heal(self) -> None:
         """Forget faults still waiting, let the others end, and wait until held bytes arrive."""
 
 
-def _one_play(system: System) -> int:
+def _one_run(system: System) -> int:
     return 1
 
 
@@ -105,7 +105,7 @@ class WorldKind:
     create: Callable[[int, int, Observer], World]  # from a seed and a latency in microseconds
     cannot_run: Callable[[System], str | None]  # why not, and what to do about it
     options: WorldOptions = field(default_factory=WorldOptions)
-    real_time: bool = False  # a story costs its real seconds, and may not play the same twice
-    plays_a_core: Callable[[System], int] = _one_play  # at once, in real time
+    real_time: bool = False  # a story costs its real seconds, and may not run the same twice
+    runs_a_core: Callable[[System], int] = _one_run  # at once, in real time
     pauses_nodes: bool = True  # or only clients
-    sees_between_nodes: bool = True  # so that a command from node to node can be a fault's cue
+    sees_between_nodes: bool = True  # so that a command from node to node can be a fault's trigger

@@ -1,4 +1,4 @@
-"""What /proc says of the processes that a play started."""
+"""What /proc says of the processes that a run started."""
 
 from contextlib import suppress
 from pathlib import Path

@@ -31,7 +31,7 @@ class Rig:
     def node_logged(self, node, log):
         self.logs[node] = log
 
-    def play(self, system, script, faults=()):
+    def run(self, system, script, faults=()):
         async def direct():
             self.addresses = await self.world.start(system, faults)
             async with asyncio.timeout(120):

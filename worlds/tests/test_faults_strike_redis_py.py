@@ -8,11 +8,11 @@ import redis.asyncio
 from redis.exceptions import ConnectionError as RedisConnectionError
 from redis.exceptions import TimeoutError as RedisTimeoutError
 
-from redquake_core.steps import ClientCrash, Cue, Delay, DropReply, Partition, Pause, Reset
+from redquake_core.steps import ClientCrash, Delay, DropReply, Partition, Pause, Reset, Trigger
 from worlds.tests.harness import Rig
 
-BEFORE_INCR = Cue(when="before", command="INCRBY")
-AFTER_INCR = Cue(when="after", command="INCRBY")
+BEFORE_INCR = Trigger(when="before", command="INCRBY")
+AFTER_INCR = Trigger(when="after", command="INCRBY")
 
 
 def connect(rig, timeout_s=10):
@@ -52,37 +52,37 @@ def test_without_a_fault():
 @pytest.mark.parametrize(
     ("fault", "client_got", "others_saw"),
     [
-        (Pause(host="client-0", cue=BEFORE_INCR, duration_ms=3000), (2, 3), (1, 2)),
-        (Pause(host="client-0", cue=AFTER_INCR, duration_ms=3000), (2, 3), (2, 2)),
-        (ClientCrash(host="client-0", cue=BEFORE_INCR), None, (1, 1)),
-        (ClientCrash(host="client-0", cue=AFTER_INCR), None, (2, 2)),
-        (Delay(host="client-0", cue=BEFORE_INCR, duration_ms=3000), (2, 3), (1, 2)),
-        (Delay(host="client-0", cue=BEFORE_INCR, duration_ms=3000, split_at=7), (2, 3), (1, 2)),
-        (Delay(host="client-0", cue=AFTER_INCR, duration_ms=3000), (2, 3), (2, 2)),
-        (Delay(host="client-0", cue=AFTER_INCR, duration_ms=3000, split_at=99), (2, 3), (2, 2)),
-        (Partition(host="client-0", cue=BEFORE_INCR, duration_ms=3000), (2, 3), (1, 2)),
+        (Pause(host="client-0", trigger=BEFORE_INCR, duration_ms=3000), (2, 3), (1, 2)),
+        (Pause(host="client-0", trigger=AFTER_INCR, duration_ms=3000), (2, 3), (2, 2)),
+        (ClientCrash(host="client-0", trigger=BEFORE_INCR), None, (1, 1)),
+        (ClientCrash(host="client-0", trigger=AFTER_INCR), None, (2, 2)),
+        (Delay(host="client-0", trigger=BEFORE_INCR, duration_ms=3000), (2, 3), (1, 2)),
+        (Delay(host="client-0", trigger=BEFORE_INCR, duration_ms=3000, split_at=7), (2, 3), (1, 2)),
+        (Delay(host="client-0", trigger=AFTER_INCR, duration_ms=3000), (2, 3), (2, 2)),
+        (Delay(host="client-0", trigger=AFTER_INCR, duration_ms=3000, split_at=99), (2, 3), (2, 2)),
+        (Partition(host="client-0", trigger=BEFORE_INCR, duration_ms=3000), (2, 3), (1, 2)),
         (
-            Partition(host="client-0", cue=BEFORE_INCR, duration_ms=3000, direction="outbound"),
+            Partition(host="client-0", trigger=BEFORE_INCR, duration_ms=3000, direction="outbound"),
             (2, 3),
             (1, 2),
         ),
         (
-            Partition(host="client-0", cue=BEFORE_INCR, duration_ms=3000, direction="inbound"),
+            Partition(host="client-0", trigger=BEFORE_INCR, duration_ms=3000, direction="inbound"),
             (2, 3),
             (2, 2),
         ),
         (
-            Partition(host="client-0", cue=BEFORE_INCR, duration_ms=3000, peers=("client-1",)),
+            Partition(host="client-0", trigger=BEFORE_INCR, duration_ms=3000, peers=("client-1",)),
             (2, 0),
             (2, 2),
         ),
-        (DropReply(host="client-0", cue=BEFORE_INCR), (RedisTimeoutError, 10), (2, 2)),
+        (DropReply(host="client-0", trigger=BEFORE_INCR), (RedisTimeoutError, 10), (2, 2)),
         (
-            DropReply(host="client-0", cue=BEFORE_INCR, then="reset"),
+            DropReply(host="client-0", trigger=BEFORE_INCR, then="reset"),
             (RedisConnectionError, 0),
             (2, 2),
         ),
-        (Reset(host="client-0", cue=BEFORE_INCR), (RedisConnectionError, 0), (1, 1)),
+        (Reset(host="client-0", trigger=BEFORE_INCR), (RedisConnectionError, 0), (1, 1)),
     ],
     ids=lambda value: getattr(value, "kind", ""),
 )
@@ -91,15 +91,15 @@ def test_a_fault_strikes_between_two_commands(fault, client_got, others_saw):
 
 
 def test_held_bytes_arrive_after_the_client_gave_up():
-    cut = Partition(host="client-0", cue=BEFORE_INCR, duration_ms=3000)
+    cut = Partition(host="client-0", trigger=BEFORE_INCR, duration_ms=3000)
     assert set_then_incr(cut, timeout_s=1) == ((RedisTimeoutError, 1), (1, 2))
 
 
 def test_a_paused_server_answers_nobody():
-    assert set_then_incr(Pause(host="server", cue=BEFORE_INCR, duration_ms=3000))[0] == (2, 3)
+    assert set_then_incr(Pause(host="server", trigger=BEFORE_INCR, duration_ms=3000))[0] == (2, 3)
 
 
-def test_a_cue_can_let_commands_pass():
+def test_a_trigger_can_let_commands_pass():
     rig = Rig()
 
     async def count():
@@ -111,17 +111,17 @@ def test_a_cue_can_let_commands_pass():
         await asyncio.sleep(1)
         return await connect(rig).get("n")
 
-    crash = ClientCrash(host="client-0", cue=Cue(command="incrby", skip=3))
+    crash = ClientCrash(host="client-0", trigger=Trigger(command="incrby", skip=3))
     assert rig.run(count, read, faults=[crash])[1] == b"3"
 
 
 @pytest.mark.parametrize(
     ("fault", "others_saw"),
     [
-        (Pause(host="client-0", cue=Cue(command="PING"), duration_ms=3000), [b"1", b"2"]),
-        (Pause(host="client-0", cue=Cue(command="APPEND"), duration_ms=3000), [b"1", None]),
-        (Delay(host="client-0", cue=Cue(command="APPEND"), duration_ms=3000), [b"1", None]),
-        (ClientCrash(host="client-0", cue=Cue(command="APPEND")), [b"1", None]),
+        (Pause(host="client-0", trigger=Trigger(command="PING"), duration_ms=3000), [b"1", b"2"]),
+        (Pause(host="client-0", trigger=Trigger(command="APPEND"), duration_ms=3000), [b"1", None]),
+        (Delay(host="client-0", trigger=Trigger(command="APPEND"), duration_ms=3000), [b"1", None]),
+        (ClientCrash(host="client-0", trigger=Trigger(command="APPEND")), [b"1", None]),
     ],
 )
 def test_a_pipeline_tears_only_where_a_fault_strikes(fault, others_saw):
@@ -156,7 +156,7 @@ def test_a_crashed_client_cleans_nothing_up():
         await asyncio.sleep(1)
         return await connect(rig).get("lock")
 
-    crash = ClientCrash(host="client-0", cue=BEFORE_INCR)
+    crash = ClientCrash(host="client-0", trigger=BEFORE_INCR)
     assert rig.run(holder, read, faults=[crash], seconds=60)[1] == b"mine"
     assert cleaned_up_at == [60_000]  # only as the world is taken apart
     assert ("client-0", "DEL") not in rig.commands

@@ -2,7 +2,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from redquake_reference.wire import encode_command
-from redquake_worlds.framing import CommandSplitter
+from redquake_worlds.net.framing import CommandSplitter
 
 words = st.binary(max_size=12) | st.sampled_from([b"\r\n", b"*1\r\n$1\r\na\r\n", b"get"])
 

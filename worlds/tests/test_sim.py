@@ -4,8 +4,8 @@ import socket
 
 import pytest
 
-from redquake_core.steps import ClientCrash, Cue, Delay, Partition, Pause, Reset
-from redquake_worlds.sim.scheduler import SimulationError
+from redquake_core.steps import ClientCrash, Delay, Partition, Pause, Reset, Trigger
+from redquake_worlds.net.scheduler import SimulationError
 from redquake_worlds.systems import SINGLE
 from worlds.tests.harness import Rig
 
@@ -89,14 +89,14 @@ def test_a_delay_splits_a_reply_at_the_chosen_byte():
         writer.close()
         return pieces
 
-    split = Delay(host="client-0", cue=Cue(when="after"), duration_ms=10, split_at=3)
+    split = Delay(host="client-0", trigger=Trigger(when="after"), duration_ms=10, split_at=3)
     assert rig.run(read_in_pieces, faults=[split]) == [[b"+PO", b"NG\r\n"]]
 
 
 @pytest.mark.parametrize(
     "faults",
     [
-        [Pause(host="client-0", cue=Cue(command="GET"), duration_ms=5)],
+        [Pause(host="client-0", trigger=Trigger(command="GET"), duration_ms=5)],
         [Reset(host="client-0")],
         [ClientCrash(host="client-0"), Pause(host="client-0", duration_ms=5)],
     ],
@@ -119,8 +119,8 @@ def test_healing_waits_for_held_bytes_and_forgets_waiting_faults():
         rig.address = (await rig.world.start(SINGLE))["server"]
         rig.world.add_client("client-0").spawn(ping())
         rig.world.add_client("client-1")
-        rig.world.inject(Delay(host="client-0", cue=Cue(when="after"), duration_ms=4000))
-        rig.world.inject(ClientCrash(host="server", cue=Cue(skip=1)))
+        rig.world.inject(Delay(host="client-0", trigger=Trigger(when="after"), duration_ms=4000))
+        rig.world.inject(ClientCrash(host="server", trigger=Trigger(skip=1)))
         await asyncio.sleep(1)
         await rig.world.heal()
         assert len(replies) == 1

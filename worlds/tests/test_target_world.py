@@ -16,13 +16,13 @@ import redis
 import requests
 
 from redquake_core.errors import UsageError
-from redquake_core.steps import Cue, Delay, DropReply, Partition, Pause, Reset
+from redquake_core.steps import Delay, DropReply, Partition, Pause, Reset, Trigger
 from redquake_reference.link import Link
 from redquake_reference.wire import Error
+from redquake_worlds.external.confining import Confinement
 from redquake_worlds.options import WorldOptions
 from redquake_worlds.registry import open_world
 from redquake_worlds.systems import SINGLE
-from redquake_worlds.target.confining import Confinement
 from redquake_worlds.world import WorldError
 from worlds.tests.mock_toxiproxy import MockToxiproxy
 from worlds.tests.real_rig import Rig
@@ -75,7 +75,7 @@ def replies_to(url, *commands, toxiproxy=None):
         link = await Link.open(rig.addresses["server"])
         return [await link.call(*(word.encode() for word in words)) for words in commands]
 
-    return rig.play(SINGLE, script)
+    return rig.record(SINGLE, script)
 
 
 def ours(server):
@@ -93,7 +93,7 @@ def test_a_partition_holds_bytes_and_then_delivers_them(rig, server, direction):
         return await reply
 
     seen = []
-    assert rig.play(SINGLE, script) == 1
+    assert rig.record(SINGLE, script) == 1
     assert seen == [[b"1"] if direction == "inbound" else [], False]
 
 
@@ -107,43 +107,43 @@ def test_a_held_command_arrives_though_its_client_has_gone(rig, server):
         await rig.world.heal()
         return ours(server)
 
-    assert rig.play(SINGLE, script) == [b"late"]
+    assert rig.record(SINGLE, script) == [b"late"]
 
 
 def test_a_delay_is_of_one_reply_on_one_connection(rig):
     async def script():
-        cue = Cue(when="after", command="INCR")
-        rig.world.inject(Delay(host="director", cue=cue, duration_ms=600_000))
+        trigger = Trigger(when="after", command="INCR")
+        rig.world.inject(Delay(host="director", trigger=trigger, duration_ms=600_000))
         late = asyncio.ensure_future(rig.ask("server", "INCR", "k"))
         await rig.until(lambda: rig.has("server", "k"))
         await asyncio.sleep(0.1)
         return late.done()
 
-    assert rig.play(SINGLE, script) is False
+    assert rig.record(SINGLE, script) is False
 
 
 @pytest.mark.parametrize("then", ["silence", "reset"])
 def test_a_command_whose_reply_is_dropped_has_run(rig, then):
     async def script():
-        rig.world.inject(DropReply(host="director", cue=Cue(command="INCR"), then=then))
+        rig.world.inject(DropReply(host="director", trigger=Trigger(command="INCR"), then=then))
         lost = asyncio.ensure_future(rig.ask("server", "INCR", "k"))
         await rig.until(lambda: rig.has("server", "k"))
         await (rig.world.heal() if then == "silence" else asyncio.sleep(0))
         with pytest.raises(ConnectionError):
             await lost
 
-    rig.play(SINGLE, script)
+    rig.record(SINGLE, script)
     assert rig.struck == ["drop-reply"]
 
 
 def test_a_reset_ends_a_connection_before_its_command(rig):
     async def script():
-        rig.world.inject(Reset(host="director", cue=Cue(command="INCR")))
+        rig.world.inject(Reset(host="director", trigger=Trigger(command="INCR")))
         with pytest.raises(ConnectionError):
             await rig.ask("server", "INCR", "k")
         return await rig.has("server", "k")
 
-    assert rig.play(SINGLE, script) is False
+    assert rig.record(SINGLE, script) is False
 
 
 def test_the_target_is_never_paused(server):
@@ -153,7 +153,7 @@ def test_the_target_is_never_paused(server):
         rig.world.inject(Pause(host="server", duration_ms=600_000))
         return await rig.ask("server", "GET", "k")
 
-    assert rig.play(SINGLE, script) is None
+    assert rig.record(SINGLE, script) is None
     assert not rig.struck
 
 
@@ -258,7 +258,7 @@ def test_tls(start_redis, free_port, tmp_path, need, through_toxiproxy):
 
 
 @pytest.mark.parametrize("system", ["cluster", "proxy"])
-def test_a_cluster_or_a_proxy_keeps_a_plays_keys_together(start, system):
+def test_a_cluster_or_a_proxy_keeps_a_runs_keys_together(start, system):
     port = start(sys.executable, "-m", "redquake", "serve", system, "--port", "{port}")
     url = f"redis://127.0.0.1:{port}"
     for _ in range(4):
@@ -290,7 +290,7 @@ def test_toxics_go_on_our_own_proxies_and_none_is_left(server):
     with MockToxiproxy() as mock:
         mock.proxies = dict.fromkeys([*kept, *abandoned])
         rig = rig_for(server.url, mock.url)
-        rig.play(SINGLE, script)
+        rig.record(SINGLE, script)
     assert list(mock.proxies) == kept
     assert not [path for _, path, _ in mock.requests if {*path.split("/")} & {*kept, "reset"}]
     toxics = [

@@ -9,7 +9,7 @@ from redquake_conformance.playing.difference import Difference
 from redquake_conformance.playing.readback import TTL, Aspect
 from redquake_conformance.steps import Step, Words, keys_of, may_block, may_write, name_of
 from redquake_reference.wire import Error
-from redquake_worlds.target.connection import Broken
+from redquake_worlds.external.connection import Broken
 
 SHARES = Mismatch("state", "makes two keys share one value")
 

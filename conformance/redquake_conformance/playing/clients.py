@@ -8,8 +8,8 @@ from redquake_conformance.target.seating import Seating
 from redquake_conformance.target.target import Target
 from redquake_reference.wire import Reply, encode_command
 from redquake_reference.wire.inline import join_words
-from redquake_worlds.target.address import Address
-from redquake_worlds.target.connection import PATIENT_SECONDS, Connection
+from redquake_worlds.external.address import Address
+from redquake_worlds.external.connection import PATIENT_SECONDS, TargetConnection
 
 _MESSAGE_KINDS = (b"message", b"pmessage", b"smessage", b"invalidate")
 _MAX_INLINE_BYTES = 4096
@@ -19,13 +19,13 @@ class Clients:
     def __init__(self, target: Target, timeout_s: float) -> None:
         self._target = target
         self.timeout_s = timeout_s
-        self.open: dict[int, Connection] = {}
+        self.open: dict[int, TargetConnection] = {}
         self.messages: defaultdict[int, list[Reply]] = defaultdict(list)
         self.just_failed: dict[int, Words] = {}  # whose last reply was an error, and to what
 
-    def __getitem__(self, client: int) -> Connection:
+    def __getitem__(self, client: int) -> TargetConnection:
         if client not in self.open:
-            self.open[client] = Connection(self._address_of(client), PATIENT_SECONDS)
+            self.open[client] = TargetConnection(self._address_of(client), PATIENT_SECONDS)
             self.open[client].timeout_s = self.timeout_s
         return self.open[client]
 
@@ -79,7 +79,7 @@ class ClusterClients(Clients):
         super().__init__(target, timeout_s)
         self._seating = seating
         self._node_of: defaultdict[int, int] = defaultdict(int)
-        self._idle: dict[tuple[int, int], Connection] = {}
+        self._idle: dict[tuple[int, int], TargetConnection] = {}
 
     def switch(self, client: int, node: int) -> None:
         if connection := self.open.pop(client, None):

@@ -9,7 +9,7 @@ from redquake_conformance.safety import called_command
 from redquake_conformance.steps import Step, Words, may_block, name_of
 from redquake_reference.redirects import is_redirect
 from redquake_reference.wire import Reply
-from redquake_worlds.target.connection import Breakage, Broken
+from redquake_worlds.external.connection import Breakage, Broken
 
 HANGS_UP_INSTEAD_OF_ERROR = Mismatch("hang", "closes the connection in place of an error")
 HANGS_UP_AFTER_ERROR = Mismatch("hang", "closes the connection after an error")

@@ -36,7 +36,7 @@ from redquake_core.errors import UsageError
 from redquake_reference.engine import Wait
 from redquake_reference.redirects import is_redirect
 from redquake_reference.wire import OK, Error, Reply, Several
-from redquake_worlds.target.connection import Breakage, Broken, Unreachable
+from redquake_worlds.external.connection import Breakage, Broken, Unreachable
 
 _LONGEST_AWAITED_TIMEOUT_MS = 1500
 _EARLY_BY_MS = 3

@@ -6,7 +6,7 @@ from redquake_conformance.steps import LAST_DUMP, Step, Words, keys_of, may_writ
 from redquake_conformance.target.target import Target
 from redquake_reference.engine.values import Structure, Value
 from redquake_reference.wire import Loose
-from redquake_worlds.target.footprint import GROWTH, ITEM_BYTES, SCRIPT_BYTES, request_bytes
+from redquake_worlds.external.footprint import GROWTH, ITEM_BYTES, SCRIPT_BYTES, request_bytes
 
 # A search is sure of this much for one run's keys and replies. It takes more only if there is room.
 SEARCH_DATA_BYTES = 3_000_000

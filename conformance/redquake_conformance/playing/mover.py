@@ -16,7 +16,7 @@ from redquake_conformance.steps import Step
 from redquake_conformance.tally import Tally
 from redquake_conformance.target.cluster import GOSSIP_SECONDS
 from redquake_reference.wire import Error, Reply
-from redquake_worlds.target.connection import PATIENT_SECONDS, Breakage, Broken
+from redquake_worlds.external.connection import PATIENT_SECONDS, Breakage, Broken
 
 _NOT_SPREAD = Mismatch("hang", "does not reach the other nodes")
 

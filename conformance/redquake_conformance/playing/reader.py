@@ -25,7 +25,7 @@ from redquake_conformance.tally import Tally
 from redquake_conformance.target.target import Target
 from redquake_reference.engine import Wait
 from redquake_reference.wire import Error, Reply
-from redquake_worlds.target.connection import Breakage, Broken, Unreachable
+from redquake_worlds.external.connection import Breakage, Broken, Unreachable
 
 _HALF_APPLIED = Mismatch("state", "changes the data although it fails")
 

@@ -10,7 +10,7 @@ from redquake_conformance.steps import Step, Words, keys_of, name_of
 from redquake_conformance.tally import Tally
 from redquake_conformance.target.target import Target
 from redquake_reference.wire import Error
-from redquake_worlds.target.connection import Unreachable
+from redquake_worlds.external.connection import Unreachable
 
 # These name no key, and yet no one shard could run them as part of a transaction.
 _ON_EVERY_SHARD = ("SCRIPT", "KEYS", "RANDOMKEY", "DBSIZE", "FLUSHALL", "FLUSHDB")

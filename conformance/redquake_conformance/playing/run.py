@@ -36,8 +36,8 @@ from redquake_conformance.steps import (
 from redquake_conformance.tally import Tally
 from redquake_conformance.target.seating import Seating
 from redquake_conformance.target.target import Target
-from redquake_worlds.target.connection import Broken
-from redquake_worlds.target.footprint import CONNECTION_BYTES, HISTOGRAM_BYTES
+from redquake_worlds.external.connection import Broken
+from redquake_worlds.external.footprint import CONNECTION_BYTES, HISTOGRAM_BYTES
 
 _MAX_PIPELINE_BYTES = 1 << 16  # we read nothing until all of it is written
 

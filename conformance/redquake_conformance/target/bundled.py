@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from redquake_conformance.target.process import TargetProcess
 from redquake_conformance.target.target import Target
-from redquake_worlds.real.workspace import Workspace
+from redquake_worlds.process.workspace import Workspace
 
 
 def serve_command(system: str) -> str:

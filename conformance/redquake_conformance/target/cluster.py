@@ -14,8 +14,8 @@ from redquake_reference.address import format_address
 from redquake_reference.redirects import redirect_in
 from redquake_reference.slots import key_slot
 from redquake_reference.wire import Error, Reply
-from redquake_worlds.target.address import Address
-from redquake_worlds.target.connection import Breakage, Broken, Spare, Unreachable
+from redquake_worlds.external.address import Address
+from redquake_worlds.external.connection import Breakage, Broken, Spare, Unreachable
 
 GOSSIP_SECONDS = 10.0
 _FOLLOW_SECONDS = 5.0

@@ -11,9 +11,9 @@ from redquake_conformance.target.survey import survey
 from redquake_conformance.target.target import Target
 from redquake_core.errors import UsageError
 from redquake_reference.engine.profiles import PROFILES
-from redquake_worlds.real.workspace import clear_leftovers
-from redquake_worlds.target.footprint import Footprint
-from redquake_worlds.target.login import address_to_log_in
+from redquake_worlds.external.footprint import Footprint
+from redquake_worlds.external.login import address_to_log_in
+from redquake_worlds.process.workspace import clear_leftovers
 
 
 @dataclass(frozen=True)

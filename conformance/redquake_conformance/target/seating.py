@@ -8,7 +8,7 @@ from redquake_conformance.target.cluster import Cluster
 from redquake_reference.address import Address as Endpoint
 from redquake_reference.redirects import redirect_in
 from redquake_reference.wire import Error, Reply
-from redquake_worlds.target.address import Address
+from redquake_worlds.external.address import Address
 
 
 def numbered(node: int) -> Endpoint:

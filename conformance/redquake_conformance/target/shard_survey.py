@@ -9,8 +9,8 @@ from redquake_conformance.target.target import Target, ask_at
 from redquake_reference.redirects import is_redirect
 from redquake_reference.slots import key_slot
 from redquake_reference.wire import OK, Error
-from redquake_worlds.target.connection import PATIENT_SECONDS, Broken, Connection
-from redquake_worlds.target.naming import new_prefix
+from redquake_worlds.external.connection import PATIENT_SECONDS, Broken, TargetConnection
+from redquake_worlds.external.naming import new_prefix
 
 _KEYS_TRIED = 16
 _SAYS_CLUSTER = re.compile(rb"^(redis|server)_mode:cluster", re.MULTILINE)
@@ -60,7 +60,7 @@ def _new_key(prefix: bytes = b"") -> bytes:
 
 
 def _first_error(target: Target, commands: Iterable[tuple[bytes, ...]]) -> Error | None:
-    with suppress(Broken), closing(Connection(target.address, PATIENT_SECONDS)) as connection:
+    with suppress(Broken), closing(TargetConnection(target.address, PATIENT_SECONDS)) as connection:
         for command in commands:
             if isinstance(reply := connection.call(*command), Error):
                 return reply

@@ -17,14 +17,14 @@ from redquake_conformance.target.target import Target
 from redquake_core.errors import UsageError
 from redquake_reference.engine.profiles import PROFILES
 from redquake_reference.wire import OK, Error
-from redquake_worlds.target.connection import (
+from redquake_worlds.external.connection import (
     PATIENT_SECONDS,
     Breakage,
     Broken,
-    Connection,
+    TargetConnection,
     Unreachable,
 )
-from redquake_worlds.target.naming import new_prefix
+from redquake_worlds.external.naming import new_prefix
 
 MAX_KEYS_TO_SCAN = 1000
 
@@ -132,7 +132,7 @@ def _count(target: Target, *command: bytes) -> int:
 
 
 def set_clock(target: Target) -> None:
-    ways: list[Callable[[Connection], float | None]]
+    ways: list[Callable[[TargetConnection], float | None]]
     ways = [_ask_by_time, partial(_ask_by_ttl, target), _ask_nothing]
     for ask_ms in ways:
         with (
@@ -140,19 +140,19 @@ def set_clock(target: Target) -> None:
             contextlib.ExitStack() as stack,
         ):
             connections = (
-                stack.enter_context(contextlib.closing(Connection(address, PATIENT_SECONDS)))
+                stack.enter_context(contextlib.closing(TargetConnection(address, PATIENT_SECONDS)))
                 for address in target.primaries
             )
             target.clock.set(partial(ask_ms, connection) for connection in connections)
             return
 
 
-def _ask_by_time(connection: Connection) -> float:
+def _ask_by_time(connection: TargetConnection) -> float:
     seconds, microseconds = plain(connection.call(b"TIME"))
     return int(seconds) * 1000 + int(microseconds) / 1000
 
 
-def _ask_by_ttl(target: Target, connection: Connection) -> float:
+def _ask_by_ttl(target: Target, connection: TargetConnection) -> float:
     """Proxies have no TIME, but what is left until a fixed deadline tells it too."""
     key, deadline_ms = new_prefix() + b"k", int(time.time() + 86_400 * 365) * 1000
     commands = [(b"SET", key, b"a"), (b"PEXPIREAT", key, b"%d" % deadline_ms), (b"PTTL", key)]
@@ -166,5 +166,5 @@ def _ask_by_ttl(target: Target, connection: Connection) -> float:
     return deadline_ms - left_ms
 
 
-def _ask_nothing(connection: Connection) -> None:
+def _ask_nothing(connection: TargetConnection) -> None:
     connection.call(b"PING")

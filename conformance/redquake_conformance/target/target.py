@@ -14,18 +14,18 @@ from redquake_conformance.target.sharding import Sharding
 from redquake_reference.engine.engine import DATABASES
 from redquake_reference.engine.profiles import Quirk
 from redquake_reference.wire import Error, Reply
-from redquake_worlds.target.address import Address
-from redquake_worlds.target.connection import (
+from redquake_worlds.external.address import Address
+from redquake_worlds.external.connection import (
     PATIENT_SECONDS,
     Breakage,
     Broken,
-    Connection,
     Spare,
+    TargetConnection,
     Unreachable,
 )
-from redquake_worlds.target.footprint import Footprint
-from redquake_worlds.target.ledger import Ledger, clear_leftovers
-from redquake_worlds.target.memory import MemoryGuard
+from redquake_worlds.external.footprint import Footprint
+from redquake_worlds.external.ledger import Ledger, clear_leftovers
+from redquake_worlds.external.memory import MemoryGuard
 
 
 @dataclass
@@ -83,11 +83,11 @@ class Target:
     def can_send(self, name: str) -> bool:
         return name not in self.unsupported and name not in self.left_out
 
-    def connect(self, key: bytes, timeout_s: float = PATIENT_SECONDS) -> Connection:
+    def connect(self, key: bytes, timeout_s: float = PATIENT_SECONDS) -> TargetConnection:
         """To the node that has `key`."""
         cluster = self.cluster
         address = cluster.address_of(cluster.endpoint_for(key)) if cluster else self.address
-        return Connection(address, timeout_s)
+        return TargetConnection(address, timeout_s)
 
     def ask(self, *command: bytes) -> Reply | Breakage:
         """One command on a spare connection, since some targets hang up on what they lack."""
@@ -206,7 +206,7 @@ class Target:
     def attach_replica(self) -> None:
         if self.replica is not None:
             primary = (str(part).encode() for part in self.address.endpoint)
-            with contextlib.closing(Connection(self.replica, PATIENT_SECONDS)) as connection:
+            with contextlib.closing(TargetConnection(self.replica, PATIENT_SECONDS)) as connection:
                 connection.call(b"REPLICAOF", *primary)
 
     def wait_for_replica(self) -> None:
@@ -236,7 +236,7 @@ class Target:
 def ask_at(
     address: Address, *command: bytes, timeout_s: float = PATIENT_SECONDS
 ) -> Reply | Breakage:
-    with contextlib.closing(Connection(address, timeout_s)) as connection:
+    with contextlib.closing(TargetConnection(address, timeout_s)) as connection:
         try:
             return connection.call(*command)
         except Broken as broken:

@@ -28,7 +28,7 @@ from redquake_core.story import encode_story
 from redquake_core.verdict import attach
 from redquake_reference.wire import Fields, Map, Unordered
 from redquake_reference.wire.inline import join_words
-from redquake_worlds.target.connection import Broken
+from redquake_worlds.external.connection import Broken
 
 _NAMED_IN_A_TITLE = 3
 

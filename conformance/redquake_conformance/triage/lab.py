@@ -14,8 +14,8 @@ from redquake_conformance.tally import Tally
 from redquake_conformance.target.target import Target
 from redquake_core.errors import UsageError
 from redquake_reference.engine.profiles import Quirk
-from redquake_worlds.target.connection import PATIENT_SECONDS, Breakage, Broken, Unreachable
-from redquake_worlds.target.naming import new_prefix
+from redquake_worlds.external.connection import PATIENT_SECONDS, Breakage, Broken, Unreachable
+from redquake_worlds.external.naming import new_prefix
 
 PATIENT = Patience(reply_s=3.0, settle_s=0.03)
 

@@ -8,7 +8,7 @@ from redquake_conformance.oracle.replies import describe, plain
 from redquake_conformance.playing.difference import Difference
 from redquake_conformance.steps import Step, name_of
 from redquake_reference.wire import Error
-from redquake_worlds.target.connection import Broken
+from redquake_worlds.external.connection import Broken
 
 _MOST_IN_A_SMALL_STORY = 32  # steps, words in a command, or bytes in a word
 _QUOTED_OR_NUMBER = re.compile(r"""['"`].*|\S*\d\S*""", re.DOTALL)

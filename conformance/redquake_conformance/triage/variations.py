@@ -16,7 +16,7 @@ from redquake_conformance.triage.lab import Lab, Trial
 from redquake_conformance.triage.traits import Traits, answer_of, off_by
 from redquake_reference.engine import find_command
 from redquake_reference.wire import Error
-from redquake_worlds.target.connection import Broken
+from redquake_worlds.external.connection import Broken
 
 _REPEATS = 3
 _VARIATIONS = 48

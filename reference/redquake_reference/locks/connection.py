@@ -18,9 +18,13 @@ _MAX_UNSERVED_BYTES = 64 * 1024  # past this, a pipeline waits in the kernel
 _ANY_ADDRESS = ("0.0.0.0", "::")
 
 
-class Connection(asyncio.Protocol):
+class LockConnection(asyncio.Protocol):
     def __init__(
-        self, host: Host, config: NodeConfig, service: Service, all_open: dict["Connection", None]
+        self,
+        host: Host,
+        config: NodeConfig,
+        service: Service,
+        all_open: dict["LockConnection", None],
     ) -> None:
         self._loop = asyncio.get_running_loop()
         self._config = config

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from redquake_core.disk import Disk
 from redquake_core.host import Host
 from redquake_reference.locks.config import NodeConfig
-from redquake_reference.locks.connection import Connection
+from redquake_reference.locks.connection import LockConnection
 from redquake_reference.locks.raft.core import Role
 from redquake_reference.locks.service import Service
 
@@ -32,7 +32,7 @@ class LockNode:
         self.service = Service(host, config, disk, on_failure)
         self._host = host
         self._config = config
-        self._connections: dict[Connection, None] = {}
+        self._connections: dict[LockConnection, None] = {}
         self._listener: asyncio.Server | None = None
 
     @property
@@ -43,7 +43,7 @@ class LockNode:
 
     async def listen(self, address: str, port: int) -> asyncio.Server:
         self._listener = await asyncio.get_running_loop().create_server(
-            lambda: Connection(self._host, self._config, self.service, self._connections),
+            lambda: LockConnection(self._host, self._config, self.service, self._connections),
             address,
             port,
             backlog=_BACKLOG,

@@ -21,7 +21,7 @@ _PARSED_AT_ONCE_BYTES = 16 * 1024
 _log = logging.getLogger(__name__)
 
 
-class Connection(asyncio.Protocol):
+class ProxyConnection(asyncio.Protocol):
     def __init__(self, proxy: Proxy) -> None:
         self._proxy = proxy
         self._loop = asyncio.get_running_loop()

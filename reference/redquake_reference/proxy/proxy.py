@@ -10,7 +10,7 @@ from redquake_core.host import Host
 from redquake_reference.engine import Client
 from redquake_reference.identity import new_id
 from redquake_reference.proxy.admin import Admin
-from redquake_reference.proxy.connection import Connection
+from redquake_reference.proxy.connection import ProxyConnection
 from redquake_reference.proxy.front import Front
 from redquake_reference.proxy.holdings import Holdings
 from redquake_reference.proxy.layout import LAYOUT_FILE, Layout
@@ -55,7 +55,7 @@ class Proxy:
 
     async def listen(self, address: str, port: int) -> asyncio.Server:
         self._listener = await asyncio.get_running_loop().create_server(
-            lambda: Connection(self), address, port, backlog=_BACKLOG
+            lambda: ProxyConnection(self), address, port, backlog=_BACKLOG
         )
         self.spawn(self._admin.keep_tidy())
         return self._listener

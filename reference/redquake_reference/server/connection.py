@@ -29,7 +29,7 @@ _TURN_MS = 5
 _log = logging.getLogger(__name__)
 
 
-class Connection(asyncio.Protocol):
+class ServerConnection(asyncio.Protocol):
     def __init__(self, server: Server) -> None:
         self._server = server
         self._engine = server.engine

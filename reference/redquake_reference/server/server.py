@@ -13,7 +13,7 @@ from redquake_reference.engine.config import Config
 from redquake_reference.engine.engine import NEVER_MS
 from redquake_reference.identity import new_id
 from redquake_reference.replication import Replicator
-from redquake_reference.server.connection import Connection
+from redquake_reference.server.connection import ServerConnection
 from redquake_reference.server.courier import Courier
 from redquake_reference.server.outbox import Outbox
 from redquake_reference.storage.records import Changes
@@ -48,7 +48,7 @@ class Server:
             config = replace(config, appendonly=False)
         self.host = host
         self.port = 0
-        self.connections: dict[Connection, None] = {}
+        self.connections: dict[ServerConnection, None] = {}
         self.courier = Courier(self._end_transfer)
         self._on_stop = on_stop
         self._is_closed = self._has_failed = self._flush_is_due = False
@@ -74,7 +74,7 @@ class Server:
 
     async def listen(self, address: str, port: int) -> asyncio.Server:
         self._listener = await asyncio.get_running_loop().create_server(
-            lambda: Connection(self), address, port, backlog=_BACKLOG
+            lambda: ServerConnection(self), address, port, backlog=_BACKLOG
         )
         self.port = port or self._listener.sockets[0].getsockname()[1]
         self._replicator.start(self.port)

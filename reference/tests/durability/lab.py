@@ -11,9 +11,9 @@ from redquake_reference.link import Link
 from redquake_reference.sentinel import Sentinel, Service, Settings
 from redquake_reference.server import Server
 from redquake_reference.wire.inline import split_words
+from redquake_worlds.net.network import Network
+from redquake_worlds.net.scheduler import Scheduler
 from redquake_worlds.sim.host import SimHost
-from redquake_worlds.sim.network import Network
-from redquake_worlds.sim.scheduler import Scheduler
 from reference.tests.transcripts import show
 
 PORT = 7000

@@ -13,8 +13,8 @@ from redquake_reference.server import Server
 from redquake_reference.storage import DamageError, Journal
 from redquake_reference.storage.records import Changes
 from redquake_reference.storage.store import DATA_FILE
+from redquake_worlds.net.link import Pipe
 from redquake_worlds.sim.disk import SimDisk
-from redquake_worlds.sim.link import Pipe
 from reference.tests.durability.lab import EVERYTHING, contents, lines, simulated
 
 WRITING = ("append", "truncate", "sync", "rename", "remove", "sync_folder")

@@ -5,7 +5,7 @@ import asyncio
 import pytest
 
 from redquake_core.errors import UsageError
-from redquake_core.steps import EVERY_NODE, Crash, Cue, Delay, DropReply, Partition, Pause
+from redquake_core.steps import EVERY_NODE, Crash, Delay, DropReply, Partition, Pause, Trigger
 from redquake_reference.locks.client.asynchronous import AsyncLockClient, LockState
 from redquake_reference.locks.client.errors import (
     LockError,
@@ -93,7 +93,7 @@ async def test_a_paused_client_loses_its_locks_and_then_gets_a_new_session(sim):
 async def test_a_lost_reply_is_fetched_from_another_node(sim, then):
     locks = sim.client()
     for command in ("LOCK.ACQUIRE", "LOCK.RELEASE"):
-        sim.inject(DropReply(host="client-0", cue=Cue(command=command), then=then))
+        sim.inject(DropReply(host="client-0", trigger=Trigger(command=command), then=then))
     await locks.acquire("job", 60)
     assert await locks.release(await locks.acquire("job", 60)) == 1
     assert sim.struck["drop-reply"] == 2
@@ -116,7 +116,7 @@ async def test_a_waiter_keeps_its_place_when_its_node_dies_and_gets_a_whole_leas
 
 async def test_a_long_wait_outlasts_a_dead_connection(sim):
     await sim.client().acquire("job", 200)
-    sim.inject(DropReply(host="client-0", cue=Cue(command="LOCK.ACQUIRE")))
+    sim.inject(DropReply(host="client-0", trigger=Trigger(command="LOCK.ACQUIRE")))
     assert (await sim.client().acquire("job", 5)).is_held
     assert sim.now_s < 201
     assert sim.sent["LOCK.ACQUIRE"] == 3
@@ -143,7 +143,7 @@ async def test_a_cancelled_wait_leaves_the_queue(sim):
 
 async def test_an_acquire_of_unknown_outcome_never_takes_the_lock_later(sim):
     locks = sim.client(timeout_s=1)
-    sim.inject(Delay(host="client-0", cue=Cue(command="LOCK.ACQUIRE"), duration_ms=3000))
+    sim.inject(Delay(host="client-0", trigger=Trigger(command="LOCK.ACQUIRE"), duration_ms=3000))
     with pytest.raises(OutcomeUnknown):
         await locks.acquire("job", 60, wait_s=0)
     await asyncio.sleep(5)

@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from redquake_core.steps import EVERY_NODE, ClockJump, Crash, Cue, Partition, Pause, PowerLoss
+from redquake_core.steps import EVERY_NODE, ClockJump, Crash, Partition, Pause, PowerLoss, Trigger
 from redquake_reference.wire import encode_command
 from redquake_worlds.sim.disk import SimDisk
 
@@ -131,7 +131,7 @@ async def test_a_repeat_takes_effect_once_across_leaders_snapshots_and_restarts(
 
 async def test_a_write_that_a_dead_leader_swallowed_is_made_once_by_the_next(sim):
     session, follower = await sim.session(), sim.followers[0]
-    sim.inject(PowerLoss(host="leader", duration_ms=9000, cue=Cue(command="RAFT.PROPOSE")))
+    sim.inject(PowerLoss(host="leader", duration_ms=9000, trigger=Trigger(command="RAFT.PROPOSE")))
     assert fields(await sim.say(follower, f"LOCK.ACQUIRE {session} job 9000"))["depth"] == 1
     assert (len(sim.leaders), (await read(sim, follower))["depth"]) == (2, 1)
 
@@ -149,7 +149,7 @@ async def test_a_node_cut_off_says_unknown_and_then_that_it_did_nothing(sim):
 async def test_a_waiter_is_sent_on_when_its_node_is_cut_off(sim):
     await sim.say(sim.leader, f"LOCK.ACQUIRE {await sim.session()} job 20000")
     node, waiter = sim.followers[0], await sim.session()
-    sim.inject(isolated(node, cue=Cue(command="RAFT.HEARTBEAT", skip=2)))
+    sim.inject(isolated(node, trigger=Trigger(command="RAFT.HEARTBEAT", skip=2)))
     assert await sim.say(node, f"LOCK.ACQUIRE {waiter} job 1 WAIT 50000 ID 1") == "UNKNOWN"
     assert sim.now_s < 4
 

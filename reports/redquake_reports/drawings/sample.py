@@ -72,7 +72,7 @@ def draw_sample(activity: Activity, evidence: Evidence) -> Chart:
             Bar(numbers[host, 0], start_px, end_px, "fault", fault.kind, _tip(fault, fault.kind))
             for host in fault.hosts
         ]
-    office = f"is {evidence.office or 'elected'}"
+    office = f"is {evidence.elected_role or 'elected'}"
     bars = [
         Bar(
             numbers[each.hosts[0], 0],

@@ -31,7 +31,7 @@ def draw_story(timeline: Timeline, offending: Container[int | None]) -> Chart:
     labels = [_label(moment) for moment in moments]
     places_px, width_px = _places(moments, labels)
     meanings = {
-        "office": f"is {timeline.office}",
+        "office": f"is {timeline.elected_role}",
         "hold": "holds the lock",
         "operation": "under way",
         "fault": "fault",

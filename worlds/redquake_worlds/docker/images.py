@@ -16,7 +16,7 @@ from docker.errors import APIError, NotFound
 from redquake_core.errors import UsageError
 from redquake_worlds.docker.archive import archive
 from redquake_worlds.docker.engine import Engine, asked_to, own_container
-from redquake_worlds.docker.tenancy import Tenancy
+from redquake_worlds.docker.resources import Resources
 
 OURS = "org.redquake.image"  # the label of one that has nft and the bundled nodes
 PYTHON = "python3"
@@ -67,9 +67,9 @@ class Images:
 
     def has(self, program: str) -> bool:
         """By starting it, as an image may have no shell to ask."""
-        with closing(Tenancy(self._engine, self.tools)) as tenancy:
+        with closing(Resources(self._engine, self.tools)) as resources:
             command = [program, "--version"]
-            trial = tenancy.new_container(
+            trial = resources.new_container(
                 "trial", self.holding(program), command, network_mode="none"
             )
             with asked_to(f"look for {program}"), suppress(APIError):

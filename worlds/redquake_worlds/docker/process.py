@@ -16,10 +16,10 @@ class ContainerProcess:
 
     group = None  # what it sends does not pass through our relays
 
-    def __init__(self, engine: Engine, container: str, berth: str) -> None:
+    def __init__(self, engine: Engine, container: str, sidecar: str) -> None:
         self._engine = engine
         self._container = container
-        self._berth = berth
+        self._sidecar = sidecar
         self._is_paused = self._is_killed = False
         self._orders: list[Future[None]] = []
         self._ordering = ThreadPoolExecutor(1, "redquake-orders")
@@ -65,12 +65,12 @@ class ContainerProcess:
     def _until_ended(self) -> str:
         with asked_to(f"watch {self._container}"):
             status = self._engine.wait(self._container)["StatusCode"]
-            if not self._is_killed and not self._has_its_berth():
-                raise Disturbed(f"something else stopped {self._berth}, and its node with it")
+            if not self._is_killed and not self._has_its_sidecar():
+                raise Disturbed(f"something else stopped {self._sidecar}, and its node with it")
         return f"exit status {status}"
 
-    def _has_its_berth(self) -> bool:
+    def _has_its_sidecar(self) -> bool:
         """The engine may not know yet that it has ended, but it can list no process there."""
         with suppress(APIError):
-            return bool(self._engine.top(self._berth)["Processes"])
+            return bool(self._engine.top(self._sidecar)["Processes"])
         return False

@@ -4,14 +4,14 @@ from collections.abc import Collection
 from functools import partial
 
 from redquake_core.errors import UsageError
+from redquake_worlds.docker.backend import DockerBackend
 from redquake_worlds.docker.engine import open_engine
 from redquake_worlds.docker.images import PYTHON, Images
-from redquake_worlds.docker.site import DockerSite
-from redquake_worlds.docker.tenancy import clear_leftovers
+from redquake_worlds.docker.resources import clear_leftovers
 from redquake_worlds.options import WorldOptions
-from redquake_worlds.real.programs.choosing import Choice, choose_software
-from redquake_worlds.real.workspace import allow_many_sockets
-from redquake_worlds.real.world import RealWorld
+from redquake_worlds.process.programs.choosing import Choice, choose_software
+from redquake_worlds.process.workspace import allow_many_sockets
+from redquake_worlds.process.world import RealWorld
 from redquake_worlds.sim.world import SIM
 from redquake_worlds.systems import System
 from redquake_worlds.systems.sharded import CLUSTER, PROXY
@@ -36,9 +36,9 @@ def docker_world(options: WorldOptions) -> WorldKind:
     return WorldKind(
         "docker",
         faults=SIM.faults - {"power-loss", "clock-jump"},
-        create=partial(DockerWorld, partial(DockerSite, engine, images), choice.software),
+        create=partial(DockerWorld, partial(DockerBackend, engine, images), choice.software),
         cannot_run=partial(_prepare, choice, images, theirs),
-        plays_a_core=lambda system: max(1, choice.plays_a_core(system) // _COST_OF_CONTAINERS),
+        runs_a_core=lambda system: max(1, choice.runs_a_core(system) // _COST_OF_CONTAINERS),
         real_time=True,
         sees_between_nodes=False,
         options=options,
@@ -73,13 +73,13 @@ def _prepare(choice: Choice, images: Images, theirs: Collection[str], system: Sy
 class DockerWorld(RealWorld):
     """Nodes reach each other directly, so the links between them are cut in their own filters."""
 
-    _site: DockerSite
+    _backend: DockerBackend
 
     async def start(self, system: System, faults: Collection[str] = ()) -> dict[str, Address]:
         addresses = await super().start(system, faults)
-        self._network.on_partition = partial(self._site.filter, self._network.is_cut)
+        self._network.on_partition = partial(self._backend.filter, self._network.is_cut)
         return addresses
 
     async def _catch_up(self) -> None:
-        await self._site.until_resent()
+        await self._backend.until_resent()
         await super()._catch_up()

@@ -6,13 +6,13 @@ from pathlib import Path
 
 from redquake_core.errors import UsageError
 from redquake_worlds.local import faketime
-from redquake_worlds.local.site import LocalSite
+from redquake_worlds.local.backend import LocalBackend
 from redquake_worlds.options import WorldOptions
-from redquake_worlds.real import sockets
-from redquake_worlds.real.programs import zookeeper
-from redquake_worlds.real.programs.choosing import Choice, choose_software
-from redquake_worlds.real.workspace import allow_many_sockets, clear_leftovers
-from redquake_worlds.real.world import RealWorld
+from redquake_worlds.process import sockets
+from redquake_worlds.process.programs import zookeeper
+from redquake_worlds.process.programs.choosing import Choice, choose_software
+from redquake_worlds.process.workspace import allow_many_sockets, clear_leftovers
+from redquake_worlds.process.world import RealWorld
 from redquake_worlds.sim.world import SIM
 from redquake_worlds.systems.zookeeper import ZOOKEEPER
 from redquake_worlds.world import WorldKind
@@ -33,9 +33,9 @@ def local_world(options: WorldOptions) -> WorldKind:
     return WorldKind(
         "local",
         faults=SIM.faults - beyond_it,
-        create=partial(RealWorld, LocalSite, software),
+        create=partial(RealWorld, LocalBackend, software),
         cannot_run=Choice(software).cannot_run,
-        plays_a_core=Choice(software).plays_a_core,
+        runs_a_core=Choice(software).runs_a_core,
         real_time=True,
         options=options,
     )

@@ -11,7 +11,7 @@ from redquake_core.steps import Change
 
 
 @dataclass(frozen=True)
-class Remit:
+class ReshardPolicy:
     """What a scenario lets the operator do."""
 
     keys: tuple[str, ...]  # all that the workload uses
@@ -19,7 +19,7 @@ class Remit:
     slots_move_once: bool = False  # in a cluster
 
 
-class Setback(Exception):
+class ReshardError(Exception):
     """A node gave no answer, or not the one that the operator needs to go on."""
 
 
@@ -62,7 +62,7 @@ class SlotsClaimed:
 
 @dataclass(frozen=True)
 class Ended:
-    setback: str | None = None  # why the change is left half done
+    error: str | None = None  # why the change is left half done
 
 
 Milestone = Began | SlotStage | KeyMoved | KeyStranded | SlotsClaimed | Ended

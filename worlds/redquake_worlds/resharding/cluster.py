@@ -1,7 +1,7 @@
 """Reshards a cluster."""
 
 from redquake_core.steps import Reshard
-from redquake_worlds.resharding import Began, Setback
+from redquake_worlds.resharding import Began, ReshardError
 from redquake_worlds.resharding.console import insist
 from redquake_worlds.resharding.forming import introduce, require_state_ok
 from redquake_worlds.resharding.moving import Mover
@@ -54,7 +54,7 @@ class ClusterResharder(Resharder):
         if is_damaged(found):
             with self._undertaking(Began("repair")):
                 await repair(mover)
-            raise Setback("a slot is still open, or has no owner")
+            raise ReshardError("a slot is still open, or has no owner")
         await further_agreement(mover)
         found.require_agreement()
         return found
@@ -84,7 +84,7 @@ class ClusterResharder(Resharder):
 
     async def _forget(self, leaver: Shard, calm: Survey) -> None:
         if calm.slots_of(leaver):
-            raise Setback(f"{leaver.name} still has slots")
+            raise ReshardError(f"{leaver.name} still has slots")
         self.serving.remove(leaver)
         leaving = [node for node in reversed(leaver.nodes) if node in calm.views]
         forget = [("CLUSTER", "FORGET", calm.views[node].id) for node in leaving]
@@ -107,11 +107,11 @@ class ClusterResharder(Resharder):
         """Only slots that have keys, or may get some, need go through the stages of a move."""
         mover = Mover(self._console, calm, self._reached)
         for transfer in transfers:
-            if self._remit.slots_move_once:
+            if self._policy.slots_move_once:
                 self._pinned |= transfer.slots
             source, target = calm.primaries[transfer.source], calm.primaries[transfer.target]
             keys = [
-                *map(str.encode, self._remit.keys),
+                *map(str.encode, self._policy.keys),
                 *await self._console.call(source, "KEYS", "*"),
             ]
             in_use = union(slots_in(run_from(key)) for key in keys)

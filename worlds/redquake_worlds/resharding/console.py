@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 from redquake_reference.link import Link
 from redquake_reference.wire import Error
-from redquake_worlds.resharding import Setback
+from redquake_worlds.resharding import ReshardError
 from redquake_worlds.world import Address
 
 T = TypeVar("T")
@@ -18,7 +18,7 @@ _FIRST_RETRY_S = 0.005
 _LONGEST_RETRY_S = 0.2
 
 
-class Refusal(Setback):
+class Refusal(ReshardError):
     def __init__(self, node: str, words: Words, error: Error) -> None:
         super().__init__(f"{node} answered {words[0]!s} with {error.message}")
         self.code = error.code
@@ -41,7 +41,7 @@ class Console:
         except OSError:
             if stale := self._links.pop(node, None):
                 stale.close()
-            raise Setback(f"{node} did not answer {commands[0][0]!s}") from None
+            raise ReshardError(f"{node} did not answer {commands[0][0]!s}") from None
         for words, reply in zip(commands, replies, strict=True):
             if isinstance(reply, Error):
                 raise Refusal(node, words, reply)
@@ -58,13 +58,13 @@ class Console:
 
 
 async def insist(attempt: Callable[[], Awaitable[T]], limit_s: float) -> T:
-    """Try ever less often until there is no setback. Past the limit, the last one is raised."""
+    """Try ever less often until there is no error. Past the limit, the last one is raised."""
     loop = asyncio.get_running_loop()
     give_up_s, retry_s = loop.time() + limit_s, _FIRST_RETRY_S
     while True:
         try:
             return await attempt()
-        except Setback:
+        except ReshardError:
             if loop.time() >= give_up_s:
                 raise
         await asyncio.sleep(retry_s)

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from contextlib import closing
 from functools import partial
 
-from redquake_worlds.resharding import Setback
+from redquake_worlds.resharding import ReshardError
 from redquake_worlds.resharding.console import Console, insist
 from redquake_worlds.resharding.survey import survey, view_of
 from redquake_worlds.systems import System
@@ -15,7 +15,7 @@ _LIMIT_S = 20.0
 
 
 async def form_cluster(system: System, addresses: Mapping[str, Address]) -> None:
-    """Returns once every node serves, and every replica has synced. Raises `Setback`."""
+    """Returns once every node serves, and every replica has synced. Raises `ReshardError`."""
     with closing(Console(addresses)) as console:
         if not (await view_of(console, system.names[0])).slots:  # else it started out formed
             await _assign_roles(console, system)
@@ -32,7 +32,7 @@ async def introduce(console: Console, newcomer: str, members: Iterable[str]) -> 
 async def require_state_ok(console: Console, nodes: Sequence[str]) -> None:
     for node in nodes:
         if b"cluster_state:ok" not in await console.call(node, "CLUSTER", "INFO"):
-            raise Setback(f"{node} says that the cluster is down")
+            raise ReshardError(f"{node} says that the cluster is down")
 
 
 async def _assign_roles(console: Console, system: System) -> None:
@@ -56,9 +56,9 @@ async def _require_serving(console: Console, system: System) -> None:
     replicas = [node for shard in shards for node in shard.nodes[1:]]
     for replica in replicas:
         if b"master_link_status:up" not in await console.call(replica, "INFO", "replication"):
-            raise Setback(f"{replica} has not synced")
+            raise ReshardError(f"{replica} has not synced")
     found = await survey(console, shards)
     found.require_agreement()
     # A node votes only for a replica that it knows to be one.
     if any(view.replicas != len(replicas) for view in found.views.values()):
-        raise Setback("some node does not know every replica")
+        raise ReshardError("some node does not know every replica")

@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass
 
-from redquake_worlds.resharding import KeyMoved, Milestone, Setback, SlotsClaimed, SlotStage
+from redquake_worlds.resharding import KeyMoved, Milestone, ReshardError, SlotsClaimed, SlotStage
 from redquake_worlds.resharding.console import Console, Refusal, Words
 from redquake_worlds.resharding.planning import Slots, runs_of
 from redquake_worlds.resharding.survey import Survey
@@ -32,7 +32,9 @@ class Mover:
         gone: set[bytes] = set()
         while keys := await self.keys_in(slot, source):
             if left := gone.intersection(keys):
-                raise Setback(f"{source} still has {min(left).decode()}, which it has migrated")
+                raise ReshardError(
+                    f"{source} still has {min(left).decode()}, which it has migrated"
+                )
             for key in keys:
                 words: Words = ("MIGRATE", *address, key, 0, _MIGRATE_TIMEOUT_MS, *options)
                 if await self.console.call(source, *words) == b"OK":

@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable, Mapping
 from functools import partial
 
 from redquake_core.steps import OPERATOR, Reshard
-from redquake_worlds.resharding import Remit, Setback, Tell
+from redquake_worlds.resharding import ReshardError, ReshardPolicy, Tell
 from redquake_worlds.resharding.cluster import ClusterResharder
 from redquake_worlds.resharding.console import Console, insist
 from redquake_worlds.resharding.proxy import ProxyResharder, RestartingResharder
@@ -29,13 +29,13 @@ class Operator:
         world: World,
         system: System,
         addresses: Mapping[str, Address],
-        remit: Remit,
+        policy: ReshardPolicy,
         tell: Tell,
     ) -> None:
         self._host = world.add_client(OPERATOR)
         self._turn = asyncio.Lock()
         self._hurries = False
-        given = system, Console(addresses), remit, tell
+        given = system, Console(addresses), policy, tell
         if system.running(CLUSTER):
             self._resharder = ClusterResharder(*given)
         elif world.restart_proxy is None:
@@ -69,8 +69,8 @@ class Operator:
         async with self._turn:
             try:
                 await work()
-            except Setback as setback:
-                return str(setback)
+            except ReshardError as error:
+                return str(error)
         return None
 
     def _on_its_host(self, work: _Work) -> asyncio.Future[str | None]:

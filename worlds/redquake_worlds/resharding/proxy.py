@@ -5,7 +5,7 @@ from collections import deque
 from itertools import compress
 
 from redquake_core.steps import Reshard
-from redquake_worlds.resharding import Began, KeyMoved, KeyStranded, Remit, Tell
+from redquake_worlds.resharding import Began, KeyMoved, KeyStranded, ReshardPolicy, Tell
 from redquake_worlds.resharding.console import Console, Words
 from redquake_worlds.resharding.planning import following, run_from
 from redquake_worlds.resharding.resharder import Resharder
@@ -21,9 +21,14 @@ class RestartingResharder(Resharder):
     """The proxy has a list of servers and no more, so there are no slots to move."""
 
     def __init__(
-        self, system: System, console: Console, remit: Remit, tell: Tell, restart: RestartProxy
+        self,
+        system: System,
+        console: Console,
+        policy: ReshardPolicy,
+        tell: Tell,
+        restart: RestartProxy,
     ) -> None:
-        super().__init__(system, console, remit, tell)
+        super().__init__(system, console, policy, tell)
         self._restart = restart
 
     async def change(self, step: Reshard) -> None:
@@ -47,14 +52,14 @@ class RestartingResharder(Resharder):
         """A restart is never left half done."""
 
     async def _existing(self, node: str) -> set[str]:
-        keys = self._remit.keys
+        keys = self._policy.keys
         counts = await self._console.pipeline(node, *(("EXISTS", key) for key in keys))
         return set(compress(keys, counts))
 
 
 class ProxyResharder(Resharder):
-    def __init__(self, system: System, console: Console, remit: Remit, tell: Tell) -> None:
-        super().__init__(system, console, remit, tell)
+    def __init__(self, system: System, console: Console, policy: ReshardPolicy, tell: Tell) -> None:
+        super().__init__(system, console, policy, tell)
         front = next(node for node in system.nodes if node.program == PROXY)
         self._has_slots = front.settings["placement"] == "slots"
         self._unfinished: deque[Words] = deque()
@@ -108,6 +113,6 @@ class ProxyResharder(Resharder):
                     self._tell(moved if self._has_slots else KeyStranded(key, source))
 
     async def _locations(self) -> dict[str, str]:
-        keys = self._remit.keys
+        keys = self._policy.keys
         shards = await self._console.pipeline(PROXY, *(("PROXY", "LOCATE", key) for key in keys))
         return {key: shard.decode() for key, shard in zip(keys, shards, strict=True)}

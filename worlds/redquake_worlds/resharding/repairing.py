@@ -1,6 +1,6 @@
 """Mends what faults left of a move, by the rules of `redis-cli --cluster fix`."""
 
-from redquake_worlds.resharding import Setback, SlotStage
+from redquake_worlds.resharding import ReshardError, SlotStage
 from redquake_worlds.resharding.forming import introduce
 from redquake_worlds.resharding.moving import Mover
 from redquake_worlds.resharding.planning import ALL_SLOTS, Slots, run_from, slots_in, union
@@ -15,7 +15,7 @@ async def repair(mover: Mover) -> None:
     """One round. Its effects must spread before the next."""
     survey = mover.survey
     if sum(slots.bit_count() for slots in survey.owned.values()) > _claimed(survey).bit_count():
-        raise Setback("two primaries claim one slot")  # their epochs will settle that
+        raise ReshardError("two primaries claim one slot")  # their epochs will settle that
     if unclaimed := _unclaimed(survey):
         await _cover(mover, unclaimed)
         return

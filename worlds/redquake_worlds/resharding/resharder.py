@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from redquake_core.steps import Reshard
-from redquake_worlds.resharding import Began, Ended, Milestone, Remit, Setback, Tell
+from redquake_worlds.resharding import Began, Ended, Milestone, ReshardError, ReshardPolicy, Tell
 from redquake_worlds.resharding.console import Console
 from redquake_worlds.systems import Shard, System
 
@@ -14,22 +14,22 @@ from redquake_worlds.systems import Shard, System
 class Resharder(ABC):
     """A change that cannot be made, such as to add a shard when none is spare, never begins."""
 
-    def __init__(self, system: System, console: Console, remit: Remit, tell: Tell) -> None:
+    def __init__(self, system: System, console: Console, policy: ReshardPolicy, tell: Tell) -> None:
         self.stage_ms = 0
         self.has_begun = False
         self.serving = list(system.first_shards)
         self._spares = [shard for shard in system.shards if shard.spare]
         self._console = console
-        self._remit = remit
+        self._policy = policy
         self._tell = tell
 
     @abstractmethod
     async def change(self, step: Reshard) -> None:
-        """Raises `Setback`, and may then be left half done."""
+        """Raises `ReshardError`, and may then be left half done."""
 
     @abstractmethod
     async def repair(self) -> None:
-        """Raises `Setback` unless no change is left half done."""
+        """Raises `ReshardError` unless no change is left half done."""
 
     def _to_add(self, name: str | None) -> Shard | None:
         return next((shard for shard in self._spares if name in (None, shard.name)), None)
@@ -52,8 +52,8 @@ class Resharder(ABC):
         self._tell(change)
         try:
             yield
-        except Setback as setback:
-            self._tell(Ended(str(setback)))
+        except ReshardError as error:
+            self._tell(Ended(str(error)))
             raise
         self._tell(Ended())
 

@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from redquake_worlds.resharding import Setback
+from redquake_worlds.resharding import ReshardError
 from redquake_worlds.resharding.console import Console
 from redquake_worlds.resharding.planning import Slots, slots_in, union
 from redquake_worlds.systems import Shard
@@ -77,7 +77,7 @@ class Survey:
         ids = {view.id for view in self.views.values()}
         first = next(iter(self.views.values()))
         if any(view.owners != first.owners or ids - view.known for view in self.views.values()):
-            raise Setback("the nodes do not agree")
+            raise ReshardError("the nodes do not agree")
 
 
 async def survey(console: Console, shards: Sequence[Shard]) -> Survey:
@@ -86,7 +86,7 @@ async def survey(console: Console, shards: Sequence[Shard]) -> Survey:
     async def answer_of(node: str) -> View | None:
         try:
             return await view_of(console, node)
-        except Setback:
+        except ReshardError:
             return None
 
     nodes = [node for shard in shards for node in shard.nodes]
@@ -94,7 +94,7 @@ async def survey(console: Console, shards: Sequence[Shard]) -> Survey:
     views = {node: view for node, view in answers if view is not None}
     ids = {view.id for view in views.values()}
     if not views or any(view.owners.keys() - ids for view in views.values()):
-        raise Setback("a node that has slots does not answer")
+        raise ReshardError("a node that has slots does not answer")
     primaries: dict[str, str] = {}
     for shard in shards:
         found = [node for node in shard.nodes if node in views and views[node].is_primary]

@@ -4,9 +4,9 @@ from random import Random
 from typing import Any
 
 from redquake_core.history import NS_PER_MS
+from redquake_worlds.net.loop import HostLoop
+from redquake_worlds.net.scheduler import Scheduler
 from redquake_worlds.sim.disk import SimDisk
-from redquake_worlds.sim.loop import HostLoop
-from redquake_worlds.sim.scheduler import Scheduler
 
 _WALL_CLOCK_AT_START_MS = 1_700_000_000_000
 

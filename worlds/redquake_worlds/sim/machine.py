@@ -5,10 +5,10 @@ from collections.abc import Callable, Mapping
 from pathlib import PurePath
 from random import Random
 
-from redquake_worlds.sim.connection import End
+from redquake_worlds.net.connection import End
+from redquake_worlds.net.network import Network
 from redquake_worlds.sim.disk import SimDisk
 from redquake_worlds.sim.host import SimHost
-from redquake_worlds.sim.network import Network
 from redquake_worlds.sim.programs import Boot, Running
 from redquake_worlds.sim.programs.registry import PROGRAMS
 from redquake_worlds.systems import Node, System

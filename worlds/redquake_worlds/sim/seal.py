@@ -4,7 +4,7 @@ import asyncio
 import functools
 import sys
 
-from redquake_worlds.sim.loop import HostLoop
+from redquake_worlds.net.loop import HostLoop
 
 _REACHING_OUT = frozenset(
     {
@@ -45,5 +45,5 @@ def _refuse_what_is_real(event: str, arguments: tuple[object, ...]) -> None:
     if event in _WATCHED and type(loop := asyncio._get_running_loop()) is HostLoop:
         if event in _REACHING_OUT:
             loop.refuse(f"tried to use the real network ({event})")
-        if loop.tenant is not None:
+        if loop.runtime is not None:
             loop.refuse(f"tried to start a real process or thread ({event})")

@@ -5,16 +5,16 @@ from contextlib import suppress
 from typing import Any, TypeVar, get_args
 
 from redquake_core.steps import Fault, Reshard
-from redquake_worlds.resharding import Setback
+from redquake_worlds.net.connection import TcpConnection
+from redquake_worlds.net.faults import Nemesis
+from redquake_worlds.net.network import Network
+from redquake_worlds.net.roles import Roles
+from redquake_worlds.net.scheduler import Scheduler
+from redquake_worlds.resharding import ReshardError
 from redquake_worlds.resharding.forming import form_cluster
-from redquake_worlds.roles import Roles
-from redquake_worlds.sim.connection import Connection
-from redquake_worlds.sim.faults import Nemesis
 from redquake_worlds.sim.host import SimHost
 from redquake_worlds.sim.machine import Machine
-from redquake_worlds.sim.network import Network
 from redquake_worlds.sim.programs.registry import PROGRAMS
-from redquake_worlds.sim.scheduler import Scheduler
 from redquake_worlds.sim.seal import seal_simulations
 from redquake_worlds.systems import System
 from redquake_worlds.systems.sharded import CLUSTER
@@ -68,9 +68,9 @@ class SimWorld:
     async def start(self, system: System, faults: Collection[str] = ()) -> dict[str, Address]:
         """A system that never gets ready has its story all the same, and makes no progress."""
         addresses = {name: (name, _NODE_PORT) for name in system.names}
-        self._roles = Roles(system.offices)
+        self._roles = Roles(system.elected_roles)
         self._nemesis = Nemesis(self._network, self._machines, self._roles, self._observer)
-        self._network.tap = self._tap_with_news if system.offices else self._nemesis.tap
+        self._network.tap = self._tap_with_news if system.elected_roles else self._nemesis.tap
         for node in system.nodes:
             self._machines[node.name] = machine = Machine(
                 node,
@@ -83,7 +83,7 @@ class SimWorld:
             machine.start()
         await asyncio.sleep(0)
         if system.running(CLUSTER):
-            with suppress(Setback):
+            with suppress(ReshardError):
                 await form_cluster(system, addresses)
         for _ in range(_READY_POLLS):
             if self._is_ready():
@@ -108,7 +108,7 @@ class SimWorld:
             return False
         return all(each.running and each.running.ready() for each in self._machines.values())
 
-    def _tap_with_news(self, connection: Connection, command: str, data: bytes) -> None:
+    def _tap_with_news(self, connection: TcpConnection, command: str, data: bytes) -> None:
         """Whoever wins an election tells the others at once, so no timer need watch for it."""
         machine = self._machines.get(connection.hosts[0])
         claim = machine and machine.running and machine.running.leader()

@@ -14,7 +14,7 @@ class Node:
 
 
 @dataclass(frozen=True)
-class Office:
+class ElectedRole:
     """A role that moves from node to node by election."""
 
     title: str  # such as "primary"
@@ -46,7 +46,7 @@ class Shard:
 class System:
     description: str
     nodes: tuple[Node, ...]
-    offices: tuple[Office, ...] = ()
+    elected_roles: tuple[ElectedRole, ...] = ()
     settle_ms: int = 0  # how long after healing its nodes may still disagree
     # Other settings for its nodes, with which it is quicker or slower to react, as real ones are.
     other_paces: tuple[Mapping[str, str], ...] = ()
@@ -71,8 +71,15 @@ class System:
         servers = (node for node in self.nodes if node.program == "server")
         return tuple(node for node in servers if node.follows == primary)
 
-    def office_of(self, node: str) -> Office | None:
-        return next((office for office in self.offices if node in office.candidates), None)
+    def elected_role_of(self, node: str) -> ElectedRole | None:
+        return next(
+            (
+                elected_role
+                for elected_role in self.elected_roles
+                if node in elected_role.candidates
+            ),
+            None,
+        )
 
     @property
     def first_shards(self) -> tuple[Shard, ...]:
@@ -85,8 +92,8 @@ class System:
     @property
     def roles(self) -> tuple[str, ...]:
         """One for each node. A story may also call a node by its name."""
-        elected = (role for office in self.offices for role in office.roles)
-        return (*elected, *(name for name in self.names if self.office_of(name) is None))
+        elected = (role for elected_role in self.elected_roles for role in elected_role.roles)
+        return (*elected, *(name for name in self.names if self.elected_role_of(name) is None))
 
 
 SINGLE = System("one server", (Node("server", program="server"),))

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from redquake_worlds.systems import Node, Office, System
+from redquake_worlds.systems import ElectedRole, Node, System
 from redquake_worlds.systems.redis import SINGLE_ALWAYS
 
 PROGRAM = "locks"
@@ -13,7 +13,7 @@ _OFTEN = {"snapshot-entries": "12"}  # so that even a short story compacts and t
 def _lock_service(size: int) -> System:
     names = tuple(f"node-{number}" for number in range(1, size + 1))
     nodes = tuple(Node(name, PROGRAM, _OFTEN) for name in names)
-    return System("the lock service", nodes, (Office("leader", "follower", names),))
+    return System("the lock service", nodes, (ElectedRole("leader", "follower", names),))
 
 
 THREE_NODES = _lock_service(3)

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from redquake_worlds.systems import Node, Office, System
+from redquake_worlds.systems import ElectedRole, Node, System
 
 SERVICE = "redquake"  # the name by which sentinels know their primary
 
@@ -50,7 +50,7 @@ FAILOVER = System(
         Node("server-3", "server", _ALWAYS, follows="server-1"),
         *(Node(f"sentinel-{n}", "sentinel", _WATCHFUL, follows="server-1") for n in (1, 2, 3)),
     ),
-    (Office("primary", "replica", ("server-1", "server-2", "server-3")),),
+    (ElectedRole("primary", "replica", ("server-1", "server-2", "server-3")),),
     settle_ms=1500,
     other_paces=({"down-after-milliseconds": "900"}, {"down-after-milliseconds": "200"}),
     real_pace={"down-after-milliseconds": "1500", "ask-period": "800"},

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Literal
 
 from redquake_reference.slots import even_shares
-from redquake_worlds.systems import Node, Office, Shard, System
+from redquake_worlds.systems import ElectedRole, Node, Shard, System
 
 PROXY = "proxy"
 CLUSTER = "cluster"
@@ -74,7 +74,9 @@ def cluster(primaries: int, *, replicated: bool = False, spares: int = 0) -> Sys
     return System(
         f"{description} and {primaries} replicas, fsync always",
         nodes,
-        tuple(Office("primary", "replica", each.nodes, each.name) for each in shards[:primaries]),
+        tuple(
+            ElectedRole("primary", "replica", each.nodes, each.name) for each in shards[:primaries]
+        ),
         settle_ms=1500,
         other_paces=({"cluster-node-timeout": "900"}, {"cluster-node-timeout": "300"}),
         real_pace={"cluster-node-timeout": "1400"},

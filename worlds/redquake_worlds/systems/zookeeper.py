@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from redquake_worlds.systems import Node, Office, System
+from redquake_worlds.systems import ElectedRole, Node, System
 from redquake_worlds.systems.redis import SINGLE_ALWAYS
 
 ZOOKEEPER = "zookeeper"
@@ -16,6 +16,6 @@ ENSEMBLE_WITH_STORE = System(
         *(Node(name, ZOOKEEPER, _BRISK) for name in _NAMES),
         replace(SINGLE_ALWAYS.nodes[0], name="store"),
     ),
-    (Office("leader", "follower", _NAMES),),
+    (ElectedRole("leader", "follower", _NAMES),),
     settle_ms=1000,
 )

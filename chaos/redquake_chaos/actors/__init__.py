@@ -1,0 +1,1 @@
+"""What a client runs on: its connections, and a user's code."""

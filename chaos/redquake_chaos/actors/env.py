@@ -1,0 +1,53 @@
+"""What a workload's client has to work with."""
+
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass, field
+
+from redquake_chaos.actors.client import Connection, Traffic
+from redquake_chaos.actors.discovery import PrimaryConnection
+from redquake_chaos.actors.routing import entry_connection
+from redquake_chaos.recording import Recorder
+from redquake_core.chaos import Settings
+from redquake_worlds.process.forking import ForkServer
+from redquake_worlds.systems import System
+from redquake_worlds.world import Address, ClientHost
+
+
+@dataclass(kw_only=True)
+class Env:
+    client: int
+    host: ClientHost
+    system: System
+    addresses: Mapping[str, Address]
+    settings: Settings
+    world: str  # its name
+    recorder: Recorder
+    now_ns: Callable[[], int]  # the history's clock
+    # Performs and records an operation beside the client's own, as a watchdog does. Once the
+    # story's steps are over it does nothing, and says False.
+    beside: Callable[[str], Awaitable[bool]]
+    # Makes an operation the client's next, ahead of the story's, as an acknowledgement would be.
+    do_next: Callable[[str], None]
+    # Adds an operation to the client's after so many milliseconds. The story waits for it.
+    do_later: Callable[[float, str], None]
+    steps_are_over: Callable[[], bool]
+    # A client with sockets of its own counts its requests here: an error after none is a `fail`.
+    traffic: Traffic = field(default_factory=Traffic)
+    fork_server: ForkServer | None = None  # for a user's code in a real world
+
+    def connection(self, node: str, timeout_ms: int | None = None) -> Connection:
+        timeout_ms = timeout_ms or self.settings.timeout_ms
+        return Connection(self.addresses[node], timeout_ms, self.traffic)
+
+    def primary(self) -> Connection:
+        """To whatever takes writes. Each client begins by asking a different sentinel."""
+        if self.system.shards:
+            return entry_connection(
+                self.system, self.addresses, self.settings.timeout_ms, self.traffic
+            )
+        sentinels = [self.addresses[name] for name in self.system.running("sentinel")]
+        if not sentinels:
+            return self.connection(self.system.running("server")[0])
+        first = self.client % len(sentinels)
+        in_turn = sentinels[first:] + sentinels[:first]
+        return PrimaryConnection(in_turn, self.settings.timeout_ms, self.traffic)

@@ -1,0 +1,1 @@
+"""Turns stories into recordings, on virtual or real time."""

@@ -1,0 +1,228 @@
+"""Plays a story in a world: its steps, then healing, then the final read."""
+
+import asyncio
+from collections import deque
+from collections.abc import Mapping, Sequence
+
+from redquake_chaos.actors.env import Env
+from redquake_chaos.execute.cancellation import Cancellation, Cancelled
+from redquake_chaos.execute.schedule import schedule
+from redquake_chaos.execute.worker import Worker
+from redquake_chaos.recording import Recorder, Recording
+from redquake_chaos.scenarios.scenario import Scenario
+from redquake_core.chaos import ChaosStory
+from redquake_core.history import HEALED, NEMESIS, NO_PROGRESS, NODE_DIED, NS_PER_MS
+from redquake_core.steps import Await, Operation, Reshard, client_name
+from redquake_worlds.process.forking import ForkServer
+from redquake_worlds.resharding.operator import Operator
+from redquake_worlds.world import Address, WorldError, WorldKind
+
+_PROGRESS_LIMIT_MS = 30_000
+_WAIT_TO_CLOSE_S = 0.1
+_FIRST_RETRY_MS = 250
+_PROMPT_POLL_S = 0.05
+_LEAST_REAL_STORY_MS = 2500  # even in a hurry, or nodes that are slow to start would test nothing
+_RESTART_POLL_S = 0.005
+
+
+class Runner:
+    def __init__(
+        self,
+        scenario: Scenario,
+        world: WorldKind,
+        story: ChaosStory,
+        cancellation: Cancellation | None,
+        fork_server: ForkServer | None,
+    ) -> None:
+        self._scenario = scenario
+        self._kind = world
+        self._fork_server = fork_server
+        self._story = story
+        self._cancellation = cancellation
+        self._system = scenario.systems[story.settings.nodes]
+        self._workload = scenario.workload
+        clients, operations = story.settings.clients, self._workload.operations
+        self._steps = deque(schedule(story.steps, clients, operations))
+        self._workers: dict[str, Worker] = {}
+        self._operator: Operator | None = None
+        self._all_idle: asyncio.Future[None] | None = None
+        self._elected = asyncio.Event()
+        self._recorder = Recorder(
+            self._system,
+            on_client_crash=lambda host: self._workers[host].crashed(),
+            on_election=self._elected.set,
+        )
+        self._world = world.create(story.seed, story.latency_us, self._recorder)
+        self._recorder.now_ns = self._world.now_ns
+
+    def run(self, *, to_the_end: bool) -> Recording:
+        self._world.run(self._direct(to_the_end))
+        return self._recorder.recording
+
+    async def _direct(self, to_the_end: bool) -> None:
+        clients = self._story.settings.clients
+        if self._cancellation is not None:
+            self._heed(self._cancellation)
+        kinds = {step.kind for step in self._story.steps}
+        addresses = await self._world.start(self._system, kinds)
+        workers = [self._add_worker(client, addresses) for client in range(clients)]
+        if self._fork_server:
+            await asyncio.sleep(0)  # their processes start before the first step
+        if reshard_policy := self._scenario.reshard_policy:
+            tell = self._recorder.milestone
+            self._operator = Operator(self._world, self._system, addresses, reshard_policy, tell)
+        for operation in self._scenario.opening:
+            await self._have_done([operation], workers[:1])
+            if not workers[0].answered:
+                return  # a claim about what was never set up would raise false alarms
+        await self._take_steps(workers)
+        for worker in workers:
+            worker.retire()
+        await self._until_idle()
+        if to_the_end:
+            if closing := self._scenario.closing:
+                await asyncio.sleep(_WAIT_TO_CLOSE_S)  # so that the last step has time to matter
+                await self._have_done(closing, workers)
+            await self._heal()
+            await self._read_final_state(self._add_worker(clients, addresses))
+
+    def _heed(self, cancellation: Cancellation) -> None:
+        if cancellation.stop:
+            raise Cancelled
+        has_had_its_turn = self._world.now_ns() >= _LEAST_REAL_STORY_MS * NS_PER_MS
+        if cancellation.hurry and (has_had_its_turn or not self._kind.real_time):
+            self._steps.clear()
+            for worker in list(self._workers.values())[: self._story.settings.clients]:
+                worker.forget_queue()
+            self._notice_idle()
+        asyncio.get_running_loop().call_later(_PROMPT_POLL_S, self._heed, cancellation)
+
+    async def _heal(self) -> None:
+        if self._operator:
+            await self._operator.finish()
+        await self._world.heal()
+        self._recorder.record(NEMESIS, "info", HEALED, None)
+        if self._operator and (error := await self._operator.repair()):
+            self._recorder.record(NEMESIS, "info", NO_PROGRESS, None, error)
+
+    async def _have_done(self, operations: Sequence[str], workers: Sequence[Worker]) -> None:
+        for operation in operations:
+            for worker in workers:
+                worker.submit(operation)
+            await self._until_idle()
+
+    async def _take_steps(self, workers: Sequence[Worker]) -> None:
+        at_ms = 0
+        self._elected.clear()
+        while waiting := await self._take_until_await(at_ms, workers):
+            at_ms, step = waiting
+            limit = asyncio.get_running_loop().call_later(step.limit_ms / 1000, self._elected.set)
+            await self._elected.wait()
+            limit.cancel()
+            self._elected.clear()
+
+    def _take_until_await(
+        self, from_ms: int, workers: Sequence[Worker]
+    ) -> asyncio.Future[tuple[int, Await] | None]:
+        """Start each step on time. A plain timer costs much less than `asyncio.sleep`."""
+        loop, steps = asyncio.get_running_loop(), self._steps
+        stopped = loop.create_future()
+        world, began_ns = self._world, self._world.now_ns() - from_ms * NS_PER_MS
+
+        def take_those_due() -> None:
+            nonlocal began_ns
+            if world.is_restarting:
+                loop.call_later(_RESTART_POLL_S, take_those_due)
+                return
+            if self._kind.real_time and steps:  # a late step keeps its gap to the next
+                began_ns = max(began_ns, world.now_ns() - steps[0][0] * NS_PER_MS)
+            elapsed_ns = world.now_ns() - began_ns
+            while steps and steps[0][0] * NS_PER_MS <= elapsed_ns:
+                at_ms, step = steps.popleft()
+                if isinstance(step, Operation):
+                    workers[step.client].submit(step.do)
+                elif isinstance(step, Await):
+                    stopped.set_result((at_ms, step))
+                    return
+                elif isinstance(step, Reshard):
+                    assert self._operator is not None
+                    self._operator.submit(step)
+                else:
+                    world.inject(step)
+            if steps:
+                loop.call_later((steps[0][0] * NS_PER_MS - elapsed_ns) / 1e9, take_those_due)
+            else:
+                stopped.set_result(None)
+
+        take_those_due()
+        return stopped
+
+    async def _read_final_state(self, reader: Worker) -> None:
+        reader.retire()
+        settle_ms = self._system.settle_ms
+        for wait_ms, operation in self._workload.final_read(self._story.settings):
+            await asyncio.sleep(max(wait_ms, settle_ms) / 1000)
+            settle_ms = 0
+            if not await self._insist(reader, operation):
+                self._recorder.record(NEMESIS, "info", NO_PROGRESS, None)
+                return
+
+    async def _insist(self, reader: Worker, operation: str) -> bool:
+        """Ask ever less often until there is an answer, or it is plain that none will come."""
+        give_up_ns = self._world.now_ns() + _PROGRESS_LIMIT_MS * NS_PER_MS
+        retry_ms = _FIRST_RETRY_MS
+        while True:
+            reader.submit(operation)
+            await self._until_idle()
+            self._check_it_has_the_commands()
+            if reader.answered or self._world.now_ns() >= give_up_ns or self._waits_in_vain():
+                return reader.answered
+            await asyncio.sleep(retry_ms / 1000)
+            retry_ms *= 2
+
+    def _check_it_has_the_commands(self) -> None:
+        """A real program that lacks one has not been tested, whatever else went wrong."""
+        error = self._recorder.recording.history[-1].error or ""
+        if self._kind.real_time and error.startswith("ERR unknown command"):
+            name = self._scenario.name
+            raise WorldError(f"the server lacks a command that {name} needs: {error.strip()}")
+
+    def _waits_in_vain(self) -> bool:
+        """A node's death is finding enough, and not worth real seconds of asking."""
+        history = self._recorder.recording.history
+        return self._kind.real_time and any(event.f == NODE_DIED for event in history)
+
+    def _add_worker(self, client: int, addresses: Mapping[str, Address]) -> Worker:
+        host = self._world.add_client(client_name(client))
+
+        def new_env(worker: Worker) -> Env:
+            return Env(
+                client=client,
+                host=host,
+                system=self._system,
+                addresses=addresses,
+                settings=self._story.settings,
+                world=self._kind.name,
+                recorder=self._recorder,
+                now_ns=self._world.now_ns,
+                beside=worker.beside,
+                do_next=worker.do_next,
+                fork_server=self._fork_server,
+                do_later=worker.do_later,
+                steps_are_over=worker.is_retired,
+            )
+
+        worker = Worker(new_env, self._workload, self._recorder, self._notice_idle)
+        self._workers[client_name(client)] = worker
+        host.spawn(worker.work())
+        return worker
+
+    async def _until_idle(self) -> None:
+        self._all_idle = all_idle = asyncio.get_running_loop().create_future()
+        self._notice_idle()
+        await all_idle
+
+    def _notice_idle(self) -> None:
+        if self._all_idle is not None and all(worker.idle for worker in self._workers.values()):
+            self._all_idle.set_result(None)
+            self._all_idle = None

@@ -1,0 +1,90 @@
+"""A scenario in a world: what every search runs its stories on, and has them judged by."""
+
+import dataclasses
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from redquake_chaos.actors.python.child import serve_calls
+from redquake_chaos.execute.cancellation import Cancellation
+from redquake_chaos.execute.health import check_health
+from redquake_chaos.execute.runner import Runner
+from redquake_chaos.recording import Recording
+from redquake_chaos.scenarios.scenario import Scenario
+from redquake_checkers.judgement import Judgement
+from redquake_core.chaos import ChaosStory, is_of_kind
+from redquake_worlds.process.forking import ForkServer, fork_server
+from redquake_worlds.sim.shim.shim import shimmed
+from redquake_worlds.world import Disturbed, WorldKind
+
+_RETRIES_IF_DISTURBED = 2
+
+
+@dataclass(frozen=True)
+class Setup:
+    scenario: Scenario
+    world: WorldKind
+    to_the_end: bool = True  # shrinking goes faster without the ending, where it can do without
+    fork_server: ForkServer | None = None  # see `prepared`
+
+    @property
+    def faults(self) -> tuple[str, ...]:
+        return tuple(fault for fault in self.scenario.faults if fault in self.world.faults)
+
+    @property
+    def is_costly(self) -> bool:
+        """A story takes about ten times as long with several nodes as with one."""
+        return len(self.scenario.system.nodes) > 1
+
+    @property
+    def obstacle(self) -> str | None:
+        """Why this world cannot test this scenario."""
+        scenario = self.scenario
+        if reason := self.world.cannot_run(scenario.system):
+            return f"{scenario.name}: {reason}"
+        if scenario.faults and not self.faults:
+            faults = ", ".join(scenario.faults)
+            return f"the {self.world.name} world can do none of {scenario.name}'s faults ({faults})"
+        return None
+
+    @contextmanager
+    def prepared(self) -> Iterator["Setup"]:
+        """For many runs, or runs on threads. Clients start from a user's code as it is now."""
+        if self.scenario.is_users_code and self.world.real_time and self.fork_server is None:
+            with fork_server(serve_calls) as server:
+                yield dataclasses.replace(self, fork_server=server)
+        else:
+            yield self
+
+    def record(self, story: ChaosStory, cancellation: Cancellation | None = None) -> Recording:
+        if self.scenario.is_users_code and not self.world.real_time:
+            with shimmed():
+                return self._record_once(story, cancellation)
+        with self.prepared() as setup:
+            for _ in range(_RETRIES_IF_DISTURBED):
+                with suppress(Disturbed):
+                    return setup._record_once(story, cancellation)
+            return setup._record_once(story, cancellation)
+
+    def _record_once(self, story: ChaosStory, cancellation: Cancellation | None) -> Recording:
+        runner = Runner(self.scenario, self.world, story, cancellation, self.fork_server)
+        return runner.run(to_the_end=self.to_the_end)
+
+    def judge(self, recording: Recording) -> Judgement:
+        judgement = self.scenario.claim.check(recording.history)
+        if failures := list(check_health(recording.history)):
+            findings = [*judgement.findings, *failures]
+            return replace(judgement, verdict="invalid", findings=findings, reason=None)
+        return judgement
+
+    def shows(self, story: ChaosStory, anomaly: str) -> bool:
+        findings = self.judge(self.record(story)).findings
+        return any(is_of_kind(found.anomaly, anomaly) for found in findings)
+
+    def anomalies(self, judgement: Judgement) -> list[str]:
+        """Each to be reported once. Those that a known weakness stands for count as one."""
+        listed = self.scenario.breaks.anomaly if self.scenario.breaks else ""
+        names = (found.anomaly for found in judgement.findings)
+        return list(dict.fromkeys(listed if is_of_kind(name, listed) else name for name in names))

@@ -1,0 +1,1 @@
+"""Proposes stories, and shrinks those that fail."""

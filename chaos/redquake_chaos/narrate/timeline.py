@@ -1,0 +1,69 @@
+"""Tells what happened in a run, in the order it happened, up to the moment it went wrong."""
+
+from bisect import bisect_left
+from collections.abc import Iterator
+from itertools import groupby
+from operator import itemgetter
+
+from redquake_chaos.narrate import clients, nemesis
+from redquake_chaos.narrate.narration import Narration, Place
+from redquake_chaos.recording import Recording
+from redquake_chaos.scenarios.workloads import Workload
+from redquake_core.chaos import EVERY_LANE, Moment, Span, Timeline
+from redquake_core.check import CheckFinding
+
+MAX_MOMENTS = 60
+
+
+def tell(recording: Recording, workload: Workload, finding: CheckFinding | None) -> Timeline:
+    """The telling ends when the last operation of the finding does."""
+    narration = Narration(recording)
+    nemesis.tell_faults(narration)
+    nemesis.tell_incidents(narration)
+    nemesis.tell_resharding(narration)
+    nemesis.tell_elections(narration)
+    clients.tell_holdings(narration, workload)
+    end = clients.tell_operations(narration, workload, finding)
+
+    told = sorted((each for each in narration.moments if each[0] <= end), key=itemgetter(0))
+    told = list(_without_repeats(told, narration.routine))
+    left_out = max(0, len(told) - MAX_MOMENTS)
+    places = [place for place, _ in told[left_out:]]
+    moments = [moment for _, moment in told[left_out:]]
+    spans = [
+        Span(
+            lane=stretch.lane,
+            kind=stretch.kind,
+            first=bisect_left(places, stretch.start),
+            last=bisect_left(places, stretch.end) if stretch.end <= end else None,
+        )
+        for stretch in narration.stretches
+        if stretch.start <= end and stretch.end >= places[0]
+    ]
+    lanes = {lane for moment in moments for lane in (moment.lane, *moment.reaches)}
+    lanes |= {span.lane for span in spans}
+    system = recording.system
+    return Timeline(
+        lanes=[
+            *sorted(lanes - {EVERY_LANE, *system.names}),
+            *filter(lanes.__contains__, system.names),
+        ],
+        moments=moments,
+        spans=spans,
+        elected_role=system.elected_roles[0].title if system.elected_roles else None,
+        moments_left_out=left_out,
+    )
+
+
+def _without_repeats(
+    told: list[tuple[Place, Moment]], routine: set[int]
+) -> Iterator[tuple[Place, Moment]]:
+    """Or else a watchdog's renewals would push the cause out of the story."""
+    for lane, alike in groupby(told, lambda each: each[1].operation in routine and each[1].lane):
+        run = list(alike)
+        if lane and len(run) > 1:
+            place, last = run[-1]
+            last.sentence += f" That is the last of {len(run)} times in a row."
+            yield place, last
+        else:
+            yield from run

@@ -1,0 +1,125 @@
+"""Writes down what happens in one run of a story."""
+
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, field
+
+from redquake_core.history import EFFECT, ELECTED, NEMESIS, NODE_DIED, Event, EventType
+from redquake_core.steps import OPERATOR, ClientCrash
+from redquake_worlds.resharding import Began, Ended, KeyMoved, KeyStranded, Milestone
+from redquake_worlds.systems import System
+from redquake_worlds.world import Strike
+
+
+@dataclass
+class Recording:
+    system: System
+    history: list[Event] = field(default_factory=list)
+    # The rest is for telling the story. Checkers see only the history.
+    lanes: dict[int | str, str] = field(default_factory=dict)  # the host of each process
+    began: dict[Strike, Event] = field(default_factory=dict)
+    ended: dict[Strike, Event] = field(default_factory=dict)
+    elections: list[Event] = field(default_factory=list)  # first, who led at the start
+    milestones: list[tuple[Event, Milestone]] = field(default_factory=list)  # the operator's
+    # Each has the index of the next event, the sender, the receiver and the name.
+    commands: list[tuple[int, str, str, str]] = field(default_factory=list)
+    traceback: str | None = None  # of the first failure of a user's code
+    target: str = ""  # what real nodes said they were
+    logs: dict[str, str] = field(default_factory=dict)  # of real nodes
+
+    @property
+    def later_elections(self) -> list[Event]:
+        return self.elections[len(self.system.elected_roles) :]
+
+    @property
+    def faults(self) -> list[str]:
+        """The kind of each that struck."""
+        changes = [each.change for _, each in self.milestones if isinstance(each, Began)]
+        reshards = ["reshard" for change in changes if change != "repair"]
+        return [*(strike.fault.kind for strike in self.began), *reshards]
+
+    @property
+    def keys_moved_under_load(self) -> int:
+        """In those changes during which some operation succeeded."""
+        total = moved = began = 0
+        for event, milestone in self.milestones:
+            if isinstance(milestone, Began):
+                moved, began = 0, event.index
+            elif isinstance(milestone, KeyMoved | KeyStranded):
+                moved += 1
+            elif isinstance(milestone, Ended):
+                total += moved * any(
+                    each.type == "ok" for each in self.history[began : event.index]
+                )
+        return total
+
+
+class Recorder:
+    """A world's `Observer`."""
+
+    now_ns: Callable[[], int]  # that world's clock, once there is one
+
+    def __init__(
+        self,
+        system: System,
+        *,
+        on_client_crash: Callable[[str], None],
+        on_election: Callable[[], None],
+    ) -> None:
+        self.recording = Recording(system)
+        self._history = self.recording.history
+        self._on_client_crash = on_client_crash
+        self._on_election = on_election
+
+    def record(
+        self, process: int | str, type: EventType, f: str, value: object, error: str | None = None
+    ) -> Event:
+        event = Event(len(self._history), self.now_ns(), process, type, f, value, error)
+        self._history.append(event)
+        return event
+
+    def command_sent(self, sender: str, receiver: str, command: str) -> None:
+        self.recording.commands.append((len(self._history), sender, receiver, command))
+
+    def fault_began(self, strike: Strike) -> None:
+        self.recording.began[strike] = self._record_fault(strike, "start")
+        if isinstance(strike.fault, ClientCrash):
+            for host in strike.fault.hosts:
+                self._on_client_crash(host)
+
+    def fault_ended(self, strike: Strike) -> None:
+        self.recording.ended[strike] = self._record_fault(strike, "end")
+
+    def elected(self, node: str) -> None:
+        self.recording.elections.append(self.record(NEMESIS, "info", ELECTED, {"host": node}))
+        self._on_election()
+
+    def node_died(self, node: str, cause: str) -> None:
+        self.record(NEMESIS, "info", NODE_DIED, {"host": node}, cause)
+
+    def identified(self, target: str) -> None:
+        self.recording.target = target
+
+    def node_logged(self, node: str, log: str) -> None:
+        self.recording.logs[node] = log
+
+    def milestone(self, milestone: Milestone) -> None:
+        phase = {Began: "start", Ended: "end"}.get(type(milestone), "stage")
+        details = {"setback": milestone.error} if type(milestone) is Ended else asdict(milestone)
+        value = {"phase": phase, "hosts": (OPERATOR,), **details}
+        event = self.record(NEMESIS, "info", "reshard", value)
+        self.recording.milestones.append((event, milestone))
+
+    def effect(self, client: str, kind: str, value: object) -> None:
+        self.record(NEMESIS, "info", EFFECT, {"host": client, "kind": kind, "value": value})
+
+    def client_failed(self, how: str, client: str, cause: str, traceback: str) -> None:
+        """`how` is `CLIENT_ERROR` or `CLIENT_STUCK`. One failure tends to bring on more."""
+        if self.recording.traceback is None:
+            self.recording.traceback = traceback
+            self.record(NEMESIS, "info", how, {"host": client}, cause)
+
+    def _record_fault(self, strike: Strike, phase: str) -> Event:
+        value: dict[str, object] = {"phase": phase, "hosts": strike.fault.hosts}
+        if strike.command is not None:
+            value["command"] = strike.command
+        return self.record(NEMESIS, "info", strike.fault.kind, value)

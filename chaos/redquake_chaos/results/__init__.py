@@ -1,0 +1,1 @@
+"""Turns what was run into a result."""

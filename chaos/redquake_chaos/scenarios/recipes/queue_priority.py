@@ -1,0 +1,30 @@
+from redquake_chaos.actors.env import Env
+from redquake_chaos.scenarios.recipes.replies import number_in
+
+
+class SortedSetQueue:
+    """Sound: ZPOPMIN finds the most urgent item and takes it in one step."""
+
+    key = "queue"
+
+    def __init__(self, env: Env) -> None:
+        self.redis = env.primary().call
+
+    async def enqueue(self, priority: int, item: int) -> None:
+        await self.redis("ZADD", self.key, priority, item)
+
+    async def dequeue(self) -> list[int | None] | None:
+        """The priority and the item."""
+        popped = await self.redis("ZPOPMIN", self.key)
+        return [number_in(popped, 1), number_in(popped, 0)] if popped else None
+
+
+class LookThenRemove(SortedSetQueue):
+    """Broken: two consumers can see the same item before either has removed it."""
+
+    async def dequeue(self) -> list[int | None] | None:
+        first = await self.redis("ZRANGE", self.key, 0, 0, "WITHSCORES")
+        if (item := number_in(first, 0)) is None:
+            return None
+        await self.redis("ZREM", self.key, item)
+        return [number_in(first, 1), item]

@@ -1,0 +1,69 @@
+"""A scenario is four parts that combine: a system, a workload, the faults allowed, and a claim."""
+
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import KW_ONLY, dataclass
+
+from redquake_chaos.scenarios.workloads import Workload
+from redquake_checkers.judgement import Judgement
+from redquake_core.chaos import Settings
+from redquake_core.history import Event
+from redquake_core.steps import MAX_DURATION_MS
+from redquake_worlds.resharding import ReshardPolicy
+from redquake_worlds.systems import System
+
+
+@dataclass(frozen=True)
+class Claim:
+    text: str
+    check: Callable[[Sequence[Event]], Judgement]
+
+
+@dataclass(frozen=True)
+class Weakness:
+    """How a scenario is known to break."""
+
+    anomaly: str
+    why: str
+
+
+@dataclass(frozen=True)
+class Scenario:
+    """Worker processes get it by pickle, so its parts must be defined at a module's top level."""
+
+    name: str
+    system: System
+    workload: Workload
+    faults: tuple[str, ...]
+    claim: Claim
+    breaks: Weakness | None = None
+    _: KW_ONLY
+
+    # What its stories may hold.
+    other_sizes: tuple[System, ...] = ()  # of the system; each story draws one
+    clients: int = Settings().clients
+    lease_ms: int | None = None  # if the code has its own; then the story's is not used
+    longest_fault_ms: int = MAX_DURATION_MS  # for a claim that is made of short faults only
+    client_links_only: bool = False  # no delay, lost reply or reset strikes between two nodes
+    reshard_policy: ReshardPolicy | None = None  # of the operator, which a `reshard` fault needs
+
+    # How they are run and judged.
+    is_users_code: bool = False
+    opening: tuple[str, ...] = ()  # operations of the first client, before the first step
+    closing: tuple[str, ...] = ()  # operations of every client, after the last step
+    optional_operations: tuple[str, ...] = ()  # a verdict does not need these to have succeeded
+    shrinks_with_ending: bool = False  # its last client does what would otherwise take steps
+
+    @property
+    def systems(self) -> dict[int | None, System]:
+        """By the `nodes` in a story's settings."""
+        return {None: self.system} | {len(each.nodes): each for each in self.other_sizes}
+
+    def is_settled_by(self, anomalies: Collection[str]) -> bool:
+        """Whether a search that has found these may end early.
+
+        One that is known to break is searched on past any other anomaly. A user's code is also
+        searched on past the listed one, since it may have come to break in a second way.
+        """
+        if self.breaks is None:
+            return bool(anomalies)
+        return self.breaks.anomaly in anomalies and (len(anomalies) > 1 or not self.is_users_code)

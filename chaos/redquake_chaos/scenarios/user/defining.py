@@ -1,0 +1,168 @@
+"""What every constructor of a scenario over a user's code shares."""
+
+import dataclasses
+import inspect
+import math
+import re
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from functools import partial
+from typing import Any, TypedDict, Unpack
+
+from redquake_chaos.actors.python.actor import UserCode
+from redquake_chaos.actors.python.client_env import ClientEnv
+from redquake_chaos.explore.random_faults import FAULTS
+from redquake_chaos.scenarios.scenario import Claim, Weakness
+from redquake_chaos.scenarios.user.sources import OwnScenario, defining_namespace
+from redquake_chaos.scenarios.workloads import Workload
+from redquake_checkers.judgement import Judgement
+from redquake_core.chaos import OR, Settings
+from redquake_core.errors import UsageError
+from redquake_core.history import NEMESIS, Event
+from redquake_worlds.resharding import ReshardPolicy
+from redquake_worlds.systems import SINGLE, System, redis, sharded
+
+SYSTEMS = {
+    "single": SINGLE,
+    "single-everysec": redis.SINGLE_EVERYSEC,
+    "single-fsync": redis.SINGLE_ALWAYS,
+    "replicated": redis.REPLICATED,
+    "sentinel": redis.FAILOVER,
+    "five": redis.FIVE_FORGETFUL,
+    "five-fsync": redis.FIVE_ALWAYS,
+    "cluster": sharded.CLUSTER_OF_THREE,
+    "cluster-replicated": sharded.CLUSTER_WITH_REPLICAS,
+    "proxy": sharded.PROXY_SLOTS,
+    "none": System("a system that is not ours", ()),  # the code dials what it likes
+}
+USUAL_FAULTS = ("pause", "client-crash", "partition", "delay", "drop-reply")
+
+_RESHARD = "reshard"
+_FAULTS_WITHOUT_NODES = ("pause", "client-crash")
+_MAX_CLIENTS = 20
+_LEASES_S = (0.01, 300)  # a fault must be able to outlast one
+
+Factory = Callable[[ClientEnv], Any]
+
+
+class Options(TypedDict, total=False):
+    system: str  # a key of `SYSTEMS`
+    faults: Iterable[str]
+    errors: Iterable[type[BaseException]]  # that a fault explains, beside the known libraries'
+    clients: int
+    keys: Iterable[str]  # those that the code uses, for a `reshard` fault to move
+    name: str  # by default, that of the variable which holds it
+    breaks: str | Iterable[str]  # what it is known for, or "any"; it must show that and no other
+
+
+def own_scenario(
+    factory: Factory,
+    workload: Callable[[UserCode], Workload],
+    claim: Claim,
+    *,
+    lease_s: float | None = None,
+    **options: Unpack[Options],
+) -> OwnScenario:
+    """`lease_s` is a time that the code relies on. Stories and their faults are scaled to it."""
+    if unknown := sorted(options.keys() - Options.__optional_keys__):
+        raise UsageError(f"a scenario has no option {unknown[0]}=")
+    _check_factory(factory)
+    system = _system_named(options.get("system", "single"))
+    usual_faults = USUAL_FAULTS if system.nodes else _FAULTS_WITHOUT_NODES
+    faults = _checked_faults(options.get("faults", usual_faults), system)
+    lease_ms = None if lease_s is None else checked_lease_ms(lease_s)
+    code = UserCode(factory, _checked_errors(options.get("errors", ())))
+    patience_s = code.patience_s * max(1, (lease_ms or 0) / Settings().lease_ms)
+    listed = options.get("breaks") or ()
+    breaks = listed if isinstance(listed, str) else OR.join(listed)
+    return OwnScenario(
+        name=_checked_name(options["name"]) if "name" in options else name_of_function(factory),
+        system=system,
+        workload=workload(dataclasses.replace(code, patience_s=patience_s)),
+        faults=faults,
+        claim=dataclasses.replace(claim, check=partial(_unless_all_failed, claim.check)),
+        breaks=Weakness(breaks, "Its scenario says that it breaks so.") if breaks else None,
+        clients=_checked_clients(options.get("clients", 3)),
+        lease_ms=lease_ms,
+        reshard_policy=_policy_over(options.get("keys", ())) if _RESHARD in faults else None,
+        has_given_name="name" in options,
+        namespace=defining_namespace(),
+    )
+
+
+def name_of_function(function: Callable[..., object]) -> str:
+    inner = function.func if isinstance(function, partial) else function
+    return str(getattr(inner, "__name__", type(inner).__name__)).strip("<>")
+
+
+def checked_lease_ms(lease_s: float) -> int:
+    least, most = _LEASES_S
+    if isinstance(lease_s, bool) or not isinstance(lease_s, int | float):
+        raise UsageError(f"lease_s must be a number of seconds, not {lease_s!r}")
+    if not least <= lease_s <= most:
+        raise UsageError(f"lease_s must be from {least} to {most} seconds, not {lease_s}")
+    return math.floor(round(lease_s * 1000, 6))
+
+
+def _check_factory(factory: Factory) -> None:
+    try:
+        with suppress(ValueError):  # a built-in may have no signature
+            inspect.signature(factory).bind("env")
+    except TypeError as error:
+        cause = f"{name_of_function(factory)}: {error}" if callable(factory) else error
+        raise UsageError(f"give a function that takes `env` and builds a client; {cause}") from None
+
+
+def _checked_name(name: str) -> str:
+    if not isinstance(name, str) or not re.fullmatch(r"[\w .-]{1,100}", name):
+        raise UsageError(f"a name must be of letters, digits, spaces and . _ -, not {name!r}")
+    return name
+
+
+def _system_named(name: str) -> System:
+    if not isinstance(name, str) or name not in SYSTEMS:
+        raise UsageError(f"there is no system called {name!r}; choose from {', '.join(SYSTEMS)}")
+    return SYSTEMS[name]
+
+
+def _checked_faults(faults: Iterable[str], system: System) -> tuple[str, ...]:
+    possible = [name for name in FAULTS if name != _RESHARD] + [_RESHARD] * bool(system.shards)
+    if not system.nodes:
+        possible = list(_FAULTS_WITHOUT_NODES)
+    names = tuple(dict.fromkeys([faults] if isinstance(faults, str) else faults))
+    for name in names:
+        if name not in possible:
+            choices = ", ".join(possible)
+            raise UsageError(f"{system.description} has no fault {name!r}; choose from {choices}")
+    return names
+
+
+def _policy_over(keys: Iterable[str]) -> ReshardPolicy:
+    if not (names := (keys,) if isinstance(keys, str) else tuple(keys)):
+        raise UsageError('the reshard fault needs the keys that it is to move, as in keys=["job"]')
+    return ReshardPolicy(names, slots_move_once=True)  # Redis itself can go wrong if one moves back
+
+
+def _checked_errors(errors: Iterable[type[BaseException]]) -> tuple[type[BaseException], ...]:
+    listed = tuple(errors) if isinstance(errors, Iterable) else (errors,)
+    for each in listed:
+        if not (isinstance(each, type) and issubclass(each, BaseException)):
+            raise UsageError(f"errors= takes classes of exception, not {each!r}")
+    return listed
+
+
+def _checked_clients(clients: int) -> int:
+    if not isinstance(clients, int) or not 1 <= clients <= _MAX_CLIENTS:
+        raise UsageError(f"clients must be from 1 to {_MAX_CLIENTS}, not {clients!r}")
+    return clients
+
+
+def _unless_all_failed(
+    check: Callable[[Sequence[Event]], Judgement], history: Sequence[Event]
+) -> Judgement:
+    """Code that never works, be it for a misspelt command, should hear why."""
+    endings = [each for each in history if each.process != NEMESIS and each.type != "invoke"]
+    judgement = check(history)
+    if endings and not judgement.findings and all(each.type == "info" for each in endings):
+        return Judgement.unknown(f"every {endings[-1].f} ended with {endings[-1].error}")
+    return judgement

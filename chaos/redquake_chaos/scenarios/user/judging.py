@@ -1,0 +1,92 @@
+"""The claim of a general scenario."""
+
+from collections.abc import Mapping, Sequence
+from functools import partial
+from typing import Any
+
+from msgspec.structs import replace
+
+from redquake_chaos.scenarios.claims import all_of
+from redquake_chaos.scenarios.scenario import Claim
+from redquake_chaos.scenarios.user.defining import name_of_function
+from redquake_chaos.scenarios.user.functions import Function, takes
+from redquake_checkers.checking import check
+from redquake_checkers.judgement import Judgement
+from redquake_checkers.linearizability.custom import Model
+from redquake_core.check import CheckFinding, WitnessOperation
+from redquake_core.errors import UsageError
+from redquake_core.history import EFFECT, NEMESIS, Event
+
+SETUP = "setup"
+CHECK = "invariant"  # its value is why the invariant is broken, or null
+NO_INPUT = "?"
+
+
+def claim_for(
+    invariant: Function | None, model: str | Model | None, model_options: Mapping[str, Any]
+) -> Claim:
+    claims = []
+    if invariant is not None:
+        name = name_of_function(invariant)
+        judge = partial(_check_invariant, name, takes(invariant, "records"))
+        claims.append(Claim(f"{name} holds once all has healed", judge))
+    if model is not None:
+        options = {"independent": False, **model_options}
+        check([], model, **options)  # bad options are refused now, and not in a search
+        name = model if isinstance(model, str) else "your own"
+        claims.append(Claim(f"the history fits the model {name}", partial(_fits, model, options)))
+    if not claims:
+        raise UsageError("a scenario needs a claim: give invariant= or model=")
+    claim = all_of(claims)
+    return Claim(claim.text, partial(_once_set_up, claim))
+
+
+def _once_set_up(claim: Claim, history: Sequence[Event]) -> Judgement:
+    for event in history:
+        if event.f == SETUP and event.error is not None:
+            return Judgement.unknown(f"setup ended with {event.error}")
+    return claim.check(history)
+
+
+def _fits(model: str | Model, options: Mapping[str, Any], history: Sequence[Event]) -> Judgement:
+    events = [
+        replace(event, value=None) if event.type != "ok" and event.value == NO_INPUT else event
+        for event in history
+        if event.process != NEMESIS and event.f not in (SETUP, CHECK)
+    ]
+    judgement = check(events, model, **options)
+    if judgement.verdict == "valid" and judgement.reason:
+        return Judgement.unknown(f"the history fits, {judgement.reason}")
+    return judgement
+
+
+def _check_invariant(name: str, reads_records: bool, history: Sequence[Event]) -> Judgement:
+    succeeded = [event for event in history if event.type == "ok" and event.f != SETUP]
+    if not succeeded or succeeded[-1].f != CHECK:
+        return Judgement.unknown("the invariant was never checked")
+    checked = succeeded[-1]
+    if checked.value is not None:
+        return Judgement.of([_broken(name, checked, history)])
+    if len(succeeded) == 1:
+        return Judgement.unknown("no operation succeeded")
+    if reads_records and not any(each.process == NEMESIS and each.f == EFFECT for each in history):
+        return Judgement.unknown("the invariant reads records, but env.record was never called")
+    return Judgement.of([])
+
+
+def _broken(name: str, checked: Event, history: Sequence[Event]) -> CheckFinding:
+    invoke = next(e for e in reversed(history) if e.type == "invoke" and e.f == CHECK)
+    witness = WitnessOperation(
+        index=invoke.index,
+        completion_index=checked.index,
+        process=checked.process,
+        type="ok",
+        f=CHECK,
+        value=checked.value,
+    )
+    return CheckFinding(
+        anomaly="invariant",
+        sentences=[f"Once all had healed, {name} did not hold: {checked.value}"],
+        operations=[witness],
+        culprit=invoke.index,
+    )

@@ -1,0 +1,140 @@
+"""`sale_scenario` and `rate_limit_scenario`: clients that ask for more than there is."""
+
+import dataclasses
+from functools import partial
+from typing import Any, Unpack
+
+from redquake_chaos.actors.env import Env
+from redquake_chaos.actors.python.actor import UserCode, actor_for, then
+from redquake_chaos.actors.python.client_env import ClientEnv
+from redquake_chaos.scenarios.claims import never_oversold, within_limit
+from redquake_chaos.scenarios.recipes.sales import STOCK
+from redquake_chaos.scenarios.user.adapting import require_methods, whole_number_or_text, yes_or_no
+from redquake_chaos.scenarios.user.defining import Factory, Options, name_of_function, own_scenario
+from redquake_chaos.scenarios.user.sources import OwnScenario
+from redquake_chaos.scenarios.workloads.in_a_row import once_and_past
+from redquake_chaos.scenarios.workloads.limits import LimitWorkload
+from redquake_chaos.scenarios.workloads.sales import SaleWorkload
+from redquake_checkers.checking import settle_terms
+from redquake_checkers.invariants.rate import SLACK_MS
+from redquake_core.errors import UsageError
+
+_MAX_QUOTA = 1000
+
+
+def sale_scenario(
+    make_sale: Factory, stock: int = STOCK, **options: Unpack[Options]
+) -> OwnScenario:
+    """Claim that a sale is never oversold, and that every unit is either sold or left.
+
+    `make_sale(env)` gives each client's view of it, plain or async: `open(stock)`, which one client
+    calls first; `buy(order)`, which says whether it got a unit; `left()`; and perhaps `orders()`.
+    """
+    _check_quota("stock", stock)
+
+    def workload(code: UserCode) -> SaleWorkload:
+        recipe = partial(_ActorSale, dataclasses.replace(code, adapter=_Sale))
+        description = f"the sale from {name_of_function(make_sale)}"
+        return SaleWorkload(recipe, description, stock, once_and_past("buy", stock))
+
+    scenario = own_scenario(make_sale, workload, never_oversold(stock), **options)
+    return dataclasses.replace(scenario, opening=("open",))
+
+
+def rate_limit_scenario(
+    make_limiter: Factory,
+    *,
+    burst: int,
+    rate: float,
+    slack_ms: float = SLACK_MS,
+    **options: Unpack[Options],
+) -> OwnScenario:
+    """Claim that in no window do more requests pass than `burst`, and `rate` more each second.
+
+    `make_limiter(env)` gives each client's limiter: anything with `allow()`, plain or async.
+    `slack_ms` is how far its clock may be out, such as 1000 if it reads whole seconds.
+    """
+    _check_quota("burst", burst)
+    settle_terms("rate", {"burst": burst, "rate": rate, "slack_ms": slack_ms})
+
+    def workload(code: UserCode) -> LimitWorkload:
+        recipe = partial(_ActorLimiter, dataclasses.replace(code, adapter=_Limiter))
+        description = f"the limiter from {name_of_function(make_limiter)}"
+        return LimitWorkload(recipe, description, burst, once_and_past("request", burst))
+
+    return own_scenario(make_limiter, workload, within_limit(burst, rate, slack_ms), **options)
+
+
+def _check_quota(name: str, quota: int) -> None:
+    if type(quota) is not int or not 1 <= quota <= _MAX_QUOTA:
+        raise UsageError(
+            f"{name} must be from 1 to {_MAX_QUOTA}, so that a story can use it up, not {quota!r}"
+        )
+
+
+class _Sale:
+    """Beside the user's object."""
+
+    def __init__(self, sale: Any, env: ClientEnv) -> None:
+        require_methods(sale, "open", "buy", "left")
+        self._sale = sale
+
+    def open(self, stock: int) -> Any:
+        return then(self._sale.open(stock), lambda result: None)
+
+    def buy(self, order: int) -> Any:
+        return then(self._sale.buy(str(order)), partial(yes_or_no, method="buy"))
+
+    def left(self) -> Any:
+        return then(self._sale.left(), _units)
+
+    def orders(self) -> Any:
+        return then(self._sale.orders(), _orders) if hasattr(self._sale, "orders") else None
+
+
+def _units(left: object) -> int:
+    """None is what GET gives once a server has lost the count."""
+    rule = "left must give a number of units"
+    if isinstance(units := whole_number_or_text(0 if left is None else left, rule), str):
+        raise UsageError(f"{rule}, not {units!r:.80}")
+    return units
+
+
+def _orders(orders: Any) -> list[int | str]:
+    """Sorted, since a set has another order in each process."""
+    rule = "orders must give the orders that buy was given"
+    return sorted((whole_number_or_text(order, rule) for order in orders), key=repr)
+
+
+class _ActorSale:
+    """The workload's side."""
+
+    def __init__(self, code: UserCode, env: Env) -> None:
+        self._call = actor_for(code, env).call
+
+    async def open(self, stock: int) -> None:
+        await self._call("open", stock)
+
+    async def buy(self, order: int) -> bool:
+        return bool(await self._call("buy", order))
+
+    async def read(self) -> object:
+        left, orders = await self._call("left"), await self._call("orders")
+        return left if orders is None else {"left": left, "orders": orders}
+
+
+class _Limiter:
+    def __init__(self, limiter: Any, env: ClientEnv) -> None:
+        require_methods(limiter, "allow")
+        self._limiter = limiter
+
+    def allow(self) -> Any:
+        return then(self._limiter.allow(), partial(yes_or_no, method="allow"))
+
+
+class _ActorLimiter:
+    def __init__(self, code: UserCode, env: Env) -> None:
+        self._call = actor_for(code, env).call
+
+    async def allow(self) -> bool:
+        return bool(await self._call("allow"))

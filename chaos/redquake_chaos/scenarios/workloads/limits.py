@@ -1,0 +1,59 @@
+"""Clients that ask a rate limiter whether a request may pass."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Protocol
+
+from redquake_chaos.actors.env import Env
+from redquake_chaos.scenarios.workloads import Ending, Refused, Wording
+from redquake_chaos.scenarios.workloads.data import HoldsNothing
+from redquake_chaos.scenarios.workloads.in_a_row import MAX_TOLD_ONE_BY_ONE, go_on_with
+from redquake_core.chaos import Settings
+from redquake_core.history import Event
+
+_COST = 1
+_LIMITED = "limited"
+
+
+class Limiter(Protocol):
+    async def allow(self) -> bool: ...
+
+
+class LimitedClient:
+    def __init__(self, limiter: Limiter, env: Env) -> None:
+        self._limiter = limiter
+        self._env = env
+
+    def value_for(self, operation: str) -> object:
+        return _COST
+
+    async def perform(self, operation: str) -> object:
+        if not await self._limiter.allow():
+            raise Refused(_LIMITED)
+        go_on_with(operation, self._env)
+        return _COST
+
+
+@dataclass(frozen=True)
+class LimitWorkload(HoldsNothing):
+    recipe: Callable[[Env], Limiter]
+    description: str
+    burst: int
+    operations: tuple[str, ...] = ("request",)
+
+    def client(self, env: Env) -> LimitedClient:
+        return LimitedClient(self.recipe(env), env)
+
+    def final_read(self, settings: Settings) -> Iterable[tuple[int, str]]:
+        return [(0, "request")]
+
+    def wording(self, invoke: Event, completion: Event) -> Wording:
+        ending = None
+        if completion.type == "ok":
+            routine = self.burst > MAX_TOLD_ONE_BY_ONE
+            ending = Ending(
+                "makes a request and is let through", "is let through", "passed", routine
+            )
+        elif completion.error == _LIMITED:
+            ending = Ending("makes a request and is refused", "is refused", "refused")
+        return Wording("makes a request", ending)

@@ -1,0 +1,96 @@
+"""Clients whose transactions append to lists and read them, so that reads show every order."""
+
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import product
+from typing import Any
+
+from redquake_chaos.actors.client import Session, Word
+from redquake_chaos.actors.env import Env
+from redquake_chaos.scenarios.workloads import Ending, Refused, Wording
+from redquake_chaos.scenarios.workloads.data import HoldsNothing, values_of_its_own
+from redquake_checkers.values import show
+from redquake_checkers.witness import listed
+from redquake_core.chaos import Settings
+from redquake_core.history import Event
+from redquake_reference.wire import Reply
+
+Recipe = Callable[[Session, Sequence[Sequence[Word]]], Awaitable[list[Reply] | None]]
+
+_STEPS = ("append x", "read x", "append y", "read y")
+_TRANSACTIONS = tuple(
+    f"txn {' and '.join(steps)}" for length in (1, 2) for steps in product(_STEPS, repeat=length)
+)
+
+
+def steps_of(operation: str, values: Iterator[int]) -> list[list[Any]]:
+    steps = (step.split() for step in operation.removeprefix("txn ").split(" and "))
+    return [
+        ["r", key, None] if verb == "read" else ["append", key, next(values)] for verb, key in steps
+    ]
+
+
+def commands_for(steps: Iterable[Sequence[Any]]) -> list[Sequence[Word]]:
+    return [
+        ("LRANGE", key, 0, -1) if verb == "r" else ("RPUSH", key, element)
+        for verb, key, element in steps
+    ]
+
+
+class ListAppendClient:
+    def __init__(self, recipe: Recipe, env: Env) -> None:
+        self._run = recipe
+        self._primary = env.primary()
+        self._values = values_of_its_own(env)
+        self._steps: list[list[Any]] = []
+
+    def value_for(self, operation: str) -> object:
+        self._steps = steps_of(operation, self._values)
+        return self._steps
+
+    async def perform(self, operation: str) -> object:
+        commands = commands_for(self._steps)
+        replies: list[Any] | None = await self._run(await self._primary.session(), commands)
+        if replies is None:
+            raise Refused("the transaction was aborted")
+        return [
+            [verb, key, list(map(int, reply)) if verb == "r" else element]
+            for (verb, key, element), reply in zip(self._steps, replies, strict=True)
+        ]
+
+
+@dataclass(frozen=True)
+class ListAppendWorkload(HoldsNothing):
+    recipe: Recipe
+    description: str
+    operations: tuple[str, ...] = _TRANSACTIONS
+
+    def client(self, env: Env) -> ListAppendClient:
+        return ListAppendClient(self.recipe, env)
+
+    def final_read(self, settings: Settings) -> Iterable[tuple[int, str]]:
+        return [(0, "txn read x and read y"), (0, "txn append x")]
+
+    def wording(self, invoke: Event, completion: Event) -> Wording:
+        return transaction_wording(invoke, completion)
+
+
+def transaction_wording(invoke: Event, completion: Event) -> Wording:
+    wishes = [
+        f"read {key}" if verb == "r" else f"append {value} to {key}"
+        for verb, key, value in invoke.value
+    ]
+    ending = None
+    if completion.type == "ok":
+        deeds = [
+            f"reads {show(value)} from {key}" if verb == "r" else f"appends {value} to {key}"
+            for verb, key, value in completion.value
+        ]
+        reads = [
+            f"{show(value)} from {key}" for verb, key, value in completion.value if verb == "r"
+        ]
+        end = f"finishes, having read {listed(reads)}" if reads else "finishes its transaction"
+        verbs = ("read" if verb == "r" else verb for verb, _, _ in invoke.value)
+        label = ", ".join(dict.fromkeys(verbs))
+        ending = Ending(listed(deeds), end, label)
+    return Wording(f"starts to {listed(wishes)}", ending, "transaction")

@@ -1,0 +1,129 @@
+"""What one run has on the engine. It all bears one label, by which it is cleared away."""
+
+import secrets
+import time
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, suppress
+from functools import partial
+from typing import Any
+
+from docker.errors import APIError, NotFound
+
+from redquake_worlds.docker.engine import Engine, asked_to
+from redquake_worlds.docker.shell import Shell
+
+LABEL = "org.redquake.record"
+
+_STARTING_S = 120
+_SWEEPS = 20
+_BETWEEN_SWEEPS_S = 0.25
+_REMOVALS_AT_ONCE = 8
+
+
+class Resources:
+    """Its first container, the lease, runs only while we hold its input open.
+
+    So any run that shares the engine can tell whether we are alive, from any container or account.
+    """
+
+    def __init__(self, engine: Engine, shell_image: str) -> None:
+        self.engine = engine
+        self.name = f"redquake-{secrets.token_hex(5)}"
+        self._shell_image = shell_image
+        self._on_close = ExitStack()
+        with ExitStack() as on_failure:
+            on_failure.callback(self.close)
+            self.new_shell("lease", network_mode="none")
+            on_failure.pop_all()
+
+    def new_network(self) -> str:
+        with asked_to("make a network"):
+            self.engine.create_network(self.name, internal=True, labels={LABEL: self.name})
+        return self.name
+
+    def new_container(
+        self,
+        role: str,
+        image: str,
+        command: Sequence[str],
+        *,
+        folder: str | None = None,
+        takes_input: bool = False,
+        **host_config: Any,
+    ) -> str:
+        """Not yet started. It has no privilege but those that `host_config` adds."""
+        name = f"{self.name}-{role}"
+        with asked_to(f"make a container of {image}"):
+            self.engine.create_container(
+                image,
+                name=name,
+                entrypoint=list(command),
+                working_dir=folder,
+                stdin_open=takes_input,
+                labels={LABEL: self.name},
+                healthcheck={"test": ["NONE"]},
+                use_config_proxy=False,
+                host_config=self.engine.create_host_config(
+                    cap_drop=["ALL"], security_opt=["no-new-privileges"], **host_config
+                ),
+            )
+        return name
+
+    def new_shell(self, role: str, **host_config: Any) -> Shell:
+        name = self.new_container(role, self._shell_image, ["sh"], takes_input=True, **host_config)
+        shell = Shell(self.engine, name)
+        self._on_close.callback(shell.close)
+        return shell
+
+    def close(self) -> None:
+        with self._on_close:
+            _clear(self.engine, self.name)
+
+
+def clear_leftovers(engine: Engine) -> None:
+    """Of runs that were killed."""
+    ours = {"label": LABEL}
+    with asked_to("list what earlier runs left"):
+        things = [*engine.networks(filters=ours), *engine.containers(all=True, filters=ours)]
+        for resources in {thing["Labels"][LABEL] for thing in things}:
+            if not _is_leased(engine, resources):
+                _clear(engine, resources)
+
+
+def _is_leased(engine: Engine, resources: str) -> bool:
+    lease = {"label": f"{LABEL}={resources}", "name": f"{resources}-lease$"}
+    return any(
+        each["State"] in ("running", "paused")
+        or (each["State"] == "created" and time.time() - each["Created"] < _STARTING_S)
+        for each in engine.containers(all=True, filters=lease)
+    )
+
+
+def _clear(engine: Engine, resources: str) -> None:
+    """A removal can fail for a moment: while its container ends, or another run is at it too."""
+    with asked_to(f"remove what has the label {LABEL}={resources}"):
+        for _ in range(_SWEEPS):
+            with suppress(APIError):
+                return _sweep(engine, resources)
+            time.sleep(_BETWEEN_SWEEPS_S)
+        return _sweep(engine, resources)
+
+
+def _sweep(engine: Engine, resources: str) -> None:
+    its_own = {"label": f"{LABEL}={resources}"}
+    containers = engine.containers(all=True, filters=its_own)
+    for container in containers:
+        if container["State"] == "paused":  # or nothing that shares its processes could end
+            engine.unpause(container["Id"])
+    with ThreadPoolExecutor(_REMOVALS_AT_ONCE) as threads:
+        list(threads.map(partial(_remove, engine), containers))
+    for network in engine.networks(filters=its_own):
+        for actor in engine.inspect_network(network["Id"])["Containers"]:  # a run's own container
+            engine.disconnect_container_from_network(actor, network["Id"], force=True)
+        engine.remove_network(network["Id"])
+
+
+def _remove(engine: Engine, container: dict[str, Any]) -> None:
+    with suppress(NotFound):
+        engine.remove_container(container["Id"], v=True, force=True)

@@ -1,0 +1,44 @@
+"""Faults that are waiting for their command. Any world that can see commands can use this."""
+
+from dataclasses import dataclass
+
+from redquake_core.steps import DISK_SYNC, ConnectionFault, Fault, Trigger
+
+
+@dataclass
+class _Waiting:
+    fault: Fault
+    command: str | None
+    peer: str | None
+    skips_left: int
+
+    def is_for(self, command: str, sender: str, receiver: str) -> bool:
+        if self.command != command and (self.command is not None or command == DISK_SYNC):
+            return False
+        if command == DISK_SYNC and isinstance(self.fault, ConnectionFault):
+            return False
+        ends = (sender, receiver)
+        return self.fault.host in ends and (self.peer is None or self.peer in ends)
+
+
+class Triggers:
+    def __init__(self) -> None:
+        self._waiting: list[_Waiting] = []
+
+    def add(self, fault: Fault, trigger: Trigger) -> None:
+        command = trigger.command and trigger.command.upper()
+        self._waiting.append(_Waiting(fault, command, trigger.peer, trigger.skip))
+
+    def clear(self) -> None:
+        self._waiting.clear()
+
+    def due(self, command: str, sender: str, receiver: str) -> list[Fault]:
+        """Take the faults whose trigger this command is."""
+        if not self._waiting:
+            return []
+        for waiting in self._waiting:
+            if waiting.is_for(command, sender, receiver):
+                waiting.skips_left -= 1
+        due = [waiting.fault for waiting in self._waiting if waiting.skips_left < 0]
+        self._waiting = [waiting for waiting in self._waiting if waiting.skips_left >= 0]
+        return due

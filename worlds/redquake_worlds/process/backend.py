@@ -1,0 +1,59 @@
+"""Where a real world's nodes run."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from redquake_worlds.world import Address
+
+
+@dataclass(frozen=True)
+class Port:
+    """If the two differ, a relay listens at `public`, and so sees what nodes send each other."""
+
+    public: Address  # what clients and other nodes dial, and what the node announces
+    private: Address  # where it listens
+
+
+@dataclass(frozen=True)
+class Launch:
+    """How a node starts. It runs in a folder of its own, which outlasts its crashes."""
+
+    command: Sequence[str]
+    files: Mapping[str, str] = field(default_factory=dict)  # put there once; it may rewrite them
+    is_bundled: bool = False  # so a backend may have a quicker way to start it
+
+
+class Process(Protocol):
+    """With all that it has started. None of these may block."""
+
+    def pause(self) -> None: ...
+
+    def resume(self) -> None: ...
+
+    def kill(self) -> None: ...
+
+    def ending(self) -> str | None:
+        """How it ended, if it has, as in "exit status 1"."""
+
+    @property
+    def group(self) -> int | None:
+        """Its process group on this machine, by which a relay knows its sockets."""
+
+
+class Backend(Protocol):
+    """For one run. The world calls it outside any host, so it may use real sockets."""
+
+    async def reserve(self, node: str, count: int) -> Sequence[Port]:
+        """Ports that stay this node's until `close`. Clients use the first."""
+
+    async def launch(self, node: str, launch: Launch) -> Process:
+        """At first, and again once its last process has ended."""
+
+    def set_clock(self, node: str, ahead_ms: int) -> None: ...
+
+    def log(self, node: str) -> str:
+        """The end of what it has printed, in all its lives."""
+
+    def close(self) -> None:
+        """Leave nothing behind. Every process has been told to die."""

@@ -1,0 +1,175 @@
+"""Starts processes that are copies of this one, in a few milliseconds each.
+
+A copy has every closure, fixture and patch that a test had, and none of them need be pickled. But
+runs run on threads, and a fork amid those would inherit the locks that they hold. So one server is
+forked before any run, and it forks the rest.
+"""
+
+import gc
+import os
+import signal
+import socket
+import stat
+import struct
+import sys
+import threading
+import traceback
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import NoReturn
+
+from redquake_worlds.process.group import ProcessGroup, spoken_ending
+from redquake_worlds.world import WorldError
+
+# What a copy does, given a number that says which job it has, and its end of a connection.
+Main = Callable[[int, socket.socket], object]
+
+_REQUEST = struct.Struct("!cQ")
+_ANSWER = struct.Struct("!q")
+_FORK, _REAP = b"f", b"r"
+
+
+class ForkServer:
+    def __init__(self, control: socket.socket) -> None:
+        self._control = control
+        self._turn = threading.Lock()
+
+    def fork(self, job: int, connection: socket.socket, log_fd: int) -> "Copy":
+        pid = self._ask(_FORK, job, connection.fileno(), log_fd)
+        if pid < 0:
+            raise WorldError(f"cannot start a process: {os.strerror(-pid)}")
+        return Copy(pid, reap=lambda: self._ask(_REAP, pid))
+
+    def _ask(self, verb: bytes, number: int, *fds: int) -> int:
+        with self._turn, suppress(ConnectionError):
+            socket.send_fds(self._control, [_REQUEST.pack(verb, number)], fds)
+            if answer := self._control.recv(_ANSWER.size):
+                return int(_ANSWER.unpack(answer)[0])
+        raise WorldError("the process that starts the others has ended")
+
+
+class Copy(ProcessGroup):
+    def __init__(self, pid: int, reap: Callable[[], int]) -> None:
+        super().__init__(pid)
+        self._reap = reap
+        self._ending: str | None = None
+
+    def ending(self) -> str | None:
+        """Known once it is reaped."""
+        return self._ending
+
+    def reap(self) -> str:
+        """End it if need be, and say how it ended."""
+        if self._ending is None:
+            self._ending = spoken_ending(os.waitstatus_to_exitcode(self._reap()))
+            self._is_reaped = True
+        return self._ending
+
+
+@contextmanager
+def fork_server(main: Main) -> Iterator[ForkServer]:
+    """The copies are of this process as it is now. However we end, the server ends them all."""
+    ours, theirs = socket.socketpair()
+    # Python warns of any other thread, be it only that of a progress bar or of pytest-xdist.
+    with theirs, warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+        pid = _fork(lambda: _serve_in_own_session(theirs, main))
+    try:
+        yield ForkServer(ours)
+    finally:
+        ours.close()
+        os.waitpid(pid, 0)
+
+
+def _fork(body: Callable[[], object]) -> int:
+    return os.fork() or _exit_after(body)
+
+
+def _exit_after(body: Callable[[], object]) -> NoReturn:
+    """It must never return into its parent's stack, nor run its parent's clean-up."""
+    try:
+        body()
+        os._exit(0)
+    except BaseException:
+        traceback.print_exc()
+    finally:
+        os._exit(1)
+
+
+def _serve_in_own_session(control: socket.socket, main: Main) -> None:
+    os.setsid()
+    serve_forks(control, main)
+
+
+def serve_forks(control: socket.socket, main: Main) -> None:
+    """Do as the `ForkServer` at the other end asks, until it hangs up."""
+    gc.freeze()  # our parent's garbage is not ours to finalize: it may delete a folder
+    signal.set_wakeup_fd(-1)
+    signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+    _on_stop_signals(signal.SIG_IGN)
+    _drop_connections(but=control.fileno())
+    copies: set[int] = set()
+    try:
+        while True:
+            request, fds, _, _ = socket.recv_fds(control, _REQUEST.size, maxfds=2)
+            if not request:
+                return
+            verb, number = _REQUEST.unpack(request)
+            if verb == _REAP:
+                copies.remove(number)
+                answer = _reap(number)
+            elif (answer := _start_copy(main, number, control, *fds)) > 0:
+                copies.add(answer)
+            control.sendall(_ANSWER.pack(answer))
+    except ConnectionError:
+        return
+    finally:
+        for pid in copies:
+            _reap(pid)
+
+
+def _on_stop_signals(action: signal.Handlers) -> None:
+    for number in (signal.SIGHUP, signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, action)
+
+
+def _drop_connections(but: int) -> None:
+    """Two processes cannot share a stream. Each number stays taken, as some object still has it."""
+    null = os.open(os.devnull, os.O_RDWR)
+    for fd in {int(each.name) for each in Path("/dev/fd").iterdir()} - {but, null}:
+        with suppress(OSError):  # that of the listing itself
+            mode = os.fstat(fd).st_mode
+            if fd == 0 or not (stat.S_ISREG(mode) or stat.S_ISDIR(mode) or stat.S_ISCHR(mode)):
+                os.dup2(null, fd)
+    os.close(null)
+
+
+def _start_copy(main: Main, job: int, control: socket.socket, connection: int, log: int) -> int:
+    """Give its pid, or an errno below zero."""
+
+    def be_the_copy() -> None:
+        os.setpgid(0, 0)
+        control.close()
+        _on_stop_signals(signal.SIG_DFL)  # if the server is killed, a paused copy gets a SIGHUP
+        os.dup2(log, 1)
+        os.dup2(log, 2)
+        sys.stdout = sys.stderr = os.fdopen(log, "w", buffering=1, errors="backslashreplace")
+        os.set_inheritable(connection, False)
+        main(job, socket.socket(fileno=connection))
+
+    try:
+        pid = _fork(be_the_copy)
+        os.setpgid(pid, pid)  # here too, as a fault may strike before it has run at all
+    except OSError as error:
+        return -int(error.errno or 1)
+    finally:
+        os.close(connection)
+        os.close(log)
+    return pid
+
+
+def _reap(pid: int) -> int:
+    ProcessGroup(pid).kill()
+    os.kill(pid, signal.SIGKILL)  # it may have left its group
+    return os.waitpid(pid, 0)[1]

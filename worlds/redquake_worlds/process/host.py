@@ -1,0 +1,91 @@
+"""A host in a real world. What strikes it strikes the processes that it has adopted too."""
+
+import asyncio
+import time
+from collections.abc import Coroutine
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from redquake_core.history import NS_PER_MS
+from redquake_worlds.net.loop import HostLoop
+from redquake_worlds.process.backend import Process
+from redquake_worlds.process.scheduler import RealScheduler
+from redquake_worlds.process.workspace import Workspace
+from redquake_worlds.sim.host import SimHost
+
+if TYPE_CHECKING:
+    from redquake_worlds.process.network import RealNetwork
+
+T = TypeVar("T")
+
+
+class RealLoop(HostLoop):
+    def __init__(self, name: str, scheduler: RealScheduler, network: "RealNetwork") -> None:
+        super().__init__(name, scheduler, network)
+        self.processes: list[Process] = []
+        self.scheduler = scheduler
+
+    def adopt(self, process: Process) -> None:
+        """From now on it pauses and dies with this host, and its sockets are this host's."""
+        self.processes.append(process)
+        if not self.alive:
+            process.kill()
+        elif not self.awake:
+            process.pause()
+
+    def pause(self) -> None:
+        super().pause()
+        for process in self.processes:
+            process.pause()
+
+    def resume(self) -> None:
+        super().resume()
+        if self.awake:
+            for process in self.processes:
+                process.resume()
+
+    def kill(self) -> None:
+        if self.alive:
+            super().kill()
+            for process in self.processes:
+                process.kill()
+
+
+class RealHost(SimHost):
+    """What a client gets in a real world.
+
+    To run a child process as part of it: `host.loop.adopt(host.workspace.launch(...))`.
+    """
+
+    loop: RealLoop
+
+    def __init__(
+        self, loop: RealLoop, scheduler: RealScheduler, seed: int, workspace: Workspace
+    ) -> None:
+        super().__init__(loop, scheduler, seed)
+        self.workspace = workspace
+
+    def wall_clock_ms(self) -> int:
+        return time.time_ns() // NS_PER_MS
+
+
+def outside(work: Coroutine[Any, Any, T]) -> asyncio.Future[T]:
+    """From a host: do work on an ordinary loop, with real sockets and threads, and no faults.
+
+    The host hears of its end only while awake.
+    """
+    loop = asyncio.get_running_loop()
+    assert isinstance(loop, RealLoop)
+    outcome: asyncio.Future[T] = loop.create_future()
+    task = loop.scheduler.start(work)
+
+    def tell(error: BaseException | None) -> None:
+        if outcome.done():
+            return
+        if error is None:
+            outcome.set_result(task.result())
+        else:
+            outcome.set_exception(error)
+
+    task.add_done_callback(lambda _: task.cancelled() or loop.call_soon(tell, task.exception()))
+    outcome.add_done_callback(lambda _: task.cancel())
+    return outcome

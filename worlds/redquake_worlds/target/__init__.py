@@ -1,1 +1,0 @@
-"""A server that the user already has: how to reach it, and the world that plays against it."""
