@@ -22,7 +22,7 @@ lint: $(READY)
 
 # Where Python is told to write no bytecode, each process that we start would compile it all anew.
 compiled: $(READY)
-	$(BIN)/python -m compileall -q redquake */redquake_* benchmarks
+	$(BIN)/python -m compileall -q redquake */redquake_* benchmarks testkit
 
 $(READY): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv

@@ -12,7 +12,7 @@ import pytest
 from hypothesis import settings
 
 from redquake.runners import running_under
-from tests.processes import free_ports, serving
+from testkit.processes import free_ports, serving
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")

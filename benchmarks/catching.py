@@ -1,31 +1,25 @@
 """Times a scenario's search until it catches a planted bug."""
 
-import itertools
 import logging
 import statistics
 import sys
 import time
 
-from chaos.tests.planting import Bugs
 from redquake_chaos.execute.setup import Setup
-from redquake_chaos.explore.batches import batch_stories, run_batch
 from redquake_chaos.scenarios.catalogue import scenario_named
+from redquake_core.budget import Budget
 from redquake_worlds.sim.world import SIM
+from testkit.planted.patching import Bugs
+from testkit.searching import explored
 
 BUDGET_S = 60
 
 
 def _first_catch(setup: Setup, seed: int) -> tuple[float, str] | None:
-    """The CPU time to the end of the search's first batch with a finding, and its anomaly."""
+    """The CPU time to the search's first failure, and its anomaly."""
     started_s = time.process_time()
-    for number in itertools.count():
-        failures = run_batch(setup, seed, number, batch_stories(setup)).failures
-        spent_s = time.process_time() - started_s
-        if spent_s > BUDGET_S:
-            break
-        if failures:
-            return spent_s, failures[0][0]
-    return None
+    candidates = explored(setup, Budget(BUDGET_S), seed).candidates
+    return (time.process_time() - started_s, next(iter(candidates))) if candidates else None
 
 
 def _measure(setup: Setup, seeds: range) -> str:

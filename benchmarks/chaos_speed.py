@@ -12,17 +12,17 @@ from functools import partial
 from typing import TypeVar
 
 from redquake_chaos.execute.setup import Setup
-from redquake_chaos.explore.batches import batch_stories, run_batch
-from redquake_chaos.explore.random_stories import draw_stories
 from redquake_chaos.scenarios.catalogue import scenario_named
 from redquake_chaos.scenarios.recipes.lock_token import Token
 from redquake_chaos.scenarios.recipes.registers import PrimaryReads
 from redquake_chaos.scenarios.workloads import Workload
 from redquake_chaos.scenarios.workloads.locks import LockWorkload
 from redquake_chaos.scenarios.workloads.registers import RegisterWorkload
+from redquake_core.budget import Budget
 from redquake_core.chaos import ChaosStory, Settings
 from redquake_core.steps import Burst
 from redquake_worlds.sim.world import SIM
+from testkit.searching import explored, random_stories
 
 T = TypeVar("T")
 
@@ -60,7 +60,7 @@ def operations_per_s(workload: Workload, settings: Settings, switch_s: float) ->
 
 def times_real_time(setup: Setup) -> float:
     """Over the stories that a search draws, with their faults and elections."""
-    stories = draw_stories(setup, "speed", 30)
+    stories = random_stories(setup, "speed", 30)
     recordings, seconds = best_of_three(lambda: [setup.record(story) for story in stories])
     pace = sum(recording.history[-1].time for recording in recordings) / 1e9 / seconds
     print(f"{setup.scenario.name}: {pace:,.0f} times real time")
@@ -79,9 +79,8 @@ def main() -> None:
     operations_per_s(TOKEN.scenario.workload, Settings(), switch_s)
     pace = times_real_time(Setup(scenario_named("lock-token-failover"), SIM))
 
-    size = batch_stories(TOKEN)
-    batches, seconds = best_of_three(lambda: [run_batch(TOKEN, 1, n, size) for n in range(10)])
-    stories = len(batches) * size
+    stories = 500
+    _, seconds = best_of_three(lambda: explored(TOKEN, Budget(1, stories)))
     print(f"lock-token: {60 * stories / seconds:,.0f} stories drawn, played and checked a minute")
     sys.exit(rate < TARGET_OPERATIONS_PER_S or pace < TARGET_TIMES_REAL_TIME)
 

@@ -15,8 +15,9 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
-from benchmarks import promise_histories, register_histories
-from benchmarks.promise_histories import SUBJECTS
+from benchmarks import register_histories
+from testkit import promise_histories
+from testkit.promise_histories import SUBJECTS
 
 GENERATOR = Path(__file__).resolve().parents[2] / "shared" / "histories" / "generate.py"
 REPEATS = 3

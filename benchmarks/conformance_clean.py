@@ -11,11 +11,11 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from functools import partial
 
-from benchmarks.real_cluster import real_cluster
 from redquake_conformance.conform import Plan, conform
 from redquake_conformance.target.bundled import serve_command
 from redquake_conformance.target.opening import Aim
 from redquake_conformance.target.process import TargetProcess
+from testkit.real_cluster import real_cluster
 
 ALONE = "--port {port} --bind 127.0.0.1 --save ''"
 

@@ -10,15 +10,13 @@ import argparse
 import statistics
 import sys
 
-from benchmarks import planted_server, planted_shards
 from redquake_conformance.conform import Plan, conform
 from redquake_conformance.target.opening import Aim
 from redquake_conformance.target.process import TargetProcess
 from redquake_core.text import counted
+from testkit.planted import server_bugs, shard_bugs
 
-PROGRAM_WITH = {
-    bug: module.__file__ for module in (planted_server, planted_shards) for bug in module.BUGS
-}
+PROGRAM_WITH = {bug: module.__file__ for module in (server_bugs, shard_bugs) for bug in module.BUGS}
 
 
 def main() -> None:

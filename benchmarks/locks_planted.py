@@ -4,7 +4,7 @@ python benchmarks/locks_planted.py [SEEDS] [BUG..]
 """
 
 from benchmarks.catching import time_catches
-from chaos.tests.lock_bugs import BUGS
+from testkit.planted.lock_bugs import BUGS
 
 if __name__ == "__main__":
     time_catches("lock-service", BUGS)

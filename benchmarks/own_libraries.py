@@ -17,10 +17,10 @@ from pathlib import Path
 
 from benchmarks.tables import heading, row
 from redquake_chaos.execute.setup import Setup
-from redquake_chaos.explore.random_stories import draw_stories
 from redquake_chaos.scenarios.user.sources import scenario_at
 from redquake_core.history import encode_history
 from redquake_worlds.sim.world import SIM
+from testkit.searching import random_stories
 
 TARGET_COMMANDS_A_SECOND = 3000
 STORIES_A_SEED = 5
@@ -45,7 +45,7 @@ def run(example: str, seeds: int) -> Runs:
     runs = Runs([])
     for seed in range(seeds):
         digest = hashlib.sha256()
-        for story in draw_stories(setup, str(seed), STORIES_A_SEED):
+        for story in random_stories(setup, str(seed), STORIES_A_SEED):
             started_s = time.process_time()
             recording = setup.record(story)
             runs.cpu_s += time.process_time() - started_s

@@ -11,9 +11,7 @@ import sys
 import time
 
 from benchmarks.tables import heading, row
-from redquake_chaos.execute.process_pool import ProcessPool
 from redquake_chaos.execute.setup import Setup
-from redquake_chaos.explore.search import Search
 from redquake_chaos.scenarios.catalogue import scenario_named
 from redquake_chaos.scenarios.scenario import Scenario
 from redquake_core.budget import Budget
@@ -22,6 +20,7 @@ from redquake_worlds.options import WorldOptions
 from redquake_worlds.registry import open_world
 from redquake_worlds.sim.world import SIM
 from redquake_worlds.world import WorldKind
+from testkit.searching import explored
 
 NAMES = ("lock-token-restart", "lock-token-failover", "redlock-restart", "reshard-cluster-failover")
 REPLAYS, ENOUGH = 5, 4
@@ -30,12 +29,9 @@ SEARCH_S = 60.0
 
 
 def replays_that_break(scenario: Scenario, world: WorldKind, seed: int) -> int:
-    assert scenario.breaks is not None
-    anomaly = scenario.breaks.anomaly
-    with ProcessPool(jobs=1) as pool:
-        hunt = Search(Setup(scenario, SIM), pool, lambda share_done, note: None)
-        hunt.explore(seed, Budget(SEARCH_S))
-        story = dict(hunt.shrunk())[anomaly]
+    search = explored(Setup(scenario, SIM), Budget(SEARCH_S), seed)
+    failure = search.failures()[0]
+    story, anomaly = failure.run.story, failure.anomaly
     return sum(Setup(scenario, world).shows(story, anomaly) for _ in range(REPLAYS))
 
 

@@ -15,7 +15,7 @@ from collections.abc import Iterator
 from random import Random
 
 from redquake_reference.engine import Chooser, Engine
-from tests.processes import free_ports, serving
+from testkit.processes import free_ports, serving
 
 TARGET_RATIO = 0.35
 ROUNDS = 5

@@ -4,7 +4,7 @@ python benchmarks/sharding_planted.py [SEEDS] [BUG..]
 """
 
 from benchmarks.catching import time_catches
-from chaos.tests.sharding_bugs import BUGS_BY_SCENARIO
+from testkit.planted.resharding_bugs import BUGS_BY_SCENARIO
 
 if __name__ == "__main__":
     for scenario, bugs in BUGS_BY_SCENARIO.items():

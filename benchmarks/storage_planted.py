@@ -4,7 +4,7 @@ python benchmarks/storage_planted.py [SEEDS] [BUG..]
 """
 
 from benchmarks.catching import time_catches
-from chaos.tests.storage_bugs import BUGS
+from testkit.planted.storage_bugs import BUGS
 
 if __name__ == "__main__":
     time_catches("txn-single", BUGS)

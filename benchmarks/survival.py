@@ -4,21 +4,21 @@ python benchmarks/survival.py [--seconds N] [--seed N] [--jobs N] [NAME...] > do
 """
 
 import argparse
-import time
 from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass, replace
 from functools import cache, partial
-from itertools import count
 
 from benchmarks.tables import heading, row
 from redquake_chaos.execute.setup import Setup
-from redquake_chaos.explore.batches import Tally, batch_stories, run_batch
 from redquake_chaos.explore.random_faults import FAULTS
+from redquake_chaos.explore.tally import Tally
 from redquake_chaos.scenarios.catalogue import CATALOGUE, scenario_named
 from redquake_chaos.scenarios.scenario import Scenario
+from redquake_core.budget import Budget
 from redquake_core.chaos import is_of_kind
 from redquake_worlds.sim.world import SIM
+from testkit.searching import explored
 
 # A weakness that needs several faults at once is rarer than one that needs one.
 _PATIENCE_FOR_A_KNOWN_WEAKNESS = 30
@@ -57,13 +57,8 @@ class Trial:
 def attempt(scenario: Scenario, faults: tuple[str, ...], seconds: float, seed: int) -> Trial:
     """Play stories until one breaks the claim. Nothing is shrunk."""
     setup = Setup(replace(scenario, faults=faults, breaks=None), SIM)
-    tally, deadline_s = Tally(), time.process_time() + seconds
-    for number in count():
-        batch = run_batch(setup, seed, number, batch_stories(setup))
-        tally.add(batch.tally)
-        anomalies = [anomaly for anomaly, _ in batch.failures]
-        if anomalies or time.process_time() > deadline_s:
-            break
+    search = explored(setup, Budget(seconds), seed)
+    tally, anomalies = search.tally, list(search.candidates)
     listed = scenario.breaks.anomaly if scenario.breaks else ""
     anomalies.sort(key=lambda anomaly: not is_of_kind(anomaly, listed))
     return Trial(next(iter(anomalies), None), tally)

@@ -12,13 +12,13 @@ if TYPE_CHECKING:
     from redquake.conforming import conform
     from redquake.locks import AsyncLockClient, LockClient
     from redquake.verifying import verify
+    from redquake_chaos.actors.client import Refused
     from redquake_chaos.actors.python.client_env import ClientEnv
     from redquake_chaos.scenarios.user.delays import delay_scenario
     from redquake_chaos.scenarios.user.general import scenario
     from redquake_chaos.scenarios.user.locks import lock_scenario
     from redquake_chaos.scenarios.user.queues import queue_scenario
     from redquake_chaos.scenarios.user.quotas import rate_limit_scenario, sale_scenario
-    from redquake_chaos.scenarios.workloads import Refused
     from redquake_checkers.checking import check
     from redquake_checkers.judgement import Judgement
     from redquake_checkers.linearizability.custom import Call, Model
@@ -57,7 +57,7 @@ _HOMES = {
     "Judgement": "redquake_checkers.judgement",
     "LockClient": "redquake.locks",
     "Model": "redquake_checkers.linearizability.custom",
-    "Refused": "redquake_chaos.scenarios.workloads",
+    "Refused": "redquake_chaos.actors.client",
     "UsageError": "redquake_core.errors",
     "check": "redquake_checkers.checking",
     "conform": "redquake.conforming",

@@ -10,7 +10,7 @@ import pytest
 
 from chaos.tests.setups import LATE_DELETE
 from redquake_core.story import encode_story
-from tests.processes import wait_until
+from testkit.processes import wait_until
 
 
 def only_result(run):

@@ -11,7 +11,7 @@ import pytest
 
 from redquake_worlds.options import WorldOptions
 from redquake_worlds.registry import open_world
-from tests.processes import wait_until
+from testkit.processes import wait_until
 from tests.stories import operation, write_story
 from worlds.tests.engine import things_on
 

@@ -11,9 +11,9 @@ from pathlib import Path
 import pytest
 
 from redquake.cli import app
-from redquake_chaos import catalogue
+from redquake_chaos.scenarios import catalogue
 from redquake_core.errors import UsageError
-from tests.processes import wait_until
+from testkit.processes import wait_until
 from tests.stories import operation, write_story
 from worlds.tests.processes import is_stopped, processes_in
 

@@ -14,7 +14,7 @@ from redquake.cli import app
 from redquake_core.errors import UsageError
 from redquake_worlds.options import WorldOptions
 from redquake_worlds.registry import open_world
-from tests.processes import wait_until
+from testkit.processes import wait_until
 from tests.stories import operation, write_story
 from worlds.tests.mock_toxiproxy import MockToxiproxy
 

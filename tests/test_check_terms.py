@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from benchmarks.promise_histories import SUBJECTS, history
 from redquake_core.history import encode_history
+from testkit.promise_histories import SUBJECTS, history
 
 OPERATIONS = 3000
 

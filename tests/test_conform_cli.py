@@ -8,10 +8,10 @@ from itertools import chain
 import pytest
 import redis
 
-from benchmarks.real_cluster import real_cluster
 from conformance.tests.clusters import on_each, slots_seen
 from conformance.tests.conftest import PLANTED_SERVER
-from tests.processes import wait_until
+from testkit.processes import wait_until
+from testkit.real_cluster import real_cluster
 
 QUICK = ("--runs", 3, "--seed", 1, "--only", "string")
 

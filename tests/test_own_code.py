@@ -93,7 +93,7 @@ def test_verify_prints_the_story_and_a_command_that_replays_it(redquake, tmp_pat
     assert (replayed.returncode, "two-holders" in replayed.stdout) == (1, True)
 
 
-@pytest.mark.parametrize(("given", "stories"), [({}, 100), ({"seconds": 5}, 50)])
+@pytest.mark.parametrize(("given", "stories"), [({}, 100), ({"seconds": 5}, 1)])
 def test_only_the_usual_time_stretches_on_a_slow_machine(monkeypatch, given, stories):
     readings_s = itertools.chain([0], itertools.repeat(6))
     monkeypatch.setattr(budget, "time", SimpleNamespace(monotonic=lambda: next(readings_s)))

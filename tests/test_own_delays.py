@@ -65,7 +65,7 @@ def test_async_code_whose_messages_recur(queue, anomalies, recurring):
     there = Setup(scenario, SIM)
     sends = [do(0, operation) for operation in scenario.workload.sends]
     recording = there.record(story_for(there, *sends))
-    assert there.anomalies(there.judge(recording)) == anomalies
+    assert [each.anomaly for each in there.judge(recording).findings] == anomalies
     turns = [each for each in recording.history if each.f == "receive" and type(each.value) is dict]
     assert len(turns) == 4 + queue.extra_turns
 

@@ -12,7 +12,7 @@ import redis
 from redquake import LockClient
 from redquake_conformance.generators.repertoire import GROUPS
 
-PLANTED_SERVER = Path(__file__).parents[1] / "benchmarks" / "planted_server.py"
+PLANTED_SERVER = Path(__file__).parents[1] / "testkit" / "planted" / "server_bugs.py"
 
 LOCKS = """
 import os, redis, redquake

@@ -19,7 +19,7 @@ from redquake_reference.cluster.records import TableFile
 from redquake_reference.cluster.table import NodeTable
 from redquake_reference.slots import key_slot
 from redquake_reference.storage import RealDisk
-from tests.processes import free_ports, wait_until
+from testkit.processes import free_ports, wait_until
 from tests.serving import KEPT_FOLDERS, client
 
 KEYS = {f"key:{number}": str(number).encode() for number in range(300)}

@@ -13,7 +13,7 @@ import pytest
 import redis
 from redis.sentinel import Sentinel
 
-from tests.processes import wait_until
+from testkit.processes import wait_until
 from tests.serving import KEPT_FOLDERS, client
 
 

@@ -15,7 +15,7 @@ import redis
 
 from redquake import LockClient, UsageError
 from redquake.locks import LockError, NotAcquired, Unavailable
-from tests.processes import wait_until
+from testkit.processes import wait_until
 from tests.serving import KEPT_FOLDERS
 
 FIRST_FORMAT = KEPT_FOLDERS / "locks"

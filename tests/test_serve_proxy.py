@@ -16,7 +16,7 @@ import redis
 from conftest import REDQUAKE
 from redquake_reference.proxy.hashing import Modulo, Ring
 from redquake_reference.wire import RequestParser, encode_command, encode_reply
-from tests.processes import free_ports
+from testkit.processes import free_ports
 from tests.serving import KEPT_FOLDERS
 from tests.serving import client as connect
 

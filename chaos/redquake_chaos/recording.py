@@ -9,6 +9,8 @@ from redquake_worlds.resharding import Began, Ended, KeyMoved, KeyStranded, Mile
 from redquake_worlds.systems import System
 from redquake_worlds.world import Strike
 
+CRASHED = "crashed"  # the error of an operation whose client did
+
 
 @dataclass
 class Recording:
@@ -16,6 +18,9 @@ class Recording:
     history: list[Event] = field(default_factory=list)
     # The rest is for telling the story. Checkers see only the history.
     lanes: dict[int | str, str] = field(default_factory=dict)  # the host of each process
+    # By an event's index, the step that caused it: its position in the story's schedule. An
+    # invocation, a fault's start and a resharding's have one, unless they are the scenario's own.
+    steps: dict[int, int] = field(default_factory=dict)
     began: dict[Strike, Event] = field(default_factory=dict)
     ended: dict[Strike, Event] = field(default_factory=dict)
     elections: list[Event] = field(default_factory=list)  # first, who led at the start
@@ -23,6 +28,7 @@ class Recording:
     # Each has the index of the next event, the sender, the receiver and the name.
     commands: list[tuple[int, str, str, str]] = field(default_factory=list)
     traceback: str | None = None  # of the first failure of a user's code
+    missing_command: str | None = None  # the server's error, if the final read met one
     target: str = ""  # what real nodes said they were
     logs: dict[str, str] = field(default_factory=dict)  # of real nodes
 
@@ -77,11 +83,16 @@ class Recorder:
         self._history.append(event)
         return event
 
+    def caused_by(self, event: Event, step: int | None) -> None:
+        if step is not None:
+            self.recording.steps[event.index] = step
+
     def command_sent(self, sender: str, receiver: str, command: str) -> None:
         self.recording.commands.append((len(self._history), sender, receiver, command))
 
     def fault_began(self, strike: Strike) -> None:
-        self.recording.began[strike] = self._record_fault(strike, "start")
+        self.recording.began[strike] = event = self._record_fault(strike, "start")
+        self.caused_by(event, strike.step)
         if isinstance(strike.fault, ClientCrash):
             for host in strike.fault.hosts:
                 self._on_client_crash(host)
@@ -102,11 +113,12 @@ class Recorder:
     def node_logged(self, node: str, log: str) -> None:
         self.recording.logs[node] = log
 
-    def milestone(self, milestone: Milestone) -> None:
+    def milestone(self, milestone: Milestone, step: int | None) -> None:
         phase = {Began: "start", Ended: "end"}.get(type(milestone), "stage")
         details = {"setback": milestone.error} if type(milestone) is Ended else asdict(milestone)
         value = {"phase": phase, "hosts": (OPERATOR,), **details}
         event = self.record(NEMESIS, "info", "reshard", value)
+        self.caused_by(event, step)
         self.recording.milestones.append((event, milestone))
 
     def effect(self, client: str, kind: str, value: object) -> None:

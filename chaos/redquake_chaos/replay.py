@@ -6,14 +6,16 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from redquake_chaos.execute.robustness import is_robust
+from redquake_chaos.execute.executor import Repeats
+from redquake_chaos.execute.opening import open_executor
+from redquake_chaos.execute.process_pool import ProcessPool
 from redquake_chaos.execute.schedule import timed, with_gaps
 from redquake_chaos.execute.setup import Setup
 from redquake_chaos.execute.validation import validate
-from redquake_chaos.explore.batches import Tally
+from redquake_chaos.explore.search import Failure
+from redquake_chaos.explore.tally import Tally
 from redquake_chaos.results.census import census
-from redquake_chaos.results.result import Failure, new_result
-from redquake_chaos.results.sample import Sample
+from redquake_chaos.results.result import add_sample, new_finding, new_result, worth_telling
 from redquake_core.chaos import ChaosResult, ChaosStory
 from redquake_core.errors import UsageError
 from redquake_core.steps import ConnectionFault, Fault, Pause, Reshard, Step
@@ -26,20 +28,20 @@ def replay(setup: Setup, story: ChaosStory) -> Outcome[ChaosResult]:
         raise UsageError(reason)
     story, left_out = _within_reach(setup, story)
     started_s = time.monotonic()
-    recording = setup.record(story)
-    judgement = setup.judge(recording)
+    with open_executor(setup, ProcessPool(jobs=1)) as executor:
+        run = executor.run(story)
+        # More real runs would cost more real seconds than were asked for.
+        repeats = (lambda *_: Repeats(True)) if setup.world.real_time else executor.repeats
+        failures = [Failure(each, run, repeats(run, each)) for each in run.anomalies]
     tally = Tally()
-    tally.count(recording, judgement)
+    tally.count(run)
     files: dict[str, bytes] = {}
-    findings = []
-    for anomaly in setup.anomalies(judgement):
-        fragile = not (setup.world.real_time or is_robust(setup, story, anomaly))
-        findings.append(Failure(anomaly, story, recording, fragile).finding(setup, files))
-    doubt = judgement.reason
+    findings = [new_finding(setup, each, files) for each in worth_telling(setup.scenario, failures)]
+    doubt = run.judgement.reason
     if left_out and not (findings or doubt or setup.scenario.breaks):
         doubt = f"the story may need what was left out ({', '.join(left_out)})"
     result = new_result(setup, tally, findings, doubt, left_out)
-    Sample.of(setup, story, recording).add_to(result, files)
+    add_sample(result, setup, run, files)
     if not findings:
         result.evidence.resharding = census(setup, story.steps)
     result.notes += _notes(setup, story, tally)
@@ -76,7 +78,7 @@ def _notes(setup: Setup, story: ChaosStory, tally: Tally) -> Iterator[str]:
         struck = tally.faults[kind]
         if struck < count:
             which = f"{count - struck} of the {count} {kind} faults" if count > 1 else f"The {kind}"
-            why = "a cue did not come, or a host was gone"
+            why = "a trigger did not come, or a host was gone"
             if kind == "reshard":
                 why = "there was nothing that it could change, or the nodes were in no state for it"
             yield f"{which} never struck: {why}."

@@ -1,17 +1,16 @@
 """Searches a scenario for a story that breaks its claim."""
 
 import time
-from collections.abc import Iterable
-from dataclasses import replace
+from collections.abc import Collection
 
-from redquake_chaos.execute.errors import WorkersLost
+from redquake_chaos.execute.dask_cluster import WorkersLost
+from redquake_chaos.execute.opening import open_executor
 from redquake_chaos.execute.process_pool import ProcessPool
 from redquake_chaos.execute.setup import Setup
-from redquake_chaos.explore.batches import Tally
-from redquake_chaos.explore.real_search import RealSearch
 from redquake_chaos.explore.search import Search
+from redquake_chaos.explore.tally import Tally
 from redquake_chaos.results.census import census_of_growth
-from redquake_chaos.results.result import Failure, new_result
+from redquake_chaos.results.result import add_sample, new_finding, new_result, worth_telling
 from redquake_chaos.scenarios.workloads import name_of
 from redquake_core.budget import Budget, Progress
 from redquake_core.chaos import ChaosResult
@@ -33,45 +32,41 @@ def search(
     """Play `runs` stories, or else for `seconds`, and stop early once the claim is broken."""
     if setup.obstacle:
         raise UsageError(setup.obstacle)
-    with setup.prepared() as prepared:
-        return _search(prepared, pool, seed, Budget(seconds, runs, least_runs), progress)
+    with open_executor(setup, pool) as executor:
+        return _outcome(Search(executor, seed, progress), Budget(seconds, runs, least_runs))
 
 
-def _search(
-    setup: Setup, pool: ProcessPool, seed: int, budget: Budget, progress: Progress
-) -> Outcome[ChaosResult]:
+def _outcome(search: Search, budget: Budget) -> Outcome[ChaosResult]:
     started_s = time.monotonic()
-    hunt = (RealSearch if setup.world.real_time else Search)(setup, pool, progress)
-    error = None
+    setup, pool, tally = search.executor.setup, search.executor.pool, search.tally
+    scenario, error = setup.scenario, None
+
+    def would_pass(anomalies: Collection[str]) -> bool:
+        """A user's code may have come to break in a second way, so a pass takes all the time."""
+        return scenario.is_users_code and all(map(scenario.expects, anomalies))
+
     try:
-        hunt.explore(seed, budget)
+        search.explore(budget, goes_on=would_pass)
     except (WorkersLost, WorldError) as failure:
         error = None if pool.interrupted else str(failure)
     files: dict[str, bytes] = {}
-    findings = [failure.finding(setup, files) for failure in _with_unlisted(setup, hunt.failures())]
-    doubt = None if findings else _doubt(setup, hunt.tally, pool)
-    result = new_result(setup, hunt.tally, findings, doubt)
-    if hunt.sample and not findings:
-        hunt.sample.add_to(result, files)
+    failures = worth_telling(scenario, search.failures())
+    findings = [new_finding(setup, each, files) for each in failures]
+    result = new_result(setup, tally, findings, None if findings else _doubt(setup, tally, pool))
+    result.notes += [*search.notes, *filter(None, (each.repeats.note for each in failures))]
+    for strategy in search.strategies:
+        strategy.add_to(result)
+    if tally.busiest and not findings:
+        add_sample(result, setup, tally.busiest, files)
     if not (pool.interrupted or error):
         result.evidence.resharding = census_of_growth(setup)
-    result.seed = seed
+    result.seed = search.seed
     result.error = error
     result.interrupted = pool.interrupted
     if pool.interrupted and findings:
         result.notes.append("It was interrupted, so a story may be longer than it need be.")
     result.seconds = round(time.monotonic() - started_s, 3)
     return Outcome(result, files)
-
-
-def _with_unlisted(setup: Setup, failures: Iterable[Failure]) -> list[Failure]:
-    """A shrunk story may break a second way that no drawn story did, and its replay would fail."""
-    by_anomaly = {each.anomaly: each for each in failures}
-    if setup.scenario.breaks is not None:
-        for each in list(by_anomaly.values()):
-            for anomaly in setup.anomalies(setup.judge(each.recording)):
-                by_anomaly.setdefault(anomaly, replace(each, anomaly=anomaly))
-    return list(by_anomaly.values())
 
 
 def _doubt(setup: Setup, tally: Tally, pool: ProcessPool) -> str | None:

@@ -4,10 +4,11 @@ import redis
 
 import redquake
 from redquake_chaos.execute.setup import Setup
-from redquake_chaos.explore.batches import run_batch
+from redquake_core.budget import Budget
 from redquake_core.chaos import ChaosStory
 from redquake_core.steps import Operation
 from redquake_worlds.sim.world import SIM
+from testkit.searching import explored
 
 
 def connect(env):
@@ -22,9 +23,9 @@ def run(scenario, *steps, seed=1):
 
 
 def anomalies_in_a_batch(scenario, stories=20):
-    batch = run_batch(Setup(scenario, SIM), seed=1, number=0, stories=stories)
-    assert batch.tally.stories_judged, batch.tally.unknown_because
-    return {anomaly for anomaly, _ in batch.failures}
+    search = explored(Setup(scenario, SIM), Budget(1, stories))
+    assert search.tally.stories_judged, search.tally.unknown_because
+    return set(search.candidates)
 
 
 def run_calls(function, *faults, clients=1, factory=connect, seed=1, **options):

@@ -7,9 +7,8 @@ from random import Random
 import pytest
 
 from chaos.tests.setups import setup
-from chaos.tests.trials import changed, do, first_anomalies, first_failure, run, story_for
+from chaos.tests.trials import changed, do, first_anomalies, run, story_for
 from redquake_chaos.actors.client import CommandError
-from redquake_chaos.explore.shrink.shrinker import shrink
 from redquake_chaos.replay import replay
 from redquake_chaos.scenarios.delay_sends import MAX_TRACES, trace_messages
 from redquake_chaos.scenarios.recipes.delay_levels import APPEND, LEVELS_MS, Levels
@@ -27,9 +26,9 @@ from redquake_worlds.systems.redis import SINGLE_FORGETFUL
 
 def test_a_drawn_story_shows_a_duplicate_and_shrinks():
     queue = setup("delay-zset-naive")
-    drawn, anomalies = first_failure(queue)
-    assert anomalies == {"duplicate"}
-    assert len(shrink(queue, [drawn], "duplicate", interrupted=lambda: False).steps) <= 6
+    (finding,) = run(queue, runs=500).findings
+    assert finding.anomaly == "duplicate"
+    assert len(finding.steps) <= 6
 
 
 @pytest.mark.parametrize("name", ["delay-dead-letter", "delay-scheduler-requeue"])
@@ -280,7 +279,7 @@ def test_a_failed_delivery_is_late_only_if_it_is_stored_again(name, anomalies):
     queue = setup(name)
     reset = Reset(host="client-1", trigger=Trigger(command="HGET"))
     story = story_for(queue, do(0, "send after 5s"), reset, do(1, "listen", gap_ms=5000))
-    assert queue.anomalies(queue.judge(queue.record(story))) == anomalies
+    assert queue.run(story).anomalies == anomalies
 
 
 def with_late_removal(send):

@@ -5,10 +5,9 @@ import pytest
 import redquake
 from chaos.tests.wrong_locks import LEASE_S, Right
 from redquake.plugin.retrying import failures_in
-from redquake_chaos import hunt
 from redquake_chaos.execute.process_pool import ProcessPool
 from redquake_chaos.execute.setup import Setup
-from redquake_chaos.explore.batches import run_batch
+from redquake_chaos.execute.virtual_time import VirtualTimeExecutor
 from redquake_chaos.replay import replay
 from redquake_chaos.search import search
 from redquake_core.chaos import ChaosStory
@@ -51,16 +50,17 @@ def test_both_may_be_listed(breaks):
     assert replayed(breaks).exit_code == 0
 
 
-def test_the_search_goes_on_past_the_listed_anomaly(monkeypatch):
-    def with_a_rare_second(setup, seed, number, stories):
-        batch = run_batch(setup, seed, number, stories)
-        batch.failures = [each for each in batch.failures if number or each[0] == "two-holders"]
-        return batch
-
-    monkeypatch.setattr(hunt, "run_batch", with_a_rare_second)
-    monkeypatch.setattr(hunt, "_LEADS_TO_SHRINK", 1)
-    monkeypatch.setattr(hunt, "SHRINK_SECONDS", 0)
-    setup = Setup(scenario("two-holders"), SIM)
+@pytest.mark.parametrize("listed", ["two-holders", "never-freed"])
+def test_the_search_goes_on_past_the_listed_anomaly(monkeypatch, listed):
+    monkeypatch.setattr(VirtualTimeExecutor, "work_after_failure", 0)
+    monkeypatch.setattr("redquake_chaos.explore.search.SHRINK_SECONDS", 0)
+    setup = Setup(scenario(listed), SIM)
     result = search(setup, ProcessPool(jobs=1), seed=1, seconds=1, runs=100).result
-    assert {each.anomaly for each in result.findings} == {"two-holders", "never-freed"}
+    assert {each.anomaly for each in result.findings} - {listed}
     assert result.exit_code == 1
+
+
+def test_a_pass_of_a_users_scenario_takes_the_whole_budget():
+    setup = Setup(scenario("any"), SIM)
+    result = search(setup, ProcessPool(jobs=1), seed=1, seconds=1, runs=40).result
+    assert (result.stories, result.exit_code, len(result.findings)) == (40, 0, 1)

@@ -2,30 +2,13 @@
 
 import pytest
 
-from chaos.tests.lock_bugs import BUGS
 from chaos.tests.setups import setup, story
-from redquake_chaos.explore.batches import Tally, batch_stories, run_batch
 from redquake_chaos.scenarios.recipes import fenced_counter
+from redquake_core.budget import Budget
 from redquake_core.chaos import Settings
 from redquake_core.steps import EVERY_NODE, Burst, Operation, Partition, Pause, Trigger
-
-# Where to start, so that the test is quick. Any start would do within about a minute.
-LIKELY_BATCH = {
-    "reply-before-majority": 5,
-    "new-leaders-stale-read": 2,
-    "deposed-leaders-stale-read": 31,
-    "skipped-fsync": 2,
-    "repeat-applied-twice": 3,
-    "snapshot-forgets-token-counter": 1,
-    "new-leader-ends-leases": 1,
-    "conflict-not-overwritten": 5,
-}
-BATCHES_IN_A_MINUTE = 120
-
-
-def batches(scenario, numbers):
-    run = setup(scenario)
-    return (run_batch(run, 0, number, batch_stories(run)) for number in numbers)
+from testkit.planted.lock_bugs import BUGS
+from testkit.searching import explored, first_failure
 
 
 def anomalies(run, told):
@@ -34,20 +17,17 @@ def anomalies(run, told):
 
 @pytest.mark.parametrize("scenario", ["lock-service", "lock-service-fenced"])
 def test_it_holds_through_faults_and_elections(scenario):
-    tally = Tally()
-    for batch in batches(scenario, range(2)):
-        assert batch.failures == []
-        tally.add(batch.tally)
+    search = explored(setup(scenario), Budget(1, runs=30))
+    tally = search.tally
+    assert not search.candidates
     assert min(tally.stories_judged, tally.elections, tally.faults.total()) >= 5
 
 
 @pytest.mark.parametrize("bug", BUGS)
 def test_a_planted_bug_is_caught(bug):
-    first = LIKELY_BATCH.get(bug, 0)
     with BUGS[bug]():
-        searched = batches("lock-service", range(first, first + BATCHES_IN_A_MINUTE))
-        _, caught = next(failure for batch in searched for failure in batch.failures)
-    assert anomalies(setup("lock-service"), caught) == []
+        caught = first_failure(setup("lock-service"), runs=1500)
+    assert anomalies(setup("lock-service"), caught.story) == []
 
 
 def test_a_read_at_a_follower_that_is_cut_off_is_stale_unless_it_syncs():

@@ -12,10 +12,10 @@ from chaos.tests.trials import first_anomalies
 from chaos.tests.wrong_locks import SCENARIOS, WRONG, PlainDelete, Right
 from redquake_chaos.execute.setup import Setup
 from redquake_chaos.execute.validation import validate
-from redquake_chaos.explore.random_stories import draw_stories
 from redquake_core.errors import UsageError
 from redquake_core.steps import ClientCrash, Operation, Pause
 from redquake_worlds.sim.world import SIM
+from testkit.searching import random_stories
 
 EXTEND = Operation(client=0, do="extend")
 
@@ -27,7 +27,7 @@ def test_a_wrong_lock_is_caught(lock, anomaly):
 
 def test_a_race_between_two_commands_shows_in_many_stories():
     setup = Setup(SCENARIOS["GetThenDelete"], SIM)
-    batch = draw_stories(setup, "1", 50)
+    batch = random_stories(setup, "1", 50)
     assert sum(setup.shows(story, "two-holders") for story in batch) >= 3
 
 
@@ -42,7 +42,7 @@ def test_stories_are_scaled_to_the_lease():
 
     scenario = redquake.lock_scenario(Long, lease_s=300, faults=["pause"])
     setup = Setup(scenario, SIM)
-    for story in draw_stories(setup, "1", 50):
+    for story in random_stories(setup, "1", 50):
         validate(story, setup)
     assert first_anomalies(setup) == {"two-holders"}
 

@@ -158,7 +158,7 @@ def test_every_command_that_was_sent_is_told(scenario, do, words, label):
         ([], []),
         (
             [Pause(host="client-1", trigger=Trigger(command="DELL"), duration_ms=5)],
-            ["1 of the 2 pause faults never struck: a cue did not come, or a host was gone."],
+            ["1 of the 2 pause faults never struck: a trigger did not come, or a host was gone."],
         ),
         (
             [Crash(host="server", duration_ms=5)],

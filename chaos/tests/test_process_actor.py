@@ -24,7 +24,7 @@ from redquake_core.chaos import ChaosStory, Settings
 from redquake_core.steps import ClientCrash, DropReply, Operation, Pause, Trigger
 from redquake_worlds.options import WorldOptions
 from redquake_worlds.registry import open_world
-from tests.processes import wait_until
+from testkit.processes import wait_until
 
 WORK = Operation(client=0, do="work")
 
@@ -252,7 +252,7 @@ def test_code_that_cannot_be_simulated_is_searched_all_the_same():
         scenario = redquake.scenario(lambda env: None, [dial], invariant=lambda: True, faults=[])
         result = redquake.verify(scenario, on="local", seed=1, runs=1, seconds=1)
 
-    assert "could not scout" in result.notes[0]
+    assert "could not be searched first" in result.notes[0]
 
 
 def run_on_target(url, scenario, *operations):

@@ -24,7 +24,7 @@ def overtaken(operation, last_command):
 
 
 @pytest.mark.parametrize(
-    ("stage", "steps", "anomalies"),
+    ("setup", "steps", "anomalies"),
     [
         (changed("queue-list"), taken_and_dropped("BLPOP"), ["lost"]),
         (changed("queue-ack"), taken_and_dropped("BLMOVE"), []),

@@ -9,12 +9,14 @@ import pytest
 
 from chaos.tests.setups import LATE_DELETE, acquire, setup, story
 from redquake_chaos.execute.cancellation import Cancellation, Cancelled
-from redquake_chaos.execute.fitting import cut_to, promise_of, without_unseen_triggers
+from redquake_chaos.execute.fitting import cut_to, without_unseen_triggers
 from redquake_chaos.execute.process_pool import ProcessPool
+from redquake_chaos.execute.real_time import RealTimeExecutor
 from redquake_chaos.execute.robustness import is_robust
 from redquake_chaos.execute.setup import Setup
+from redquake_chaos.explore.random_stories import promise_of
+from redquake_chaos.explore.search import Failure, Search
 from redquake_chaos.explore.shrink.slowing import slow_enough
-from redquake_chaos.real_time import hunt
 from redquake_chaos.replay import replay
 from redquake_chaos.search import search
 from redquake_core.chaos import ChaosStory, Settings
@@ -54,23 +56,34 @@ def run(setup, runs):
     return search(setup, ProcessPool(jobs=1), seed=1, seconds=0.01, runs=runs)
 
 
+def suggest(monkeypatch, story):
+    """The search of the simulation ends with this story."""
+    failures = Search.failures
+
+    def suggested(search):
+        if search.executor.setup.world.real_time:
+            return failures(search)
+        return [Failure("two-holders", search.executor.run(story), None)]
+
+    monkeypatch.setattr(Search, "failures", suggested)
+
+
 def test_what_the_simulation_finds_is_tried_first(monkeypatch):
-    monkeypatch.setattr(hunt, "scout", lambda *_: [LATE_DELETE])
+    suggest(monkeypatch, LATE_DELETE)
     result = run(pretend_real("lock-plain-delete"), runs=100).result
-    assert result.stories == 3
+    assert result.stories == 1
     assert result.findings[0].steps == list(LATE_DELETE.steps)
-    assert result.notes == ["The story showed it on 3 of 3 plays."]
+    assert result.notes == ["The story showed it on 3 of 3 runs."]
 
 
 def test_what_only_the_simulation_shows_is_not_reported(monkeypatch):
     assert setup("lock-token-restart").shows(FORGETS, "two-holders")
-    monkeypatch.setattr(hunt, "scout", lambda *_: [FORGETS])
+    suggest(monkeypatch, FORGETS)
     result = run(pretend_real("lock-token-restart", SINGLE_ALWAYS), runs=8).result
-    assert (result.verdict, result.stories) == ("valid", 8)
+    assert (result.verdict, result.stories) == ("valid", 9)
 
 
 def test_what_only_the_real_thing_shows_is_found_and_shrunk_there(monkeypatch):
-    monkeypatch.setattr(hunt, "SHRINK_SECONDS", 600)
     result = run(pretend_real("lock-token-fsync", SINGLE), runs=200).result
     (finding,) = result.findings
     assert finding.anomaly == "two-holders"
@@ -79,7 +92,7 @@ def test_what_only_the_real_thing_shows_is_found_and_shrunk_there(monkeypatch):
 
 
 def test_a_finding_that_never_repeats_keeps_the_history_that_showed_it(monkeypatch):
-    monkeypatch.setattr(hunt, "scout", lambda *_: [FORGETS])
+    suggest(monkeypatch, FORGETS)
     systems = iter([SINGLE])
 
     class Flaky:
@@ -114,7 +127,7 @@ def test_a_disturbed_run_is_run_again_and_a_broken_world_is_an_error():
 
 
 def test_an_interrupt_cuts_a_real_dry_run_short(monkeypatch):
-    monkeypatch.setattr(hunt, "simulated", lambda setup: None)
+    monkeypatch.setattr(RealTimeExecutor, "simulation", None)
     pool = ProcessPool(jobs=1)
 
     class Endless(SimWorld):
@@ -140,7 +153,7 @@ def test_a_program_that_took_no_part_is_named():
 
 def test_a_hurried_story_skips_to_its_ending_and_a_stopped_one_has_none():
     there = setup("lock-plain-delete")
-    history = there.record(LATE_DELETE, Cancellation(hurry=True)).history
+    history = there.record(LATE_DELETE, Cancellation(end_at_ms=0)).history
     assert [(event.f, event.type) for event in history] == [
         ("healed", "info"),
         ("acquire", "invoke"),

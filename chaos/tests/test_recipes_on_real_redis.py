@@ -4,10 +4,9 @@ import asyncio
 
 import pytest
 
-from redquake_chaos.actors.client import ErrorReply
+from redquake_chaos.actors.client import ErrorReply, Refused
 from redquake_chaos.actors.env import Env
 from redquake_chaos.scenarios.catalogue import scenario_named
-from redquake_chaos.scenarios.workloads import Refused
 from redquake_core.chaos import Settings
 from redquake_core.host import RealHost
 from redquake_worlds.systems import SINGLE

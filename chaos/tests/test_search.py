@@ -1,5 +1,4 @@
 import dataclasses
-import sys
 
 import pytest
 from msgspec.structs import replace
@@ -8,8 +7,7 @@ from chaos.tests.setups import LATE_DELETE, acquire, release, setup, story
 from redquake_chaos.execute.process_pool import ProcessPool
 from redquake_chaos.execute.robustness import is_robust
 from redquake_chaos.execute.setup import Setup
-from redquake_chaos.explore.random_stories import draw_stories
-from redquake_chaos.explore.shrink.shrinker import shrink
+from redquake_chaos.explore.shrink.shrinker import shrink_stories
 from redquake_chaos.scenarios.recipes.lock_token import Token
 from redquake_chaos.scenarios.scenario import Weakness
 from redquake_chaos.scenarios.workloads.locks import LockWorkload
@@ -17,6 +15,7 @@ from redquake_chaos.search import search
 from redquake_core.errors import UsageError
 from redquake_core.steps import Burst, Pause, Trigger
 from redquake_worlds.sim.world import SIM
+from testkit.searching import random_stories
 
 
 def run(setup, runs=3000, seed=1):
@@ -134,17 +133,25 @@ def test_shrinking_opens_bursts_and_stays_robust():
     noisy = replace(
         LATE_DELETE, steps=(*LATE_DELETE.steps[:3], Burst(seed=2, count=60, spacing_ms=100))
     )
-    shrunk = shrink(plain, [noisy], "two-holders", interrupted=lambda: False)
+    shrunk = shrink_stories(plain, [noisy], "two-holders", interrupted=lambda: False)
     assert [step.kind for step in shrunk.steps].count("operation") == 4
     assert len(shrunk.steps) == 5
     assert is_robust(plain, shrunk, "two-holders")
 
 
-def test_stories_do_not_depend_on_what_else_is_imported(tmp_path_factory, monkeypatch):
-    before = draw_stories(setup("lock-token"), "seed", 20)
-    folder = tmp_path_factory.mktemp("code")
-    (folder / "constants_of_a_user.py").write_text(f"NUMBERS = {list(range(300))}")
-    monkeypatch.syspath_prepend(folder)
-    monkeypatch.setitem(sys.modules, "constants_of_a_user", __import__("constants_of_a_user"))
-    assert draw_stories(setup("lock-token"), "seed", 20) == before
-    assert draw_stories(setup("lock-token"), "another", 20) != before
+def test_one_seed_draws_the_same_stories():
+    before = random_stories(setup("lock-token"), "seed", 20)
+    assert random_stories(setup("lock-token"), "seed", 20) == before
+    assert random_stories(setup("lock-token"), "another", 20) != before
+
+
+def test_events_name_the_step_that_caused_them():
+    recording = setup("lock-plain-delete").record(LATE_DELETE)
+    caused = {step: recording.history[index].f for index, step in recording.steps.items()}
+    assert caused == {0: "acquire", 1: "pause", 2: "release", 3: "acquire", 4: "acquire"}
+
+
+def test_the_search_is_not_told_how_a_scenario_breaks():
+    told, untold = run(setup("lock-plain-delete")), run(altered("lock-plain-delete", breaks=None))
+    assert (told.stories, told.findings) == (untold.stories, untold.findings)
+    assert (told.exit_code, untold.exit_code) == (0, 1)

@@ -4,10 +4,10 @@ for them all; here the slower ones get a story, which shows that the workloads c
 import pytest
 
 from chaos.tests.setups import setup, story
-from chaos.tests.sharding_bugs import BUGS_BY_SCENARIO, IN_THE_CLUSTER
-from redquake_chaos.explore.batches import run_batch
 from redquake_core.chaos import NEVER_EXPECTED
 from redquake_core.steps import Delay, Operation, Reshard, Trigger
+from testkit.planted.resharding_bugs import BUGS_BY_SCENARIO, IN_THE_CLUSTER
+from testkit.searching import first_failure
 
 BOTH = "txn append {u}x and append {u}y"
 
@@ -40,9 +40,8 @@ STORIES = {
 )
 def test_a_search_catches_a_planted_bug(scenario, bug):
     with BUGS_BY_SCENARIO[scenario][bug]():
-        batches = (run_batch(setup(scenario), 1, number, 10) for number in range(100))
-        anomalies = (anomaly for batch in batches for anomaly, _ in batch.failures)
-        assert next(anomalies) not in NEVER_EXPECTED  # it is the wrong data that shows
+        failure = first_failure(setup(scenario), runs=1000)
+        assert NEVER_EXPECTED.isdisjoint(failure.anomalies)  # it is the wrong data that shows
 
 
 @pytest.mark.parametrize("bug", STORIES)

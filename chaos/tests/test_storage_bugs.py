@@ -3,23 +3,18 @@
 import pytest
 
 from chaos.tests.setups import setup
-from chaos.tests.storage_bugs import BUGS
-from redquake_chaos.explore.batches import batch_stories, run_batch
+from testkit.planted.storage_bugs import BUGS
+from testkit.searching import first_failure
 
 SLOW = {"transaction-logged-in-parts", "torn-tail-left-in-place"}
 TXN_SINGLE = setup("txn-single")
 
 
-def is_caught(batches):
-    size = batch_stories(TXN_SINGLE)
-    return any(run_batch(TXN_SINGLE, 1, number, size).failures for number in range(batches))
-
-
 @pytest.mark.parametrize("bug", [name for name in BUGS if name not in SLOW])
 def test_a_planted_bug_is_caught(bug):
     with BUGS[bug]():
-        assert is_caught(batches=60)
+        assert first_failure(TXN_SINGLE, runs=3000)
 
 
 def test_without_one_nothing_is_found():
-    assert not is_caught(batches=1)
+    assert not first_failure(TXN_SINGLE, runs=50)

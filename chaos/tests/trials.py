@@ -5,12 +5,10 @@ from dataclasses import replace
 from chaos.tests.setups import setup, story
 from redquake_chaos.execute.process_pool import ProcessPool
 from redquake_chaos.execute.setup import Setup
-from redquake_chaos.explore.random_stories import draw_stories
 from redquake_chaos.search import search
 from redquake_core.chaos import Settings
 from redquake_core.steps import Operation
-
-_MAX_BATCHES = 20
+from testkit.searching import first_failure
 
 
 def changed(name, recipe=None, **parts):
@@ -33,14 +31,6 @@ def run(setup, runs):
     return search(setup, ProcessPool(jobs=1), seed=1, seconds=1, runs=runs).result
 
 
-def first_failure(setup):
-    """The first drawn story that breaks the claim, which is not shrunk, and its anomalies."""
-    for number in range(_MAX_BATCHES):
-        for drawn in draw_stories(setup, f"batch {number}", 25):
-            if anomalies := setup.anomalies(setup.judge(setup.record(drawn))):
-                return drawn, set(anomalies)
-    return None, set()
-
-
 def first_anomalies(setup):
-    return first_failure(setup)[1]
+    failure = first_failure(setup)
+    return set(failure.anomalies if failure else ())

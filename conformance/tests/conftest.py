@@ -4,11 +4,11 @@ from pathlib import Path
 
 import pytest
 
-from benchmarks.real_cluster import real_cluster
 from redquake_conformance.triage import investigation
+from testkit.real_cluster import real_cluster
 
-PLANTED_SERVER = Path(__file__).parents[2] / "benchmarks" / "planted_server.py"
-PLANTED_SHARDS = PLANTED_SERVER.with_name("planted_shards.py")
+PLANTED_SERVER = Path(__file__).parents[2] / "testkit" / "planted" / "server_bugs.py"
+PLANTED_SHARDS = PLANTED_SERVER.with_name("shard_bugs.py")
 
 
 @pytest.fixture(autouse=True)

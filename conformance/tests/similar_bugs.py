@@ -1,11 +1,11 @@
-"""planted_server.py, with more bugs that have one command and one symptom."""
+"""server_bugs.py, with more bugs that have one command and one symptom."""
 
 import sys
 from itertools import takewhile
 
-from benchmarks import planted_server
-from benchmarks.planted_server import answers, crashes, swallows
 from redquake.cli import app
+from testkit.planted import server_bugs
+from testkit.planted.server_bugs import answers, crashes, swallows
 
 
 def missing(ctx, words):
@@ -16,7 +16,7 @@ def present(ctx, words):
     return not missing(ctx, words)
 
 
-planted_server.OTHER_BUGS |= {
+server_bugs.OTHER_BUGS |= {
     "STRLEN:missing-is-1-less": answers(lambda length: -1, missing),
     "STRLEN:missing-is-2-less": answers(lambda length: -2, missing),
     "STRLEN:one-more": answers(lambda length: length + 1, present),
@@ -33,5 +33,5 @@ planted_server.OTHER_BUGS |= {
 
 if __name__ == "__main__":
     for each in takewhile(lambda word: not word.startswith("-"), sys.argv[1:]):
-        planted_server.plant(each)
+        server_bugs.plant(each)
     app(["serve", *sys.argv[sys.argv.index("--port") :]])

@@ -7,7 +7,6 @@ from contextlib import closing
 import pytest
 import redis
 
-from benchmarks.real_cluster import real_cluster
 from conformance.tests.clusters import move_slot, on_each, slots_seen
 from conformance.tests.plans import search
 from conformance.tests.stories import story
@@ -21,6 +20,7 @@ from redquake_core.conformance import ConformanceStory
 from redquake_core.errors import UsageError
 from redquake_reference.slots import key_slot
 from redquake_worlds.external.naming import new_prefix
+from testkit.real_cluster import real_cluster
 
 OPEN = "9@1: IMPORTING 0; 9@0: MIGRATING 1"
 MOVE = f"{OPEN}; 9@1: NODE 1; 9@0: NODE 1"

@@ -11,7 +11,7 @@ from redquake_conformance.playing.run import ReadBack
 from redquake_conformance.safety import CALLING_SCRIPTS
 from redquake_conformance.target.opening import Aim, open_target
 from redquake_conformance.triage.lab import PATIENT, Lab, Trial
-from tests.processes import free_ports
+from testkit.processes import free_ports
 
 FAKEREDIS = """
 import sys, fakeredis

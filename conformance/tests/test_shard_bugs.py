@@ -17,7 +17,7 @@ from redquake_conformance.triage.investigation import Investigator
 from redquake_conformance.triage.lab import PATIENT, Lab, Trial
 from redquake_core.story import read_story
 
-STORED_STORY = PLANTED_SHARDS.parents[1] / "tests/stored/format-1/conformance-slot-move-story.json"
+STORED_STORY = PLANTED_SHARDS.parents[2] / "tests/stored/format-1/conformance-slot-move-story.json"
 
 
 def planted(bug):

@@ -5,7 +5,7 @@ Saved stories hold these fields, so a new field needs a default that keeps their
 """
 
 from collections.abc import Mapping
-from typing import Annotated, Literal
+from typing import Annotated, Literal, get_args
 
 import msgspec
 from msgspec import field
@@ -155,6 +155,9 @@ LastingFault = Pause | Crash | PowerLoss | Partition | Delay
 NodeFault = Crash | PowerLoss | ClockJump
 ConnectionFault = Reset | Delay | DropReply  # each of its hosts waits for a trigger of its own
 Fault = Pause | ClientCrash | Partition | NodeFault | ConnectionFault
+FAULT_KINDS: tuple[str, ...] = tuple(
+    each.__struct_config__.tag for each in get_args(Fault | Reshard)
+)
 Step = Operation | Burst | Await | Fault | Reshard
 
 

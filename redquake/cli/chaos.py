@@ -137,7 +137,7 @@ def not_run(
     name: str, seed: int, world: "WorldKind | None" = None, error: str | None = None
 ) -> Outcome[ChaosResult]:
     """Because of this error, or else because the run was interrupted."""
-    from redquake_chaos.explore.batches import Tally
+    from redquake_chaos.explore.tally import Tally
     from redquake_chaos.results.result import new_result
 
     result = new_result(_setup(name, world), Tally(), [], error or NOT_FINISHED)

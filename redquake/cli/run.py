@@ -3,7 +3,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from redquake.cli import options
-from redquake.cli.chaos import not_played, run_scenarios
+from redquake.cli.chaos import not_run, run_scenarios
 from redquake.cli.publish import check_folder, progress_bar, publish
 from redquake_core.chaos import ChaosResult
 from redquake_core.conformance import ConformanceResult
@@ -68,7 +68,7 @@ def run(
         done = {outcome.result.name for outcome in outcomes}
         unjudged = [
             *map(_not_compared, SYSTEMS),
-            *(not_played(n, seed) for n in BREAKING + HOLDING),
+            *(not_run(n, seed) for n in BREAKING + HOLDING),
         ]
         outcomes += [each for each in unjudged if each.result.name not in done]
     publish(outcomes, out, as_json)

@@ -10,7 +10,7 @@ from redquake_reference.engine import COMMANDS, Command
 from redquake_reference.engine.table import NO_KEYS
 from redquake_reference.server import connection, server
 from redquake_reference.wire import encode_command
-from tests.processes import wait_until
+from testkit.processes import wait_until
 
 MIB = 1024 * 1024
 

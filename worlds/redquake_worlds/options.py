@@ -1,11 +1,14 @@
 """Which world to run in, as the command line and the pytest plugin say it."""
 
+import os
 from dataclasses import asdict, dataclass, field
 
 from redquake_core.errors import UsageError
 from redquake_core.text import hide_passwords
 
 _HOMES = {"server": "local", "proxy": "local", "image": "docker"}
+
+PASSWORD_VARIABLE = "REDISCLI_AUTH"
 
 
 @dataclass(frozen=True)
@@ -48,3 +51,8 @@ class WorldOptions:
                 raise UsageError(f"--{name} does not apply to a --target, which already runs")
             hint = f"; add --on {_HOMES[name]}" if self.on == "sim" else ""
             raise UsageError(f"--{name} does not apply to --on {self.on}{hint}")
+
+
+def environment_without_password() -> dict[str, str]:
+    """For the processes that we start."""
+    return {name: value for name, value in os.environ.items() if name != PASSWORD_VARIABLE}

@@ -29,6 +29,7 @@ class Strike:
     """A fault that really struck. If its trigger never came or its host was gone, it has none."""
 
     fault: Fault  # with each role replaced by the host that had it
+    step: int | None = None  # of the story, as it was given to `inject`
     leaders: tuple[str, ...] = ()  # the nodes that were then primary or leader
     command: str | None = None  # the one that was its trigger
     sender: str | None = None  # the hosts that this command went between
@@ -85,7 +86,7 @@ class World(Protocol):
 
     def add_client(self, name: str) -> ClientHost: ...
 
-    def inject(self, fault: Fault) -> None:
+    def inject(self, fault: Fault, step: int | None = None) -> None:
         """Strike now, or when the fault's trigger comes."""
 
     async def heal(self) -> None:

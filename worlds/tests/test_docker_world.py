@@ -38,7 +38,7 @@ def test_a_killed_node_comes_back_with_what_it_wrote(rig, engine):
         assert not any(each["Ports"] for each in engine.api.containers())
         return await rig.ask("server", "GET", "k")
 
-    assert rig.record(SINGLE_ALWAYS, script) == b"v"
+    assert rig.run(SINGLE_ALWAYS, script) == b"v"
     assert rig.target.startswith("Redis 7.")
     assert rig.logs["server"].count("Ready to accept connections") == 2
     assert not rig.deaths
@@ -64,7 +64,7 @@ def test_a_filter_cuts_one_link_one_way_and_outlasts_a_crash(rig, engine):
         assert [ignored_by("replica-1"), ignored_by("primary")] == [1, 0]
 
     restarts = []
-    rig.record(REPLICATED, script)
+    rig.run(REPLICATED, script)
 
 
 def test_healing_waits_for_what_a_filter_dropped(rig):
@@ -76,7 +76,7 @@ def test_healing_waits_for_what_a_filter_dropped(rig):
         await rig.world.heal()
         return await rig.has("replica-1", "k")
 
-    assert rig.record(REPLICATED, script)
+    assert rig.run(REPLICATED, script)
 
 
 def test_a_pause_is_the_engines_and_a_paused_node_is_cleared_away(rig, engine):
@@ -84,7 +84,7 @@ def test_a_pause_is_the_engines_and_a_paused_node_is_cleared_away(rig, engine):
         rig.world.inject(Pause(host="server", duration_ms=LONG_MS))
         await rig.until(lambda: container_of(engine, "server").status == "paused")
 
-    rig.record(SINGLE, script)
+    rig.run(SINGLE, script)
     assert rig.struck == ["pause"]
 
 
@@ -94,7 +94,7 @@ def test_a_node_that_ends_by_itself_is_told_of(rig):
             await rig.ask("server", "SHUTDOWN")
         await rig.until(lambda: rig.deaths)
 
-    rig.record(SINGLE, script)
+    rig.run(SINGLE, script)
     assert rig.deaths == [("server", "exit status 0")]
 
 
@@ -104,4 +104,4 @@ def test_a_node_whose_sidecar_is_taken_away_is_not_blamed(rig, engine):
         await rig.until(lambda: rig.deaths)
 
     with pytest.raises(Disturbed, match="something else stopped"):
-        rig.record(SINGLE, script)
+        rig.run(SINGLE, script)

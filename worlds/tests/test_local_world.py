@@ -30,7 +30,7 @@ from redquake_worlds.systems import SINGLE
 from redquake_worlds.systems.redis import FAILOVER, REPLICATED, SINGLE_ALWAYS
 from redquake_worlds.systems.sharded import PROXY_RING
 from redquake_worlds.world import Disturbed, WorldError
-from tests.processes import wait_until
+from testkit.processes import wait_until
 from worlds.tests import real_rig
 from worlds.tests.processes import is_stopped, parent_of, processes_in
 
@@ -81,7 +81,7 @@ def test_a_crashed_server_refuses_and_then_has_what_it_wrote(rig, system, kept):
         await rig.world.heal()
         return await rig.ask("server", "GET", "k")
 
-    assert rig.record(system, script) == kept
+    assert rig.run(system, script) == kept
     assert rig.target.startswith("Redis 7.")
     assert rig.logs["server"].count("Ready to accept connections") == 2
     assert not rig.deaths
@@ -98,7 +98,7 @@ def test_the_world_says_that_it_is_restarting_until_the_process_answers(rig):
         await rig.world.heal()
         return [*seen, rig.world.is_restarting]
 
-    assert rig.record(SINGLE, script) == [False, True, False]
+    assert rig.run(SINGLE, script) == [False, True, False]
 
 
 def test_a_pause_stops_the_process_and_the_end_of_the_run_ends_it(rig):
@@ -108,7 +108,7 @@ def test_a_pause_stops_the_process_and_the_end_of_the_run_ends_it(rig):
         await rig.until(lambda: is_stopped(pid))
         return pid
 
-    assert not Path(f"/proc/{rig.record(SINGLE, script)}").exists()
+    assert not Path(f"/proc/{rig.run(SINGLE, script)}").exists()
 
 
 @pytest.mark.parametrize("then", ["silence", "reset"])
@@ -126,7 +126,7 @@ def test_a_dropped_reply_is_that_of_the_chosen_command_which_still_runs(rig, the
             await lost
         return await rig.ask("server", "GET", "n")
 
-    assert rig.record(SINGLE, script) == b"2"
+    assert rig.run(SINGLE, script) == b"2"
 
 
 def test_healing_waits_until_a_late_command_has_run(rig):
@@ -140,7 +140,7 @@ def test_healing_waits_until_a_late_command_has_run(rig):
         await rig.world.heal()
         return rig.world.now_ns() / 1e6, await rig.has("server", "k")
 
-    healed_ms, has_run = rig.record(SINGLE, script)
+    healed_ms, has_run = rig.run(SINGLE, script)
     assert healed_ms >= 100
     assert has_run
 
@@ -162,12 +162,12 @@ def test_one_link_between_nodes_is_cut_one_way(need, server):
         await rig.until(lambda: ("replica-1", "primary", "REPLCONF") in rig.commands)
         return await rig.has("replica-1", "k")
 
-    assert not rig.record(REPLICATED, script)
+    assert not rig.run(REPLICATED, script)
 
 
 def test_the_links_of_a_wrapped_server_are_its_own(wrapper):
     rig = Rig(wrapper('$REDIS "$@"; exit 3'))
-    rig.record(REPLICATED, lambda: asyncio.sleep(0))
+    rig.run(REPLICATED, lambda: asyncio.sleep(0))
     assert ("replica-2", "primary", "PSYNC") in rig.commands
     assert rig.target.startswith("my-server (as Redis 7.")
 
@@ -178,7 +178,7 @@ def test_sentinels_replace_a_primary_that_is_cut_off(rig):
         await rig.until(lambda: len(rig.leaders) > 1)
         return await rig.ask(rig.leaders[0], "ROLE")
 
-    assert rig.record(FAILOVER, script)[0] == b"master"  # nobody could tell it
+    assert rig.run(FAILOVER, script)[0] == b"master"  # nobody could tell it
     assert rig.leaders[0] != rig.leaders[1]
 
 
@@ -190,7 +190,7 @@ def test_twemproxy_is_restarted_over_other_shards(need):
         await rig.ask("proxy", "SET", "k", "v")
         return await rig.has("shard-4", "k")
 
-    assert rig.record(PROXY_RING, script)
+    assert rig.run(PROXY_RING, script)
     assert ("proxy", "shard-4", "SET") in rig.commands
     assert "nutcracker-" in rig.logs["proxy"]
     assert not rig.deaths
@@ -208,7 +208,7 @@ def test_a_clock_jump_expires_keys_and_outlasts_a_crash(rig, need):
         await rig.world.heal()  # which checks the clock
         return pid
 
-    pid = rig.record(SINGLE, script, faults={"clock-jump"})
+    pid = rig.run(SINGLE, script, faults={"clock-jump"})
     assert not list(Path("/dev/shm").glob(f"*faketime_*_{pid}"))
 
 
@@ -221,7 +221,7 @@ def test_a_clock_that_does_not_jump_is_an_error(wrapper, need):
         await rig.world.heal()
 
     with pytest.raises(WorldError, match="did not jump"):
-        rig.record(SINGLE, script, faults={"clock-jump"})
+        rig.run(SINGLE, script, faults={"clock-jump"})
 
 
 def test_without_libfaketime_there_are_no_clock_jumps(monkeypatch):
@@ -234,7 +234,7 @@ def test_a_node_that_dies_by_itself_is_reported_with_its_log(rig):
         os.kill(await rig.pid_of("server"), signal.SIGSEGV)
         await rig.until(lambda: rig.deaths)
 
-    rig.record(SINGLE, script)
+    rig.run(SINGLE, script)
     assert rig.deaths == [("server", "signal 11 (Segmentation fault)")]
     assert "REDIS BUG REPORT END" in rig.logs["server"]
 
@@ -252,7 +252,7 @@ def test_a_node_that_dies_by_itself_is_reported_with_its_log(rig):
 def test_a_program_that_will_not_start_as_told_is_no_finding(wrapper, code, error, words):
     rig = Rig(wrapper(code))
     with pytest.raises(error, match=words):
-        rig.record(SINGLE_ALWAYS, lambda: asyncio.sleep(0))
+        rig.run(SINGLE_ALWAYS, lambda: asyncio.sleep(0))
     assert not rig.deaths
 
 
@@ -285,7 +285,7 @@ def test_a_bundled_node_restarts_as_a_fork_and_its_death_is_seen(tmp_path):
         os.kill(second, signal.SIGKILL)
         await rig.until(lambda: rig.deaths)
 
-    rig.record(SINGLE_ALWAYS, script)
+    rig.run(SINGLE_ALWAYS, script)
     assert rig.deaths == [("server", "signal 9 (Killed)")]
 
 
@@ -293,7 +293,7 @@ def test_a_server_without_info_or_config_that_hangs_up_after_errors_will_do(wrap
     code = "import fakeredis, sys; address = '127.0.0.1', int(sys.argv[2]); "
     code += "fakeredis.TcpFakeServer(address).serve_forever()"
     rig = Rig(wrapper(f'exec {sys.executable} -c "{code}" "$@"'))
-    assert rig.record(SINGLE_ALWAYS, lambda: rig.ask("server", "INCR", "n")) == 1
+    assert rig.run(SINGLE_ALWAYS, lambda: rig.ask("server", "INCR", "n")) == 1
     assert rig.target == "my-server"
 
 
@@ -323,7 +323,7 @@ def test_faults_on_a_client_strike_its_child_process_and_that_ones_sockets(rig):
         await rig.until(child.ending)
         return child.ending()
 
-    assert rig.record(SINGLE, script) == "signal 9 (Killed)"
+    assert rig.run(SINGLE, script) == "signal 9 (Killed)"
 
 
 def test_a_stranger_gets_nowhere_through_a_relay(rig):
@@ -333,7 +333,7 @@ def test_a_stranger_gets_nowhere_through_a_relay(rig):
             await rig.world.heal()
             return await rig.has("server", "k")
 
-    assert not rig.record(SINGLE, script)
+    assert not rig.run(SINGLE, script)
 
 
 def test_leftovers_are_cleared_unless_they_are_in_use(tmp_path):

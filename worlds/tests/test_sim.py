@@ -100,7 +100,7 @@ def test_a_delay_splits_a_reply_at_the_chosen_byte():
         [Reset(host="client-0")],
         [ClientCrash(host="client-0"), Pause(host="client-0", duration_ms=5)],
     ],
-    ids=["its cue never comes", "there is no connection", "its host is gone"],
+    ids=["its trigger never comes", "there is no connection", "its host is gone"],
 )
 def test_a_fault_that_cannot_strike_is_not_reported(faults):
     rig = Rig()

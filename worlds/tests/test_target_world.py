@@ -75,7 +75,7 @@ def replies_to(url, *commands, toxiproxy=None):
         link = await Link.open(rig.addresses["server"])
         return [await link.call(*(word.encode() for word in words)) for words in commands]
 
-    return rig.record(SINGLE, script)
+    return rig.run(SINGLE, script)
 
 
 def ours(server):
@@ -93,7 +93,7 @@ def test_a_partition_holds_bytes_and_then_delivers_them(rig, server, direction):
         return await reply
 
     seen = []
-    assert rig.record(SINGLE, script) == 1
+    assert rig.run(SINGLE, script) == 1
     assert seen == [[b"1"] if direction == "inbound" else [], False]
 
 
@@ -107,7 +107,7 @@ def test_a_held_command_arrives_though_its_client_has_gone(rig, server):
         await rig.world.heal()
         return ours(server)
 
-    assert rig.record(SINGLE, script) == [b"late"]
+    assert rig.run(SINGLE, script) == [b"late"]
 
 
 def test_a_delay_is_of_one_reply_on_one_connection(rig):
@@ -119,7 +119,7 @@ def test_a_delay_is_of_one_reply_on_one_connection(rig):
         await asyncio.sleep(0.1)
         return late.done()
 
-    assert rig.record(SINGLE, script) is False
+    assert rig.run(SINGLE, script) is False
 
 
 @pytest.mark.parametrize("then", ["silence", "reset"])
@@ -132,7 +132,7 @@ def test_a_command_whose_reply_is_dropped_has_run(rig, then):
         with pytest.raises(ConnectionError):
             await lost
 
-    rig.record(SINGLE, script)
+    rig.run(SINGLE, script)
     assert rig.struck == ["drop-reply"]
 
 
@@ -143,7 +143,7 @@ def test_a_reset_ends_a_connection_before_its_command(rig):
             await rig.ask("server", "INCR", "k")
         return await rig.has("server", "k")
 
-    assert rig.record(SINGLE, script) is False
+    assert rig.run(SINGLE, script) is False
 
 
 def test_the_target_is_never_paused(server):
@@ -153,7 +153,7 @@ def test_the_target_is_never_paused(server):
         rig.world.inject(Pause(host="server", duration_ms=600_000))
         return await rig.ask("server", "GET", "k")
 
-    assert rig.record(SINGLE, script) is None
+    assert rig.run(SINGLE, script) is None
     assert not rig.struck
 
 
@@ -290,7 +290,7 @@ def test_toxics_go_on_our_own_proxies_and_none_is_left(server):
     with MockToxiproxy() as mock:
         mock.proxies = dict.fromkeys([*kept, *abandoned])
         rig = rig_for(server.url, mock.url)
-        rig.record(SINGLE, script)
+        rig.run(SINGLE, script)
     assert list(mock.proxies) == kept
     assert not [path for _, path, _ in mock.requests if {*path.split("/")} & {*kept, "reset"}]
     toxics = [

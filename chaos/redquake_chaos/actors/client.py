@@ -12,6 +12,10 @@ from redquake_worlds.world import Address
 Word = str | bytes | int
 
 
+class Refused(Exception):
+    """The system said no, and the operation surely had no effect."""
+
+
 class CommandError(Exception):
     """A request got no reply, or an error for one."""
 

@@ -1,11 +1,12 @@
 """Lets another thread cut short a story that runs in real time."""
 
+import math
 from dataclasses import dataclass
 
 
 @dataclass
 class Cancellation:
-    hurry: bool = False  # skip to the ending
+    end_at_ms: float = math.inf  # from this time in the story on, skip to its ending
     stop: bool = False  # clear everything away, and raise `Cancelled`
 
 

@@ -10,7 +10,6 @@ from concurrent.futures import CancelledError, Executor, Future
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
-from redquake_chaos.execute.errors import WorkersLost
 from redquake_core.errors import UsageError
 from redquake_core.version import VERSION
 
@@ -19,8 +18,12 @@ T = TypeVar("T")
 _CONNECT_TIMEOUT_S = 5
 _WORKERS_RETURN_WITHIN_S = 20  # time enough for Dask to restart one
 
-# A worker may have many threads, but simulations in one process share its Lua and Hypothesis.
+# A worker may have many threads, but simulations in one process share its Lua.
 _ONE_AT_A_TIME = threading.Lock()
+
+
+class WorkersLost(Exception):
+    """A search has no processes left to run on. The message says what became of them."""
 
 
 @contextmanager

@@ -2,10 +2,9 @@
 
 from itertools import zip_longest
 
-from redquake_chaos.execute.setup import Setup
+from redquake_chaos.execute.setup import Run, Setup
 from redquake_chaos.narrate.phrases import spoken_host
 from redquake_chaos.recording import Recording
-from redquake_core.chaos import ChaosStory
 from redquake_core.errors import UsageError
 from redquake_core.history import CLIENT_STUCK, Event, spoken_time
 
@@ -19,10 +18,10 @@ def check_it_returns(dry_run: Recording) -> None:
             )
 
 
-def check_it_repeats(setup: Setup, story: ChaosStory, first: Recording) -> None:
-    if not setup.scenario.is_users_code or setup.world.real_time:
+def check_it_repeats(setup: Setup, run: Run) -> None:
+    if not setup.scenario.is_users_code:
         return
-    second = setup.record(story)
+    first, second = run.recording, setup.record(run.story)
     for one, other in zip_longest(first.history, second.history):
         if repr(one) != repr(other):
             raise UsageError(

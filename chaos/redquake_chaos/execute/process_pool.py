@@ -12,8 +12,7 @@ from contextlib import ExitStack
 from itertools import islice
 from typing import Self, TypeVar
 
-from redquake_chaos.execute.dask_cluster import DaskExecutor, dask_executor
-from redquake_chaos.execute.errors import WorkersLost
+from redquake_chaos.execute.dask_cluster import DaskExecutor, WorkersLost, dask_executor
 from redquake_core.errors import UsageError
 
 T = TypeVar("T")
@@ -55,13 +54,13 @@ class ProcessPool:
     def __exit__(self, *exception: object) -> None:
         self._on_exit.close()
 
-    def in_order(self, tasks: Iterable[Callable[[], T]]) -> Generator[T, None, None]:
+    def in_order(
+        self, tasks: Iterable[Callable[[], T]], *, prefer_here: bool = False
+    ) -> Generator[T, None, None]:
         """Give each task's result in turn, however many processes work ahead, until Ctrl-C."""
         tasks = iter(tasks)
-        if self._scheduler is None:
-            # Many searches end with their first task, sooner than a process could start.
-            for task in islice(tasks, None if self.jobs == 1 else 1):
-                yield task()
+        if self._scheduler is None and (prefer_here or self.jobs == 1):
+            yield from (task() for task in tasks if not self.interrupted)
         ahead: deque[Future[T]] = deque()
         try:
             while not self.interrupted:
@@ -78,8 +77,10 @@ class ProcessPool:
         except futures.CancelledError:
             raise WorkersLost(f"the Dask scheduler at {self._scheduler} went away") from None
         finally:
-            for future in ahead:
-                future.cancel()
+            # A signal may have killed the workers too, and Python 3.11 then trips on what is
+            # cancelled. Closing the pool drops those tasks all the same.
+            while ahead and not self.interrupted:
+                ahead.pop().cancel()
 
     def _result(self, future: Future[T]) -> T:
         if isinstance(self._executor, DaskExecutor):

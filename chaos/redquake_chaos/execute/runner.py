@@ -15,13 +15,12 @@ from redquake_core.history import HEALED, NEMESIS, NO_PROGRESS, NODE_DIED, NS_PE
 from redquake_core.steps import Await, Operation, Reshard, client_name
 from redquake_worlds.process.forking import ForkServer
 from redquake_worlds.resharding.operator import Operator
-from redquake_worlds.world import Address, WorldError, WorldKind
+from redquake_worlds.world import Address, WorldKind
 
 _PROGRESS_LIMIT_MS = 30_000
 _WAIT_TO_CLOSE_S = 0.1
 _FIRST_RETRY_MS = 250
-_PROMPT_POLL_S = 0.05
-_LEAST_REAL_STORY_MS = 2500  # even in a hurry, or nodes that are slow to start would test nothing
+_CANCELLATION_POLL_S = 0.05
 _RESTART_POLL_S = 0.005
 
 
@@ -42,7 +41,7 @@ class Runner:
         self._system = scenario.systems[story.settings.nodes]
         self._workload = scenario.workload
         clients, operations = story.settings.clients, self._workload.operations
-        self._steps = deque(schedule(story.steps, clients, operations))
+        self._steps = deque(enumerate(schedule(story.steps, clients, operations)))
         self._workers: dict[str, Worker] = {}
         self._operator: Operator | None = None
         self._all_idle: asyncio.Future[None] | None = None
@@ -56,13 +55,13 @@ class Runner:
         self._recorder.now_ns = self._world.now_ns
 
     def run(self, *, to_the_end: bool) -> Recording:
-        self._world.run(self._direct(to_the_end))
+        self._world.run(self._perform(to_the_end))
         return self._recorder.recording
 
-    async def _direct(self, to_the_end: bool) -> None:
+    async def _perform(self, to_the_end: bool) -> None:
         clients = self._story.settings.clients
         if self._cancellation is not None:
-            self._heed(self._cancellation)
+            self._poll(self._cancellation)
         kinds = {step.kind for step in self._story.steps}
         addresses = await self._world.start(self._system, kinds)
         workers = [self._add_worker(client, addresses) for client in range(clients)]
@@ -86,16 +85,15 @@ class Runner:
             await self._heal()
             await self._read_final_state(self._add_worker(clients, addresses))
 
-    def _heed(self, cancellation: Cancellation) -> None:
+    def _poll(self, cancellation: Cancellation) -> None:
         if cancellation.stop:
             raise Cancelled
-        has_had_its_turn = self._world.now_ns() >= _LEAST_REAL_STORY_MS * NS_PER_MS
-        if cancellation.hurry and (has_had_its_turn or not self._kind.real_time):
+        if self._world.now_ns() >= cancellation.end_at_ms * NS_PER_MS:
             self._steps.clear()
             for worker in list(self._workers.values())[: self._story.settings.clients]:
                 worker.forget_queue()
             self._notice_idle()
-        asyncio.get_running_loop().call_later(_PROMPT_POLL_S, self._heed, cancellation)
+        asyncio.get_running_loop().call_later(_CANCELLATION_POLL_S, self._poll, cancellation)
 
     async def _heal(self) -> None:
         if self._operator:
@@ -134,23 +132,24 @@ class Runner:
             if world.is_restarting:
                 loop.call_later(_RESTART_POLL_S, take_those_due)
                 return
-            if self._kind.real_time and steps:  # a late step keeps its gap to the next
-                began_ns = max(began_ns, world.now_ns() - steps[0][0] * NS_PER_MS)
+            late_ns = world.now_ns() - began_ns - steps[0][1][0] * NS_PER_MS if steps else 0
+            if late_ns >= NS_PER_MS:  # a late step keeps its gap to the next
+                began_ns += late_ns
             elapsed_ns = world.now_ns() - began_ns
-            while steps and steps[0][0] * NS_PER_MS <= elapsed_ns:
-                at_ms, step = steps.popleft()
+            while steps and steps[0][1][0] * NS_PER_MS <= elapsed_ns:
+                position, (at_ms, step) = steps.popleft()
                 if isinstance(step, Operation):
-                    workers[step.client].submit(step.do)
+                    workers[step.client].submit(step.do, position)
                 elif isinstance(step, Await):
                     stopped.set_result((at_ms, step))
                     return
                 elif isinstance(step, Reshard):
                     assert self._operator is not None
-                    self._operator.submit(step)
+                    self._operator.submit(step, position)
                 else:
-                    world.inject(step)
+                    world.inject(step, position)
             if steps:
-                loop.call_later((steps[0][0] * NS_PER_MS - elapsed_ns) / 1e9, take_those_due)
+                loop.call_later((steps[0][1][0] * NS_PER_MS - elapsed_ns) / 1e9, take_those_due)
             else:
                 stopped.set_result(None)
 
@@ -174,23 +173,18 @@ class Runner:
         while True:
             reader.submit(operation)
             await self._until_idle()
-            self._check_it_has_the_commands()
             if reader.answered or self._world.now_ns() >= give_up_ns or self._waits_in_vain():
                 return reader.answered
             await asyncio.sleep(retry_ms / 1000)
             retry_ms *= 2
 
-    def _check_it_has_the_commands(self) -> None:
-        """A real program that lacks one has not been tested, whatever else went wrong."""
-        error = self._recorder.recording.history[-1].error or ""
-        if self._kind.real_time and error.startswith("ERR unknown command"):
-            name = self._scenario.name
-            raise WorldError(f"the server lacks a command that {name} needs: {error.strip()}")
-
     def _waits_in_vain(self) -> bool:
-        """A node's death is finding enough, and not worth real seconds of asking."""
-        history = self._recorder.recording.history
-        return self._kind.real_time and any(event.f == NODE_DIED for event in history)
+        """Asking again brings back neither a dead node nor a command that the server lacks."""
+        recording = self._recorder.recording
+        if (error := recording.history[-1].error or "").startswith("ERR unknown command"):
+            recording.missing_command = error.strip()
+            return True
+        return any(event.f == NODE_DIED for event in recording.history)
 
     def _add_worker(self, client: int, addresses: Mapping[str, Address]) -> Worker:
         host = self._world.add_client(client_name(client))

@@ -1,6 +1,7 @@
-"""A scenario in a world: what every search runs its stories on, and has them judged by."""
+"""A scenario in a world: it runs one story, and judges the run."""
 
 import dataclasses
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -11,15 +12,40 @@ from redquake_chaos.actors.python.child import serve_calls
 from redquake_chaos.execute.cancellation import Cancellation
 from redquake_chaos.execute.health import check_health
 from redquake_chaos.execute.runner import Runner
+from redquake_chaos.execute.schedule import Timed, schedule
 from redquake_chaos.recording import Recording
 from redquake_chaos.scenarios.scenario import Scenario
 from redquake_checkers.judgement import Judgement
-from redquake_core.chaos import ChaosStory, is_of_kind
+from redquake_core.chaos import ChaosStory
+from redquake_core.check import CheckFinding
 from redquake_worlds.process.forking import ForkServer, fork_server
 from redquake_worlds.sim.shim.shim import shimmed
 from redquake_worlds.world import Disturbed, WorldKind
 
 _RETRIES_IF_DISTURBED = 2
+
+
+@dataclass(frozen=True)
+class Run:
+    story: ChaosStory
+    recording: Recording
+    judgement: Judgement
+    seconds: float  # with starting its nodes and clearing them away
+
+    @property
+    def anomalies(self) -> list[str]:
+        return list(dict.fromkeys(found.anomaly for found in self.judgement.findings))
+
+    @property
+    def work(self) -> int:
+        """What it cost, by a measure that is the same on any machine."""
+        return len(self.recording.history) + len(self.recording.commands)
+
+    def finding(self, anomaly: str) -> CheckFinding:
+        return next(found for found in self.judgement.findings if found.anomaly == anomaly)
+
+    def shows(self, anomaly: str) -> bool:
+        return anomaly in self.anomalies
 
 
 @dataclass(frozen=True)
@@ -58,6 +84,16 @@ class Setup:
         else:
             yield self
 
+    def schedule(self, story: ChaosStory) -> list[Timed]:
+        """Its steps with their times, and operations in place of bursts."""
+        steps = schedule(story.steps, story.settings.clients, self.scenario.workload.operations)
+        return [(at_ms, replace(step, gap_ms=0)) for at_ms, step in steps]
+
+    def run(self, story: ChaosStory, cancellation: Cancellation | None = None) -> Run:
+        began_s = time.monotonic()
+        recording = self.record(story, cancellation)
+        return Run(story, recording, self.judge(recording), time.monotonic() - began_s)
+
     def record(self, story: ChaosStory, cancellation: Cancellation | None = None) -> Recording:
         if self.scenario.is_users_code and not self.world.real_time:
             with shimmed():
@@ -80,11 +116,4 @@ class Setup:
         return judgement
 
     def shows(self, story: ChaosStory, anomaly: str) -> bool:
-        findings = self.judge(self.record(story)).findings
-        return any(is_of_kind(found.anomaly, anomaly) for found in findings)
-
-    def anomalies(self, judgement: Judgement) -> list[str]:
-        """Each to be reported once. Those that a known weakness stands for count as one."""
-        listed = self.scenario.breaks.anomaly if self.scenario.breaks else ""
-        names = (found.anomaly for found in judgement.findings)
-        return list(dict.fromkeys(listed if is_of_kind(name, listed) else name for name in names))
+        return self.run(story).shows(anomaly)

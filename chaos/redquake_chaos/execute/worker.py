@@ -6,14 +6,12 @@ from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from redquake_chaos.actors.client import CommandError, ErrorReply
+from redquake_chaos.actors.client import CommandError, ErrorReply, Refused
 from redquake_chaos.actors.env import Env
-from redquake_chaos.recording import Recorder
-from redquake_chaos.scenarios.workloads import Client, Refused, Workload, name_of
+from redquake_chaos.recording import CRASHED, Recorder
+from redquake_chaos.scenarios.workloads import Client, Workload, name_of
 from redquake_core.history import Event, EventType
 from redquake_core.steps import client_name
-
-CRASHED = "crashed"
 
 # Redis gives these before it runs a command. Any other error may come after some of the work,
 # which it never undoes, and so may these if they come out of EXEC or a script.
@@ -55,7 +53,8 @@ class Worker:
         self._workload = workload
         self._recorder = recorder
         self._on_idle = on_idle
-        self._queue: deque[str] = deque()
+        self._queue: deque[tuple[str, int | None]] = deque()  # each with its step
+        self._step: int | None = None  # that caused what it does now, and what comes of that
         self._to_come = 0  # operations that wait for their time
         self._wake: asyncio.Future[None] | None = None
         self._crashed = self._retired = False
@@ -70,21 +69,21 @@ class Worker:
     def is_retired(self) -> bool:
         return self._retired
 
-    def submit(self, operation: str) -> None:
-        self._queue.append(operation)
+    def submit(self, operation: str, step: int | None = None) -> None:
+        self._queue.append((operation, step))
         self._wake_up()
 
     def do_next(self, operation: str) -> None:
-        self._queue.appendleft(operation)
+        self._queue.appendleft((operation, self._step))
         self._wake_up()
 
     def do_later(self, after_ms: float, operation: str) -> None:
-        def submit() -> None:
+        def submit(step: int | None) -> None:
             self._to_come -= 1
-            self.submit(operation)
+            self.submit(operation, step)
 
         self._to_come += 1
-        asyncio.get_running_loop().call_later(after_ms / 1000, submit)
+        asyncio.get_running_loop().call_later(after_ms / 1000, submit, self._step)
 
     def forget_queue(self) -> None:
         self._queue.clear()
@@ -109,7 +108,8 @@ class Worker:
                 self._on_idle()
                 self._wake = loop.create_future()
                 await self._wake
-            self.answered = await self._perform(self._processes[0], self._queue.popleft())
+            operation, self._step = self._queue.popleft()
+            self.answered = await self._perform(self._processes[0], operation)
 
     async def beside(self, operation: str) -> bool:
         if self._retired or self._crashed:
@@ -126,6 +126,7 @@ class Worker:
         if value is None:
             return True
         process.running = self._recorder.record(process.number, "invoke", name_of(operation), value)
+        self._recorder.caused_by(process.running, self._step)
         traffic = self._env.traffic
         sent_before = traffic.requests
         try:

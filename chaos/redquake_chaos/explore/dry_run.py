@@ -1,12 +1,12 @@
 """A run with no fault but a move of slots, which shows what faults may strike and wait for."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import replace
 
 from redquake_chaos.actors.discovery import GETTING_READY
 from redquake_chaos.execute.determinism import check_it_returns
-from redquake_chaos.execute.setup import Setup
+from redquake_chaos.execute.executor import Executor
 from redquake_chaos.explore.random_faults import FaultTargets
 from redquake_chaos.recording import Recording
 from redquake_core.chaos import ChaosStory, Settings
@@ -16,17 +16,16 @@ _LOAD = Burst(seed=0, count=60, spacing_ms=25)
 
 _WEIGHT_OF_WORK = 5
 
-Runner = Callable[[Setup, ChaosStory], Recording]
 
-
-def dry_run(setup: Setup, nodes: int | None, run: Runner) -> FaultTargets:
+def dry_run(executor: Executor, nodes: int | None) -> FaultTargets:
+    setup = executor.setup
     settings = Settings(clients=setup.scenario.clients, nodes=nodes)
     steps: tuple[Step, ...] = (_LOAD,)
     reshard_policy = setup.scenario.reshard_policy
     if "reshard" in setup.faults and reshard_policy and "move-slots" in reshard_policy.changes:
         steps += (Reshard(gap_ms=800, change="move-slots", keys=reshard_policy.keys, stage_ms=50),)
     story = ChaosStory(scenario=setup.scenario.name, seed=0, settings=settings, steps=steps)
-    recording = run(replace(setup, to_the_end=False), story)
+    recording = replace(executor, setup=replace(setup, to_the_end=False)).run(story).recording
     clients = [client_name(client) for client in range(settings.clients)]
     sent = [command[1:] for command in recording.commands]
     if not setup.world.sees_between_nodes:

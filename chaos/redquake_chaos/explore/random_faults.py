@@ -51,7 +51,7 @@ class FaultTargets:
 
 
 class _Pick(Protocol):
-    def __call__(self, menu: Sequence[T]) -> T: ...
+    def __call__(self, menu: Sequence[T], /) -> T: ...
 
 
 @dataclass(frozen=True)

@@ -1,34 +1,27 @@
-"""Hypothesis draws the stories: one list of steps, with every value from a small menu.
+"""Random stories: one list of steps, with every value from a small menu."""
 
-Menus stay under 100 entries. Hypothesis mixes larger integers from the source of imported modules
-into its draws, so with those a seed's stories would depend on what else had been imported.
-"""
-
-import warnings
-from collections.abc import Mapping, Sequence
-from functools import cache
+from collections.abc import Mapping
 from itertools import cycle, islice
 from random import Random
-from typing import Any, TypeVar
 
-import hypothesis
-from hypothesis import strategies
-from hypothesis.errors import HypothesisWarning
 from msgspec.structs import replace
 
+from redquake_chaos.execute.executor import Executor
 from redquake_chaos.execute.setup import Setup
-from redquake_chaos.explore.dry_run import Runner, dry_run
+from redquake_chaos.explore.dry_run import dry_run
 from redquake_chaos.explore.random_faults import FAULTS, FaultChooser, FaultTargets
 from redquake_chaos.explore.rescaling import rescaled
 from redquake_chaos.explore.reshard_drawing import company_for
+from redquake_chaos.explore.strategy import Strategy
 from redquake_core.chaos import ChaosStory, Settings
-from redquake_core.drawing import drawing_only
 from redquake_core.steps import (
     Await,
     Burst,
     Crash,
     Delay,
     DropReply,
+    Fault,
+    LastingFault,
     Operation,
     Partition,
     Pause,
@@ -36,8 +29,7 @@ from redquake_core.steps import (
     Reshard,
     Step,
 )
-
-T = TypeVar("T")
+from redquake_worlds.systems import System
 
 # Times lie on both sides of each lease and timeout.
 _GAPS_MS = (0, 0, 1, 10, 100, 100, 500, 1000, 2100)
@@ -54,33 +46,33 @@ _IS_A_RACE = (False,) * 4 + (True,)
 _RACE_LOAD_COUNT = 200
 _RACE_STALLS = 6
 _LEASES_A_STALL = 1.5
+_STORIES_A_DRAW = 30
+_ELECTION_MS = 2000
 _BURST_COUNTS = (10, 30, 60)
 _BURST_SPACINGS_MS = (5, 100, 300)
 
 
-def draw_stories(
-    setup: Setup, seed: str, count: int, run: Runner = Setup.record
-) -> list[ChaosStory]:
-    """The same arguments give the same stories, in any process. `run` is for the dry run."""
-    drawn: list[tuple[Settings, list[Step]]] = []
-    targets_by_size = {nodes: dry_run(setup, nodes, run) for nodes in setup.scenario.systems}
+class RandomStories(Strategy):
+    share = 1.0
 
-    # Hypothesis warns if any thread uses `random` while it draws, as a Dask worker's others do.
-    quietly = warnings.catch_warnings(action="ignore", category=HypothesisWarning)
-    with quietly, drawing_only(count + 1) as settings:
+    def __init__(self, executor: Executor, seed: str) -> None:
+        self._setup = executor.setup
+        self._random = Random(seed)
+        self._targets = {size: dry_run(executor, size) for size in self._setup.scenario.systems}
+        self._drawn: list[ChaosStory] = []
 
-        @hypothesis.seed(Random(seed).getrandbits(64))
-        @settings
-        @hypothesis.given(_plots(setup, targets_by_size))
-        def collect(plot: tuple[Settings, list[Step]]) -> None:
-            drawn.append(plot)
+    def propose(self) -> ChaosStory:
+        if not self._drawn:
+            system = self._setup.scenario.system
+            self._drawn = [self._draw() for _ in range(_STORIES_A_DRAW)]
+            self._drawn.sort(key=lambda story: promise_of(story, system))
+        return self._drawn.pop()
 
-        collect()
-    # Seeds have no simpler or richer values for Hypothesis to choose among.
-    new_seed = Random(f"{seed} seeds").getrandbits
-    return [
-        ChaosStory(
-            scenario=setup.scenario.name,
+    def _draw(self) -> ChaosStory:
+        settings, steps = _draw_steps(self._random, self._setup, self._targets)
+        new_seed = self._random.getrandbits
+        return ChaosStory(
+            scenario=self._setup.scenario.name,
             seed=new_seed(32),
             settings=settings,
             steps=tuple(
@@ -88,18 +80,25 @@ def draw_stories(
                 for step in steps
             ),
         )
-        for settings, steps in drawn[1:]  # the first is always the first of every menu
-    ]
 
 
-@strategies.composite
-def _plots(
-    draw: Any, setup: Setup, targets_by_size: Mapping[int | None, FaultTargets]
+def promise_of(story: ChaosStory, system: System) -> tuple[bool, ...]:
+    """A short search runs few stories, so those that are sure to test something go first."""
+    sure = [step for step in story.steps if isinstance(step, Fault) and step.trigger is None]
+    holders = {elected_role.roles[0] for elected_role in system.elected_roles}
+    unseats = any(
+        isinstance(fault, LastingFault)
+        and fault.duration_ms >= _ELECTION_MS
+        and not holders.isdisjoint(fault.hosts)
+        for fault in sure
+    )
+    return any(isinstance(step, Burst) for step in story.steps), unseats, bool(sure)
+
+
+def _draw_steps(
+    random: Random, setup: Setup, targets_by_size: Mapping[int | None, FaultTargets]
 ) -> tuple[Settings, list[Step]]:
-    def pick(menu: Sequence[T]) -> T:
-        position: int = draw(_position_in(len(menu))) if len(menu) > 1 else 0
-        return menu[position]
-
+    pick = random.choice
     lease_ms, timeout_ms = pick(_LEASES_AND_TIMEOUTS_MS)
     settings = Settings(lease_ms=lease_ms, timeout_ms=timeout_ms, nodes=pick(list(targets_by_size)))
     settings = replace(settings, clients=setup.scenario.clients)
@@ -183,8 +182,3 @@ def _may_unseat(step: Step, targets: FaultTargets) -> bool:
     if not isinstance(step, Partition | Pause | Crash | PowerLoss):
         return False
     return any(elected_role.roles[0] in step.hosts for elected_role in targets.system.elected_roles)
-
-
-@cache
-def _position_in(size: int) -> strategies.SearchStrategy[int]:
-    return strategies.integers(0, size - 1)

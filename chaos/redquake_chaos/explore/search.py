@@ -1,128 +1,188 @@
-"""Searches the simulation for stories that break a claim, and shrinks them."""
+"""One search for every world. It is not told how, or whether, a scenario is known to break.
+
+1. Where the executor has a simulation, that is searched first, and what breaks there is tried
+   here. Nothing is reported that a run in this world has not shown.
+2. Strategies take turns to propose stories, and each learns from every run.
+3. After the first failure the search goes on a little, for stories that may shrink better.
+4. The candidates of each anomaly are shrunk to one failure.
+"""
 
 import itertools
-from collections.abc import Collection, Iterator
-from contextlib import closing
+import math
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import closing, suppress
 from dataclasses import dataclass, field
-from functools import partial
 
-from redquake_chaos.execute.process_pool import ProcessPool
-from redquake_chaos.execute.robustness import is_robust
-from redquake_chaos.execute.setup import Setup
-from redquake_chaos.explore.batches import Batch, Tally, batch_stories, run_batch
+from redquake_chaos.execute.cancellation import Cancelled
+from redquake_chaos.execute.executor import Executor, Repeats
+from redquake_chaos.execute.fitting import without_unseen_triggers
+from redquake_chaos.execute.setup import Run
+from redquake_chaos.explore.random_stories import RandomStories
 from redquake_chaos.explore.shrink.shrinker import shrink
-from redquake_chaos.results.result import Failure
-from redquake_chaos.results.sample import Sample
+from redquake_chaos.explore.strategy import Strategy
+from redquake_chaos.explore.tally import Tally
 from redquake_core.budget import Budget, Progress
 from redquake_core.chaos import NEVER_EXPECTED, ChaosStory
+from redquake_core.errors import UsageError
 from redquake_core.reducer import SHRINK_SECONDS
+from redquake_worlds.external.memory import OutOfMemory
+from redquake_worlds.world import WorldError
 
-_MAX_ANOMALIES = 3
-_LEADS_TO_SHRINK = 4
-_MAX_FLIMSY_LEADS = 40  # after this many that hang on timing, stop hoping for a robust one
-_BATCHES_FOR_MORE_LEADS = 4
-_BATCHES_FOR_A_STURDY_LEAD = 12
+_MAX_ANOMALIES = 3  # one cause can show as many, so only the first few share the time to shrink
+_MAX_CANDIDATES = 20
+_PRESEARCH_SHARE = 1 / 3
+_BETWEEN_PRESEARCHES_S = 8.0
 
-
-def first_anomalies(setup: Setup, anomalies: Collection[str]) -> list[str]:
-    """One cause can show as many anomalies, so only the first few share the time to shrink."""
-    weakness = setup.scenario.breaks
-    first = {*NEVER_EXPECTED, weakness.anomaly if weakness else None}
-    return sorted(anomalies, key=lambda anomaly: anomaly not in first)[:_MAX_ANOMALIES]
+_GoesOn = Callable[[Collection[str]], bool]  # given the anomalies found so far
 
 
-def _batch_sizes(size: int, runs: int | None) -> Iterator[int]:
-    if runs is None:
-        return itertools.repeat(size)
-    return (min(size, runs - done) for done in range(0, runs, size))
+@dataclass(frozen=True)
+class Failure:
+    anomaly: str
+    run: Run
+    repeats: Repeats
 
 
 @dataclass
-class _Candidates:
-    """The stories that show one anomaly."""
+class _Account:
+    """What a strategy has had of the search's work."""
 
-    wanted: int  # how many robust ones are enough
-    first_seen_at: int  # the count of batches run by then
-    robust: list[ChaosStory] = field(default_factory=list)
-    others: list[ChaosStory] = field(default_factory=list)
-    is_closed: bool = False  # the search may go on for other anomalies
+    strategy: Strategy
+    proposed: int = 0
+    runs: int = 0
+    work: int = 0
 
     @property
-    def full(self) -> bool:
-        is_enough = len(self.robust) >= self.wanted or len(self.others) >= _MAX_FLIMSY_LEADS
-        return is_enough or self.is_closed
-
-    def gathered(self, batches_run: int, time_is_up: bool) -> bool:
-        """More leads shrink better, but a rare failure is not worth a long wait for another."""
-        patience = _BATCHES_FOR_MORE_LEADS
-        if not (self.robust or time_is_up):
-            patience = _BATCHES_FOR_A_STURDY_LEAD
-        return self.full or batches_run >= self.first_seen_at + patience
+    def used(self) -> float:
+        """Stories that have yet to run count as usual ones."""
+        return self.proposed * (self.work + 1) / (self.runs + 1) / self.strategy.share
 
 
+@dataclass
 class Search:
-    def __init__(self, setup: Setup, pool: ProcessPool, progress: Progress) -> None:
-        self.tally = Tally()
-        self.sample: Sample | None = None
-        self._setup = setup
-        self._pool = pool
-        self._progress = progress
-        self._batches = 0
-        self._leads: dict[str, _Candidates] = {}
+    executor: Executor
+    seed: int
+    progress: Progress = lambda share_done, note: None
+    strategies: Sequence[Strategy] = ()  # the usual ones, unless some are given
+    tally: Tally = field(default_factory=Tally)
+    notes: list[str] = field(default_factory=list)
+    candidates: dict[str, list[Run]] = field(default_factory=dict)  # by anomaly, as first seen
+    _confirmed: dict[str, Failure] = field(default_factory=dict)  # shrunk in the simulation
 
-    def explore(self, seed: int, budget: Budget, *, may_overrun: bool = True) -> None:
-        """To gather more leads, once it has one, it may go on past its budget."""
-        if self._pool.interrupted:
-            return
-        sizes = _batch_sizes(batch_stories(self._setup), budget.runs)
-        tasks = (partial(run_batch, self._setup, seed, *batch) for batch in enumerate(sizes))
-        with closing(self._pool.in_order(tasks)) as batches:
-            for batch in batches:
-                self._take(batch)
-                budget.runs_done = self.tally.stories
-                self._progress(budget.share_used, self.tally.progress)
-                out_of_time = budget.spent and not may_overrun
-                if self._done(budget) or out_of_time or self._pool.interrupted:
+    def __post_init__(self) -> None:
+        self._simulation = self.executor.simulation
+
+    @property
+    def anomalies(self) -> set[str]:
+        return {*self._confirmed, *self.candidates}
+
+    def explore(self, budget: Budget, goes_on: _GoesOn = lambda anomalies: False) -> None:
+        """Until the budget is spent, or soon after a failure. `goes_on` is asked at that point."""
+        with suppress(Cancelled):
+            for turn in itertools.count():
+                is_suggested = self._presearch(self.seed + turn, budget)
+                if self.executor.interrupted or (self._confirmed and not goes_on(self.anomalies)):
+                    return
+                self.strategies = self.strategies or self._usual_strategies()
+                # If the simulation broke and this world did not, its next story may do better.
+                has_time = 2 * _BETWEEN_PRESEARCHES_S < budget.seconds_left < math.inf
+                again = is_suggested and has_time and not self.anomalies
+                self._run_strategies(Budget(_BETWEEN_PRESEARCHES_S) if again else budget, goes_on)
+                if not again or (self.candidates and not goes_on(self.anomalies)):
                     return
 
-    def shrunk(self) -> Iterator[tuple[str, ChaosStory]]:
-        anomalies = first_anomalies(self._setup, self._leads)
-        for anomaly in anomalies:
-            self._progress(1.0, "shrinking")
-            leads = self._leads[anomaly]
-            stories = [*leads.robust, *leads.others][:_LEADS_TO_SHRINK]
-            seconds = SHRINK_SECONDS / len(anomalies)
-            shrunk = shrink(self._setup, stories, anomaly, lambda: self._pool.interrupted, seconds)
-            yield anomaly, shrunk
+    def failures(self) -> list[Failure]:
+        """One for each anomaly that was seen, or that a shrunk story shows."""
+        failures = dict(self._confirmed)
+        anomalies = sorted(self.candidates, key=lambda anomaly: anomaly not in NEVER_EXPECTED)
+        for position, anomaly in enumerate(anomalies):
+            if anomaly not in failures:
+                self.progress(1.0, "shrinking")
+                seconds = SHRINK_SECONDS / min(len(anomalies), _MAX_ANOMALIES)
+                failures = self._shrunk(anomaly, seconds * (position < _MAX_ANOMALIES)) | failures
+        return list(failures.values())
 
-    def failures(self) -> Iterator[Failure]:
-        for anomaly, story in self.shrunk():
-            robust = is_robust(self._setup, story, anomaly)
-            yield Failure(anomaly, story, self._setup.record(story), timing_dependent=not robust)
+    def _shrunk(self, anomaly: str, seconds: float) -> dict[str, Failure]:
+        runs = self.candidates[anomaly]
+        as_seen = {anomaly: Failure(anomaly, runs[0], Repeats(is_robust=False))}
+        try:
+            run = shrink(self.executor, runs, anomaly, seconds) if seconds else runs[0]
+            return as_seen | self._failures_in(run)
+        except OutOfMemory:
+            raise
+        except WorldError:  # what was seen is still worth telling
+            return as_seen
 
-    def _take(self, batch: Batch) -> None:
-        self.tally.add(batch.tally)
-        self._batches += 1
-        if batch.sample and (self.sample is None or batch.sample.effort > self.sample.effort):
-            self.sample = batch.sample
-        for anomaly, story in batch.failures:
-            wanted = 1 if self._setup.is_costly else _LEADS_TO_SHRINK
-            leads = self._leads.setdefault(anomaly, _Candidates(wanted, self._batches))
-            if not leads.full:
-                robust = is_robust(self._setup, story, anomaly)
-                (leads.robust if robust else leads.others).append(story)
+    def _failures_in(self, run: Run) -> dict[str, Failure]:
+        repeats = self.executor.repeats
+        return {each: Failure(each, run, repeats(run, each)) for each in self._anomalies(run)}
 
-    def _done(self, budget: Budget) -> bool:
-        """Gathering leads counts as shrinking, so that the clock has no say in which story wins."""
-        weakness = self._setup.scenario.breaks
-        found = [
-            leads
-            for anomaly, leads in self._leads.items()
-            if weakness is None or anomaly == weakness.anomaly
-        ]
-        if not found:
-            return budget.spent
-        for leads in found:
-            leads.is_closed = leads.gathered(self._batches, budget.spent)
-        is_settled = budget.spent or self._setup.scenario.is_settled_by(self._leads)
-        return is_settled and any(leads.is_closed for leads in found)
+    def _usual_strategies(self) -> list[Strategy]:
+        name = self.executor.setup.scenario.name.rpartition("/")[2]  # from whichever folder
+        return [RandomStories(self._simulation or self.executor, f"{self.seed} {name}")]
+
+    def _presearch(self, seed: int, budget: Budget) -> bool:
+        """Say whether the simulation suggested a story."""
+        if self._simulation is None:
+            return False
+        self.progress(budget.share_used, "searching the simulation first")
+        search = Search(self._simulation, seed)
+        try:
+            search.explore(Budget(budget.seconds * _PRESEARCH_SHARE))
+            suggestions = search.failures()
+        except UsageError as error:  # code that cannot be simulated is one reason to be here
+            self._simulation = None
+            self._note(f"The simulation could not be searched first: {error}")
+            return False
+        system = self.executor.setup.scenario.system
+        for story in dict.fromkeys(each.run.story for each in suggestions):
+            run = self.executor.run(without_unseen_triggers(story, system))
+            self.tally.count(run)
+            self._confirmed = self._failures_in(run) | self._confirmed
+        return bool(suggestions)
+
+    def _run_strategies(self, budget: Budget, goes_on: _GoesOn) -> None:
+        accounts = [_Account(strategy) for strategy in self.strategies]
+        proposals: dict[int, tuple[_Account, ChaosStory]] = {}
+
+        def stories() -> Iterator[ChaosStory]:
+            for position in itertools.count():
+                for account in sorted(accounts, key=lambda each: each.used):
+                    if (story := account.strategy.propose()) is not None:
+                        break
+                else:
+                    return
+                account.proposed += 1
+                proposals[position] = account, story
+                yield story
+
+        work = 0
+        closes_at: dict[str, int] = {}  # the work after which an anomaly takes no more candidates
+        with closing(self.executor.run_all(stories(), budget)) as runs:
+            for position, run in runs:
+                proposer, story = proposals.pop(position)
+                proposer.runs += 1
+                proposer.work += run.work
+                self.tally.count(run)
+                self.progress(budget.share_used, self.tally.progress)
+                for strategy in self.strategies:
+                    strategy.learn(run, story if strategy is proposer.strategy else None)
+                work += run.work
+                for anomaly in self._anomalies(run):
+                    closes_at.setdefault(anomaly, work + self.executor.work_after_failure)
+                    kept = self.candidates.setdefault(anomaly, [])
+                    if work <= closes_at[anomaly] and len(kept) < _MAX_CANDIDATES:
+                        kept.append(run)
+                if closes_at and work >= min(closes_at.values()) and not goes_on(self.anomalies):
+                    return
+
+    def _anomalies(self, run: Run) -> Iterator[str]:
+        for anomaly in run.anomalies:
+            if self.executor.is_chance(run, anomaly):
+                self._note(f"A story showed `{anomaly}` only at times, as a busy machine can.")
+            else:
+                yield anomaly
+
+    def _note(self, note: str) -> None:
+        if note not in self.notes:
+            self.notes.append(note)

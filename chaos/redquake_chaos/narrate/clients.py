@@ -5,11 +5,10 @@ from collections.abc import Iterator, Sequence
 from operator import attrgetter, itemgetter
 
 from redquake_chaos.actors.discovery import FINDING_THE_PRIMARY, GETTING_READY
-from redquake_chaos.execute.worker import CRASHED
 from redquake_chaos.narrate.explaining import mentioned_in
 from redquake_chaos.narrate.narration import Narration, Place, Stretch, place_of
 from redquake_chaos.narrate.phrases import Sent, spoken_commands, spoken_host
-from redquake_chaos.recording import Recording
+from redquake_chaos.recording import CRASHED, Recording
 from redquake_chaos.scenarios.workloads import Workload
 from redquake_core.chaos import MomentKind
 from redquake_core.check import CheckFinding

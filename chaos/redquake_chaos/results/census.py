@@ -62,7 +62,7 @@ async def _take(
         await writer.call("SET", key, key)
     before = await _holders(system.first_shards, addresses)
 
-    operator = Operator(world, system, addresses, reshard_policy, tell=lambda milestone: None)
+    operator = Operator(world, system, addresses, reshard_policy, tell=lambda *_: None)
     for change in changes:
         operator.submit(change)
     await operator.finish()

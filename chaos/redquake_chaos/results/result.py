@@ -1,51 +1,69 @@
 """Turns what was run into a result, for a search and for a replay alike."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from redquake_chaos.execute.setup import Setup
-from redquake_chaos.explore.batches import Tally
+from redquake_chaos.execute.setup import Run, Setup
+from redquake_chaos.explore.search import Failure
+from redquake_chaos.explore.tally import Tally
 from redquake_chaos.narrate.explaining import explain
 from redquake_chaos.narrate.timeline import tell
-from redquake_chaos.recording import Recording
 from redquake_chaos.results.census import census
 from redquake_chaos.results.evidence import evidence_of
 from redquake_chaos.results.idle_options import notes_on_idle_options, without_idle_options
-from redquake_core.chaos import ChaosFinding, ChaosResult, ChaosStory, is_of_kind
+from redquake_chaos.scenarios.scenario import Scenario
+from redquake_core.chaos import ChaosFinding, ChaosResult
 from redquake_core.history import encode_history
 from redquake_core.story import encode_story
 from redquake_core.verdict import attach
 
+_MAX_FINDINGS = 3
 
-@dataclass(frozen=True)
-class Failure:
-    """A run that showed an anomaly."""
 
-    anomaly: str
-    story: ChaosStory
-    recording: Recording
-    timing_dependent: bool
+def worth_telling(scenario: Scenario, failures: Sequence[Failure]) -> list[Failure]:
+    """One cause can show as many anomalies. Of those that are expected, the best story will do."""
+    best = sorted(
+        failures, key=lambda each: (not each.repeats.is_robust, len(each.run.story.steps))
+    )
+    expected = [each for each in best if scenario.expects(each.anomaly)]
+    return [
+        *[each for each in best if not scenario.expects(each.anomaly)][:_MAX_FINDINGS],
+        *expected[:1],
+    ]
 
-    def finding(self, setup: Setup, files: dict[str, bytes]) -> ChaosFinding:
-        """This adds its story and its history to `files`."""
-        story, recording = self.story, self.recording
-        findings = setup.judge(recording).findings
-        found = next(each for each in findings if is_of_kind(each.anomaly, self.anomaly))
-        name, workload = setup.scenario.name, setup.scenario.workload
-        timeline = tell(recording, workload, found)
-        return ChaosFinding(
-            anomaly=found.anomaly,
-            explanation=explain(recording, workload, found, timeline),
-            steps=list(story.steps),
-            timing_dependent=self.timing_dependent,
-            story=attach(files, "stories", f"{name}.json", encode_story(story)),
-            history=attach(files, "histories", f"{name}.jsonl", encode_history(recording.history)),
-            timeline=timeline,
-            witness=replace(found, more_operations=[], around=[]),
-            evidence=replace(evidence_of(setup, recording), resharding=census(setup, story.steps)),
-        )
+
+def new_finding(setup: Setup, failure: Failure, files: dict[str, bytes]) -> ChaosFinding:
+    """This adds its story and its history to `files`."""
+    story, recording = failure.run.story, failure.run.recording
+    found, workload = failure.run.finding(failure.anomaly), setup.scenario.workload
+    timeline = tell(recording, workload, found)
+    story_path, history_path = _attach(setup, failure.run, files)
+    return ChaosFinding(
+        anomaly=found.anomaly,
+        explanation=explain(recording, workload, found, timeline),
+        steps=list(story.steps),
+        timing_dependent=not failure.repeats.is_robust,
+        story=story_path,
+        history=history_path,
+        timeline=timeline,
+        witness=replace(found, more_operations=[], around=[]),
+        evidence=replace(evidence_of(setup, recording), resharding=census(setup, story.steps)),
+    )
+
+
+def add_sample(result: ChaosResult, setup: Setup, run: Run, files: dict[str, bytes]) -> None:
+    """The one story that the report shows of a result."""
+    result.story, result.history = _attach(setup, run, files)
+    result.evidence = evidence_of(setup, run.recording)
+
+
+def _attach(setup: Setup, run: Run, files: dict[str, bytes]) -> tuple[str, str]:
+    name = setup.scenario.name
+    return (
+        attach(files, "stories", f"{name}.json", encode_story(run.story)),
+        attach(files, "histories", f"{name}.jsonl", encode_history(run.recording.history)),
+    )
 
 
 def new_result(
@@ -72,7 +90,7 @@ def new_result(
         world=setup.world.name,
         target=tally.target,
         world_options=without_idle_options(setup.world.options, scenario.system).words,
-        notes=[*tally.notes, *notes_on_idle_options(setup.world.options, setup.scenario.system)],
+        notes=[*notes_on_idle_options(setup.world.options, setup.scenario.system)],
         system=scenario.system.description,
         workload=scenario.workload.description,
         claim=scenario.claim.text,

@@ -1,11 +1,11 @@
 """A scenario is four parts that combine: a system, a workload, the faults allowed, and a claim."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass
 
 from redquake_chaos.scenarios.workloads import Workload
 from redquake_checkers.judgement import Judgement
-from redquake_core.chaos import Settings
+from redquake_core.chaos import Settings, is_of_kind
 from redquake_core.history import Event
 from redquake_core.steps import MAX_DURATION_MS
 from redquake_worlds.resharding import ReshardPolicy
@@ -58,12 +58,5 @@ class Scenario:
         """By the `nodes` in a story's settings."""
         return {None: self.system} | {len(each.nodes): each for each in self.other_sizes}
 
-    def is_settled_by(self, anomalies: Collection[str]) -> bool:
-        """Whether a search that has found these may end early.
-
-        One that is known to break is searched on past any other anomaly. A user's code is also
-        searched on past the listed one, since it may have come to break in a second way.
-        """
-        if self.breaks is None:
-            return bool(anomalies)
-        return self.breaks.anomaly in anomalies and (len(anomalies) > 1 or not self.is_users_code)
+    def expects(self, anomaly: str) -> bool:
+        return self.breaks is not None and is_of_kind(anomaly, self.breaks.anomaly)

@@ -15,7 +15,8 @@ from typing import IO
 
 from redquake_core.errors import UsageError
 from redquake_core.text import hide_passwords, printable
-from redquake_worlds.external.address import Address, environment_without_password
+from redquake_worlds.external.address import Address
+from redquake_worlds.options import environment_without_password
 
 START_SECONDS = 30.0
 _OUTPUT_LINES = 40

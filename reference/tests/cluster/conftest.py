@@ -8,7 +8,7 @@ from redquake_core.host import RealHost
 from redquake_reference.cluster import ClusterNode
 from redquake_reference.engine.config import Config
 from reference.tests.cluster.trio import Trio, trio_ports
-from tests.processes import serving
+from testkit.processes import serving
 
 
 @pytest.fixture(scope="session")

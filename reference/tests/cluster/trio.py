@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from redquake_reference.wire.inline import split_words
 from reference.tests.peers import Peer
 from reference.tests.transcripts import show
-from tests.processes import free_ports, wait_until
+from testkit.processes import free_ports, wait_until
 
 
 def trio_ports():

@@ -1,6 +1,5 @@
 """Target URLs."""
 
-import os
 import ssl
 from dataclasses import dataclass, field, replace
 from urllib.parse import parse_qsl, unquote, unquote_to_bytes, urlsplit
@@ -9,7 +8,6 @@ from redquake_core.errors import UsageError
 from redquake_reference.engine.engine import DATABASES
 
 DEFAULT_PORT = 6379
-PASSWORD_VARIABLE = "REDISCLI_AUTH"
 MASK = b"***"
 _TLS_OPTIONS = {"ssl_ca_certs", "ssl_certfile", "ssl_keyfile", "ssl_cert_reqs"}
 _OPTIONS = {"db", "username", "password", "maxmemory"}
@@ -81,11 +79,6 @@ def parse_address(url: str) -> Address:
         tls=_tls_context(options) if parts.scheme == "rediss" else None,
         has_no_memory_limit="maxmemory" in options,
     )
-
-
-def environment_without_password() -> dict[str, str]:
-    """For the processes that we start."""
-    return {name: value for name, value in os.environ.items() if name != PASSWORD_VARIABLE}
 
 
 def _tls_context(options: dict[str, str]) -> ssl.SSLContext:

@@ -14,7 +14,8 @@ from redquake_reference.wire import (
     ReplyParser,
     encode_command,
 )
-from redquake_worlds.external.address import MASK, PASSWORD_VARIABLE, Address
+from redquake_worlds.external.address import MASK, Address
+from redquake_worlds.options import PASSWORD_VARIABLE
 
 _RECEIVE_BYTES = 1 << 16
 _SPLIT_PAUSE_S = 0.001

@@ -5,13 +5,14 @@ from contextlib import closing, suppress
 from dataclasses import replace
 
 from redquake_reference.wire import Error
-from redquake_worlds.external.address import MASK, PASSWORD_VARIABLE, Address, parse_address
+from redquake_worlds.external.address import MASK, Address, parse_address
 from redquake_worlds.external.connection import (
     PATIENT_SECONDS,
     Broken,
     TargetConnection,
     Unreachable,
 )
+from redquake_worlds.options import PASSWORD_VARIABLE
 
 
 def address_to_log_in(url: str) -> Address:

@@ -96,7 +96,7 @@ class Proxies:
         ends = {"listen": f"{_in_a_url(self._host)}:0", "upstream": f"{_in_a_url(host)}:{port}"}
         with self._lock:
             if self._is_closed:
-                raise WorldError("the play is over")
+                raise WorldError("the run is over")
             self._paths.append(path := f"/proxies/{name}")
             proxy = self.request("post", "/proxies", name=name, **ends)
         return path, (self._host, int(proxy["listen"].rpartition(":")[2]))

@@ -132,10 +132,10 @@ class TargetWorld(RealWorld):
         self._began_ns = self._scheduler.now_ns
         return {node: door}
 
-    def inject(self, fault: Fault) -> None:
+    def inject(self, fault: Fault, step: int | None = None) -> None:
         spared = {self._host.name} if isinstance(fault, Pause) else set()
         if hosts := [host for host in fault.hosts if host not in spared]:
-            super().inject(replace(fault, host=hosts[0], also=tuple(hosts[1:])))
+            super().inject(replace(fault, host=hosts[0], also=tuple(hosts[1:])), step)
 
     async def _open_door(self, node: str) -> Address:
         """For clients in processes of their own."""

@@ -59,7 +59,7 @@ class Nemesis:
         self._last_end_ns = 0
         self._set_back_ms = 0
 
-    def inject(self, fault: Fault) -> None:
+    def inject(self, fault: Fault, step: int | None = None) -> None:
         fault = self._roles.resolve(fault)
         if any(host not in self._network.hosts for host in fault.hosts):
             return  # nobody has ever had its role
@@ -68,9 +68,9 @@ class Nemesis:
             parts = [replace(fault, host=host, also=()) for host in fault.hosts]
         for part in parts:
             if part.trigger is None:
-                self._strike(Strike(part, self._roles.leaders), None)
+                self._strike(Strike(part, step, self._roles.leaders), None)
             else:
-                self._triggers.add(part, part.trigger)
+                self._triggers.add(part, part.trigger, step)
 
     async def heal(self) -> None:
         self._triggers.clear()
@@ -94,8 +94,8 @@ class Nemesis:
             self._send(connection, command, data, ())
             return
         afterwards = []
-        for fault in due:
-            strike = Strike(fault, self._roles.leaders, command, sender, receiver)
+        for fault, step in due:
+            strike = Strike(fault, step, self._roles.leaders, command, sender, receiver)
             if isinstance(fault, DropReply) or (fault.trigger and fault.trigger.when == "after"):
                 afterwards.append(strike)
             else:
@@ -103,8 +103,8 @@ class Nemesis:
         connection.client.loop.when_awake(self._send, connection, command, data, afterwards)
 
     def before_sync(self, node: str) -> None:
-        for fault in self._triggers.due(DISK_SYNC, node, node):
-            self._strike(Strike(fault, self._roles.leaders, DISK_SYNC, node, node), None)
+        for fault, step in self._triggers.due(DISK_SYNC, node, node):
+            self._strike(Strike(fault, step, self._roles.leaders, DISK_SYNC, node, node), None)
 
     def _send(
         self, connection: TcpConnection, command: str, data: bytes, afterwards: Iterable[Strike]

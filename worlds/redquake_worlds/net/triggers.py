@@ -8,6 +8,7 @@ from redquake_core.steps import DISK_SYNC, ConnectionFault, Fault, Trigger
 @dataclass
 class _Waiting:
     fault: Fault
+    step: int | None
     command: str | None
     peer: str | None
     skips_left: int
@@ -25,20 +26,20 @@ class Triggers:
     def __init__(self) -> None:
         self._waiting: list[_Waiting] = []
 
-    def add(self, fault: Fault, trigger: Trigger) -> None:
+    def add(self, fault: Fault, trigger: Trigger, step: int | None) -> None:
         command = trigger.command and trigger.command.upper()
-        self._waiting.append(_Waiting(fault, command, trigger.peer, trigger.skip))
+        self._waiting.append(_Waiting(fault, step, command, trigger.peer, trigger.skip))
 
     def clear(self) -> None:
         self._waiting.clear()
 
-    def due(self, command: str, sender: str, receiver: str) -> list[Fault]:
-        """Take the faults whose trigger this command is."""
+    def due(self, command: str, sender: str, receiver: str) -> list[tuple[Fault, int | None]]:
+        """Take the faults whose trigger this command is, each with its step."""
         if not self._waiting:
             return []
         for waiting in self._waiting:
             if waiting.is_for(command, sender, receiver):
                 waiting.skips_left -= 1
-        due = [waiting.fault for waiting in self._waiting if waiting.skips_left < 0]
+        due = [(waiting.fault, waiting.step) for waiting in self._waiting if waiting.skips_left < 0]
         self._waiting = [waiting for waiting in self._waiting if waiting.skips_left >= 0]
         return due

@@ -12,7 +12,7 @@ from contextlib import ExitStack, suppress
 from functools import cached_property
 from pathlib import Path
 
-from redquake_worlds.external.address import environment_without_password
+from redquake_worlds.options import environment_without_password
 from redquake_worlds.process.group import ProcessGroup, spoken_ending
 from redquake_worlds.world import WorldError
 

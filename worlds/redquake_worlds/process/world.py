@@ -121,8 +121,8 @@ class RealWorld:
         loop = self._network.add_host(name)
         return RealHost(loop, self._scheduler, self._network.seed, self._workspace)
 
-    def inject(self, fault: Fault) -> None:
-        self._nemesis.inject(fault)
+    def inject(self, fault: Fault, step: int | None = None) -> None:
+        self._nemesis.inject(fault, step)
 
     async def heal(self) -> None:
         """Checkers count leases from here, so bytes must have been acted on, and not just sent."""

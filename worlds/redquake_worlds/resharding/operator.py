@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable, Mapping
 from functools import partial
 
 from redquake_core.steps import OPERATOR, Reshard
-from redquake_worlds.resharding import ReshardError, ReshardPolicy, Tell
+from redquake_worlds.resharding import Milestone, ReshardError, ReshardPolicy
 from redquake_worlds.resharding.cluster import ClusterResharder
 from redquake_worlds.resharding.console import Console, insist
 from redquake_worlds.resharding.proxy import ProxyResharder, RestartingResharder
@@ -30,12 +30,13 @@ class Operator:
         system: System,
         addresses: Mapping[str, Address],
         policy: ReshardPolicy,
-        tell: Tell,
+        tell: Callable[[Milestone, int | None], None],  # with the position of its step
     ) -> None:
         self._host = world.add_client(OPERATOR)
         self._turn = asyncio.Lock()
         self._hurries = False
-        given = system, Console(addresses), policy, tell
+        self._position: int | None = None
+        given = system, Console(addresses), policy, lambda each: tell(each, self._position)
         if system.running(CLUSTER):
             self._resharder = ClusterResharder(*given)
         elif world.restart_proxy is None:
@@ -47,8 +48,8 @@ class Operator:
     def serving(self) -> list[Shard]:
         return self._resharder.serving
 
-    def submit(self, step: Reshard) -> None:
-        self._host.spawn(self._in_turn(partial(self._change, step)))
+    def submit(self, step: Reshard, position: int | None = None) -> None:
+        self._host.spawn(self._in_turn(partial(self._change, step, position)))
 
     async def finish(self) -> None:
         """Make the changes that are still to come, with no more lingering between stages."""
@@ -57,11 +58,13 @@ class Operator:
 
     async def repair(self) -> str | None:
         """For when the faults have healed. Gives what stood in the way, if it never could."""
+        self._position = None
         if not self._resharder.has_begun:
             return None
         return await self._on_its_host(partial(insist, self._resharder.repair, _REPAIR_LIMIT_S))
 
-    async def _change(self, step: Reshard) -> None:
+    async def _change(self, step: Reshard, position: int | None) -> None:
+        self._position = position
         self._resharder.stage_ms = 0 if self._hurries else step.stage_ms
         await self._resharder.change(step)
 

@@ -2,9 +2,9 @@ import asyncio
 import logging
 from collections.abc import Collection, Coroutine
 from contextlib import suppress
-from typing import Any, TypeVar, get_args
+from typing import Any, TypeVar
 
-from redquake_core.steps import Fault, Reshard
+from redquake_core.steps import FAULT_KINDS, Fault
 from redquake_worlds.net.connection import TcpConnection
 from redquake_worlds.net.faults import Nemesis
 from redquake_worlds.net.network import Network
@@ -97,8 +97,8 @@ class SimWorld:
     def add_client(self, name: str) -> SimHost:
         return SimHost(self._network.add_host(name), self._scheduler, self._network.seed)
 
-    def inject(self, fault: Fault) -> None:
-        self._nemesis.inject(fault)
+    def inject(self, fault: Fault, step: int | None = None) -> None:
+        self._nemesis.inject(fault, step)
 
     async def heal(self) -> None:
         await self._nemesis.heal()
@@ -125,7 +125,7 @@ def _cannot_run(system: System) -> str | None:
 
 SIM = WorldKind(
     "sim",
-    faults=frozenset(fault.__struct_config__.tag for fault in get_args(Fault | Reshard)),
+    faults=frozenset(FAULT_KINDS),
     create=SimWorld,
     cannot_run=_cannot_run,
 )

@@ -18,6 +18,7 @@ from functools import partial
 from traceback import extract_stack
 from typing import Any
 
+from redquake_chaos.actors.client import Refused
 from redquake_chaos.actors.python.actor import CODES, UserCode
 from redquake_chaos.actors.python.client_env import ClientEnv, client_env
 from redquake_chaos.actors.python.errors import (
@@ -37,7 +38,6 @@ from redquake_chaos.actors.python.messages import (
     Welcome,
     WhereIs,
 )
-from redquake_chaos.scenarios.workloads import Refused
 from redquake_core.errors import UsageError
 from redquake_worlds.process.channel import Channel
 from redquake_worlds.sim.shim.tracebacks import awaits_of

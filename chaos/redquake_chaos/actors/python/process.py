@@ -5,7 +5,7 @@ import itertools
 import socket
 from typing import Any
 
-from redquake_chaos.actors.client import CommandError
+from redquake_chaos.actors.client import CommandError, Refused
 from redquake_chaos.actors.env import Env
 from redquake_chaos.actors.python.actor import UserCode
 from redquake_chaos.actors.python.messages import (
@@ -19,7 +19,6 @@ from redquake_chaos.actors.python.messages import (
     Welcome,
     WhereIs,
 )
-from redquake_chaos.scenarios.workloads import Refused
 from redquake_core.errors import UsageError
 from redquake_core.history import CLIENT_ERROR, CLIENT_STUCK
 from redquake_worlds.process.channel import Channel

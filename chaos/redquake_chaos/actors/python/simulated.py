@@ -6,7 +6,7 @@ from contextvars import Context
 from functools import partial
 from typing import Any
 
-from redquake_chaos.actors.client import CommandError
+from redquake_chaos.actors.client import CommandError, Refused
 from redquake_chaos.actors.env import Env
 from redquake_chaos.actors.python.actor import UserCode
 from redquake_chaos.actors.python.client_env import client_env
@@ -16,7 +16,6 @@ from redquake_chaos.actors.python.errors import (
     summary_of,
     traceback_of,
 )
-from redquake_chaos.scenarios.workloads import Refused
 from redquake_core.errors import UsageError
 from redquake_core.history import CLIENT_ERROR, CLIENT_STUCK
 from redquake_worlds.sim.host import SimHost

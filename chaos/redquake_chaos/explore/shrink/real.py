@@ -8,38 +8,28 @@ from itertools import chain
 
 from msgspec.structs import replace
 
-from redquake_chaos.execute.fitting import opened
-from redquake_chaos.execute.real_time import Run, ThreadPool
+from redquake_chaos.execute.real_time import RealTimeExecutor
 from redquake_chaos.execute.schedule import Timed, with_gaps
-from redquake_chaos.execute.setup import Setup
-from redquake_chaos.explore.shrink.shrinker import shrink
-from redquake_chaos.scenarios.workloads import name_of
+from redquake_chaos.execute.setup import Run, Setup
 from redquake_core.chaos import ChaosStory, is_of_kind
 from redquake_core.history import NS_PER_MS
 from redquake_core.reducer import reduce
-from redquake_core.steps import Fault, Operation, client_name
+from redquake_core.steps import Fault, Operation
 
-_SHARE_FOR_THE_SIMULATION = 0.3
 _LEADS_IN_MS = (0, 300, 1500)
 _OFFERING_S = 0.1
 
 
-def shrink_by_running(
-    threads: ThreadPool, twin: Setup | None, run: Run, anomaly: str, seconds: float
-) -> Run:
+def shrink_by_running(threads: RealTimeExecutor, run: Run, anomaly: str, seconds: float) -> Run:
     """The run of the shortest story that was seen to show `anomaly`."""
     stop_s = time.monotonic() + seconds
     setup = threads.setup
-    hunches = []
-    if twin is not None and twin.shows(run.story, anomaly):
-        budget_s = seconds * _SHARE_FOR_THE_SIMULATION
-        hunches.append(shrink(twin, [run.story], anomaly, lambda: False, budget_s))
     tried = set()
-    while threads.goes_on() and time.monotonic() < stop_s:
+    while not threads.interrupted and time.monotonic() < stop_s:
         length = _length(setup, run.story)
-        offers = chain(hunches, _around_finding(setup, run, anomaly), _deletions(setup, run))
+        offers = chain(_around_finding(setup, run, anomaly), _deletions(setup, run))
         new = (story for story in dict.fromkeys(offers) if story not in tried)
-        wave = [story for story in new if _length(setup, story) < length][: threads.size]
+        wave = [story for story in new if _length(setup, story) < length][: threads.width]
         if not wave:
             break
         tried.update(wave)
@@ -48,14 +38,14 @@ def shrink_by_running(
 
 
 def _shortest_to_show(
-    threads: ThreadPool, stories: Sequence[ChaosStory], anomaly: str, stop_s: float
+    threads: RealTimeExecutor, stories: Sequence[ChaosStory], anomaly: str, stop_s: float
 ) -> Run | None:
     """It does not wait for those that could do no better."""
     length = partial(_length, threads.setup)
     running = set(stories)
     best = None
-    with closing(threads.run(stories, stop_s=stop_s)) as runs:
-        for run in runs:
+    with closing(threads.run_together(stories, stop_s=stop_s)) as runs:
+        for _, run in runs:
             running.remove(run.story)
             if run.shows(anomaly) and (best is None or length(run.story) < length(best.story)):
                 best = run
@@ -67,8 +57,8 @@ def _shortest_to_show(
 def _around_finding(setup: Setup, run: Run, anomaly: str) -> Iterator[ChaosStory]:
     """The operations of its proof and those just before each, with the faults that had begun."""
     found = next(each for each in run.judgement.findings if is_of_kind(each.anomaly, anomaly))
-    steps = opened(setup, run.story)
-    causes = _positions_of_operations(steps, run)
+    steps = setup.schedule(run.story)
+    causes = run.recording.steps
     proof = [causes[each.index] for each in found.operations if each.index in causes]
     culprit_ms = run.recording.history[found.culprit or 0].time // NS_PER_MS
     end_ms = max((steps[position][0] for position in proof), default=culprit_ms)
@@ -89,24 +79,6 @@ def _around_finding(setup: Setup, run: Run, anomaly: str) -> Iterator[ChaosStory
         )
 
 
-def _positions_of_operations(steps: Sequence[Timed], run: Run) -> dict[int, int]:
-    """The step behind each invocation, by its index. A guess, where a client has skipped some."""
-    waiting: dict[str, list[tuple[int, int, str]]] = {}
-    for position, (at_ms, step) in enumerate(steps):
-        if isinstance(step, Operation):
-            queue = waiting.setdefault(client_name(step.client), [])
-            queue.append((position, at_ms, name_of(step.do)))
-    positions = {}
-    for event in run.recording.history:
-        if event.type == "invoke":
-            queue = waiting.get(run.recording.lanes[event.process], [])
-            due = [each for each in queue if each[1] * NS_PER_MS <= event.time]
-            if match := next((each for each in due if each[2] == event.f), None):
-                positions[event.index] = match[0]
-                del queue[: queue.index(match) + 1]
-    return positions
-
-
 def _deletions(setup: Setup, run: Run) -> list[ChaosStory]:
     """What the reducer would try, in its order, if none of it failed."""
     offers: list[ChaosStory] = []
@@ -115,12 +87,12 @@ def _deletions(setup: Setup, run: Run) -> list[ChaosStory]:
         offers.append(_story_of(run.story, steps))
         return False
 
-    reduce(opened(setup, run.story), note, seconds=_OFFERING_S)
+    reduce(setup.schedule(run.story), note, seconds=_OFFERING_S)
     return offers
 
 
 def _length(setup: Setup, story: ChaosStory) -> int:
-    return len(opened(setup, story))
+    return len(setup.schedule(story))
 
 
 def _story_of(story: ChaosStory, steps: Iterable[Timed]) -> ChaosStory:

@@ -9,9 +9,12 @@ from operator import itemgetter
 
 from msgspec.structs import replace
 
+from redquake_chaos.execute.executor import Executor
+from redquake_chaos.execute.real_time import RealTimeExecutor
 from redquake_chaos.execute.robustness import anchored, is_robust
 from redquake_chaos.execute.schedule import Timed, open_burst, schedule, timed, with_gaps
-from redquake_chaos.execute.setup import Setup
+from redquake_chaos.execute.setup import Run, Setup
+from redquake_chaos.explore.shrink.real import shrink_by_running
 from redquake_chaos.explore.shrink.simpler import plainer_stories, simpler_steps
 from redquake_chaos.explore.shrink.slowing import slow_enough
 from redquake_chaos.explore.shrink.witness_cuts import cut_to_witness
@@ -26,7 +29,16 @@ _SHARE_OF_TIME_IN_A_HURRY = 0.6
 _LEADS_IN_MS = (0, 1000, 5000, MAX_STORY_MS)
 
 
-def shrink(
+def shrink(executor: Executor, runs: Sequence[Run], anomaly: str, seconds: float) -> Run:
+    if isinstance(executor, RealTimeExecutor):
+        return shrink_by_running(executor, runs[0], anomaly, seconds * 0.7)
+    stories = [run.story for run in runs[:4]]
+    return executor.run(
+        shrink_stories(executor.setup, stories, anomaly, lambda: executor.interrupted, seconds)
+    )
+
+
+def shrink_stories(
     setup: Setup,
     stories: Sequence[ChaosStory],
     anomaly: str,

@@ -1,5 +1,6 @@
 from contextlib import suppress
 
+from redquake_chaos.actors.client import Refused
 from redquake_chaos.actors.env import Env
 from redquake_chaos.scenarios.recipes.lock_service import (
     LOCK,
@@ -8,7 +9,6 @@ from redquake_chaos.scenarios.recipes.lock_service import (
     taken_at_its_word,
 )
 from redquake_chaos.scenarios.recipes.locked_counter import LockedCounter
-from redquake_chaos.scenarios.workloads import Refused
 from redquake_reference.locks.client.errors import LockError
 
 FENCED_OFF = "fenced off"

@@ -3,9 +3,8 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from redquake_chaos.actors.client import CommandError
+from redquake_chaos.actors.client import CommandError, Refused
 from redquake_chaos.actors.env import Env
-from redquake_chaos.scenarios.workloads import Refused
 from redquake_checkers.lock_service import LOST
 from redquake_checkers.locks import REFUSED
 from redquake_reference.locks.client.asynchronous import AsyncLockClient

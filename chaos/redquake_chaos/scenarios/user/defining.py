@@ -11,7 +11,6 @@ from typing import Any, TypedDict, Unpack
 
 from redquake_chaos.actors.python.actor import UserCode
 from redquake_chaos.actors.python.client_env import ClientEnv
-from redquake_chaos.explore.random_faults import FAULTS
 from redquake_chaos.scenarios.scenario import Claim, Weakness
 from redquake_chaos.scenarios.user.sources import OwnScenario, defining_namespace
 from redquake_chaos.scenarios.workloads import Workload
@@ -19,6 +18,7 @@ from redquake_checkers.judgement import Judgement
 from redquake_core.chaos import OR, Settings
 from redquake_core.errors import UsageError
 from redquake_core.history import NEMESIS, Event
+from redquake_core.steps import FAULT_KINDS
 from redquake_worlds.resharding import ReshardPolicy
 from redquake_worlds.systems import SINGLE, System, redis, sharded
 
@@ -126,7 +126,7 @@ def _system_named(name: str) -> System:
 
 
 def _checked_faults(faults: Iterable[str], system: System) -> tuple[str, ...]:
-    possible = [name for name in FAULTS if name != _RESHARD] + [_RESHARD] * bool(system.shards)
+    possible = [name for name in FAULT_KINDS if name != _RESHARD] + [_RESHARD] * bool(system.shards)
     if not system.nodes:
         possible = list(_FAULTS_WITHOUT_NODES)
     names = tuple(dict.fromkeys([faults] if isinstance(faults, str) else faults))

@@ -10,6 +10,7 @@ from functools import partial
 from random import Random
 from typing import Any, Unpack
 
+from redquake_chaos.actors.client import Refused
 from redquake_chaos.actors.env import Env
 from redquake_chaos.actors.python.actor import UserCode, actor_for
 from redquake_chaos.actors.python.plain import plain
@@ -17,7 +18,7 @@ from redquake_chaos.scenarios.user.defining import Factory, Options, name_of_fun
 from redquake_chaos.scenarios.user.functions import Function, Functions, check_signature, takes
 from redquake_chaos.scenarios.user.judging import CHECK, NO_INPUT, SETUP, claim_for
 from redquake_chaos.scenarios.user.sources import OwnScenario
-from redquake_chaos.scenarios.workloads import Ending, Refused, Wording
+from redquake_chaos.scenarios.workloads import Ending, Wording
 from redquake_chaos.scenarios.workloads.data import HoldsNothing, values_of_its_own
 from redquake_checkers.linearizability.custom import Model
 from redquake_checkers.values import show

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any, Unpack
 
+from redquake_chaos.actors.client import Refused
 from redquake_chaos.actors.env import Env
 from redquake_chaos.actors.python.actor import UserCode, actor_for, then
 from redquake_chaos.actors.python.client_env import ClientEnv
@@ -22,7 +23,7 @@ from redquake_chaos.scenarios.user.defining import (
     own_scenario,
 )
 from redquake_chaos.scenarios.user.sources import OwnScenario
-from redquake_chaos.scenarios.workloads import Ending, Holding, Refused, Wording
+from redquake_chaos.scenarios.workloads import Ending, Holding, Wording
 from redquake_chaos.scenarios.workloads.locks import holdings_in, lock_wording, spoken_deadline
 from redquake_checkers import lock_promises
 from redquake_checkers.locks import REFUSED

@@ -15,10 +15,6 @@ def name_of(operation: str) -> str:
     return operation.partition(" ")[0]
 
 
-class Refused(Exception):
-    """The system said no, and the operation surely had no effect."""
-
-
 class Client(Protocol):
     def value_for(self, operation: str) -> object | None:
         """The value to record on invoking it, or None if this client would not do that now."""

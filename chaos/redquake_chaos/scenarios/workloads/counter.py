@@ -3,9 +3,10 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
+from redquake_chaos.actors.client import Refused
 from redquake_chaos.actors.env import Env
 from redquake_chaos.scenarios.recipes.locked_counter import LockedCounter
-from redquake_chaos.scenarios.workloads import Ending, Refused, Wording
+from redquake_chaos.scenarios.workloads import Ending, Wording
 from redquake_chaos.scenarios.workloads.data import HoldsNothing
 from redquake_checkers.locks import REFUSED
 from redquake_core.chaos import Settings

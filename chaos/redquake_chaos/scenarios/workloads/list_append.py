@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from itertools import product
 from typing import Any
 
-from redquake_chaos.actors.client import Session, Word
+from redquake_chaos.actors.client import Refused, Session, Word
 from redquake_chaos.actors.env import Env
-from redquake_chaos.scenarios.workloads import Ending, Refused, Wording
+from redquake_chaos.scenarios.workloads import Ending, Wording
 from redquake_chaos.scenarios.workloads.data import HoldsNothing, values_of_its_own
 from redquake_checkers.values import show
 from redquake_checkers.witness import listed

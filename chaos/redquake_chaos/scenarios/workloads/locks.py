@@ -5,9 +5,10 @@ import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
+from redquake_chaos.actors.client import Refused
 from redquake_chaos.actors.env import Env
 from redquake_chaos.scenarios.recipes.lock import LockRecipe
-from redquake_chaos.scenarios.workloads import Client, Ending, Holding, Refused, Wording
+from redquake_chaos.scenarios.workloads import Client, Ending, Holding, Wording
 from redquake_checkers.locks import REFUSED, holds_in
 from redquake_core.chaos import Settings
 from redquake_core.history import NS_PER_MS, Event, spoken_time

@@ -6,9 +6,10 @@ To place an order is to `send` the message that will close it, and to `ack` that
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 
+from redquake_chaos.actors.client import Refused
 from redquake_chaos.actors.env import Env
 from redquake_chaos.scenarios.recipes.orders import Orders
-from redquake_chaos.scenarios.workloads import Client, Ending, Refused, Wording, name_of
+from redquake_chaos.scenarios.workloads import Client, Ending, Wording, name_of
 from redquake_chaos.scenarios.workloads.delays import DelayClient, DelayWorkload
 from redquake_core.chaos import Settings
 from redquake_core.history import NS_PER_MS, Event, spoken_time

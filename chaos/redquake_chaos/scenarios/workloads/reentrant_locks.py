@@ -4,9 +4,10 @@ import asyncio
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from redquake_chaos.actors.client import Refused
 from redquake_chaos.actors.env import Env
 from redquake_chaos.scenarios.recipes.lock_reentrant import Reentrant
-from redquake_chaos.scenarios.workloads import Ending, Refused, Wording
+from redquake_chaos.scenarios.workloads import Ending, Wording
 from redquake_chaos.scenarios.workloads.locks import LockWorkload, spoken_deadline
 from redquake_checkers.locks import REFUSED
 from redquake_core.history import Event

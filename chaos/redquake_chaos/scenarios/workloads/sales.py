@@ -4,8 +4,9 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Protocol
 
+from redquake_chaos.actors.client import Refused
 from redquake_chaos.actors.env import Env
-from redquake_chaos.scenarios.workloads import Ending, Refused, Wording
+from redquake_chaos.scenarios.workloads import Ending, Wording
 from redquake_chaos.scenarios.workloads.data import HoldsNothing, values_of_its_own
 from redquake_chaos.scenarios.workloads.in_a_row import MAX_TOLD_ONE_BY_ONE, go_on_with
 from redquake_core.chaos import Settings

@@ -191,5 +191,5 @@ def running_process() -> Process | None:
     """None but in a simulated client. Every real thread has a running loop of its own, or none."""
     # To ask a simulated thread is quicker than to ask asyncio.
     loop = getattr(getcurrent(), "loop", None) or asyncio._get_running_loop()
-    process: Process | None = getattr(loop, "tenant", None)
+    process: Process | None = getattr(loop, "runtime", None)
     return process

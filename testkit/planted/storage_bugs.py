@@ -3,12 +3,12 @@
 from typing import Any
 from unittest.mock import patch
 
-from chaos.tests.planting import Bugs
 from redquake_reference.engine import Engine
 from redquake_reference.server import Server
 from redquake_reference.storage import Journal
 from redquake_reference.storage.records import Changes
 from redquake_reference.storage.store import Store
+from testkit.planted.patching import Bugs
 
 BUGS = Bugs()
 

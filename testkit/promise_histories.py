@@ -1,6 +1,6 @@
 """Long histories of queues, sales and rate limiters that keep their promise, or just fail to.
 
-    python benchmarks/promise_histories.py MODEL --ops N [--flawed] > history.jsonl
+    python testkit/promise_histories.py MODEL --ops N [--flawed] > history.jsonl
 
 Each is a run of operations that take effect `_STEP_NS` apart, and overlap their neighbours.
 """

@@ -7,7 +7,7 @@ from contextlib import ExitStack, contextmanager
 from redquake_conformance.target.target import ask_at
 from redquake_reference.slots import even_shares
 from redquake_worlds.external.address import Address, parse_address
-from tests.processes import free_ports, serving, wait_until
+from testkit.processes import free_ports, serving, wait_until
 
 PRIMARIES = 3
 

@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from chaos.tests.planting import Bugs
 from redquake_reference.locks.consensus import Consensus
 from redquake_reference.locks.operations import Expires
 from redquake_reference.locks.raft.core import Raft, Role
@@ -14,6 +13,7 @@ from redquake_reference.locks.state import Session
 from redquake_reference.locks.store import Store
 from redquake_reference.locks.table import LockTable
 from redquake_reference.storage import Journal
+from testkit.planted.patching import Bugs
 
 BUGS = Bugs()
 

@@ -1,4 +1,4 @@
-"""The bundled server with one small bug: `planted_server.py BUG.. --port N [OPTION..]`.
+"""The bundled server with one small bug: `server_bugs.py BUG.. --port N [OPTION..]`.
 
 Each bug wraps one command, and gets the real function, the context and the arguments.
 """

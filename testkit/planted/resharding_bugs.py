@@ -1,9 +1,8 @@
 """Bugs to plant in the cluster, its client and the proxy, by the scenario that catches each."""
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
-from chaos.tests.planting import Bugs
 from redquake_reference.engine import ClusterEngine
 from redquake_reference.engine.routing import Request, Routing
 from redquake_reference.engine.transfer import Transfer
@@ -11,6 +10,7 @@ from redquake_reference.proxy.gate import Changes
 from redquake_reference.proxy.move import Move
 from redquake_reference.proxy.shard import Line
 from redquake_reference.wire import Error
+from testkit.planted.patching import Bugs
 
 IN_THE_CLUSTER, IN_A_PROXY_MOVE, IN_THE_PROXY = Bugs(), Bugs(), Bugs()
 
@@ -48,7 +48,7 @@ def ttl_lost_in_migrate(right: Any, transfer: Transfer, *given: Any, **named: An
     right(transfer, *given, **named)
     for words in transfer.commands:
         if words[0] == b"RESTORE-ASKING":
-            words[2] = b"0"
+            cast(list[bytes], words)[2] = b"0"
 
 
 @IN_THE_CLUSTER.in_place_of(Transfer, "__init__")

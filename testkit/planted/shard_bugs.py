@@ -1,4 +1,4 @@
-"""The bundled cluster or proxy with one bug: `planted_shards.py BUG --port N`.
+"""The bundled cluster or proxy with one bug: `shard_bugs.py BUG --port N`.
 
 Each bug wraps one function, and gets the real one and its arguments. The nodes are forked from this
 process, so they all have it.

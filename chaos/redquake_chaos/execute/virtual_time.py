@@ -1,0 +1,65 @@
+"""Runs stories in the simulation, where a story gives the same recording in any process."""
+
+import time
+from collections.abc import Generator, Iterable, Sequence
+from contextlib import closing
+from functools import partial
+from itertools import islice
+
+from redquake_chaos.execute.determinism import check_it_repeats
+from redquake_chaos.execute.executor import Executor, Repeats
+from redquake_chaos.execute.robustness import is_robust
+from redquake_chaos.execute.setup import Run, Setup
+from redquake_core.budget import Budget
+from redquake_core.chaos import ChaosStory
+
+_STORIES_A_REPEAT = 10
+_SMALLEST_ROUND = 4
+_LARGEST_ROUND = 4096
+_ROUND_SHARE = 8  # a round is this part of all the stories before it
+_TASKS_A_JOB = 4  # in a round, so that few processes are idle at its end
+_LARGEST_TASK = 25
+_ALONE_S = 1.0  # many searches end sooner than a process could start
+
+
+class VirtualTimeExecutor(Executor):
+    work_after_failure = 20_000  # about a second
+
+    def run(self, story: ChaosStory) -> Run:
+        return self.setup.run(story)
+
+    def run_all(
+        self, stories: Iterable[ChaosStory], budget: Budget
+    ) -> Generator[tuple[int, Run], None, None]:
+        """Stories are taken in rounds of fixed sizes, so that `--jobs` has no say in them."""
+        numbered, done, began_s = enumerate(stories), 0, time.monotonic()
+        while taken := list(islice(numbered, _round_size(done))):
+            is_alone = time.monotonic() < began_s + _ALONE_S
+            size = 1 if is_alone else len(taken) // (self.pool.jobs * _TASKS_A_JOB)
+            size = max(1, min(size, _LARGEST_TASK))
+            parts = (taken[start : start + size] for start in range(0, len(taken), size))
+            tasks = (partial(_run_each, self.setup, part) for part in parts)
+            with closing(self.pool.in_order(tasks, prefer_here=is_alone)) as results:
+                for runs in results:
+                    for numbered_run in runs:
+                        budget.runs_done = done = done + 1
+                        yield numbered_run
+                        if budget.spent:
+                            return
+            if self.interrupted:
+                return
+
+    def repeats(self, run: Run, anomaly: str) -> Repeats:
+        return Repeats(is_robust(self.setup, run.story, anomaly))
+
+
+def _round_size(done: int) -> int:
+    return min(max(done // _ROUND_SHARE, _SMALLEST_ROUND), _LARGEST_ROUND)
+
+
+def _run_each(setup: Setup, stories: Sequence[tuple[int, ChaosStory]]) -> list[tuple[int, Run]]:
+    runs = [(position, setup.run(story)) for position, story in stories]
+    for position, run in runs:
+        if position % _STORIES_A_REPEAT == 0 or run.anomalies:
+            check_it_repeats(setup, run)
+    return runs

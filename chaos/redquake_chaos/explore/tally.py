@@ -1,0 +1,42 @@
+"""How hard a claim was tried."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+from redquake_chaos.execute.setup import Run
+
+
+@dataclass
+class Tally:
+    stories: int = 0
+    stories_judged: int = 0
+    operations: int = 0
+    succeeded: Counter[str] = field(default_factory=Counter)
+    faults: Counter[str] = field(default_factory=Counter)
+    elections: int = 0
+    keys_moved: int = 0  # under load
+    unknown_because: str | None = None
+    target: str = ""  # what the real nodes said they were
+    busiest: Run | None = None  # of those that held, for the report to show
+    _most_effort: tuple[int, int] = (-1, -1)
+
+    @property
+    def progress(self) -> str:
+        return f"{self.stories:,} stories, {self.faults.total():,} faults"
+
+    def count(self, run: Run) -> None:
+        recording, judgement = run.recording, run.judgement
+        succeeded = [event.f for event in recording.history if event.type == "ok"]
+        faults = recording.faults
+        self.stories += 1
+        self.stories_judged += judgement.verdict != "unknown"
+        self.operations += sum(event.type == "invoke" for event in recording.history)
+        self.succeeded.update(succeeded)
+        self.faults.update(faults)
+        self.elections += len(recording.later_elections)
+        self.keys_moved += recording.keys_moved_under_load
+        self.unknown_because = self.unknown_because or judgement.reason
+        self.target = self.target or recording.target
+        effort = len(set(faults)), len(succeeded)
+        if judgement.verdict == "valid" and effort > self._most_effort:
+            self.busiest, self._most_effort = run, effort

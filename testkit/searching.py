@@ -1,0 +1,29 @@
+"""Searches in this process, with no shrinking, for tests and benchmarks."""
+
+from redquake_chaos.execute.opening import open_executor
+from redquake_chaos.execute.process_pool import ProcessPool
+from redquake_chaos.execute.setup import Run, Setup
+from redquake_chaos.explore.random_stories import RandomStories
+from redquake_chaos.explore.search import Search
+from redquake_core.budget import Budget
+from redquake_core.chaos import ChaosStory
+
+
+def explored(setup: Setup, budget: Budget, seed: int = 1) -> Search:
+    """It ends with the first story that fails."""
+    with open_executor(setup, ProcessPool(jobs=1)) as executor:
+        executor.work_after_failure = 0
+        search = Search(executor, seed)
+        search.explore(budget)
+    return search
+
+
+def first_failure(setup: Setup, runs: int = 500, seed: int = 1) -> Run | None:
+    candidates = explored(setup, Budget(1, runs), seed).candidates
+    return next((each[0] for each in candidates.values()), None)
+
+
+def random_stories(setup: Setup, seed: str, count: int) -> list[ChaosStory]:
+    with open_executor(setup, ProcessPool(jobs=1)) as executor:
+        strategy = RandomStories(executor, seed)
+    return [strategy.propose() for _ in range(count)]
