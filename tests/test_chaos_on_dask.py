@@ -6,9 +6,9 @@ from contextlib import ExitStack
 from functools import partial
 
 import pytest
-from redquake_chaos.execute.dask_cluster import WorkersLost
 
 from redquake_chaos.execute import dask_cluster
+from redquake_chaos.execute.dask_cluster import WorkersLost
 from redquake_chaos.execute.process_pool import ProcessPool
 from redquake_core.errors import UsageError
 
