@@ -12,7 +12,9 @@ import pytest
 from hypothesis import settings
 
 from redquake.runners import running_under
+from redquake_reference.engine.profiles import OLDEST, PROFILES
 from testkit.processes import free_ports, serving
+from testkit.versions import NOT_IN_CI, PROGRAMS
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -30,7 +32,8 @@ REDQUAKE = [sys.executable, "-m", "redquake"]
 def _need(program):
     if path := shutil.which(program):
         return path
-    stop = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
+    is_required = os.environ.get("CI") == "true" and program not in NOT_IN_CI
+    stop = pytest.fail if is_required else pytest.skip
     return stop(f"{program} is not installed")
 
 
@@ -85,10 +88,17 @@ def start(tmp_path):
 
 
 @pytest.fixture
-def start_redis(start):
-    """start_redis(*options, program="redis-server") gives the port of a new real server."""
+def profile():
+    """That of `start_redis`, and of the engine in transcripts. `@versions` chooses others."""
+    return OLDEST
 
-    def start_real(*options, program="redis-server"):
+
+@pytest.fixture
+def start_redis(start, profile):
+    """start_redis(*options, program=...) gives the port of a new real server."""
+    own = next(PROGRAMS[name] for name, each in PROFILES.items() if each == profile)
+
+    def start_real(*options, program=own):
         return start(
             _need(program), "--port", "{port}", "--bind", "127.0.0.1", "--save", "", *options
         )

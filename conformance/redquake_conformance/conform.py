@@ -105,7 +105,7 @@ def conform(
         wording=list(search.tally.wording.values()),
         commands=commands,
         server=target.server,
-        profile=target.profile or "",
+        profile=target.profile_name,
         replay_options=options_for(target, aim),
         runs=budget.runs_done,
         nothing_to_test=idle_because is not None and not new,

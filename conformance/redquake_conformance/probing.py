@@ -57,9 +57,10 @@ class Prober:
             self._no_such_command = self._try((NO_SUCH_COMMAND,), [])
             if self._no_such_command is Breakage.SILENT:
                 self._timeout_s = 0.1 + self._target.clock.round_trip_ms / 100
-            for name in dict.fromkeys(syntax.name for syntax in SYNTAXES):
+            offered = [each for each in SYNTAXES if self._target.profile.is_among(each.versions)]
+            for name in dict.fromkeys(syntax.name for syntax in offered):
                 if self._target.can_send(name):
-                    self._probe_command(name, [each for each in SYNTAXES if each.name == name])
+                    self._probe_command(name, [each for each in offered if each.name == name])
             self._probe_inline()
             self._target.runs_canary = self._try((*CANARY[:-1], _KEYS[0]), []) == b"alive"
             self._target.memory.check()
@@ -115,7 +116,7 @@ class Prober:
         return sorted(shapes.items(), key=lambda item: len(item[0]))
 
     def _model_after(self, setup: list[Words]) -> Model:
-        model = Model(self._target.address.database, self._target.quirks)
+        model = Model(self._target.address.database, self._target.profile)
         for command in setup:
             model.predict(0, command, self._target.clock.now_ms())
         return model

@@ -66,7 +66,7 @@ def replay(story: ConformanceStory, aim: Aim) -> Outcome[ConformanceResult]:
         seconds=time.monotonic() - began_s,
         findings=findings,
         server=target.server,
-        profile=target.profile or "",
+        profile=target.profile_name,
         replay_options=options_for(target, aim),
         runs=attempt + 1,
     )

@@ -62,7 +62,7 @@ def unsupported_by(target: Target, groups: Sequence[str]) -> list[str]:
 
 def notes_on(target: Target, tally: Tally, triage: Triage, groups: Sequence[str]) -> list[str]:
     notes = []
-    if target.profile is None:
+    if target.is_lenient:
         what = target.server or "a server that does not tell its version"
         notes.append(
             f"There is no profile for {what}, so the answer of {' or '.join(PROFILES)} passes."

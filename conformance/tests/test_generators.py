@@ -12,6 +12,7 @@ from redquake_conformance.generators.syntax import SYNTAXES
 from redquake_conformance.oracle.model import Model
 from redquake_conformance.safety import refusal
 from redquake_conformance.target.target import Target
+from redquake_reference.engine.profiles import OLDEST
 from redquake_worlds.external.address import Address
 
 NOT_SENT = {
@@ -46,7 +47,9 @@ def test_every_documented_command_and_option_is_drawn_and_may_be_sent(start_redi
     target = Target(Address.loopback(1), disposable=True, databases=[0, 1])
     drawn = defaultdict(set)
     for seed in range(150):
-        draw = Draw(Random(seed), Model(0, ()), b"", target.databases, draw_naming(Random(seed)))
+        draw = Draw(
+            Random(seed), Model(0, OLDEST), b"", target.databases, draw_naming(Random(seed))
+        )
         for syntax in SYNTAXES:
             command, _ = syntax.sample(draw)
             if refusal(command, target) is None:

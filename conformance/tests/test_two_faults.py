@@ -3,6 +3,7 @@ import pytest
 from conformance.tests.stories import words
 from redquake_conformance.oracle.model import Model
 from redquake_conformance.oracle.two_faults import could_fail_so, is_spared_by_a_missing_key
+from redquake_reference.engine.profiles import OLDEST
 from redquake_reference.wire import Error
 
 NOW_MS = 1_800_000_000_000
@@ -10,7 +11,7 @@ NOW_MS = 1_800_000_000_000
 
 @pytest.fixture
 def model():
-    model = Model(0, ())
+    model = Model(0, OLDEST)
     for line in ("SET string a", "RPUSH list a"):
         model.predict(0, words(line), NOW_MS)
     return model

@@ -8,7 +8,7 @@ import pytest
 
 from redquake_core.host import RealHost
 from redquake_reference.engine import Chooser, Engine, Wait
-from redquake_reference.engine.profiles import PROFILES
+from redquake_reference.engine.config import Config
 from redquake_reference.server import Server
 from redquake_reference.wire import ReplyParser, encode_reply
 from redquake_reference.wire.inline import split_words
@@ -19,8 +19,8 @@ NOW_MS = 1_800_000_000_000
 
 
 @pytest.fixture
-def engine():
-    return Engine(Chooser(Random(0)))
+def engine(profile):
+    return Engine(Chooser(Random(0)), Config(profile, appendonly=False))
 
 
 @pytest.fixture
@@ -52,8 +52,8 @@ def connect():
 
 
 @pytest.fixture
-def bundled():
-    return Server(RealHost())
+def bundled(profile):
+    return Server(RealHost(), Config(profile))
 
 
 @pytest.fixture
@@ -76,7 +76,7 @@ def redis_port(start_redis):
 
 
 @pytest.fixture(params=["bundled_port", "redis_port"], ids=["bundled", "redis"])
-def either_port(request):
+def either_port(request, profile):
     """The bundled server, and real Redis to prove the test right."""
     return request.getfixturevalue(request.param)
 
@@ -98,7 +98,7 @@ def _assert_reply(command, actual, expected):
 
 
 @pytest.fixture(params=["call", "call_redis"], ids=["engine", "redis"])
-def transcript(request):
+def transcript(request, profile):
     """Checks lines of `COMMAND -> reply` on the engine, and on real Redis to prove them right.
 
     A line with no arrow must only not fail. `...` in a reply stands for any text.
@@ -124,15 +124,6 @@ def dialogue(either_port, connect):
     `$A` in a command is the id of client A, and the reply `closed` is the connection's end.
     """
     return _dialogue_with(either_port, connect)
-
-
-@pytest.fixture(params=["engine", "valkey"])
-def valkey_dialogue(request, connect, start_redis):
-    """The same on the engine with Valkey's quirks, and on real Valkey."""
-    if request.param == "valkey":
-        return _dialogue_with(start_redis(program="valkey-server"), connect)
-    request.getfixturevalue("bundled").engine.quirks = PROFILES["valkey-8.0"]
-    return _dialogue_with(request.getfixturevalue("bundled_port"), connect)
 
 
 def _dialogue_with(port, connect):

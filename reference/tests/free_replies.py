@@ -3,6 +3,8 @@
 from random import Random
 
 from redquake_reference.engine import Chooser, Engine
+from redquake_reference.engine.config import Config
+from redquake_reference.engine.profiles import OLDEST
 from redquake_reference.wire import Error, Loose, Pairs
 from redquake_reference.wire.inline import split_words
 
@@ -10,11 +12,11 @@ from redquake_reference.wire.inline import split_words
 class Judge(Chooser):
     """An engine that has run `lines`, and that follows the replies it is shown."""
 
-    def __init__(self, *lines, quirks=frozenset()):
+    def __init__(self, *lines, quirks=frozenset(), profile=OLDEST):
         super().__init__(Random(0))
         self.seen = None
         self.gave_up = False
-        self.engine = Engine(self, quirks)
+        self.engine = Engine(self, Config(profile.flipping(*quirks), appendonly=False))
         self.client = self.engine.connect(lambda reply: None)
         for line in lines:
             assert not isinstance(self.run(line), Error), line

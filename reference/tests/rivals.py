@@ -7,8 +7,8 @@ START_MS = 1_800_000_000_000
 
 
 class ClockedJudge(Judge):
-    def __init__(self, slack_ms=0, quirks=frozenset()):
-        super().__init__(quirks=quirks)
+    def __init__(self, slack_ms=0, **version):
+        super().__init__(**version)
         self.slack_ms = slack_ms
         self.now_ms = START_MS
 

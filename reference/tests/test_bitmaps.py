@@ -1,4 +1,4 @@
-from redquake_reference.engine.profiles import Quirk
+from redquake_reference.engine.quirks.data import DataQuirk
 from reference.tests.rivals import ClockedJudge
 
 
@@ -67,7 +67,7 @@ def test_bitop_pads_with_zeros_and_replaces_the_destination(transcript):
 
 def test_later_versions_read_ranges_differently():
     judge = ClockedJudge(
-        quirks={Quirk.BITCOUNT_END_IS_OPTIONAL, Quirk.BIT_RANGES_ARE_CHECKED_FIRST}
+        quirks={DataQuirk.BITCOUNT_END_IS_OPTIONAL, DataQuirk.BIT_RANGES_ARE_CHECKED_FIRST}
     )
     assert judge.run("BITCOUNT k nonsense").code == judge.run("BITPOS k 0 nonsense").code == "ERR"
     assert judge.run_all("SET k 13", "BITCOUNT k 1") == 4

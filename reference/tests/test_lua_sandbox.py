@@ -2,7 +2,7 @@
 
 import pytest
 
-from redquake_reference.engine import COMMANDS, Command
+from redquake_reference.engine import Command
 from redquake_reference.engine.table import NO_KEYS
 from redquake_reference.wire.inline import quote
 
@@ -104,9 +104,9 @@ def test_odd_scripts_give_an_error(run, source):
     assert run(source).startswith("-ERR")
 
 
-def test_a_fault_of_the_engine_cannot_be_caught(run, monkeypatch):
+def test_a_fault_of_the_engine_cannot_be_caught(run, profile, monkeypatch):
     broken = Command("BROKEN", "server", 1, frozenset(), NO_KEYS, "1.0.0", lambda ctx: 1 / 0)
-    monkeypatch.setitem(COMMANDS, b"BROKEN", broken)
+    monkeypatch.setitem(profile.commands, b"BROKEN", broken)
     with pytest.raises(ZeroDivisionError):
         run("return pcall(redis.pcall, 'BROKEN')")
     assert run("return 1") == "1"

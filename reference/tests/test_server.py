@@ -6,7 +6,7 @@ import socket
 
 import pytest
 
-from redquake_reference.engine import COMMANDS, Command
+from redquake_reference.engine import Command
 from redquake_reference.engine.table import NO_KEYS
 from redquake_reference.server import connection, server
 from redquake_reference.wire import encode_command
@@ -167,9 +167,11 @@ def test_a_busy_client_does_not_starve_others(bundled_port, connect):
     assert int(other.read() or 0) <= 2000
 
 
-def test_a_fault_of_the_engine_ends_one_connection(bundled_port, connect, monkeypatch, caplog):
+def test_a_fault_of_the_engine_ends_one_connection(
+    bundled, bundled_port, connect, monkeypatch, caplog
+):
     broken = Command("BROKEN", "server", 1, frozenset(), NO_KEYS, "1.0.0", lambda ctx: 1 / 0)
-    monkeypatch.setitem(COMMANDS, b"BROKEN", broken)
+    monkeypatch.setitem(bundled.engine.commands, b"BROKEN", broken)
     victim, other = connect(bundled_port), connect(bundled_port)
     victim.send(b"BROKEN")
     with contextlib.suppress(ConnectionResetError):

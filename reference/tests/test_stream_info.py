@@ -1,4 +1,4 @@
-from redquake_reference.engine.profiles import Quirk
+from redquake_reference.engine.quirks.streams import StreamQuirk
 from reference.tests.rivals import ClockedJudge
 
 
@@ -42,7 +42,7 @@ def test_lag_is_unknown_while_a_deleted_entry_lies_ahead(transcript):
 
 
 def test_later_versions_tell_being_seen_from_being_active():
-    judge = ClockedJudge(quirks={Quirk.CONSUMERS_HAVE_ACTIVE_TIME})
+    judge = ClockedJudge(quirks={StreamQuirk.CONSUMERS_HAVE_ACTIVE_TIME})
     read = "XREADGROUP GROUP g x STREAMS s >"
     row = [b"name", b"x", b"pending"]
     judge.run_all("XGROUP CREATE s g 0 MKSTREAM", read)

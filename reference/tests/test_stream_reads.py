@@ -1,10 +1,11 @@
 from redquake_reference.engine import Wait, find_command
-from redquake_reference.engine.profiles import Quirk
+from redquake_reference.engine.quirks.connections import ConnectionQuirk
+from redquake_reference.engine.quirks.streams import StreamQuirk
 from redquake_reference.wire.inline import split_words
 from reference.tests.rivals import ClockedJudge
 from reference.tests.transcripts import show
 
-RERUNS = {Quirk.WAKING_RERUNS_COMMAND}
+RERUNS = {ConnectionQuirk.WAKING_RERUNS_COMMAND}
 
 
 def wait(judge, line):
@@ -108,7 +109,7 @@ def test_a_consumer_is_told_when_its_group_or_key_goes():
 
 
 def test_later_versions_read_the_last_entry_with_a_plus():
-    judge = ClockedJudge(quirks={Quirk.XREAD_TAKES_PLUS})
+    judge = ClockedJudge(quirks={StreamQuirk.XREAD_TAKES_PLUS})
     reply = judge.run_all("XADD s 1 a 1", "XADD s 2 b 2", "XREAD STREAMS s +")
     assert show(reply) == '[["s" [["2-0" ["b" "2"]]]]]'
 

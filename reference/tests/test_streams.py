@@ -1,6 +1,6 @@
 import pytest
 
-from redquake_reference.engine.profiles import Quirk
+from redquake_reference.engine.quirks.streams import StreamQuirk
 from reference.tests.rivals import START_MS, ClockedJudge
 
 MAX = 2**64 - 1
@@ -82,7 +82,7 @@ def test_xsetid(transcript):
 
 
 def test_later_versions_keep_the_last_id_above_deleted_ones():
-    judge = filled(2, quirks={Quirk.XSETID_MINDS_DELETED_IDS})
+    judge = filled(2, quirks={StreamQuirk.XSETID_MINDS_DELETED_IDS})
     assert "max_deleted_entry_id" in judge.run_all("XDEL s 2", "XSETID s 1").message
 
 

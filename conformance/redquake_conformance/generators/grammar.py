@@ -5,6 +5,9 @@
 
 A target may lack an *option*: a keyword, or a part in square or angle brackets that starts with a
 pool. <a> is always there.
+
+@(redis 8.4, valkey 8.1) at the start of a line, or of a branch in brackets, says which releases
+have it. It is not needed for a whole command, whose entry in the table says so.
 """
 
 import re
@@ -18,8 +21,9 @@ from redquake_conformance.generators.pools import POOLS
 from redquake_conformance.generators.pools.keys import KEY_KINDS
 from redquake_conformance.steps import Words
 from redquake_reference.engine import Flag, find_command
+from redquake_reference.engine.versions import parse_spans
 
-_TOKEN = re.compile(r"\.\.\.|'[^']*'|[\[\](){}<>|]|[\w-]+(?:\.\w+)?")
+_TOKEN = re.compile(r"@\([^)]*\)|\.\.\.|'[^']*'|[\[\](){}<>|]|[\w-]+(?:\.\w+)?")
 _REPEATS = (1, 1, 1, 2, 2, 3, 4)
 
 
@@ -39,9 +43,11 @@ class Syntax:
         self.plain_options: set[str] = set()  # those of the command in its plainest form
         self._in_plainest_form = True
         self._tokens = deque(_TOKEN.findall(text))
+        versions = self._versions()
         entry = find_command([token.encode() for token in self._tokens])
         assert entry is not None, text
         self.entry, self.name = entry, entry.name
+        self.versions = versions or entry.since
         self._name_words = [self._tokens.popleft().encode() for _ in range(entry.name_words)]
         self._expand = self._sequence()
 
@@ -69,6 +75,13 @@ class Syntax:
         draw.new_command()
         self._expand(draw, sample)
         return tuple(sample.words), sample.options
+
+    def _versions(self) -> str | None:
+        if not self._tokens[0].startswith("@"):
+            return None
+        versions = self._tokens.popleft()[2:-1]
+        parse_spans(versions)
+        return versions
 
     def _sequence(self) -> Expand:
         parts = list(self._parts())
@@ -122,19 +135,22 @@ class Syntax:
         return expand
 
     def _choice(self, bracket: str) -> Expand:
-        branches: list[Expand] = []
+        branches: list[tuple[str | None, Expand]] = []
         outside = self._in_plainest_form
         while not branches or self._tokens.popleft() == "|":
-            self._in_plainest_form = outside and bracket != "[" and not branches
+            versions = self._versions()
+            self._in_plainest_form = outside and bracket != "[" and not (branches or versions)
             first = self._tokens[0]
             branch = self._sequence()
             is_option = bracket != "(" and first in POOLS
-            branches.append(self._as_option(first, branch) if is_option else branch)
+            branches.append((versions, self._as_option(first, branch) if is_option else branch))
         self._in_plainest_form = outside
 
         def expand(draw: Draw, sample: Sample) -> None:
             if bracket != "[" or draw.chance(draw.option_rate):
-                draw.pick(branches)(draw, sample)
+                has = draw.model.profile.is_among
+                if offered := [each for since, each in branches if since is None or has(since)]:
+                    draw.pick(offered)(draw, sample)
 
         return expand
 

@@ -47,7 +47,8 @@ class Repertoire:
         self._by_group: dict[str, list[Syntax]] = {group: [] for group in GROUPS}
         for syntax in SYNTAXES:
             is_wanted = syntax.entry.group in (*self.groups, *self.typed_groups)
-            if is_wanted and self.target.can_send(syntax.name):
+            is_offered = self.target.profile.is_among(syntax.versions)
+            if is_wanted and is_offered and self.target.can_send(syntax.name):
                 self._by_group[syntax.entry.group].append(syntax)
         self._weights = {
             group: sum(syntax.weight for syntax in syntaxes)

@@ -3,7 +3,7 @@
 A client is connected to one node at a time, and keeps its idle connections to the others.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from redquake_conformance.oracle.model import Model
@@ -12,7 +12,8 @@ from redquake_conformance.steps import keys_of
 from redquake_conformance.target.seating import Seating, numbered
 from redquake_reference.engine import Client, Engine
 from redquake_reference.engine.cluster_engine import ClusterEngine
-from redquake_reference.engine.profiles import Quirk
+from redquake_reference.engine.config import Config
+from redquake_reference.engine.profiles import Profile
 from redquake_reference.engine.routing import Owner, Request, Routing
 from redquake_reference.engine.table import resolve
 from redquake_reference.redirects import redirect_in
@@ -28,20 +29,20 @@ class Place(NamedTuple):
 
 
 class ClusterModel(Model):
-    def __init__(self, seating: Seating, quirks: Iterable[Quirk]) -> None:
+    def __init__(self, seating: Seating, profile: Profile) -> None:
         self.seating = seating
         self.owners = [Owner(numbered(node)) for node in range(len(seating.primaries))]
         self._node_of: dict[int, int] = {}
         self._idle: dict[tuple[int, int], Client] = {}
-        super().__init__(0, quirks)
+        super().__init__(0, profile)
 
-    def _make_engines(self) -> Sequence[Engine]:
+    def _make_engines(self, config: Config) -> Sequence[Engine]:
         owner_of = dict(zip(self.seating.primaries, self.owners, strict=True))
         slots: list[Owner | None] = [None] * SLOTS
         for first, last, primary in self.seating.layout.ranges:
             slots[first : last + 1] = [owner_of[primary]] * (last + 1 - first)
         self.nodes = [
-            ClusterEngine(Routing(owner, slots.copy()), self._follower, self.profile)
+            ClusterEngine(Routing(owner, slots.copy()), self._follower, config)
             for owner in self.owners
         ]
         return self.nodes

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence, Set
+from dataclasses import replace
 from random import Random
 from typing import NamedTuple, TypeVar
 
@@ -10,7 +11,10 @@ from redquake_conformance.oracle.replies import plain
 from redquake_conformance.prefixing import under_prefix
 from redquake_conformance.steps import Words, name_of
 from redquake_reference.engine import Chooser, Client, Engine, Wait, admission
-from redquake_reference.engine.profiles import Quirk
+from redquake_reference.engine.config import Config
+from redquake_reference.engine.engine import DEFAULTS
+from redquake_reference.engine.profiles import Profile
+from redquake_reference.engine.quirks import Quirk
 from redquake_reference.engine.values import Value
 from redquake_reference.wire import Error, Plain, Reply, Unordered
 
@@ -50,16 +54,17 @@ class _Follower(Chooser):
         self.lost_track |= effect
 
 
-class _Profile:
-    """Quirks that remember which of them were asked about."""
+class _AskedQuirks:
+    """A profile's quirks, which remember those that were asked about."""
 
-    def __init__(self, quirks: Iterable[Quirk]) -> None:
-        self.quirks = frozenset(quirks)
-        self.asked: dict[object, None] = {}
+    def __init__(self, profile: Profile) -> None:
+        self._profile = profile
+        self.asked: dict[Quirk, None] = {}
 
     def __contains__(self, quirk: object) -> bool:
+        assert isinstance(quirk, Quirk)
         self.asked[quirk] = None
-        return quirk in self.quirks
+        return quirk in self._profile
 
 
 class Prediction(NamedTuple):
@@ -69,17 +74,20 @@ class Prediction(NamedTuple):
 
 
 class Model:
-    def __init__(self, database: int, quirks: Iterable[Quirk]) -> None:
-        self.profile = _Profile(quirks)
+    def __init__(self, database: int, profile: Profile) -> None:
+        self.profile = profile
+        self.quirks = _AskedQuirks(profile)
         self._follower = _Follower()
-        self.engines = self._make_engines()
+        self.engines = self._make_engines(replace(DEFAULTS, profile=profile))
+        for engine in self.engines:
+            engine.quirks = self.quirks
         self.engine = self.engines[0]  # the one that took the last command
         self.deliveries: defaultdict[int, list[Reply]] = defaultdict(list)
         self.clients: dict[int, Client] = {}
         self._home = database
 
-    def _make_engines(self) -> Sequence[Engine]:
-        return [Engine(self._follower, self.profile)]
+    def _make_engines(self, config: Config) -> Sequence[Engine]:
+        return [Engine(self._follower, config)]
 
     def engine_of(self, number: int) -> Engine:
         """The one that this client is connected to."""

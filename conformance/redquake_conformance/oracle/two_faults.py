@@ -75,7 +75,7 @@ def _lacks_group(model: Model, db: int, key: bytes, command: Words) -> bool:
 
 def _error_text(command: Words, like: Model, filled: bool) -> str:
     """Redis's plain error, if any, on keys that are missing, or else all that the command wants."""
-    entry, scratch = find_command(command), Model(0, like.profile.quirks)
+    entry, scratch = find_command(command), Model(0, like.profile)
     assert entry is not None
     for key in keys_of(command) if filled else ():
         setup = [about(key, line) for line in FIXTURES.get(entry.group, ())]

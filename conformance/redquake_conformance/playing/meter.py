@@ -18,7 +18,7 @@ _COPIES = 2  # a key that is read back is also in a reply buffer
 
 class Meter:
     def __init__(self, target: Target) -> None:
-        self.model = Model(target.address.database, target.quirks)
+        self.model = Model(target.address.database, target.profile)
         self.peak_bytes = 0
         self._target = target
         self._sizes_bytes: dict[tuple[int, bytes], int] = {}

@@ -76,7 +76,7 @@ class Run:
         self._tally = tally
         self._router = router = _router_for(target, patience, prefix, home_slot)
         self.model = model = (
-            router.model if router else Model(target.address.database, target.quirks)
+            router.model if router else Model(target.address.database, target.profile)
         )
         self._clients = clients = router.clients if router else Clients(target, patience.reply_s)
         self._timing = timing = Timing(target.clock)
@@ -275,8 +275,8 @@ def _router_for(target: Target, patience: Patience, prefix: bytes, home_slot: in
         return None
     seating = Seating(target.cluster, home_slot)
     clients = ClusterClients(target, patience.reply_s, seating)
-    is_redis_7_0 = target.profile == "redis-7.0"
-    return Router(ClusterModel(seating, target.quirks), clients, prefix, is_redis_7_0)
+    is_redis_7_0 = not target.is_lenient and target.profile.is_among("redis 7.0 to 7.2")
+    return Router(ClusterModel(seating, target.profile), clients, prefix, is_redis_7_0)
 
 
 def _can_follow(batch: list[Step], step: Step) -> bool:

@@ -98,9 +98,10 @@ def _identify(target: Target, profile: str | None) -> None:
     name = next((name for name in versions if name not in ("redis", "gcc", "redquake")), "redis")
     version = versions.get(name, "")
     target.server = f"{name} {version}" if version else ""
-    own = f"{name}-{'.'.join(version.split('.')[:2])}"
-    target.profile = profile or (own if own in PROFILES else None)
-    target.quirks = PROFILES[target.profile or "redis-7.0"]
+    series = f"{name} {'.'.join(version.split('.')[:2])}."
+    own = (key for key, each in PROFILES.items() if str(each.release).lower().startswith(series))
+    target.profile_name = profile or next(own, "")
+    target.profile = PROFILES[target.profile_name or "redis-7.0"]
 
 
 def _find_databases(target: Target) -> None:

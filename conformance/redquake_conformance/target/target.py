@@ -11,8 +11,9 @@ from redquake_conformance.target.clock import Clock
 from redquake_conformance.target.cluster import Cluster
 from redquake_conformance.target.process import START_SECONDS, TargetProcess
 from redquake_conformance.target.sharding import Sharding
+from redquake_reference.engine import find_command
 from redquake_reference.engine.engine import DATABASES
-from redquake_reference.engine.profiles import Quirk
+from redquake_reference.engine.profiles import NEWEST, Profile
 from redquake_reference.wire import Error, Reply
 from redquake_worlds.external.address import Address
 from redquake_worlds.external.connection import (
@@ -40,8 +41,8 @@ class Target:
     cluster: Cluster | None = None
     sharding: Sharding = field(default_factory=Sharding)
     server: str = ""
-    profile: str | None = None  # None: any known profile's answer is right
-    quirks: frozenset[Quirk] = frozenset()
+    profile: Profile = NEWEST
+    profile_name: str = ""  # empty if any known profile's answer is right
     databases: list[int] = field(default_factory=list)  # those that we may use, the URL's first
     unsupported: set[str] = field(default_factory=set)
     unsupported_options: dict[str, set[str]] = field(default_factory=dict)
@@ -66,6 +67,10 @@ class Target:
         return self.address.shown if self.process is None else self.process.name
 
     @property
+    def is_lenient(self) -> bool:
+        return not self.profile_name
+
+    @property
     def primaries(self) -> list[Address]:
         if self.cluster is None:
             return [self.address]
@@ -81,6 +86,9 @@ class Target:
         return self.cluster is not None and self.can_send("CLUSTER")
 
     def can_send(self, name: str) -> bool:
+        entry = find_command(name.encode().split())
+        if entry is not None and not self.profile.is_among(entry.since):
+            return False
         return name not in self.unsupported and name not in self.left_out
 
     def connect(self, key: bytes, timeout_s: float = PATIENT_SECONDS) -> TargetConnection:

@@ -13,7 +13,7 @@ from redquake_conformance.tags import home_slot
 from redquake_conformance.tally import Tally
 from redquake_conformance.target.target import Target
 from redquake_core.errors import UsageError
-from redquake_reference.engine.profiles import Quirk
+from redquake_reference.engine.quirks import Quirk
 from redquake_worlds.external.connection import PATIENT_SECONDS, Breakage, Broken, Unreachable
 from redquake_worlds.external.naming import new_prefix
 
@@ -63,7 +63,7 @@ class Lab:
                 run.finish()
         if not run.disturbed:
             self.most_steps_judged = max(self.most_steps_judged, judged)
-        self._asked_quirks = [quirk for quirk in Quirk if quirk in run.model.profile.asked]
+        self._asked_quirks = list(run.model.quirks.asked)
         return self.aftermath(run, trial.patience, trial.expects_crash)
 
     def aftermath(
@@ -104,16 +104,16 @@ class Lab:
 
     def another_profile_allows(self, found: Difference) -> bool:
         """On a version with no profile, any known version's answer is right. We then expect it."""
-        if self.target.profile is not None or found.mismatch.severity == "crash":
+        if not self.target.is_lenient or found.mismatch.severity == "crash":
             return False
-        trial, first = Trial(ReadBack.ALL, self.hasty), self.target.quirks
+        trial, first = Trial(ReadBack.ALL, self.hasty), self.target.profile
         story = [*found.steps, *found.read]
         self.play(story, trial)
         for flipped in _mixes(self._asked_quirks):
-            self.target.quirks = first.symmetric_difference(flipped)
+            self.target.profile = first.flipping(*flipped)
             if all(_is_beside_the_point(found, other) for other in self.play(story, trial)):
                 return True
-        self.target.quirks = first
+        self.target.profile = first
         return False
 
 

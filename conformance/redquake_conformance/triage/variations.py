@@ -76,7 +76,7 @@ def _fixtures(found: Difference) -> Iterator[list[Step]]:
 
 def _has_usable_type(fixture: list[Step], found: Difference, lab: Lab) -> bool:
     """Not if it only makes the command fail, as a key of another type does."""
-    model, now_ms = Model(0, lab.target.quirks), int(time.time() * 1000)
+    model, now_ms = Model(0, lab.target.profile), int(time.time() * 1000)
     for step in fixture:
         model.predict(0, step.command, now_ms)
     reply = model.predict(0, found.culprit, now_ms).reply

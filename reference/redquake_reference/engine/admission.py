@@ -5,7 +5,9 @@ from dataclasses import dataclass
 
 from redquake_reference.engine import errors
 from redquake_reference.engine.client import Client, Transaction
-from redquake_reference.engine.profiles import Quirk
+from redquake_reference.engine.quirks import Quirk
+from redquake_reference.engine.quirks.connections import ConnectionQuirk
+from redquake_reference.engine.quirks.data import DataQuirk
 from redquake_reference.engine.table import Command, Flag, find_command
 from redquake_reference.wire import Error, Several, Status
 from redquake_reference.wire.request_parser import BYTES_PER_ARGUMENT
@@ -47,7 +49,7 @@ def check_access(client: Client, command: Command, quirks: Container[Quirk]) -> 
     if (
         not client.subscriptions
         and command.name.endswith("UNSUBSCRIBE")
-        and Quirk.UNSUBSCRIBE_NEEDS_SUBSCRIPTION in quirks
+        and ConnectionQuirk.UNSUBSCRIBE_NEEDS_SUBSCRIPTION in quirks
     ):
         raise Error(f"NOSUB '{command.name.lower()}' command executed not in subscribed mode")
 
@@ -81,7 +83,11 @@ def enqueue(client: Client, command: Command, arguments: Sequence[bytes]) -> Sta
 def is_refused_later(client: Client, arguments: Sequence[bytes], quirks: Container[Quirk]) -> bool:
     """Whether this version would queue a command that Redis 7.0 refuses for its length."""
     is_long_rank = arguments[0].upper() in (b"ZRANK", b"ZREVRANK") and len(arguments) > 3
-    return is_long_rank and client.transaction is not None and Quirk.ZRANK_TAKES_AN_OPTION in quirks
+    return (
+        is_long_rank
+        and client.transaction is not None
+        and DataQuirk.ZRANK_TAKES_AN_OPTION in quirks
+    )
 
 
 def refuse(client: Client, arguments: Sequence[bytes], error: Error) -> Error | Several:

@@ -1,6 +1,6 @@
 """The engine of a cluster's node: it runs only what belongs to its slots."""
 
-from collections.abc import Container, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -9,8 +9,8 @@ from redquake_reference.engine.chooser import Chooser
 from redquake_reference.engine.client import Client, Wait
 from redquake_reference.engine.config import Config
 from redquake_reference.engine.engine import DEFAULTS, Engine
-from redquake_reference.engine.profiles import Quirk
 from redquake_reference.engine.pubsub import Kind
+from redquake_reference.engine.quirks.cluster import ClusterQuirk
 from redquake_reference.engine.routed_keys import routed_keys
 from redquake_reference.engine.routing import CLUSTER_IS_DOWN, Request, Routing
 from redquake_reference.engine.scripts import declares_writes
@@ -24,14 +24,8 @@ class ClusterEngine(Engine):
 
     mode = "cluster"
 
-    def __init__(
-        self,
-        routing: Routing[Any],
-        chooser: Chooser,
-        quirks: Container[Quirk] = frozenset(),
-        config: Config = DEFAULTS,
-    ) -> None:
-        super().__init__(chooser, quirks, replace(config, cluster_enabled=True))
+    def __init__(self, routing: Routing[Any], chooser: Chooser, config: Config = DEFAULTS) -> None:
+        super().__init__(chooser, replace(config, cluster_enabled=True))
         self.routing = routing
 
     def execute(self, client: Client, arguments: Sequence[bytes], now_ms: int) -> Reply | Wait:
@@ -111,11 +105,11 @@ class ClusterEngine(Engine):
         assert client.transaction is not None
         parts = [self._request(client, *queued) for queued in client.transaction.queued]
         is_spoilt = client.transaction.refused or client.watch_broken
-        if is_spoilt and Quirk.SPOILT_EXEC_IS_NOT_ROUTED in self.quirks:
+        if is_spoilt and ClusterQuirk.SPOILT_EXEC_IS_NOT_ROUTED in self.quirks:
             parts = []
         keys = [key for part in parts for key in part.keys]
         stored = [key for part in parts if not part.names_channels for key in part.keys]
-        skips_channels = stored != keys and Quirk.EXEC_IS_ROUTED_BY_KEYS_ALONE in self.quirks
+        skips_channels = stored != keys and ClusterQuirk.EXEC_IS_ROUTED_BY_KEYS_ALONE in self.quirks
         return Request(
             stored if skips_channels and stored else keys,
             any(part.writes for part in parts),
@@ -128,7 +122,7 @@ class ClusterEngine(Engine):
         wait, words = client.wait, client.waiting_command
         assert wait is not None
         is_due = isinstance(client.database.peek(key), wait.kind) or wait.if_key_goes is not None
-        if is_due and Quirk.WAKING_IS_ROUTED_AGAIN in self.quirks:
+        if is_due and ClusterQuirk.WAKING_IS_ROUTED_AGAIN in self.quirks:
             # Only after ASKING can it have begun to wait on a node that is importing.
             request = replace(self._request(client, resolve(words), words), asking=True)
             if refusal := self.routing.refusal(request, self._exists):

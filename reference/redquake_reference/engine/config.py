@@ -6,8 +6,8 @@ from enum import StrEnum
 
 from redquake_reference.address import Address
 from redquake_reference.engine.arguments import INT64_MAX
+from redquake_reference.engine.profiles import NEWEST, Profile
 
-REDIS_VERSION = "7.0.15"
 DATA_FORMAT = 1  # of snapshots and logs, on disk and between servers
 
 _MEMORY = re.compile(r"([0-9]{1,19})([kmg]?)(b?)", re.IGNORECASE | re.ASCII)
@@ -31,6 +31,8 @@ class Fsync(StrEnum):
 
 @dataclass(frozen=True, slots=True)
 class Config:
+    profile: Profile = NEWEST
+
     maxmemory_bytes: int = 0  # 0 is no limit
     policy: Policy = Policy.NOEVICTION
     samples: int = 16

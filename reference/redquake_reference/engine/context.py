@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, TypeVar
 from redquake_reference.engine import errors
 from redquake_reference.engine.client import Client
 from redquake_reference.engine.database import Database
-from redquake_reference.engine.profiles import Quirk
+from redquake_reference.engine.quirks import Quirk
 from redquake_reference.engine.table import Command, Flag
 from redquake_reference.engine.values import Sketch, Structure, Value
 from redquake_reference.wire import Error, Loose

@@ -13,12 +13,13 @@ from redquake_reference.engine.client import Client, Silence, Wait
 from redquake_reference.engine.config import Config
 from redquake_reference.engine.context import Context
 from redquake_reference.engine.database import Database
-from redquake_reference.engine.profiles import Quirk
 from redquake_reference.engine.pubsub import Kind, Subscribers
+from redquake_reference.engine.quirks import Quirk
+from redquake_reference.engine.quirks.connections import ConnectionQuirk
 from redquake_reference.engine.scanning import Scanner
 from redquake_reference.engine.scripts import Script
 from redquake_reference.engine.surroundings import Replication, Storage
-from redquake_reference.engine.table import COMMANDS, Command, Flag, resolve
+from redquake_reference.engine.table import Command, Flag, resolve
 from redquake_reference.engine.tracking import Tracker
 from redquake_reference.engine.transfer import Transfer
 from redquake_reference.wire import Error, Plain, Push, Reply, Several
@@ -40,13 +41,12 @@ class Effect(NamedTuple):
 
 class Engine:
     mode = "standalone"
-    commands = COMMANDS
 
-    def __init__(
-        self, chooser: Chooser, quirks: Container[Quirk] = frozenset(), config: Config = DEFAULTS
-    ) -> None:
+    def __init__(self, chooser: Chooser, config: Config = DEFAULTS) -> None:
         self.chooser = chooser
-        self.quirks = quirks
+        self.profile = config.profile
+        self.commands = self.profile.commands
+        self.quirks: Container[Quirk] = self.profile
         self.config = config
         self.now_ms = 0
         self.databases = [Database(self, number) for number in range(DATABASES)]
@@ -286,7 +286,7 @@ class Engine:
         wait = client.wait
         assert wait is not None
         if isinstance(client.database.peek(key), wait.kind):
-            reruns = len(wait.keys) > 1 and Quirk.WAKING_RERUNS_COMMAND in self.quirks
+            reruns = len(wait.keys) > 1 and ConnectionQuirk.WAKING_RERUNS_COMMAND in self.quirks
             arguments = client.waiting_command if reruns else wait.retry(key)
             self._batch += 1
             reply = self._run(client, resolve(arguments), arguments)

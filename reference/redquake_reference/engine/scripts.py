@@ -13,7 +13,7 @@ from redquake_reference.engine.client import Client
 from redquake_reference.engine.context import Context
 from redquake_reference.engine.lua import Services, sandbox
 from redquake_reference.engine.lua.sandbox import MAX_MEMORY_BYTES
-from redquake_reference.engine.profiles import Quirk
+from redquake_reference.engine.quirks.scripts import ScriptQuirk
 from redquake_reference.engine.table import Command, Flag, find_command
 from redquake_reference.wire import Error, Loose, Map, Reply, Unordered, encode_reply, format_double
 from redquake_reference.wire.encoding import encode_in_pieces
@@ -109,7 +109,9 @@ class ScriptRun:
             b"unspecified": self._unspecified,
         }
         script = self._script
-        as_valkey = b"server" in script.source and self._ctx.has(Quirk.SCRIPTS_HAVE_SERVER_GLOBAL)
+        as_valkey = b"server" in script.source and self._ctx.has(
+            ScriptQuirk.SCRIPTS_HAVE_SERVER_GLOBAL
+        )
         return sandbox().run(
             script.source, script.sha, keys, arguments, services, as_valkey=as_valkey
         )
@@ -139,7 +141,7 @@ class ScriptRun:
             raise Error("ERR Wrong number of args calling Redis command from script")
         blocks = Flag.BLOCKS in command.flags or command.name == "WAIT"
         if Flag.NO_SCRIPT in command.flags and not (
-            blocks and self._ctx.has(Quirk.SCRIPTS_CALL_BLOCKING_COMMANDS)
+            blocks and self._ctx.has(ScriptQuirk.SCRIPTS_CALL_BLOCKING_COMMANDS)
         ):
             raise Error("ERR This Redis command is not allowed from script")
         if self._read_only and command.may_replicate:
@@ -156,7 +158,7 @@ class ScriptRun:
     def _number(self, number: float) -> bytes:
         if math.isnan(number):
             self._unspecified()  # its sign depends on the processor
-        elif math.isfinite(number) and self._ctx.has(Quirk.SCRIPTS_PASS_SHORTEST_NUMBERS):
+        elif math.isfinite(number) and self._ctx.has(ScriptQuirk.SCRIPTS_PASS_SHORTEST_NUMBERS):
             return _shortest(number)
         return format_double(number)
 

@@ -1,11 +1,12 @@
 """The command table: all that is known of a command without running it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from typing import Any, TypeVar
 
 from redquake_reference.engine.errors import text, wrong_arity
+from redquake_reference.engine.versions import Release, is_among, parse_spans
 from redquake_reference.wire import Error
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -82,10 +83,11 @@ class Command:
     arity: int  # words, the name included; a negative arity is a minimum
     flags: frozenset[Flag]
     key_positions: KeyFinder
-    since: str
+    since: str  # the releases that have it, as `versions` writes them
     run: Callable[..., Any] | None  # None for a name that needs a subcommand
     name_words: int = 1
     subcommands: dict[bytes, "Command"] = field(default_factory=dict)
+    differs: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)  # fields, by releases
 
     @property
     def may_replicate(self) -> bool:
@@ -100,7 +102,7 @@ class Command:
 
 Table = dict[bytes, Command]
 
-COMMANDS: Table = {}
+COMMANDS: Table = {}  # of every release
 
 
 @dataclass(frozen=True)
@@ -108,6 +110,7 @@ class Group:
     """`command = Group("list")`, then `@command("LLEN", 2, READS, since="1.0.0")`.
 
     The function takes the context, and then each argument after the command's name.
+    `differs={"7.0 to 7.2": {"arity": 3}}` gives the entry other fields in some releases.
     """
 
     name: str
@@ -122,7 +125,10 @@ class Group:
         keys: KeyFinder | None = None,
         *,
         since: str,
+        differs: Mapping[str, Mapping[str, Any]] | None = None,
     ) -> Callable[[Function], Function]:
+        parse_spans(since)
+
         def register(run: Function) -> Function:
             *parents, word = name.encode().split()
             table = self.table
@@ -130,20 +136,31 @@ class Group:
                 container = table.get(parent) or Command(
                     parent.decode(), self.name, -2, frozenset(), NO_KEYS, since, None
                 )
-                table[parent] = replace(container, since=min(container.since, since, key=_version))
+                table[parent] = replace(container, since=f"{container.since}, {since}")
                 table = container.subcommands
             finder = keys or self.default_keys
             subcommands = table[word].subcommands if word in table else {}
-            table[word] = Command(
-                name, self.name, arity, flags, finder, since, run, len(parents) + 1, subcommands
-            )
+            entry = Command(name, self.name, arity, flags, finder, since, run, len(parents) + 1)
+            table[word] = replace(entry, subcommands=subcommands, differs=differs or {})
             return run
 
         return register
 
 
-def _version(text: str) -> list[int]:
-    return [int(part) for part in text.split(".")]
+def table_of(release: Release, table: Table) -> Table:
+    """The commands that one release has, as it has them."""
+    return {
+        word: _entry_of(release, entry)
+        for word, entry in table.items()
+        if is_among(release, entry.since)
+    }
+
+
+def _entry_of(release: Release, entry: Command) -> Command:
+    for versions, fields in entry.differs.items():
+        if is_among(release, versions):
+            entry = replace(entry, **fields)
+    return replace(entry, subcommands=table_of(release, entry.subcommands))
 
 
 def find_command(arguments: Sequence[bytes], table: Table = COMMANDS) -> Command | None:

@@ -53,7 +53,7 @@ class Front(Engine):
         config = Config(appendonly=False, password=router.settings.password)
         super().__init__(Chooser(host.random), config=config)
         self.started_ms, self.run_id = host.wall_clock_ms(), new_id(host)
-        self.commands = {**COMMANDS, b"INFO": replace(COMMANDS[b"INFO"], run=self._info)}
+        self.commands = {**self.commands, b"INFO": replace(COMMANDS[b"INFO"], run=self._info)}
         self._router = router
 
     def run_nested(self, client: Client, command: Command, arguments: Sequence[bytes]) -> Reply:

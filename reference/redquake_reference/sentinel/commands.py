@@ -16,7 +16,7 @@ from redquake_reference.engine.context import Context
 from redquake_reference.engine.glob import matcher
 from redquake_reference.engine.help import add_help
 from redquake_reference.engine.surroundings import Fields
-from redquake_reference.engine.table import NO_KEYS, Group
+from redquake_reference.engine.table import NO_KEYS, Group, table_of
 from redquake_reference.sentinel import descriptions
 from redquake_reference.sentinel.failover import Failover, candidates
 from redquake_reference.sentinel.messages import HELLO_CHANNEL, MAX_EPOCH
@@ -41,10 +41,10 @@ command = Group("sentinel", NO_KEYS, {name: COMMANDS[name] for name in _SHARED +
 
 class SentinelEngine(Engine):
     mode = "sentinel"
-    commands = command.table
 
     def __init__(self, sentinel: Sentinel, chooser: Chooser, config: Config) -> None:
         super().__init__(chooser, config=config)
+        self.commands = table_of(self.profile.release, command.table)
         self.sentinel = sentinel
 
 

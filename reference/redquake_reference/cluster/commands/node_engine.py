@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING
 
 from redquake_reference.cluster.member import Member
 from redquake_reference.cluster.messages import Publish
-from redquake_reference.engine import COMMANDS, Chooser, ClusterEngine, Flag, errors
+from redquake_reference.engine import Chooser, ClusterEngine, Flag, errors
 from redquake_reference.engine.config import Config
 from redquake_reference.engine.context import Context
 from redquake_reference.engine.database import Database
 from redquake_reference.engine.help import add_help
 from redquake_reference.engine.pubsub import Kind
-from redquake_reference.engine.table import NO_KEYS, Group
+from redquake_reference.engine.table import NO_KEYS, Group, table_of
 from redquake_reference.wire import OK, Error, Reply
 
 if TYPE_CHECKING:
@@ -29,7 +29,7 @@ ADMIN_ONLY = frozenset({Flag.ADMIN})
 class NodeEngine(ClusterEngine):
     def __init__(self, node: ClusterNode, chooser: Chooser, config: Config) -> None:
         super().__init__(node.table.routing, chooser, config=config)
-        self.commands = COMMANDS | command.table
+        self.commands = self.commands | table_of(self.profile.release, command.table)
         self.node = node
 
     def pass_on(self, database: Database, kind: Kind, channel: bytes, text: bytes) -> None:

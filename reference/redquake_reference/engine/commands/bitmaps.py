@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 from redquake_reference.engine import bits, errors
 from redquake_reference.engine.arguments import integer, one_of
 from redquake_reference.engine.context import Context
-from redquake_reference.engine.profiles import Quirk
+from redquake_reference.engine.quirks.data import DataQuirk
 from redquake_reference.engine.table import GROWS, READS, Group, KeyRange
 from redquake_reference.wire import Error
 
@@ -58,12 +58,12 @@ class _Bounds(NamedTuple):
 
 @command("BITCOUNT", -2, READS, since="2.6.0")
 def bitcount(ctx: Context, key: bytes, *words: bytes) -> int:
-    if not ctx.has(Quirk.BIT_RANGES_ARE_CHECKED_FIRST):
+    if not ctx.has(DataQuirk.BIT_RANGES_ARE_CHECKED_FIRST):
         if ctx.string(key) is None:
             return 0
         if len(words) in (2, 3) and _are_backwards(*map(integer, words[:2])):
             return 0
-    if len(words) == 1 and not ctx.has(Quirk.BITCOUNT_END_IS_OPTIONAL):
+    if len(words) == 1 and not ctx.has(DataQuirk.BITCOUNT_END_IS_OPTIONAL):
         raise Error(errors.SYNTAX)
     bounds = _Bounds.parse(words)
     data = ctx.string(key) or b""
@@ -78,7 +78,7 @@ def _are_backwards(start: int, end: int) -> bool:
 def bitpos(ctx: Context, key: bytes, bit_word: bytes, *words: bytes) -> int:
     if (bit := integer(bit_word)) not in (0, 1):
         raise Error("ERR The bit argument must be 1 or 0.")
-    if ctx.has(Quirk.BIT_RANGES_ARE_CHECKED_FIRST):
+    if ctx.has(DataQuirk.BIT_RANGES_ARE_CHECKED_FIRST):
         _Bounds.parse(words)
     data = ctx.string(key)
     if data is None:

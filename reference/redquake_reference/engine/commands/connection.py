@@ -8,9 +8,8 @@ from redquake_reference.engine import errors
 from redquake_reference.engine.arguments import Options, integer
 from redquake_reference.engine.client import Silence
 from redquake_reference.engine.commands.keys import database
-from redquake_reference.engine.config import REDIS_VERSION
 from redquake_reference.engine.context import Context
-from redquake_reference.engine.profiles import Quirk
+from redquake_reference.engine.quirks.connections import ConnectionQuirk
 from redquake_reference.engine.table import NO_KEYS, Flag, Group
 from redquake_reference.wire import OK, Error, Loose, Map, Plain, Reply, Status
 
@@ -68,7 +67,7 @@ def _log_in(ctx: Context, user: bytes, password: bytes) -> None:
 
 
 def checked_name(ctx: Context, name: bytes) -> bytes:
-    stops_at_nul = b"\0" in name and ctx.has(Quirk.CLIENT_NAME_CHECKED_UP_TO_NUL)
+    stops_at_nul = b"\0" in name and ctx.has(ConnectionQuirk.CLIENT_NAME_CHECKED_UP_TO_NUL)
     if not _NAME.fullmatch(name.partition(b"\0")[0] if stops_at_nul else name):
         raise Error("ERR Client names cannot contain spaces, newlines or special characters.")
     return name
@@ -83,7 +82,7 @@ def hello(ctx: Context, *words: bytes) -> Reply:
         if protocol not in (2, 3):
             raise Error("NOPROTO unsupported protocol version")
     options = _read_hello_options(ctx, words[1:])
-    if len(words) > 3 and ctx.has(Quirk.HELLO_CHECKS_ALL_FIRST):
+    if len(words) > 3 and ctx.has(ConnectionQuirk.HELLO_CHECKS_ALL_FIRST):
         _apply_hello_options(ctx, sorted(dict(options).items()))
     else:
         _apply_hello_options(ctx, options)
@@ -91,8 +90,8 @@ def hello(ctx: Context, *words: bytes) -> Reply:
         ctx.unspecified()  # Redis changes its encoding in the middle of EXEC's reply
     client.protocol = protocol
     fields: dict[bytes, Reply] = {
-        b"server": b"redis",
-        b"version": REDIS_VERSION.encode(),
+        b"server": ctx.engine.profile.release.server.encode(),
+        b"version": ctx.engine.profile.release.number.encode(),
         b"proto": protocol,
         b"id": client.id,
         b"mode": ctx.engine.mode.encode(),

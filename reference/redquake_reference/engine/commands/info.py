@@ -5,12 +5,12 @@ from collections.abc import Callable, Sequence
 from redquake_core.version import VERSION
 from redquake_reference.engine import eviction
 from redquake_reference.engine.census import size_bytes
-from redquake_reference.engine.config import REDIS_VERSION
 from redquake_reference.engine.context import Context
 from redquake_reference.engine.pubsub import Kind
 from redquake_reference.engine.surroundings import Fields
 from redquake_reference.engine.table import NO_KEYS, Group
 from redquake_reference.engine.values import estimate_bytes
+from redquake_reference.engine.versions import FORK, Release
 from redquake_reference.wire import Loose, Plain, Reply, Verbatim
 
 command = Group("server", NO_KEYS)
@@ -21,8 +21,10 @@ _DAY_S = 24 * 60 * 60
 
 def _server(ctx: Context) -> Fields:
     uptime_s = (ctx.now_ms - ctx.engine.started_ms) // 1000
+    release = ctx.engine.profile.release
     return {
-        "redis_version": REDIS_VERSION,
+        "redis_version": Release("redis", FORK).number,  # what Valkey says
+        f"{release.server}_version": release.number,
         "redquake_version": VERSION,
         "redis_mode": ctx.engine.mode,
         "run_id": ctx.engine.run_id.decode(),

@@ -16,6 +16,7 @@ from redquake_reference.engine.table import (
     KeyRange,
     find_command,
 )
+from redquake_reference.engine.versions import first_version
 from redquake_reference.wire import Error, Loose, Map, Members, Reply, Status, Unordered
 
 command = Group("server", NO_KEYS)
@@ -131,17 +132,17 @@ def count(ctx: Context) -> Reply:
 @command("COMMAND DOCS", -2, since="7.0.0")
 def docs(ctx: Context, *names: bytes) -> Reply:
     entries = filter(None, _look_up(ctx, names))
-    return _varies(Map.of({_name(entry): _document(entry) for entry in entries}))
+    return _varies(Map.of({_name(entry): _document(ctx, entry) for entry in entries}))
 
 
-def _document(entry: Command) -> Map:
+def _document(ctx: Context, entry: Command) -> Map:
     fields: dict[bytes, Reply] = {
         b"summary": f"A command of the {entry.group} group".encode(),
-        b"since": entry.since.encode(),
+        b"since": first_version(ctx.engine.profile.release, entry.since).encode(),
         b"group": entry.group.encode(),
     }
     if subcommands := entry.subcommands.values():
-        fields[b"subcommands"] = Map.of({_name(each): _document(each) for each in subcommands})
+        fields[b"subcommands"] = Map.of({_name(each): _document(ctx, each) for each in subcommands})
     return Map.of(fields)
 
 
@@ -163,7 +164,7 @@ def list_(ctx: Context, *words: bytes) -> Reply:
 
 @command("COMMAND GETKEYS", -4, since="2.8.13")
 def getkeys(ctx: Context, *arguments: bytes) -> list[bytes]:
-    entry = find_command(arguments)
+    entry = find_command(arguments, ctx.engine.commands)
     if entry is None:
         raise Error("ERR Invalid command specified")
     if entry.key_positions == NO_KEYS or entry.group == "pubsub":
@@ -178,7 +179,7 @@ def getkeys(ctx: Context, *arguments: bytes) -> list[bytes]:
 
 @command("COMMAND GETKEYSANDFLAGS", -4, since="7.0.0")
 def getkeysandflags(ctx: Context, *arguments: bytes) -> Reply:
-    keys, entry = getkeys(ctx, *arguments), find_command(arguments)
+    keys, entry = getkeys(ctx, *arguments), find_command(arguments, ctx.engine.commands)
     assert entry is not None
     return [[key, _varies(_key_flags(entry))] for key in keys]
 

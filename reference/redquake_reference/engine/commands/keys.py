@@ -5,7 +5,7 @@ from redquake_reference.engine.arguments import Options, integer
 from redquake_reference.engine.context import Context
 from redquake_reference.engine.database import Database
 from redquake_reference.engine.glob import matcher
-from redquake_reference.engine.profiles import Quirk
+from redquake_reference.engine.quirks.data import DataQuirk
 from redquake_reference.engine.scanning import ScanOptions, parse_cursor
 from redquake_reference.engine.table import (
     ALL_KEYS,
@@ -132,7 +132,7 @@ def scan(ctx: Context, cursor_word: bytes, *words: bytes) -> Reply:
     options = ScanOptions.parse(words, of_keys=True)
     wanted = options.type_name
     is_known = wanted in (None, b"string", *map(bytes.lower, Structure.TYPES))
-    if wanted is not None and not is_known and ctx.has(Quirk.SCAN_REFUSES_UNKNOWN_TYPE):
+    if wanted is not None and not is_known and ctx.has(DataQuirk.SCAN_REFUSES_UNKNOWN_TYPE):
         raise Error(f"ERR unknown type name '{errors.text(wanted)}'")
     next_cursor, page = ctx.engine.scanner.page(ctx.db.number, ctx.db.values, cursor, options)
     keys = Unordered(

@@ -13,7 +13,7 @@ from redquake_reference.engine.arguments import (
 from redquake_reference.engine.client import Wait
 from redquake_reference.engine.context import Context
 from redquake_reference.engine.multi_pop import MultiPop
-from redquake_reference.engine.profiles import Quirk
+from redquake_reference.engine.quirks.data import DataQuirk
 from redquake_reference.engine.table import (
     BLOCKS,
     GROWS,
@@ -156,7 +156,7 @@ def lset(ctx: Context, key: bytes, index_word: bytes, item: bytes) -> Reply:
     if values is None:
         raise Error(errors.NO_SUCH_KEY)
     index = integer(index_word)
-    if not -(2**31) <= index < 2**31 and ctx.has(Quirk.LSET_WRAPS_HUGE_INDEX):
+    if not -(2**31) <= index < 2**31 and ctx.has(DataQuirk.LSET_WRAPS_HUGE_INDEX):
         ctx.unspecified()
     if not -len(values) <= index < len(values):
         raise Error("ERR index out of range")
@@ -204,7 +204,7 @@ def linsert(ctx: Context, key: bytes, side: bytes, pivot: bytes, item: bytes) ->
 @command("LREM", 4, WRITES, since="1.0.0")
 def lrem(ctx: Context, key: bytes, count_word: bytes, item: bytes) -> int:
     count = integer(count_word)
-    if count == INT64_MIN and ctx.has(Quirk.LREM_REFUSES_LOWEST_COUNT):
+    if count == INT64_MIN and ctx.has(DataQuirk.LREM_REFUSES_LOWEST_COUNT):
         raise Error("ERR value is out of range")
     values = ctx.read(key, List) or List()
     doomed = set(_positions(values, item, from_tail=count < 0)[: abs(count) or None])

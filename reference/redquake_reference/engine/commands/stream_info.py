@@ -8,7 +8,7 @@ from redquake_reference.engine.arguments import integer
 from redquake_reference.engine.commands.stream_groups import named_group
 from redquake_reference.engine.context import Context
 from redquake_reference.engine.help import add_help
-from redquake_reference.engine.profiles import Quirk
+from redquake_reference.engine.quirks.streams import StreamQuirk
 from redquake_reference.engine.stream import Consumer, ConsumerGroup, Delivery, Stream
 from redquake_reference.engine.table import READS, Group, KeyRange
 from redquake_reference.wire import Error, Fields, Loose, Reply, Unordered
@@ -61,7 +61,7 @@ def _brief_consumer(ctx: Context, consumer: Consumer) -> Fields:
     record = _record(
         name=consumer.name, pending=len(consumer.pending), idle=since(consumer.seen_ms)
     )
-    if ctx.has(Quirk.CONSUMERS_HAVE_ACTIVE_TIME):
+    if ctx.has(StreamQuirk.CONSUMERS_HAVE_ACTIVE_TIME):
         record += _record(inactive=since(consumer.active_ms))
     return record
 
@@ -129,7 +129,7 @@ def _full_consumer(
     ctx: Context, group: ConsumerGroup, consumer: Consumer, count: int | None
 ) -> Fields:
     record = _record(name=consumer.name, seen_time=ctx.roughly(consumer.seen_ms))
-    if ctx.has(Quirk.CONSUMERS_HAVE_ACTIVE_TIME):
+    if ctx.has(StreamQuirk.CONSUMERS_HAVE_ACTIVE_TIME):
         active_ms = consumer.active_ms
         record += _record(active_time=-1 if active_ms is None else ctx.roughly(active_ms))
     record += _record(

@@ -7,7 +7,7 @@ from itertools import islice
 from redquake_reference.engine import errors
 from redquake_reference.engine.arguments import INT64_MAX, Options, integer
 from redquake_reference.engine.context import Context
-from redquake_reference.engine.profiles import Quirk
+from redquake_reference.engine.quirks.streams import StreamQuirk
 from redquake_reference.engine.stream import ConsumerGroup, Delivery, Stream, signed
 from redquake_reference.engine.stream_ids import MIN_ID, EntryId, parse_end, parse_id, parse_start
 from redquake_reference.engine.table import READS, WRITES, Group
@@ -115,7 +115,7 @@ class _Claim:
     taken: list[EntryId] = field(default_factory=list)
 
     def begin(self, ctx: Context, group: ConsumerGroup) -> None:
-        if ctx.has(Quirk.CONSUMERS_HAVE_ACTIVE_TIME):
+        if ctx.has(StreamQuirk.CONSUMERS_HAVE_ACTIVE_TIME):
             group.visit(self.consumer, ctx.now_ms)
 
     def take(self, ctx: Context, group: ConsumerGroup, entry_id: EntryId) -> None:

@@ -8,7 +8,8 @@ from redquake_reference.engine import errors
 from redquake_reference.engine.arguments import INT64_MAX, Options, integer
 from redquake_reference.engine.client import Wait
 from redquake_reference.engine.context import Context
-from redquake_reference.engine.profiles import Quirk
+from redquake_reference.engine.quirks.connections import ConnectionQuirk
+from redquake_reference.engine.quirks.streams import StreamQuirk
 from redquake_reference.engine.stream import ConsumerGroup, Delivery, Stream, signed
 from redquake_reference.engine.stream_ids import MAX_ID, MIN_ID, EntryId, parse_id
 from redquake_reference.engine.table import BLOCKS, READS, WRITES, Group
@@ -75,7 +76,7 @@ def _parse(ctx: Context, words: Sequence[bytes]) -> _Request:
 
 
 def _parse_timeout_ms(ctx: Context, word: bytes) -> int:
-    if ctx.client.caller is not None and not ctx.has(Quirk.SCRIPTS_CALL_BLOCKING_COMMANDS):
+    if ctx.client.caller is not None and not ctx.has(StreamQuirk.SCRIPTS_READ_STREAMS_WITH_BLOCK):
         raise Error(f"ERR {ctx.command.name} command is not allowed with BLOCK option from scripts")
     timeout_ms = integer(word, error="ERR timeout is not an integer or out of range")
     if timeout_ms < 0:
@@ -117,7 +118,7 @@ def _end(ctx: Context, key: bytes) -> EntryId:
 
 
 def _wait(ctx: Context, request: _Request, words: Sequence[bytes]) -> Wait:
-    name, reruns = ctx.command.name.encode(), ctx.has(Quirk.WAKING_RERUNS_COMMAND)
+    name, reruns = ctx.command.name.encode(), ctx.has(ConnectionQuirk.WAKING_RERUNS_COMMAND)
 
     def retry(key: bytes) -> Sequence[bytes]:
         if reruns:
@@ -142,7 +143,7 @@ def _wait(ctx: Context, request: _Request, words: Sequence[bytes]) -> Wait:
 
 def _is_woken_alone(ctx: Context) -> bool:
     """Redis 7.0 serves a waiting client from the one key that woke it."""
-    return ctx.client.wait is not None and not ctx.has(Quirk.WAKING_RERUNS_COMMAND)
+    return ctx.client.wait is not None and not ctx.has(ConnectionQuirk.WAKING_RERUNS_COMMAND)
 
 
 def _has_more(ctx: Context, stream: Stream, after: EntryId) -> bool:
@@ -182,7 +183,7 @@ def _parse_position(ctx: Context, key: bytes, stream: Stream | None, word: bytes
             "ERR The > ID can be specified only when calling XREADGROUP using the GROUP "
             "<group> <consumer> option."
         )
-    if word == b"+" and ctx.has(Quirk.XREAD_TAKES_PLUS):
+    if word == b"+" and ctx.has(StreamQuirk.XREAD_TAKES_PLUS):
         if stream and stream.last_id == MIN_ID:
             raise Error("ERR the stream last element ID is 0-0")
         return stream.last_id.shifted(-1) if stream else MIN_ID
@@ -202,7 +203,7 @@ def _read_in_group(ctx: Context, request: _Request, name: bytes) -> list[list[Re
             if stream.top_id <= group.last_id:  # only a waiting client gets here
                 ctx.effect = (b"XGROUP", b"CREATECONSUMER", key, name, request.consumer)
             found.append([key, _deliver_new(ctx, request, stream, group)])
-        elif ctx.has(Quirk.CONSUMERS_HAVE_ACTIVE_TIME):
+        elif ctx.has(StreamQuirk.CONSUMERS_HAVE_ACTIVE_TIME):
             group.visit(request.consumer, ctx.now_ms)
         else:
             continue

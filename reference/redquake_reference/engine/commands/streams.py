@@ -7,7 +7,7 @@ from itertools import islice
 from redquake_reference.engine import errors
 from redquake_reference.engine.arguments import Options, integer
 from redquake_reference.engine.context import Context
-from redquake_reference.engine.profiles import Quirk
+from redquake_reference.engine.quirks.streams import StreamQuirk
 from redquake_reference.engine.stream import Stream
 from redquake_reference.engine.stream_ids import (
     MAX_ID,
@@ -231,7 +231,7 @@ def xsetid(ctx: Context, key: bytes, id_word: bytes, *words: bytes) -> Reply:
     stream = ctx.read(key, Stream)
     if stream is None:
         raise Error(errors.NO_SUCH_KEY)
-    if last_id < stream.max_deleted_id and ctx.has(Quirk.XSETID_MINDS_DELETED_IDS):
+    if last_id < stream.max_deleted_id and ctx.has(StreamQuirk.XSETID_MINDS_DELETED_IDS):
         raise Error(too_small + "current max_deleted_entry_id")
     if last_id < stream.top_id:
         raise Error(too_small + "the target stream top item")

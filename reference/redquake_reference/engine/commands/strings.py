@@ -4,7 +4,7 @@ from redquake_reference.engine import errors, long_double
 from redquake_reference.engine.arguments import INT64_MAX, INT64_MIN, Options, integer, pairs
 from redquake_reference.engine.context import Context
 from redquake_reference.engine.deadlines import UNITS, expire_at, parse_deadline_ms
-from redquake_reference.engine.profiles import Quirk
+from redquake_reference.engine.quirks.data import DataQuirk
 from redquake_reference.engine.table import ALL_KEYS, GROWS, READS, WRITES, Group, KeyRange
 from redquake_reference.engine.values import Structure
 from redquake_reference.wire import OK, Error, Reply
@@ -39,7 +39,7 @@ def set_(ctx: Context, key: bytes, value: bytes, *words: bytes) -> Reply:
         return old
     if lifetime == b"KEEPTTL":
         ctx.db.put(key, value, ctx.db.deadlines_ms.get(key))
-    elif deadline_ms and deadline_ms <= ctx.now_ms and ctx.has(Quirk.SET_IN_THE_PAST_DELETES):
+    elif deadline_ms and deadline_ms <= ctx.now_ms and ctx.has(DataQuirk.SET_IN_THE_PAST_DELETES):
         ctx.db.delete(key)
     else:
         ctx.db.put(key, value, deadline_ms)

@@ -1,6 +1,6 @@
 from redquake_reference.engine.client import Transaction
 from redquake_reference.engine.context import Context
-from redquake_reference.engine.profiles import Quirk
+from redquake_reference.engine.quirks.connections import ConnectionQuirk
 from redquake_reference.engine.table import ALL_KEYS, NO_KEYS, NO_SCRIPT, Flag, Group
 from redquake_reference.wire import NULL_ARRAY, OK, Error, Loose, Reply
 
@@ -14,7 +14,7 @@ _CONTROL = frozenset({Flag.NO_SCRIPT, Flag.NOT_QUEUED})
 
 def _refuse_inside_multi(ctx: Context, message: str) -> None:
     if ctx.client.transaction is not None:
-        ctx.client.transaction.refused |= ctx.has(Quirk.MISPLACED_MULTI_ABORTS)
+        ctx.client.transaction.refused |= ctx.has(ConnectionQuirk.MISPLACED_MULTI_ABORTS)
         raise Error(message)
 
 

@@ -1,8 +1,4 @@
-"""Every command that conformance sends, in the notation of `grammar`."""
-
-from collections import defaultdict
-
-from redquake_conformance.generators.grammar import Syntax
+"""The commands on keys, and on every type but streams."""
 
 _LIFETIME = "EX seconds|PX milliseconds|EXAT unix_seconds|PXAT unix_milliseconds"
 _CONDITION = "[NX|XX|GT|LT|XX GT|XX LT]"
@@ -17,13 +13,10 @@ _WITH = "[WITHCOORD] [WITHDIST] [WITHHASH]"
 _NEAREST = "[COUNT small [ANY]] [ASC|DESC]"
 _GEO_STORE = "(STORE destination|STOREDIST destination)"
 _AREA = "(FROMMEMBER member|FROMLONLAT place) (BYRADIUS radius|BYBOX box)"
-_TRIM = (
-    "(MAXLEN ['='] count|MINID ['='] id|MAXLEN '~' count [LIMIT count]|MINID '~' id [LIMIT count])"
-)
 _FIELD = "GET bit_field|SET bit_field field_value|INCRBY bit_field field_value"
 _RESTORE = "{[REPLACE] [IDLETIME small|FREQ small]}"
 
-_LINES = f"""
+LINES = f"""
     APPEND string text
     DECR string
     DECRBY string integer
@@ -210,112 +203,4 @@ _LINES = f"""
     GEORADIUSBYMEMBER_RO zset member radius {{{_WITH} {_NEAREST}}}
     GEOSEARCH zset {{{_AREA} {_NEAREST} {_WITH}}}
     GEOSEARCHSTORE destination sources zset {{{_AREA} {_NEAREST} [STOREDIST]}}
-
-    XACK stream group pending_id...
-    XADD stream {{[NOMKSTREAM] [{_TRIM}]}} new_id (value value)...
-    XAUTOCLAIM stream group consumer idle_ms low_id {{[COUNT count] [JUSTID]}}
-    XCLAIM stream group consumer idle_ms pending_id... {{[IDLE '1000000'|TIME '1000'] \
-        [RETRYCOUNT small] [FORCE] [JUSTID] [LASTID id]}}
-    XDEL stream id...
-    XGROUP CREATE stream group (id|'$'|'0') {{[MKSTREAM] [ENTRIESREAD count]}}
-    XGROUP CREATECONSUMER stream group consumer
-    XGROUP DELCONSUMER stream group consumer
-    XGROUP DESTROY stream group
-    XGROUP HELP
-    XGROUP SETID stream group (id|'$'|'0') [ENTRIESREAD count]
-    XINFO CONSUMERS stream group
-    XINFO GROUPS stream
-    XINFO HELP
-    XINFO STREAM stream [FULL [COUNT count]]
-    XLEN stream
-    XPENDING stream group [[IDLE idle_ms] low_id high_id count [consumer]]
-    XRANGE stream low_id high_id [COUNT count]
-    XREAD {{[COUNT small] [BLOCK timeout_ms]}} STREAMS streams_to_read
-    XREADGROUP GROUP group consumer {{[COUNT small] [BLOCK timeout_ms] [NOACK]}} \
-        STREAMS streams_to_consume
-    XREVRANGE stream high_id low_id [COUNT count]
-    XSETID stream (new_id|id) {{[ENTRIESADDED count] [MAXDELETEDID id]}}
-    XTRIM stream {_TRIM}
-
-    PSUBSCRIBE channel_pattern...
-    PUBLISH channel value
-    PUBSUB CHANNELS [channel_pattern]
-    PUBSUB HELP
-    PUBSUB NUMPAT
-    PUBSUB NUMSUB [channel...]
-    PUBSUB SHARDCHANNELS [channel_pattern]
-    PUBSUB SHARDNUMSUB [channel...]
-    PUNSUBSCRIBE [channel_pattern...]
-    SPUBLISH channel value
-    SSUBSCRIBE channel...
-    SUBSCRIBE channel...
-    SUNSUBSCRIBE [channel...]
-    UNSUBSCRIBE [channel...]
-
-    DISCARD
-    EXEC
-    MULTI
-    UNWATCH
-    WATCH key...
-
-    AUTH ['default'] value
-    CLIENT CACHING (YES|NO)
-    CLIENT GETNAME
-    CLIENT GETREDIR
-    CLIENT HELP
-    CLIENT ID
-    CLIENT INFO
-    CLIENT KILL ID '999999999999' {{[TYPE (NORMAL|MASTER|SLAVE|REPLICA|PUBSUB)] [USER 'default'] \
-        [ADDR '127.0.0.1:1'] [LADDR '127.0.0.1:1'] [SKIPME (YES|NO)]}}
-    CLIENT LIST [TYPE (NORMAL|MASTER|REPLICA|PUBSUB)|ID '999999999999']
-    CLIENT NO-EVICT (ON|OFF)
-    CLIENT PAUSE '0' [WRITE|ALL]
-    CLIENT REPLY (ON|OFF|SKIP)
-    CLIENT SETNAME client_name
-    CLIENT TRACKING (ON|OFF) {{[REDIRECT '999999999999'] [BCAST [PREFIX 'k1']] \
-        [OPTIN|OPTOUT] [NOLOOP]}}
-    CLIENT TRACKINGINFO
-    CLIENT UNBLOCK '999999999999' [TIMEOUT|ERROR]
-    CLIENT UNPAUSE
-    ECHO text
-    HELLO [<resp2|resp3> {{[AUTH 'default' value] [SETNAME client_name]}}]
-    PING [text]
-    QUIT
-    RESET
-    SELECT database
-
-    EVAL script
-    EVAL <keyless_script>
-    EVAL_RO script
-    EVALSHA hashed_script
-    EVALSHA_RO hashed_script
-    SCRIPT DEBUG NO
-    SCRIPT EXISTS script_hash...
-    SCRIPT FLUSH [ASYNC|SYNC]
-    SCRIPT HELP
-    SCRIPT KILL
-    SCRIPT LOAD script_body
-
-    BF.ADD filter value
-    BF.EXISTS filter value
-    BF.MADD filter value...
-    BF.MEXISTS filter value...
-    BF.RESERVE fresh '0.0001' '100' [EXPANSION small|NONSCALING]
-    CL.THROTTLE fresh small '1' '3600' [small]
 """
-
-SYNTAXES = [Syntax(line.strip()) for line in _LINES.splitlines() if line.strip()]
-
-
-def _keywords() -> dict[str, list[bytes]]:
-    found: defaultdict[str, dict[bytes, None]] = defaultdict(dict)
-    for syntax in SYNTAXES:
-        found[syntax.name].update(
-            (word.encode(), None) for word in syntax.options if not word.islower()
-        )
-    return {name: list(words) for name, words in found.items()}
-
-
-KEYWORDS = _keywords()  # of each command, in the order of its syntax
-# Those that a command's first and plainest form has, which are not worth naming in a finding.
-PLAIN_KEYWORDS = {syntax.name: syntax.plain_options for syntax in reversed(SYNTAXES)}
