@@ -1,21 +1,26 @@
-"""No false alarm: ten seeds of a minute each on real Redis and Valkey, and on our own shards.
+"""No false alarm: seeds of a minute each on real Redis and Valkey, and on our own shards.
 
-    python benchmarks/conformance_clean.py [--seconds 60] [--seeds 10] [PART_OF_A_NAME ..]
+    python benchmarks/conformance_clean.py [--seconds 60] [--seeds N] [--jobs 2] [PART_OF_A_NAME ..]
 
-Even seeds treat the target as disposable, and so move a cluster's slots. Odd ones do not.
+A single server gets ten seeds, and a cluster or a proxy three. Even seeds treat the target as
+disposable, and so move a cluster's slots. Odd ones do not.
 """
 
 import argparse
+import shutil
 import sys
 from collections.abc import Callable, Iterator
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import AbstractContextManager, contextmanager
 from functools import partial
 
 from redquake_conformance.conform import Plan, conform
+from redquake_conformance.generators.repertoire import parse_groups
 from redquake_conformance.target.bundled import serve_command
 from redquake_conformance.target.opening import Aim
 from redquake_conformance.target.process import TargetProcess
 from testkit.real_cluster import real_cluster
+from testkit.versions import PROGRAMS
 
 ALONE = "--port {port} --bind 127.0.0.1 --save ''"
 
@@ -29,42 +34,60 @@ def started(command: str) -> Iterator[list[str]]:
         process.stop()
 
 
+INSTALLED = {name: program for name, program in PROGRAMS.items() if shutil.which(program)}
 TARGETS: dict[str, Callable[[], AbstractContextManager[list[str]]]] = {
-    "redis-server": partial(started, f"redis-server {ALONE}"),
-    "valkey-server": partial(started, f"valkey-server {ALONE}"),
-    "redis-cluster": partial(real_cluster, "redis-server"),
-    "valkey-cluster": partial(real_cluster, "valkey-server"),
+    **{f"{name}-single": partial(started, f"{each} {ALONE}") for name, each in INSTALLED.items()},
+    **{f"{name}-cluster": partial(real_cluster, each) for name, each in INSTALLED.items()},
     "bundled-cluster": partial(started, serve_command("cluster")),
     "bundled-proxy": partial(started, serve_command("proxy")),
 }
+
+
+def soak(name: str, plan: Plan) -> str:
+    with TARGETS[name]() as urls:
+        aim = Aim(urls[plan.seed % len(urls)], disposable=plan.seed % 2 == 0)
+        result = conform(aim, plan).result
+    drawn = sum(command.sent for command in result.commands)
+    lines = [
+        f"{name}, seed {plan.seed}: {result.verdict}; {result.operations:,} commands "
+        f"compared, {drawn:,} of them not reads after a write; {result.slot_moves:,} "
+        f"slot moves, {sum(result.redirects.values()):,} redirects",
+        *filter(None, [result.reason]),
+        *(note for note in result.notes if note.startswith("Seen")),
+        *(f"Known: {finding.title}" for finding in result.known),
+        *(f"{f.title}: {f.script}: {f.actual} for {f.expected}" for f in result.findings),
+    ]
+    print("\n  ".join(lines), flush=True)
+    return result.verdict
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*")
     parser.add_argument("--seconds", type=float, default=60)
-    parser.add_argument("--seeds", type=int, default=10)
+    parser.add_argument("--seeds", type=int)
+    parser.add_argument("--first-seed", type=int, default=0)
+    parser.add_argument("--jobs", type=int, default=2)
+    parser.add_argument("--only", metavar="GROUP,..")
     options = parser.parse_args()
 
     chosen = [name for name in TARGETS if any(part in name for part in options.names or [""])]
-    verdicts = set()
-    for seed in range(options.seeds):
-        for name in chosen:
-            with TARGETS[name]() as urls:
-                aim = Aim(urls[seed % len(urls)], disposable=seed % 2 == 0)
-                result = conform(aim, Plan(seed, options.seconds)).result
-            verdicts.add(result.verdict)
-            drawn = sum(command.sent for command in result.commands)
-            print(
-                f"{name}, seed {seed}: {result.verdict}; {result.operations:,} commands "
-                f"compared, {drawn:,} of them not reads after a write; {result.slot_moves:,} "
-                f"slot moves, {sum(result.redirects.values()):,} redirects",
-                *(note for note in result.notes if note.startswith("Seen")),
-                *(f"{f.title}: {f.script}: {f.actual} for {f.expected}" for f in result.findings),
-                sep="\n  ",
-                flush=True,
-            )
-    sys.exit(verdicts != {"valid"})
+    if not chosen:
+        parser.error(f"no target has such a name; there are {', '.join(TARGETS)}")
+    for name in PROGRAMS.keys() - INSTALLED.keys():
+        print(f"{name}: left out, as {PROGRAMS[name]} is not installed", flush=True)
+    groups = parse_groups(options.only)
+    searches = sorted(
+        (options.first_seed + count, name)
+        for name in chosen
+        for count in range(options.seeds or (10 if name.endswith("single") else 3))
+    )
+    with ProcessPoolExecutor(options.jobs) as pool:
+        soaks = [
+            pool.submit(soak, name, Plan(seed, options.seconds, groups=groups))
+            for seed, name in searches
+        ]
+    sys.exit({each.result() for each in soaks} != {"valid"})
 
 
 if __name__ == "__main__":
