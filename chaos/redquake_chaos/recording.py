@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, field
+from zlib import crc32
 
 from redquake_core.history import EFFECT, ELECTED, NEMESIS, NODE_DIED, Event, EventType
 from redquake_core.steps import OPERATOR, ClientCrash
@@ -27,6 +28,10 @@ class Recording:
     milestones: list[tuple[Event, Milestone]] = field(default_factory=list)  # the operator's
     # Each has the index of the next event, the sender, the receiver and the name.
     commands: list[tuple[int, str, str, str]] = field(default_factory=list)
+    # For each of those, its time and a checksum of its first argument, which is a key as a rule.
+    command_details: list[tuple[int, int]] = field(default_factory=list)
+    syncs: list[tuple[int, str]] = field(default_factory=list)  # of disks: the time and the node
+    steps_began_ns: int | None = None  # None if the scenario's opening failed
     traceback: str | None = None  # of the first failure of a user's code
     missing_command: str | None = None  # the server's error, if the final read met one
     target: str = ""  # what real nodes said they were
@@ -87,8 +92,13 @@ class Recorder:
         if step is not None:
             self.recording.steps[event.index] = step
 
-    def command_sent(self, sender: str, receiver: str, command: str) -> None:
+    def command_sent(self, sender: str, receiver: str, command: str, data: bytes) -> None:
         self.recording.commands.append((len(self._history), sender, receiver, command))
+        first_argument = b"".join(data.split(b"\r\n", 5)[4:5])
+        self.recording.command_details.append((self.now_ns(), crc32(first_argument)))
+
+    def disk_synced(self, node: str) -> None:
+        self.recording.syncs.append((self.now_ns(), node))
 
     def fault_began(self, strike: Strike) -> None:
         self.recording.began[strike] = event = self._record_fault(strike, "start")

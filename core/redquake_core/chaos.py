@@ -126,6 +126,31 @@ class ChaosFinding(msgspec.Struct, kw_only=True):
     evidence: Evidence = field(default_factory=Evidence)
 
 
+class SweptPoint(msgspec.Struct, kw_only=True):
+    """The single faults of one kind, at the points that share a name."""
+
+    point: str  # such as "client sends DEL in release"
+    fault: str
+    tried: int
+    known: int
+
+
+class SweepCoverage(msgspec.Struct, kw_only=True):
+    """A fault counts as tried only if it struck at its point."""
+
+    singles_tried: int
+    singles_known: int
+    all_singles_known: bool  # every story that lists points has run
+    pairs_tried: int
+    pairs_known: int  # each single fault that is tried makes more known
+    points: list[SweptPoint] = field(default_factory=list)
+
+    @property
+    def is_complete(self) -> bool:
+        """For single faults."""
+        return self.all_singles_known and self.singles_tried == self.singles_known
+
+
 class ChaosResult(BaseResult, kw_only=True, tag="chaos"):
     world: str = ""
     target: str = ""  # what the nodes were, such as "Redis 7.0.15"; empty for the bundled ones
@@ -141,6 +166,7 @@ class ChaosResult(BaseResult, kw_only=True, tag="chaos"):
     faults: dict[str, int] = field(default_factory=dict)  # how many of each kind struck
     elections: int | None = None  # changes of primary or leader; None if the system has none
     keys_moved: int | None = None  # to another shard, under load; None if nothing reshards
+    sweep: SweepCoverage | None = None  # None if there was no fault to sweep, as in a replay
     faults_left_out: list[str] = field(default_factory=list)  # the world cannot do these
     findings: list[ChaosFinding] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)  # what to know before trusting the verdict

@@ -14,8 +14,11 @@ class Rig:
         self.began, self.ended, self.commands = [], [], []
         self.address = None
 
-    def command_sent(self, host, receiver, command):
+    def command_sent(self, host, receiver, command, data):
         self.commands.append((host, command))
+
+    def disk_synced(self, node):
+        pass
 
     def fault_began(self, strike):
         self.began.append(strike.fault.kind)

@@ -13,7 +13,7 @@ class Rig:
         self.commands, self.struck, self.leaders, self.deaths, self.logs = [], [], [], [], {}
         self.fault_ended = lambda strike: None
 
-    def command_sent(self, sender, receiver, command):
+    def command_sent(self, sender, receiver, command, data):
         self.commands.append((sender, receiver, command))
 
     def fault_began(self, strike):

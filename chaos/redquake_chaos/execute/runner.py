@@ -111,6 +111,7 @@ class Runner:
 
     async def _take_steps(self, workers: Sequence[Worker]) -> None:
         at_ms = 0
+        self._recorder.recording.steps_began_ns = self._world.now_ns()
         self._elected.clear()
         while waiting := await self._take_until_await(at_ms, workers):
             at_ms, step = waiting

@@ -59,8 +59,11 @@ class Sim:
     async def session(self, ttl_ms=60_000):
         return (await self.say(self.leader, f"SESSION.OPEN {ttl_ms}")).decode()
 
-    def command_sent(self, sender, receiver, command):
+    def command_sent(self, sender, receiver, command, data):
         self.sent[command] += 1
+
+    def disk_synced(self, node):
+        pass
 
     def fault_began(self, strike):
         self.struck[strike.fault.kind] += 1

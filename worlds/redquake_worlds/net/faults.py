@@ -103,6 +103,7 @@ class Nemesis:
         connection.client.loop.when_awake(self._send, connection, command, data, afterwards)
 
     def before_sync(self, node: str) -> None:
+        self._observer.disk_synced(node)
         for fault, step in self._triggers.due(DISK_SYNC, node, node):
             self._strike(Strike(fault, step, self._roles.leaders, DISK_SYNC, node, node), None)
 
@@ -111,7 +112,7 @@ class Nemesis:
     ) -> None:
         if not connection.was_reset:
             sender, receiver = connection.hosts
-            self._observer.command_sent(sender, receiver, command)
+            self._observer.command_sent(sender, receiver, command, data)
             connection.requests.send(data)
             for strike in afterwards:
                 self._strike(strike, connection)
