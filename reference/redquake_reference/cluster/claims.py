@@ -1,4 +1,4 @@
-"""Who owns a slot. A free one goes to whoever claims it, and any other to the later epoch."""
+"""Who owns a slot. An unclaimed one goes to whoever claims it, and any other to the later epoch."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from redquake_reference.cluster.member import Member
 from redquake_reference.cluster.messages import Card, Update
-from redquake_reference.cluster.slot_set import SlotSet, Spans
+from redquake_reference.cluster.slot_set import NO_SLOTS, SlotSet, Spans
 from redquake_reference.cluster.table import NodeTable
 
 if TYPE_CHECKING:
@@ -28,7 +28,7 @@ def hear_card(node: ClusterNode, sender: Member, card: Card) -> None:
     if card.slots != table.head_of(sender).slots.spans:
         owner = table.newer_owner(SlotSet.of(card.slots), card.config_epoch)
         if owner is not None:
-            node.post.send(sender, Update(owner.id, owner.config_epoch, owner.slots.spans))
+            node.post.send(sender, Update(owner.id, owner.config_epoch, owner.claimed.spans))
 
 
 def hear_update(node: ClusterNode, update: Update) -> None:
@@ -45,8 +45,11 @@ def _hear_primary(node: ClusterNode, claimant: Member, config_epoch: int, spans:
     if config_epoch > claimant.config_epoch:
         table.set_config_epoch(claimant, config_epoch)
     if spans == claimant.slots.spans:
+        claimant.disowned = NO_SLOTS
         return
-    won = _winnings(table, SlotSet.of(spans), config_epoch)
+    claimed = SlotSet.of(spans)
+    claimant.disowned = claimant.slots - claimed
+    won = _winnings(table, claimed, config_epoch)
     if not won:
         return
     lost = won & head.slots
@@ -64,7 +67,7 @@ def _winnings(table: NodeTable, claimed: SlotSet, config_epoch: int) -> SlotSet:
     won = claimed - SlotSet.of((slot, slot) for slot in table.routing.importing)
     for owner in table.voters:
         if owner.config_epoch >= config_epoch:
-            won -= owner.slots
+            won -= owner.claimed
     return won
 
 

@@ -24,6 +24,7 @@ _VOTING_TIME = 2
 _RETRY_TIME = 4
 
 _LONGEST_STAGGER_S = 0.5
+_PRIMARY_PING_PERIOD_S = 10  # an idle primary may be silent to its replicas for so long
 
 _log = logging.getLogger(__name__)
 
@@ -137,12 +138,12 @@ class Candidacy:
         if not primary.has_failed or config.replica_no_failover:
             return False
         factor = config.replica_validity_factor
-        allowed_s = (1 + factor) * self._node.timeout_s
-        return not factor or self._node.replication.out_of_touch_s() <= allowed_s
+        allowed_s = (1 + factor) * self._node.timeout_s + _PRIMARY_PING_PERIOD_S
+        return not factor or self._node.replication.data_age_s() <= allowed_s
 
     def _has_caught_up(self, order: _Order) -> bool:
         """Until it has synced, its offset may be one of another history."""
-        if order.last_offset is None or self._node.replication.out_of_touch_s() > 0:
+        if order.last_offset is None or not self._node.replication.is_linked:
             return False
         return self._node.engine.offset >= order.last_offset
 

@@ -17,6 +17,7 @@ _REPORT_LIFE = 2
 _CHANCE_TO_REPLACE = 2
 
 _SHORTEST_REJOIN_S, _LONGEST_REJOIN_S = 0.5, 5
+_START_DELAY_S = 2
 
 _log = logging.getLogger(__name__)
 
@@ -26,12 +27,12 @@ class Health:
         self._node = node
         self._table = node.table
         self._in_minority_s = NEVER_S  # when it last was
+        self._started_s = node.now_s
 
     def tick(self, now_s: float) -> None:
         timeout_s = self._node.timeout_s
         for member in self._table.others.values():
-            # If it is we who stood still, the member must first get a chance to answer.
-            was_asked = member.asked_s is not None and now_s - member.asked_s > timeout_s / 2
+            was_asked = member.asked_s is not None and now_s - member.asked_s > timeout_s
             if was_asked and not member.is_suspected and now_s - member.heard_s > timeout_s:
                 member.is_suspected = self._node.has_news = True
                 self._fail_if_agreed(member)
@@ -69,7 +70,7 @@ class Health:
         for each in voters:
             if each.failed_s is None:
                 served += each.slots.size
-                reached += each is me or not (each.is_suspected or each.heard_s == NEVER_S)
+                reached += not each.is_suspected
         if 2 * reached <= len(voters):
             self._in_minority_s = self._node.now_s
             return False
@@ -88,7 +89,8 @@ class Health:
         """A primary that was cut off, or has restarted, waits to hear if it has been replaced."""
         node, table = self._node, self._table
         wait_s = min(max(node.timeout_s, _SHORTEST_REJOIN_S), _LONGEST_REJOIN_S)
-        return node.now_s - self._in_minority_s >= wait_s or not any(
+        until_s = max(self._in_minority_s + wait_s, self._started_s + _START_DELAY_S)
+        return node.now_s >= until_s or not any(
             each.is_suspected or each.heard_s == NEVER_S or table.me.id in each.suspects
             for each in table.others.values()
         )

@@ -13,13 +13,14 @@ NEVER_S = -inf
 
 @dataclass(eq=False)
 class Member(Owner):
-    """Times are on the loop's clock."""
+    """Times are on the node's clock."""
 
     id: str
     bus_port: int
     primary_id: str | None = None
     config_epoch: int = 0  # of two claims to a slot, the one with the greater epoch wins
     slots: SlotSet = NO_SLOTS
+    disowned: SlotSet = NO_SLOTS  # those of them that it no longer claims
 
     offset: int = 0  # in its shard's history
     life: bytes = b""  # with `serial`, the latest of its cards
@@ -37,6 +38,10 @@ class Member(Owner):
     @property
     def bus_address(self) -> Address:
         return self.address[0], self.bus_port
+
+    @property
+    def claimed(self) -> SlotSet:
+        return self.slots - self.disowned
 
     @property
     def is_primary(self) -> bool:

@@ -9,6 +9,7 @@ from redquake_core.disk import Disk
 from redquake_core.errors import UsageError
 from redquake_core.host import Host
 from redquake_reference.address import EVERY_ADDRESS, Address
+from redquake_reference.clock import WallClock
 from redquake_reference.cluster import claims, election
 from redquake_reference.cluster.commands import NodeEngine
 from redquake_reference.cluster.gossip import Gossip
@@ -73,6 +74,7 @@ class ClusterNode:
         self.has_news = False  # for every member, at the next `settle`
         self._on_stop = on_stop
         self._loop = asyncio.get_running_loop()
+        self._clock = WallClock(host)
         self._timer: asyncio.TimerHandle | None = None
         self._handover_pause: Pause | None = None
         self._is_closed = False
@@ -97,7 +99,7 @@ class ClusterNode:
 
     @property
     def now_s(self) -> float:
-        return self._loop.time()
+        return self._clock.now_s
 
     @property
     def timeout_s(self) -> float:
@@ -181,6 +183,7 @@ class ClusterNode:
             self._server.commit()
 
     def _tick(self) -> None:
+        self._clock.catch_up()
         config, me, now_s = self.engine.config, self.table.me, self.now_s
         host = config.cluster_announce_ip or self._host_name or me.address[0]
         address = host, config.cluster_announce_port or self._server.port

@@ -55,7 +55,7 @@ class NodeTable:
     def newer_owner(self, slots: SlotSet, config_epoch: int) -> Member | None:
         """One that holds some of these slots by a later claim."""
         newer = (each for each in self.voters if each.config_epoch > config_epoch)
-        return next((each for each in newer if each.slots & slots), None)
+        return next((each for each in newer if each.claimed & slots), None)
 
     def add(self, node_id: str, address: Address, bus_port: int) -> Member:
         member = self.others[node_id] = Member(address, node_id, bus_port)
@@ -78,6 +78,7 @@ class NodeTable:
         for member in self.members:
             if member is owner:
                 member.slots |= slots
+                member.disowned -= slots
             elif member.slots & slots:
                 member.slots -= slots
         for first, last in slots.spans:

@@ -43,8 +43,12 @@ class Replication(Protocol):
 
     def good_replicas(self) -> int: ...
 
-    def out_of_touch_s(self) -> float:
-        """How long a replica has missed its primary's signs of life; for ever if it saw none."""
+    @property
+    def is_linked(self) -> bool:
+        """It is a replica, and has synced over its present link."""
+
+    def data_age_s(self) -> float:
+        """Since a replica heard from a primary, or lost its link; for ever if it had none."""
 
     def role(self) -> Sequence[Reply]: ...
 

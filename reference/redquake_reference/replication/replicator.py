@@ -1,11 +1,10 @@
 """A server's place in a history of changes: at its head as a primary, or following as a replica.
 
 Two servers with the same history id and offset hold the same data. So a server names a new history
-whenever it might write something else at an offset than another has seen there: on promotion, and
-on every start as a primary.
+whenever it might write something else at an offset than another has seen there: on promotion, on
+every start as a primary, and on every start from a log, which loses the offset as it does in Redis.
 """
 
-import asyncio
 import math
 from collections.abc import Callable, Sequence
 
@@ -18,7 +17,7 @@ from redquake_reference.engine.client import Peer
 from redquake_reference.engine.surroundings import Fields
 from redquake_reference.identity import new_id
 from redquake_reference.replication.backlog import Backlog
-from redquake_reference.replication.downstream import PINGS_PER_TIMEOUT, Downstream
+from redquake_reference.replication.downstream import Downstream
 from redquake_reference.replication.upstream import Upstream
 from redquake_reference.storage import records
 from redquake_reference.storage.records import Changes, Contents
@@ -43,10 +42,11 @@ class Replicator:
         self._engine = engine
         self._on_received = on_received
         self._backlog = Backlog()
-        self._downstream = Downstream(engine)
+        self._downstream = Downstream(host, engine)
         self._upstream: Upstream | None = None
         self._unsent: list[bytes] = []
         self._syncs = dict.fromkeys(("sync_full", "sync_partial_ok", "sync_partial_err"), 0)
+        self._unlinked_ms: int | None = None  # when it last lost a primary; None if it had none
         self.commit = commit
         self.port = 0
 
@@ -66,18 +66,23 @@ class Replicator:
 
     def follow(self, primary: Address | None) -> None:
         engine = self._engine
+        if self.is_linked:
+            self.note_link_lost()
         if self._upstream is not None:
             self._upstream.close()
         engine.set_primary(primary)
         engine.keep_effects()
         if primary is None:
-            self._upstream = None
+            self._upstream = self._unlinked_ms = None
             self.join_history(new_id(self._host))
             return
         self._upstream = Upstream(self, engine, primary)
         for client in [client for client in engine.clients.values() if client.wait is not None]:
             engine.end_wait(client, Error(_DEMOTED))
             client.closing = True
+
+    def note_link_lost(self) -> None:
+        self._unlinked_ms = self._host.wall_clock_ms()
 
     def join_history(self, history_id: bytes) -> None:
         """Our replicas learn its name when they connect again."""
@@ -119,7 +124,7 @@ class Replicator:
 
     def attach(self, client: Client, history_id: bytes, offset: int) -> Reply:
         engine = self._engine
-        if self._upstream is not None and self._upstream.state != "connected":
+        if self._upstream is not None and not self.is_linked:
             raise Error("NOMASTERLINK Can't SYNC while not connected with my master")
         engine.flush_effects()
         engine.keep_effects()
@@ -154,13 +159,16 @@ class Replicator:
     def good_replicas(self) -> int:
         return self._downstream.count_good()
 
-    def out_of_touch_s(self) -> float:
-        upstream = self._upstream
-        if upstream is not None and upstream.state == "connected":
-            return upstream.silent_s - self._engine.config.replication_timeout_s / PINGS_PER_TIMEOUT
-        if upstream is None or upstream.lost_s is None:
+    @property
+    def is_linked(self) -> bool:
+        return self._upstream is not None and self._upstream.state == "connected"
+
+    def data_age_s(self) -> float:
+        if self._upstream is not None and self.is_linked:
+            return self._upstream.silent_s
+        if self._unlinked_ms is None:
             return math.inf
-        return asyncio.get_running_loop().time() - upstream.lost_s
+        return (self._host.wall_clock_ms() - self._unlinked_ms) / 1000
 
     def role(self) -> Sequence[Reply]:
         offset, upstream = self._engine.offset, self._upstream
@@ -187,7 +195,7 @@ class Replicator:
             state = "send_bulk" if progress.offset is None else "online"
             fields[f"slave{number}"] = (
                 f"ip={client.replica_host},port={client.replica_port},state={state},"
-                f"offset={progress.offset or 0},lag={progress.lag_s}"
+                f"offset={progress.offset or 0},lag={self._downstream.lag_s(progress)}"
             )
         return fields | {
             "master_failover_state": "no-failover",
@@ -201,7 +209,7 @@ class Replicator:
         }
 
     def _replica_info(self, upstream: Upstream) -> Fields:
-        is_up = upstream.state == "connected"
+        is_up = self.is_linked
         fields: Fields = {
             "role": "slave",
             "master_host": upstream.primary[0],
@@ -214,8 +222,8 @@ class Replicator:
             "slave_read_only": 1,
         }
         if not is_up:
-            now_s, lost_s = asyncio.get_running_loop().time(), upstream.lost_s
-            fields["master_link_down_since_seconds"] = -1 if lost_s is None else int(now_s - lost_s)
+            age_s = self.data_age_s()
+            fields["master_link_down_since_seconds"] = -1 if age_s == math.inf else int(age_s)
         return fields
 
     def stats(self) -> Fields:

@@ -36,7 +36,6 @@ class Upstream:
         self._complaint = ""
         self.primary = primary
         self.state = "connect"  # as ROLE names it: then connecting, sync and connected
-        self.lost_s: float | None = None  # when it was last connected
         self._task = self._loop.create_task(self._keep_linked())
 
     @property
@@ -56,7 +55,8 @@ class Upstream:
             except OSError as error:
                 self._complain(error.strerror or str(error) or "it does not answer")
             if self.state == "connected":
-                self.lost_s, retry_s = self._loop.time(), _FIRST_RETRY_S
+                self._replicator.note_link_lost()
+                retry_s = _FIRST_RETRY_S
             self._unlink()
             await asyncio.sleep(retry_s)
             retry_s = min(2 * retry_s, _LONGEST_RETRY_S)

@@ -67,9 +67,12 @@ def info(ctx: Context, *names: bytes) -> Reply:
 
 
 def _own_section(ctx: Context) -> Fields:
-    watches = _sentinel(ctx).watches.values()
+    sentinel = _sentinel(ctx)
+    watches, tilted_s = sentinel.watches.values(), sentinel.tilted_s
+    since_s = -1 if tilted_s is None else int(sentinel.clock.now_s - tilted_s)
+    tilt = {"sentinel_tilt": int(tilted_s is not None), "sentinel_tilt_since_seconds": since_s}
     lines = {f"master{number}": descriptions.summary(each) for number, each in enumerate(watches)}
-    return {"sentinel_masters": len(watches), "sentinel_tilt": 0, **lines}
+    return {"sentinel_masters": len(watches), **tilt, **lines}
 
 
 @command("ROLE", 1, since="2.8.12")
@@ -124,7 +127,7 @@ def is_down(ctx: Context, host: bytes, port: bytes, epoch_word: bytes, candidate
     address, epoch = (host.decode("latin-1"), integer(port)), integer(epoch_word, 0, MAX_EPOCH)
     for watch in _sentinel(ctx).watches.values():
         if watch.primary.address == address:
-            sees_down = int(watch.primary.down_since_s is not None)
+            sees_down = int(watch.primary.down_since_s is not None and not watch.is_tilted())
             if candidate == b"*":
                 return [sees_down, b"*", 0]
             watch.give_vote(candidate, epoch)

@@ -39,12 +39,12 @@ def replica(watch: Watch, node: DataNode) -> Map:
     host, port = (report and report.follows) or ("?", 0)
     fields: Fields = {
         **_reported(watch, node),
-        "master-link-down-time": 1000 * ((report and report.unlinked_s) or 0),
+        "master-link-down-time": 1000 * report.unlinked_s if report else 0,
         "master-link-status": "ok" if report and report.is_linked else "err",
         "master-host": host,
         "master-port": port,
         "slave-priority": report.priority if report else 100,
-        "slave-repl-offset": report.offset if report else 0,
+        "slave-repl-offset": node.offset,
     }
     return _describe(watch, node, {"slave": True}, fields)
 
@@ -64,13 +64,13 @@ def _reported(watch: Watch, node: DataNode) -> Fields:
     is_replica = report.follows is not None if report else node is not watch.primary
     return {
         "runid": report.run_id if report else "",
-        "info-refresh": int(1000 * (watch.loop.time() - node.report_asked_s)) if report else 0,
+        "info-refresh": int(1000 * (watch.clock.now_s - node.report_asked_s)) if report else 0,
         "role-reported": "slave" if is_replica else "master",
     }
 
 
 def _describe(watch: Watch, instance: Instance, own_flags: dict[str, bool], own: Fields) -> Map:
-    now_s, down_since_s = watch.loop.time(), instance.down_since_s
+    now_s, down_since_s = watch.clock.now_s, instance.down_since_s
     flags = {
         "s_down": down_since_s is not None,
         **own_flags,

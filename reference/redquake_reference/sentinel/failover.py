@@ -12,7 +12,11 @@ from redquake_reference.sentinel.instance import DataNode
 if TYPE_CHECKING:
     from redquake_reference.sentinel.watch import Watch
 
+URGENT_INFO_PERIOD_MS = 1000  # how often replicas are asked while the primary is down
+
 _STALE_AFTER_DOWN_AFTERS = 10
+_FRESH_FOR_S = 5  # a replica's last answer, and its last report while the primary is down
+_FRESH_FOR_INFO_PERIODS = 3
 
 
 class Failover:
@@ -41,9 +45,11 @@ class Failover:
         watch = self._watch
         delay_ms = watch.sentinel.host.random.uniform(0, watch.settings.alert_period_ms)
         await asyncio.sleep(delay_ms / 1000)
-        return watch.is_objectively_down and watch.loop.time() >= watch.next_attempt_s
+        is_due = not watch.is_tilted() and watch.clock.now_s >= watch.next_attempt_s
+        return is_due and watch.is_objectively_down
 
     async def _attempt(self, epoch: int) -> str | None:
+        """Once begun, it goes on even if the primary returns."""
         watch = self._watch
         if not (self._is_forced or await self._win_election(epoch)):
             return "not-elected"
@@ -51,16 +57,16 @@ class Failover:
         replica = await self._choose()
         if replica is None:
             return "no-good-slave"
-        if not self._is_forced and not watch.has_lost_primary():
-            return "master-is-back"  # to replace it now would only lose writes
         watch.tell("+selected-slave", replica)
         if not await self._promote(replica):
             return "slave-timeout"
         watch.tell("+promoted-slave", replica)
         watch.tell("+failover-end", watch.primary)
+        # An old primary that has returned takes writes until it is found in the wrong role.
+        spared = None if self._is_forced else watch.primary
         watch.switch(replica.address, epoch)
         for other in watch.replicas.values():
-            if other.is_up:
+            if other.is_connected and other is not spared:
                 other.reconfigure(replica.address)
         return None
 
@@ -76,23 +82,22 @@ class Failover:
         )
 
     async def _choose(self) -> DataNode | None:
-        """By what the replicas say now: an older offset may be short of writes."""
-        watch, began_s = self._watch, self._watch.loop.time()
+        """By reports that may be a second old, and so short of writes, as in Redis."""
+        watch = self._watch
+        oldest_s = watch.clock.now_s - (0 if self._is_forced else URGENT_INFO_PERIOD_MS / 1000)
 
         def unheard() -> list[DataNode]:
-            replicas = watch.replicas.values()
-            return [r for r in replicas if r.down_since_s is None and r.report_asked_s < began_s]
+            return [r for r in watch.replicas.values() if r.is_up and r.report_asked_s < oldest_s]
 
         def poll() -> None:
             for replica in unheard():
                 replica.poll(watch.take_report)
 
-        patience_ms = min(watch.settings.down_after_ms, watch.settings.failover_timeout_ms / 2)
-        await self._until(lambda: not unheard(), asking=poll, timeout_ms=patience_ms)
-        return next((each for each in candidates(watch) if each.report_asked_s >= began_s), None)
+        await self._until(lambda: not unheard(), poll, watch.settings.alert_period_ms)
+        return next(iter(candidates(watch)), None)
 
     async def _promote(self, replica: DataNode) -> bool:
-        watch, began_s = self._watch, self._watch.loop.time()
+        watch, began_s = self._watch, self._watch.clock.now_s
 
         def order() -> None:
             replica.reconfigure(None)
@@ -108,36 +113,39 @@ class Failover:
         self, is_done: Callable[[], bool], asking: Callable[[], None], timeout_ms: float
     ) -> bool:
         """Asks again in each period, since a connection may have been lost."""
-        loop, period_s = self._watch.loop, self._watch.settings.alert_period_ms / 1000
-        deadline_s = loop.time() + timeout_ms / 1000
-        while loop.time() < deadline_s:
+        watch, period_s = self._watch, self._watch.settings.alert_period_ms / 1000
+        deadline_s = watch.clock.now_s + timeout_ms / 1000
+        while True:
+            while watch.is_tilted():
+                await asyncio.sleep(period_s)
+            if is_done() or watch.clock.now_s >= deadline_s:
+                return is_done()
             asking()
             with suppress(TimeoutError):
                 async with asyncio.timeout(period_s):
                     while not is_done():
                         self.news.clear()
                         await self.news.wait()
-                    return True
-        return False
 
 
 def candidates(watch: Watch) -> list[DataNode]:
-    """The replicas that may be promoted, the best first."""
-    primary, ranked = watch.primary, []
-    down_s = 0 if primary.down_since_s is None else watch.loop.time() - primary.down_since_s
-    allowed_s = down_s + _STALE_AFTER_DOWN_AFTERS * watch.settings.down_after_ms / 1000
-    for replica in watch.replicas.values():
-        report = replica.report
-        if report is None or not replica.is_up or report.priority == 0:
-            continue
-        if report.unlinked_s is None:
-            is_unfit = report.offset == 0  # it has never had any data
-        else:  # a primary that has become a replica may have no linked replica left
-            is_unfit = report.unlinked_s > allowed_s and primary.astray_since_s is None
-        # An offset in another history, such as that of an old primary, says nothing.
-        has_followed = report.follows == primary.address and report.unlinked_s is not None
-        has_history = primary.report and primary.report.history_id == report.history_id
-        rank = (not (has_followed or has_history), report.priority, -report.offset, report.run_id)
-        if not is_unfit:
-            ranked.append((rank, replica))
-    return [replica for _, replica in sorted(ranked, key=lambda entry: entry[0])]
+    """The replicas that may be promoted, the best first.
+
+    As in Redis, one that has never synced may, and offsets of different histories are compared.
+    """
+    now_s, settings, down_since_s = watch.clock.now_s, watch.settings, watch.primary.down_since_s
+    unlinked_for_s = _STALE_AFTER_DOWN_AFTERS * settings.down_after_ms / 1000
+    reported_for_s = _FRESH_FOR_INFO_PERIODS * settings.info_period_ms / 1000
+    if down_since_s is not None:
+        unlinked_for_s, reported_for_s = unlinked_for_s + now_s - down_since_s, _FRESH_FOR_S
+    ranked = {
+        replica: (report.priority, -replica.offset, report.run_id)
+        for replica in watch.replicas.values()
+        if (report := replica.report) is not None
+        and replica.is_up
+        and report.priority != 0
+        and report.unlinked_s <= unlinked_for_s
+        and now_s - replica.answered_s <= _FRESH_FOR_S
+        and now_s - replica.report_asked_s <= reported_for_s
+    }
+    return sorted(ranked, key=ranked.__getitem__)

@@ -1,4 +1,4 @@
-"""One node that a sentinel watches, and its one connection to it. Times are the loop's."""
+"""One node that a sentinel watches, and its one connection to it. Times are its clock's."""
 
 import asyncio
 import math
@@ -6,6 +6,7 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from redquake_reference.address import Address
+from redquake_reference.clock import WallClock
 from redquake_reference.link import Link
 from redquake_reference.sentinel.messages import HELLO_CHANNEL, Report
 from redquake_reference.wire import Error, Map, Plain
@@ -16,17 +17,19 @@ _ALIVE_BUT_BUSY = ("LOADING", "MASTERDOWN")
 class Instance:
     """Any question counts as a ping, which keeps an idle set's messages few."""
 
-    def __init__(self, address: Address, password: bytes, wake: Callable[[], None]) -> None:
+    def __init__(
+        self, address: Address, password: bytes, clock: WallClock, wake: Callable[[], None]
+    ) -> None:
         """`wake` is called when it is connected, and can be asked things."""
         self.address = address
         self._password = password
         self._wake = wake
-        self._loop = asyncio.get_running_loop()
+        self._clock = clock
         self._link: Link | None = None
         self._dialling: asyncio.Task[None] | None = None
         self._linked_s = self._dialled_s = self.asked_s = self.greeted_s = -math.inf
-        self.answered_s = self._loop.time()
-        self.owed_since_s: float | None = self._loop.time()
+        self.answered_s = self._clock.now_s
+        self.owed_since_s: float | None = self._clock.now_s
         self.down_since_s: float | None = None
 
     @property
@@ -53,7 +56,7 @@ class Instance:
             is_idle = self._dialling is None or self._dialling.done()
             if is_idle and now_s - self._dialled_s > down_after_s / 4:
                 self._dialled_s = now_s
-                self._dialling = self._loop.create_task(self._dial(down_after_s))
+                self._dialling = asyncio.create_task(self._dial(down_after_s))
         elif self.owed_s(now_s) > down_after_s / 2 and now_s - self._linked_s > 2 * down_after_s:
             self._link.close()  # it may be only this connection that is dead
 
@@ -61,7 +64,7 @@ class Instance:
         """`then` gets the reply, unless it is an error or never comes."""
         if self._link is None or not self._link.is_open:
             return
-        link, self.asked_s = self._link, self._loop.time()
+        link, self.asked_s = self._link, self._clock.now_s
         if self.owed_since_s is None:
             self.owed_since_s = self.asked_s
 
@@ -80,7 +83,7 @@ class Instance:
 
     def _take_answer(self, reply: Plain, then: Callable[[Plain], None] | None) -> None:
         if not isinstance(reply, Error) or reply.code in _ALIVE_BUT_BUSY:
-            self.owed_since_s, self.answered_s = None, self._loop.time()
+            self.owed_since_s, self.answered_s = None, self._clock.now_s
         if then is not None and not isinstance(reply, Error):
             then(reply)
 
@@ -91,7 +94,7 @@ class Instance:
                 link = await Link.open(self.address, self._take_message)
                 try:
                     if isinstance(await link.call(b"HELLO", b"3", *login), Map):
-                        self._link, self._linked_s = link, self._loop.time()
+                        self._link, self._linked_s = link, self._clock.now_s
                         self._begin(link)
                 finally:
                     if self._link is not link:
@@ -118,14 +121,16 @@ class DataNode(Instance):
         self,
         address: Address,
         password: bytes,
+        clock: WallClock,
         wake: Callable[[], None],
         on_hello: Callable[[bytes], None],
     ) -> None:
-        super().__init__(address, password, wake)
+        super().__init__(address, password, clock, wake)
         self._on_hello = on_hello
         self.report: Report | None = None
         self.report_asked_s = -math.inf  # when the question left that `report` answers
         self.polled_s = -math.inf
+        self.offset = 0  # the last that it gave as a replica, since the primary changed
         self.astray_since_s: float | None = None  # since when its role has been the wrong one
 
     @property
@@ -136,7 +141,7 @@ class DataNode(Instance):
         return self.report.follows is None or self.report.is_linked
 
     def poll(self, then: Callable[["DataNode"], None]) -> None:
-        asked_s = self.polled_s = self._loop.time()
+        asked_s = self.polled_s = self._clock.now_s
 
         def take(info: Plain) -> None:
             try:
@@ -144,6 +149,8 @@ class DataNode(Instance):
             except (AttributeError, KeyError, ValueError):
                 return
             self.report_asked_s = asked_s
+            if self.report.follows:
+                self.offset = self.report.offset
             then(self)
 
         self.ask(b"INFO", b"server", b"replication", then=take)

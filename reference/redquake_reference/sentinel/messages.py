@@ -15,11 +15,10 @@ _REPLICA = re.compile(r"^slave\d+:ip=([^,]+),port=(\d+),", re.MULTILINE)
 
 class Report(NamedTuple):
     run_id: str
-    history_id: str
     offset: int
     priority: int
     follows: Address | None
-    unlinked_s: int | None  # 0 while the link to its primary is up; None if it never was
+    unlinked_s: int  # 0 while the link to its primary is up; -1 if it never was
     is_linked: bool
     replicas: list[Address]
 
@@ -29,14 +28,12 @@ class Report(NamedTuple):
         text = info.decode("latin-1")
         fields = dict(_FIELD.findall(text))
         is_replica = fields["role"] == "slave"
-        unlinked_s = int(fields.get("master_link_down_since_seconds", 0))
         return cls(
             fields["run_id"],
-            fields["master_replid"],
-            int(fields["master_repl_offset"]),
+            int(fields.get("slave_repl_offset", 0)),
             int(fields.get("slave_priority", 100)),
             (fields["master_host"], int(fields["master_port"])) if is_replica else None,
-            None if unlinked_s < 0 else unlinked_s,
+            int(fields.get("master_link_down_since_seconds", 0)),
             fields.get("master_link_status") == "up",
             [parse_address(host, port) for host, port in _REPLICA.findall(text)],
         )

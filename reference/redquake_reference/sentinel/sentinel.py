@@ -11,6 +11,7 @@ from redquake_core.disk import Disk
 from redquake_core.errors import UsageError
 from redquake_core.host import Host
 from redquake_reference.address import EVERY_ADDRESS, Address
+from redquake_reference.clock import WallClock
 from redquake_reference.engine.commands.pubsub import send_message
 from redquake_reference.engine.config import Config
 from redquake_reference.engine.pubsub import Kind
@@ -22,6 +23,9 @@ from redquake_reference.sentinel.settings import Memory, Service, Settings
 from redquake_reference.sentinel.watch import Watch
 from redquake_reference.server import Server
 from redquake_reference.storage import Journal
+
+_TILT_AFTER_S = 2
+_REDIS_TICK_S = 0.075  # on average; a clock that goes back by less is not noticed
 
 _log = logging.getLogger(__name__)
 
@@ -45,6 +49,7 @@ class Sentinel:
         self.host = host
         self.settings = settings or Settings()
         self.watches: dict[str, Watch] = {}
+        self.tilted_s: float | None = None  # since when it has been in TILT mode
         self._on_stop = on_stop
         self._journal = None if disk is None else Journal(disk, "sentinel.redquake", version=1)
         kept = self._journal.read() if self._journal else []
@@ -57,6 +62,7 @@ class Sentinel:
         self._server.engine.run_id = self.id
 
     async def listen(self, address: str, port: int) -> asyncio.Server:
+        self.clock = WallClock(self.host)
         listener = await self._server.listen(address, port)
         self._address = self.settings.announce or (address, self._server.port)
         self.watches = {service.name: Watch(self, service) for service in self.first_services}
@@ -71,6 +77,19 @@ class Sentinel:
     def address_seen_by(self, instance: Instance) -> Address:
         host, port = self._address
         return (instance.local_host if host in EVERY_ADDRESS else host), port
+
+    def check_tilt(self, late_s: float) -> bool:
+        """True while it must decide nothing, since its clock jumped or its timer rang late."""
+        gap_s = _REDIS_TICK_S + late_s + self.clock.catch_up()
+        now_s, tilted_s = self.clock.now_s, self.tilted_s
+        if not 0 <= gap_s <= _TILT_AFTER_S:
+            self.tilted_s = now_s
+            if tilted_s is None:
+                self.tell("+tilt", "#tilt mode entered")
+        elif tilted_s is not None and now_s - tilted_s >= self.settings.tilt_period_ms / 1000:
+            self.tilted_s = None
+            self.tell("-tilt", "#tilt mode exited")
+        return self.tilted_s is not None
 
     def see_epoch(self, epoch: int) -> None:
         if epoch > self.epoch:

@@ -6,6 +6,7 @@ The rules:
 - A sentinel has one vote in each epoch, and it is on disk before anyone hears of it.
 - The primary of the highest epoch wins, wherever it is heard of.
 - A node in the wrong role is set right only after a newer epoch has had time to arrive.
+- After a stall or a jump of its clock (TILT), a sentinel listens and votes, but decides nothing.
 """
 
 from __future__ import annotations
@@ -17,7 +18,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from redquake_reference.address import Address, format_address
-from redquake_reference.sentinel.failover import Failover
+from redquake_reference.sentinel.failover import URGENT_INFO_PERIOD_MS, Failover
 from redquake_reference.sentinel.instance import DataNode, Instance, Peer
 from redquake_reference.sentinel.messages import HELLO_CHANNEL, Hello
 from redquake_reference.sentinel.settings import Service
@@ -39,7 +40,7 @@ class Watch:
         self.vote = (service.voted_for, service.vote_epoch)
         self.tuning: dict[str, int] = {}
         self.tune(service.tuning)
-        self.loop = asyncio.get_running_loop()
+        self.loop, self.clock = asyncio.get_running_loop(), sentinel.clock
         self.primary = self._data_node(service.primary)
         self.replicas = {address: self._data_node(address) for address in service.replicas}
         self.peers = {address: self._peer(address) for address in service.sentinels}
@@ -48,7 +49,7 @@ class Watch:
         self.is_objectively_down = False
         self.failover: Failover | None = None
         self.next_attempt_s = -math.inf
-        self._due_s = self.loop.time()
+        self._due_s = self.loop.time()  # of the timer, which no jump of the clock moves
         self._timer: asyncio.Handle = self.loop.call_soon(self._tick)
 
     def close(self) -> None:
@@ -78,9 +79,12 @@ class Watch:
     def votes_needed(self) -> int:
         return max(self.settings.quorum, (len(self.peers) + 1) // 2 + 1)
 
-    def has_lost_primary(self) -> bool:
+    def is_tilted(self) -> bool:
+        return self.sentinel.check_tilt(late_s=max(0, self.loop.time() - self._due_s))
+
+    def _has_lost_primary(self) -> bool:
         """It is silent, or has long been saying that it is a replica."""
-        now_s, down_after_s = self.loop.time(), self.settings.down_after_ms / 1000
+        now_s, down_after_s = self.clock.now_s, self.settings.down_after_ms / 1000
         astray_since_s = self.primary.astray_since_s
         astray_s = 0 if astray_since_s is None else now_s - astray_since_s - self._news_takes_s
         return max(self.primary.owed_s(now_s), astray_s) > down_after_s
@@ -99,7 +103,7 @@ class Watch:
         self.sentinel.see_epoch(epoch)
         if self.vote[1] < epoch == self.sentinel.epoch:
             self.vote = (candidate, epoch)
-            self.next_attempt_s = self.loop.time() + 2 * self.settings.failover_timeout_ms / 1000
+            self.next_attempt_s = self.clock.now_s + 2 * self.settings.failover_timeout_ms / 1000
             self.sentinel.remember()
             self.sentinel.tell("+vote-for-leader", f"{candidate.decode('latin-1')} {epoch}")
 
@@ -126,7 +130,7 @@ class Watch:
             self.replicas[old.address] = old
             self.is_objectively_down, self.next_attempt_s = False, -math.inf
             for node in (self.primary, *self.replicas.values()):
-                node.astray_since_s, node.polled_s = None, -math.inf
+                node.astray_since_s, node.polled_s, node.offset = None, -math.inf, 0
             for peer in self.peers.values():
                 peer.sees_down_s = -math.inf
         self.sentinel.remember()
@@ -148,7 +152,7 @@ class Watch:
         if node.report.follows == proper:
             node.astray_since_s = None
         elif node.astray_since_s is None:
-            node.astray_since_s = self.loop.time()
+            node.astray_since_s = self.clock.now_s
         if node is self.primary:
             self._discover(node.report.replicas)
         elif self._may_set_right(node):
@@ -158,55 +162,53 @@ class Watch:
             self.failover.news.set()
 
     def _data_node(self, address: Address) -> DataNode:
-        return DataNode(address, self.settings.data_password, self.wake, self.sentinel.hear)
+        hear = self.sentinel.hear
+        return DataNode(address, self.settings.data_password, self.clock, self.wake, hear)
 
     def _peer(self, address: Address) -> Peer:
-        return Peer(address, self.settings.password, self.wake)
+        return Peer(address, self.settings.password, self.clock, self.wake)
 
     def _instances(self) -> list[Instance]:
         return [self.primary, *self.replicas.values(), *self.peers.values()]
 
     def _tick(self) -> None:
-        now_s, settings = self.loop.time(), self.settings
+        is_tilted = self.is_tilted()
+        now_s, settings = self.clock.now_s, self.settings
         down_after_s = settings.down_after_ms / 1000
-        if now_s - self._due_s > down_after_s / 2:
-            self._distrust_the_past(now_s)
         is_alert = self.primary.owed_since_s is not None or self.primary.down_since_s is not None
         period_s = min(settings.ping_period_ms / 1000, down_after_s / 2)
         delay_s = min(period_s, settings.alert_period_ms / 1000) if is_alert else period_s
-        self._due_s, self._timer = now_s + delay_s, self.loop.call_later(delay_s, self._tick)
+        self._due_s = self.loop.time() + delay_s
+        self._timer = self.loop.call_later(delay_s, self._tick)
         for instance in self._instances():
             instance.keep_connected(now_s, down_after_s)
-            self._judge(instance, now_s)
+            if not is_tilted:
+                self._judge(instance, now_s)
             if instance.is_connected:
                 self._question(instance, now_s + _EARLY_S, period_s)
-        if self.primary.down_since_s is not None and self.failover is None:
+        if self.primary.down_since_s is not None and self.failover is None and not is_tilted:
             self.ask_peers(b"*", self.sentinel.epoch)
         self._judge_together()
 
-    def _distrust_the_past(self, now_s: float) -> None:
-        """This process was stopped, so the silence that it measured may be its own."""
-        self._end_failover()
-        for instance in self._instances():
-            if instance.owed_since_s is not None and instance.down_since_s is None:
-                instance.owed_since_s = now_s
-        for node in (self.primary, *self.replicas.values()):
-            node.astray_since_s = None
-
     def _question(self, instance: Instance, now_s: float, ping_period_s: float) -> None:
         settings = self.settings
-        if isinstance(instance, DataNode):
-            is_wrong = not (instance.is_in_place and self.primary.is_up)
-            period_ms = settings.alert_period_ms if is_wrong else settings.info_period_ms
-            if now_s - instance.polled_s >= period_ms / 1000:
-                instance.poll(self.take_report)
+        if isinstance(instance, DataNode) and now_s >= self._next_poll_s(instance):
+            instance.poll(self.take_report)
         if now_s - instance.greeted_s >= settings.hello_period_ms / 1000:
             self._greet(instance)
         if isinstance(instance, DataNode) and now_s - instance.asked_s >= ping_period_s:
             instance.ask(b"PING")
 
+    def _next_poll_s(self, node: DataNode) -> float:
+        period_ms = self.settings.info_period_ms
+        if not node.is_in_place:
+            period_ms = self.settings.alert_period_ms
+        elif self.primary.down_since_s is not None:
+            period_ms = min(period_ms, URGENT_INFO_PERIOD_MS)
+        return node.polled_s + period_ms / 1000
+
     def _greet(self, instance: Instance) -> None:
-        instance.greeted_s = self.loop.time()
+        instance.greeted_s = self.clock.now_s
         replica = self.replicas.get(instance.address)
         if replica is not None and replica.is_in_place and self.primary.is_up:
             return  # its primary passes the hello on
@@ -217,11 +219,13 @@ class Watch:
 
     def _judge(self, instance: Instance, now_s: float) -> None:
         if instance is self.primary:
-            is_down = self.has_lost_primary()
+            is_down = self._has_lost_primary()
         else:
             is_down = instance.owed_s(now_s) > self.settings.down_after_ms / 1000
         if is_down != (instance.down_since_s is not None):
             instance.down_since_s = now_s if is_down else None
+            if isinstance(instance, DataNode) and instance is not self.primary:
+                instance.astray_since_s = None  # it must be seen for a while without a break
             self.tell("+sdown" if is_down else "-sdown", instance)
 
     @property
@@ -229,7 +233,9 @@ class Watch:
         return _HELLOS_TO_WAIT * self.settings.hello_period_ms / 1000
 
     def _judge_together(self) -> None:
-        now_s, settings = self.loop.time(), self.settings
+        if self.sentinel.tilted_s is not None:
+            return
+        now_s, settings = self.clock.now_s, self.settings
         agreeing = 0
         if self.primary.down_since_s is not None:
             since_s = now_s - _OPINION_LASTS_PERIODS * settings.alert_period_ms / 1000
@@ -246,7 +252,7 @@ class Watch:
     def _take_opinion(self, peer: Peer, primary: DataNode, reply: Plain) -> None:
         match reply:
             case [int(sees_down), bytes(leader), int(epoch)] if primary is self.primary:
-                peer.sees_down_s = self.loop.time() if sees_down else -math.inf
+                peer.sees_down_s = self.clock.now_s if sees_down else -math.inf
                 if leader != b"*":
                     peer.vote = (leader, epoch)
                 self._judge_together()
@@ -255,12 +261,13 @@ class Watch:
 
     def _may_set_right(self, node: DataNode) -> bool:
         primary, since_s = self.primary, node.astray_since_s
-        if since_s is None or self.loop.time() - since_s < self._news_takes_s:
+        if since_s is None or self.clock.now_s - since_s < self._news_takes_s:
             return False
         if primary.report_asked_s < since_s + self._news_takes_s:
             primary.polled_s = -math.inf  # an older word that it is a primary will not do
             return False
-        return self.failover is None and primary.is_up and primary.astray_since_s is None
+        is_sound = primary.down_since_s is None and primary.astray_since_s is None
+        return is_sound and self.failover is None and not self.is_tilted()
 
     def _discover(self, addresses: list[Address]) -> None:
         for address in addresses:

@@ -56,8 +56,11 @@ class Store:
             self._journal.replace(records.snapshot(engine, engine.history_id))
             return
         records.load(engine, contents, self._host.wall_clock_ms())
-        last = contents.changes[-1]
-        engine.history_id, engine.offset = last.history_id, last.end_offset
+        if engine.config.appendonly:  # Redis takes its position from a snapshot, never from a log
+            engine.history_id, engine.offset = engine.run_id, 0
+        else:
+            last = contents.changes[-1]
+            engine.history_id, engine.offset = last.history_id, last.end_offset
         self._saved_offset = engine.offset
         self._journal.resume()
         self._size_at_last_try_bytes = self._journal.base_bytes

@@ -53,7 +53,7 @@ class Cluster:
         return self.nodes[name].engine.routing.is_up
 
     def is_synced(self, name):
-        return self.nodes[name].replication.out_of_touch_s() <= 0
+        return self.nodes[name].replication.is_linked
 
     def primary_of(self, name):
         primary = self.nodes[name].engine.config.replica_of

@@ -38,7 +38,9 @@ async def test_a_primary_in_a_minority_serves_until_the_timeout_and_those_writes
     waiter = (await lab.connect("p1")).send("BLPOP {b}list 0")
     lab.isolate("p1")
     assert await lab.ask("p1", "SET b doomed") == "+OK"
-    await asyncio.sleep(1.3 * TIMEOUT_S)
+    await asyncio.sleep(0.95 * TIMEOUT_S)
+    assert await lab.ask("p1", "GET b") == '"doomed"'
+    await asyncio.sleep(0.85 * TIMEOUT_S)
     assert await lab.ask("p1", "GET b") == DOWN
     assert waiter.result().code == "CLUSTERDOWN"
     await until(lambda: cluster.elections)

@@ -79,9 +79,9 @@ async def test_only_the_primary_deletes_an_expired_key(lab):
 async def test_a_replica_that_returns_gets_only_what_it_missed(lab, backlog_bytes, expected):
     call = await primary_with(lab, "r", backlog_bytes=backlog_bytes)
     await call.run("INCR n | WAIT 1 0")
-    lab.lose_power("r")
-    await call.run("INCR n | INCR n | INCR n")
-    await lab.start("r")
+    lab.isolate("r")
+    await call.run("CLIENT KILL TYPE replica | INCR n | INCR n | INCR n")
+    lab.heal()
     assert await call("WAIT 1 0") == "1"
     assert lab.data("r") == lab.data("p")
     assert await syncs(lab, "p") == expected

@@ -86,14 +86,18 @@ async def test_equal_replicas_are_told_apart_by_id(lab):
 
 
 @simulated
-async def test_a_replica_that_never_had_the_data_is_not_promoted(lab):
+async def test_a_replica_that_never_had_the_data_is_promoted_and_erases_it(lab):
     await start_set(lab)
     await lab.ask("p", "SET k v")
     for name in SERVERS:
         lab.crash(name)
     await lab.server("a", follows="p", disk=False)
-    await asyncio.sleep(30)
-    assert believed(lab) == {"p"}
+    await asyncio.sleep(10)
+    assert believed(lab) == {"a"}
+    for name in "pb":
+        await lab.start(name)
+    await asyncio.sleep(15)
+    assert (assert_settled(lab), lab.data("p")) == ("a", {})
 
 
 @pytest.mark.parametrize(("quorum", "side"), [(2, ["s1"]), (1, ["s1"]), (3, ["s1", "s2"])])

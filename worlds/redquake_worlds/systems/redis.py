@@ -16,6 +16,7 @@ _WATCHFUL = {
     "info-period": "1000",
     "publish-period": "500",
     "ask-period": "100",
+    "tilt-period": "1000",  # the usual 30 s are longer than any story
 }
 
 

@@ -114,8 +114,7 @@ class RedisSentinel(_Redis):
         return self._from_file([*self._listening(), *own], "--sentinel")
 
     async def set_up(self) -> None:
-        # After a pause a sentinel sits out 30 s, which is longer than any story.
-        periods = {**_PERIODS_MS, "tilt-period": self.plan.node.settings["failover-timeout"]}
+        periods = {**_PERIODS_MS, "tilt-period": self.plan.node.settings["tilt-period"]}
         reply = await self.ask("SENTINEL", "DEBUG", *map(str, chain(*periods.items())))
         if isinstance(reply, Error):
             raise WorldError(

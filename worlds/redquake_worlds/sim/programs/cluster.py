@@ -16,6 +16,7 @@ async def start(boot: Boot) -> Running:
         cluster_port=boot.bus_ports.get(boot.address, 0),
         node_timeout_ms=int(settings["cluster-node-timeout"]),
         allow_replica_migration=settings["cluster-allow-replica-migration"] == "yes",
+        replica_validity_factor=int(settings["cluster-replica-validity-factor"]),
     )
     node = ClusterNode(boot.host, config, boot.host.disk, boot.stopped, tables.get(boot.address))
     await node.listen(*boot.address)

@@ -21,6 +21,7 @@ async def start(boot: Boot) -> Running:
         info_period_ms=int(node.settings["info-period"]),
         hello_period_ms=int(node.settings["publish-period"]),
         alert_period_ms=int(node.settings["ask-period"]),
+        tilt_period_ms=int(node.settings["tilt-period"]),
     )
     sentinel = Sentinel(boot.host, [service], settings, boot.host.disk, on_stop=boot.stopped)
     await sentinel.listen(*boot.address)
