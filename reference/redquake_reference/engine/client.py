@@ -79,7 +79,7 @@ class Client:
     asking: bool = False
     accepts_replica: bool = False  # it has said READONLY
     first_key: bytes | None = None  # in a cluster: the key by which its command was routed
-    written_offset: int = 0  # where its last write stands in the history, for WAIT
+    written_offset: int = 0  # what WAIT waits for; as in Redis, a woken command does not move it
     peer: Peer | None = None
     replica_host: str = ""  # these three it says of itself with REPLCONF
     replica_port: int = 0

@@ -240,7 +240,10 @@ class Engine:
             raise refusal
         if client.transaction is not None and Flag.NOT_QUEUED not in command.flags:
             return admission.enqueue(client, command, arguments)
+        offset_before = self.offset
         reply = self._run(client, command, arguments)
+        if self.offset != offset_before or ConnectionQuirk.WAIT_IGNORES_READS not in self.quirks:
+            client.written_offset = self.offset
         if isinstance(reply, Wait):
             client.wait, client.waiting_command = reply, arguments
             for key in reply.keys:
@@ -267,7 +270,6 @@ class Engine:
             reply = error.with_traceback(None)
         if self.changes != changes_before and Flag.WRITE in command.flags:
             self.record(context.db, context.effect or arguments)
-            (client.caller or client).written_offset = self.offset
         if self.tracker is not None:
             self.tracker.note_command(client.caller or client, command, arguments)
         return reply

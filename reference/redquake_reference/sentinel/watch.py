@@ -224,7 +224,7 @@ class Watch:
             is_down = instance.owed_s(now_s) > self.settings.down_after_ms / 1000
         if is_down != (instance.down_since_s is not None):
             instance.down_since_s = now_s if is_down else None
-            if isinstance(instance, DataNode) and instance is not self.primary:
+            if is_down and isinstance(instance, DataNode) and instance is not self.primary:
                 instance.astray_since_s = None  # it must be seen for a while without a break
             self.tell("+sdown" if is_down else "-sdown", instance)
 

@@ -125,7 +125,7 @@ async def test_wait_counts_the_replicas_that_have_this_clients_writes(lab):
     lab.isolate("b")
     assert await (await lab.connect("p")).run("INCR n | WAIT 2 300") == ["2", "1"]
     assert await call("WAIT 2 300") == "2"
-    assert (await call.run("MULTI | INCR n | WAIT 1 0 | EXEC"))[-1] == "[3 0]"
+    assert (await call.run("MULTI | INCR n | WAIT 1 0 | EXEC"))[-1] == "[3 2]"
     assert await call("WAIT 2 10") == "1"
     blocked = call.send("BLPOP list 1")
     lab.heal()
