@@ -74,7 +74,7 @@ def test_any_damage_is_noticed(values):
 
 def test_a_later_version_is_refused():
     with pytest.raises(PayloadError, match="version"):
-        decode_value(sealed(msgpack.encode([b"string", b"a"]), version=2))
+        decode_value(sealed(msgpack.encode([b"string", b"a"]), version=3))
 
 
 @pytest.mark.parametrize(

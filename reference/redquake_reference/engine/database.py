@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from redquake_reference.engine.census import Census
 from redquake_reference.engine.client import Listeners
+from redquake_reference.engine.hash import Hash
 from redquake_reference.engine.slot_index import SlotIndex
 from redquake_reference.engine.values import Value
 
@@ -27,6 +28,7 @@ class Database:
     def _empty(self) -> None:
         self.values: dict[bytes, Value] = {}
         self.deadlines_ms: dict[bytes, int] = {}
+        self.field_deadlines_ms: dict[bytes, int] = {}  # the first of each hash that has any
         self.used_ms: dict[bytes, int] = {}
         self._agenda: list[tuple[int, bytes]] = []  # a heap of deadlines, replaced ones included
         self._census: Census | None = None
@@ -56,7 +58,26 @@ class Database:
                 return None
             self._engine.expired_keys += 1
             self.drop(key)
+        if key in self.field_deadlines_ms and self.field_deadlines_ms[key] < self._engine.now_ms:
+            return self._without_expired_fields(key)
         return self.values.get(key)
+
+    def _without_expired_fields(self, key: bytes) -> Hash | None:
+        engine, fields = self._engine, self.values[key]
+        assert isinstance(fields, Hash)
+        if engine.is_replaying:
+            return fields
+        if engine.is_replica:
+            fields = Hash.unpack(fields.pack())
+            fields.remove_expired(engine.now_ms)
+            return fields or None
+        expired = fields.remove_expired(engine.now_ms)
+        engine.record(self, (b"HDEL", key, *expired))
+        if not fields:
+            del self.values[key]
+            self.deadlines_ms.pop(key, None)
+        self._announce(key, breaks_watch=True)
+        return fields or None
 
     def get(self, key: bytes) -> Value | None:
         value = self.peek(key)
@@ -101,10 +122,13 @@ class Database:
         self._announce(key, breaks_watch)
 
     def _announce(self, key: bytes, breaks_watch: bool) -> None:
-        if key in self.values:
+        value = self.values.get(key)
+        if value is not None:
             self.used_ms[key] = self._engine.now_ms
         else:
             self.used_ms.pop(key, None)
+        if type(value) is Hash or key in self.field_deadlines_ms:
+            self._note_fields(key, value.next_deadline_ms if type(value) is Hash else None)
         if self._census is not None:
             self._census.update(key)
         if self._slot_index is not None:
@@ -113,6 +137,13 @@ class Database:
             self.signal(key, breaks_watch=breaks_watch)
         if breaks_watch and self._engine.tracker is not None:
             self._engine.tracker.invalidate(key)
+
+    def _note_fields(self, key: bytes, first_deadline_ms: int | None) -> None:
+        if first_deadline_ms is None:
+            self.field_deadlines_ms.pop(key, None)
+        elif first_deadline_ms != self.field_deadlines_ms.get(key):
+            self.field_deadlines_ms[key] = first_deadline_ms
+            self._schedule(key, first_deadline_ms)
 
     def signal(self, key: bytes, *, breaks_watch: bool = True) -> None:
         if breaks_watch:
@@ -131,6 +162,10 @@ class Database:
         other._signal_replacement(self)
         self.values, other.values = other.values, self.values
         self.deadlines_ms, other.deadlines_ms = other.deadlines_ms, self.deadlines_ms
+        self.field_deadlines_ms, other.field_deadlines_ms = (
+            other.field_deadlines_ms,
+            self.field_deadlines_ms,
+        )
         self.used_ms, other.used_ms = other.used_ms, self.used_ms
         self._agenda, other._agenda = other._agenda, self._agenda
         self._census, other._census = other._census, self._census
@@ -144,7 +179,7 @@ class Database:
 
     @property
     def next_deadline_ms(self) -> int | None:
-        """No key expires before this."""
+        """No key or field expires before this."""
         return self._agenda[0][0] if self._agenda else None
 
     def expire_due(self, most: int | None) -> None:
@@ -157,6 +192,7 @@ class Database:
 
     def _schedule(self, key: bytes, deadline_ms: int) -> None:
         heappush(self._agenda, (deadline_ms, key))
-        if len(self._agenda) > 2 * len(self.deadlines_ms) + _SPARE_AGENDA_ENTRIES:
-            self._agenda = sorted((due_ms, key) for key, due_ms in self.deadlines_ms.items())
+        current = (self.deadlines_ms, self.field_deadlines_ms)
+        if len(self._agenda) > 2 * sum(map(len, current)) + _SPARE_AGENDA_ENTRIES:
+            self._agenda = sorted((due_ms, key) for each in current for key, due_ms in each.items())
         self._engine.next_deadline_ms = min(self._engine.next_deadline_ms, deadline_ms)

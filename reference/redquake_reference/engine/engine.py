@@ -122,8 +122,6 @@ class Engine:
             command = client.last_command = resolve(arguments, self.commands)
             reply = self._take(client, command, arguments)
         except Error as error:
-            if admission.is_refused_later(client, arguments, self.quirks):
-                self.chooser.unspecified(effect=True)
             reply = admission.refuse(client, arguments, error)
         if self.ready_keys or self.tracker is not None:
             self._settle()

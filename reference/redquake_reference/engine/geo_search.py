@@ -13,6 +13,7 @@ from redquake_reference.engine.tolerance import bounds, may_ascend
 
 # Redis misses some members of a wide area that comes near a pole, unless it scans the whole globe.
 _WIDE_DEGREES, _GLOBAL_DEGREES, _POLAR_DEGREES = 1, 45, 75
+_HALF_TURN_DEGREES = 180
 
 
 class Circle(NamedTuple):
@@ -43,6 +44,53 @@ class Box(NamedTuple):
         )
 
 
+class Polygon(NamedTuple):
+    """Its edges are straight on a plane of longitudes and latitudes."""
+
+    corners: Sequence[Point]
+
+    @property
+    def center(self) -> Point:
+        """The mean of the corners in space, from which distances are measured."""
+        angles = [tuple(map(math.radians, corner)) for corner in self.corners]
+        x = sum(math.cos(latitude) * math.cos(longitude) for longitude, latitude in angles)
+        y = sum(math.cos(latitude) * math.sin(longitude) for longitude, latitude in angles)
+        z = sum(math.sin(latitude) for _, latitude in angles)
+        return Point(math.degrees(math.atan2(y, x)), math.degrees(math.atan2(z, math.hypot(x, y))))
+
+    @property
+    def reach_m(self) -> float:
+        """A way from the center along a meridian and then a parallel is never too short."""
+        x, y = self.center
+        degrees = max(
+            abs(longitude - x) + abs(latitude - y) for longitude, latitude in self.corners
+        )
+        return math.radians(degrees) * geohash.EARTH_RADIUS_M
+
+    def overshoot_m(self, center: Point, point: Point) -> float:
+        """Only its sign and its nearness to zero mean anything."""
+        edges = list(zip(self.corners, [*self.corners[1:], self.corners[0]], strict=True))
+        is_inside = sum(_passes_east_of(point, *edge) for edge in edges) % 2
+        degrees = min(_degrees_to_edge(point, *edge) for edge in edges)
+        return math.radians(-degrees if is_inside else degrees) * geohash.EARTH_RADIUS_M
+
+
+def _passes_east_of(point: Point, start: Point, end: Point) -> bool:
+    if (start.latitude > point.latitude) == (end.latitude > point.latitude):
+        return False
+    share = (point.latitude - start.latitude) / (end.latitude - start.latitude)
+    return start.longitude + share * (end.longitude - start.longitude) > point.longitude
+
+
+def _degrees_to_edge(point: Point, start: Point, end: Point) -> float:
+    offset, edge = complex(*point) - complex(*start), complex(*end) - complex(*start)
+    share = min(1, max(0, (offset / edge).real)) if edge else 0
+    return abs(offset - share * edge)
+
+
+Shape = Circle | Box | Polygon
+
+
 class Hit(NamedTuple):
     member: bytes
     score: float
@@ -56,7 +104,7 @@ class Hit(NamedTuple):
 class Search:
     zset: SortedSet
     center: Point
-    shape: Circle | Box
+    shape: Shape
     direction: int  # 1 for the nearest first, -1 for the farthest, 0 for any order
     count: int | None
     takes_any: bool
@@ -118,6 +166,10 @@ class Search:
     def _may_overlook(self) -> bool:
         """Redis looks only in nine cells around the center, which do not always suffice."""
         reach = math.degrees(self.shape.reach_m / geohash.EARTH_RADIUS_M)
+        if isinstance(self.shape, Polygon):
+            longitudes = [corner.longitude for corner in self.shape.corners]
+            if max(longitudes) - min(longitudes) >= _HALF_TURN_DEGREES:
+                return True
         is_wide = _WIDE_DEGREES < reach < _GLOBAL_DEGREES
         is_polar = abs(self.center.latitude) + reach > _POLAR_DEGREES
         return (is_wide and is_polar) or geohash.encode(self.center) >= geohash.GRID_END

@@ -1,6 +1,6 @@
 """What hashes, sets and sorted sets do alike: remove, combine, scan and pick members."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import TypeVar
 
 from redquake_reference.engine import errors
@@ -42,22 +42,25 @@ def difference(collections: Sequence[Keyed]) -> Iterator[bytes]:
 
 
 def scan_members(
-    ctx: Context, key: bytes, kind: type[K], words: Sequence[bytes]
-) -> tuple[K, bytes, list[bytes]]:
-    """From `cursor [options]`: the collection, the next cursor, and this page's names."""
+    ctx: Context,
+    key: bytes,
+    kind: type[K],
+    words: Sequence[bytes],
+    value_of: Callable[[K, bytes], Reply] | None = None,
+) -> Reply:
+    """The reply to `cursor [options]`. With `value_of`, each name is followed by its value."""
     cursor = parse_cursor(words[0])
     collection = ctx.read(key, kind)
     if collection is None:
-        return kind(), b"0", []
-    options = ScanOptions.parse(words[1:])
+        return [b"0", Unordered()]
+    options = ScanOptions.parse(ctx, words[1:])
     next_cursor, page = ctx.engine.scanner.page((ctx.db.number, key), collection, cursor, options)
-    return collection, next_cursor, page
-
-
-def scanned_pairs(ctx: Context, entries: Iterable[tuple[bytes, Reply]]) -> Reply:
-    """A page of HSCAN or ZSCAN. It is one flat array in RESP3 too, where a Map would not be."""
-    page = Map if ctx.client.protocol == 2 else Unordered
-    return page(word for entry in entries for word in entry)
+    if value_of is None or options.names_only:
+        return [next_cursor, Unordered(page)]
+    # It is one flat array in RESP3 too, where a Map would not be.
+    listing = Map if ctx.client.protocol == 2 else Unordered
+    entries = ((name, value_of(collection, name)) for name in page)
+    return [next_cursor, listing(word for entry in entries for word in entry)]
 
 
 def pick(

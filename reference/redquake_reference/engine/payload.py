@@ -10,10 +10,12 @@ from typing import Any, get_type_hints
 
 from msgspec import DecodeError, Raw, msgpack
 
+from redquake_reference.engine.hash import Hash
 from redquake_reference.engine.values import Sketch, Structure, Value, type_name
 from redquake_reference.wire import Error
 
-VERSION = 1
+# Version 2 added the deadlines of fields. Other values stay in 1, which older releases read too.
+_VERSION_1, _VERSION_2 = (1).to_bytes(2), (2).to_bytes(2)
 
 _SKETCH = b"sketch"
 _STRINGS: dict[bytes, type[bytes] | type[Sketch]] = {b"string": bytes, _SKETCH: Sketch}
@@ -26,13 +28,14 @@ class PayloadError(ValueError):
 def encode_value(value: Value) -> bytes:
     kind = _SKETCH if isinstance(value, Sketch) else type_name(value)
     packed = value.pack() if isinstance(value, Structure) else bytes(value)
-    body = msgpack.encode((kind, packed)) + VERSION.to_bytes(2)
+    version = _VERSION_2 if isinstance(value, Hash) and value.deadlines_ms else _VERSION_1
+    body = msgpack.encode((kind, packed), enc_hook=int) + version  # a deadline's subclass of int
     return body + zlib.crc32(body).to_bytes(4)
 
 
 def decode_value(payload: bytes) -> Value:
     body, version, checksum = payload[:-6], payload[-6:-4], payload[-4:]
-    if checksum != zlib.crc32(payload[:-4]).to_bytes(4) or version != VERSION.to_bytes(2):
+    if checksum != zlib.crc32(payload[:-4]).to_bytes(4) or version not in (_VERSION_1, _VERSION_2):
         raise PayloadError("DUMP payload version or checksum are wrong")
     try:
         kind, packed = msgpack.decode(body, type=tuple[bytes, Raw])

@@ -9,12 +9,23 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Collection, Hashable, Sequence
 from dataclasses import dataclass
 from operator import itemgetter
+from typing import TYPE_CHECKING
 from zlib import crc32
 
 from redquake_reference.engine import errors
 from redquake_reference.engine.arguments import Options, integer
 from redquake_reference.engine.glob import matcher
+from redquake_reference.engine.quirks.options import OptionQuirk
 from redquake_reference.wire import Error
+
+if TYPE_CHECKING:
+    from redquake_reference.engine.context import Context
+
+# The options that leave out values, each with the one command that takes it.
+NAMES_ONLY = {
+    b"NOVALUES": ("HSCAN", OptionQuirk.HSCAN_TAKES_NOVALUES),
+    b"NOSCORES": ("ZSCAN", OptionQuirk.ZSCAN_TAKES_NOSCORES),
+}
 
 _CACHED_ORDERS = 16
 _ONE_PAGE = 128  # Redis, too, returns a small collection whole
@@ -34,9 +45,10 @@ class ScanOptions:
     count: int = 10
     matches: Callable[[bytes], object] = lambda name: True
     type_name: bytes | None = None
+    names_only: bool = False
 
     @classmethod
-    def parse(cls, words: Sequence[bytes], *, of_keys: bool = False) -> "ScanOptions":
+    def parse(cls, ctx: "Context", words: Sequence[bytes]) -> "ScanOptions":
         parsed = cls()
         options = Options(words)
         for option in options:
@@ -46,8 +58,12 @@ class ScanOptions:
                     raise Error(errors.SYNTAX)
             elif option == b"MATCH":
                 parsed.matches = matcher(options.value())
-            elif option == b"TYPE" and of_keys:
+            elif option == b"TYPE" and ctx.command.name == "SCAN":
                 parsed.type_name = options.value().lower()
+            elif option in NAMES_ONLY and ctx.has(NAMES_ONLY[option][1]):
+                if (taker := NAMES_ONLY[option][0]) != ctx.command.name:
+                    raise Error(f"ERR {option.decode()} option can only be used in {taker}")
+                parsed.names_only = True
             else:
                 raise Error(errors.SYNTAX)
         return parsed

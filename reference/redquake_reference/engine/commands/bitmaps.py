@@ -1,5 +1,5 @@
 import operator
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import reduce
 from typing import NamedTuple, Self
 
@@ -7,12 +7,12 @@ from redquake_reference.engine import bits, errors
 from redquake_reference.engine.arguments import integer, one_of
 from redquake_reference.engine.context import Context
 from redquake_reference.engine.quirks.data import DataQuirk
+from redquake_reference.engine.quirks.options import OptionQuirk
 from redquake_reference.engine.table import GROWS, READS, Group, KeyRange
 from redquake_reference.wire import Error
 
 command = Group("bitmap")
 
-_OPERATORS = {b"AND": operator.and_, b"OR": operator.or_, b"XOR": operator.xor}
 _INVERTED = bytes(range(255, -1, -1))
 
 
@@ -90,11 +90,44 @@ def bitpos(ctx: Context, key: bytes, bit_word: bytes, *words: bytes) -> int:
     return span.stop if span and bit == 0 and len(words) < 2 else -1
 
 
+def _any_of(numbers: Sequence[int]) -> int:
+    return reduce(operator.or_, numbers)
+
+
+def _just_one_of(numbers: Sequence[int]) -> int:
+    once = repeated = 0
+    for number in numbers:
+        repeated |= once & number
+        once |= number
+    return once & ~repeated
+
+
+_Operators = dict[bytes, Callable[[Sequence[int]], int]]
+
+_OLDER: _Operators = {
+    b"AND": lambda numbers: reduce(operator.and_, numbers),
+    b"OR": _any_of,
+    b"XOR": lambda numbers: reduce(operator.xor, numbers),
+}
+_FIRST_AGAINST_REST: _Operators = {
+    b"DIFF": lambda numbers: numbers[0] & ~_any_of(numbers[1:]),
+    b"DIFF1": lambda numbers: ~numbers[0] & _any_of(numbers[1:]),
+    b"ANDOR": lambda numbers: numbers[0] & _any_of(numbers[1:]),
+}
+_NEWER: _Operators = {**_FIRST_AGAINST_REST, b"ONE": _just_one_of}
+_OPERATORS = _OLDER | _NEWER
+
+
 @command("BITOP", -4, GROWS, KeyRange(2, -1), since="2.6.0")
 def bitop(ctx: Context, operation: bytes, destination: bytes, *keys: bytes) -> int:
     operation = one_of(operation, b"NOT", *_OPERATORS)
+    is_known = operation not in _NEWER or ctx.has(OptionQuirk.BITOP_TAKES_DIFF_AND_KIN)
+    if not (is_known or ctx.engine.is_replaying):
+        raise Error(errors.SYNTAX)
     if operation == b"NOT" and len(keys) > 1:
         raise Error("ERR BITOP NOT must be called with a single source key.")
+    if operation in _FIRST_AGAINST_REST and len(keys) < 2:
+        raise Error(f"ERR BITOP {operation.decode()} must be called with at least two source keys.")
     sources = [ctx.string(key) or b"" for key in keys]
     length = max(map(len, sources))
     if not length:
@@ -103,6 +136,6 @@ def bitop(ctx: Context, operation: bytes, destination: bytes, *keys: bytes) -> i
         ctx.store(destination, sources[0].translate(_INVERTED))
     else:
         # Read from the little end, a shorter string is padded with zeros at its tail.
-        numbers = (int.from_bytes(source, "little") for source in sources)
-        ctx.store(destination, reduce(_OPERATORS[operation], numbers).to_bytes(length, "little"))
+        numbers = [int.from_bytes(source, "little") for source in sources]
+        ctx.store(destination, _OPERATORS[operation](numbers).to_bytes(length, "little"))
     return length

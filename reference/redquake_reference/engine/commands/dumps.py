@@ -6,6 +6,7 @@ from redquake_reference.engine import errors
 from redquake_reference.engine.arguments import INT64_MAX, Options, integer
 from redquake_reference.engine.context import Context
 from redquake_reference.engine.deadlines import FromClock
+from redquake_reference.engine.hash import Hash
 from redquake_reference.engine.payload import PayloadError, decode_value, encode_value
 from redquake_reference.engine.table import GROWS, READS, Group
 from redquake_reference.wire import OK, Error, Loose, Reply
@@ -31,6 +32,8 @@ def restore(ctx: Context, key: bytes, ttl_word: bytes, payload: bytes, *words: b
         value = decode_value(payload)
     except PayloadError as error:
         raise Error(f"ERR {error}") from None
+    if isinstance(value, Hash):  # a payload does not say which were counted from a clock
+        value.deadlines_ms = {field: FromClock(ms) for field, ms in value.deadlines_ms.items()}
     deadline_ms = ttl_ms if b"ABSTTL" in given else FromClock(ctx.now_ms + ttl_ms)
     ctx.db.delete(key)
     if deadline_ms > INT64_MAX:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from redquake_reference.engine import errors, geohash
 from redquake_reference.engine.arguments import Options, double, integer
 from redquake_reference.engine.context import Context
-from redquake_reference.engine.geo_search import Box, Circle, Hit, Search
+from redquake_reference.engine.geo_search import Box, Circle, Hit, Polygon, Search, Shape
 from redquake_reference.engine.option_keys import option_values
 from redquake_reference.engine.places import (
     coordinates_reply,
@@ -14,6 +14,7 @@ from redquake_reference.engine.places import (
     parse_point,
     parse_unit_m,
 )
+from redquake_reference.engine.quirks.options import OptionQuirk
 from redquake_reference.engine.scores import read_scored
 from redquake_reference.engine.sorted_set import SortedSet
 from redquake_reference.engine.table import (
@@ -44,7 +45,7 @@ class Request:
         self.stores_distance = False
         self.center: geohash.Point | None = None
         self.from_member = False
-        self.shape: Circle | Box | None = None
+        self.shape: Shape | None = None
         self.unit_m = 1.0
         self.details: set[bytes] = set()
         self.direction = 0
@@ -72,6 +73,21 @@ class Request:
         self.unit_m = parse_unit_m(unit)
         self.shape = Box(width * self.unit_m, height * self.unit_m)
 
+    def set_polygon(self, options: Options) -> None:
+        if options.left < 2:
+            raise Error(errors.SYNTAX)
+        count = integer(options.value(), -(2**31), 2**31 - 1, "ERR invalid number of vertices")
+        if not 3 <= count <= options.left // 2:
+            raise Error("ERR GEOSEARCH BYPOLYGON must have at least 3 vertices")
+        self.shape = Polygon([parse_point(options.value(), options.value()) for _ in range(count)])
+        self.center = self.shape.center
+
+    def _takes_polygon(self) -> bool:
+        has_center = self.from_member or self.center is not None
+        is_free = isinstance(self.shape, Polygon) or not (self.shape or has_center)
+        ctx = self.ctx
+        return is_free and (ctx.has(OptionQuirk.GEOSEARCH_TAKES_POLYGON) or ctx.engine.is_replaying)
+
     def read_options(self, words: Sequence[bytes]) -> None:
         is_geosearch = self.ctx.command.name.startswith("GEOSEARCH")
         options = Options(words)
@@ -98,6 +114,10 @@ class Request:
     def _read_geosearch_option(self, option: bytes, options: Options) -> None:
         if option == b"STOREDIST" and self.destination is not None:
             self.stores_distance = True
+        elif option == b"BYPOLYGON" and self._takes_polygon():
+            self.set_polygon(options)
+        elif isinstance(self.shape, Polygon):
+            raise Error(errors.SYNTAX)
         elif option == b"FROMMEMBER" and (self.from_member or self.center is None):
             self.center_on(options.value())
         elif option == b"FROMLONLAT" and not self.from_member:
@@ -119,7 +139,9 @@ class Request:
         if self.center is None and not self.from_member:
             raise Error(f"ERR exactly one of FROMMEMBER or FROMLONLAT can be specified for {name}")
         if is_geosearch and self.shape is None:
-            raise Error(f"ERR exactly one of BYRADIUS and BYBOX can be specified for {name}")
+            has_polygons = self.ctx.has(OptionQuirk.GEOSEARCH_TAKES_POLYGON)
+            shapes = "BYRADIUS, BYBOX and BYPOLYGON" if has_polygons else "BYRADIUS and BYBOX"
+            raise Error(f"ERR exactly one of {shapes} can be specified for {name}")
         if self.takes_any and self.count is None:
             raise Error("ERR the ANY argument requires COUNT argument")
 

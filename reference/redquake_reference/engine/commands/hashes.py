@@ -2,7 +2,7 @@ from redquake_reference.engine import errors, long_double
 from redquake_reference.engine.arguments import INT64_MAX, INT64_MIN, integer, pairs
 from redquake_reference.engine.context import Context
 from redquake_reference.engine.hash import Hash
-from redquake_reference.engine.members import pick, remove_members, scan_members, scanned_pairs
+from redquake_reference.engine.members import pick, remove_members, scan_members
 from redquake_reference.engine.table import GROWS, READS, WRITES, Group
 from redquake_reference.wire import OK, Error, Map, Reply, Unordered
 
@@ -19,8 +19,16 @@ def hset(ctx: Context, key: bytes, *words: bytes) -> int:
         raise errors.wrong_arity(ctx.command.name)
     fields = ctx.open(key, Hash)
     added = sum(fields.put(field, value) for field, value in pairs(words))
+    for field in words[::2] if fields.deadlines_ms else ():
+        fields.set_deadline(field, None)
     ctx.changed(key)
     return added
+
+
+def _update(ctx: Context, key: bytes, field: bytes, value: bytes) -> None:
+    """Unlike HSET, this keeps the field's deadline."""
+    ctx.open(key, Hash).put(field, value)
+    ctx.changed(key)
 
 
 @command("HMSET", -4, GROWS, since="2.0.0")
@@ -46,7 +54,7 @@ def hincrby(ctx: Context, key: bytes, field: bytes, amount: bytes) -> int:
         total += integer(old, error="ERR hash value is not an integer")
     if not INT64_MIN <= total <= INT64_MAX:
         raise Error(errors.OVERFLOW)
-    hset(ctx, key, field, b"%d" % total)
+    _update(ctx, key, field, b"%d" % total)
     return total
 
 
@@ -58,8 +66,11 @@ def hincrbyfloat(ctx: Context, key: bytes, field: bytes, amount_word: bytes) -> 
     old = hget(ctx, key, field)
     start = long_double.parse(b"0" if old is None else old, "ERR hash value is not a float")
     total = long_double.add(ctx.chooser, start, amount)
-    hset(ctx, key, field, total)
-    ctx.effect = (b"HSET", key, field, total)
+    _update(ctx, key, field, total)
+    if field in _read(ctx, key).deadlines_ms:
+        ctx.effect = (b"HSETEX", key, b"KEEPTTL", b"FIELDS", b"1", field, total)
+    else:
+        ctx.effect = (b"HSET", key, field, total)
     return total
 
 
@@ -110,5 +121,4 @@ def hrandfield(ctx: Context, key: bytes, *words: bytes) -> Reply:
 
 @command("HSCAN", -3, READS, since="2.8.0")
 def hscan(ctx: Context, key: bytes, *words: bytes) -> Reply:
-    fields, next_cursor, page = scan_members(ctx, key, Hash, words)
-    return [next_cursor, scanned_pairs(ctx, ((field, fields.get(field)) for field in page))]
+    return scan_members(ctx, key, Hash, words, Hash.get)

@@ -129,7 +129,7 @@ def randomkey(ctx: Context) -> bytes | None:
 @command("SCAN", -2, READS, NO_KEYS, since="2.8.0")
 def scan(ctx: Context, cursor_word: bytes, *words: bytes) -> Reply:
     cursor = parse_cursor(cursor_word)
-    options = ScanOptions.parse(words, of_keys=True)
+    options = ScanOptions.parse(ctx, words)
     wanted = options.type_name
     is_known = wanted in (None, b"string", *map(bytes.lower, Structure.TYPES))
     if wanted is not None and not is_known and ctx.has(DataQuirk.SCAN_REFUSES_UNKNOWN_TYPE):

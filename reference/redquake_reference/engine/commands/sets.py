@@ -22,7 +22,7 @@ from redquake_reference.engine.table import (
     CountedKeys,
     Group,
 )
-from redquake_reference.wire import Error, Members, Reply, Unordered
+from redquake_reference.wire import Error, Members, Reply
 
 command = Group("set")
 
@@ -105,8 +105,7 @@ def spop(ctx: Context, key: bytes, *counts: bytes) -> Reply:
 
 @command("SSCAN", -3, READS, since="2.8.0")
 def sscan(ctx: Context, key: bytes, *words: bytes) -> Reply:
-    _, next_cursor, page = scan_members(ctx, key, Set, words)
-    return [next_cursor, Unordered(page)]
+    return scan_members(ctx, key, Set, words)
 
 
 def _combine(ctx: Context, keys: Sequence[bytes]) -> Iterable[bytes]:

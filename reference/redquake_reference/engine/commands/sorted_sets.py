@@ -4,17 +4,18 @@ import math
 from itertools import takewhile
 
 from redquake_reference.engine import errors
-from redquake_reference.engine.arguments import double, pairs
+from redquake_reference.engine.arguments import double, one_of, pairs
 from redquake_reference.engine.context import Context
-from redquake_reference.engine.members import pick, remove_members, scan_members, scanned_pairs
+from redquake_reference.engine.members import pick, remove_members, scan_members
 from redquake_reference.engine.scores import read_scored, read_sorted_set
 from redquake_reference.engine.sorted_set import SortedSet
 from redquake_reference.engine.table import GROWS, READS, WRITES, Group
 from redquake_reference.engine.tolerance import near
-from redquake_reference.wire import Error, Reply, format_double
+from redquake_reference.wire import NULL_ARRAY, Error, Reply, format_double
 
 command = Group("sorted-set")
 
+_WITHOUT_WITHSCORE = {"7.0 to 7.2": {"arity": 3}}
 _ZADD_FLAGS = (b"NX", b"XX", b"GT", b"LT", b"CH", b"INCR")
 
 
@@ -98,14 +99,18 @@ def zmscore(ctx: Context, key: bytes, *members: bytes) -> Reply:
     return [_score(zset, member) for member in members]
 
 
-@command("ZRANK", 3, READS, since="2.0.0")
-@command("ZREVRANK", 3, READS, since="2.0.0")
-def zrank(ctx: Context, key: bytes, member: bytes) -> Reply:
+@command("ZRANK", -3, READS, since="2.0.0", differs=_WITHOUT_WITHSCORE)
+@command("ZREVRANK", -3, READS, since="2.0.0", differs=_WITHOUT_WITHSCORE)
+def zrank(ctx: Context, key: bytes, member: bytes, *words: bytes) -> Reply:
+    if len(words) > 1:
+        raise errors.wrong_arity(ctx.command.name)
+    with_score = bool(words and one_of(words[0], b"WITHSCORE"))
     zset = read_scored(ctx, key)
     if member not in zset:
-        return None
+        return NULL_ARRAY if with_score else None
     rank = zset.rank(member)
-    return len(zset) - 1 - rank if "REV" in ctx.command.name else rank
+    rank = len(zset) - 1 - rank if "REV" in ctx.command.name else rank
+    return [rank, _score(zset, member)] if with_score else rank
 
 
 @command("ZRANDMEMBER", -2, READS, since="6.2.0")
@@ -115,9 +120,8 @@ def zrandmember(ctx: Context, key: bytes, *words: bytes) -> Reply:
 
 @command("ZSCAN", -3, READS, since="2.8.0")
 def zscan(ctx: Context, key: bytes, *words: bytes) -> Reply:
-    zset, next_cursor, page = scan_members(ctx, key, SortedSet, words)
-    entries = (
-        (member, near(format_double(zset.scores[member]), *zset.estimate(member)))
-        for member in page
-    )
-    return [next_cursor, scanned_pairs(ctx, entries)]
+    return scan_members(ctx, key, SortedSet, words, _score_as_text)
+
+
+def _score_as_text(zset: SortedSet, member: bytes) -> Reply:
+    return near(format_double(zset.scores[member]), *zset.estimate(member))

@@ -1,10 +1,13 @@
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 
 from redquake_reference.engine import errors, long_double
 from redquake_reference.engine.arguments import INT64_MAX, INT64_MIN, Options, integer, pairs
 from redquake_reference.engine.context import Context
 from redquake_reference.engine.deadlines import UNITS, expire_at, parse_deadline_ms
 from redquake_reference.engine.quirks.data import DataQuirk
+from redquake_reference.engine.quirks.options import OptionQuirk
+from redquake_reference.engine.string_conditions import COMPARISONS, comparison_holds, digest
 from redquake_reference.engine.table import ALL_KEYS, GROWS, READS, WRITES, Group, KeyRange
 from redquake_reference.engine.values import Structure
 from redquake_reference.wire import OK, Error, Reply
@@ -13,6 +16,7 @@ from redquake_reference.wire.request_parser import MAX_BULK_BYTES
 command = Group("string")
 
 _EVERY_OTHER_KEY = KeyRange(1, -1, 2)
+_MAX_PAIRS = 2**31 - 1
 
 
 @command("GET", 2, READS, since="1.0.0")
@@ -28,53 +32,106 @@ def set_(ctx: Context, key: bytes, value: bytes, *words: bytes) -> Reply:
     if not words:
         ctx.db.put(key, value)
         return OK
-    flags, lifetime, amount = _parse_options(words, (b"NX", b"XX", b"GET"), b"KEEPTTL")
-    if b"NX" in flags and b"XX" in flags:
-        raise Error(errors.SYNTAX)
-    deadline_ms = None
-    if lifetime in UNITS:
-        deadline_ms = parse_deadline_ms(ctx, lifetime, amount, positive=True)
-    old = get(ctx, key) if b"GET" in flags else None
-    if (b"XX" if ctx.db.get(key) is None else b"NX") in flags:
-        return old
-    if lifetime == b"KEEPTTL":
+    given = _parse_options(ctx, words, (b"NX", b"XX", b"GET", b"KEEPTTL", *COMPARISONS))
+    deadline_ms = given.deadline_ms(ctx)
+    gets = b"GET" in given.flags
+    old = get(ctx, key) if gets or given.comparison else None
+    is_ruled_out = (b"XX" if ctx.db.get(key) is None else b"NX") in given.flags
+    if is_ruled_out or (given.comparison and not comparison_holds(*given.comparison, old)):
+        return old if gets else None
+    if given.comparison:
+        ctx.effect = (b"SET", key, value, *given.lifetime)
+    if given.keeps_deadline:
         ctx.db.put(key, value, ctx.db.deadlines_ms.get(key))
     elif deadline_ms and deadline_ms <= ctx.now_ms and ctx.has(DataQuirk.SET_IN_THE_PAST_DELETES):
         ctx.db.delete(key)
     else:
         ctx.db.put(key, value, deadline_ms)
-    return old if b"GET" in flags else OK
+    return old if gets else OK
 
 
 @command("GETEX", -2, WRITES, since="6.2.0")
 def getex(ctx: Context, key: bytes, *words: bytes) -> Reply:
-    _, lifetime, amount = _parse_options(words, (), b"PERSIST")
+    given = _parse_options(ctx, words, (b"PERSIST",))
     value = get(ctx, key)
     if value is None:
         return None
-    if lifetime in UNITS:
-        expire_at(ctx, key, parse_deadline_ms(ctx, lifetime, amount, positive=True))
-    elif lifetime and key in ctx.db.deadlines_ms:
+    if (deadline_ms := given.deadline_ms(ctx)) is not None:
+        expire_at(ctx, key, deadline_ms)
+    elif given.lifetime and key in ctx.db.deadlines_ms:
         ctx.db.set_deadline(key, None)
     return value
 
 
-def _parse_options(
-    words: Sequence[bytes], known_flags: Sequence[bytes], bare_lifetime: bytes
-) -> tuple[set[bytes], bytes, bytes]:
-    """The flags, the one option that is about the key's lifetime, and that option's amount."""
-    flags = set()
-    lifetime = amount = b""
-    options = Options(words)
+@dataclass
+class _Given:
+    flags: set[bytes] = field(default_factory=set)
+    lifetime: tuple[bytes, ...] = ()  # KEEPTTL, PERSIST, or a unit and its amount
+    comparison: tuple[bytes, bytes] | None = None
+
+    @property
+    def keeps_deadline(self) -> bool:
+        return self.lifetime == (b"KEEPTTL",)
+
+    def deadline_ms(self, ctx: Context) -> int | None:
+        if len(self.lifetime) < 2:
+            return None
+        return parse_deadline_ms(ctx, *self.lifetime, positive=True)
+
+
+def _parse_options(ctx: Context, words: Sequence[bytes], known: Sequence[bytes]) -> _Given:
+    """`known` are the command's options besides the units of time."""
+    given, options = _Given(), Options(words)
     for option in options:
-        if option in known_flags:
-            flags.add(option)
-        elif option in (*UNITS, bare_lifetime) and lifetime in (b"", option):
-            lifetime = option
-            amount = options.value() if option in UNITS else b""
-        else:
+        if option not in known and option not in UNITS:
             raise Error(errors.SYNTAX)
-    return flags, lifetime, amount
+        if option in (*UNITS, b"KEEPTTL", b"PERSIST"):
+            if given.lifetime and given.lifetime[0] != option:
+                raise Error(errors.SYNTAX)
+            given.lifetime = (option, options.value()) if option in UNITS else (option,)
+        elif given.comparison and option != b"GET":
+            # The manual allows one condition. Redis takes some pairs, in some orders.
+            is_lax = ctx.has(OptionQuirk.SET_TAKES_IFNE_AND_DIGESTS)
+            raise (errors.Unspecified if is_lax else Error)(errors.SYNTAX)
+        elif option in COMPARISONS:
+            if given.flags - {b"GET"} or not _takes_comparison(ctx, option):
+                raise Error(errors.SYNTAX)
+            given.comparison = (option, options.value())
+        else:
+            given.flags.add(option)
+    if given.flags >= {b"NX", b"XX"}:
+        raise Error(errors.SYNTAX)
+    return given
+
+
+def _takes_comparison(ctx: Context, option: bytes) -> bool:
+    if option == b"IFEQ":
+        return ctx.has(OptionQuirk.SET_TAKES_IFEQ)
+    return ctx.has(OptionQuirk.SET_TAKES_IFNE_AND_DIGESTS)
+
+
+@command("DELEX", -2, WRITES, since="redis 8.4")
+def delex(ctx: Context, key: bytes, *words: bytes) -> int:
+    if len(words) not in (0, 2):
+        raise errors.wrong_arity(ctx.command.name)
+    if not words or (value := ctx.db.get(key)) is None:
+        return int(ctx.db.delete(key))
+    if isinstance(value, Structure):
+        raise Error("ERR Key should be of string type if conditions are specified")
+    if (comparison := words[0].upper()) not in COMPARISONS:
+        raise Error("ERR Invalid condition. Use IFEQ, IFNE, IFDEQ, or IFDNE")
+    return int(comparison_holds(comparison, words[1], get(ctx, key)) and ctx.db.delete(key))
+
+
+@command("DELIFEQ", 3, WRITES, since="valkey 9.0")
+def delifeq(ctx: Context, key: bytes, value: bytes) -> int:
+    return int(get(ctx, key) == value and ctx.db.delete(key))
+
+
+@command("DIGEST", 2, READS, since="redis 8.4")
+def digest_(ctx: Context, key: bytes) -> bytes | None:
+    value = get(ctx, key)
+    return None if value is None else digest(value)
 
 
 @command("SETNX", 3, GROWS, since="1.0.0")
@@ -123,6 +180,35 @@ def msetnx(ctx: Context, *words: bytes) -> int:
     if len(words) % 2 == 0 and any(ctx.db.get(key) is not None for key in words[::2]):
         return 0
     mset(ctx, *words)
+    return 1
+
+
+def _counted_pairs(arguments: Sequence[bytes]) -> Sequence[int]:
+    """With a count that cannot be right there are none."""
+    digits = b"".join(arguments[1:2])
+    end = 2 + 2 * int(digits) if digits.isdigit() and len(digits) < 20 else 0
+    return range(2, end, 2) if end <= len(arguments) else ()
+
+
+@command("MSETEX", -4, GROWS, _counted_pairs, since="redis 8.4, valkey 9.1")
+def msetex(ctx: Context, count_word: bytes, *words: bytes) -> int:
+    bad_count, too_few = (
+        ("ERR invalid numkeys value", "ERR wrong number of key-value pairs")
+        if ctx.has(OptionQuirk.MSETEX_NAMES_BAD_PAIRS)
+        else ("ERR invalid numkeys value or out of range", errors.SYNTAX)
+    )
+    end = 2 * integer(count_word, 1, _MAX_PAIRS, bad_count)
+    if end > len(words):
+        raise Error(too_few)
+    given = _parse_options(ctx, words[end:], (b"NX", b"XX", b"KEEPTTL"))
+    deadline_ms = given.deadline_ms(ctx)
+    present = [ctx.db.get(key) is not None for key in words[:end:2]]
+    if (b"NX" in given.flags and any(present)) or (b"XX" in given.flags and not all(present)):
+        return 0
+    for key, value in pairs(words[:end]):
+        ctx.db.put(
+            key, value, ctx.db.deadlines_ms.get(key) if given.keeps_deadline else deadline_ms
+        )
     return 1
 
 

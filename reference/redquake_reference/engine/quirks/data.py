@@ -11,6 +11,5 @@ class DataQuirk(Quirk):
     BITCOUNT_END_IS_OPTIONAL = "valkey 8.0"  # BITCOUNT key start counts to the end of the string
     # BITCOUNT and BITPOS refuse bad ones on a missing key.
     BIT_RANGES_ARE_CHECKED_FIRST = "redis 7.4, valkey 8.0"
-    ZRANK_TAKES_AN_OPTION = "7.2"  # so with one word too many it is still queued in MULTI
     # LIMIT -2 may start at the last two of a zset range.
     NEGATIVE_OFFSET_COUNTS_BACK = "redis 7.4, valkey 8.0"
