@@ -8,7 +8,7 @@ from redquake_core.history import EFFECT, ELECTED, NEMESIS, NODE_DIED, Event, Ev
 from redquake_core.steps import OPERATOR, ClientCrash
 from redquake_worlds.resharding import Began, Ended, KeyMoved, KeyStranded, Milestone
 from redquake_worlds.systems import System
-from redquake_worlds.world import Strike
+from redquake_worlds.world import NodeState, Strike
 
 CRASHED = "crashed"  # the error of an operation whose client did
 
@@ -32,6 +32,9 @@ class Recording:
     command_details: list[tuple[int, int]] = field(default_factory=list)
     syncs: list[tuple[int, str]] = field(default_factory=list)  # of disks: the time and the node
     steps_began_ns: int | None = None  # None if the scenario's opening failed
+    steps_ns: list[int] = field(default_factory=list)  # when each step of the schedule was taken
+    states: list[tuple[int, str, NodeState]] = field(default_factory=list)  # time, node, new state
+    lines: set[tuple[str, int]] = field(default_factory=set)  # of a user's code that ran
     traceback: str | None = None  # of the first failure of a user's code
     missing_command: str | None = None  # the server's error, if the final read met one
     target: str = ""  # what real nodes said they were
@@ -99,6 +102,12 @@ class Recorder:
 
     def disk_synced(self, node: str) -> None:
         self.recording.syncs.append((self.now_ns(), node))
+
+    def step_taken(self) -> None:
+        self.recording.steps_ns.append(self.now_ns())
+
+    def node_changed(self, node: str, state: NodeState) -> None:
+        self.recording.states.append((self.now_ns(), node, state))
 
     def fault_began(self, strike: Strike) -> None:
         self.recording.began[strike] = event = self._record_fault(strike, "start")

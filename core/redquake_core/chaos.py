@@ -151,6 +151,12 @@ class SweepCoverage(msgspec.Struct, kw_only=True):
         return self.all_singles_known and self.singles_tried == self.singles_known
 
 
+class Coverage(msgspec.Struct, kw_only=True):
+    """How many different abstract states a search reached."""
+
+    curve: list[tuple[int, int]]  # stories so far, and states so far; the last is at the end
+
+
 class ChaosResult(BaseResult, kw_only=True, tag="chaos"):
     world: str = ""
     target: str = ""  # what the nodes were, such as "Redis 7.0.15"; empty for the bundled ones
@@ -167,6 +173,7 @@ class ChaosResult(BaseResult, kw_only=True, tag="chaos"):
     elections: int | None = None  # changes of primary or leader; None if the system has none
     keys_moved: int | None = None  # to another shard, under load; None if nothing reshards
     sweep: SweepCoverage | None = None  # None if there was no fault to sweep, as in a replay
+    coverage: Coverage | None = None  # of a search
     faults_left_out: list[str] = field(default_factory=list)  # the world cannot do these
     findings: list[ChaosFinding] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)  # what to know before trusting the verdict

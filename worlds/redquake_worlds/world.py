@@ -36,6 +36,11 @@ class Strike:
     receiver: str | None = None
 
 
+# What a node is at one moment: a few plain values, such as its role, that have few combinations;
+# then its epoch or term, and its offset. Those two mean something only beside other nodes'.
+NodeState = tuple[tuple[str | int, ...], int, int]
+
+
 class Observer(Protocol):
     """Hears what happens in a world, as it happens."""
 
@@ -50,6 +55,9 @@ class Observer(Protocol):
 
     def elected(self, node: str) -> None:
         """The first calls name the node that holds each of the system's offices at the start."""
+
+    def node_changed(self, node: str, state: NodeState) -> None:
+        """Only simulated nodes show their state, and only as they are party to a command."""
 
     def node_died(self, node: str, cause: str) -> None:
         """By itself. It stays down."""

@@ -20,6 +20,9 @@ class Rig:
     def disk_synced(self, node):
         pass
 
+    def node_changed(self, node, state):
+        pass
+
     def fault_began(self, strike):
         self.began.append(strike.fault.kind)
 

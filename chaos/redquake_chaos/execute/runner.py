@@ -139,6 +139,7 @@ class Runner:
             elapsed_ns = world.now_ns() - began_ns
             while steps and steps[0][1][0] * NS_PER_MS <= elapsed_ns:
                 position, (at_ms, step) = steps.popleft()
+                self._recorder.step_taken()
                 if isinstance(step, Operation):
                     workers[step.client].submit(step.do, position)
                 elif isinstance(step, Await):

@@ -34,6 +34,7 @@ _DOWNTIMES_MS = (10, 10, 100, 100, 700, 1500, 3000)
 _JUMPS_MS = (2100, 1000, 5000, 60_000, 100, -100, -1000, -2100)
 _STAGES_MS = (0, 0, 5, 30, 100, 100, 300)
 _WIDTHS = (1, 1, 1, 2000)
+_CUT_SHAPES = ("host", "isolate", "isolate", "halves", "bridge", "link", "client")
 _CUE_SHAPES = [(before, skip) for skip in (0, 0, 0, 1, 2) for before in (True, False)]
 
 _Aim = dict[str, Any]  # a fault's `host`, `also` and `trigger`
@@ -60,12 +61,13 @@ class FaultChooser:
     targets: FaultTargets
     scenario: Scenario
     pauses_nodes: bool = True
+    durations_ms: Sequence[int] = ()  # in place of the usual menus
 
     def duration_ms(self, menu: Sequence[int] = _DURATIONS_MS) -> int:
-        return min(self.pick(menu), self.scenario.longest_fault_ms)
+        return min(self.pick(self.durations_ms or menu), self.scenario.longest_fault_ms)
 
     def node(self) -> str:
-        """Whoever holds an office draws half of the fire."""
+        """Half of all faults on a node aim at the current primary or leader."""
         holders = [elected_role.roles[0] for elected_role in self.targets.system.elected_roles]
         if len(holders) > 0 and self.pick((True, False)):
             return self.pick(holders)
@@ -126,7 +128,12 @@ class FaultChooser:
         roles = self.targets.system.roles
         if len(roles) == 1:
             return self.at_host()
-        shape = self.pick(("host", "isolate", "isolate", "halves", "bridge", "link", "client"))
+        elected_roles = self.targets.system.elected_roles
+        shape = self.pick(_CUT_SHAPES + ("unseat",) * 5 * bool(elected_roles))
+        if shape == "unseat":  # a primary or leader, alone or with one that follows it
+            holder, *others = self.pick(elected_roles).roles
+            company = self.pick(([], [self.pick(others)])) if len(others) > 1 else []
+            return _aim([holder, *company]) | {"peers": (EVERY_NODE,)}
         if shape == "host":
             return self.at_host()
         if shape == "isolate":  # clients still reach it

@@ -1,25 +1,22 @@
-"""Random stories: one list of steps, with every value from a small menu."""
+"""Random stories, in two shapes: steps one after another, and faults under steady load."""
 
-from collections.abc import Mapping
-from itertools import cycle, islice
+from dataclasses import replace as replace_field
 from random import Random
 
 from msgspec.structs import replace
 
 from redquake_chaos.execute.executor import Executor
-from redquake_chaos.execute.setup import Setup
+from redquake_chaos.execute.schedule import Timed, with_gaps
 from redquake_chaos.explore.dry_run import dry_run
-from redquake_chaos.explore.random_faults import FAULTS, FaultChooser, FaultTargets
+from redquake_chaos.explore.random_faults import FAULTS, FaultChooser
 from redquake_chaos.explore.rescaling import rescaled
-from redquake_chaos.explore.reshard_drawing import company_for
 from redquake_chaos.explore.strategy import Strategy
 from redquake_core.chaos import ChaosStory, Settings
 from redquake_core.steps import (
     Await,
     Burst,
+    ConnectionFault,
     Crash,
-    Delay,
-    DropReply,
     Fault,
     LastingFault,
     Operation,
@@ -28,6 +25,7 @@ from redquake_core.steps import (
     PowerLoss,
     Reshard,
     Step,
+    with_hosts_renamed,
 )
 from redquake_worlds.systems import System
 
@@ -35,117 +33,90 @@ from redquake_worlds.systems import System
 _GAPS_MS = (0, 0, 1, 10, 100, 100, 500, 1000, 2100)
 _BRISK_GAPS_MS = (0, 0, 0, 0, 1, 10, 100, 100, 100, 500)  # so that faults meet within one lease
 _LEASES_AND_TIMEOUTS_MS = ((2000, 5000), (2000, 500), (400, 500))
-_STEP_COUNTS = (4, 8, 12, 16, 24)
-_STEP_KINDS = ("operation",) * 4 + ("burst",) + ("fault",) * 3
-_STEP_KINDS_UNDER_LOAD = ("operation",) + ("fault",) * 3
-_LOAD_COUNTS = (60, 120)
-_LOAD_OUTLASTS_MS = 3000
-_RECURRENCES = (0, 3, 7)
-_COMMANDS_BETWEEN_RECURRENCES = 2
-_IS_A_RACE = (False,) * 4 + (True,)
-_RACE_LOAD_COUNT = 200
-_RACE_STALLS = 6
-_LEASES_A_STALL = 1.5
 _STORIES_A_DRAW = 30
 _ELECTION_MS = 2000
+
+_STEP_COUNTS = (4, 8, 12, 16, 24)
+_STEP_KINDS = ("operation",) * 4 + ("burst",) + ("fault",) * 3
 _BURST_COUNTS = (10, 30, 60)
-_BURST_SPACINGS_MS = (5, 100, 300)
+_BURST_SPACINGS_MS = (0, 5, 100, 300)
+
+_IS_UNDER_LOAD = (True, True, False)
+_LOAD_COUNTS = (60, 120)
+_LOAD_OUTLASTS_MS = 1000
+_SPANS_MS = (300, 1000, 3000, 12_000)  # in which the faults begin
+_KINDS_A_STORY = (1, 2, 2, 3)
+_SPAN_A_FAULT_MS = 1000  # or faults that last seconds would leave nothing running
+_REPEATS = (1, 3, 6, 12)
+_STAGES_A_MOVE = 4
+_PARTS_OF_A_SPAN = (100, 30, 16, 12, 10, 8, 6, 4)
 
 
 class RandomStories(Strategy):
     share = 1.0
 
     def __init__(self, executor: Executor, seed: str) -> None:
-        self._setup = executor.setup
+        self.setup = executor.setup
         self._random = Random(seed)
-        self._targets = {size: dry_run(executor, size) for size in self._setup.scenario.systems}
+        self._targets = {size: dry_run(executor, size) for size in self.setup.scenario.systems}
         self._drawn: list[ChaosStory] = []
 
     def propose(self) -> ChaosStory:
         if not self._drawn:
-            system = self._setup.scenario.system
+            system = self.setup.scenario.system
             self._drawn = [self._draw() for _ in range(_STORIES_A_DRAW)]
             self._drawn.sort(key=lambda story: promise_of(story, system))
         return self._drawn.pop()
 
+    def chooser(self, random: Random, settings: Settings) -> FaultChooser:
+        setup, targets = self.setup, self._targets[settings.nodes]
+        return FaultChooser(random.choice, targets, setup.scenario, setup.world.pauses_nodes)
+
     def _draw(self) -> ChaosStory:
-        settings, steps = _draw_steps(self._random, self._setup, self._targets)
-        new_seed = self._random.getrandbits
+        random, scenario = self._random, self.setup.scenario
+        lease_ms, timeout_ms = random.choice(_LEASES_AND_TIMEOUTS_MS)
+        settings = Settings(
+            clients=scenario.clients,
+            lease_ms=lease_ms,
+            timeout_ms=timeout_ms,
+            nodes=random.choice(list(self._targets)),
+        )
+        draw = _under_load if random.choice(_IS_UNDER_LOAD) else _one_by_one
+        steps = draw(random, self.chooser(random, settings), self.setup.faults)
         return ChaosStory(
-            scenario=self._setup.scenario.name,
-            seed=new_seed(32),
+            scenario=scenario.name,
+            seed=random.getrandbits(32),
             settings=settings,
-            steps=tuple(
-                replace(step, seed=new_seed(32)) if isinstance(step, Burst) else step
-                for step in steps
-            ),
+            steps=tuple(rescaled(step, lease_ms, scenario.lease_ms) for step in steps),
         )
 
 
 def promise_of(story: ChaosStory, system: System) -> tuple[bool, ...]:
     """A short search runs few stories, so those that are sure to test something go first."""
     sure = [step for step in story.steps if isinstance(step, Fault) and step.trigger is None]
-    holders = {elected_role.roles[0] for elected_role in system.elected_roles}
-    unseats = any(
-        isinstance(fault, LastingFault)
-        and fault.duration_ms >= _ELECTION_MS
-        and not holders.isdisjoint(fault.hosts)
-        for fault in sure
-    )
+    unseats = any(_may_unseat(fault, system, _ELECTION_MS) for fault in sure)
     return any(isinstance(step, Burst) for step in story.steps), unseats, bool(sure)
 
 
-def _draw_steps(
-    random: Random, setup: Setup, targets_by_size: Mapping[int | None, FaultTargets]
-) -> tuple[Settings, list[Step]]:
-    pick = random.choice
-    lease_ms, timeout_ms = pick(_LEASES_AND_TIMEOUTS_MS)
-    settings = Settings(lease_ms=lease_ms, timeout_ms=timeout_ms, nodes=pick(list(targets_by_size)))
-    settings = replace(settings, clients=setup.scenario.clients)
-    targets = targets_by_size[settings.nodes]
-    choose = FaultChooser(pick, targets, setup.scenario, setup.world.pauses_nodes)
-    own_lease_ms = setup.scenario.lease_ms
-    if own_lease_ms is None:
-        return settings, _mixed_steps(setup, choose)
-    if "pause" in setup.faults and targets.client_commands and pick(_IS_A_RACE):
-        steps = _race(choose, lease_ms)
-    else:
-        steps = _mixed_steps(setup, choose)
-    return settings, [rescaled(step, lease_ms, own_lease_ms) for step in steps]
+def load(random: Random, count: int, lasting_ms: int) -> Burst:
+    return Burst(seed=random.getrandbits(32), count=count, spacing_ms=lasting_ms // count)
 
 
-def _race(choose: FaultChooser, lease_ms: int) -> list[Step]:
-    """Clients take turns to stall at a command for over a lease, while the others work on."""
-    stall_ms = round(lease_ms * _LEASES_A_STALL)
-    stalls = [
-        Pause(
-            host=client,
-            trigger=replace(choose.trigger(), skip=0),
-            duration_ms=stall_ms,
-            gap_ms=stall_ms if turn else 0,
-        )
-        for turn, client in enumerate(islice(cycle(choose.targets.clients), _RACE_STALLS))
-    ]
-    spacing_ms = stall_ms * _RACE_STALLS // _RACE_LOAD_COUNT
-    return [Burst(seed=0, count=_RACE_LOAD_COUNT, spacing_ms=spacing_ms), *stalls]
-
-
-def _mixed_steps(setup: Setup, choose: FaultChooser) -> list[Step]:
-    pick, targets = choose.pick, choose.targets
+def _one_by_one(random: Random, choose: FaultChooser, kinds: tuple[str, ...]) -> list[Step]:
+    pick, scenario = random.choice, choose.scenario
     # Each story has its own mix of faults, since one kind can hide what another would show.
-    faults = [fault for fault in setup.faults if pick((True, True, False))] or setup.faults
+    mix = [kind for kind in kinds if pick((True, True, False))] or kinds
     gaps_ms = pick((_GAPS_MS, _BRISK_GAPS_MS))
-    # Some stories have load from start to end, so that a fault always finds work to strike.
-    under_load = pick((False, True))
 
     def step() -> Step:
-        kind = pick(_STEP_KINDS_UNDER_LOAD if under_load else _STEP_KINDS)
-        if kind == "fault" and faults:
-            return FAULTS[pick(faults)](choose)
+        kind = pick(_STEP_KINDS)
+        if kind == "fault" and mix:
+            return FAULTS[pick(mix)](choose)
         if kind == "burst":
-            return Burst(seed=0, count=pick(_BURST_COUNTS), spacing_ms=pick(_BURST_SPACINGS_MS))
-        operations = setup.scenario.workload.operations
-        return Operation(client=pick(range(setup.scenario.clients)), do=pick(operations))
+            count = pick(_BURST_COUNTS)
+            return load(random, count, count * pick(_BURST_SPACINGS_MS))
+        client = random.randrange(scenario.clients)
+        return Operation(client=client, do=pick(scenario.workload.operations))
 
     steps: list[Step] = []
     election_is_due = False
@@ -154,31 +125,48 @@ def _mixed_steps(setup: Setup, choose: FaultChooser) -> list[Step]:
             election_is_due = False
             steps.append(Await())
         steps.append(replace(step(), gap_ms=pick(gaps_ms)))
-        if under_load and isinstance(last := steps[-1], Delay | DropReply):
-            steps += _recurring(last, pick(_RECURRENCES))
-        if isinstance(last := steps[-1], Reshard) and pick((False, True)):
-            steps += company_for(last, choose, faults)
-        if _may_unseat(steps[-1], targets):
-            election_is_due = True
-            # Usual load is spread over the shards, and little of it would meet that one in time.
-            if len(targets.system.shards) > 0 and pick((True, False)):
-                steps.append(
-                    Burst(seed=0, count=_BURST_COUNTS[1], spacing_ms=_BURST_SPACINGS_MS[0])
-                )
-    if under_load:
-        count = pick(_LOAD_COUNTS)
-        lasting_ms = sum(step.gap_ms for step in steps) + _LOAD_OUTLASTS_MS
-        steps.insert(0, Burst(seed=0, count=count, spacing_ms=lasting_ms // count))
+        election_is_due |= _may_unseat(steps[-1], choose.targets.system)
     return steps
 
 
-def _recurring(fault: Delay | DropReply, times: int) -> list[Step]:
-    """One command in many is the one that matters, so a bad link may strike again and again."""
-    skips = (fault.trigger.skip + _COMMANDS_BETWEEN_RECURRENCES * n for n in range(1, times + 1))
-    return [replace(fault, gap_ms=0, trigger=replace(fault.trigger, skip=skip)) for skip in skips]
+def _under_load(random: Random, choose: FaultChooser, kinds: tuple[str, ...]) -> list[Step]:
+    """A few kinds of fault strike again and again, and always find work to strike."""
+    pick = random.choice
+    span_ms = pick(_SPANS_MS)
+    # Faults last about as long as leases and timeouts, or else as the gaps between faults.
+    if is_brief := pick((False, False, True)):
+        durations_ms = [span_ms // parts for parts in _PARTS_OF_A_SPAN]
+        choose = replace_field(choose, durations_ms=durations_ms)
+    faults: list[Timed] = []
+    for kind in random.sample(kinds, min(len(kinds), pick(_KINDS_A_STORY))):
+        first = FAULTS[kind](choose)
+        times = pick(_REPEATS)
+        if isinstance(first, ConnectionFault):  # one command in many is the one that matters
+            times *= 2
+        elif isinstance(first, LastingFault) and not is_brief:
+            times = min(times, 1 + span_ms // _SPAN_A_FAULT_MS)
+        elif kind == "client-crash":
+            times = min(times, max(1, choose.scenario.clients - 1))
+        is_alike = pick((False, True))
+        for turn in range(times):
+            fault = _at_other_clients(first, random, choose) if is_alike else FAULTS[kind](choose)
+            if isinstance(fault, Reshard) and is_brief:
+                fault = replace(fault, stage_ms=span_ms // (times * _STAGES_A_MOVE))
+            faults.append((int((turn + random.random()) * span_ms / times), fault))
+    ends_ms = (at_ms + each.duration_ms for at_ms, each in faults if isinstance(each, LastingFault))
+    lasting_ms = max([span_ms, *ends_ms]) + (span_ms // 4 if is_brief else _LOAD_OUTLASTS_MS)
+    return [*with_gaps([(0, load(random, pick(_LOAD_COUNTS), lasting_ms)), *faults])]
 
 
-def _may_unseat(step: Step, targets: FaultTargets) -> bool:
-    if not isinstance(step, Partition | Pause | Crash | PowerLoss):
+def _at_other_clients(step: Fault | Reshard, random: Random, choose: FaultChooser) -> Step:
+    if isinstance(step, Reshard):
+        return replace(step, shard=None)  # or it would find its work done
+    clients = choose.targets.clients
+    others = random.sample(clients, len(clients))
+    return with_hosts_renamed(step, dict(zip(clients, others, strict=True)))
+
+
+def _may_unseat(step: Step, system: System, least_ms: int = 0) -> bool:
+    if not isinstance(step, Partition | Pause | Crash | PowerLoss) or step.duration_ms < least_ms:
         return False
-    return any(elected_role.roles[0] in step.hosts for elected_role in targets.system.elected_roles)
+    return any(elected_role.roles[0] in step.hosts for elected_role in system.elected_roles)

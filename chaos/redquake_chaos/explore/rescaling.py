@@ -8,7 +8,9 @@ _MAX_STRETCH_OF_GAPS = 30  # or the longest stories would pass the limit of an h
 _MAX_LEASES_A_FAULT = 3
 
 
-def rescaled(step: Step, drawn_for_ms: int, lease_ms: int) -> Step:
+def rescaled(step: Step, drawn_for_ms: int, lease_ms: int | None) -> Step:
+    if lease_ms is None:
+        return step
     factor = lease_ms / drawn_for_ms
     stretch = min(factor, _MAX_STRETCH_OF_GAPS)
     longest_ms = min(_MAX_LEASES_A_FAULT * lease_ms, MAX_DURATION_MS)

@@ -17,6 +17,7 @@ from redquake_chaos.execute.cancellation import Cancelled
 from redquake_chaos.execute.executor import Executor, Repeats
 from redquake_chaos.execute.fitting import without_unseen_triggers
 from redquake_chaos.execute.setup import Run
+from redquake_chaos.explore.guided.search import GuidedSearch
 from redquake_chaos.explore.random_stories import RandomStories
 from redquake_chaos.explore.shrink.shrinker import shrink
 from redquake_chaos.explore.strategy import Strategy
@@ -119,7 +120,8 @@ class Search:
 
     def _usual_strategies(self) -> list[Strategy]:
         name = self.executor.setup.scenario.name.rpartition("/")[2]  # from whichever folder
-        return [RandomStories(self._simulation or self.executor, f"{self.seed} {name}")]
+        stories = RandomStories(self._simulation or self.executor, f"{self.seed} {name}")
+        return [stories, GuidedSearch(stories, f"{self.seed} {name}")]
 
     def _presearch(self, seed: int, budget: Budget) -> bool:
         """Say whether the simulation suggested a story."""

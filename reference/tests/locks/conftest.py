@@ -65,6 +65,9 @@ class Sim:
     def disk_synced(self, node):
         pass
 
+    def node_changed(self, node, state):
+        pass
+
     def fault_began(self, strike):
         self.struck[strike.fault.kind] += 1
 

@@ -18,7 +18,7 @@ from redquake_worlds.sim.programs.registry import PROGRAMS
 from redquake_worlds.sim.seal import seal_simulations
 from redquake_worlds.systems import System
 from redquake_worlds.systems.sharded import CLUSTER
-from redquake_worlds.world import Address, Observer, WorldKind
+from redquake_worlds.world import Address, NodeState, Observer, WorldKind
 
 T = TypeVar("T")
 
@@ -41,6 +41,7 @@ class SimWorld:
         self._network = Network(self._scheduler, seed, latency_us)
         self._loop = self._network.add_host("director")
         self._machines: dict[str, Machine] = {}
+        self._states: dict[str, NodeState] = {}
         self._began_ns: int | None = None
 
     def run(self, director: Coroutine[Any, Any, T]) -> T:
@@ -70,7 +71,7 @@ class SimWorld:
         addresses = {name: (name, _NODE_PORT) for name in system.names}
         self._roles = Roles(system.elected_roles)
         self._nemesis = Nemesis(self._network, self._machines, self._roles, self._observer)
-        self._network.tap = self._tap_with_news if system.elected_roles else self._nemesis.tap
+        self._network.tap = self._tap
         for node in system.nodes:
             self._machines[node.name] = machine = Machine(
                 node,
@@ -108,12 +109,18 @@ class SimWorld:
             return False
         return all(each.running and each.running.ready() for each in self._machines.values())
 
-    def _tap_with_news(self, connection: TcpConnection, command: str, data: bytes) -> None:
+    def _tap(self, connection: TcpConnection, command: str, data: bytes) -> None:
         """Whoever wins an election tells the others at once, so no timer need watch for it."""
-        machine = self._machines.get(connection.hosts[0])
-        claim = machine and machine.running and machine.running.leader()
-        if claim and self._roles.notice(*claim) and self._began_ns is not None:
-            self._observer.elected(claim[1])
+        for host in connection.hosts:
+            machine = self._machines.get(host)
+            if machine is None or (running := machine.running) is None:
+                continue
+            if (state := running.state()) != self._states.get(host):
+                self._states[host] = state
+                self._observer.node_changed(host, state)
+            claim = host == connection.hosts[0] and running.leader()
+            if claim and self._roles.notice(*claim) and self._began_ns is not None:
+                self._observer.elected(claim[1])
         self._nemesis.tap(connection, command, data)
 
 

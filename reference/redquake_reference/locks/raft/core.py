@@ -79,6 +79,10 @@ class Raft:
         self._readable: list[Readable] = []
 
     @property
+    def has_voted(self) -> bool:
+        return self._voted_for is not None
+
+    @property
     def next_tick_ms(self) -> float:
         if self.role is Role.FOLLOWER:
             return self._timeout_ms

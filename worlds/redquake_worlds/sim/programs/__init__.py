@@ -7,7 +7,7 @@ from typing import Protocol
 from redquake_core.disk import Disk
 from redquake_core.host import Host
 from redquake_worlds.systems import Node, System
-from redquake_worlds.world import Address
+from redquake_worlds.world import Address, NodeState
 
 
 class NodeHost(Host, Protocol):
@@ -42,6 +42,8 @@ class Running:
     leader: Callable[[], tuple[int, str] | None] = lambda: None
     # A story begins once every node is ready, and any office has a holder.
     ready: Callable[[], bool] = lambda: True
+    # Asked at each command that it sends or is sent, so it must be cheap.
+    state: Callable[[], NodeState] = lambda: ((), 0, 0)
 
 
 Program = Callable[[Boot], Awaitable[Running]]  # returns once the node is listening

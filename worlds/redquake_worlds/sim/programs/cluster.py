@@ -1,6 +1,7 @@
 from redquake_reference.cluster import ClusterNode, first_tables
 from redquake_reference.engine.config import Config, Fsync
 from redquake_worlds.sim.programs import Boot, Running
+from redquake_worlds.world import NodeState
 
 
 async def start(boot: Boot) -> Running:
@@ -20,6 +21,15 @@ async def start(boot: Boot) -> Running:
     )
     node = ClusterNode(boot.host, config, boot.host.disk, boot.stopped, tables.get(boot.address))
     await node.listen(*boot.address)
+
+    def state() -> NodeState:
+        table, engine = node.table, node.engine
+        role = "replica" if table.me.primary_id else "primary" if table.me.slots else "empty"
+        moves = bool(table.routing.migrating), bool(table.routing.importing)
+        has_voted = 0 < table.voted_epoch == table.current_epoch
+        return (role, *moves, has_voted), table.current_epoch, engine.offset
+
     return Running(
-        leader=lambda: (node.config_epoch, boot.node.name) if node.table.me.slots else None
+        state=state,
+        leader=lambda: (node.config_epoch, boot.node.name) if node.table.me.slots else None,
     )

@@ -1,6 +1,7 @@
 from redquake_reference.sentinel import Sentinel, Service, Settings
 from redquake_worlds.sim.programs import Boot, Running
 from redquake_worlds.systems.redis import SERVICE
+from redquake_worlds.world import NodeState
 
 
 async def start(boot: Boot) -> Running:
@@ -26,7 +27,14 @@ async def start(boot: Boot) -> Running:
     sentinel = Sentinel(boot.host, [service], settings, boot.host.disk, on_stop=boot.stopped)
     await sentinel.listen(*boot.address)
     watch = sentinel.watches[SERVICE]
+
+    def state() -> NodeState:
+        has_voted = watch.vote[1] > watch.epoch
+        label = "sentinel", watch.is_objectively_down, watch.failover is not None, has_voted
+        return label, watch.epoch, 0
+
     return Running(
+        state=state,
         leader=lambda: (watch.epoch, watch.primary.address[0]),
         ready=lambda: all(replica.report for replica in watch.replicas.values()),
     )

@@ -1,6 +1,7 @@
 from redquake_reference.engine.config import Config, Fsync
 from redquake_reference.server import Server
 from redquake_worlds.sim.programs import Boot, Running
+from redquake_worlds.world import NodeState
 
 _REWRITE_MIN_BYTES = 1024  # so small that a story's few writes have the log rewritten
 
@@ -17,6 +18,13 @@ async def start(boot: Boot) -> Running:
     await server.listen(*boot.address)
     replication = server.engine.replication
     assert replication is not None
+    engine = server.engine
+
+    def state() -> NodeState:
+        has_lease = bool(engine.databases[0].deadlines_ms)
+        return ("replica" if engine.is_replica else "primary", has_lease), 0, engine.offset
+
     return Running(
-        ready=lambda: follows is None or replication.info()["master_link_status"] == "up"
+        state=state,
+        ready=lambda: follows is None or replication.info()["master_link_status"] == "up",
     )

@@ -1,0 +1,1 @@
+"""Guided search: it keeps stories that reached something new, and mutates those."""

@@ -1,0 +1,157 @@
+"""Makes a story that goes as another did up to a moment, or nearly, and then goes its own way."""
+
+from dataclasses import dataclass
+from random import Random
+
+from msgspec.structs import replace
+
+from redquake_chaos.execute.schedule import Timed, open_burst, timed, with_gaps
+from redquake_chaos.explore.guided.moments import Command, Moment
+from redquake_chaos.explore.random_faults import FAULTS, FaultChooser
+from redquake_chaos.explore.random_stories import load
+from redquake_chaos.explore.rescaling import rescaled
+from redquake_core.chaos import ChaosStory
+from redquake_core.steps import (
+    Burst,
+    ClientCrash,
+    ConnectionFault,
+    Fault,
+    LastingFault,
+    NodeFault,
+    Operation,
+    Partition,
+    Pause,
+    Reshard,
+    Step,
+    Trigger,
+)
+
+_FAULTS_AT_ONCE = (1, 1, 2, 2, 3)
+_AIMS = ("command", "command", "command", "host", "host", "anywhere")
+_LATER_MS = (0, 0, 0, 1, 10, 100)
+_LOAD_COUNTS = (6, 15, 30)
+_LOAD_LASTS_MS = (100, 1000, 3000)
+_AROUND_A_LIMIT = (0.5, 0.9, 1.05, 1.3, 2)
+
+
+@dataclass(frozen=True)
+class Mutator:
+    random: Random
+    choose: FaultChooser
+    kinds: tuple[str, ...]  # of fault
+    moment: Moment
+
+    def strike(self) -> ChaosStory:
+        """More faults at the moment. The rest of the story follows, or else only some load."""
+        pick, moment = self.random.choice, self.moment
+        count = pick(_FAULTS_AT_ONCE) if self.kinds else 0
+        faults = [self._aimed(FAULTS[pick(self.kinds)](self.choose)) for _ in range(count)]
+        if moment.after and pick((True, False, False)):
+            return self._story([*moment.before, *faults, *moment.after])
+        return self._story([*self._until_the_moment(), *faults, self._load()])
+
+    def crowd(self) -> ChaosStory:
+        """Every client starts an operation at the moment."""
+        scenario, moment = self.choose.scenario, self.moment
+        operations = [self.random.choice(scenario.workload.operations)]
+        operations = self.random.choice((operations, [*scenario.workload.operations]))
+        crowd = [
+            (moment.at_ms, Operation(client=client, do=self.random.choice(operations)))
+            for client in range(scenario.clients)
+        ]
+        return self._story([*self._until_the_moment(), *crowd, self._load()])
+
+    def retime(self) -> ChaosStory:
+        """One of the last faults before the moment ends on either side of a lease or a timeout."""
+        steps, settings = self.moment.before, self.moment.story.settings
+        lasting = [
+            (at, step) for at, (_, step) in enumerate(steps) if isinstance(step, LastingFault)
+        ]
+        if not lasting:
+            return self.strike()
+        position, fault = self.random.choice(lasting[-3:])
+        limits_ms = settings.lease_ms, min(settings.timeout_ms, settings.lease_ms)
+        menu = [round(each_ms * factor) for each_ms in limits_ms for factor in _AROUND_A_LIMIT]
+        fault = replace(fault, duration_ms=self.choose.duration_ms(menu))
+        steps[position] = steps[position][0], self._scaled(fault)
+        return self._story([*steps, *self.moment.after, self._load()])
+
+    def splice(self, other: Moment) -> ChaosStory:
+        """It goes on as another story did from a moment of its own."""
+        shift_ms = self.moment.at_ms - other.at_ms
+        if other.story.settings.nodes != self.moment.story.settings.nodes:
+            return self.strike()
+        rest = [(at_ms + shift_ms, step) for at_ms, step in other.after]
+        return self._story([*self._until_the_moment(), *rest, self._load()])
+
+    def reseed(self) -> ChaosStory:
+        """The same faults meet other operations and latencies."""
+        story, new_seed = self.moment.story, self.random.getrandbits
+        steps = [
+            (at_ms, replace(step, seed=new_seed(32)) if isinstance(step, Burst) else step)
+            for at_ms, step in timed(story.steps)
+        ]
+        return replace(self._story(steps), seed=new_seed(32))
+
+    def _aimed(self, fault: Fault | Reshard) -> Timed:
+        pick, moment = self.random.choice, self.moment
+        aim = pick(_AIMS)
+        if isinstance(fault, Reshard) or aim == "anywhere":
+            return moment.at_ms, self._scaled(fault)
+        hosts = self._hosts_for(fault)
+        points = [
+            (position, host)
+            for position, command in enumerate(moment.ahead)
+            for host in command[:2]
+            if host in hosts
+        ]
+        if points and (aim == "command" or isinstance(fault, ConnectionFault)):
+            position, host = points[min(self.random.randrange(len(points)) for _ in range(2))]
+            fault = replace(fault, host=host, also=(), trigger=self._trigger(position, host))
+            return moment.at_ms, self._scaled(fault)
+        if not isinstance(fault, ConnectionFault):
+            fault = replace(fault, trigger=None)
+        return moment.at_ms + 1 + pick(_LATER_MS), self._scaled(fault)
+
+    def _hosts_for(self, fault: Fault) -> list[str]:
+        clients, nodes = [*self.choose.targets.clients], [*self.choose.targets.system.names]
+        if isinstance(fault, NodeFault):
+            return nodes
+        spares_nodes = (
+            isinstance(fault, ClientCrash)
+            or (isinstance(fault, Pause) and not self.choose.pauses_nodes)
+            or (isinstance(fault, ConnectionFault) and self.choose.scenario.client_links_only)
+        )
+        if isinstance(fault, Partition) and fault.peers:
+            return nodes
+        return clients if spares_nodes else clients + nodes
+
+    def _trigger(self, position: int, host: str) -> Trigger:
+        sender, receiver, name = self.moment.ahead[position]
+        alike = Command(sender, receiver, name), Command(receiver, sender, name)
+        skip = sum(each in alike for each in (*self.moment.passed, *self.moment.ahead[:position]))
+        peer = receiver if host == sender else sender
+        when = self.random.choice(("before", "after"))
+        return Trigger(when=when, command=name, skip=skip, peer=peer)
+
+    def _until_the_moment(self) -> list[Timed]:
+        scenario, until_ms = self.choose.scenario, self.moment.at_ms
+
+        def cut(at_ms: int, step: Step) -> Timed:
+            if not isinstance(step, Burst):
+                return at_ms, step
+            opened = open_burst(at_ms, step, scenario.clients, scenario.workload.operations)
+            return at_ms, replace(step, count=sum(each_ms <= until_ms for each_ms, _ in opened))
+
+        return [cut(*each) for each in self.moment.before]
+
+    def _load(self) -> Timed:
+        pick = self.random.choice
+        burst = load(self.random, pick(_LOAD_COUNTS), pick(_LOAD_LASTS_MS))
+        return self.moment.at_ms + 1 + pick(_LATER_MS), self._scaled(burst)
+
+    def _scaled(self, step: Step) -> Step:
+        return rescaled(step, self.moment.story.settings.lease_ms, self.choose.scenario.lease_ms)
+
+    def _story(self, steps: list[Timed]) -> ChaosStory:
+        return replace(self.moment.story, steps=with_gaps(steps))

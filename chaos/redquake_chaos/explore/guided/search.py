@@ -1,0 +1,89 @@
+"""Keeps a moment for each feature that a run has reached, and goes back to the rarest."""
+
+from dataclasses import dataclass
+from random import Random
+
+from redquake_chaos.execute.setup import Run
+from redquake_chaos.explore.guided.features import NO_MOMENT, Feature, features_of
+from redquake_chaos.explore.guided.moments import Moment, moment_of
+from redquake_chaos.explore.guided.mutations import Mutator
+from redquake_chaos.explore.random_stories import RandomStories
+from redquake_chaos.explore.strategy import Strategy
+from redquake_core.chaos import ChaosResult, ChaosStory, Coverage
+from redquake_core.steps import MAX_STORY_MS
+
+_FIRST_RUNS = 12  # until then everything is new
+_TOURNAMENT = 12
+_MAX_STEPS = 100
+_LATEST_MOMENT_MS = MAX_STORY_MS // 4
+_MUTATIONS = ("strike",) * 12 + ("crowd", "retime", "splice", "reseed")
+_POINTS_OF_A_CURVE = 20
+
+
+@dataclass(slots=True)
+class _Entry:
+    reached: int = 0  # by so many runs
+    chosen: int = 0
+    moment: Moment | None = None
+
+
+class GuidedSearch(Strategy):
+    share = 1.0
+
+    def __init__(self, stories: RandomStories, seed: str) -> None:
+        self._stories = stories
+        self._setup = stories.setup
+        self._random = Random(f"guided {seed}")
+        self._entries: dict[Feature, _Entry] = {}
+        self._families: dict[object, list[_Entry]] = {}  # those with a moment
+        self._curve: list[int] = []  # how many features were known after each run
+
+    def propose(self) -> ChaosStory | None:
+        if len(self._curve) < _FIRST_RUNS or not self._families:
+            return None
+        moment = self._rare_moment()
+        choose = self._stories.chooser(self._random, moment.story.settings)
+        mutator = Mutator(self._random, choose, self._setup.faults, moment)
+        mutation = self._random.choice(_MUTATIONS)
+        if mutation == "splice":
+            return mutator.splice(self._rare_moment())
+        story: ChaosStory = getattr(mutator, mutation)()
+        return story
+
+    def learn(self, run: Run, proposed: ChaosStory | None) -> None:
+        moments: dict[float, Moment | None] = {}
+        for feature, time_ns in features_of(run.recording).items():
+            entry = self._entries.setdefault(feature, _Entry())
+            entry.reached += 1
+            # Now and then another way to the same feature takes over, as it may lead elsewhere.
+            if entry.moment and entry.reached.bit_count() > 1:
+                continue
+            if time_ns not in moments:
+                moments[time_ns] = self._moment(run, time_ns)
+            if moment := moments[time_ns]:
+                if entry.moment is None:
+                    self._families.setdefault(feature[0], []).append(entry)
+                entry.moment = moment
+        self._curve.append(len(self._entries))
+
+    def add_to(self, result: ChaosResult) -> None:
+        if runs := len(self._curve):
+            parts = range(1, _POINTS_OF_A_CURVE + 1)
+            stories = sorted({max(1, runs * part // _POINTS_OF_A_CURVE) for part in parts})
+            result.coverage = Coverage(curve=[(each, self._curve[each - 1]) for each in stories])
+
+    def _moment(self, run: Run, time_ns: float) -> Moment | None:
+        if len(run.story.steps) > _MAX_STEPS:
+            return None
+        if time_ns == NO_MOMENT:
+            time_ns = self._random.choice(run.recording.steps_ns or [0])
+        moment = moment_of(run, time_ns, self._setup.scenario.workload.operations)
+        return moment if moment and moment.at_ms <= _LATEST_MOMENT_MS else None
+
+    def _rare_moment(self) -> Moment:
+        family = self._random.choice(list(self._families.values()))
+        drawn = self._random.choices(family, k=_TOURNAMENT)
+        entry = min(drawn, key=lambda each: each.reached + each.chosen)
+        entry.chosen += 1
+        assert entry.moment is not None
+        return entry.moment
