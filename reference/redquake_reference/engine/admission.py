@@ -8,7 +8,7 @@ from redquake_reference.engine.client import Client, Transaction
 from redquake_reference.engine.quirks import Quirk
 from redquake_reference.engine.quirks.connections import ConnectionQuirk
 from redquake_reference.engine.table import Command, Flag, find_command
-from redquake_reference.wire import Error, Status
+from redquake_reference.wire import Error, Several, Status
 from redquake_reference.wire.request_parser import BYTES_PER_ARGUMENT
 
 MAX_TRANSACTION_BYTES = 128 * 1024 * 1024
@@ -77,3 +77,18 @@ def enqueue(client: Client, command: Command, arguments: Sequence[bytes]) -> Sta
         overhead_bytes = _BYTES_PER_COMMAND + BYTES_PER_ARGUMENT * len(arguments)
         transaction.queued_bytes += overhead_bytes + sum(map(len, arguments))
     return _QUEUED
+
+
+def refuse(client: Client, arguments: Sequence[bytes], error: Error) -> Error | Several:
+    if arguments[0].upper() in _HTTP_WORDS:  # a web page may be using its visitor's browser
+        client.closing = True
+        client.hang_up()
+        return Several()
+    command = find_command(arguments)
+    if command is not None and command.name == "EXEC":
+        client.end_transaction()
+        reason = error.message.removeprefix("ERR ")
+        return Error(f"EXECABORT Transaction discarded because of: {reason}")
+    if client.transaction is not None:
+        client.transaction.refused = True
+    return error.with_traceback(None)
