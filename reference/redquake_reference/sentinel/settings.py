@@ -16,7 +16,7 @@ class Settings:
     info_period_ms: int = 5000
     hello_period_ms: int = 2000
     alert_period_ms: int = 200  # of questions to peers and replicas while something is wrong
-    tilt_period_ms: int = 30_000  # for which it decides nothing, after a stall or a clock jump
+    tilt_period_ms: int = 5000  # for which it decides nothing, after a stall or a clock jump
     password: bytes = b""  # of this sentinel and its peers
     data_password: bytes = b""  # of primaries and replicas
     announce: Address | None = None  # where peers reach it, if not where it listens

@@ -206,3 +206,48 @@ async def test_an_idle_pair_of_nodes_needs_about_one_ping_in_each_period(lab):
     await asyncio.sleep(10 * TIMEOUT_S)
     pairs, periods = 15, 20
     assert pairs * periods <= lab.commands_sent - before < 1.5 * pairs * periods
+
+
+@pytest.mark.parametrize(("factor", "stands"), [(10, False), (0, True)])
+@simulated
+async def test_a_restarted_replica_stands_only_with_no_validity_factor(lab, factor, stands):
+    cluster = await Cluster.start(lab, replicas={"r1": "p1"}, replica_validity_factor=factor)
+    lab.crash("r1")
+    lab.crash("p1")
+    await lab.start("r1")
+    await asyncio.sleep(5 * TIMEOUT_S)
+    assert bool(cluster.elections) == stands
+
+
+@simulated
+async def test_a_restarted_primary_that_hears_nobody_serves_from_two_seconds_to_the_timeout(lab):
+    await Cluster.start(lab, replicas={}, node_timeout_ms=5000)
+    lab.crash("p1")
+    lab.isolate("p1")
+    await lab.start("p1")
+    replies = []
+    for _ in range(4):
+        await asyncio.sleep(1.5)
+        replies.append(await lab.ask("p1", "SET b 1"))
+    assert replies == [DOWN, "+OK", "+OK", DOWN]
+
+
+@simulated
+async def test_a_jump_of_the_clock_shortens_a_nodes_patience(lab):
+    cluster = await Cluster.start(lab, replicas={}, node_timeout_ms=10_000)
+    lab.crash("p1")
+    await asyncio.sleep(2)
+    lab.hosts["p2"].clock_ahead_ms += 10_000
+    await asyncio.sleep(0.5)
+    assert [cluster.seen_by(name, "p1").is_suspected for name in ("p2", "p3")] == [True, False]
+
+
+@simulated
+async def test_a_slot_that_its_owner_no_longer_claims_goes_to_an_earlier_epoch(lab):
+    cluster = await Cluster.start(lab, replicas={})
+    for name in ("p3", "p1"):
+        await cluster.tell(name, "DELSLOTS 16383")
+    await asyncio.sleep(TIMEOUT_S)
+    await cluster.tell("p1", "ADDSLOTS 16383")
+    await asyncio.sleep(2 * TIMEOUT_S)
+    assert all(16383 in cluster.seen_by(name, "p1").slots for name in THREE)
