@@ -6,12 +6,13 @@ lists ids as commands spell them.
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Annotated, Self, TypeAlias
+from typing import Annotated, NamedTuple, Self, TypeAlias
 
 from msgspec import Meta
 from sortedcontainers import SortedDict, SortedList
 
 from redquake_reference.engine.arguments import INT64_MAX
+from redquake_reference.engine.idempotency import Idempotency, PackedIdempotency
 from redquake_reference.engine.stream_ids import MAX_ID, MIN_ID, EntryId, parse_id
 from redquake_reference.engine.values import Structure, estimate_bytes
 from redquake_reference.wire import NULL_ARRAY, Reply
@@ -23,10 +24,15 @@ _PackedDelivery: TypeAlias = tuple[bytes, _Time, int]
 _PackedConsumer: TypeAlias = tuple[bytes, _Time, _Time | None, list[_PackedDelivery]]
 # name, last_id, entries_read, consumers
 _PackedGroup: TypeAlias = tuple[bytes, bytes, int | None, list[_PackedConsumer]]
-# entries, last_id, max_deleted_id, entries_added, groups
-_PackedStream: TypeAlias = tuple[
-    list[tuple[bytes, list[bytes]]], bytes, bytes, int, list[_PackedGroup]
-]
+
+
+class _PackedStream(NamedTuple):
+    entries: list[tuple[bytes, list[bytes]]]
+    last_id: bytes
+    max_deleted_id: bytes
+    entries_added: int
+    groups: list[_PackedGroup]
+    idempotency: PackedIdempotency | None = None  # not in version 1 of a payload
 
 
 def signed(counter: int) -> int:
@@ -90,6 +96,7 @@ class Stream(Structure):
         self.max_deleted_id = MIN_ID
         self.entries_added = 0
         self.groups: dict[bytes, ConsumerGroup] = {}
+        self.idempotency = Idempotency()
         # Renewed by the changes that Redis tells waiting clients of. They sleep through others.
         self.news = object()
 
@@ -115,59 +122,45 @@ class Stream(Structure):
     def ids_after(self, entry_id: EntryId) -> Iterator[EntryId]:
         return self.entries.irange(entry_id, MAX_ID, inclusive=(False, True))
 
-    def entry_reply(self, entry_id: EntryId) -> Reply:
+    def entry_reply(self, entry_id: EntryId) -> list[Reply]:
         fields = self.entries.get(entry_id)
         return [bytes(entry_id), NULL_ARRAY if fields is None else list(fields)]
 
-    def advance(self, group: ConsumerGroup, entry_id: EntryId) -> None:
-        """Move the group on to its next entry."""
-        if group.entries_read is not None and not self._has_gap_from(entry_id):
-            group.entries_read = signed(group.entries_read + 1)
-        else:
-            group.entries_read = self._added_up_to(entry_id)
-        group.last_id = entry_id
+    def delete(self, entry_id: EntryId) -> bool:
+        """Unlike trimming, this leaves a mark."""
+        if self.entries.pop(entry_id, None) is None:
+            return False
+        self.max_deleted_id = max(self.max_deleted_id, entry_id)
+        return True
 
-    def lag(self, group: ConsumerGroup) -> int | None:
-        """How many entries the group has yet to read, or None where deletions hide that."""
-        if not self.entries_added:
-            return 0
-        read = group.entries_read
-        if read is None or self._has_gap_from(group.last_id):
-            read = self._added_up_to(group.last_id)
-        return None if read is None else signed(self.entries_added - read)
+    def is_awaited(self, entry_id: EntryId) -> bool:
+        """Whether some group has yet to read this entry, or to acknowledge it."""
+        groups = self.groups.values()
+        return any(group.last_id < entry_id or entry_id in group.pending for group in groups)
 
-    def _has_gap_from(self, entry_id: EntryId) -> bool:
-        return bool(self.entries) and self.max_deleted_id >= max(entry_id, self.first_id)
-
-    def _added_up_to(self, entry_id: EntryId) -> int | None:
-        """How many entries were ever added up to this id. That is known only at the two ends."""
-        if not self.entries_added:
-            return 0
-        if entry_id > self.last_id:
-            return None
-        if entry_id == self.last_id or not self.entries:
-            return self.entries_added
-        if entry_id > self.first_id or self._has_gap_from(MIN_ID):
-            return None
-        return signed(self.entries_added - len(self.entries) + (entry_id == self.first_id))
+    def release_everywhere(self, entry_id: EntryId) -> bool:
+        return sum(group.release(entry_id) for group in self.groups.values()) > 0
 
     def pack(self) -> _PackedStream:
-        return (
+        return _PackedStream(
             [(bytes(entry_id), list(fields)) for entry_id, fields in self.entries.items()],
             bytes(self.last_id),
             bytes(self.max_deleted_id),
             self.entries_added,
             [_pack_group(name, group) for name, group in self.groups.items()],
+            None if self.idempotency == Idempotency() else self.idempotency.pack(),
         )
 
     @classmethod
     def unpack(cls, packed: _PackedStream) -> Self:
         stream = cls()
-        entries, last_id, max_deleted_id, entries_added, groups = packed
+        entries, last_id, max_deleted_id, entries_added, groups, idempotency = packed
         stream.entries.update((parse_id(word), tuple(fields)) for word, fields in entries)
         stream.last_id, stream.max_deleted_id = parse_id(last_id), parse_id(max_deleted_id)
         stream.entries_added = signed(entries_added)
         stream.groups = {group[0]: _unpack_group(group) for group in groups}
+        if idempotency is not None:
+            stream.idempotency = Idempotency.unpack(idempotency)
         if MIN_ID in stream.entries or stream.top_id > stream.last_id:
             raise ValueError("an entry's id is out of the stream's range")
         if any(not fields or len(fields) % 2 for _, fields in entries):

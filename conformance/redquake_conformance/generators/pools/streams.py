@@ -1,8 +1,11 @@
 """Stream ids, groups and consumers."""
 
+from collections.abc import Sequence
+
 from redquake_conformance.generators.draw import Draw
 from redquake_conformance.generators.pools.numbers import NOT_INTEGERS
 from redquake_conformance.generators.pools.registry import menu, pool
+from redquake_reference.engine.quirks.streams import StreamQuirk
 
 _MAX = 2**64 - 1
 _NOT_IDS = (b"", *menu("x 1-x 1- -1 1-2-3 1.5 18446744073709551616 1-18446744073709551616"))
@@ -44,6 +47,13 @@ def pending_id(draw: Draw) -> bytes:
     return chosen
 
 
+@pool
+def counted_ids(draw: Draw) -> list[bytes]:
+    ids = [draw.pick((pending_id, pending_id, id_))(draw) for _ in range(draw.pick((1, 1, 2, 3)))]
+    wrong = (b"0", b"-1", b"%d" % (len(ids) + 1), b"%d" % (len(ids) - 1), *NOT_INTEGERS)
+    return [draw.mix([b"%d" % len(ids)], faults=wrong), *ids]
+
+
 def _bound(draw: Draw, open_end: bytes) -> bytes:
     if draw.chance(0.4):
         return draw.mix([open_end], menu("- +"), menu("(- (+"))
@@ -77,15 +87,49 @@ def idle_ms(draw: Draw) -> bytes:
     return draw.mix(menu("0 0 0 500000 2000000"), [b"-1"], NOT_INTEGERS)
 
 
+@pool
+def producer(draw: Draw) -> bytes:
+    return draw.mix(menu("p1 p1 p1 p2"), (b"P1", b"p1\0"), [b""])
+
+
+@pool
+def message_id(draw: Draw) -> bytes:
+    return draw.mix(menu("m1 m1 m2 m3"), (b"M1", b"m1\0", b"m" * 100), [b""])
+
+
+@pool
+def auto_id(draw: Draw) -> bytes:
+    return draw.mix([b"*"], faults=menu("9999999999999-0 9999999999999-*"))
+
+
+@pool
+def similar_fields(draw: Draw) -> Sequence[bytes]:
+    """Few, so that they come again; the rarer ones collide under a careless hash."""
+    usual = ("a 1", "a 1", "a 2", "a 1 b 2", "b 2 a 1", "a 2 b 1")
+    return menu(draw.mix(usual, ("1 a", "ab c", "a bc", "a 1 a 1", "b 1 b 1", "a 1 a 1 a 1")))
+
+
+@pool
+def idmp_duration(draw: Draw) -> bytes:
+    """Mostly longer than a run, as nothing says how soon a server forgets."""
+    return draw.mix(menu("100 100 500"), menu("1 86400 86401 0 -1"), NOT_INTEGERS)
+
+
+@pool
+def idmp_size(draw: Draw) -> bytes:
+    return draw.mix(menu("1 2 2 100"), menu("10000 10001 0 -1"), NOT_INTEGERS)
+
+
 def _streams_and_ids(draw: Draw, special: bytes) -> list[bytes]:
     keys = list(dict.fromkeys(draw.key("stream") for _ in range(draw.pick((1, 1, 1, 2)))))
     ids = [draw.pick((special, special, b"0", id_(draw, key))) for key in keys]
-    return [*keys, *(draw.mix([each], faults=menu("$ > x")) for each in ids)]
+    return [*keys, *(draw.mix([each], faults=menu("$ > + x")) for each in ids)]
 
 
 @pool
 def streams_to_read(draw: Draw) -> list[bytes]:
-    return _streams_and_ids(draw, b"$" if draw.chance(0.5) else b"0-1")
+    has_plus = StreamQuirk.XREAD_TAKES_PLUS in draw.model.profile
+    return _streams_and_ids(draw, draw.pick((b"$", b"0-1", *[b"+"] * has_plus)))
 
 
 @pool

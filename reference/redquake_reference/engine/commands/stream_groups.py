@@ -6,6 +6,7 @@ from redquake_reference.engine import errors
 from redquake_reference.engine.arguments import Options, integer
 from redquake_reference.engine.context import Context
 from redquake_reference.engine.help import add_help
+from redquake_reference.engine.quirks.streams import StreamQuirk
 from redquake_reference.engine.stream import ConsumerGroup, Stream
 from redquake_reference.engine.stream_ids import MIN_ID, parse_id, parse_position
 from redquake_reference.engine.table import GROWS, WRITES, Group, KeyRange
@@ -49,6 +50,13 @@ def _parse_options(ctx: Context, words: Sequence[bytes]) -> tuple[bool, int | No
     return may_create, None if entries_read == -1 else entries_read
 
 
+def _capped(ctx: Context, stream: Stream, entries_read: int | None) -> int | None:
+    is_too_many = entries_read is not None and 0 <= stream.entries_added < entries_read
+    if is_too_many and ctx.has(StreamQuirk.ENTRIES_READ_IS_CAPPED):
+        return stream.entries_added
+    return entries_read
+
+
 @command("XGROUP CREATE", -5, GROWS, since="5.0.0")
 def create(ctx: Context, key: bytes, name: bytes, id_word: bytes, *words: bytes) -> Reply:
     may_create, entries_read = _parse_options(ctx, words)
@@ -59,7 +67,8 @@ def create(ctx: Context, key: bytes, name: bytes, id_word: bytes, *words: bytes)
     last_id = end_id if id_word == b"$" else parse_id(id_word)
     if stream and name in stream.groups:
         raise Error("BUSYGROUP Consumer Group name already exists")
-    ctx.open(key, Stream).groups[name] = ConsumerGroup(last_id, entries_read)
+    opened = ctx.open(key, Stream)
+    opened.groups[name] = ConsumerGroup(last_id, _capped(ctx, opened, entries_read))
     ctx.db.changed(key, breaks_watch=stream is None)
     return OK
 
@@ -72,7 +81,7 @@ def setid(ctx: Context, key: bytes, name: bytes, id_word: bytes, *words: bytes) 
     if len(words) > 2:
         raise errors.wrong_subcommand_arity(ctx.arguments)
     group.last_id = stream.last_id if id_word == b"$" else parse_position(id_word)
-    group.entries_read = entries_read
+    group.entries_read = _capped(ctx, stream, entries_read)
     ctx.db.changed(key, breaks_watch=False)
     return OK
 

@@ -6,12 +6,15 @@ from itertools import islice
 from redquake_reference.engine import errors
 from redquake_reference.engine.arguments import integer
 from redquake_reference.engine.commands.stream_groups import named_group
+from redquake_reference.engine.commands.stream_producers import existing_stream
 from redquake_reference.engine.context import Context
 from redquake_reference.engine.help import add_help
+from redquake_reference.engine.idempotency import Idempotency
 from redquake_reference.engine.quirks.streams import StreamQuirk
 from redquake_reference.engine.stream import Consumer, ConsumerGroup, Delivery, Stream
+from redquake_reference.engine.stream_lag import lag
 from redquake_reference.engine.table import READS, Group, KeyRange
-from redquake_reference.wire import Error, Fields, Loose, Reply, Unordered
+from redquake_reference.wire import Fields, Loose, Reply, Unordered
 
 command = Group("stream", KeyRange(2, 2))
 add_help(command, "XINFO", since="5.0.0")
@@ -25,16 +28,9 @@ def _record(**fields: Reply) -> Fields:
     )
 
 
-def _existing_stream(ctx: Context, key: bytes) -> Stream:
-    stream = ctx.read(key, Stream)
-    if stream is None:
-        raise Error(errors.NO_SUCH_KEY)
-    return stream
-
-
 @command("XINFO GROUPS", 3, READS, since="5.0.0")
 def groups(ctx: Context, key: bytes) -> Reply:
-    stream = _existing_stream(ctx, key)
+    stream = existing_stream(ctx, key)
     return Unordered(
         _record(
             name=name,
@@ -42,7 +38,7 @@ def groups(ctx: Context, key: bytes) -> Reply:
             pending=len(group.pending),
             last_delivered_id=bytes(group.last_id),
             entries_read=group.entries_read,
-            lag=stream.lag(group),
+            lag=lag(ctx, stream, group),
         )
         for name, group in sorted(stream.groups.items())
     )
@@ -50,7 +46,7 @@ def groups(ctx: Context, key: bytes) -> Reply:
 
 @command("XINFO CONSUMERS", 4, READS, since="5.0.0")
 def consumers(ctx: Context, key: bytes, group_name: bytes) -> Reply:
-    group = named_group(_existing_stream(ctx, key), key, group_name)
+    group = named_group(existing_stream(ctx, key), key, group_name)
     return Unordered(_brief_consumer(ctx, consumer) for consumer in group.consumers_by_name())
 
 
@@ -68,7 +64,7 @@ def _brief_consumer(ctx: Context, consumer: Consumer) -> Fields:
 
 @command("XINFO STREAM", -3, READS, since="5.0.0")
 def stream_(ctx: Context, key: bytes, *words: bytes) -> Reply:
-    stream = _existing_stream(ctx, key)
+    stream = existing_stream(ctx, key)
     if words:
         count = _parse_full_count(ctx, words)
         details = _record(
@@ -93,7 +89,27 @@ def stream_(ctx: Context, key: bytes, *words: bytes) -> Reply:
         entries_added=stream.entries_added,
         recorded_first_entry_id=bytes(stream.first_id),
     )
+    if ctx.has(StreamQuirk.XADD_IS_IDEMPOTENT):
+        outline += _producers(ctx, stream.idempotency)
     return Fields(outline + details)
+
+
+def _producers(ctx: Context, idempotency: Idempotency) -> Fields:
+    def between(own: int, least: int, most: int) -> Reply:
+        return own if least == most else Loose(own, lambda seen: least <= seen <= most)
+
+    # Redis forgets in the background, some time after it is due.
+    live = idempotency.live_counts(ctx.now_ms)
+    surely_live = idempotency.live_counts(ctx.now_ms + ctx.chooser.slack_ms)
+    held = [len(messages) for messages in idempotency.producers.values()]
+    return _record(
+        idmp_duration=idempotency.duration_s,
+        idmp_maxsize=idempotency.max_size,
+        pids_tracked=between(len(live), len(surely_live), len(held)),
+        iids_tracked=between(sum(live), sum(surely_live), sum(held)),
+        iids_added=idempotency.added,
+        iids_duplicates=idempotency.duplicates,
+    )
 
 
 def _parse_full_count(ctx: Context, words: Sequence[bytes]) -> int | None:
@@ -113,7 +129,7 @@ def _full_group(ctx: Context, stream: Stream, name: bytes, count: int | None) ->
         name=name,
         last_delivered_id=bytes(group.last_id),
         entries_read=group.entries_read,
-        lag=stream.lag(group),
+        lag=lag(ctx, stream, group),
         pel_count=len(group.pending),
         pending=[
             [bytes(entry_id), delivery.consumer.name, *_when_and_how_often(ctx, delivery)]

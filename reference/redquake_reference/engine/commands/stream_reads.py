@@ -8,18 +8,21 @@ from redquake_reference.engine import errors
 from redquake_reference.engine.arguments import INT64_MAX, Options, integer
 from redquake_reference.engine.client import Wait
 from redquake_reference.engine.context import Context
+from redquake_reference.engine.idle_entries import longest_idle
 from redquake_reference.engine.quirks.connections import ConnectionQuirk
 from redquake_reference.engine.quirks.streams import StreamQuirk
 from redquake_reference.engine.stream import ConsumerGroup, Delivery, Stream, signed
 from redquake_reference.engine.stream_ids import MAX_ID, MIN_ID, EntryId, parse_id
+from redquake_reference.engine.stream_lag import advance
 from redquake_reference.engine.table import BLOCKS, READS, WRITES, Group
-from redquake_reference.wire import NULL_ARRAY, Error, Map, Reply
+from redquake_reference.wire import NULL_ARRAY, Error, Map, Plain, Reply
 
 command = Group("stream")
 
 _UNDELIVERED = MAX_ID  # what `>` stands for
 _COUNT_AFTER_WAITING = 1000
-_OPTION_VALUES = {b"BLOCK": 1, b"COUNT": 1, b"GROUP": 2}
+_SOON_MS = 60_000  # longer than any conformance run
+_OPTION_VALUES = {b"BLOCK": 1, b"COUNT": 1, b"CLAIM": 1, b"GROUP": 2}
 
 
 def _key_positions(arguments: Sequence[bytes]) -> Sequence[int]:
@@ -38,6 +41,7 @@ class _Request:
     group: bytes | None = None
     consumer: bytes = b""
     no_ack: bool = False
+    min_idle_ms: int | None = None  # of CLAIM
 
 
 def _parse(ctx: Context, words: Sequence[bytes]) -> _Request:
@@ -50,7 +54,9 @@ def _parse(ctx: Context, words: Sequence[bytes]) -> _Request:
             request.timeout_ms = _parse_timeout_ms(ctx, options.value())
         elif option == b"COUNT":
             request.count = max(0, integer(options.value())) or None
-        elif option in (b"GROUP", b"NOACK") and not grouped:
+        elif option == b"CLAIM" and not ctx.has(StreamQuirk.XREADGROUP_TAKES_CLAIM):
+            break
+        elif option in (b"GROUP", b"NOACK", b"CLAIM") and not grouped:
             raise Error(
                 f"ERR The {option.decode()} option is only supported by XREADGROUP. "
                 "You called XREAD instead."
@@ -59,12 +65,11 @@ def _parse(ctx: Context, words: Sequence[bytes]) -> _Request:
             request.group, request.consumer = options.value(), options.value()
         elif option == b"NOACK":
             request.no_ack = True
+        elif option == b"CLAIM":
+            request.min_idle_ms = _parse_min_idle_ms(options.value())
         elif option == b"STREAMS" and options.left:
             if options.left % 2:
-                raise Error(
-                    "ERR Unbalanced XREAD list of streams: for each stream key an ID or '$' must "
-                    "be specified."
-                )
+                raise _unbalanced(ctx)
             if grouped and request.group is None:
                 raise Error("ERR Missing GROUP option for XREADGROUP")
             half = options.left // 2
@@ -73,6 +78,26 @@ def _parse(ctx: Context, words: Sequence[bytes]) -> _Request:
         else:
             break
     raise Error(errors.SYNTAX)
+
+
+def _unbalanced(ctx: Context) -> Error:
+    name, choices = "XREAD", " or '$'"
+    if ctx.has(StreamQuirk.UNBALANCED_READ_IS_NAMED):
+        name = f"'{ctx.command.name.lower()}'"
+        if ctx.command.name == "XREADGROUP":
+            choices = " or '>'"
+        elif ctx.has(StreamQuirk.UNBALANCED_READ_MENTIONS_PLUS):
+            choices = ", '+', or '$'"
+    return Error(
+        f"ERR Unbalanced {name} list of streams: for each stream key an ID{choices} must be "
+        "specified."
+    )
+
+
+def _parse_min_idle_ms(word: bytes) -> int:
+    if (idle_ms := integer(word, error="ERR min-idle-time is not an integer or out of range")) < 0:
+        raise Error("ERR min-idle-time must be a positive integer")
+    return idle_ms
 
 
 def _parse_timeout_ms(ctx: Context, word: bytes) -> int:
@@ -155,7 +180,8 @@ def _has_more(ctx: Context, stream: Stream, after: EntryId) -> bool:
 @command("XREADGROUP", -7, WRITES | BLOCKS, _key_positions, since="5.0.0")
 def read(ctx: Context, *words: bytes) -> Reply | Wait:
     request, wait = _parse(ctx, words), ctx.client.wait
-    if isinstance(wait, _StreamWait) and not wait.hears_news(ctx, request.keys):
+    hears_nothing = isinstance(wait, _StreamWait) and not wait.hears_news(ctx, request.keys)
+    if wait and hears_nothing and not _await_idle_entries(ctx, request):
         return wait
     if request.group is None:
         found = _read_alone(ctx, request)
@@ -163,7 +189,31 @@ def read(ctx: Context, *words: bytes) -> Reply | Wait:
         found = _read_in_group(ctx, request, request.group)
     if found or request.timeout_ms is None:
         return _reply(ctx, found)
+    if not ctx.is_nested or wait is not None:
+        _await_idle_entries(ctx, request)
     return wait or _wait(ctx, request, words)
+
+
+def _await_idle_entries(ctx: Context, request: _Request) -> bool:
+    """Whether a read that waits has an entry to claim. If it will have one, it is rerun then."""
+    if request.group is None or request.min_idle_ms is None:
+        return False
+    streams = (ctx.db.peek(key) for key in request.keys)
+    times_ms = [
+        delivery.delivered_ms
+        for stream in streams
+        if isinstance(stream, Stream) and request.group in stream.groups
+        for entry_id, delivery in stream.groups[request.group].pending.items()
+        if entry_id in stream.entries
+    ]
+    if not times_ms:
+        return False
+    due_ms = min(times_ms) + request.min_idle_ms
+    if due_ms - ctx.now_ms <= min(request.timeout_ms or _SOON_MS, _SOON_MS) + ctx.chooser.slack_ms:
+        ctx.unspecified()  # Redis looks for such entries only now and then
+    if due_ms > ctx.now_ms:
+        ctx.engine.retry_at(ctx.client, due_ms)
+    return due_ms <= ctx.now_ms
 
 
 def _read_alone(ctx: Context, request: _Request) -> list[list[Reply]]:
@@ -184,21 +234,29 @@ def _parse_position(ctx: Context, key: bytes, stream: Stream | None, word: bytes
             "<group> <consumer> option."
         )
     if word == b"+" and ctx.has(StreamQuirk.XREAD_TAKES_PLUS):
-        if stream and stream.last_id == MIN_ID:
-            raise Error("ERR the stream last element ID is 0-0")
-        return stream.last_id.shifted(-1) if stream else MIN_ID
+        return _before_last(ctx, stream) if stream else MIN_ID
     return _end(ctx, key) if word == b"$" else parse_id(word)
+
+
+def _before_last(ctx: Context, stream: Stream) -> EntryId:
+    if stream.last_id == MIN_ID and not ctx.has(StreamQuirk.PLUS_READS_NEW_STREAM):
+        raise Error("ERR the stream last element ID is 0-0")
+    skips = stream.top_id != stream.last_id and ctx.has(StreamQuirk.PLUS_SKIPS_DELETED_ENTRIES)
+    last_id = stream.top_id if skips else stream.last_id
+    return max(MIN_ID, last_id.shifted(-1))
 
 
 def _read_in_group(ctx: Context, request: _Request, name: bytes) -> list[list[Reply]]:
     sources = [
-        (key, *_find_group(ctx, key, name), _parse_group_position(word))
+        (key, *_find_group(ctx, key, name), _parse_group_position(ctx, word))
         for key, word in zip(request.keys, request.id_words, strict=True)
     ]
     found: list[list[Reply]] = []
     for key, stream, group, after in sources:
         if after != _UNDELIVERED:
             found.append([key, _deliver_again(ctx, request, stream, group, after)])
+        elif claimed := _claim_idle(ctx, request, stream, group, len(found)):
+            found.append([key, claimed + _deliver_new(ctx, request, stream, group, len(claimed))])
         elif _has_more(ctx, stream, group.last_id):
             if stream.top_id <= group.last_id:  # only a waiting client gets here
                 ctx.effect = (b"XGROUP", b"CREATECONSUMER", key, name, request.consumer)
@@ -223,25 +281,53 @@ def _find_group(ctx: Context, key: bytes, name: bytes) -> tuple[Stream, Consumer
     )
 
 
-def _parse_group_position(word: bytes) -> EntryId:
-    if word == b"$":
+def _parse_group_position(ctx: Context, word: bytes) -> EntryId:
+    if word == b"$" or (word == b"+" and ctx.has(StreamQuirk.XREAD_TAKES_PLUS)):
+        sign = word.decode()
         raise Error(
-            "ERR The $ ID is meaningless in the context of XREADGROUP: you want to read the "
+            f"ERR The {sign} ID is meaningless in the context of XREADGROUP: you want to read the "
             "history of this consumer by specifying a proper ID, or use the > ID to get new "
-            "messages. The $ ID would just return an empty result set."
+            f"messages. The {sign} ID would just return an empty result set."
         )
     return _UNDELIVERED if word == b">" else parse_id(word)
 
 
-def _deliver_new(ctx: Context, request: _Request, stream: Stream, group: ConsumerGroup) -> Reply:
+def _deliver_new(
+    ctx: Context, request: _Request, stream: Stream, group: ConsumerGroup, claimed: int = 0
+) -> list[Reply]:
     consumer = group.visit(request.consumer, ctx.now_ms)
-    entry_ids = list(islice(stream.ids_after(group.last_id), request.count))
+    count = request.count and request.count - claimed
+    entry_ids = list(islice(stream.ids_after(group.last_id), count))
     for entry_id in entry_ids:
-        stream.advance(group, entry_id)
+        advance(ctx, stream, group, entry_id)
         if not request.no_ack:
             group.assign(entry_id, Delivery(consumer, ctx.now_ms, 1))
             consumer.active_ms = ctx.now_ms
-    return [stream.entry_reply(entry_id) for entry_id in entry_ids]
+    idle_and_count = () if request.min_idle_ms is None else (0, 0)
+    return [[*stream.entry_reply(entry_id), *idle_and_count] for entry_id in entry_ids]
+
+
+def _claim_idle(
+    ctx: Context, request: _Request, stream: Stream, group: ConsumerGroup, place: int
+) -> list[Reply]:
+    """`place` is where this stream stands in the reply."""
+    if request.min_idle_ms is None:
+        return []
+
+    def listed(seen: Plain) -> list[bytes]:
+        entries = seen[place][1] if ctx.client.protocol == 2 else seen[2 * place + 1]
+        return [entry[0] for entry in entries if entry[2:] != [0, 0]]
+
+    # A read that may wait is predicted before its reply is seen.
+    told = listed if request.timeout_ms is None else None
+    rows: list[Reply] = []
+    for entry_id in longest_idle(ctx, stream, group, request.min_idle_ms, request.count, told):
+        earlier, consumer = group.pending[entry_id], group.visit(request.consumer, ctx.now_ms)
+        idle_ms = ctx.roughly(max(0, ctx.now_ms - earlier.delivered_ms))
+        rows.append([*stream.entry_reply(entry_id), idle_ms, earlier.count])
+        group.assign(entry_id, Delivery(consumer, ctx.now_ms, signed(earlier.count + 1)))
+        consumer.active_ms = ctx.now_ms
+    return rows
 
 
 def _deliver_again(
