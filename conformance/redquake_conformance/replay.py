@@ -21,6 +21,7 @@ from redquake_conformance.triage.lab import PATIENT, TRIES_ON_NEW_KEYS, Lab, Tar
 from redquake_core.conformance import ConformanceResult, ConformanceStory
 from redquake_core.errors import UsageError
 from redquake_core.verdict import Outcome
+from redquake_reference.engine.profiles import profile_named
 from redquake_reference.wire.inline import join_words
 from redquake_worlds.external.naming import new_prefix
 
@@ -31,7 +32,8 @@ _FEW_STEPS = 10
 def replay(story: ConformanceStory, aim: Aim) -> Outcome[ConformanceResult]:
     began_s = time.monotonic()
     steps = from_records(story.steps)
-    with open_target(aim, story_footprint(steps), partial(_check_harmless, steps)) as target:
+    own = profile_named(story.profile) if story.profile else None
+    with open_target(aim, story_footprint(steps), partial(_check_harmless, steps), own) as target:
         for number, step in enumerate(steps, 1):
             check_allowed(number, step, target)
         lab = Lab(target)
@@ -65,8 +67,8 @@ def replay(story: ConformanceStory, aim: Aim) -> Outcome[ConformanceResult]:
         seed=story.seed,
         seconds=time.monotonic() - began_s,
         findings=findings,
-        server=target.server,
-        profile=target.profile_name,
+        server=target.identity.server,
+        profile=target.identity.profile_name,
         replay_options=options_for(target, aim),
         runs=attempt + 1,
     )
@@ -96,6 +98,8 @@ def check_allowed(number: int, step: Step, target: Target) -> None:
     reason = refusal(step.command, target)
     if reason is None and (why := target.left_out.get(name_of(step.command))):
         reason = f"is left out, as {why}"
+    if reason is None and not target.is_in_profile(name_of(step.command)):
+        reason = f"is not a command of {target.profile.release.series}"
     move = slot_step(step.command)
     if (needed := 1 + max(step.node or 0, move.peer if move else 0)) > len(target.primaries):
         reason = f"needs a cluster of {needed} primaries"

@@ -40,6 +40,7 @@ WHOLE_SERVER = frozenset(
 _NEVER = "is never sent"
 _TOO_BIG = "could exhaust or stall the server"
 _COULD_CRASH = "could crash a server that has redis-cell, so it needs --disposable"
+_COULD_STRAND_A_KEY = "could leave a key on a node that does not own it, so it needs --disposable"
 NEEDS_DISPOSABLE = "reaches beyond our own keys, so it needs --disposable"
 
 _LOOSE_INTEGER = re.compile(rb"\s*#?([+-]?[\d_]{1,40}(\.\d*)?(e\d{1,2})?)\s*")
@@ -69,6 +70,8 @@ def refusal(command: Words, target: Target) -> str | None:
         return NEEDS_DISPOSABLE
     if not target.disposable and _could_crash_redis_cell(entry, command):
         return _COULD_CRASH
+    if not target.disposable and target.cluster and entry.name == "PFMERGE" and len(command) == 2:
+        return _COULD_STRAND_A_KEY
     if target.address.password is not None and _logs_in_or_out(entry, command):
         return "would change who is logged in"
     if any(

@@ -13,7 +13,6 @@ from redquake_conformance.triage.causes import Case
 from redquake_conformance.triage.triage import Triage
 from redquake_core.budget import Budget
 from redquake_core.conformance import CommandStatus, CommandTally
-from redquake_reference.engine.profiles import PROFILES
 
 _GROUP_OF = {syntax.name: syntax.entry.group for syntax in SYNTAXES}
 _TOO_MANY_UNCONFIRMED = 3
@@ -44,7 +43,7 @@ def commands_of(
             unsupported_options=sorted(target.unsupported_options.get(name, ())),
         )
         for name, group in _GROUP_OF.items()
-        if group in groups
+        if group in groups and target.is_in_profile(name)
     ]
 
 
@@ -62,10 +61,13 @@ def unsupported_by(target: Target, groups: Sequence[str]) -> list[str]:
 
 def notes_on(target: Target, tally: Tally, triage: Triage, groups: Sequence[str]) -> list[str]:
     notes = []
-    if target.is_lenient:
-        what = target.server or "a server that does not tell its version"
+    if target.identity.is_lenient:
+        what = target.identity.server
+        if target.identity.hides_its_server:
+            what = "a server that does not tell its version"
         notes.append(
-            f"There is no profile for {what}, so the answer of {' or '.join(PROFILES)} passes."
+            f"There is no profile for {what}. It was sent the commands of "
+            f"{target.profile.release.series}, and the answer of any profile passes."
         )
     if target.replica is not None:
         reloads, restarts = (tally.succeeded[name_of(command)] for command in UPHEAVALS)

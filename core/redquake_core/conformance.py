@@ -40,6 +40,7 @@ CommandSteps = Annotated[list[CommandStep], msgspec.Meta(min_length=1, max_lengt
 class ConformanceStory(msgspec.Struct, kw_only=True, tag_field="kind", tag="conformance"):
     title: str
     seed: int
+    profile: str = ""  # of the search that found it, such as "redis-8.6.2"
     steps: CommandSteps
 
 
@@ -51,6 +52,8 @@ class ConformanceFinding(msgspec.Struct, kw_only=True):
     steps: list[CommandStep]
     script: list[str]  # the steps as lines for redis-cli
     expected: str
+    expected_from: str = "Redis"  # whose answer that is, such as "Redis 8.6"
+    profile: str = ""  # its story's
     actual: str
     story: str
     shrunk: bool = True
@@ -65,6 +68,13 @@ class ConformanceFinding(msgspec.Struct, kw_only=True):
     keys: list[str] = field(default_factory=list)
     # The ways in which the reply is wrong, such as "too high" or "nil".
     wrong: list[str] = field(default_factory=list)
+    server_bug: str = ""  # if it is in our own list of servers' bugs, what that says of it
+
+    def sides(self, target: str) -> list[str]:
+        """The two replies, each after whose it is."""
+        width = max(len(self.expected_from), len(target)) + 1
+        sides = ((self.expected_from, self.expected), (target, self.actual))
+        return [f"{whose + ':':{width}} {reply}" for whose, reply in sides]
 
 
 class CommandTally(msgspec.Struct, kw_only=True):
@@ -78,7 +88,7 @@ class CommandTally(msgspec.Struct, kw_only=True):
 
 class ConformanceResult(BaseResult, kw_only=True, tag="conformance"):
     findings: list[ConformanceFinding] = field(default_factory=list)
-    known: list[ConformanceFinding] = field(default_factory=list)  # found, and in --known
+    known: list[ConformanceFinding] = field(default_factory=list)  # in --known, or a server's bug
     fixed: list[str] = field(default_factory=list)  # in --known, and no longer shown
     unsupported: list[str] = field(default_factory=list)  # such as "GETEX" or "SET NX"
     notes: list[str] = field(default_factory=list)

@@ -9,7 +9,8 @@ from redquake_core.chaos import ChaosStory
 from redquake_core.conformance import ConformanceStory
 from redquake_core.errors import UsageError
 
-STORY_FORMAT = 1
+STORY_FORMAT = 2
+_PROFILE_OF_FORMAT_1 = "redis-7.0.15"  # it names none
 MAX_STORY_BYTES = 64 * 1024 * 1024
 _WIDE_CHARACTER = re.compile(r"Expected `str` matching regex '.*xff.*'")
 
@@ -32,12 +33,14 @@ def read_story(path: Path) -> Story:
         if len(text) > MAX_STORY_BYTES:
             raise UsageError(f"{path}: a story may be at most {MAX_STORY_BYTES >> 20} MiB")
         version = msgspec.json.decode(text, type=_Versioned).format
-        if version != STORY_FORMAT:
+        if not 1 <= version <= STORY_FORMAT:
             raise UsageError(
-                f"{path}: story format {version} is unknown; this version reads {STORY_FORMAT}"
+                f"{path}: story format {version} is unknown; this version reads 1 to {STORY_FORMAT}"
             )
         fields = msgspec.json.decode(text)
         del fields["format"]
+        if version == 1:
+            fields.setdefault("profile", _PROFILE_OF_FORMAT_1)
         story: Story = msgspec.convert(fields, type=Story)
     except OSError as error:
         raise UsageError(f"{path}: {error.strerror}") from None

@@ -89,7 +89,8 @@ def conform(
     ]
     if write_known:
         try:
-            added = add_known(write_known, [*result.findings, *result.known])
+            accepted = [each for each in result.known if not each.server_bug]
+            added = add_known(write_known, [*result.findings, *accepted])
             result.notes.append(f"Differences added to {write_known}: {added}.")
         except UsageError as error:  # the findings are still worth having
             result.notes.append(f"Nothing was added: {error}.")

@@ -21,6 +21,14 @@ def serve(
         Path | None,
         typer.Option("--dir", metavar="DIR", help="Where to keep data; without it, in memory."),
     ] = None,
+    profile: Annotated[
+        str,
+        typer.Option(
+            metavar="NAME",
+            show_default=False,
+            help="The version to play, such as redis-7.0 or valkey-9; the newest Redis without it.",
+        ),
+    ] = "",
     appendfsync: Annotated[
         str, typer.Option(metavar="WHEN", help="When the log is synced: always, everysec or no.")
     ] = "always",
@@ -118,6 +126,7 @@ def serve(
     from redquake.cli import serve_values as values
     from redquake.cli.serve_folder import warn_of_other_systems
     from redquake_reference.engine.config import Config, Fsync, Policy
+    from redquake_reference.engine.profiles import NEWEST, profile_named
 
     if not bind:
         raise UsageError("--bind needs an address, such as 127.0.0.1")
@@ -130,6 +139,7 @@ def serve(
         serve_locks(bind, port, folder, nodes)
         return
     config = Config(
+        profile=profile_named(profile) if profile else NEWEST,
         maxmemory_bytes=values.parse_size_bytes(maxmemory),
         policy=values.parse_choice("--maxmemory-policy", maxmemory_policy, Policy),
         password=os.fsencode(requirepass),
@@ -164,6 +174,7 @@ def serve(
             eject_after=eject_after,
             eject_ms=eject_ms,
             password=config.password,
+            profile=config.profile,
         )
         if backends:
             specs = values.parse_backends(backends)

@@ -18,7 +18,7 @@ class System(StrEnum):
 
 _DATA_OPTIONS = (
     *("appendonly", "appendfsync", "min_replicas_to_write", "min_replicas_max_lag"),
-    *("maxmemory", "maxmemory_policy", "requirepass"),
+    *("maxmemory", "maxmemory_policy", "requirepass", "profile"),
 )
 _SHARD_OPTIONS = ("shards", "appendonly", "appendfsync", "maxmemory", "maxmemory_policy")
 _OPTIONS = {
@@ -30,7 +30,7 @@ _OPTIONS = {
     System.SENTINEL: _DATA_OPTIONS,
     System.PROXY: (
         *(*_SHARD_OPTIONS, "requirepass", "backends", "placement", "prefixes", "transactions"),
-        *("timeout_ms", "eject_after", "eject_ms"),
+        *("timeout_ms", "eject_after", "eject_ms", "profile"),
     ),
     System.LOCKS: ("nodes",),
 }

@@ -26,14 +26,14 @@ def reply_before_the_write(right: Any, server: Any) -> None:
 
 
 @BUGS.in_place_of(Engine, "replay")
-def transaction_replayed_in_part(right: Any, engine: Engine, effects: Any) -> None:
-    right(engine, effects[:1])
+def transaction_replayed_in_part(right: Any, engine: Engine, effects: Any, release: Any) -> None:
+    right(engine, effects[:1], release)
 
 
 @BUGS.in_place_of(Store, "write")
 def transaction_logged_in_parts(right: Any, store: Store, changes: Changes) -> None:
     for offset, effect in enumerate(changes.effects, changes.start_offset + 1):
-        right(store, Changes(changes.history_id, offset, [effect]))
+        right(store, Changes(changes.history_id, offset, [effect], changes.release))
 
 
 @BUGS.in_place_of(Store, "write")

@@ -79,7 +79,7 @@ class Syntax:
     def _versions(self) -> str | None:
         if not self._tokens[0].startswith("@"):
             return None
-        versions = self._tokens.popleft()[2:-1]
+        versions: str = self._tokens.popleft()[2:-1]
         parse_spans(versions)
         return versions
 

@@ -42,7 +42,7 @@ _MAX_WORDING_NOTES = 200
 
 class Judge:
     def __init__(self, model: Model, tally: Tally, prefix: bytes, target: Target) -> None:
-        self._is_lenient = target.is_lenient
+        self._is_lenient = target.identity.is_lenient
         self._excuses = _EXCUSES if target.cluster else _EXCUSES.union(REDIRECT_CODES)
         self._memory = target.memory
         self._model = model

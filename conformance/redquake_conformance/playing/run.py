@@ -275,7 +275,7 @@ def _router_for(target: Target, patience: Patience, prefix: bytes, home_slot: in
         return None
     seating = Seating(target.cluster, home_slot)
     clients = ClusterClients(target, patience.reply_s, seating)
-    is_redis_7_0 = not target.is_lenient and target.profile.is_among("redis 7.0 to 7.2")
+    is_redis_7_0 = not target.identity.is_lenient and target.profile.is_among("redis 7.0 to 7.2")
     return Router(ClusterModel(seating, target.profile), clients, prefix, is_redis_7_0)
 
 

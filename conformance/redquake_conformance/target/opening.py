@@ -10,7 +10,7 @@ from redquake_conformance.target.process import TargetProcess
 from redquake_conformance.target.survey import survey
 from redquake_conformance.target.target import Target
 from redquake_core.errors import UsageError
-from redquake_reference.engine.profiles import PROFILES
+from redquake_reference.engine.profiles import NEWEST, Profile, profile_named
 from redquake_worlds.external.footprint import Footprint
 from redquake_worlds.external.login import address_to_log_in
 from redquake_worlds.process.workspace import clear_leftovers
@@ -30,12 +30,12 @@ def open_target(
     aim: Aim,
     footprint: Footprint | None = None,
     before_writing: Callable[[Target], None] = lambda target: None,
+    likely: Profile | None = None,
 ) -> Iterator[Target]:
-    """The footprint is a search's, unless one is given."""
+    """The footprint is a search's, unless one is given. `likely` is a story's own profile."""
     if (aim.url is not None) + (aim.start is not None) + aim.bundled != 1:
         raise UsageError("give either the target's URL, or --start 'COMMAND {port}', or --bundled")
-    if aim.profile is not None and aim.profile not in PROFILES:
-        raise UsageError(f"no profile is called {aim.profile!r}; there are {', '.join(PROFILES)}")
+    given = None if aim.profile is None else profile_named(aim.profile)
     clear_leftovers()
     with ExitStack() as stack:
         if aim.url is not None:
@@ -45,11 +45,14 @@ def open_target(
             stack.callback(process.stop)
             target = Target(process.start(), disposable=True, process=process)
         else:
-            target = stack.enter_context(bundled_target(serve_command("server")))
+            serve = (
+                f"{serve_command('server')} --profile {(given or likely or NEWEST).release.name}"
+            )
+            target = stack.enter_context(bundled_target(serve))
         stack.callback(target.close)
         stack.callback(target.delete_again)
         target.footprint = footprint or search_footprint()
-        survey(target, aim.profile, before_writing)
+        survey(target, given, likely, before_writing)
         yield target
 
 

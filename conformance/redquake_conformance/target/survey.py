@@ -8,6 +8,7 @@ from functools import partial
 
 from redquake_conformance.oracle.replies import plain
 from redquake_conformance.safety import WHOLE_SERVER
+from redquake_conformance.target.identity import identify
 from redquake_conformance.target.shard_survey import (
     is_cluster_node,
     sharding_of,
@@ -15,7 +16,7 @@ from redquake_conformance.target.shard_survey import (
 )
 from redquake_conformance.target.target import Target
 from redquake_core.errors import UsageError
-from redquake_reference.engine.profiles import PROFILES
+from redquake_reference.engine.profiles import Profile
 from redquake_reference.wire import OK, Error
 from redquake_worlds.external.connection import (
     PATIENT_SECONDS,
@@ -43,7 +44,8 @@ _CANNOT_WRITE = {
 
 def survey(
     target: Target,
-    profile: str | None,
+    profile: Profile | None,
+    likely: Profile | None = None,
     before_writing: Callable[[Target], None] = lambda target: None,
 ) -> None:
     """Raises UsageError if the target cannot be tested."""
@@ -53,7 +55,8 @@ def survey(
         target.wait_until_ready()
         if is_cluster_node(target):
             target.join_cluster()
-        _identify(target, profile)
+        target.identity = identify(target.ask(b"INFO"), profile, likely)
+        target.profile = target.identity.profile
         _find_databases(target)
         before_writing(target)
         _check_writable(target)
@@ -88,20 +91,6 @@ def _check_writable(target: Target) -> None:
         target.delete([key], [target.address.database])
     if isinstance(written, Error) and written.code in _CANNOT_WRITE:
         raise Unreachable(_CANNOT_WRITE[written.code].format(code=written.code))
-
-
-def _identify(target: Target, profile: str | None) -> None:
-    info = target.ask(b"INFO")
-    text = info.decode("latin-1") if isinstance(info, bytes) else ""
-    versions = dict(re.findall(r"^(\w{1,20})_version:(\d[\w.-]{0,30})", text, re.MULTILINE))
-    # Others give a Redis version too, as the one that they imitate.
-    name = next((name for name in versions if name not in ("redis", "gcc", "redquake")), "redis")
-    version = versions.get(name, "")
-    target.server = f"{name} {version}" if version else ""
-    series = f"{name} {'.'.join(version.split('.')[:2])}."
-    own = (key for key, each in PROFILES.items() if str(each.release).lower().startswith(series))
-    target.profile_name = profile or next(own, "")
-    target.profile = PROFILES[target.profile_name or "redis-7.0"]
 
 
 def _find_databases(target: Target) -> None:

@@ -9,6 +9,7 @@ from functools import partial
 from redquake_conformance.steps import keys_of
 from redquake_conformance.target.clock import Clock
 from redquake_conformance.target.cluster import Cluster
+from redquake_conformance.target.identity import Identity
 from redquake_conformance.target.process import START_SECONDS, TargetProcess
 from redquake_conformance.target.sharding import Sharding
 from redquake_reference.engine import find_command
@@ -40,9 +41,8 @@ class Target:
 
     cluster: Cluster | None = None
     sharding: Sharding = field(default_factory=Sharding)
-    server: str = ""
-    profile: Profile = NEWEST
-    profile_name: str = ""  # empty if any known profile's answer is right
+    identity: Identity = field(default_factory=Identity)
+    profile: Profile = NEWEST  # its identity's, with the quirks that it has since shown
     databases: list[int] = field(default_factory=list)  # those that we may use, the URL's first
     unsupported: set[str] = field(default_factory=set)
     unsupported_options: dict[str, set[str]] = field(default_factory=dict)
@@ -67,10 +67,6 @@ class Target:
         return self.address.shown if self.process is None else self.process.name
 
     @property
-    def is_lenient(self) -> bool:
-        return not self.profile_name
-
-    @property
     def primaries(self) -> list[Address]:
         if self.cluster is None:
             return [self.address]
@@ -85,11 +81,14 @@ class Target:
     def moves_slots(self) -> bool:
         return self.cluster is not None and self.can_send("CLUSTER")
 
+    def is_in_profile(self, name: str) -> bool:
+        entry = find_command(name.encode().split() or [b""])
+        return entry is None or self.profile.is_among(entry.since)
+
     def can_send(self, name: str) -> bool:
-        entry = find_command(name.encode().split())
-        if entry is not None and not self.profile.is_among(entry.since):
-            return False
-        return name not in self.unsupported and name not in self.left_out
+        return (
+            self.is_in_profile(name) and name not in self.unsupported and name not in self.left_out
+        )
 
     def connect(self, key: bytes, timeout_s: float = PATIENT_SECONDS) -> TargetConnection:
         """To the node that has `key`."""

@@ -13,14 +13,18 @@ from redquake_conformance.steps import Step, from_records, name_of
 from redquake_conformance.triage.causes import ANY_COMMAND, Case, Cause
 from redquake_conformance.triage.known import KnownDifference
 from redquake_conformance.triage.lab import PATIENT, TRIES_ON_NEW_KEYS, Lab, Trial
+from redquake_conformance.triage.server_bugs import ServerBug, bugs_of
 from redquake_conformance.triage.traits import Traits, answer_of
 from redquake_conformance.triage.triage import Triage
+
+_TRIES_FOR_A_SERVER_BUG = 2  # every search of a server pays for them
 
 
 class Acceptance:
     def __init__(self, known: Sequence[KnownDifference]) -> None:
         self._known = [old for old in known if not any(new.replaces(old) for new in known)]
         self._unplayed: list[KnownDifference] = []
+        self._untried: list[str] = []  # about servers' bugs whose stories could do harm
         self.fixed: list[str] = []  # the causes of those whose story shows no more
 
     def new_among(self, cases: Sequence[Case]) -> list[Case]:
@@ -36,7 +40,7 @@ class Acceptance:
     def notes(self) -> list[str]:
         causes = "; ".join(entry.cause for entry in self._unplayed if not entry.steps)
         text = "Known differences without steps match by cause alone (--write-known adds steps)"
-        return [f"{text}: {causes}."] if causes else []
+        return [*([f"{text}: {causes}."] if causes else []), *self._untried]
 
     def retry(self, triage: Triage) -> None:
         """Play each one's story, which also spares the search from shrinking it again."""
@@ -65,6 +69,24 @@ class Acceptance:
                 self.fixed.append(entry.cause)
             elif triage.is_asked_for(found):
                 triage.keep(triage.case_of(found))
+        for bug in bugs_of(target):
+            self._retry_server_bug(bug, triage)
+
+    def _retry_server_bug(self, bug: ServerBug, triage: Triage) -> None:
+        target, steps = triage.lab.target, from_records(bug.steps or [])
+        is_sendable = all(target.can_send(name_of(step.command)) for step in steps)
+        if not is_sendable or any((step.node or 0) >= len(target.primaries) for step in steps):
+            return
+        if why := next(filter(None, (refusal(step.command, target) for step in steps)), None):
+            if target.identity.release is not None:
+                self._untried.append(f"A known bug of this server: {bug.reason} Its story {why}.")
+            return
+        found = _closest(bug, steps, triage.lab, _TRIES_FOR_A_SERVER_BUG)
+        shows = found is not None and bug.answer in (None, answer_of(found))
+        if found is not None and shows and triage.casebook.covering(found) is None:
+            case = _known_case(bug, found, triage)
+            case.server_bug = bug.reason
+            triage.keep(case)
 
 
 def _matches_entry(entry: KnownDifference, case: Case) -> bool:
@@ -89,18 +111,22 @@ def _known_case(entry: KnownDifference, found: Difference, triage: Triage) -> Ca
     return case
 
 
-def _closest(entry: KnownDifference, steps: list[Step], lab: Lab) -> Difference | None:
+def _closest(
+    entry: KnownDifference, steps: list[Step], lab: Lab, tries: int = TRIES_ON_NEW_KEYS
+) -> Difference | None:
     """A difference with the entry's cause, and if possible with its answer."""
     found = None
-    for found in _sightings(entry, steps, lab):
+    for found in _sightings(entry, steps, lab, tries):
         if entry.answer in (None, answer_of(found)):
             break
     return found
 
 
-def _sightings(entry: KnownDifference, steps: list[Step], lab: Lab) -> Iterator[Difference]:
+def _sightings(
+    entry: KnownDifference, steps: list[Step], lab: Lab, tries: int
+) -> Iterator[Difference]:
     crashes = entry.cause.endswith(CRASH.detail)
     patience = PATIENT._replace(reply_s=lab.hasty.reply_s * 4)
-    for read_back in (ReadBack.ALL, ReadBack.NONE) * TRIES_ON_NEW_KEYS:
+    for read_back in (ReadBack.ALL, ReadBack.NONE) * tries:
         differences = lab.play(steps, Trial(read_back, patience, expects_crash=crashes))
         yield from (found for found in differences if Cause.of(found).is_listed_as(entry.cause))

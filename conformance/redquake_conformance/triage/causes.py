@@ -92,6 +92,7 @@ class Case:
     answer: str | None = None  # what its story always gets
     shrunk: bool = True
     is_known: bool = False
+    server_bug: str = ""  # of a known one that is not the user's, but in our own list
     known_commands: frozenset[str] = frozenset()  # of a known family, if they were stored
 
     def resembles(self, found: Difference) -> bool:

@@ -38,7 +38,8 @@ def finding_of(
 ) -> ConformanceFinding:
     found, title = case.difference, title_of(case)
     steps = [*found.steps, *found.read]
-    story = ConformanceStory(title=title, seed=seed, steps=to_records(steps))
+    release = target.profile.release
+    story = ConformanceStory(title=title, seed=seed, profile=release.name, steps=to_records(steps))
     expected, actual = _both_sides(found)
     shared = replace(target, disposable=False)
     bystander = not found.read and found.client != steps[-1].client
@@ -51,6 +52,9 @@ def finding_of(
         steps=story.steps,
         script=list(script_of(steps)),
         expected=expected + where,
+        expected_from=str(release.series),
+        profile=story.profile,
+        server_bug=case.server_bug,
         actual=actual,
         story=attach(files, "stories", f"{title}.json", encode_story(story)),
         shrunk=case.shrunk,

@@ -11,8 +11,10 @@ from redquake_conformance.playing.run import Patience, ReadBack, Run
 from redquake_conformance.steps import PING, Step
 from redquake_conformance.tags import home_slot
 from redquake_conformance.tally import Tally
+from redquake_conformance.target.identity import Identity
 from redquake_conformance.target.target import Target
 from redquake_core.errors import UsageError
+from redquake_reference.engine.profiles import PROFILES, Profile
 from redquake_reference.engine.quirks import Quirk
 from redquake_worlds.external.connection import PATIENT_SECONDS, Breakage, Broken, Unreachable
 from redquake_worlds.external.naming import new_prefix
@@ -103,13 +105,14 @@ class Lab:
         return crash
 
     def another_profile_allows(self, found: Difference) -> bool:
-        """On a version with no profile, any known version's answer is right. We then expect it."""
-        if not self.target.is_lenient or found.mismatch.severity == "crash":
+        """Where we are unsure of the version, another's answer is right too. We then expect it."""
+        identity = self.target.identity
+        if not (identity.is_lenient or identity.uncertain) or found.mismatch.severity == "crash":
             return False
         trial, first = Trial(ReadBack.ALL, self.hasty), self.target.profile
         story = [*found.steps, *found.read]
         self.play(story, trial)
-        for flipped in _mixes(self._asked_quirks):
+        for flipped in _flips(first, self._asked_quirks, identity):
             self.target.profile = first.flipping(*flipped)
             if all(_is_beside_the_point(found, other) for other in self.play(story, trial)):
                 return True
@@ -117,9 +120,17 @@ class Lab:
         return False
 
 
-def _mixes(quirks: list[Quirk]) -> Iterator[tuple[Quirk, ...]]:
-    for count in range(1, _MAX_QUIRKS_AT_ONCE + 1):
-        yield from combinations(quirks, count)
+def _flips(own: Profile, asked: list[Quirk], identity: Identity) -> Iterator[Sequence[Quirk]]:
+    """Of the quirks that a story turns on: each alone, as each profile has them, and mixes."""
+    asked = [quirk for quirk in asked if identity.may_flip(quirk)]
+    yield from combinations(asked, 1)
+    for other in PROFILES.values():
+        # Under another profile the story may ask about quirks that it did not reach here.
+        whole = [quirk for quirk in own.differences_from(other) if identity.may_flip(quirk)]
+        if not set(whole).isdisjoint(asked):
+            yield whole
+    for count in range(2, _MAX_QUIRKS_AT_ONCE + 1):
+        yield from combinations(asked, count)
 
 
 def _is_beside_the_point(found: Difference, other: Difference) -> bool:

@@ -8,7 +8,7 @@ from redquake_reference.address import Address
 from redquake_reference.engine.arguments import INT64_MAX
 from redquake_reference.engine.profiles import NEWEST, Profile
 
-DATA_FORMAT = 1  # of snapshots and logs, on disk and between servers
+DATA_FORMAT = 2  # of snapshots and logs, on disk and between servers
 
 _MEMORY = re.compile(r"([0-9]{1,19})([kmg]?)(b?)", re.IGNORECASE | re.ASCII)
 _POWERS = {"": 0, "k": 1, "m": 2, "g": 3}

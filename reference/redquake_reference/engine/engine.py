@@ -13,6 +13,7 @@ from redquake_reference.engine.client import Client, Silence, Wait
 from redquake_reference.engine.config import Config
 from redquake_reference.engine.context import Context
 from redquake_reference.engine.database import Database
+from redquake_reference.engine.profiles import Profile
 from redquake_reference.engine.pubsub import Kind, Subscribers
 from redquake_reference.engine.quirks import Quirk
 from redquake_reference.engine.quirks.connections import ConnectionQuirk
@@ -22,6 +23,7 @@ from redquake_reference.engine.surroundings import Replication, Storage
 from redquake_reference.engine.table import Command, Flag, resolve
 from redquake_reference.engine.tracking import Tracker
 from redquake_reference.engine.transfer import Transfer
+from redquake_reference.engine.versions import Release
 from redquake_reference.wire import Error, Plain, Push, Reply, Several
 
 DATABASES = 16
@@ -206,13 +208,17 @@ class Engine:
             self.is_replaying, self.current_client, self.now_ms = False, caller, now_ms
         self._settle()
 
-    def replay(self, effects: Iterable[tuple[int, int, Sequence[bytes]]]) -> None:
-        """Inside `replaying`. Each effect is its time, its database and its command."""
+    def replay(self, effects: Iterable[tuple[int, int, Sequence[bytes]]], release: Release) -> None:
+        """Inside `replaying`. Each effect is its time, its database and a command of `release`."""
         client = self.current_client
         assert client is not None and self.is_replaying
-        for self.now_ms, number, arguments in effects:
-            client.database = self.databases[number]
-            self._run(client, resolve(arguments), arguments)
+        own, self.quirks = self.quirks, Profile(release)
+        try:
+            for self.now_ms, number, arguments in effects:
+                client.database = self.databases[number]
+                self._run(client, resolve(arguments), arguments)
+        finally:
+            self.quirks = own
 
     def set_primary(self, primary: Address | None) -> None:
         self.config = replace(self.config, replica_of=primary)

@@ -1,10 +1,10 @@
 """Points and lengths as the geo commands take and give them."""
 
 from redquake_reference.engine import geohash
-from redquake_reference.engine.arguments import double
 from redquake_reference.engine.context import Context
 from redquake_reference.engine.geohash import Point
 from redquake_reference.engine.sorted_set import SortedSet
+from redquake_reference.engine.strtod import exact_double
 from redquake_reference.engine.tolerance import near
 from redquake_reference.wire import Error, Reply
 
@@ -14,8 +14,8 @@ _COORDINATE_ERROR = 1e-11  # in degrees: about a micrometre, where a cell is 60 
 _HALF_LAST_DIGIT = 0.00005
 
 
-def parse_point(longitude: bytes, latitude: bytes) -> Point:
-    point = Point(double(longitude), double(latitude))
+def parse_point(ctx: Context, longitude: bytes, latitude: bytes) -> Point:
+    point = Point(exact_double(ctx, longitude), exact_double(ctx, latitude))
     if abs(point.longitude) > geohash.MAX_LONGITUDE or abs(point.latitude) > geohash.MAX_LATITUDE:
         raise Error(f"ERR invalid longitude,latitude pair {point.longitude:f},{point.latitude:f}")
     return point

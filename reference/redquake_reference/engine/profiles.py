@@ -1,11 +1,13 @@
 """A profile is a server and a version, from which its commands, options and quirks follow."""
 
+import re
 from dataclasses import dataclass, replace
 from functools import cache
 
-from redquake_reference.engine.quirks import Quirk
+from redquake_core.errors import UsageError
+from redquake_reference.engine.quirks import Quirk, every_quirk
 from redquake_reference.engine.table import COMMANDS, Table, table_of
-from redquake_reference.engine.versions import Release, is_among
+from redquake_reference.engine.versions import FORK, Release, is_among, parse_version
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,9 @@ class Profile:
     def flipping(self, *quirks: Quirk) -> "Profile":
         return replace(self, flipped=self.flipped.symmetric_difference(quirks))
 
+    def differences_from(self, other: "Profile") -> list[Quirk]:
+        return [quirk for quirk in every_quirk() if (quirk in self) != (quirk in other)]
+
 
 @cache
 def _commands(release: Release) -> Table:
@@ -44,3 +49,54 @@ PROFILES = {
 }
 OLDEST = PROFILES["redis-7.0"]
 NEWEST = PROFILES["redis-8"]
+
+_NAME = re.compile(r"(redis|valkey)-(\d{1,3}\.\d{1,3}(?:\.\d{1,3})?)", re.ASCII)
+
+
+def _tested(server: str) -> list[Release]:
+    """Oldest first. Valkey's begin at the fork."""
+    releases = [each.release for each in PROFILES.values() if each.release.server == server]
+    return [Release(server, FORK), *releases] if server == "valkey" else releases
+
+
+def has_profile(release: Release) -> bool:
+    tested = _tested(release.server)
+    return bool(tested) and tested[0].series <= release.series <= tested[-1].series
+
+
+def profile_named(name: str) -> Profile:
+    """One of `PROFILES`, or a release among them, such as redis-8.2 or valkey-8.0.2."""
+    if name in PROFILES:
+        return PROFILES[name]
+    match = _NAME.fullmatch(name)
+    if not match or not has_profile(release := Release(match[1], parse_version(match[2]))):
+        raise UsageError(
+            f"no profile is called {name!r}; there are {', '.join(PROFILES)}, "
+            "and the releases between them, such as redis-8.2"
+        )
+    if release != release.series:
+        return Profile(release)
+    tested = (each for each in _tested(release.server) if each.series == release)
+    return Profile(next(tested, Release(release.server, (*release.version, 0))))
+
+
+def nearest_profile(release: Release) -> Profile:
+    if has_profile(release):
+        return Profile(release)
+    oldest, *_, newest = _tested(release.server)
+    return Profile(oldest if release < oldest else newest)
+
+
+def uncertain_quirks(release: Release) -> frozenset[Quirk]:
+    """Between two tested releases we cannot be sure where a change came, or was backported."""
+    tested = _tested(release.server)
+    before = [each for each in tested if each <= release][-1:]
+    after = [each for each in tested if each >= release][:1]
+    own = Profile(release)
+    return frozenset(q for each in before + after for q in own.differences_from(Profile(each)))
+
+
+def release_named_in(text: str) -> Release | None:
+    """Such as "Redis 7.0.15 at redis://host"."""
+    match = re.match(r"(redis|valkey) (\d{1,3}\.\d{1,3}\.\d{1,3})\b", text.lower(), re.ASCII)
+    return Release(match[1], parse_version(match[2])) if match else None

@@ -47,7 +47,7 @@ def _lists_streams_evenly(arguments: Sequence[bytes]) -> bool:
 
 
 def _sorted_and_stored(arguments: Sequence[bytes]) -> Sequence[bytes]:
-    """Patterns are no keys here: a cluster refuses them."""
+    """Patterns are no keys here: a cluster refuses those of other slots."""
     destination: Sequence[bytes] = ()
     position = 2
     while position < len(arguments) - 1:

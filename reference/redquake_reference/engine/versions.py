@@ -24,6 +24,16 @@ class Release(NamedTuple):
     def number(self) -> str:
         return ".".join(map(str, self.version))
 
+    @property
+    def series(self) -> "Release":
+        """Without its patch number."""
+        return Release(self.server, self.version[:2])
+
+    @property
+    def name(self) -> str:
+        """As `--profile` and stories write it."""
+        return f"{self.server}-{self.number}"
+
     def __str__(self) -> str:
         return f"{self.server.capitalize()} {self.number}"
 

@@ -50,7 +50,9 @@ def _body(script: Script) -> bytes:
 
 class Front(Engine):
     def __init__(self, host: Host, router: Router) -> None:
-        config = Config(appendonly=False, password=router.settings.password)
+        config = Config(
+            router.settings.profile, appendonly=False, password=router.settings.password
+        )
         super().__init__(Chooser(host.random), config=config)
         self.started_ms, self.run_id = host.wall_clock_ms(), new_id(host)
         self.commands = {**self.commands, b"INFO": replace(COMMANDS[b"INFO"], run=self._info)}

@@ -7,6 +7,7 @@ from enum import StrEnum
 
 from redquake_core.errors import UsageError
 from redquake_reference.address import Address
+from redquake_reference.engine.profiles import NEWEST, Profile
 
 MAX_SHARDS = 1024
 
@@ -49,6 +50,7 @@ class Settings:
     eject_ms: int = 30_000
     password: bytes = field(default=b"", repr=False)  # that clients must give
     may_move_keys: bool = True  # not if they would outlive the only record of where they went
+    profile: Profile = NEWEST  # whose commands it knows
 
     def __post_init__(self) -> None:
         if self.eject_after and self.placement in (Placement.SLOTS, Placement.PREFIX):

@@ -109,7 +109,7 @@ class Replicator:
         if changes.start_offset != engine.offset:
             raise ValueError(f"it sent offset {changes.start_offset}, not {engine.offset}")
         with engine.replaying(self._host.wall_clock_ms()):
-            engine.replay(changes.effects)
+            engine.replay(changes.effects, changes.release)
             engine.offset = changes.end_offset
             self.add(changes, record)
             self._on_received(changes)

@@ -57,7 +57,7 @@ class Sentinel:
         memory = msgpack.decode(kept[0], type=Memory) if kept else fresh
         self.id, self.epoch, self.first_services = memory.id, memory.epoch, memory.services
         self._address: Address = ("", 0)
-        config = Config(password=self.settings.password)
+        config = Config(self.settings.profile, password=self.settings.password)
         self._server = Server(host, config, None, self._stop, partial(SentinelEngine, self))
         self._server.engine.run_id = self.id
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from msgspec import Struct
 
 from redquake_reference.address import Address
+from redquake_reference.engine.profiles import NEWEST, Profile
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,6 +20,7 @@ class Settings:
     tilt_period_ms: int = 5000  # for which it decides nothing, after a stall or a clock jump
     password: bytes = b""  # of this sentinel and its peers
     data_password: bytes = b""  # of primaries and replicas
+    profile: Profile = NEWEST
     announce: Address | None = None  # where peers reach it, if not where it listens
 
 

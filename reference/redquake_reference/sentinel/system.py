@@ -26,7 +26,7 @@ def serve_sentinels(address: str, port: int, folder: Path | None, config: Config
     if address in EVERY_ADDRESS:
         raise UsageError("sentinels hand out addresses, so --bind must be one that clients reach")
     password = config.password
-    settings = Settings(password=password, data_password=password)
+    settings = Settings(password=password, data_password=password, profile=config.profile)
     config = replace(config, primary_password=password, announce_ip=address)
 
     def disk(label: str) -> RealDisk | None:

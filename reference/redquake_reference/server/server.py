@@ -119,7 +119,7 @@ class Server:
         if self._has_failed:
             return
         if engine.effects:
-            changes = Changes.of(engine.history_id, engine.offset, engine.effects)
+            changes = Changes.of(engine, engine.effects)
             engine.effects.clear()
             self._replicator.add(changes)
         try:

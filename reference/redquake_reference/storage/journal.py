@@ -54,7 +54,7 @@ class Journal:
         self.torn_bytes = 0
         self.failure: OSError | None = None
         self._disk = disk
-        self._version = version
+        self._version = self.read_version = version  # older files are read too
         self._draft = f"{name}.new"
         self._synced_bytes = 0
 
@@ -130,21 +130,18 @@ class Journal:
         if len(data) < _FIRST_RECORD or not data.startswith(_MAGIC):
             raise self.damage("is damaged, or is not redquake's")
         _, version, base_bytes = _FILE_HEAD.unpack_from(data)
-        if version != self._version:
-            raise self.damage(f"has format {version}, and this release reads {self._version}")
-        if data[:_FIRST_RECORD] != self._file_head(base_bytes):
+        if not 1 <= version <= self._version:
+            raise self.damage(f"has format {version}, and this release reads up to {self._version}")
+        if data[:_FIRST_RECORD] != _file_head(version, base_bytes):
             raise self.damage("is damaged in its header")
+        self.read_version = version
         return int(base_bytes)
-
-    def _file_head(self, base_bytes: int) -> bytes:
-        head = _FILE_HEAD.pack(_MAGIC, self._version, base_bytes)
-        return head + crc32(head).to_bytes(_CRC_BYTES)
 
     def _write_draft(self, records: list[bytes]) -> int:
         size_bytes = _FIRST_RECORD + sum(_FRAME_BYTES + len(record) for record in records)
         self._remove_draft()
         try:
-            self._disk.append(self._draft, self._file_head(size_bytes))
+            self._disk.append(self._draft, _file_head(self._version, size_bytes))
             at = _FIRST_RECORD
             for record in records:
                 self._disk.append(self._draft, _frame(record, at, synced_bytes=at))
@@ -170,6 +167,11 @@ class Journal:
         except OSError as error:
             self.failure = error
             raise
+
+
+def _file_head(version: int, base_bytes: int) -> bytes:
+    head = _FILE_HEAD.pack(_MAGIC, version, base_bytes)
+    return head + crc32(head).to_bytes(_CRC_BYTES)
 
 
 def _frame(body: bytes, offset: int, synced_bytes: int) -> bytes:

@@ -13,8 +13,10 @@ from redquake_reference.engine import Engine
 from redquake_reference.engine.database import Database
 from redquake_reference.engine.engine import DATABASES, Effect
 from redquake_reference.engine.payload import decode_value, encode_value
+from redquake_reference.engine.profiles import OLDEST, has_profile
 from redquake_reference.engine.table import resolve
 from redquake_reference.engine.values import Value
+from redquake_reference.engine.versions import Release
 from redquake_reference.wire import Error
 
 _RECORD_BYTES = 1024 * 1024
@@ -32,10 +34,13 @@ class Changes(Struct, array_like=True, tag=1):
     history_id: bytes
     end_offset: int
     effects: Sequence[tuple[int, int, Sequence[bytes]]]  # time, database, command
+    # Whose rules they ran by. Format 1 does not say.
+    release: Release = OLDEST.release
 
     @classmethod
-    def of(cls, history_id: bytes, end_offset: int, effects: Iterable[Effect]) -> "Changes":
-        return cls(history_id, end_offset, [effect[:3] for effect in effects])
+    def of(cls, engine: Engine, effects: Iterable[Effect]) -> "Changes":
+        commands = [effect[:3] for effect in effects]
+        return cls(engine.history_id, engine.offset, commands, engine.profile.release)
 
     @property
     def start_offset(self) -> int:
@@ -90,6 +95,8 @@ def decode(records: Iterable[bytes]) -> Contents:
 
 
 def _check_effects(changes: Changes) -> None:
+    if not has_profile(changes.release):
+        raise ValueError(f"there is no profile for {changes.release!s:.40}")
     for _, database, command in changes.effects:
         _check_database(database)
         try:
@@ -113,4 +120,4 @@ def load(engine: Engine, contents: Contents, now_ms: int) -> None:
         for number, key, value, deadline_ms in contents.keys:
             engine.databases[number].put(key, value, deadline_ms)
         for changes in contents.changes:
-            engine.replay(changes.effects)
+            engine.replay(changes.effects, changes.release)

@@ -63,6 +63,8 @@ class Store:
             engine.history_id, engine.offset = last.history_id, last.end_offset
         self._saved_offset = engine.offset
         self._journal.resume()
+        if self._journal.read_version != DATA_FORMAT:  # an older release would misread what we add
+            self._journal.replace(records.snapshot(engine, engine.history_id))
         self._size_at_last_try_bytes = self._journal.base_bytes
 
     def close(self, *, save: bool) -> None:
@@ -78,7 +80,7 @@ class Store:
         if not effects:
             return
         if self._engine.config.appendonly and not self._lacks_changes:
-            record = Changes(changes.history_id, changes.end_offset, effects)
+            record = Changes(changes.history_id, changes.end_offset, effects, changes.release)
             self._journal.append(msgpack.encode(record))
         else:
             self._lacks_changes = True

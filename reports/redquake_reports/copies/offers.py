@@ -26,9 +26,11 @@ def conformance_offers(
 ) -> Offers:
     options = replay_options(result, finding)
     story = encode_story(
-        ConformanceStory(title=finding.title, seed=result.seed or 0, steps=finding.steps)
+        ConformanceStory(
+            title=finding.title, seed=result.seed or 0, profile=finding.profile, steps=finding.steps
+        )
     )
-    sides = markdown.block([f"Redis:  {finding.expected}", f"Target: {finding.actual}"])
+    sides = markdown.block(finding.sides("Target"))
     if len(story) > MAX_STORY_BYTES:
         shell = [replay_command(folder, finding.story, *options)]
         return {"Markdown": bug_report(finding.title, [sides], shell, origin_of(result))}

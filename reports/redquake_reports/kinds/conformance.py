@@ -46,6 +46,11 @@ def lines(result: ConformanceResult, folder: Path | None) -> Iterable[Line]:
     )
     never = [command.name for command in result.commands if command.status == "never succeeded"]
     notes = [
+        *(
+            f"A known bug of this server: {each.server_bug}"
+            for each in result.known
+            if each.server_bug
+        ),
         *([f"Unsupported: {', '.join(_unsupported(result))}."] if result.unsupported else []),
         *([f"Sent, but never succeeded: {', '.join(never)}."] if never else []),
         *result.notes,
@@ -80,8 +85,7 @@ def _abridged(script: list[str]) -> Iterator[str]:
 def _aftermath(
     result: ConformanceResult, finding: ConformanceFinding, folder: Path | None
 ) -> Iterator[str]:
-    yield f"# Redis:  {finding.expected}"
-    yield f"# target: {finding.actual}"
+    yield from (f"# {side}" for side in finding.sides("target"))
     if not finding.shrunk:
         yield "# not shrunk; with --start, redquake can restart a target and shrink its crash"
     if finding.output:
@@ -100,7 +104,7 @@ def cases(result: ConformanceResult, folder: Path) -> Iterable[Case]:
         details = (*finding.script, *_aftermath(result, finding, folder))
         yield Case(finding.title, "failure", finding.title, details)
     for finding in result.known:
-        yield Case(finding.title, "skipped", "a known difference")
+        yield Case(finding.title, "skipped", finding.server_bug or "a known difference")
     for command in result.commands:
         if command.status == "passed":
             yield Case(command.name)
@@ -110,7 +114,11 @@ def cases(result: ConformanceResult, folder: Path) -> Iterable[Case]:
 
 def gists(result: ConformanceResult) -> list[Gist]:
     return [
-        Gist(each.cause, each.title, f"Redis: {each.expected}; this target: {each.actual}")
+        Gist(
+            each.cause,
+            each.title,
+            f"{each.expected_from}: {each.expected}; this target: {each.actual}",
+        )
         for each in result.findings
     ]
 

@@ -62,4 +62,6 @@ def channel_pattern(draw: Draw) -> bytes:
 @pool
 def sort_pattern(draw: Draw) -> bytes:
     """With a list of digits, `k*` looks at the run's other keys."""
+    if draw.tag and draw.chance(0.3):  # a cluster takes only those of the key's own slot
+        return draw.pick(menu("k%b* k%b*->a k*%b")) % draw.tag
     return draw.pick(menu("k* k* k*->a k*->b k9* # nosort"))

@@ -32,7 +32,7 @@ def getname(ctx: Context) -> Reply:
 
 @command("CLIENT SETNAME", 3, NO_SCRIPT, since="2.6.9")
 def setname(ctx: Context, name: bytes) -> Reply:
-    ctx.client.name = checked_name(ctx, name)
+    ctx.client.name = checked_name(name)
     return OK
 
 

@@ -66,9 +66,8 @@ def _log_in(ctx: Context, user: bytes, password: bytes) -> None:
     ctx.client.authenticated = True
 
 
-def checked_name(ctx: Context, name: bytes) -> bytes:
-    stops_at_nul = b"\0" in name and ctx.has(ConnectionQuirk.CLIENT_NAME_CHECKED_UP_TO_NUL)
-    if not _NAME.fullmatch(name.partition(b"\0")[0] if stops_at_nul else name):
+def checked_name(name: bytes) -> bytes:
+    if not _NAME.fullmatch(name):
         raise Error("ERR Client names cannot contain spaces, newlines or special characters.")
     return name
 
@@ -112,7 +111,7 @@ def _read_hello_options(ctx: Context, words: Sequence[bytes]) -> Iterator[_Hello
         if option == b"AUTH" and options.left >= 2:
             yield option, (options.value(), options.value())
         elif option == b"SETNAME" and options.left:
-            yield option, (checked_name(ctx, options.value()),)
+            yield option, (checked_name(options.value()),)
         else:
             raise Error(f"ERR Syntax error in HELLO option '{errors.text(options.last)}'")
 

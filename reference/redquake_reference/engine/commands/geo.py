@@ -32,7 +32,7 @@ def geoadd(ctx: Context, key: bytes, *words: bytes) -> Reply:
         raise Error(errors.SYNTAX)
     entries: list[bytes] = []
     for longitude, latitude, member in zip(words[::3], words[1::3], words[2::3], strict=True):
-        entries += b"%d" % geohash.encode(parse_point(longitude, latitude)), member
+        entries += b"%d" % geohash.encode(parse_point(ctx, longitude, latitude)), member
     return zadd(ctx, key, *flags, *entries)
 
 

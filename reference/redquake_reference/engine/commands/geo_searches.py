@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from redquake_reference.engine import errors, geohash
-from redquake_reference.engine.arguments import Options, double, integer
+from redquake_reference.engine.arguments import Options, integer
 from redquake_reference.engine.context import Context
 from redquake_reference.engine.geo_search import Box, Circle, Hit, Polygon, Search, Shape
 from redquake_reference.engine.option_keys import option_values
@@ -17,6 +17,7 @@ from redquake_reference.engine.places import (
 from redquake_reference.engine.quirks.options import OptionQuirk
 from redquake_reference.engine.scores import read_scored
 from redquake_reference.engine.sorted_set import SortedSet
+from redquake_reference.engine.strtod import exact_double
 from redquake_reference.engine.table import (
     FIRST_KEY,
     GROWS,
@@ -59,15 +60,15 @@ class Request:
             raise Error("ERR could not decode requested zset member")
 
     def set_circle(self, radius_word: bytes, unit: bytes) -> None:
-        radius = double(radius_word, "ERR need numeric radius")
+        radius = exact_double(self.ctx, radius_word, "ERR need numeric radius")
         if radius < 0:
             raise Error("ERR radius cannot be negative")
         self.unit_m = parse_unit_m(unit)
         self.shape = Circle(radius * self.unit_m)
 
     def set_box(self, width_word: bytes, height_word: bytes, unit: bytes) -> None:
-        width = double(width_word, "ERR need numeric width")
-        height = double(height_word, "ERR need numeric height")
+        width = exact_double(self.ctx, width_word, "ERR need numeric width")
+        height = exact_double(self.ctx, height_word, "ERR need numeric height")
         if width < 0 or height < 0:
             raise Error("ERR height or width cannot be negative")
         self.unit_m = parse_unit_m(unit)
@@ -121,7 +122,7 @@ class Request:
         elif option == b"FROMMEMBER" and (self.from_member or self.center is None):
             self.center_on(options.value())
         elif option == b"FROMLONLAT" and not self.from_member:
-            self.center = parse_point(options.value(), options.value())
+            self.center = parse_point(self.ctx, options.value(), options.value())
         elif option == b"BYRADIUS" and not isinstance(self.shape, Box):
             self.set_circle(options.value(), options.value())
         elif option == b"BYBOX" and not isinstance(self.shape, Circle):
@@ -214,7 +215,7 @@ def geosearchstore(ctx: Context, destination: bytes, key: bytes, *words: bytes) 
 @command("GEORADIUS_RO", -6, READS, since="3.2.10")
 def georadius(ctx: Context, key: bytes, longitude: bytes, latitude: bytes, *words: bytes) -> Reply:
     request = Request(ctx, key)
-    request.center = parse_point(longitude, latitude)
+    request.center = parse_point(ctx, longitude, latitude)
     request.set_circle(*words[:2])
     return _answer(ctx, request, words[2:])
 

@@ -156,8 +156,6 @@ def lset(ctx: Context, key: bytes, index_word: bytes, item: bytes) -> Reply:
     if values is None:
         raise Error(errors.NO_SUCH_KEY)
     index = integer(index_word)
-    if not -(2**31) <= index < 2**31 and ctx.has(DataQuirk.LSET_WRAPS_HUGE_INDEX):
-        ctx.unspecified()
     if not -len(values) <= index < len(values):
         raise Error("ERR index out of range")
     values[index] = item
@@ -180,6 +178,8 @@ def ltrim(ctx: Context, key: bytes, start: bytes, stop: bytes) -> Reply:
     bounds = integer(start), integer(stop)
     if values := ctx.read(key, List):
         span = index_range(*bounds, len(values))
+        if len(span) == len(values) and ctx.has(DataQuirk.IDLE_LTRIM_CHANGES_NOTHING):
+            return OK
         for _ in range(len(values) - span.stop):
             values.pop()
         for _ in range(span.start):

@@ -1,3 +1,4 @@
+import re
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -11,12 +12,15 @@ from redquake_reference.engine.arguments import Options, double, integer
 from redquake_reference.engine.context import Context
 from redquake_reference.engine.hash import Hash
 from redquake_reference.engine.option_keys import option_values
+from redquake_reference.engine.quirks.cluster import ClusterQuirk
+from redquake_reference.engine.quirks.data import DataQuirk
 from redquake_reference.engine.scores import read_scored
 from redquake_reference.engine.set import Set
 from redquake_reference.engine.sort_order import Row
-from redquake_reference.engine.strtod import c_string, numeral
+from redquake_reference.engine.strtod import c_string, numeral, saturating_double
 from redquake_reference.engine.table import FIRST_KEY, GROWS, READS, Flag, Group
 from redquake_reference.engine.values import List, Structure
+from redquake_reference.slots import key_slot
 from redquake_reference.wire import Error, Loose, Reply
 
 command = Group("generic")
@@ -24,6 +28,8 @@ command = Group("generic")
 MAX_GET_LOOKUPS = 5_000_000
 
 _ITSELF = b"#"
+_WILDCARD = re.compile(rb"[*?[\\]")
+_TAGGED = re.compile(rb"[^{]*\{[^}]+\}")
 _NOT_A_NUMBER = "ERR One or more scores can't be converted into double"
 
 
@@ -39,8 +45,9 @@ class Request:
     destination: bytes | None = None
 
     @classmethod
-    def parse(cls, words: Sequence[bytes], *, may_store: bool, in_cluster: bool) -> "Request":
+    def parse(cls, ctx: Context, key: bytes, words: Sequence[bytes]) -> "Request":
         request = cls()
+        may_store, in_cluster = Flag.WRITE in ctx.command.flags, ctx.engine.config.cluster_enabled
         options = Options(words)
         for option in options:
             if option in (b"ASC", b"DESC"):
@@ -53,11 +60,12 @@ class Request:
                 request.by = options.value()
                 request.sorts &= _names_keys(request.by)
                 if in_cluster and _names_keys(request.by):
-                    raise Error("ERR BY option of SORT denied in Cluster mode.")
+                    _check_slot(ctx, key, "BY", request.by)
             elif option == b"GET":
                 request.gets.append(options.value())
-                if in_cluster:
-                    raise Error("ERR GET option of SORT denied in Cluster mode.")
+                is_itself = c_string(options.last) == _ITSELF
+                if in_cluster and not (is_itself and ctx.has(ClusterQuirk.SORT_TAKES_GET_ITSELF)):
+                    _check_slot(ctx, key, "GET", options.last)
             elif option == b"STORE" and may_store:
                 request.destination = options.value()
             else:
@@ -67,6 +75,16 @@ class Request:
 
 def _names_keys(pattern: bytes) -> bool:
     return b"*" in c_string(pattern)
+
+
+def _check_slot(ctx: Context, key: bytes, option: str, pattern: bytes) -> None:
+    denied = f"ERR {option} option of SORT denied in Cluster mode"
+    if not ctx.has(ClusterQuirk.SORT_TAKES_PATTERNS_OF_ITS_SLOT):
+        raise Error(f"{denied}.")
+    fixed = _WILDCARD.split(pattern, 1)[0]
+    is_placed = fixed == pattern or _TAGGED.match(fixed)
+    if not is_placed or key_slot(fixed) != key_slot(key):
+        raise Error(f"{denied} when keys formed by the pattern may be in different slots.")
 
 
 def _keys(arguments: Sequence[bytes]) -> list[int]:
@@ -97,21 +115,20 @@ def _look_up(ctx: Context, pattern: bytes, element: bytes) -> bytes | None:
     return None if string is None else bytes(string)
 
 
-def _number(word: bytes | None) -> float:
-    number = 0.0 if word is None else double(numeral(word), _NOT_A_NUMBER)
-    if 0 < abs(number) < sys.float_info.min:  # strtod calls this an underflow
+def _number(ctx: Context, word: bytes | None) -> float:
+    if word is None:
+        return 0.0
+    if not c_string(word) and ctx.has(DataQuirk.SORT_REFUSES_EMPTY_NUMBER):
         raise Error(_NOT_A_NUMBER)
+    try:
+        number = double(numeral(ctx, word, _NOT_A_NUMBER), _NOT_A_NUMBER)
+    except Error:
+        if not ctx.has(DataQuirk.SORT_SATURATES_NUMBERS):
+            raise
+        return saturating_double(ctx, word, _NOT_A_NUMBER)
+    if 0 < abs(number) < sys.float_info.min and not ctx.has(DataQuirk.SORT_TAKES_TINY_NUMBERS):
+        raise Error(_NOT_A_NUMBER)  # strtod calls this an underflow
     return number
-
-
-def _fails_spuriously(ctx: Context) -> bool:
-    """Redis and Valkey test `errno` here without clearing it.
-
-    So they refuse good numbers after any client's command has read one that was out of range.
-    """
-    return ctx.chooser.choose(
-        False, lambda seen: isinstance(seen, Error) and seen.message.startswith(_NOT_A_NUMBER)
-    )
 
 
 def _ranked(
@@ -124,9 +141,7 @@ def _ranked(
         keys = [(weight is not None, weight or b"") for weight in weights]
     else:
         # Equal numbers are no tie: the elements themselves then decide.
-        keys = list(zip(map(_number, weights), elements, strict=True))
-        if any(weight is not None for weight in weights) and _fails_spuriously(ctx):
-            raise Error(_NOT_A_NUMBER)
+        keys = list(zip(map(partial(_number, ctx), weights), elements, strict=True))
     order = sorted(zip(keys, elements, strict=True), key=itemgetter(0), reverse=request.descending)
     # What is stored is compared as bytes, so that replicas agree.
     collates = request.alpha and request.destination is None
@@ -165,8 +180,7 @@ def _rows(ctx: Context, request: Request, key: bytes) -> list[Row]:
 @command("SORT", -2, GROWS, _keys, since="1.0.0")
 @command("SORT_RO", -2, READS, _keys, since="7.0.0")
 def sort(ctx: Context, key: bytes, *words: bytes) -> Reply:
-    may_store, in_cluster = Flag.WRITE in ctx.command.flags, ctx.engine.config.cluster_enabled
-    request = Request.parse(words, may_store=may_store, in_cluster=in_cluster)
+    request = Request.parse(ctx, key, words)
     rows = _rows(ctx, request, key)
     window = range(max(0, request.offset), len(rows))
     if request.count >= 0:

@@ -7,12 +7,13 @@ from functools import reduce
 from itertools import islice
 
 from redquake_reference.engine import errors
-from redquake_reference.engine.arguments import Options, double, integer, one_of
+from redquake_reference.engine.arguments import Options, integer, one_of
 from redquake_reference.engine.context import Context
 from redquake_reference.engine.members import difference, intersection
 from redquake_reference.engine.scores import list_whole, read_scored
 from redquake_reference.engine.set import Set
 from redquake_reference.engine.sorted_set import SortedSet
+from redquake_reference.engine.strtod import exact_double
 from redquake_reference.engine.table import GROWS, READS, CountedKeys, Group
 from redquake_reference.wire import Error, Reply
 
@@ -54,7 +55,9 @@ class Request:
         for option in options:
             if option == b"WEIGHTS" and weighs and options.left >= key_count:
                 error = "ERR weight value is not a float"
-                request.weights = [double(options.value(), error) for _ in range(key_count)]
+                request.weights = [
+                    exact_double(ctx, options.value(), error) for _ in range(key_count)
+                ]
             elif option == b"AGGREGATE" and weighs:
                 request.aggregate = one_of(options.value(), *_AGGREGATES)
             elif option == b"WITHSCORES" and not name.endswith(("STORE", "CARD")):

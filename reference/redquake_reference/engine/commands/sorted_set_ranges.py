@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from redquake_reference.engine import errors
 from redquake_reference.engine.arguments import Options, index_range, integer
@@ -22,9 +23,9 @@ BY_RANK, BY_SCORE, BY_NAME = b"BYRANK", b"BYSCORE", b"BYLEX"
 Bound = Callable[[SortedSet], int]
 
 
-def _score_bound(word: bytes, *, upper: bool) -> Bound:
+def _score_bound(ctx: Context, word: bytes, *, upper: bool) -> Bound:
     exclusive = word.startswith(b"(")
-    score = saturating_double(word.removeprefix(b"("), "ERR min or max is not a float")
+    score = saturating_double(ctx, word.removeprefix(b"("), "ERR min or max is not a float")
     return lambda zset: zset.count_below(score, or_equal=upper != exclusive)
 
 
@@ -95,7 +96,7 @@ class Query:
             zset = read_scored(ctx, key)
             span = index_range(*indexes, len(zset))
             return zset, range(len(zset))[::step][span.start : span.stop]
-        bound = _score_bound if self.by == BY_SCORE else _name_bound
+        bound = partial(_score_bound, ctx) if self.by == BY_SCORE else _name_bound
         low, high = (start, stop)[::step]
         lower, upper = bound(low, upper=False), bound(high, upper=True)
         zset = read_scored(ctx, key)

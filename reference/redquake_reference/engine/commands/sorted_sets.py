@@ -4,11 +4,12 @@ import math
 from itertools import takewhile
 
 from redquake_reference.engine import errors
-from redquake_reference.engine.arguments import double, one_of, pairs
+from redquake_reference.engine.arguments import one_of, pairs
 from redquake_reference.engine.context import Context
 from redquake_reference.engine.members import pick, remove_members, scan_members
 from redquake_reference.engine.scores import read_scored, read_sorted_set
 from redquake_reference.engine.sorted_set import SortedSet
+from redquake_reference.engine.strtod import exact_double
 from redquake_reference.engine.table import GROWS, READS, WRITES, Group
 from redquake_reference.engine.tolerance import near
 from redquake_reference.wire import NULL_ARRAY, Error, Reply, format_double
@@ -29,7 +30,7 @@ def zadd(ctx: Context, key: bytes, *words: bytes) -> Reply:
     leading = list(takewhile(_ZADD_FLAGS.__contains__, map(bytes.upper, words)))
     flags, words = set(leading), words[len(leading) :]
     _check_zadd(flags, len(words))
-    entries = [(member, double(score)) for score, member in pairs(words)]
+    entries = [(member, exact_double(ctx, score)) for score, member in pairs(words)]
     zset = read_sorted_set(ctx, key)
     if any(member in zset.margins for member, _ in entries):
         ctx.unspecified()

@@ -15,3 +15,7 @@ class Quirk(Enum):
         quirk._value_ = len(cls.__members__)  # rows with equal versions must not be aliases
         quirk.versions = versions
         return quirk
+
+
+def every_quirk() -> list[Quirk]:
+    return [quirk for area in Quirk.__subclasses__() for quirk in area]

@@ -8,3 +8,5 @@ class ClusterQuirk(Quirk):
     SPOILT_EXEC_IS_NOT_ROUTED = "valkey 8.0"  # EXECABORT, or the nil of a broken WATCH, comes first
     # In a slot move, a channel is not a missing key.
     EXEC_IS_ROUTED_BY_KEYS_ALONE = "redis 7.4, valkey 8.0"
+    SORT_TAKES_PATTERNS_OF_ITS_SLOT = "redis 7.4, valkey 8.0"  # by a hash tag before any wildcard
+    SORT_TAKES_GET_ITSELF = "redis 7.4.2, valkey 8.0.2"  # GET # leads to no other key
