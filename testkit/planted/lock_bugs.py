@@ -31,6 +31,14 @@ def restart_forgets_term_and_vote(right: Any, store: Store) -> Any:
     return durable
 
 
+@BUGS.in_place_of(Store, "load")
+def restart_forgets_vote(right: Any, store: Store) -> Any:
+    """It keeps the term."""
+    durable = right(store)
+    durable.ballot = Ballot(durable.ballot.term)
+    return durable
+
+
 @BUGS.in_place_of(Raft, "_vote")
 def forgotten_vote(right: Any, raft: Any, *given: Any) -> Any:
     """It has forgotten by the time that the next candidate asks."""

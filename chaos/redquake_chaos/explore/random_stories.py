@@ -149,7 +149,9 @@ def _under_load(random: Random, choose: FaultChooser, kinds: tuple[str, ...]) ->
             times = min(times, max(1, choose.scenario.clients - 1))
         is_alike = pick((False, True))
         for turn in range(times):
-            fault = _at_other_clients(first, random, choose) if is_alike else FAULTS[kind](choose)
+            fault = FAULTS[kind](choose)
+            if is_alike:
+                fault = _aimed_like(first, fault, random, choose)
             if isinstance(fault, Reshard) and is_brief:
                 fault = replace(fault, stage_ms=span_ms // (times * _STAGES_A_MOVE))
             faults.append((int((turn + random.random()) * span_ms / times), fault))
@@ -158,9 +160,14 @@ def _under_load(random: Random, choose: FaultChooser, kinds: tuple[str, ...]) ->
     return [*with_gaps([(0, load(random, pick(_LOAD_COUNTS), lasting_ms)), *faults])]
 
 
-def _at_other_clients(step: Fault | Reshard, random: Random, choose: FaultChooser) -> Step:
+def _aimed_like(
+    step: Fault | Reshard, other: Step, random: Random, choose: FaultChooser
+) -> Fault | Reshard:
+    """`step` again, at any client and for as long as `other`."""
     if isinstance(step, Reshard):
         return replace(step, shard=None)  # or it would find its work done
+    if isinstance(step, LastingFault) and isinstance(other, LastingFault):
+        step = replace(step, duration_ms=other.duration_ms)
     clients = choose.targets.clients
     others = random.sample(clients, len(clients))
     return with_hosts_renamed(step, dict(zip(clients, others, strict=True)))

@@ -1,32 +1,31 @@
 """A moment of a run, as much of it as is needed to come back there and strike."""
 
 from bisect import bisect_left, bisect_right
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from functools import cached_property
 
 from msgspec.structs import replace
 
-from redquake_chaos.execute.schedule import Timed, open_burst, schedule, timed
+from redquake_chaos.execute.schedule import Opened, Timed, open_burst, schedule, timed, with_gaps
 from redquake_chaos.execute.setup import Run
 from redquake_core.chaos import ChaosStory
-from redquake_core.history import HEALED, NS_PER_MS
-from redquake_core.steps import Await, Burst
+from redquake_core.history import HEALED, NEMESIS, NS_PER_MS
+from redquake_core.steps import Await, Burst, Step
+
+Command = tuple[str, str, str]  # its sender, receiver and name
 
 _COMMANDS_AHEAD = 12
-
-
-class Command(NamedTuple):
-    sender: str
-    receiver: str
-    name: str
+_EVENTS_AHEAD = 16
 
 
 @dataclass(frozen=True, slots=True)
 class Moment:
     story: ChaosStory
     at_ms: int  # on the story's clock, just before the moment
-    passed: tuple[Command, ...] = ()  # between those two
-    ahead: tuple[Command, ...] = ()  # the next ones from the moment on
+    passed: list[Command]  # between those two
+    ahead: list[Command]  # the next ones from the moment on
+    later_ms: list[int]  # how long after it came the next elections, stages and faults
 
     @property
     def before(self) -> list[Timed]:
@@ -37,36 +36,64 @@ class Moment:
         return [each for each in timed(self.story.steps) if each[0] > self.at_ms]
 
 
-def moment_of(run: Run, time_ns: float, operations: tuple[str, ...]) -> Moment | None:
-    """None if no step could come then, as once the faults are healed."""
-    recording, story = run.recording, run.story
-    healed = next((each for each in reversed(recording.history) if each.f == HEALED), None)
-    position = bisect_right(recording.steps_ns, time_ns) - 1
-    if healed is None or time_ns >= healed.time or position < 0:
-        return None
-    steps = schedule(story.steps, story.settings.clients, operations)
-    taken_ns = recording.steps_ns[position]
-    since_ms = int(max(0, time_ns - taken_ns - 1)) // NS_PER_MS
-    at_ms, step = steps[position]
-    if isinstance(step, Await):  # the story's clock stood, so it must do without that step
-        story = _until_await(
-            story, sum(isinstance(each, Await) for _, each in steps[:position]), operations
+class Moments:
+    """Those of one run."""
+
+    def __init__(self, run: Run, operations: Sequence[str]) -> None:
+        self._story = run.story
+        self._recording = run.recording
+        self._operations = operations
+        events = [each for each in run.recording.history if each.process == NEMESIS]
+        self._events_ns = [each.time for each in events]
+        self._healed_ns = next((each.time for each in events if each.f == HEALED), 0)
+
+    def commands_before(self, time_ns: float) -> int:
+        return bisect_left(self._recording.command_details, (time_ns,))
+
+    def at(self, time_ns: float) -> Moment | None:
+        """None if no step could come then, as once the faults are healed."""
+        recording, story = self._recording, self._story
+        position = bisect_right(recording.steps_ns, time_ns) - 1
+        if position < 0 or time_ns >= self._healed_ns:
+            return None
+        taken_ns = recording.steps_ns[position]
+        since_ms = int(max(0, time_ns - taken_ns - 1)) // NS_PER_MS
+        at_ms, step = self._schedule[position]
+        if isinstance(step, Await):  # the story's clock stood, so it must do without that step
+            story = self._until_await(position)
+        armed = self.commands_before(taken_ns + since_ms * NS_PER_MS)
+        first = self.commands_before(time_ns)
+        later = bisect_right(self._events_ns, time_ns)
+        later_ns = self._events_ns[later : later + _EVENTS_AHEAD]
+        return Moment(
+            story,
+            at_ms + since_ms,
+            passed=[each[1:] for each in recording.commands[armed:first]],
+            ahead=[each[1:] for each in recording.commands[first : first + _COMMANDS_AHEAD]],
+            later_ms=[int(each_ns - time_ns) // NS_PER_MS for each_ns in later_ns],
         )
-    armed, first = (
-        bisect_left(recording.command_details, (each_ns,))
-        for each_ns in (taken_ns + since_ms * NS_PER_MS, time_ns)
-    )
-    sent = [Command(*each[1:]) for each in recording.commands[armed : first + _COMMANDS_AHEAD]]
-    return Moment(story, at_ms + since_ms, (*sent[: first - armed],), (*sent[first - armed :],))
+
+    @cached_property
+    def _schedule(self) -> list[tuple[int, Opened]]:
+        return schedule(self._story.steps, self._story.settings.clients, self._operations)
+
+    def _until_await(self, position: int) -> ChaosStory:
+        earlier = sum(isinstance(step, Await) for _, step in self._schedule[:position])
+        steps = timed(self._story.steps)
+        end = [number for number, (_, step) in enumerate(steps) if isinstance(step, Await)][earlier]
+        kept = ended_by(steps[end][0], steps[:end], self._story.settings.clients, self._operations)
+        return replace(self._story, steps=with_gaps(kept))
 
 
-def _until_await(story: ChaosStory, number: int, operations: tuple[str, ...]) -> ChaosStory:
-    steps = timed(story.steps)
-    position = [at for at, (_, step) in enumerate(steps) if isinstance(step, Await)][number]
-    kept = []
-    for at_ms, step in steps[:position]:
-        if isinstance(step, Burst):
-            opened = open_burst(at_ms, step, story.settings.clients, operations)
-            step = replace(step, count=sum(each_ms <= steps[position][0] for each_ms, _ in opened))
-        kept.append(step)
-    return replace(story, steps=tuple(kept))
+def ended_by(
+    end_ms: int, steps: Sequence[Timed], clients: int, operations: Sequence[str]
+) -> list[Timed]:
+    """These steps, which begin by then, with bursts that start nothing later."""
+
+    def cut(at_ms: int, step: Step) -> Timed:
+        if not isinstance(step, Burst):
+            return at_ms, step
+        opened = open_burst(at_ms, step, clients, operations)
+        return at_ms, replace(step, count=sum(each_ms <= end_ms for each_ms, _ in opened))
+
+    return [cut(*each) for each in steps]

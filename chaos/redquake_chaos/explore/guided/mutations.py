@@ -1,12 +1,13 @@
 """Makes a story that goes as another did up to a moment, or nearly, and then goes its own way."""
 
 from dataclasses import dataclass
+from dataclasses import replace as replace_field
 from random import Random
 
 from msgspec.structs import replace
 
-from redquake_chaos.execute.schedule import Timed, open_burst, timed, with_gaps
-from redquake_chaos.explore.guided.moments import Command, Moment
+from redquake_chaos.execute.schedule import Timed, timed, with_gaps
+from redquake_chaos.explore.guided.moments import Moment, ended_by
 from redquake_chaos.explore.random_faults import FAULTS, FaultChooser
 from redquake_chaos.explore.random_stories import load
 from redquake_chaos.explore.rescaling import rescaled
@@ -27,9 +28,11 @@ from redquake_core.steps import (
 )
 
 _FAULTS_AT_ONCE = (1, 1, 2, 2, 3)
+_FAULTS_KEPT = (1, 2, 3, 5)
 _AIMS = ("command", "command", "command", "host", "host", "anywhere")
 _LATER_MS = (0, 0, 0, 1, 10, 100)
-_LOAD_COUNTS = (6, 15, 30)
+_LONGEST_MS = 6000
+_LOAD_COUNTS = (3, 6, 15, 30)
 _LOAD_LASTS_MS = (100, 1000, 3000)
 _AROUND_A_LIMIT = (0.5, 0.9, 1.05, 1.3, 2)
 
@@ -45,8 +48,14 @@ class Mutator:
         """More faults at the moment. The rest of the story follows, or else only some load."""
         pick, moment = self.random.choice, self.moment
         count = pick(_FAULTS_AT_ONCE) if self.kinds else 0
-        faults = [self._aimed(FAULTS[pick(self.kinds)](self.choose)) for _ in range(count)]
-        if moment.after and pick((True, False, False)):
+        choose = self.choose
+        if keeps_the_rest := bool(moment.after) and pick((True, False, False)):
+            # So that a fault ends just after something else has happened.
+            ends_ms = [min(each_ms + 2, _LONGEST_MS) for each_ms in moment.later_ms]
+            is_scaled = choose.scenario.lease_ms is not None
+            choose = replace_field(choose, durations_ms=() if is_scaled else pick(((), ends_ms)))
+        faults = [self._aimed(FAULTS[pick(self.kinds)](choose)) for _ in range(count)]
+        if keeps_the_rest:
             return self._story([*moment.before, *faults, *moment.after])
         return self._story([*self._until_the_moment(), *faults, self._load()])
 
@@ -83,6 +92,13 @@ class Mutator:
             return self.strike()
         rest = [(at_ms + shift_ms, step) for at_ms, step in other.after]
         return self._story([*self._until_the_moment(), *rest, self._load()])
+
+    def thin(self) -> ChaosStory:
+        """Only the last few faults, which may well reach the same state at less cost."""
+        faults = [each for each in self.moment.before if isinstance(each[1], Fault | Reshard)]
+        faults = faults[-self.random.choice(_FAULTS_KEPT) :]
+        steps = [*faults, self._load()]
+        return self._story([(at_ms - steps[0][0], step) for at_ms, step in steps])
 
     def reseed(self) -> ChaosStory:
         """The same faults meet other operations and latencies."""
@@ -128,22 +144,15 @@ class Mutator:
 
     def _trigger(self, position: int, host: str) -> Trigger:
         sender, receiver, name = self.moment.ahead[position]
-        alike = Command(sender, receiver, name), Command(receiver, sender, name)
+        alike = (sender, receiver, name), (receiver, sender, name)
         skip = sum(each in alike for each in (*self.moment.passed, *self.moment.ahead[:position]))
         peer = receiver if host == sender else sender
         when = self.random.choice(("before", "after"))
         return Trigger(when=when, command=name, skip=skip, peer=peer)
 
     def _until_the_moment(self) -> list[Timed]:
-        scenario, until_ms = self.choose.scenario, self.moment.at_ms
-
-        def cut(at_ms: int, step: Step) -> Timed:
-            if not isinstance(step, Burst):
-                return at_ms, step
-            opened = open_burst(at_ms, step, scenario.clients, scenario.workload.operations)
-            return at_ms, replace(step, count=sum(each_ms <= until_ms for each_ms, _ in opened))
-
-        return [cut(*each) for each in self.moment.before]
+        scenario, moment = self.choose.scenario, self.moment
+        return ended_by(moment.at_ms, moment.before, scenario.clients, scenario.workload.operations)
 
     def _load(self) -> Timed:
         pick = self.random.choice

@@ -1,11 +1,12 @@
 """Keeps a moment for each feature that a run has reached, and goes back to the rarest."""
 
+import math
 from dataclasses import dataclass
 from random import Random
 
 from redquake_chaos.execute.setup import Run
 from redquake_chaos.explore.guided.features import NO_MOMENT, Feature, features_of
-from redquake_chaos.explore.guided.moments import Moment, moment_of
+from redquake_chaos.explore.guided.moments import Moment, Moments
 from redquake_chaos.explore.guided.mutations import Mutator
 from redquake_chaos.explore.random_stories import RandomStories
 from redquake_chaos.explore.strategy import Strategy
@@ -13,10 +14,13 @@ from redquake_core.chaos import ChaosResult, ChaosStory, Coverage
 from redquake_core.steps import MAX_STORY_MS
 
 _FIRST_RUNS = 12  # until then everything is new
+_RUNS_A_SHARE = 100  # the more is known, the less a random story adds
+_LARGEST_SHARE = 4
+_COST_OF_ANY_STORY = 100
 _TOURNAMENT = 12
 _MAX_STEPS = 100
 _LATEST_MOMENT_MS = MAX_STORY_MS // 4
-_MUTATIONS = ("strike",) * 12 + ("crowd", "retime", "splice", "reseed")
+_MUTATIONS = ("strike",) * 12 + ("crowd", "retime", "splice", "thin", "reseed")
 _POINTS_OF_A_CURVE = 20
 
 
@@ -24,7 +28,8 @@ _POINTS_OF_A_CURVE = 20
 class _Entry:
     reached: int = 0  # by so many runs
     chosen: int = 0
-    moment: Moment | None = None
+    moment: Moment | None = None  # the cheapest to come back to
+    cost: float = math.inf  # of that, in commands
 
 
 class GuidedSearch(Strategy):
@@ -51,20 +56,22 @@ class GuidedSearch(Strategy):
         return story
 
     def learn(self, run: Run, proposed: ChaosStory | None) -> None:
-        moments: dict[float, Moment | None] = {}
+        moments = Moments(run, self._setup.scenario.workload.operations)
+        can_grow = len(run.story.steps) <= _MAX_STEPS
         for feature, time_ns in features_of(run.recording).items():
             entry = self._entries.setdefault(feature, _Entry())
             entry.reached += 1
-            # Now and then another way to the same feature takes over, as it may lead elsewhere.
-            if entry.moment and entry.reached.bit_count() > 1:
-                continue
-            if time_ns not in moments:
-                moments[time_ns] = self._moment(run, time_ns)
-            if moment := moments[time_ns]:
-                if entry.moment is None:
-                    self._families.setdefault(feature[0], []).append(entry)
-                entry.moment = moment
+            if time_ns == NO_MOMENT:
+                time_ns = self._random.choice(run.recording.steps_ns or [0])
+            cost = moments.commands_before(time_ns) + _COST_OF_ANY_STORY
+            if can_grow and cost < entry.cost:
+                moment = moments.at(time_ns)
+                if moment and moment.at_ms <= _LATEST_MOMENT_MS:
+                    if entry.moment is None:
+                        self._families.setdefault(feature[0], []).append(entry)
+                    entry.moment, entry.cost = moment, cost
         self._curve.append(len(self._entries))
+        self.share = min(1 + len(self._curve) / _RUNS_A_SHARE, _LARGEST_SHARE)
 
     def add_to(self, result: ChaosResult) -> None:
         if runs := len(self._curve):
@@ -72,18 +79,10 @@ class GuidedSearch(Strategy):
             stories = sorted({max(1, runs * part // _POINTS_OF_A_CURVE) for part in parts})
             result.coverage = Coverage(curve=[(each, self._curve[each - 1]) for each in stories])
 
-    def _moment(self, run: Run, time_ns: float) -> Moment | None:
-        if len(run.story.steps) > _MAX_STEPS:
-            return None
-        if time_ns == NO_MOMENT:
-            time_ns = self._random.choice(run.recording.steps_ns or [0])
-        moment = moment_of(run, time_ns, self._setup.scenario.workload.operations)
-        return moment if moment and moment.at_ms <= _LATEST_MOMENT_MS else None
-
     def _rare_moment(self) -> Moment:
         family = self._random.choice(list(self._families.values()))
         drawn = self._random.choices(family, k=_TOURNAMENT)
-        entry = min(drawn, key=lambda each: each.reached + each.chosen)
+        entry = min(drawn, key=lambda each: (each.reached + each.chosen) * each.cost)
         entry.chosen += 1
         assert entry.moment is not None
         return entry.moment
