@@ -3,6 +3,7 @@
 import asyncio
 from collections import deque
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 from redquake_chaos.actors.env import Env
 from redquake_chaos.execute.cancellation import Cancellation, Cancelled
@@ -38,7 +39,7 @@ class Runner:
         self._fork_server = fork_server
         self._story = story
         self._cancellation = cancellation
-        self._system = scenario.systems[story.settings.nodes]
+        self._system = replace(scenario.systems[story.settings.nodes], profile=story.profile)
         self._workload = scenario.workload
         clients, operations = story.settings.clients, self._workload.operations
         self._steps = deque(enumerate(schedule(story.steps, clients, operations)))

@@ -24,6 +24,7 @@ from redquake_core.steps import (
     Step,
     client_name,
 )
+from redquake_reference.engine.profiles import profile_named
 from redquake_worlds.resharding import ReshardPolicy
 
 
@@ -32,6 +33,8 @@ def validate(story: ChaosStory, setup: Setup) -> None:
     if story.settings.nodes not in scenario.systems:
         sizes = " or ".join(str(nodes or "null") for nodes in scenario.systems)
         raise UsageError(f"settings: for {scenario.name}, nodes must be {sizes}")
+    if story.profile:
+        profile_named(story.profile)
     operations = awaited_ms = 0
     for number, (at_ms, step) in enumerate(timed(story.steps), 1):
         for what, name, known in _names_in(step, story, setup):

@@ -17,6 +17,7 @@ from redquake_core.chaos import ChaosFinding, ChaosResult
 from redquake_core.history import encode_history
 from redquake_core.story import encode_story
 from redquake_core.verdict import attach
+from redquake_reference.engine.profiles import NEWEST, nearest_profile, release_named_in
 
 _MAX_FINDINGS = 3
 
@@ -59,11 +60,17 @@ def add_sample(result: ChaosResult, setup: Setup, run: Run, files: dict[str, byt
 
 
 def _attach(setup: Setup, run: Run, files: dict[str, bytes]) -> tuple[str, str]:
-    name = setup.scenario.name
+    name, story = setup.scenario.name, replace(run.story, profile=_profile_of(run))
     return (
-        attach(files, "stories", f"{name}.json", encode_story(run.story)),
+        attach(files, "stories", f"{name}.json", encode_story(story)),
         attach(files, "histories", f"{name}.jsonl", encode_history(run.recording.history)),
     )
+
+
+def _profile_of(run: Run) -> str:
+    """A saved story keeps the version that it ran on, whichever is the newest later."""
+    real = release_named_in(run.recording.target)
+    return run.story.profile or (nearest_profile(real) if real else NEWEST).release.name
 
 
 def new_result(

@@ -64,6 +64,7 @@ def has_profile(release: Release) -> bool:
     return bool(tested) and tested[0].series <= release.series <= tested[-1].series
 
 
+@cache
 def profile_named(name: str) -> Profile:
     """One of `PROFILES`, or a release among them, such as redis-8.2 or valkey-8.0.2."""
     if name in PROFILES:

@@ -6,6 +6,7 @@ from typing import Protocol
 
 from redquake_core.disk import Disk
 from redquake_core.host import Host
+from redquake_reference.engine.profiles import NEWEST, Profile, profile_named
 from redquake_worlds.systems import Node, System
 from redquake_worlds.world import Address, NodeState
 
@@ -28,6 +29,10 @@ class Boot:
     @property
     def address(self) -> Address:
         return self.addresses[self.node.name]
+
+    @property
+    def profile(self) -> Profile:
+        return profile_named(self.system.profile) if self.system.profile else NEWEST
 
     def stopped(self, failure: Exception | None) -> None:
         """For a node that stops by itself, which no story asks it to do."""

@@ -13,6 +13,7 @@ async def start(boot: Boot) -> Running:
         bus_ports=boot.bus_ports,
     )
     config = Config(
+        profile=boot.profile,
         appendfsync=Fsync(settings["appendfsync"]),
         cluster_port=boot.bus_ports.get(boot.address, 0),
         node_timeout_ms=int(settings["cluster-node-timeout"]),

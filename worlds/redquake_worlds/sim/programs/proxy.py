@@ -6,6 +6,7 @@ async def start(boot: Boot) -> Running:
     given, shards = boot.node.settings, boot.system.first_shards
     ejects = given["auto_eject_hosts"] == "true"
     settings = Settings(
+        profile=boot.profile,
         placement=Placement(given["placement"].replace("ring", "ketama")),
         timeout_ms=int(given["timeout"]),
         eject_after=int(given["server_failure_limit"]) if ejects else 0,

@@ -16,6 +16,7 @@ async def start(boot: Boot) -> Running:
         ),
     )
     settings = Settings(
+        profile=boot.profile,
         quorum=int(node.settings["quorum"]),
         down_after_ms=int(node.settings["down-after-milliseconds"]),
         failover_timeout_ms=int(node.settings["failover-timeout"]),

@@ -9,6 +9,7 @@ _REWRITE_MIN_BYTES = 1024  # so small that a story's few writes have the log rew
 async def start(boot: Boot) -> Running:
     settings, follows = boot.node.settings, boot.node.follows
     config = Config(
+        profile=boot.profile,
         appendfsync=Fsync(settings.get("appendfsync", "everysec")),
         rewrite_min_bytes=_REWRITE_MIN_BYTES,
         replica_of=boot.addresses[follows] if follows else None,
