@@ -1,0 +1,294 @@
+"""Lists the points of a recording at which a fault could strike.
+
+Points with one key count once. A key holds kinds of host and not names, so symmetric clients and
+nodes share it, and so do the turns of a polling loop and the repeats of an operation.
+"""
+
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Hashable, Iterator
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from redquake_chaos.actors.discovery import FINDING_THE_PRIMARY, GETTING_READY
+from redquake_chaos.execute.setup import Run, Setup
+from redquake_core.history import NS_PER_MS, Event
+from redquake_core.steps import DISK_SYNC, OPERATOR, Operation, client_name
+from redquake_worlds.resharding import Began, Ended, KeyMoved, Milestone, SlotStage
+from redquake_worlds.systems import System
+
+CLIENT = "client"
+
+_CONNECTING = frozenset((*GETTING_READY, *FINDING_THE_PRIMARY))
+_SCRIPTS = frozenset({"EVAL", "EVALSHA", "FCALL"})  # their first argument says what they do
+_WAIT_NS = 8 * NS_PER_MS  # longer than a round trip, so the client slept or blocked
+_STAGES_AHEAD = 12
+
+# Costs say how much less likely a point is to matter than a command of a successful operation.
+_COST_IF_REFUSED = 3
+_COST_BEFORE_OPERATION = 1.5
+_COST_IN_BACKGROUND = 3
+_COST_IF_CONNECTING = 8
+
+
+class Site(NamedTuple):
+    """All that decides which faults can strike at a point. Nodes are named by role."""
+
+    sender: str  # at a moment, the client that is about to act, or just has
+    receiver: str | None = None
+    command: str | None = None  # None is a moment, at which a fault strikes with no trigger
+    involved: tuple[str, ...] = ()  # the nodes that have to do with what is going on
+    stages_ahead_ms: tuple[int, ...] = ()  # how long until the midst of each later stage of a move
+
+
+class Point(NamedTuple):
+    key: Hashable
+    name: str
+    site: Site
+    cost: float
+    at_ms: int  # on the story's clock
+    step_ms: int  # where its fault's step goes
+    skip: int = 0  # from that step on, for a trigger with the site's command and both its ends
+    operation: str | None = None  # that is under way
+
+
+def kind_of(host: str, system: System) -> str:
+    """Hosts of one kind are symmetric. `host` is a client, the operator or a node's role."""
+    for elected_role in system.elected_roles:
+        if host in elected_role.roles:
+            return elected_role.title if host == elected_role.roles[0] else elected_role.others
+    for node in system.nodes:
+        if node.name == host:
+            return "replica" if node.follows and node.program == "server" else node.program
+    return OPERATOR if host == OPERATOR else CLIENT
+
+
+@dataclass
+class _Call:
+    """One operation of a client, and the commands that it has sent so far."""
+
+    client: str
+    invoke: Event
+    do: str | None
+    step_ms: int | None
+    end: Event | None = None
+    path: tuple[Hashable, ...] = ()  # its distinct commands, in order
+    nodes: dict[str, None] = field(default_factory=dict)
+    _counts: defaultdict[str, int] = field(default_factory=lambda: defaultdict(int))
+    _earlier: dict[tuple[str, int], tuple[int, int]] = field(default_factory=dict)
+    _last_ns: int = 0
+    _waits: int = 0
+
+    @property
+    def outcome(self) -> str:
+        return self.end.type if self.end else "info"
+
+    def number(self, command: str, argument: int, receiver: str, time_ns: int) -> int | None:
+        """Which of its commands of that name this is, or None if it only repeats one.
+
+        It repeats if it is sent again after a wait, or to another node at the same instant.
+        """
+        self._waits += time_ns - self._last_ns > _WAIT_NS
+        is_copy = time_ns == self._last_ns and receiver not in self.nodes
+        self._last_ns, self.nodes[receiver] = time_ns, None
+        if (earlier := self._earlier.get((command, argument))) and (
+            is_copy or earlier[0] < self._waits
+        ):
+            return None
+        step = (command, argument) if command in _SCRIPTS else command
+        if step not in self.path:
+            self.path += (step,)
+        self._counts[command] += 1
+        self._earlier[command, argument] = self._waits, time_ns
+        return self._counts[command]
+
+
+def points_of(setup: Setup, run: Run, after_ns: int = -1) -> list[Point]:
+    """Those from `after_ns` until the story's last step, each at its first occurrence."""
+    if run.recording.steps_began_ns is None or not run.story.steps:
+        return []
+    first: dict[Hashable, Point] = {}
+    for point in _Reader(setup, run, after_ns).points():
+        first.setdefault(point.key, point)
+    return list(first.values())
+
+
+class _Reader:
+    def __init__(self, setup: Setup, run: Run, after_ns: int) -> None:
+        self._recording = recording = run.recording
+        self._system = system = recording.system
+        self._sees_between_nodes = setup.world.sees_between_nodes
+        self._schedule = setup.schedule(run.story)
+        self._clients = {client_name(each) for each in range(run.story.settings.clients)}
+        self._zero_ns = recording.steps_began_ns or 0
+        self._from_ns = max(after_ns, self._zero_ns)
+        self._until_ns = self._zero_ns + self._schedule[-1][0] * NS_PER_MS
+        self._kinds = {host: kind_of(host, system) for host in (*system.roles, OPERATOR)}
+        self._election_times = [each.time for each in recording.elections]
+        self._roles = [{name: name for name in system.names}]  # at first, and after each election
+        for election in recording.elections:
+            elected_role = system.elected_role_of(leader := election.value["host"])
+            changes = elected_role.roles_under(leader) if elected_role else {}
+            self._roles.append(self._roles[-1] | changes)
+        self._stage_times = [event.time for event, _ in recording.milestones]
+        self._calls = self._calls_by_event()
+        # The last operation may take longer than the story has steps.
+        ends = (call.end.time for call in self._calls.values() if call.end and call.do)
+        self._until_ns = max(self._until_ns, *ends, 0)
+
+    def points(self) -> Iterator[Point]:
+        yield from self._commands()
+        yield from self._syncs()
+        yield from self._around_operations()
+        yield from self._after_changes()
+
+    def _calls_by_event(self) -> dict[int, _Call]:
+        """Each is there twice: by the index of its invocation, and by that of its end."""
+        recording = self._recording
+        calls: dict[int, _Call] = {}
+        running: dict[int | str, _Call] = {}
+        for event in recording.history:
+            if (client := recording.lanes.get(event.process)) not in self._clients:
+                continue
+            if event.type == "invoke":
+                position = recording.steps.get(event.index)
+                step_ms, step = (None, None) if position is None else self._schedule[position]
+                do = step.do if isinstance(step, Operation) else None
+                calls[event.index] = running[event.process] = _Call(client, event, do, step_ms)
+            elif call := running.pop(event.process, None):
+                call.end, calls[event.index] = event, call
+        return calls
+
+    def _commands(self) -> Iterator[Point]:
+        recording, kinds = self._recording, self._kinds
+        times: defaultdict[tuple[str, str, str], list[int]] = defaultdict(list)
+        running: defaultdict[str, list[_Call]] = defaultdict(list)
+        seen: set[Hashable] = set()
+        events_read = 0
+        for (index, sender, receiver, command), (time_ns, argument) in zip(
+            recording.commands, recording.command_details, strict=True
+        ):
+            for passed in range(events_read, index):
+                if call := self._calls.get(passed):
+                    calls = running[call.client]
+                    (calls.append if passed == call.invoke.index else calls.remove)(call)
+            events_read = index
+            is_client = sender in self._clients
+            # A trigger does not mind which way a command goes.
+            earlier = times[command, min(sender, receiver), max(sender, receiver)]
+            earlier.append(time_ns)
+            if not (is_client or sender == OPERATOR or self._sees_between_nodes):
+                continue
+            roles = self._roles_at(time_ns)
+            sender, receiver = roles.get(sender, sender), roles.get(receiver, receiver)
+            if not (is_client or sender in kinds) or receiver not in kinds:
+                continue
+            call = running[sender][-1] if is_client and running[sender] else None
+            name = f"{kinds.get(sender, CLIENT)} sends {command} to {kinds[receiver]}"
+            detail: Hashable = None
+            cost: float = _COST_IN_BACKGROUND
+            if is_client and command in _CONNECTING:
+                cost = _COST_IF_CONNECTING
+            elif call:
+                if (number := call.number(command, argument, receiver, time_ns)) is None:
+                    continue
+                name += f" in {call.invoke.f}"
+                detail = call.outcome, call.path, number
+                cost = _COST_IF_REFUSED if call.outcome == "fail" else 1
+            elif sender == OPERATOR or (is_client and command in _SCRIPTS):
+                detail = argument
+            stage = self._stage_at(time_ns) if is_client or sender == OPERATOR else None
+            key = name, detail, stage
+            if key in seen or not self._is_in_range(time_ns):
+                continue
+            seen.add(key)
+            step_ms = self._ms(time_ns - 1)
+            if call and call.step_ms is not None:  # which holds under other timings too
+                step_ms = call.step_ms
+            skip = len(earlier) - 1 - bisect_left(earlier, self._zero_ns + step_ms * NS_PER_MS)
+            ahead_ms = self._stages_ahead_ms(time_ns) if stage and is_client else ()
+            site = Site(sender, receiver, command, (receiver,), ahead_ms)
+            name += f", {stage}" if stage else ""
+            yield Point(key, name, site, cost, self._ms(time_ns), step_ms, skip, call and call.do)
+
+    def _syncs(self) -> Iterator[Point]:
+        """They differ by the last command that their node was sent, and by how many came since."""
+        recording = self._recording
+        commands = zip(recording.commands, recording.command_details, strict=True)
+        waiting = next(commands, None)
+        last: dict[str, tuple[str, int]] = {}
+        times: defaultdict[str, list[int]] = defaultdict(list)
+        for time_ns, node in recording.syncs:
+            while waiting and waiting[1][0] < time_ns:
+                last[waiting[0][2]] = waiting[0][3], 0
+                waiting = next(commands, None)
+            command, number = last.get(node, ("nothing", 0))
+            last[node] = command, number + 1
+            times[node].append(time_ns)
+            if self._is_in_range(time_ns):
+                role, step_ms = self._roles_at(time_ns)[node], self._ms(time_ns - 1)
+                armed_ns = self._zero_ns + step_ms * NS_PER_MS
+                skip = len(times[node]) - 1 - bisect_left(times[node], armed_ns)
+                name = f"{self._kinds[role]} syncs after {command}"
+                site = Site(role, None, DISK_SYNC, (role,))
+                yield Point((name, number), name, site, 1.5, self._ms(time_ns), step_ms, skip)
+
+    def _around_operations(self) -> Iterator[Point]:
+        for index, call in self._calls.items():
+            event = self._recording.history[index]
+            if call.step_ms is None or not self._is_in_range(event.time):
+                continue
+            is_before = event is call.invoke
+            name = f"{'before' if is_before else 'after'} {event.f}"
+            at_ms = self._ms(event.time) + (not is_before)
+            cost = _COST_IF_REFUSED if call.outcome == "fail" else 1
+            site = Site(call.client, involved=tuple(call.nodes))
+            key = name, call.outcome, frozenset(call.path)
+            cost *= _COST_BEFORE_OPERATION if is_before else 1
+            yield Point(key, name, site, cost, at_ms, at_ms, operation=call.do)
+
+    def _after_changes(self) -> Iterator[Point]:
+        """The moments after a stage of a move, an election, and the end of an earlier fault."""
+        recording = self._recording
+        changes: list[tuple[Event, str, tuple[str, ...]]] = []
+        for event, milestone in recording.milestones:
+            has_ends = isinstance(milestone, SlotStage | KeyMoved)
+            ends = (event.value["source"], event.value["target"]) if has_ends else ()
+            changes.append((event, _stage_after(milestone) or "after a reshard", ends))
+        for event in recording.later_elections:
+            changes.append((event, "after an election", (event.value["host"],)))
+        for event in recording.ended.values():
+            changes.append((event, f"after a {event.f}", event.value["hosts"]))
+        for event, name, hosts in changes:
+            if self._is_in_range(event.time):
+                roles, at_ms = self._roles_at(event.time), self._ms(event.time) + 1
+                nodes = tuple(roles[host] for host in hosts if host in roles)
+                yield Point(name, name, Site(client_name(0), involved=nodes), 1, at_ms, at_ms)
+
+    def _is_in_range(self, time_ns: int) -> bool:
+        return self._from_ns < time_ns <= self._until_ns
+
+    def _ms(self, time_ns: int) -> int:
+        return (time_ns - self._zero_ns) // NS_PER_MS
+
+    def _roles_at(self, time_ns: int) -> dict[str, str]:
+        return self._roles[bisect_left(self._election_times, time_ns + 1)]
+
+    def _stage_at(self, time_ns: int) -> str | None:
+        passed = bisect_left(self._stage_times, time_ns + 1)
+        return _stage_after(self._recording.milestones[passed - 1][1]) if passed else None
+
+    def _stages_ahead_ms(self, time_ns: int) -> tuple[int, ...]:
+        times = self._stage_times[bisect_left(self._stage_times, time_ns + 1) :]
+        lasting = ((a, b) for a, b in zip(times, times[1:], strict=False) if b - a > _WAIT_NS)
+        return tuple(((a + b) // 2 - time_ns) // NS_PER_MS for a, b in lasting)[:_STAGES_AHEAD]
+
+
+def _stage_after(milestone: Milestone) -> str | None:
+    if isinstance(milestone, SlotStage):
+        return f"with a slot {milestone.stage}"
+    if isinstance(milestone, KeyMoved):
+        return "with a key moved"
+    if isinstance(milestone, Began):
+        return "as a reshard begins"
+    return None if isinstance(milestone, Ended) else "late in a reshard"

@@ -1,0 +1,267 @@
+"""The order of the sweep, and its count of what has been tried.
+
+1. A few stories with no fault list the points. A reshard is such a story, and a single fault too.
+2. Each fault is tried at each point, the cheapest first. A cost is a guess at how many stories
+   it takes to find a bug that way, and it grows for the many points of one name.
+3. A single fault is later tried again, with other things going on beside it.
+4. The recording of a single fault lists the points for a second. Those that no fault-free story
+   has are the paths of recovery, and go first.
+"""
+
+import heapq
+import itertools
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterator
+from dataclasses import dataclass
+from dataclasses import replace as replace_field
+from random import Random
+
+from msgspec.structs import replace
+
+from redquake_chaos.execute.schedule import Timed, timed, with_gaps
+from redquake_chaos.execute.setup import Run, Setup
+from redquake_chaos.explore.strategy import Strategy
+from redquake_chaos.explore.sweep.faults import LONG_TIMEOUT_MS, Variant, Variants
+from redquake_chaos.explore.sweep.load import Company, Load
+from redquake_chaos.explore.sweep.points import Point, points_of
+from redquake_core.chaos import ChaosResult, ChaosStory, Settings, SweepCoverage, SweptPoint
+from redquake_core.history import NS_PER_MS
+from redquake_core.steps import DISK_SYNC, Fault, Operation, Reshard
+
+_SHORT_TIMEOUT_MS = 500
+_LIKELY = 6  # up to this cost the sweep has most of the search's work, and tries no pairs
+_SHARE_WHILE_LIKELY = 4.0
+_SHARE_OF_SINGLES = 1.0
+_SHARE_OF_PAIRS = 0.5
+_SINGLES_A_PAIR = 3
+_COST_OF_A_RETRY = 3
+_COST_OF_A_USUAL_POINT = 4  # for a second fault, against a point on a path of recovery
+_COST_OF_ANOTHER_SIZE = 3
+_RESHARD_POINT = "under load"
+
+
+@dataclass(frozen=True)
+class _Trial:
+    """A story to list points from, or with a `point`, one fault more than that story has."""
+
+    cost: float
+    story: ChaosStory
+    point: Point | None = None
+    variant: Variant | None = None
+    is_pair: bool = False
+    attempt: int = 0  # only the first counts
+
+
+class _Queue:
+    """Merges streams of trials, each cheapest first, and reads them no further than it must."""
+
+    def __init__(self) -> None:
+        self._heap: list[tuple[float, int, _Trial, Iterator[_Trial]]] = []
+        self._order = itertools.count()
+
+    def __bool__(self) -> bool:
+        return bool(self._heap)
+
+    @property
+    def next_cost(self) -> float:
+        return self._heap[0][0]
+
+    def add(self, trials: Iterator[_Trial]) -> None:
+        if trial := next(trials, None):
+            heapq.heappush(self._heap, (trial.cost, next(self._order), trial, trials))
+
+    def take(self) -> _Trial:
+        *_, trial, rest = heapq.heappop(self._heap)
+        self.add(rest)
+        return trial
+
+
+class Sweep(Strategy):
+    share = _SHARE_WHILE_LIKELY
+
+    def __init__(self, setup: Setup, seed: str, *, with_pairs: bool = True) -> None:
+        self._setup = setup
+        self._random = random = Random(f"{seed} sweep")
+        self._with_pairs = with_pairs
+        self._singles, self._pairs = _Queue(), _Queue()
+        self._turns = itertools.count()
+        self._running: defaultdict[ChaosStory, list[tuple[_Trial, Fault | None]]]
+        self._running = defaultdict(list)
+        self._keys: set[tuple[int | None, Hashable]] = set()  # of points, with the system's size
+        self._namesakes: Counter[str] = Counter()
+        self._known: Counter[tuple[str, str]] = Counter()  # by point's name and kind of fault
+        self._tried: Counter[tuple[str, str]] = Counter()
+        self._pairs_known = self._pairs_tried = self._unlisted = 0
+        self._variants: dict[int | None, Variants] = {}
+        usual = Settings(clients=setup.scenario.clients, timeout_ms=_SHORT_TIMEOUT_MS)
+        self._load = load = Load(setup, usual, random)
+        for size in setup.scenario.systems:
+            settings = replace(usual, nodes=size)
+            self._variants[size] = Variants(setup, settings)
+            self._list_points(_COST_OF_ANOTHER_SIZE if size else 0, settings, load.in_turns())
+        self._list_points(1.5, usual, load.all_at_once())
+        self._list_points(2, usual, load.over_leases())
+        for steps in load.reshards() if "reshard" in setup.faults else ():
+            self._known[_RESHARD_POINT, "reshard"] += 1
+            self._list_points(1, usual, steps)
+
+    @property
+    def coverage(self) -> SweepCoverage:
+        return SweepCoverage(
+            singles_tried=self._tried.total(),
+            singles_known=self._known.total(),
+            all_singles_known=not self._unlisted,
+            pairs_tried=self._pairs_tried,
+            pairs_known=self._pairs_known,
+            points=[
+                SweptPoint(point=point, fault=fault, tried=self._tried[point, fault], known=known)
+                for (point, fault), known in sorted((+self._known).items())
+            ],
+        )
+
+    def add_to(self, result: ChaosResult) -> None:
+        if self._known.total():
+            result.sweep = self.coverage
+
+    def propose(self) -> ChaosStory | None:
+        if not self._keys and self._running:  # until there are points, others have more to offer
+            return None
+        singles, pairs = self._singles, self._pairs
+        is_likely = bool(singles) and singles.next_cost <= _LIKELY
+        if is_likely:
+            self.share = _SHARE_WHILE_LIKELY
+        else:
+            self.share = _SHARE_OF_SINGLES if singles else _SHARE_OF_PAIRS
+        is_pairs_turn = not is_likely and next(self._turns) % (_SINGLES_A_PAIR + 1) == 0
+        if not (queue := (pairs or singles) if is_pairs_turn else (singles or pairs)):
+            return None
+        trial = queue.take()
+        story, fault = self._story_of(trial)
+        self._running[story].append((trial, fault))
+        return story
+
+    def learn(self, run: Run, proposed: ChaosStory | None) -> None:
+        if proposed is None:
+            return
+        trial, fault = self._running[proposed].pop()
+        if not self._running[proposed]:
+            del self._running[proposed]
+        if trial.point is None or fault is None:
+            self._add_singles(trial, run, is_whole=run.story == proposed)
+            return
+        struck_ns = self._struck_ns(run, trial.point, fault)
+        if trial.attempt == 0:
+            self._count(trial, trial.point, fault, run, has_struck=struck_ns is not None)
+        if struck_ns is None or trial.is_pair:
+            return
+        if trial.attempt == 0 and self._with_pairs:
+            self._add_pairs(trial, run, struck_ns)
+        if trial.attempt + 1 < len(_companies(trial.point, fault)):
+            cost = trial.cost * _COST_OF_A_RETRY
+            self._singles.add(iter([replace_field(trial, cost=cost, attempt=trial.attempt + 1)]))
+
+    def _list_points(self, cost: float, settings: Settings, steps: list[Timed]) -> None:
+        name, seed = self._setup.scenario.name, self._random.getrandbits(32)
+        story = ChaosStory(scenario=name, seed=seed, settings=settings, steps=with_gaps(steps))
+        self._singles.add(iter([_Trial(cost, story)]))
+        self._unlisted += 1
+
+    def _add_singles(self, trial: _Trial, run: Run, *, is_whole: bool) -> None:
+        self._unlisted -= is_whole and run.recording.steps_began_ns is not None
+        story, size = run.story, run.story.settings.nodes
+        if any(isinstance(step, Reshard) for step in trial.story.steps):
+            self._tried[_RESHARD_POINT, "reshard"] += "reshard" in run.recording.faults
+        self._keys.add((size, None))
+        for point in points_of(self._setup, run):
+            if (size, point.key) in self._keys:
+                continue
+            self._keys.add((size, point.key))
+            variants = self._variants[size].at(point.site)
+            self._known.update((point.name, each.fault.kind) for each in variants)
+            self._namesakes[point.name] += 1
+            cost = point.cost * self._namesakes[point.name] ** 0.3 * self._random.uniform(1, 1.2)
+            cost *= _COST_OF_ANOTHER_SIZE if size else 1
+            self._singles.add(_trials(cost, story, point, variants, is_pair=False))
+
+    def _add_pairs(self, first: _Trial, run: Run, struck_ns: int) -> None:
+        story, size = run.story, run.story.settings.nodes
+        streams = []
+        for point in points_of(self._setup, run, after_ns=struck_ns):
+            # The first fault has settled the clients' timeout.
+            variants = self._variants[size].with_usual_timeout(point.site)
+            self._pairs_known += len(variants)
+            cost = first.cost * point.cost * self._random.uniform(1, 2)
+            cost *= _COST_OF_A_USUAL_POINT if (size, point.key) in self._keys else 1
+            streams.append(_trials(cost, story, point, variants, is_pair=True))
+        merged = heapq.merge(*streams, key=lambda trial: trial.cost)
+        # Each pair makes the next of the same first fault dearer, so that all get a turn.
+        self._pairs.add(replace_field(t, cost=t.cost * n) for n, t in enumerate(merged, 1))
+
+    def _story_of(self, trial: _Trial) -> tuple[ChaosStory, Fault | None]:
+        story, point, variant = trial.story, trial.point, trial.variant
+        if point is None or variant is None:
+            return story, None
+        fault, settings = variant.fault, story.settings
+        if fault.trigger is not None:
+            fault = replace(fault, trigger=replace(fault.trigger, skip=point.skip))
+        if variant.outlasts_lease_only:
+            settings = replace(settings, timeout_ms=LONG_TIMEOUT_MS)
+        companies = _companies(point, fault)
+        company = self._random.choice(companies) if trial.is_pair else companies[trial.attempt]
+        steps = self._load.beside(fault, point, company, timed(story.steps))
+        # Of steps at one time, faults come first, and in the order in which they were added.
+        steps.append((point.step_ms, fault))
+        steps.sort(key=lambda each: (each[0], isinstance(each[1], Operation | Reshard)))
+        return replace(story, settings=settings, steps=with_gaps(steps)), fault
+
+    def _struck_ns(self, run: Run, point: Point, fault: Fault) -> int | None:
+        """When it struck, if it did so as planned and at its point."""
+        recording, schedule = run.recording, self._setup.schedule(run.story)
+        planned_ns = (recording.steps_began_ns or 0) + point.at_ms * NS_PER_MS
+        for strike, event in recording.began.items():
+            if strike.step is not None and schedule[strike.step] == (point.step_ms, fault):
+                # In real time only its trigger can say where it struck.
+                if self._setup.world.real_time or event.time >= planned_ns:
+                    return event.time
+        return None
+
+    def _count(
+        self, trial: _Trial, point: Point, fault: Fault, run: Run, *, has_struck: bool
+    ) -> None:
+        """A fault that finds nothing to strike at its point, as no reply to delay, is none."""
+        is_none = not has_struck and not self._setup.world.real_time and _has_reached(run, point)
+        if trial.is_pair:
+            self._pairs_tried += has_struck
+            self._pairs_known -= is_none
+        else:
+            self._tried[point.name, fault.kind] += has_struck
+            self._known[point.name, fault.kind] -= is_none
+
+
+def _trials(
+    cost: float, story: ChaosStory, point: Point, variants: list[Variant], *, is_pair: bool
+) -> Iterator[_Trial]:
+    return (_Trial(cost * each.cost, story, point, each, is_pair) for each in variants)
+
+
+def _companies(point: Point, fault: Fault) -> tuple[Company, ...]:
+    """Just after one command is much like just before the next, so those two differ here."""
+    if point.site.stages_ahead_ms:
+        return "unchanged", "random"
+    if point.site.command is None:
+        return "repeats", "random", "rounds"
+    if fault.trigger is not None and fault.trigger.when == "after":
+        return "nothing" if fault.kind == "client-crash" else "repeats", "random", "rounds"
+    return "rounds", "random", "nothing"
+
+
+def _has_reached(run: Run, point: Point) -> bool:
+    recording, command = run.recording, point.site.command
+    if command is None:
+        return True
+    sent = zip(recording.commands, recording.command_details, strict=True)
+    times_ns = [time_ns for each, (time_ns, _) in sent if each[3] == command]
+    if command == DISK_SYNC:
+        times_ns = [time_ns for time_ns, _ in recording.syncs]
+    zero_ns = recording.steps_began_ns or 0
+    return any((time_ns - zero_ns) // NS_PER_MS == point.at_ms for time_ns in times_ns)
