@@ -21,6 +21,7 @@ from redquake_chaos.explore.guided.search import GuidedSearch
 from redquake_chaos.explore.random_stories import RandomStories
 from redquake_chaos.explore.shrink.shrinker import shrink
 from redquake_chaos.explore.strategy import Strategy
+from redquake_chaos.explore.sweep.strategy import Sweep
 from redquake_chaos.explore.tally import Tally
 from redquake_core.budget import Budget, Progress
 from redquake_core.chaos import NEVER_EXPECTED, ChaosStory
@@ -120,8 +121,9 @@ class Search:
 
     def _usual_strategies(self) -> list[Strategy]:
         name = self.executor.setup.scenario.name.rpartition("/")[2]  # from whichever folder
-        stories = RandomStories(self._simulation or self.executor, f"{self.seed} {name}")
-        return [stories, GuidedSearch(stories, f"{self.seed} {name}")]
+        seed = f"{self.seed} {name}"
+        stories = RandomStories(self._simulation or self.executor, seed)
+        return [stories, GuidedSearch(stories, seed), Sweep(self.executor.setup, seed)]
 
     def _presearch(self, seed: int, budget: Budget) -> bool:
         """Say whether the simulation suggested a story."""

@@ -106,7 +106,7 @@ class Load:
         # The last round before the end mirrors the first after it, so one operation spans the end.
         during = [point.operation or operations[0]] if company == "repeats" else operations[::-1]
         after = during + operations if company == "repeats" else operations
-        others_first = sorted(clients[::-1], key=lambda each: each in struck)
+        others_first = [each for each in reversed(clients) if each not in struck] + struck
         lead_ms = 2 * self._turn_ms
         if end_ms - start_ms > 2 * lead_ms:
             # One client stays away at first, since a newcomer may find another node.

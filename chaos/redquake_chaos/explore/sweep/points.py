@@ -8,6 +8,7 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import NamedTuple
 
 from redquake_chaos.actors.discovery import FINDING_THE_PRIMARY, GETTING_READY
@@ -280,7 +281,7 @@ class _Reader:
 
     def _stages_ahead_ms(self, time_ns: int) -> tuple[int, ...]:
         times = self._stage_times[bisect_left(self._stage_times, time_ns + 1) :]
-        lasting = ((a, b) for a, b in zip(times, times[1:], strict=False) if b - a > _WAIT_NS)
+        lasting = ((a, b) for a, b in pairwise(times) if b - a > _WAIT_NS)
         return tuple(((a + b) // 2 - time_ns) // NS_PER_MS for a, b in lasting)[:_STAGES_AHEAD]
 
 

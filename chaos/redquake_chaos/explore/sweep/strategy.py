@@ -219,10 +219,10 @@ class Sweep(Strategy):
         recording, schedule = run.recording, self._setup.schedule(run.story)
         planned_ns = (recording.steps_began_ns or 0) + point.at_ms * NS_PER_MS
         for strike, event in recording.began.items():
-            if strike.step is not None and schedule[strike.step] == (point.step_ms, fault):
-                # In real time only its trigger can say where it struck.
-                if self._setup.world.real_time or event.time >= planned_ns:
-                    return event.time
+            is_it = strike.step is not None and schedule[strike.step] == (point.step_ms, fault)
+            # In real time only its trigger can say where it struck.
+            if is_it and (self._setup.world.real_time or event.time >= planned_ns):
+                return event.time
         return None
 
     def _count(
