@@ -4,6 +4,7 @@ import logging
 import statistics
 import sys
 import time
+from collections.abc import Callable
 
 from redquake_chaos.execute.setup import Setup
 from redquake_chaos.scenarios.catalogue import scenario_named
@@ -15,11 +16,28 @@ from testkit.searching import explored
 BUDGET_S = 60
 
 
+class CpuBudget(Budget):
+    """Counts CPU-seconds, so that a busy machine gets as far as an idle one."""
+
+    def __init__(self, seconds: float, cpu_s: Callable[[], float] = time.process_time) -> None:
+        super().__init__(seconds)
+        self._cpu_s = cpu_s
+        self._began_s = cpu_s()
+
+    @property
+    def used_s(self) -> float:
+        return self._cpu_s() - self._began_s
+
+    @property
+    def share_used(self) -> float:
+        return min(1.0, self.used_s / self.seconds)
+
+
 def _first_catch(setup: Setup, seed: int) -> tuple[float, str] | None:
     """The CPU time to the search's first failure, and its anomaly."""
-    started_s = time.process_time()
-    candidates = explored(setup, Budget(BUDGET_S), seed).candidates
-    return (time.process_time() - started_s, next(iter(candidates))) if candidates else None
+    budget = CpuBudget(BUDGET_S)
+    candidates = explored(setup, budget, seed).candidates
+    return (budget.used_s, next(iter(candidates))) if candidates else None
 
 
 def _measure(setup: Setup, seeds: range) -> str:

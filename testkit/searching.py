@@ -1,19 +1,24 @@
 """Searches in this process, with no shrinking, for tests and benchmarks."""
 
+from collections.abc import Sequence
+
 from redquake_chaos.execute.opening import open_executor
 from redquake_chaos.execute.process_pool import ProcessPool
 from redquake_chaos.execute.setup import Run, Setup
 from redquake_chaos.explore.random_stories import RandomStories
 from redquake_chaos.explore.search import Search
+from redquake_chaos.explore.strategy import Strategy
 from redquake_core.budget import Budget
 from redquake_core.chaos import ChaosStory
 
 
-def explored(setup: Setup, budget: Budget, seed: int = 1) -> Search:
+def explored(
+    setup: Setup, budget: Budget, seed: int = 1, strategies: Sequence[Strategy] = ()
+) -> Search:
     """It ends with the first story that fails."""
     with open_executor(setup, ProcessPool(jobs=1)) as executor:
         executor.work_after_failure = 0
-        search = Search(executor, seed)
+        search = Search(executor, seed, strategies=strategies)
         search.explore(budget)
     return search
 

@@ -34,7 +34,7 @@ class Recording:
     steps_began_ns: int | None = None  # None if the scenario's opening failed
     steps_ns: list[int] = field(default_factory=list)  # when each step of the schedule was taken
     states: list[tuple[int, str, NodeState]] = field(default_factory=list)  # time, node, new state
-    lines: set[tuple[str, int]] = field(default_factory=set)  # of a user's code that ran
+    lines: frozenset[str] = frozenset()  # of a user's code that ran
     traceback: str | None = None  # of the first failure of a user's code
     missing_command: str | None = None  # the server's error, if the final read met one
     target: str = ""  # what real nodes said they were

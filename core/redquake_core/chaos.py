@@ -156,6 +156,9 @@ class Coverage(msgspec.Struct, kw_only=True):
     """How many different abstract states a search reached."""
 
     curve: list[tuple[int, int]]  # stories so far, and states so far; the last is at the end
+    states: int
+    new_in_last_quarter: int  # of the stories
+    still_growing: bool  # those are more than 1% of all states
 
 
 class ChaosResult(BaseResult, kw_only=True, tag="chaos"):

@@ -30,13 +30,7 @@ def dry_run(executor: Executor, nodes: int | None) -> FaultTargets:
     sent = [command[1:] for command in recording.commands]
     if not setup.world.sees_between_nodes:
         sent = [each for each in sent if each[0] not in recording.system.names]
-    targets = _targets(recording, clients, sent)
-    if not recording.milestones:
-        return targets
-    began = recording.milestones[0][0].index
-    usual = {name for index, _, _, name in recording.commands if index <= began}
-    of_the_move = (each for each in sent if each[0] == OPERATOR or each[2] not in usual)
-    return replace(targets, in_a_move=_targets(recording, clients, of_the_move))
+    return _targets(recording, clients, sent)
 
 
 def _targets(

@@ -46,9 +46,6 @@ class FaultTargets:
     clients: Sequence[str]
     client_commands: Sequence[str]
     node_commands: Mapping[str, Sequence[tuple[str, str]]]  # each with the roles it goes between
-    in_a_move: "FaultTargets | None" = (
-        None  # with only the commands that a move of slots brings about
-    )
 
 
 class _Pick(Protocol):

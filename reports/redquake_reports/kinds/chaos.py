@@ -11,7 +11,7 @@ from redquake_core.check import WitnessOperation
 from redquake_core.text import counted
 from redquake_core.verdict import EXIT_FINDING, Outcome
 from redquake_reports.copies.offers import chaos_offers
-from redquake_reports.drawings import lateness, sample
+from redquake_reports.drawings import coverage, lateness, sample
 from redquake_reports.drawings.activity import Activity, read_activity
 from redquake_reports.drawings.chart import lane_name
 from redquake_reports.drawings.cycle import CycleGraph, draw_cycle
@@ -54,6 +54,8 @@ def lines(result: ChaosResult, folder: Path | None) -> Iterable[Line]:
             f"Faults that the {result.world} world left out: {', '.join(result.faults_left_out)}"
         )
     yield from map(Line, result.notes)
+    if result.coverage and not result.findings:
+        yield Line(coverage.in_words(result.coverage), "faint")
     for finding in result.findings:
         yield from _story(result, finding, folder)
     yield from evidence_lines(_beyond_findings(result))
@@ -95,6 +97,7 @@ def page_context(outcome: Outcome[ChaosResult], folder: Path) -> Mapping[str, ob
         "draw_plots": draw_plots,
         "sample": sample,
         "lateness": lateness,
+        "coverage": coverage,
     }
 
 

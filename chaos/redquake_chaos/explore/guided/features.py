@@ -127,4 +127,4 @@ def _strikes(recording: Recording) -> Iterator[_Seen]:
 
 
 def _lines(recording: Recording) -> Iterator[_Seen]:
-    return ((("lines", *line), NO_MOMENT) for line in sorted(recording.lines))
+    return ((("lines", line), NO_MOMENT) for line in sorted(recording.lines))

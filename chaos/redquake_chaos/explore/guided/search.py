@@ -77,7 +77,14 @@ class GuidedSearch(Strategy):
         if runs := len(self._curve):
             parts = range(1, _POINTS_OF_A_CURVE + 1)
             stories = sorted({max(1, runs * part // _POINTS_OF_A_CURVE) for part in parts})
-            result.coverage = Coverage(curve=[(each, self._curve[each - 1]) for each in stories])
+            known = [0, *self._curve]
+            new = known[runs] - known[runs * 3 // 4]
+            result.coverage = Coverage(
+                curve=[(each, known[each]) for each in stories],
+                states=known[runs],
+                new_in_last_quarter=new,
+                still_growing=100 * new > known[runs],
+            )
 
     def _rare_moment(self) -> Moment:
         family = self._random.choice(list(self._families.values()))
