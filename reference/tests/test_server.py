@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import socket
+from collections import defaultdict
 
 import pytest
 
@@ -189,14 +190,14 @@ def test_keys_expire_unread(bundled, bundled_port, connect):
 
 
 def test_an_idle_server_sets_a_timer_only_for_a_deadline(bundled_port, connect, monkeypatch):
-    delays_s, call_later = [], asyncio.BaseEventLoop.call_later
+    delays_s, call_later = defaultdict(list), asyncio.BaseEventLoop.call_later
 
     def noting(loop, delay_s, *arguments):
-        delays_s.append(round(delay_s, -2))
+        delays_s[loop].append(round(delay_s, -2))
         return call_later(loop, delay_s, *arguments)
 
     monkeypatch.setattr(asyncio.BaseEventLoop, "call_later", noting)
     peer = connect(bundled_port)
     for line in ("SET a v", "SET b v EX 5000", "SET c v EX 9000", "SET d v EX 1000", "PING"):
         peer.call(line)
-    assert delays_s == [5000, 1000]
+    assert [5000, 1000] in delays_s.values()  # other tests' servers have loops of their own

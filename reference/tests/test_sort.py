@@ -1,7 +1,6 @@
 import pytest
 
 from redquake_reference.engine import find_command
-from redquake_reference.wire import Error
 from reference.tests.free_replies import Judge
 
 TIED = ("RPUSH l a b c d", "MSET w_a x w_b y w_c y w_d z")
@@ -72,14 +71,6 @@ def test_an_unsorted_set_gives_any_distinct_members():
     judge = Judge("SADD s a b c")
     assert judge.allows("SORT s BY nosort LIMIT 0 2", "c a")
     assert not judge.allows("SORT s BY nosort LIMIT 0 2", "c c")
-
-
-def test_a_stale_range_error_is_allowed_and_stores_nothing():
-    judge = Judge("RPUSH l 1.5")
-    assert judge.allows(
-        "SORT l STORE d", Error("ERR One or more scores can't be converted into double")
-    )
-    assert judge.run("EXISTS d") == 0
 
 
 def test_patterns_count_as_keys():

@@ -7,6 +7,7 @@ import pytest
 from redquake_core.host import RealHost
 from redquake_reference.cluster import ClusterNode
 from redquake_reference.engine.config import Config
+from redquake_reference.engine.profiles import OLDEST
 from reference.tests.cluster.trio import Trio, trio_ports
 from testkit.processes import serving
 
@@ -17,7 +18,7 @@ def bundled_trio():
 
     async def start():
         for port, bus_port in ports.values():
-            nodes.append(ClusterNode(RealHost(), Config(cluster_port=bus_port)))
+            nodes.append(ClusterNode(RealHost(), Config(OLDEST, cluster_port=bus_port)))
             await nodes[-1].listen("127.0.0.1", port)
 
     async def stop():

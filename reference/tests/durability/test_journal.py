@@ -81,9 +81,13 @@ def test_a_journal_stored_in_a_torn_record_is_not_taken_for_later_records():
     assert holding(data[:at] + bytes(8) + data[at + 8 :])[1].read() == RECORDS
 
 
-def test_another_format_is_named():
-    with pytest.raises(DamageError, match="j has format 1, and this release reads 2"):
-        holding(written()[0], version=2)[1].read()
+def test_an_earlier_format_is_read():
+    assert holding(written()[0], version=2)[1].read() == RECORDS
+
+
+def test_a_later_format_is_named():
+    with pytest.raises(DamageError, match="j has format 1, and this release reads up to 0"):
+        holding(written()[0], version=0)[1].read()
 
 
 def test_what_was_read_after_a_crash_outlives_a_power_loss():
