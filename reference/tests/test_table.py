@@ -6,7 +6,7 @@ GROUPS = {
     *b"string generic hash list set sorted-set bitmap hyperloglog geo stream".split(),
     *b"pubsub transactions connection scripting".split(),
 }
-NOT_BUILT = (b"function", b"fcall", b"pfdebug", b"pfselftest")
+NOT_BUILT = (b"pfdebug", b"pfselftest")
 FROM_MODULES = (b"bf.", b"cl.")
 FLAGS = {*b"write readonly denyoom blocking noscript pubsub admin no_auth movablekeys".split()}
 

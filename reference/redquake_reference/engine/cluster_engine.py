@@ -94,7 +94,7 @@ class ClusterEngine(Engine):
         return Request(
             routed_keys(command, arguments),
             Flag.WRITE in command.flags
-            or (is_script and declares_writes(self.scripts, command, arguments)),
+            or (is_script and declares_writes(self, command, arguments)),
             client.asking or command.name == "RESTORE-ASKING",
             client.accepts_replica or names_channels,
             names_channels,

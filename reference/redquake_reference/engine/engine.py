@@ -13,6 +13,7 @@ from redquake_reference.engine.client import Client, Silence, Wait
 from redquake_reference.engine.config import Config
 from redquake_reference.engine.context import Context
 from redquake_reference.engine.database import Database
+from redquake_reference.engine.libraries import Libraries
 from redquake_reference.engine.profiles import Profile
 from redquake_reference.engine.pubsub import Kind, Subscribers
 from redquake_reference.engine.quirks import Quirk
@@ -53,6 +54,7 @@ class Engine:
         self.now_ms = 0
         self.databases = [Database(self, number) for number in range(DATABASES)]
         self.scripts: dict[bytes, Script] = {}
+        self.libraries = Libraries()
         self.scanner = Scanner()
         self.next_deadline_ms = NEVER_MS  # no key expires before this
         self.out_of_memory = False

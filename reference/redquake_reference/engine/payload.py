@@ -29,14 +29,24 @@ def encode_value(value: Value) -> bytes:
     kind = _SKETCH if isinstance(value, Sketch) else type_name(value)
     packed = value.pack() if isinstance(value, Structure) else bytes(value)
     version = _VERSION_2 if isinstance(value, Hash) and value.deadlines_ms else _VERSION_1
-    body = msgpack.encode((kind, packed), enc_hook=int) + version  # a deadline's subclass of int
+    body = msgpack.encode((kind, packed), enc_hook=int)  # a deadline's subclass of int
+    return seal(body, version)
+
+
+def seal(body: bytes, version: bytes = _VERSION_1) -> bytes:
+    body += version
     return body + zlib.crc32(body).to_bytes(4)
 
 
-def decode_value(payload: bytes) -> Value:
+def unseal(payload: bytes) -> bytes:
     body, version, checksum = payload[:-6], payload[-6:-4], payload[-4:]
     if checksum != zlib.crc32(payload[:-4]).to_bytes(4) or version not in (_VERSION_1, _VERSION_2):
         raise PayloadError("DUMP payload version or checksum are wrong")
+    return body
+
+
+def decode_value(payload: bytes) -> Value:
+    body = unseal(payload)
     try:
         kind, packed = msgpack.decode(body, type=tuple[bytes, Raw])
         if kind in _STRINGS:

@@ -1,26 +1,33 @@
-"""A script, and one run of it: what it may call, and what it learns that Redis leaves open."""
+"""A script, and one run of it or of a function: what it may call, and what Redis leaves open."""
 
 import logging
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from decimal import Decimal
 from functools import lru_cache
 from hashlib import sha1
+from typing import TYPE_CHECKING
 
 from redquake_reference.engine import errors
 from redquake_reference.engine.client import Client
 from redquake_reference.engine.context import Context
+from redquake_reference.engine.libraries import Function
 from redquake_reference.engine.lua import Services, sandbox
 from redquake_reference.engine.lua.sandbox import MAX_MEMORY_BYTES
 from redquake_reference.engine.quirks.scripts import ScriptQuirk
 from redquake_reference.engine.table import Command, Flag, find_command
+from redquake_reference.engine.versions import FORK
 from redquake_reference.wire import Error, Loose, Map, Reply, Unordered, encode_reply, format_double
 from redquake_reference.wire.encoding import encode_in_pieces
 
+if TYPE_CHECKING:
+    from redquake_reference.engine.engine import Engine
+
 _NO_WRITES, _ALLOW_OOM = b"no-writes", b"allow-oom"
 _NO_CLUSTER, _ALLOW_CROSS_SLOT = b"no-cluster", b"allow-cross-slot-keys"
-_FLAGS = (_NO_WRITES, _ALLOW_OOM, b"allow-stale", _NO_CLUSTER, _ALLOW_CROSS_SLOT)
+FLAGS = (_NO_WRITES, _ALLOW_OOM, b"allow-stale", _NO_CLUSTER, _ALLOW_CROSS_SLOT)
 _LOG_LEVELS = (logging.DEBUG, logging.DEBUG, logging.INFO, logging.INFO)
 
 _log = logging.getLogger(__name__)
@@ -29,12 +36,9 @@ _log = logging.getLogger(__name__)
 @dataclass(frozen=True, slots=True)
 class Script:
     sha: bytes
-    source: bytes
+    body: bytes  # as it was given
+    source: bytes  # without its shebang
     flags: frozenset[bytes] | None  # None without a shebang
-
-    @property
-    def declares_no_writes(self) -> bool:
-        return _NO_WRITES in (self.flags or ())
 
 
 @lru_cache(maxsize=256)
@@ -46,24 +50,24 @@ def load_script(body: bytes) -> Script:
             raise Error("ERR Invalid script shebang")
         source, flags = newline + rest, _parse_shebang(*shebang.split())
     sandbox().compile(source)
-    return Script(sha1(body).hexdigest().encode(), source, flags)
+    return Script(sha1(body).hexdigest().encode(), body, source, flags)
 
 
-def declares_writes(
-    known: Mapping[bytes, Script], command: Command, arguments: Sequence[bytes]
-) -> bool:
-    """Whether the command runs a script whose shebang leaves out `no-writes`."""
-    if not command.name.startswith("EVAL"):
-        return False
-    try:
-        script = known[arguments[1].lower()] if "SHA" in command.name else load_script(arguments[1])
-    except (KeyError, Error):
-        return False
-    return script.flags is not None and not script.declares_no_writes
+def declares_writes(engine: "Engine", command: Command, arguments: Sequence[bytes]) -> bool:
+    """Whether the command runs a function, or a script with a shebang, that lacks `no-writes`."""
+    runs: Function | Script | None = None
+    if command.name.startswith("FCALL"):
+        runs = engine.libraries.function(arguments[1])
+    elif command.name.startswith("EVALSHA"):
+        runs = engine.scripts.get(arguments[1].lower())
+    elif command.name.startswith("EVAL"):
+        with suppress(Error):
+            runs = load_script(arguments[1])
+    return runs is not None and runs.flags is not None and _NO_WRITES not in runs.flags
 
 
 def _parse_shebang(language: bytes, *options: bytes) -> frozenset[bytes]:
-    if language != b"#!lua":
+    if language.lower() != b"#!lua":
         raise Error(f"ERR Unexpected engine in script shebang: {errors.text(language)}")
     flags = []
     for option in options:
@@ -71,50 +75,90 @@ def _parse_shebang(language: bytes, *options: bytes) -> frozenset[bytes]:
             raise Error(f"ERR Unknown lua shebang option: {errors.text(option)}")
         names = option.removeprefix(b"flags=")
         for flag in names.split(b",") if names else ():
-            if flag not in _FLAGS:
+            if flag not in FLAGS:
                 raise Error(f"ERR Unexpected flag in script shebang: {errors.text(flag)}")
             flags.append(flag)
     return frozenset(flags)
 
 
+def version_services(ctx: Context) -> Services:
+    """What Lua may ask for even while a library loads."""
+    return {
+        # What was once loaded must load again, whichever version reads the data.
+        b"has": lambda quirk: ctx.engine.is_replaying or ctx.has(ScriptQuirk[quirk.decode()]),
+        b"log": lambda level, text: _log.log(_LOG_LEVELS[level], "script: %r", text),
+        b"version_field": lambda name: _version_field(ctx, name),
+    }
+
+
+def _version_field(ctx: Context, name: bytes) -> bytes | int | None:
+    server, version = ctx.engine.profile.release
+    versions = {b"REDIS": FORK, b"VALKEY": version} if server == "valkey" else {b"REDIS": version}
+    fields: dict[bytes, bytes | int] = {b"SERVER_NAME": b"valkey"} if server == "valkey" else {}
+    for whose, parts in versions.items():
+        major, minor, patch, *_ = *parts, 0, 0
+        fields[whose + b"_VERSION"] = b"%d.%d.%d" % (major, minor, patch)
+        fields[whose + b"_VERSION_NUM"] = major << 16 | minor << 8 | patch
+    if name in fields:
+        ctx.chooser.unspecified(effect=False)
+    return fields.get(name)
+
+
 class ScriptRun:
-    def __init__(self, ctx: Context, script: Script, *, read_only: bool) -> None:
+    def __init__(self, ctx: Context, flags: frozenset[bytes] | None, *, read_only: bool) -> None:
+        """`flags` are those of a function or a shebang. A script may have neither."""
         self._ctx = ctx
-        self._script = script
-        self._read_only = read_only or script.declares_no_writes
+        self._read_only = read_only or _NO_WRITES in (flags or ())
         # A script has its own SELECT and its own protocol.
         self._client = Client(ctx.client.id, ctx.db, ctx.client.deliver, caller=ctx.client)
         # Once a script has written, it is better finished than stopped for lack of memory.
-        self._may_grow = script.flags is not None or not ctx.engine.out_of_memory
+        self._may_grow = flags is not None or not ctx.engine.out_of_memory
         self._is_predictable = True
-        self._keeps_to_one_slot = script.flags is not None and _ALLOW_CROSS_SLOT not in script.flags
-        if ctx.engine.config.cluster_enabled and _NO_CLUSTER in (script.flags or ()):
+        self._keeps_to_one_slot = flags is not None and _ALLOW_CROSS_SLOT not in flags
+        if ctx.engine.config.cluster_enabled and _NO_CLUSTER in (flags or ()):
             raise Error("ERR Can not run script on cluster, 'no-cluster' flag is set.")
-        if script.flags is None or script.declares_no_writes:
+        if flags is None or _NO_WRITES in flags:
             return
         if read_only:
             raise Error("ERR Can not execute a script with write flag using *_ro command.")
         if refusal := ctx.engine.write_refusal():
             raise refusal
-        if ctx.engine.out_of_memory and _ALLOW_OOM not in script.flags:
+        if ctx.engine.out_of_memory and _ALLOW_OOM not in flags:
             raise Error(errors.OUT_OF_MEMORY)
 
-    def reply(self, keys: Sequence[bytes], arguments: Sequence[bytes]) -> Reply:
-        services: Services = {
+    def evaluate(self, script: Script, keys: Sequence[bytes], arguments: Sequence[bytes]) -> Reply:
+        lua, services = sandbox(), self._services()
+        compiled = lua.compile(script.source)
+        return lua.run(compiled, script.sha, keys, arguments, services, is_function=False)
+
+    def call_function(
+        self, function: Function, keys: Sequence[bytes], arguments: Sequence[bytes]
+    ) -> Reply:
+        services = self._services()
+        callback = function.library.registrations(services)[function.position].callback
+        return sandbox().run(callback, function.name, keys, arguments, services, is_function=True)
+
+    def _services(self) -> Services:
+        return {
+            **version_services(self._ctx),
             b"call": self._call,
-            b"is_command": lambda *words: find_command(self._words(words)) is not None,
-            b"log": lambda level, text: _log.log(_LOG_LEVELS[level], "script: %r", text),
+            b"is_permitted": self._is_permitted,
             b"negative_zero": lambda: self._number(-0.0),
             b"seed": self._seed,
             b"unspecified": self._unspecified,
         }
-        script = self._script
-        as_valkey = b"server" in script.source and self._ctx.has(
-            ScriptQuirk.SCRIPTS_HAVE_SERVER_GLOBAL
-        )
-        return sandbox().run(
-            script.source, script.sha, keys, arguments, services, as_valkey=as_valkey
-        )
+
+    def _is_permitted(self, *words: bytes | float) -> bool | bytes:
+        """Or the text of an error."""
+        arguments = self._words(words)
+        command = find_command(arguments, self._ctx.engine.commands)
+        if command is None:
+            return b"Invalid command passed to redis.acl_check_cmd()"
+        if not command.takes(len(arguments)):
+            if self._ctx.has(ScriptQuirk.ACL_CHECK_COUNTS_ARGUMENTS):
+                return b"Wrong number of args for redis.acl_check_cmd()"
+            self._unspecified()
+        return True
 
     def _call(self, protocol: int, *words: bytes | float) -> bytes:
         arguments = self._words(words)

@@ -39,7 +39,9 @@ NO_SCRIPT = frozenset({Flag.NO_SCRIPT})
 NO_MULTI = frozenset({Flag.NO_MULTI})
 ADMIN = frozenset({Flag.ADMIN, Flag.NO_SCRIPT})
 
-_REPLICATED_WITHOUT_WRITING = frozenset({"EVAL", "EVALSHA", "PFCOUNT", "PUBLISH", "SPUBLISH"})
+_REPLICATED_WITHOUT_WRITING = frozenset(
+    {"EVAL", "EVALSHA", "FCALL", "PFCOUNT", "PUBLISH", "SPUBLISH"}
+)
 
 
 @dataclass(frozen=True, slots=True)

@@ -11,6 +11,7 @@ from redquake_reference.engine import errors
 from redquake_reference.engine.arguments import integer
 from redquake_reference.engine.table import NO_KEYS, NO_MULTI, Group, Table
 from redquake_reference.proxy.errors import ShardError
+from redquake_reference.proxy.functions import copy_libraries
 from redquake_reference.proxy.move import clear_leftovers, move_slots
 from redquake_reference.proxy.router import Router
 from redquake_reference.proxy.settings import MAX_SHARDS, Placement, ShardSpec
@@ -82,11 +83,12 @@ class Admin:
             spec = ShardSpec(name.decode("latin-1"), address, *(b"", b"", *login)[-2:])
         except (ValueError, UsageError) as error:
             raise Error(f"ERR {error}") from None
-        async with self._turn:
+        async with self._turn, self._router.libraries_turn:
             self._check_is_new(spec)
             shard = self._router.new_shard(spec)
             try:
                 await self._check_is_another_server(shard)
+                await copy_libraries(self._router.live, shard)
             except Error:
                 shard.close()
                 raise

@@ -1,6 +1,6 @@
 """The engine of what needs no shard: connections, pub/sub, the script cache and INFO."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
@@ -11,7 +11,7 @@ from redquake_reference.engine.commands.info import SECTIONS, Sections, render
 from redquake_reference.engine.config import Config
 from redquake_reference.engine.context import Context
 from redquake_reference.engine.errors import full_name
-from redquake_reference.engine.scripts import Script, load_script
+from redquake_reference.engine.scripts import load_script
 from redquake_reference.engine.surroundings import Fields
 from redquake_reference.identity import new_id
 from redquake_reference.proxy.errors import unsupported
@@ -32,7 +32,7 @@ _OWN_NAMES = frozenset(
 
 def is_own(command: Command) -> bool:
     if command.group == "scripting":
-        return command.name.startswith("SCRIPT")
+        return command.name.startswith(("SCRIPT", "FUNCTION KILL", "FUNCTION HELP"))
     return command.name in _OWN_NAMES or command.group == "pubsub" or "COMMAND" in command.name
 
 
@@ -40,12 +40,6 @@ def merged(prepared: Sequence[Words | Error], replies: Iterable[Reply]) -> list[
     """The shard's replies, among those that `for_shard` gave itself."""
     following = iter(replies)
     return [each if isinstance(each, Error) else next(following) for each in prepared]
-
-
-def _body(script: Script) -> bytes:
-    if script.flags is None:
-        return script.source
-    return b"#!lua flags=%b%b" % (b",".join(sorted(script.flags)), script.source)
 
 
 class Front(Engine):
@@ -64,10 +58,20 @@ class Front(Engine):
             return unsupported(f"'{full_name(command.name)}' in a script that is given no keys")
         return super().run_nested(client, command, arguments)
 
+    def hold_libraries(self, codes: Mapping[bytes, bytes]) -> None:
+        """The shards' own, by name, for a function that is given no keys."""
+        for library in list(self.libraries):
+            if codes.get(library.name) != library.code:
+                self.libraries.remove(library.name)
+        missing = (code for name, code in codes.items() if name not in self.libraries)
+        with self.replaying(self.now_ms):
+            loads = [(self.now_ms, 0, (b"FUNCTION", b"LOAD", code)) for code in missing]
+            self.replay(loads, self.profile.release)
+
     def for_shard(self, requests: Sequence[Request]) -> list[Words | Error]:
         """What to send for each, or its reply. See `merged`."""
         return [
-            self._with_body(each) if each.command.group == "scripting" else each.words
+            self._with_body(each) if each.command.name.startswith("EVAL") else each.words
             for each in requests
         ]
 
@@ -81,7 +85,7 @@ class Front(Engine):
             return words
         if (script := self.scripts.get(words[1].lower())) is None:
             return Error("NOSCRIPT No matching script. Please use EVAL.")
-        return name.replace("SHA", "").encode(), _body(script), *words[2:]
+        return name.replace("SHA", "").encode(), script.body, *words[2:]
 
     def _info(self, ctx: Context, *names: bytes) -> Reply:
         shown = ("Server", "Clients", "Stats", "Replication", "Cluster")

@@ -29,6 +29,7 @@ class Router:
         self.settings = settings
         self.random = random
         self.gate = Gate()
+        self.libraries_turn = asyncio.Lock()  # so that every shard sees the same changes in order
         self.shards = {name: self.new_shard(spec) for name, spec in layout.shards.items()}
         self.ejected: dict[Shard, asyncio.TimerHandle] = {}
         self.observers: dict[Callable[[], None], None] = {}  # told when keys have changed places

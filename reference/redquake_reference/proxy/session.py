@@ -18,6 +18,7 @@ from redquake_reference.proxy.caller import Caller
 from redquake_reference.proxy.errors import unsupported
 from redquake_reference.proxy.fan_out import FAN_OUT
 from redquake_reference.proxy.front import Front, is_own, merged
+from redquake_reference.proxy.functions import FUNCTIONS, read_libraries
 from redquake_reference.proxy.keyspace import KEYSPACE
 from redquake_reference.proxy.queues import QUEUES
 from redquake_reference.proxy.relay import Relay
@@ -48,6 +49,7 @@ class Session:
         self._is_random = router.settings.placement == Placement.RANDOM
         self._handlers: Mapping[str, Handler] = {
             **KEYSPACE,
+            **FUNCTIONS,
             **(QUEUES if self._is_random else FAN_OUT),
         }
         # What was sent behind a refused MULTI, before its error came, must not run piecemeal.
@@ -87,7 +89,7 @@ class Session:
         if command.name in ("MULTI", "WATCH"):
             self._transactor.check_allowed()
         if self._client.transaction is not None and Flag.NOT_QUEUED not in command.flags:
-            if command.name in KEYSPACE or command.name.startswith(("HELLO", "SCRIPT")):
+            if command.name in KEYSPACE or command.name.startswith(("HELLO", "SCRIPT", "FUNCTION")):
                 raise unsupported(f"'{full_name(command.name)}' in a transaction")
             self._transactor.check_fits(request)
         return request
@@ -170,6 +172,7 @@ class Session:
             return await handler(self.caller, request)
         if Flag.BLOCKS in command.flags and request.keys:
             return await block(self.caller, request)
+        await self._fetch_libraries([request])
         return await self._answer_here(request)
 
     async def _exec(self) -> Reply:
@@ -178,12 +181,16 @@ class Session:
         try:
             if transaction.refused:
                 raise Error("EXECABORT Transaction discarded because of previous errors.")
-            return await self._transactor.execute(
-                [Request.of(*each) for each in transaction.queued]
-            )
+            requests = [Request.of(*each) for each in transaction.queued]
+            await self._fetch_libraries(requests)
+            return await self._transactor.execute(requests)
         finally:
             self._transactor.end()
             self._relay.update()
+
+    async def _fetch_libraries(self, requests: list[Request]) -> None:
+        if any(each.command.name.startswith("FCALL") and not each.keys for each in requests):
+            self._front.hold_libraries(await read_libraries(self.caller))
 
     async def _answer_here(self, request: Request) -> Reply:
         """The front also words the error of a malformed command in which no key can be found."""

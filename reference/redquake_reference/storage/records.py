@@ -1,7 +1,7 @@
 """The server's data as MessagePack records, the same on disk and on the way to a replica.
 
-A snapshot is any number of `Keys`, and then an empty `Changes` that says where in history it
-stands. A log is more `Changes` after that.
+A snapshot is any number of `Keys`, and then a `Changes` that loads the libraries of functions and
+says where in history it stands. A log is more `Changes` after that.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
@@ -12,6 +12,7 @@ from msgspec import Struct, msgpack
 from redquake_reference.engine import Engine
 from redquake_reference.engine.database import Database
 from redquake_reference.engine.engine import DATABASES, Effect
+from redquake_reference.engine.libraries import Libraries
 from redquake_reference.engine.payload import decode_value, encode_value
 from redquake_reference.engine.profiles import OLDEST, has_profile
 from redquake_reference.engine.table import resolve
@@ -59,7 +60,8 @@ _DECODER: msgpack.Decoder[Keys | Changes] = msgpack.Decoder(Keys | Changes)
 
 def snapshot(engine: Engine, history_id: bytes) -> list[bytes]:
     keys = [msgpack.encode(each) for database in engine.databases for each in _keys_of(database)]
-    return [*keys, msgpack.encode(Changes(history_id, engine.offset, []))]
+    loads = [(engine.now_ms, 0, (b"FUNCTION", b"LOAD", each.code)) for each in engine.libraries]
+    return [*keys, msgpack.encode(Changes(history_id, engine.offset, loads))]
 
 
 def _keys_of(database: Database) -> Iterator[Keys]:
@@ -115,6 +117,7 @@ def load(engine: Engine, contents: Contents, now_ms: int) -> None:
     with engine.replaying(now_ms):
         for database in engine.databases:
             database.flush()
+        engine.libraries = Libraries()
         if engine.tracker is not None:
             engine.tracker.invalidate_all()
         for number, key, value, deadline_ms in contents.keys:

@@ -6,6 +6,7 @@ import pytest
 from redquake_reference.engine.config import Fsync
 from reference.tests.durability.lab import EVERYTHING, lines, simulated
 from reference.tests.test_effects import COMMANDS
+from reference.tests.test_functions import LIBRARY, one
 
 READONLY = "-READONLY You can't write against a read only replica."
 NOREPLICAS = "-NOREPLICAS Not enough good replicas to write."
@@ -43,6 +44,25 @@ async def test_a_snapshot_and_then_effects_reach_a_chain_of_replicas(lab, disk):
     await call.run("PFADD sketch d | WAIT 1 0")
     assert await lab.ask("r", "PFCOUNT sketch") == "4"
     assert lab.data("p") == lab.data("r")
+
+
+@simulated
+async def test_libraries_outlast_a_restart_and_reach_replicas(lab):
+    call = await primary_with(lab, "early")
+    await call.run(f"FUNCTION LOAD {LIBRARY} | SAVE")
+    await call(f"FUNCTION LOAD {one('logged', 'echo')}")
+    await lab.server("late")
+    await lab.ask("late", f"FUNCTION LOAD {one('own', 'echo')}")
+    await lab.ask("late", "REPLICAOF p 7000")
+    await asyncio.sleep(1)
+    listing = await call("FUNCTION LIST WITHCODE")
+    assert '"lib"' in listing and '"logged"' in listing
+    for name in ("p", "early", "late"):
+        lab.crash(name)
+        await lab.start(name)
+        assert await lab.ask(name, "FUNCTION LIST WITHCODE") == listing
+    assert await lab.ask("early", "FCALL look 0 EXISTS k") == "0"
+    assert await lab.ask("early", "FCALL run 0 PING") == READONLY
 
 
 @simulated

@@ -9,6 +9,7 @@ from redquake_reference.proxy import Placement, Transactions
 from redquake_reference.wire import encode_command
 from reference.tests.durability.lab import address, simulated
 from reference.tests.proxy.rig import add, key_on, keys_in, owner, start
+from reference.tests.test_functions import LIBRARY
 
 CROSS_SHARD = "-CROSSSLOT Keys in request don't hash to the same shard"
 ABORTED = "-EXECABORT Transaction discarded because of previous errors."
@@ -165,6 +166,20 @@ async def test_scripts_are_known_to_every_shard_even_a_new_one(lab):
     assert (await client.run(f"MULTI | EVALSHA {sha} 1 k | INCR k | EXEC"))[-1] == (
         "[-NOSCRIPT No matching script. Please use EVAL. 1]"
     )
+
+
+@simulated
+async def test_libraries_are_on_every_shard_even_a_new_one(lab):
+    client = await start(lab, spares="d")
+    assert await client(f"FUNCTION LOAD {LIBRARY}") == '"lib"'
+    await client.run(f"{add('d')} | PROXY REBALANCE")
+    for key in (key_on(lab, shard) for shard in "abcd"):
+        assert await client(f"FCALL run 1 {key} INCR {key}") == "1"
+    assert await client("FCALL run 0 PING") == "+PONG"
+    assert "given no keys" in await client("FCALL run 0 SET k v")
+    assert await client("FUNCTION DELETE lib") == "+OK"
+    assert await client("FCALL run 0 PING") == "-ERR Function not found"
+    assert [await lab.ask(shard, "FUNCTION LIST") for shard in "abcd"] == ["[]"] * 4
 
 
 @simulated

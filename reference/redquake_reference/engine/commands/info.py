@@ -60,6 +60,8 @@ def _memory(ctx: Context) -> Fields:
         "maxmemory": engine.config.maxmemory_bytes,
         "maxmemory_policy": engine.config.policy,
         "number_of_cached_scripts": len(engine.scripts),
+        "number_of_functions": engine.libraries.function_count,
+        "number_of_libraries": len(engine.libraries),
     }
 
 

@@ -1,22 +1,33 @@
 -- Errors as Lua's own library words them, placed at the script's line and not at ours.
 
 local MAX_FRAMES = 250
+local MAX_ERROR_BYTES = 64 * 1024
 
-local checks = {}
+-- Of the code that is running. A library's is "user_function".
+local checks = { source = "user_script", first_line = 1 }
 
 function checks.script_line()
   for level = 2, MAX_FRAMES do
     local frame = debug.getinfo(level, "Sl")
     if not frame then break end
-    if frame.source == "@user_script" then return frame.currentline end
+    if frame.source == "@" .. checks.source then return frame.currentline end
   end
-  return 1 -- a tail call has taken the script's frame
+  return checks.first_line -- a tail call has taken the script's frame
 end
 
 -- A message handler.
 function checks.locate(problem)
   local message = type(problem) == "string" and string.match(problem, "^library:%d+: (.*)")
-  return message and "user_script:" .. checks.script_line() .. ": " .. message or problem
+  return message and checks.source .. ":" .. checks.script_line() .. ": " .. message or problem
+end
+
+-- What was thrown, as the text of an error reply.
+function checks.describe(problem)
+  local message = "ERR " .. tostring(type(problem) == "table" and "unknown error" or problem)
+  if type(problem) == "table" and type(rawget(problem, "err")) == "string" then
+    message = problem.err
+  end
+  return string.match(string.sub(message, 1, MAX_ERROR_BYTES), "^%Z*")
 end
 
 function checks.bad_argument(position, name, reason)

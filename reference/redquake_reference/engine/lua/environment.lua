@@ -3,6 +3,7 @@
 
 local checks = require("checks")
 local frozen = require("frozen")
+local host = require("host")
 local limits = require("limits")
 local patterns = require("patterns")
 local random = require("random")
@@ -31,6 +32,19 @@ function environment.load(source, name)
   if string.byte(source) == BYTECODE_MARK then return nil, "attempt to load a binary chunk" end
   local chunk, problem = loadstring(source, name)
   return chunk and setfenv(chunk, globals._G), problem
+end
+
+-- A library sees few globals while it loads, and all of them once a function of it is called.
+local library_view = { __index = globals }
+local library_globals = frozen.new(setmetatable({}, library_view))
+
+function environment.show_to_libraries(shown)
+  library_view.__index = shown
+end
+
+function environment.load_library(source)
+  local chunk, problem = environment.load(source, "@user_function")
+  return chunk and setfenv(chunk, library_globals), problem
 end
 
 -- Base functions
@@ -201,9 +215,37 @@ for name, library in pairs({
   globals[name] = frozen.new(library)
 end
 
+-- What only some versions have
+
+local clock_was_read
+
+local system = frozen.new({
+  clock = function()
+    if not clock_was_read then host.ask("unspecified") end
+    clock_was_read = true
+    return limits.elapsed_s()
+  end,
+})
+
+local has_os
+
+function environment.reset()
+  clock_was_read, has_os = false, nil
+end
+
+function environment.refuse_global(name)
+  error("Script attempted to access nonexistent global variable '" .. tostring(name) .. "'")
+end
+
+function environment.server_global(among, name)
+  if name == "server" and host.ask("has", "SCRIPTS_HAVE_SERVER_GLOBAL") then return among.redis end
+  environment.refuse_global(name)
+end
+
 setmetatable(globals, {
   __index = function(_, name)
-    error("Script attempted to access nonexistent global variable '" .. tostring(name) .. "'")
+    has_os = has_os or name == "os" and host.ask("has", "SCRIPTS_HAVE_A_CLOCK")
+    return name == "os" and has_os and system or environment.server_global(globals, name)
   end,
 })
 

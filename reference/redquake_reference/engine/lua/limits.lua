@@ -6,6 +6,7 @@
 local MAX_STEPS = 3e8
 local MAX_CPU_S = 10
 local STEPS_PER_TICK = 1000
+local STEPS_PER_SECOND = 1e8
 
 local sethook, clock, error = debug.sethook, os.clock, error
 
@@ -13,7 +14,7 @@ local sethook, clock, error = debug.sethook, os.clock, error
 collectgarbage("setstepmul", 0)
 
 local limits = {}
-local steps_left, cpu_deadline_s, cause_of_death
+local steps_allowed, steps_left, cpu_deadline_s, cause_of_death, too_long
 
 -- Whatever catches errors for a script charges afterwards, so a killed script cannot go on.
 function limits.kill(cause)
@@ -23,7 +24,7 @@ end
 
 function limits.charge(steps)
   if steps > 0 then steps_left = steps_left - steps end
-  if steps_left < 0 then limits.kill("it ran for too long") end
+  if steps_left < 0 then limits.kill(too_long) end
 end
 
 function limits.tick()
@@ -36,8 +37,13 @@ function limits.watch(thread)
   sethook(thread, limits.tick, "", STEPS_PER_TICK)
 end
 
-function limits.start()
-  steps_left, cpu_deadline_s, cause_of_death = MAX_STEPS, nil, nil
+function limits.elapsed_s()
+  return (steps_allowed - steps_left) / STEPS_PER_SECOND
+end
+
+function limits.start(max_steps, cause)
+  steps_allowed, too_long = max_steps or MAX_STEPS, cause or "it ran for too long"
+  steps_left, cpu_deadline_s, cause_of_death = steps_allowed, nil, nil
   sethook(limits.tick, "", STEPS_PER_TICK)
 end
 

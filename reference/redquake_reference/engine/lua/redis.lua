@@ -10,9 +10,15 @@ local BYTES_PER_STEP = 16
 local library = {
   LOG_DEBUG = 0, LOG_VERBOSE = 1, LOG_NOTICE = 2, LOG_WARNING = 3,
   REPL_NONE = 0, REPL_AOF = 1, REPL_SLAVE = 2, REPL_REPLICA = 2, REPL_ALL = 3,
-  REDIS_VERSION = "7.0.15", REDIS_VERSION_NUM = 0x07000F,
 }
 local redis = { library = library }
+
+-- Such as REDIS_VERSION.
+function redis.version_field(name)
+  return type(name) == "string" and host.ask("version_field", name) or nil
+end
+
+setmetatable(library, { __index = function(_, name) return redis.version_field(name) end })
 
 function redis.reset()
   redis.protocol = 2
@@ -64,10 +70,9 @@ end
 function library.acl_check_cmd(...)
   local problem = problem_with_words(...)
   if problem then error(problem) end
-  if not host.ask("is_command", as_words(...)) then
-    error(failure("Invalid command passed to redis.acl_check_cmd()"))
-  end
-  return true
+  local answer = host.ask("is_permitted", as_words(...))
+  if type(answer) == "string" then error(failure(answer)) end
+  return answer
 end
 
 local function problem_with_text(...)
@@ -111,7 +116,8 @@ function library.log(level, ...)
   if not tonumber(level) then error(failure("First argument must be a number (log level).")) end
   level = whole(level)
   if not (level >= library.LOG_DEBUG and level <= library.LOG_WARNING) then
-    error(failure("Invalid debug level."))
+    local kind = host.ask("has", "ERROR_NAMES_THE_LOG_LEVEL") and "log" or "debug"
+    error(failure("Invalid " .. kind .. " level."))
   end
   local words = {}
   for _, word in ipairs({ ... }) do
@@ -122,16 +128,18 @@ end
 
 -- Every write is an effect, so the choice is only checked.
 function library.set_repl(...)
-  if select("#", ...) ~= 1 then error(failure("redis.set_repl() requires two arguments.")) end
+  if select("#", ...) ~= 1 then error(failure("redis.set_repl() requires one argument.")) end
   if whole(...) < library.REPL_NONE or whole(...) > library.REPL_ALL then
     error(failure("Invalid replication flags. Use REPL_AOF, REPL_REPLICA, REPL_ALL or REPL_NONE."))
   end
 end
 
-function library.replicate_commands() return true end
-
--- As in Redis while no debugger is attached.
-function library.breakpoint() return false end
-function library.debug() end
+-- Functions lack these. The last two are as in Redis while no debugger is attached.
+redis.library_of_scripts = setmetatable({
+  replicate_commands = function() return true end,
+  breakpoint = function() return false end,
+  debug = function() end,
+}, getmetatable(library))
+for name, member in pairs(library) do redis.library_of_scripts[name] = member end
 
 return redis

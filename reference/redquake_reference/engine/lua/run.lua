@@ -1,36 +1,35 @@
--- Runs one compiled script, and gives its reply in RESP3.
+-- Runs one compiled script or function, and gives its reply in RESP3.
 
 local checks = require("checks")
 local cjson = require("cjson")
+local environment = require("environment")
 local frozen = require("frozen")
-local globals = require("environment").globals
 local limits = require("limits")
 local random = require("random")
 local redis = require("redis")
 local replies = require("replies")
 
-local MAX_ERROR_BYTES = 64 * 1024
+local globals = environment.globals
+local redis_of_scripts = frozen.new(redis.library_of_scripts)
+local redis_of_functions = frozen.new(redis.library)
 
-globals.redis = frozen.new(redis.library)
-
-local function describe(problem)
-  if type(problem) == "table" then
-    local message = rawget(problem, "err")
-    return type(message) == "string" and message or "ERR unknown error"
+return function(script, name, keys, arguments, is_function)
+  local inputs = {}
+  if is_function then
+    globals.redis, checks.source, inputs = redis_of_functions, "user_function", { keys, arguments }
+  else
+    globals.redis, checks.source = redis_of_scripts, "user_script"
+    globals.KEYS, globals.ARGV = keys, arguments
   end
-  return "ERR " .. tostring(problem)
-end
-
-return function(script, sha, keys, arguments, as_valkey)
-  globals.KEYS, globals.ARGV = keys, arguments
-  globals.server = as_valkey and globals.redis or nil
+  checks.first_line = math.max(1, debug.getinfo(script, "S").linedefined)
+  environment.reset()
   redis.reset()
   random.reset()
   cjson.reset()
   local line = 1
   local succeeded, result = xpcall(function()
     limits.start()
-    local encoded = replies.encode(script(), redis.protocol)
+    local encoded = replies.encode(script(unpack(inputs)), redis.protocol)
     limits.stop()
     return encoded
   end, function(problem)
@@ -42,6 +41,6 @@ return function(script, sha, keys, arguments, as_valkey)
   globals.KEYS, globals.ARGV = nil, nil
   if succeeded then return result end
   if result == "not enough memory" then collectgarbage() end
-  local message = string.match(string.sub(describe(result), 1, MAX_ERROR_BYTES), "^%Z*")
-  return replies.line("-", message .. " script: " .. sha .. ", on @user_script:" .. line .. ".")
+  local place = " script: " .. name .. ", on @" .. checks.source .. ":" .. line .. "."
+  return replies.line("-", checks.describe(result) .. place)
 end

@@ -1,6 +1,6 @@
 """The border between Python and Lua. Scripts get only strings and numbers across it.
 
-Nothing that a script can reach is writable, so one runtime serves every engine of a thread.
+Nothing shared that a script can reach is writable, so one runtime serves every engine of a thread.
 """
 
 import struct
@@ -9,7 +9,7 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache
 from hashlib import sha1
 from importlib.resources import files
-from typing import Any, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 from lupa.lua51 import LuaMemoryError, LuaRuntime
 
@@ -27,6 +27,15 @@ _PURE_SERVICES: Services = {
     b"pack_float": lambda layout, number: struct.pack(layout, float(number)),
     b"unpack_float": lambda layout, data: struct.unpack(layout, data)[0],
 }
+
+
+class Registration(NamedTuple):
+    """What a library said of one of its functions."""
+
+    name: bytes
+    description: bytes | None
+    flags: frozenset[bytes]
+    callback: object
 
 
 class Sandbox:
@@ -50,6 +59,8 @@ class Sandbox:
         real.require(b"host").connect(self._serve, self._mailbox)
         self._run = real.require(b"run")
         self._load = real.require(b"environment").load
+        self._register = real.require(b"register")
+        self._load_library = real.require(b"environment").load_library
         self.compile = lru_cache(_CACHED_SCRIPTS)(self._compile)
 
     def _compile(self, source: bytes) -> object:
@@ -58,26 +69,54 @@ class Sandbox:
             raise Error(f"ERR Error compiling script (new function): {problem.decode('latin-1')}")
         return function
 
+    def register(self, source: bytes, services: Services) -> list[Registration]:
+        """Run a library's code."""
+        chunk, problem = self._load_library(source)
+        if chunk is None:
+            raise Error(f"ERR Error compiling function: {problem.decode('latin-1')}")
+        found = self._within_limits(services, b"ERR not enough memory", self._register, chunk)
+        if isinstance(found, bytes):
+            raise Error(f"ERR Error registering functions: {found.decode('latin-1')}")
+        return [
+            Registration(
+                each[b"function_name"],
+                each[b"description"],
+                frozenset(each[b"flags"].split()),
+                each[b"callback"],
+            )
+            for each in found.values()
+        ]
+
     def run(
         self,
-        source: bytes,
-        sha: bytes,
+        compiled: object,
+        name: bytes,
         keys: Sequence[bytes],
         arguments: Sequence[bytes],
         services: Services,
         *,
-        as_valkey: bool,
+        is_function: bool,
     ) -> Reply:
+        lua, parser = self._lua, ReplyParser()
+        inputs = compiled, name, lua.table_from(keys), lua.table_from(arguments), is_function
+        no_memory = b"-ERR not enough memory\r\n"
+        parser.feed(self._within_limits(services, no_memory, self._run, *inputs))
+        reply = parser.next()
+        assert reply is not INCOMPLETE
+        return reply
+
+    def _within_limits(
+        self, services: Services, no_memory: bytes, run: Any, *inputs: object
+    ) -> Any:
         lua = self._lua
-        inputs = self.compile(source), sha, lua.table_from(keys), lua.table_from(arguments)
         self._services, self._failure = services, None
         used_bytes = lua.get_memory_used(total=True)
         self._ceiling_bytes = used_bytes + MAX_MEMORY_BYTES
         lua.set_max_memory(self._ceiling_bytes, total=True)
         try:
-            encoded = self._run(*inputs, as_valkey)
+            result = run(*inputs)
         except LuaMemoryError:  # even for wording the script's own error
-            encoded = b"-ERR not enough memory\r\n"
+            result = no_memory
         finally:
             lua.set_max_memory(0)
             self._services = {}
@@ -86,11 +125,7 @@ class Sandbox:
                 lua.gccollect()
         if self._failure is not None:
             raise self._failure
-        parser = ReplyParser()
-        parser.feed(encoded)
-        reply = parser.next()
-        assert reply is not INCOMPLETE
-        return reply
+        return result
 
     def _serve(self, name: bytes, *arguments: bytes | float) -> bool:
         # Running out of Lua's memory would jump over Python's frames. So the limit is lifted
