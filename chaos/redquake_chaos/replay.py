@@ -30,9 +30,10 @@ def replay(setup: Setup, story: ChaosStory) -> Outcome[ChaosResult]:
     started_s = time.monotonic()
     with open_executor(setup, ProcessPool(jobs=1)) as executor:
         run = executor.run(story)
-        # More real runs would cost more real seconds than were asked for.
-        repeats = (lambda *_: Repeats(True)) if setup.world.real_time else executor.repeats
-        failures = [Failure(each, run, repeats(run, each)) for each in run.anomalies]
+        # Not `repeats`, as more real runs would cost more real seconds than were asked for.
+        failures = [
+            Failure(each, run, Repeats(executor.is_robust(story, each))) for each in run.anomalies
+        ]
     tally = Tally()
     tally.count(run)
     files: dict[str, bytes] = {}

@@ -1,11 +1,13 @@
 """The seam between a search and a world: stories go in, and judged runs come out."""
 
+import math
 from abc import ABC, abstractmethod
-from collections.abc import Generator, Iterable
-from dataclasses import dataclass
+from collections.abc import Generator, Iterable, Sequence
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from redquake_chaos.execute.process_pool import ProcessPool
+from redquake_chaos.execute.robustness import Condition
 from redquake_chaos.execute.setup import Run, Setup
 from redquake_core.budget import Budget
 from redquake_core.chaos import ChaosStory
@@ -26,6 +28,8 @@ class Executor(ABC):
     pool: ProcessPool
     # In `Run.work`: how long a search should go on after a failure, for more like it.
     work_after_failure = 0
+    # About what one core does. Where runs mostly sleep, only the clock can set a limit.
+    work_a_second = math.inf
 
     @property
     def interrupted(self) -> bool:
@@ -50,10 +54,36 @@ class Executor(ABC):
         be fitted to the world and to the time that is left.
         """
 
+    def run_in_turn(
+        self, stories: Iterable[ChaosStory], anomaly: str, stop_s: float
+    ) -> Generator[Run, None, None]:
+        """For a caller that wants the first of them to show `anomaly`, and then closes this.
+
+        Those that seem likelier to show it may go first. Runs that are still under way at `stop_s`,
+        by the monotonic clock, may be dropped.
+        """
+        yield from map(self.run, stories)
+
+    def conditions(self, story: ChaosStory) -> Sequence[Condition]:
+        """Those under which a robust story fails too. Real nodes have only their own."""
+        return ()
+
+    def real_pace(self, story: ChaosStory) -> Condition | None:
+        """If these nodes elect sooner than real ones: the condition in which they do not."""
+        return None
+
+    def run_under(self, condition: Condition, story: ChaosStory) -> Run:
+        setup, story = condition.applied(self.setup, story)
+        return replace(self, setup=setup).run(story)
+
+    def is_robust(self, story: ChaosStory, anomaly: str) -> bool:
+        """Of a story that shows `anomaly`."""
+        return all(self.run_under(each, story).shows(anomaly) for each in self.conditions(story))
+
     def is_chance(self, run: Run, anomaly: str) -> bool:
         """Whether a busy machine may be all that made this run show `anomaly`."""
         return False
 
-    @abstractmethod
     def repeats(self, run: Run, anomaly: str) -> Repeats:
         """Try again a run that showed `anomaly`."""
+        return Repeats(self.is_robust(run.story, anomaly))

@@ -8,10 +8,10 @@ import time
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import replace
 from functools import cached_property
-from itertools import islice
+from itertools import islice, takewhile
 
 from redquake_chaos.execute.cancellation import Cancellation, Cancelled
 from redquake_chaos.execute.executor import Executor, Repeats
@@ -20,12 +20,15 @@ from redquake_chaos.execute.setup import Run, Setup
 from redquake_chaos.execute.virtual_time import VirtualTimeExecutor
 from redquake_core.budget import Budget
 from redquake_core.chaos import ChaosStory, Settings
+from redquake_core.errors import UsageError
 from redquake_worlds.sim.world import SIM
 from redquake_worlds.world import WorldError
 
 _MOST_CORES = 4  # one interpreter relays for every run, and can keep no more busy
 _POLL_S = 0.1
+_ROUNDS_A_BATCH = 8
 _TRIES = 3  # of one story, to see how well it repeats
+_SIMULATING_S = 0.5  # for each batch of candidates
 _LONGEST_STORY_MS = 7000
 _SHORTEST_STORY_MS = 2500  # even in a hurry, or nodes that are slow to start would test nothing
 _ABOUT_SPEED = frozenset({"late", "stalled"})  # a busy machine can cause these by itself
@@ -52,7 +55,7 @@ class RealTimeExecutor(Executor):
         return None if setup.obstacle else VirtualTimeExecutor(setup, self.pool)
 
     def run(self, story: ChaosStory) -> Run:
-        for _, run in self.run_together([story]):
+        for _, run in self._run_together([story]):
             return run
         raise Cancelled
 
@@ -84,22 +87,50 @@ class RealTimeExecutor(Executor):
         def hurries() -> bool:
             return room_ms() <= 0 and time.monotonic() >= unhurried_until_s
 
-        with closing(self.run_together(fitted(), hurries=hurries)) as runs:
+        with closing(self._run_together(fitted(), hurries=hurries)) as runs:
             for position, run in runs:
                 steps_ms = max((at_ms for at_ms, _ in self.setup.schedule(run.story)), default=0)
                 overheads_ms.append(run.seconds * 1000 - steps_ms)
                 budget.runs_done += 1
                 yield position, run
 
+    def run_in_turn(
+        self, stories: Iterable[ChaosStory], anomaly: str, stop_s: float
+    ) -> Generator[Run, None, None]:
+        """Time allows few rounds, so each tries many at once."""
+        waiting = iter(stories)
+        while batch := self._likeliest_first(waiting, anomaly):
+            ended: dict[int, Run] = {}
+            turn = 0
+            with closing(self._run_together(batch, stop_s=stop_s)) as runs:
+                for position, run in runs:
+                    ended[position] = run
+                    while turn in ended:
+                        yield ended.pop(turn)
+                        turn += 1
+            yield from (ended[position] for position in sorted(ended))
+
+    def _likeliest_first(self, stories: Iterator[ChaosStory], anomaly: str) -> list[ChaosStory]:
+        """The next few rounds. They wait for the simulation, which would disturb their timing."""
+        batch = list(islice(stories, self.width * _ROUNDS_A_BATCH))
+        likely = set()
+        if self.simulation is not None:
+            stop_s = time.monotonic() + _SIMULATING_S
+            with suppress(UsageError):  # not all code can be simulated
+                for story in takewhile(lambda _: time.monotonic() < stop_s, batch):
+                    if self.simulation.run(story).shows(anomaly):
+                        likely.add(story)
+        return sorted(batch, key=lambda story: story not in likely)
+
     def is_chance(self, run: Run, anomaly: str) -> bool:
         return anomaly in _ABOUT_SPEED and not self.repeats(run, anomaly).is_robust
 
     def repeats(self, run: Run, anomaly: str) -> Repeats:
-        again = self.run_together([run.story] * (_TRIES - 1))
+        again = self._run_together([run.story] * (_TRIES - 1))
         shown = 1 + sum(other.shows(anomaly) for _, other in again)
         return Repeats(shown == _TRIES, f"The story showed it on {shown} of {_TRIES} runs.")
 
-    def run_together(
+    def _run_together(
         self,
         stories: Iterable[ChaosStory],
         *,

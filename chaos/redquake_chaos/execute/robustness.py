@@ -1,4 +1,4 @@
-"""Whether a story would fail elsewhere too.
+"""The other conditions under which a story is tried, to see whether it would fail elsewhere too.
 
 The shortest story is often a race that real servers never lose. So a story is *robust* only if it
 also fails under five other seeds, with latencies from none to ten times the usual, and with nodes
@@ -6,64 +6,51 @@ that are quicker or slower to react.
 """
 
 import dataclasses
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
+from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from redquake_chaos.execute.schedule import timed
 from redquake_chaos.execute.setup import Setup
 from redquake_core.chaos import USUAL_LATENCY_US, ChaosStory
-from redquake_core.history import NS_PER_MS
-from redquake_core.steps import Await, Operation
+from redquake_core.steps import Await
+from redquake_worlds.systems import System
 
 _OTHER_LATENCY_FACTORS = (10, 0, 1, 1, 1, 1, 1, 3)
 _NEWS_SPREADS_MS = 600  # sentinels pass it on every 500 ms
-_GAPS_AFTER_ELECTION_MS = (100, 500, 1000)
 
 
-def is_robust(setup: Setup, story: ChaosStory, anomaly: str) -> bool:
-    """Of a story that shows `anomaly`."""
-    return all(there.shows(other, anomaly) for there, other in _elsewhere(setup, story))
+@dataclass(frozen=True)
+class Condition:
+    pace: tuple[tuple[str, str], ...] = ()  # settings of the nodes
+    network: int = 0  # from 1 on, another seed and latency
+    hears_late: bool = False  # a real world hears of an election once the news has spread
+
+    def applied(self, setup: Setup, story: ChaosStory) -> tuple[Setup, ChaosStory]:
+        if self.pace:
+            system = setup.scenario.systems[story.settings.nodes].with_settings(dict(self.pace))
+            scenario = dataclasses.replace(setup.scenario, system=system)
+            setup = dataclasses.replace(setup, scenario=scenario)
+            story = replace(story, settings=replace(story.settings, nodes=None))
+        if self.network:
+            latency_us = USUAL_LATENCY_US * _OTHER_LATENCY_FACTORS[self.network - 1]
+            story = replace(story, seed=story.seed + self.network, latency_us=latency_us)
+        if self.hears_late:
+            steps = (
+                replace(step, gap_ms=step.gap_ms + _NEWS_SPREADS_MS * isinstance(before, Await))
+                for before, step in zip((None, *story.steps), story.steps, strict=False)
+            )
+            story = replace(story, steps=tuple(steps))
+        return setup, story
 
 
-def at_pace(setup: Setup, story: ChaosStory, pace: Mapping[str, str]) -> tuple[Setup, ChaosStory]:
-    system = setup.scenario.systems[story.settings.nodes]
-    scenario = dataclasses.replace(setup.scenario, system=system.with_settings(pace))
-    its_only_size = replace(story.settings, nodes=None)
-    return dataclasses.replace(setup, scenario=scenario), replace(story, settings=its_only_size)
+def at_pace(settings: Mapping[str, str]) -> Condition:
+    return Condition(pace=tuple(settings.items()))
 
 
-def _elsewhere(setup: Setup, story: ChaosStory) -> Iterator[tuple[Setup, ChaosStory]]:
-    for pace in setup.scenario.systems[story.settings.nodes].other_paces:
-        yield at_pace(setup, story, pace)
-    if setup.scenario.system.real_pace and any(isinstance(step, Await) for step in story.steps):
-        yield setup, _slow_to_hear(story)
-    for offset, factor in enumerate(_OTHER_LATENCY_FACTORS, 1):
-        yield setup, replace(story, seed=story.seed + offset, latency_us=USUAL_LATENCY_US * factor)
-
-
-def _slow_to_hear(story: ChaosStory) -> ChaosStory:
-    """A real world hears of an election only when the news has spread among its nodes."""
-    steps = [
-        replace(step, gap_ms=step.gap_ms + _NEWS_SPREADS_MS) if isinstance(before, Await) else step
-        for before, step in zip((None, *story.steps), story.steps, strict=False)
+def other_conditions(system: System) -> list[Condition]:
+    return [
+        *map(at_pace, system.other_paces),
+        *([Condition(hears_late=True)] if system.real_pace else []),
+        *(Condition(network=number + 1) for number in range(len(_OTHER_LATENCY_FACTORS))),
     ]
-    return replace(story, steps=tuple(steps))
-
-
-def anchored(setup: Setup, story: ChaosStory, anomaly: str) -> ChaosStory:
-    """Where a story only lets enough time pass for an election, have it wait for one instead."""
-    elections = setup.record(story).later_elections
-    if not elections or any(isinstance(step, Await) for step in story.steps):
-        return story
-    for index, (at_ms, step) in enumerate(timed(story.steps)):
-        if at_ms * NS_PER_MS >= elections[0].time and isinstance(step, Operation):
-            for gap_ms in _GAPS_AFTER_ELECTION_MS:
-                waiting = (Await(), replace(step, gap_ms=gap_ms))
-                other = replace(
-                    story, steps=story.steps[:index] + waiting + story.steps[index + 1 :]
-                )
-                if setup.shows(other, anomaly) and is_robust(setup, other, anomaly):
-                    return other
-            break
-    return story

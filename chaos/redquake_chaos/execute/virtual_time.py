@@ -7,8 +7,8 @@ from functools import partial
 from itertools import islice
 
 from redquake_chaos.execute.determinism import check_it_repeats
-from redquake_chaos.execute.executor import Executor, Repeats
-from redquake_chaos.execute.robustness import is_robust
+from redquake_chaos.execute.executor import Executor
+from redquake_chaos.execute.robustness import Condition, at_pace, other_conditions
 from redquake_chaos.execute.setup import Run, Setup
 from redquake_core.budget import Budget
 from redquake_core.chaos import ChaosStory
@@ -24,6 +24,7 @@ _ALONE_S = 1.0  # many searches end sooner than a process could start
 
 class VirtualTimeExecutor(Executor):
     work_after_failure = 20_000  # about a second
+    work_a_second = 11_000
 
     def run(self, story: ChaosStory) -> Run:
         return self.setup.run(story)
@@ -49,8 +50,12 @@ class VirtualTimeExecutor(Executor):
             if self.interrupted:
                 return
 
-    def repeats(self, run: Run, anomaly: str) -> Repeats:
-        return Repeats(is_robust(self.setup, run.story, anomaly))
+    def conditions(self, story: ChaosStory) -> Sequence[Condition]:
+        return other_conditions(self.setup.scenario.systems[story.settings.nodes])
+
+    def real_pace(self, story: ChaosStory) -> Condition | None:
+        settings = self.setup.scenario.systems[story.settings.nodes].real_pace
+        return at_pace(settings) if settings else None
 
 
 def _round_size(done: int) -> int:

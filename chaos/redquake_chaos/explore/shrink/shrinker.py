@@ -1,154 +1,289 @@
-"""Shrinks a failing story, keeping it one that would fail on other networks too."""
+"""One shrinker for every world. It keeps only stories that it has seen fail.
 
-import dataclasses
+1. Steps are cut, first by what the run's witness names, with no thought for robustness.
+2. If the short story is not robust it is given more room, or else the cutting is taken back to the
+   last story that is.
+3. It is cut further and made plain. A candidate is tried only under those other conditions that
+   have undone one before, and the end result under all.
+4. One story can shrink into a corner, so others are tried until two end equally well.
+
+The limit is an amount of work, so that a busy machine gives the same story. The clock is a
+backstop for slow code, and the only limit in a real world.
+"""
+
+import math
 import time
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
-from functools import cache
-from operator import itemgetter
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
+from functools import partial
+from itertools import islice
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from redquake_chaos.execute.executor import Executor
-from redquake_chaos.execute.real_time import RealTimeExecutor
-from redquake_chaos.execute.robustness import anchored, is_robust
-from redquake_chaos.execute.schedule import Timed, open_burst, schedule, timed, with_gaps
-from redquake_chaos.execute.setup import Run, Setup
-from redquake_chaos.explore.shrink.real import shrink_by_running
-from redquake_chaos.explore.shrink.simpler import plainer_stories, simpler_steps
-from redquake_chaos.explore.shrink.slowing import slow_enough
-from redquake_chaos.explore.shrink.witness_cuts import cut_to_witness
-from redquake_core.chaos import ChaosStory, Settings, is_of_kind
-from redquake_core.history import NS_PER_MS
-from redquake_core.reducer import SHRINK_SECONDS, reduce
-from redquake_core.steps import MAX_STORY_MS, Burst, LastingFault, Operation
+from redquake_chaos.execute.robustness import Condition
+from redquake_chaos.execute.schedule import Timed, with_gaps
+from redquake_chaos.execute.setup import Run
+from redquake_chaos.explore.shrink import cuts, hardening, simpler
+from redquake_core.chaos import ANY_ANOMALY, ChaosStory, Settings, is_of_kind
+from redquake_core.check import CheckFinding
+from redquake_core.steps import LastingFault
 
-_FEW_STEPS = 6
+SHRINK_SECONDS = 10.0
+
+_BACKSTOP = 2  # times the seconds, on the clock
 _READABLE_STEPS = 12
-_SHARE_OF_TIME_IN_A_HURRY = 0.6
-_LEADS_IN_MS = (0, 1000, 5000, MAX_STORY_MS)
+_FEWEST_STEPS = 2
+_MOST_STARTS = 6
+_SLOWER_BY = (1, 2, 3, 4)
+
+_Pass = Callable[[list[Timed]], Iterable[list[Timed]]]
+_CUTTING: tuple[_Pass, ...] = (
+    cuts.without_an_early_part,
+    cuts.without_a_group,
+    *(partial(cuts.without_a_chunk, 2**power) for power in reversed(range(9))),
+    simpler.with_a_step_made_up_for,
+)
+_POLISHING = (*_CUTTING, simpler.with_a_simpler_step, simpler.plainer, cuts.without_a_pair)
 
 
-def shrink(executor: Executor, runs: Sequence[Run], anomaly: str, seconds: float) -> Run:
-    if isinstance(executor, RealTimeExecutor):
-        return shrink_by_running(executor, runs[0], anomaly, seconds * 0.7)
-    stories = [run.story for run in runs[:4]]
-    return executor.run(
-        shrink_stories(executor.setup, stories, anomaly, lambda: executor.interrupted, seconds)
-    )
-
-
-def shrink_stories(
-    setup: Setup,
-    stories: Sequence[ChaosStory],
-    anomaly: str,
-    interrupted: Callable[[], bool],
-    seconds: float = SHRINK_SECONDS,
-) -> ChaosStory:
-    """The best that can be made of any of these failing stories, in `seconds` at most.
-
-    One story can shrink into a corner, so more are tried until two end equally well.
-    """
-    deadline_s = time.monotonic() + seconds
-    hurry_s = deadline_s - seconds * _SHARE_OF_TIME_IN_A_HURRY
-    ends: list[tuple[tuple[bool, int], ChaosStory]] = []
-    for story in stories:
-        if setup.is_costly:
-            story = cut_to_witness(
-                setup, story, anomaly, lambda: interrupted() or time.monotonic() > hurry_s
-            )
-        abridged = dataclasses.replace(setup, to_the_end=setup.scenario.shrinks_with_ending)
-        quickest = abridged if abridged.shows(story, anomaly) else setup
-        test = _Test(quickest, anomaly, is_robust(quickest, story, anomaly), interrupted, hurry_s)
-        shrunk = _shrink_one(setup, _trimmed(story, test), cache(test.fails), deadline_s)
-        if not setup.shows(shrunk, anomaly):  # with the final read, it goes by another name
-            test.setup = setup
-            shrunk = _shrink_one(setup, story, cache(test.fails), deadline_s)
-        ends.append(((not test.robust, len(shrunk.steps)), shrunk))
-        ends.sort(key=itemgetter(0))
-        agreed = len(ends) > 1 and ends[0][0] == ends[1][0]
-        short_enough = setup.is_costly and ends[0][0] <= (False, _FEW_STEPS)
-        if agreed or short_enough or interrupted() or time.monotonic() > deadline_s:
-            break
-    return slow_enough(setup, anchored(setup, ends[0][1], anomaly), anomaly)
-
-
-@dataclass
-class _Test:
-    setup: Setup
+class _End(NamedTuple):
+    run: Run
     anomaly: str
-    robust: bool  # once a story is, only robust ones may take its place
-    interrupted: Callable[[], bool]
-    hurry_s: float  # from then on, a story short enough to read matters more than a robust one
-
-    def fails(self, story: ChaosStory) -> bool:
-        longest_ms = self.setup.scenario.longest_fault_ms
-        if any(isinstance(s, LastingFault) and s.duration_ms > longest_ms for s in story.steps):
-            return False
-        if self.interrupted() or not self.setup.shows(story, self.anomaly):
-            return False
-        if len(story.steps) > _READABLE_STEPS and time.monotonic() > self.hurry_s:
-            self.robust = False
-            return True
-        if is_robust(self.setup, story, self.anomaly):
-            self.robust = True
-            return True
-        return not self.robust
+    is_robust: bool
 
 
-def _trimmed(story: ChaosStory, test: _Test) -> ChaosStory:
-    """A quick first cut, to the operations shortly before it went wrong, and earlier faults."""
-    setup = test.setup
-    recording = setup.record(story)
-    findings = setup.judge(recording).findings
-    found = next(each for each in findings if is_of_kind(each.anomaly, test.anomaly))
-    if not found.operations:
-        return story
-    times_ms = [recording.history[each.index].time // NS_PER_MS for each in found.operations]
-    steps = schedule(story.steps, story.settings.clients, setup.scenario.workload.operations)
-    for lead_ms in _LEADS_IN_MS:
-        kept = [
-            (at_ms, step)
-            for at_ms, step in steps
-            if at_ms <= max(times_ms)
-            and (at_ms >= min(times_ms) - lead_ms or not isinstance(step, Operation))
-        ]
-        if kept and test.fails(trimmed := replace(story, steps=with_gaps(kept))):
-            return trimmed
-    return story
+class Shrinker:
+    def __init__(self, executor: Executor, seconds: float = SHRINK_SECONDS) -> None:
+        self._executor = executor
+        self._work_left = seconds * executor.work_a_second if seconds else 0
+        self._work_kept = 0.0  # for what comes after the present stage
+        self._stop_s = time.monotonic() + seconds * _BACKSTOP
+        self._anomaly = ""  # that a candidate must show; it may be `ANY_ANOMALY`
+        self._runs: dict[ChaosStory, Run | None] = {}  # None if it showed nothing
+        self._shown_under: dict[tuple[Condition, ChaosStory], list[str]] = {}
+        self._undoing: list[Condition] = []  # those that a story failed to fail under, latest first
+
+    def shrink_each(self, candidates: Mapping[str, Sequence[Run]]) -> Iterator[Run]:
+        """Runs that between them show every anomaly.
+
+        One cause can show as many anomalies, whose names change as steps go. So where there are
+        several, the first story may end with any.
+        """
+        waiting = dict(candidates)
+        breaches = [anomaly for anomaly in waiting if is_of_kind(anomaly, ANY_ANOMALY)]
+        if len(breaches) > 1:
+            runs = {run.story: run for anomaly in breaches for run in waiting[anomaly]}
+            waiting[ANY_ANOMALY] = list(runs.values())
+        while waiting:
+            anomaly = min(waiting, key=lambda each: (each in breaches, each == ANY_ANOMALY))
+            with self._share(1 if len(waiting) == 1 else 0.8 if anomaly == ANY_ANOMALY else 0.5):
+                best = self.shrink(waiting.pop(anomaly), anomaly)
+            yield best
+            waiting = {each: runs for each, runs in waiting.items() if not best.shows(each)}
+
+    def shrink(self, runs: Sequence[Run], anomaly: str) -> Run:
+        """The best that can be made of these runs, and of any seen so far, that show `anomaly`."""
+        self._anomaly = anomaly
+        seen = [run for run in self._runs.values() if run and self._finding(run)]
+        starts = [*sorted(seen, key=self._length)[:1], *sorted(runs, key=lambda run: run.work)]
+        ends: list[_End] = []
+        with self._share(0.85):
+            for start in starts[:_MOST_STARTS]:
+                ends = sorted([*ends, self._shrink_one(start, anomaly)], key=self._rank)
+                best, *others = map(self._rank, ends)
+                is_good = best[:2] == (False, False)
+                if (is_good and (best in others or best[2] <= _FEWEST_STEPS)) or self._is_spent:
+                    break
+        self._anomaly = ends[0].anomaly
+        return self._fit_for_real_elections(ends[0])
+
+    def _shrink_one(self, start: Run, anomaly: str) -> _End:
+        self._anomaly = anomaly
+        with self._share(0.85):
+            trail = self._descend(start, _CUTTING)
+        short = trail[-1]
+        found = self._finding(short)
+        assert found is not None
+        self._anomaly = anomaly = found.anomaly
+        with self._share(0.6):
+            robust = self._hardened(short)
+        if robust is None:
+            with self._share(0.3):
+                short = self._descend(short, _POLISHING)[-1]
+            with self._share(0.4):
+                robust = self._hardened(short) or self._last_robust(trail)
+        ends = [_End(short, anomaly, is_robust=False)]
+        if robust is not None:
+            with self._share(0.7):
+                ends.append(_End(self._polished(robust), anomaly, is_robust=True))
+        return min(ends, key=self._rank)
+
+    def _rank(self, end: _End) -> tuple[bool, bool, int]:
+        length = self._length(end.run)
+        return length > _READABLE_STEPS, not end.is_robust, length
+
+    def _polished(self, run: Run) -> Run:
+        """From a robust run to a robust run."""
+        required: list[Condition] = []
+        while not self._is_spent:
+            with self._share(0.8):
+                trail = self._descend(run, _POLISHING, required)
+            if self._is_robust(trail[-1].story):
+                return trail[-1]
+            required += self._undoing[:1]
+            run = self._last_robust(trail) or run
+        return run
+
+    def _descend(
+        self, run: Run, passes: Sequence[_Pass], required: Sequence[Condition] = ()
+    ) -> list[Run]:
+        """Each run that was adopted, from `run` on. After one, its pass goes on where it was."""
+        trail = [run]
+        guessed_at = math.inf  # a length: guesses are worth making again once it has halved
+        places: dict[ChaosStory, tuple[int, int]] = {}  # the pass, and the count within it
+
+        def candidates(run: Run, first: int, skipped: int) -> Iterator[ChaosStory]:
+            nonlocal guessed_at
+            story, steps = run.story, self._executor.setup.schedule(run.story)
+            finding = self._finding(run)
+            assert finding is not None
+            guesses = [*cuts.without_idle_steps(steps, run.recording, finding)]
+            if len(steps) * 2 <= guessed_at:
+                guessed_at = len(steps)
+                guesses[:0] = cuts.around_witness(steps, run.recording, finding)
+            for kept in guesses:
+                if len(kept) < len(steps):
+                    cut = replace(story, steps=with_gaps(kept))
+                    places[cut] = first, skipped
+                    yield cut
+            if passes is _POLISHING:
+                yield from _with_usual_settings(story)
+            for turn in range(len(passes) + 1):
+                number = (first + turn) % len(passes)
+                for count, kept in islice(enumerate(passes[number](steps)), skipped, None):
+                    other = replace(story, steps=with_gaps(kept))
+                    places[other] = number, count
+                    yield other
+                skipped = 0
+
+        while better := self._first(candidates(run, *places.get(run.story, (0, 0))), required):
+            trail.append(run := better)
+        return trail
+
+    def _first(
+        self, stories: Iterable[ChaosStory], required: Sequence[Condition] = ()
+    ) -> Run | None:
+        """The run of the first to show the anomaly, here and under each required condition."""
+        known: Run | None = None
+
+        def will_do(run: Run | None) -> bool:
+            if run is None or not self._finding(run):
+                return False
+            return all(self._shows_under(each, run.story) for each in required)
+
+        def untried() -> Iterator[ChaosStory]:
+            nonlocal known
+            given = set()
+            for story in filter(self._is_allowed, stories):
+                if self._is_spent:
+                    return
+                if story in self._runs:
+                    if will_do(self._runs[story]):
+                        known = self._runs[story]
+                        return
+                elif story not in given:
+                    given.add(story)
+                    yield story
+
+        with closing(self._executor.run_in_turn(untried(), self._anomaly, self._stop_s)) as runs:
+            for run in runs:
+                self._work_left -= run.work
+                self._runs[run.story] = run if run.anomalies else None
+                if will_do(run):
+                    return run
+        return known
+
+    def _hardened(self, run: Run) -> Run | None:
+        """Each change must bring it through the condition that undid it, and all before that."""
+        if self._is_spent or self._length(run) > _READABLE_STEPS:
+            return None
+        required: list[Condition] = []
+        while not self._is_robust(run.story):
+            required[:0] = self._undoing[:1]
+            if (roomier := self._first(hardening.roomier(run), required)) is None:
+                return None
+            run = roomier
+        return run
+
+    def _last_robust(self, trail: Sequence[Run]) -> Run | None:
+        for run in reversed(trail):
+            if not self._is_spent and run.shows(self._anomaly) and self._is_robust(run.story):
+                return run
+        return None
+
+    def _fit_for_real_elections(self, end: _End) -> Run:
+        """Shrinking leaves no more time for an election than simulated nodes need."""
+        run, conditions = end.run, self._executor.conditions(end.run.story)
+        required = conditions if end.is_robust else ()
+        if conditions:
+            run = self._first(hardening.awaiting_election(run), required) or run
+        if real_pace := self._executor.real_pace(run.story):
+            slower = (hardening.slowed(run.story, factor) for factor in _SLOWER_BY)
+            run = self._first(slower, [real_pace, *required]) or run
+        return run
+
+    def _is_robust(self, story: ChaosStory) -> bool:
+        """False also if the limit came before it was known."""
+        conditions = self._executor.conditions(story)
+        for condition in dict.fromkeys([*self._undoing, *conditions]):
+            if condition in conditions and not self._shows_under(condition, story):
+                self._undoing.insert(0, condition)
+                return False
+        return True
+
+    def _shows_under(self, condition: Condition, story: ChaosStory) -> bool:
+        if (condition, story) not in self._shown_under:
+            if self._is_out_of_time or self._work_left <= 0:
+                return False
+            run = self._executor.run_under(condition, story)
+            self._work_left -= run.work
+            self._shown_under[condition, story] = run.anomalies
+        return self._anomaly in self._shown_under[condition, story]
+
+    def _finding(self, run: Run) -> CheckFinding | None:
+        findings = run.judgement.findings
+        return next((each for each in findings if is_of_kind(each.anomaly, self._anomaly)), None)
+
+    def _is_allowed(self, story: ChaosStory) -> bool:
+        longest_ms = self._executor.setup.scenario.longest_fault_ms
+        lasting = (step for step in story.steps if isinstance(step, LastingFault))
+        return bool(story.steps) and all(step.duration_ms <= longest_ms for step in lasting)
+
+    def _length(self, run: Run) -> int:
+        return len(self._executor.setup.schedule(run.story))
+
+    @contextmanager
+    def _share(self, share: float) -> Iterator[None]:
+        """Of the work that is left. What it does not use stays for later."""
+        before = self._work_kept
+        if math.isfinite(self._work_left):
+            self._work_kept += max(0, self._work_left - before) * (1 - share)
+        yield
+        self._work_kept = before
+
+    @property
+    def _is_spent(self) -> bool:
+        return self._work_left <= self._work_kept or self._is_out_of_time
+
+    @property
+    def _is_out_of_time(self) -> bool:
+        return self._executor.interrupted or time.monotonic() >= self._stop_s
 
 
-def _shrink_one(
-    setup: Setup, story: ChaosStory, fails: Callable[[ChaosStory], bool], deadline_s: float
-) -> ChaosStory:
-    clients, operations = story.settings.clients, setup.scenario.workload.operations
-
-    def open_up(step: Timed) -> Iterator[Sequence[Timed]]:
-        if isinstance(step[1], Burst):
-            yield list(open_burst(step[0], step[1], clients, operations))
-
-    def reduced(
-        story: ChaosStory,
-        simpler: Callable[[Timed], Iterator[Sequence[Timed]]],
-        rewrites: Callable[[list[Timed]], Iterator[list[Timed]]] = lambda steps: iter(()),
-    ) -> ChaosStory:
-        for setting in ("timeout_ms", "lease_ms"):
-            usual = replace(story.settings, **{setting: getattr(Settings(), setting)})
-            if usual != story.settings and fails(replace(story, settings=usual)):
-                story = replace(story, settings=usual)
-        # Steps carry their times here, so that deleting one moves no other.
-        steps = reduce(
-            [(at_ms, replace(step, gap_ms=0)) for at_ms, step in timed(story.steps)],
-            lambda steps: fails(replace(story, steps=with_gaps(steps))),
-            simpler=simpler,
-            rewrites=rewrites,
-            seconds=deadline_s - time.monotonic(),
-        )
-        return replace(story, steps=with_gaps(steps))
-
-    story = reduced(story, open_up)
-    while time.monotonic() < deadline_s:
-        before, story = story, reduced(story, simpler_steps, plainer_stories)
-        if story == before:
-            break
-    return story
+def _with_usual_settings(story: ChaosStory) -> Iterator[ChaosStory]:
+    for name in ("timeout_ms", "lease_ms"):
+        usual = replace(story.settings, **{name: getattr(Settings(), name)})
+        if usual != story.settings:
+            yield replace(story, settings=usual)

@@ -1,6 +1,6 @@
-"""What the reducer may try in place of a step, or of a whole list of steps."""
+"""Plainer versions of a story. Each is a step towards an end, so shrinking cannot go in circles."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from itertools import combinations
 from operator import itemgetter
 
@@ -23,22 +23,26 @@ from redquake_core.steps import (
     with_hosts_renamed,
 )
 
+_FEW_STEPS = 16
 _ROUND_MS = 100
 _ROUND_TIMES_MS = (0, 100, 500, 1000, 2000, 2100, 2500, 3000, 4000, 5000)
 
 
-def simpler_steps(timed_step: Timed) -> Iterator[Sequence[Timed]]:
-    at_ms, step = timed_step
-    if isinstance(step, Fault):
-        for fault in _simpler_faults(step):
-            yield [(at_ms, fault)]
-    elif isinstance(step, Reshard):
-        for reshard in _simpler_reshards(step):
-            yield [(at_ms, reshard)]
+def with_a_simpler_step(steps: list[Timed]) -> Iterator[list[Timed]]:
+    for index, (at_ms, step) in enumerate(steps):
+        if isinstance(step, Fault | Reshard):
+            others = _simpler_reshards(step) if isinstance(step, Reshard) else _simpler_faults(step)
+            yield from ([*steps[:index], (at_ms, each), *steps[index + 1 :]] for each in others)
 
 
-def plainer_stories(steps: list[Timed]) -> Iterator[list[Timed]]:
-    """Each is strictly plainer than `steps`, so that the reducer cannot go round in circles."""
+def with_a_step_made_up_for(steps: list[Timed]) -> Iterator[list[Timed]]:
+    if len(steps) <= _FEW_STEPS:
+        for index, (at_ms, step) in enumerate(steps):
+            if isinstance(step, LastingFault):
+                yield from _made_up_for(steps[:index] + steps[index + 1 :], at_ms, step)
+
+
+def plainer(steps: list[Timed]) -> Iterator[list[Timed]]:
     plainness = _plainness(steps)
     return (story for story in _variations(steps) if _plainness(story) < plainness)
 
@@ -109,18 +113,16 @@ def _variations(steps: list[Timed]) -> Iterator[list[Timed]]:
     yield _renumbered(steps)
     for index, gap_ms in enumerate(_gaps_ms(steps)):
         before, (at_ms, step), after = steps[:index], steps[index], steps[index + 1 :]
-        yield before + _shifted(after, -gap_ms)
+        yield before + shifted(after, -gap_ms)
         rounded_ms = gap_ms - gap_ms % _ROUND_MS
         for new_gap_ms in (*_ROUND_TIMES_MS, rounded_ms, rounded_ms + _ROUND_MS):
-            yield before + _shifted(steps[index:], new_gap_ms - gap_ms)
+            yield before + shifted(steps[index:], new_gap_ms - gap_ms)
             if new_gap_ms < gap_ms:
                 yield [*before, (at_ms + new_gap_ms - gap_ms, step), *after]
         if after:
             yield [*before, (at_ms, after[0][1]), (after[0][0], step), *after[1:]]
         if isinstance(step, Fault):
             yield from _triggered_later(before, step, after)
-        if isinstance(step, LastingFault):
-            yield from _made_up_for(before + after, at_ms, step)
 
 
 def _made_up_for(others: list[Timed], at_ms: int, fault: LastingFault) -> Iterator[list[Timed]]:
@@ -176,5 +178,5 @@ def _gaps_ms(steps: list[Timed]) -> list[int]:
     return [at_ms - before_ms for before_ms, at_ms in zip([0, *times_ms], times_ms, strict=False)]
 
 
-def _shifted(steps: list[Timed], by_ms: int) -> list[Timed]:
+def shifted(steps: list[Timed], by_ms: int) -> list[Timed]:
     return [(at_ms + by_ms, step) for at_ms, step in steps]

@@ -1,0 +1,74 @@
+"""Versions of a short story that leave more room, so that it may fail under other timings too."""
+
+from collections.abc import Iterator
+
+from msgspec.structs import replace
+
+from redquake_chaos.execute.schedule import timed
+from redquake_chaos.execute.setup import Run
+from redquake_core.chaos import ChaosStory, Settings
+from redquake_core.history import NS_PER_MS
+from redquake_core.steps import Await, Delay, DropReply, Fault, LastingFault, Operation, Reshard, Step
+
+_GAPS_AFTER_ELECTION_MS = (100, 500, 1000)
+_MORE_GAP_MS = (100, 1000)
+_MORE_DURATION_MS = 2000
+_ROOMY_STAGE_MS = 500
+
+
+def roomier(run: Run) -> Iterator[ChaosStory]:
+    story = run.story
+    yield from awaiting_election(run)
+    yield slowed(story, 2)
+    yield replace(story, settings=replace(story.settings, lease_ms=story.settings.lease_ms * 2))
+    yield replace(story, steps=tuple(map(_longer, story.steps)))
+    for index, step in enumerate(story.steps):
+        for other in _roomier_steps(step):
+            yield _spliced(story, index, other)
+
+
+def awaiting_election(run: Run) -> Iterator[ChaosStory]:
+    """Where a story only lets enough time pass for an election, have it wait for one instead."""
+    story, elections = run.story, run.recording.later_elections
+    if elections and not any(isinstance(step, Await) for step in story.steps):
+        for index, (at_ms, step) in enumerate(timed(story.steps)):
+            if at_ms * NS_PER_MS >= elections[0].time and isinstance(step, Operation):
+                for gap_ms in _GAPS_AFTER_ELECTION_MS:
+                    yield _spliced(story, index, Await(), replace(step, gap_ms=gap_ms))
+                return
+
+
+def slowed(story: ChaosStory, factor: int) -> ChaosStory:
+    """With its leases slowed too, all keeps its order, and the nodes only seem quicker."""
+
+    def slower(step: Step) -> Step:
+        if isinstance(step, LastingFault):
+            step = replace(step, duration_ms=step.duration_ms * factor)
+        elif isinstance(step, Await):
+            step = replace(step, limit_ms=step.limit_ms * factor)
+        return replace(step, gap_ms=step.gap_ms * factor)
+
+    settings = replace(story.settings, lease_ms=story.settings.lease_ms * factor)
+    if settings.timeout_ms < Settings().timeout_ms:  # the usual one is there to be long enough
+        settings = replace(settings, timeout_ms=settings.timeout_ms * factor)
+    return replace(story, settings=settings, steps=tuple(map(slower, story.steps)))
+
+
+def _roomier_steps(step: Step) -> Iterator[Step]:
+    yield _longer(step)
+    yield from (replace(step, gap_ms=step.gap_ms + more_ms) for more_ms in _MORE_GAP_MS)
+    yield replace(step, gap_ms=step.gap_ms // 2)
+    if isinstance(step, Fault) and not isinstance(step, Delay | DropReply):
+        yield replace(step, trigger=None)
+
+
+def _longer(step: Step) -> Step:
+    if isinstance(step, LastingFault):
+        return replace(step, duration_ms=step.duration_ms + _MORE_DURATION_MS)
+    if isinstance(step, Reshard):
+        return replace(step, stage_ms=max(step.stage_ms, _ROOMY_STAGE_MS))
+    return step
+
+
+def _spliced(story: ChaosStory, index: int, *steps: Step) -> ChaosStory:
+    return replace(story, steps=(*story.steps[:index], *steps, *story.steps[index + 1 :]))
