@@ -3,7 +3,7 @@
 import pytest
 
 import redquake
-from chaos.tests.wrong_locks import LEASE_S, Right
+from chaos.tests.wrong_locks import LEASE_S, TwiceWrong
 from redquake.plugin.retrying import failures_in
 from redquake_chaos.execute.process_pool import ProcessPool
 from redquake_chaos.execute.setup import Setup
@@ -14,13 +14,6 @@ from redquake_core.chaos import ChaosStory
 from redquake_core.steps import ClientCrash, Operation, Trigger
 from redquake_reports.kinds.chaos import summary
 from redquake_worlds.sim.world import SIM
-
-
-class TwiceWrong(Right):
-    def acquire(self, blocking):
-        self.token = b"ours"
-        is_free = not self.redis.exists("lock")
-        return is_free and self.redis.set("lock", self.token) and self.redis.expire("lock", LEASE_S)
 
 
 def scenario(breaks):

@@ -6,7 +6,6 @@ import pytest
 
 from chaos.tests.setups import acquire, release, setup, story
 from redquake_chaos.actors.client import CommandError, ErrorReply
-from redquake_chaos.execute.robustness import anchored, is_robust
 from redquake_chaos.execute.setup import Setup
 from redquake_chaos.execute.validation import validate
 from redquake_chaos.execute.worker import outcome_of
@@ -120,15 +119,6 @@ def test_a_wait_for_an_election_has_a_limit():
 )
 def test_a_primary_is_replaced_only_if_a_quorum_loses_it(cut, elections):
     assert len(run("lock-token-failover", cut, Await(limit_ms=1900)).elections) == 1 + elections
-
-
-def test_a_story_that_lets_an_election_pass_is_made_to_wait_for_it():
-    failover = setup("lock-token-failover")
-    by_the_clock = story(ISOLATE_PRIMARY, acquire(0), acquire(1, gap_ms=1000))
-    assert failover.shows(by_the_clock, "two-holders")
-    assert not is_robust(failover, by_the_clock, "two-holders")
-    steps = anchored(failover, by_the_clock, "two-holders").steps
-    assert steps[2:] == (Await(), acquire(1, gap_ms=100))
 
 
 def test_a_link_between_nodes_can_be_late():

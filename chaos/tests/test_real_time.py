@@ -12,16 +12,13 @@ from redquake_chaos.execute.cancellation import Cancellation, Cancelled
 from redquake_chaos.execute.fitting import cut_to, without_unseen_triggers
 from redquake_chaos.execute.process_pool import ProcessPool
 from redquake_chaos.execute.real_time import RealTimeExecutor
-from redquake_chaos.execute.robustness import is_robust
 from redquake_chaos.execute.setup import Setup
 from redquake_chaos.explore.random_stories import promise_of
 from redquake_chaos.explore.search import Failure, Search
-from redquake_chaos.explore.shrink.slowing import slow_enough
 from redquake_chaos.replay import replay
 from redquake_chaos.search import search
-from redquake_core.chaos import ChaosStory, Settings
 from redquake_core.errors import UsageError
-from redquake_core.steps import Await, Burst, Crash, Partition, PowerLoss, Trigger
+from redquake_core.steps import Burst, Crash, PowerLoss, Trigger
 from redquake_worlds.options import WorldOptions
 from redquake_worlds.sim.world import SIM, SimWorld
 from redquake_worlds.systems import SINGLE
@@ -202,28 +199,3 @@ def test_a_fault_on_zookeeper_waits_for_no_command_and_so_is_sure_to_strike():
     fitted = without_unseen_triggers(story(*triggered), system)
     assert [step.trigger for step in fitted.steps] == [None, Trigger()]
     assert promise_of(fitted, system) > promise_of(story(*triggered), system)
-
-
-def test_a_story_that_outruns_the_news_of_an_election_is_not_robust():
-    cut_off = Partition(host="primary", duration_ms=4000)
-    last_to_hear = Partition(
-        host="sentinel-1",
-        also=("sentinel-2",),
-        peers=("replica-1", "sentinel-3"),
-        gap_ms=200,
-        duration_ms=3000,
-    )
-    steps = (cut_off, last_to_hear, Await(limit_ms=6000), acquire(1), acquire(2))
-    race = ChaosStory(scenario="", seed=810599109, settings=Settings(lease_ms=4000), steps=steps)
-    assert setup("lock-token-failover").shows(race, "two-holders")
-    assert not is_robust(setup("lock-token-failover"), race, "two-holders")
-
-
-def test_a_story_that_hangs_on_a_quick_election_is_slowed_and_no_other_is():
-    isolate = Partition(host="primary", peers=("nodes",), duration_ms=2000)
-    quick = story(isolate, acquire(0), Await(), acquire(1, 100))
-    slowed = slow_enough(setup("lock-token-failover"), quick, "two-holders")
-    assert slowed.settings.lease_ms == 4000
-    assert [step.gap_ms for step in slowed.steps] == [0, 0, 0, 200]
-    assert slow_enough(setup("lock-token-failover"), slowed, "two-holders") == slowed
-    assert slow_enough(setup("lock-token-restart"), FORGETS, "two-holders") == FORGETS

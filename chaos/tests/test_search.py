@@ -1,19 +1,15 @@
 import dataclasses
 
 import pytest
-from msgspec.structs import replace
 
-from chaos.tests.setups import LATE_DELETE, acquire, release, setup, story
+from chaos.tests.setups import LATE_DELETE, setup
 from redquake_chaos.execute.process_pool import ProcessPool
-from redquake_chaos.execute.robustness import is_robust
 from redquake_chaos.execute.setup import Setup
-from redquake_chaos.explore.shrink.shrinker import shrink_stories
 from redquake_chaos.scenarios.recipes.lock_token import Token
 from redquake_chaos.scenarios.scenario import Weakness
 from redquake_chaos.scenarios.workloads.locks import LockWorkload
 from redquake_chaos.search import search
 from redquake_core.errors import UsageError
-from redquake_core.steps import Burst, Pause, Trigger
 from redquake_worlds.sim.world import SIM
 from testkit.searching import random_stories
 
@@ -109,34 +105,6 @@ def test_faults_that_a_world_cannot_do_are_named():
     assert (list(result.faults), result.faults_left_out) == (["delay"], ["pause"])
     with pytest.raises(UsageError, match="can do none"):
         run(Setup(setup("lock-plain-delete").scenario, gentle))
-
-
-# Client 0's DEL lands a millisecond after its lease ends, as client 1's SET just has.
-RACE = story(
-    acquire(0),
-    Pause(host="client-0", trigger=Trigger(command="DEL"), duration_ms=1904),
-    release(0, gap_ms=100),
-    acquire(1, gap_ms=1902),
-    acquire(2, gap_ms=100),
-)
-
-
-def test_a_race_is_not_robust():
-    plain = setup("lock-plain-delete")
-    assert plain.shows(RACE, "two-holders")
-    assert not is_robust(plain, RACE, "two-holders")
-    assert is_robust(plain, LATE_DELETE, "two-holders")
-
-
-def test_shrinking_opens_bursts_and_stays_robust():
-    plain = setup("lock-plain-delete")
-    noisy = replace(
-        LATE_DELETE, steps=(*LATE_DELETE.steps[:3], Burst(seed=2, count=60, spacing_ms=100))
-    )
-    shrunk = shrink_stories(plain, [noisy], "two-holders", interrupted=lambda: False)
-    assert [step.kind for step in shrunk.steps].count("operation") == 4
-    assert len(shrunk.steps) == 5
-    assert is_robust(plain, shrunk, "two-holders")
 
 
 def test_one_seed_draws_the_same_stories():

@@ -68,3 +68,10 @@ SCENARIOS = {
     lock.__name__: redquake.lock_scenario(lock, LEASE_S, breaks=WRONG.get(lock))
     for lock in (Right, *WRONG)
 }
+
+
+class TwiceWrong(Right):
+    def acquire(self, blocking):
+        self.token = b"ours"
+        is_free = not self.redis.exists("lock")
+        return is_free and self.redis.set("lock", self.token) and self.redis.expire("lock", LEASE_S)

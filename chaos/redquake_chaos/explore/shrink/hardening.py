@@ -8,7 +8,16 @@ from redquake_chaos.execute.schedule import timed
 from redquake_chaos.execute.setup import Run
 from redquake_core.chaos import ChaosStory, Settings
 from redquake_core.history import NS_PER_MS
-from redquake_core.steps import Await, Delay, DropReply, Fault, LastingFault, Operation, Reshard, Step
+from redquake_core.steps import (
+    Await,
+    Delay,
+    DropReply,
+    Fault,
+    LastingFault,
+    Operation,
+    Reshard,
+    Step,
+)
 
 _GAPS_AFTER_ELECTION_MS = (100, 500, 1000)
 _MORE_GAP_MS = (100, 1000)
