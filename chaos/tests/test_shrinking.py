@@ -125,11 +125,12 @@ def test_a_story_that_outruns_the_news_of_an_election_is_not_robust():
     assert not failover.is_robust(race, "two-holders")
 
 
-def test_a_story_that_hangs_on_a_quick_election_ends_slow_enough_for_real_sentinels():
+def test_a_story_that_hangs_on_a_quick_election_ends_slow_enough_for_real_sentinels(monkeypatch):
+    monkeypatch.setattr(Counting, "conditions", lambda *_: ())
     failover = executor("lock-token-failover")
     quick = story(ISOLATE, acquire(0), Await(), acquire(1, 100))
     real_pace = failover.real_pace(quick)
     assert not failover.run_under(real_pace, quick).shows("two-holders")
-    slow = shrunk(failover, quick)
+    slow = shrunk(failover, quick, seconds=2)
     assert len(slow.steps) <= 4
     assert failover.run_under(real_pace, slow).shows("two-holders")

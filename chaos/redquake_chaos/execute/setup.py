@@ -52,17 +52,12 @@ class Run:
 class Setup:
     scenario: Scenario
     world: WorldKind
-    to_the_end: bool = True  # shrinking goes faster without the ending, where it can do without
+    to_the_end: bool = True  # with healing and the final read
     fork_server: ForkServer | None = None  # see `prepared`
 
     @property
     def faults(self) -> tuple[str, ...]:
         return tuple(fault for fault in self.scenario.faults if fault in self.world.faults)
-
-    @property
-    def is_costly(self) -> bool:
-        """A story takes about ten times as long with several nodes as with one."""
-        return len(self.scenario.system.nodes) > 1
 
     @property
     def obstacle(self) -> str | None:

@@ -20,7 +20,7 @@ _MOST_STEPS_FOR_PAIRS = 12
 def around_witness(
     steps: list[Timed], recording: Recording, finding: CheckFinding
 ) -> Iterator[list[Timed]]:
-    """Guesses at the few steps that matter, boldest first. They are quick to run, too.
+    """Guesses at the few steps that matter, shortest first. They are quick to run, too.
 
     Each step is put where it took effect, so that it needs no `await` or step before it.
     """

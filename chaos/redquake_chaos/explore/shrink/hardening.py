@@ -1,11 +1,13 @@
 """Versions of a short story that leave more room, so that it may fail under other timings too."""
 
+from bisect import bisect_right
 from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from redquake_chaos.execute.schedule import timed
+from redquake_chaos.execute.schedule import Timed, timed, with_gaps
 from redquake_chaos.execute.setup import Run
+from redquake_chaos.recording import Recording
 from redquake_core.chaos import ChaosStory, Settings
 from redquake_core.history import NS_PER_MS
 from redquake_core.steps import (
@@ -20,14 +22,16 @@ from redquake_core.steps import (
 )
 
 _GAPS_AFTER_ELECTION_MS = (100, 500, 1000)
+_SPREAD_MS = 100
 _MORE_GAP_MS = (100, 1000)
 _MORE_DURATION_MS = 2000
 _ROOMY_STAGE_MS = 500
 
 
-def roomier(run: Run) -> Iterator[ChaosStory]:
+def roomier(run: Run, steps: list[Timed]) -> Iterator[ChaosStory]:
     story = run.story
     yield from awaiting_election(run)
+    yield replace(story, steps=with_gaps(_spread(steps, run.recording)))
     yield slowed(story, 2)
     yield replace(story, settings=replace(story.settings, lease_ms=story.settings.lease_ms * 2))
     yield replace(story, steps=tuple(map(_longer, story.steps)))
@@ -61,6 +65,23 @@ def slowed(story: ChaosStory, factor: int) -> ChaosStory:
     if settings.timeout_ms < Settings().timeout_ms:  # the usual one is there to be long enough
         settings = replace(settings, timeout_ms=settings.timeout_ms * factor)
     return replace(story, settings=settings, steps=tuple(map(slower, story.steps)))
+
+
+def _spread(steps: list[Timed], recording: Recording) -> Iterator[Timed]:
+    """Steps and the ends of faults keep their order, with more time between each two."""
+    ends_ns = {strike.step: event.time for strike, event in recording.ended.items()}
+    began_ns = {strike.step: event.time for strike, event in recording.began.items()}
+    moments_ns = sorted({*recording.steps_ns, *ends_ns.values()})
+
+    def later_ms(time_ns: int) -> int:
+        return _SPREAD_MS * (bisect_right(moments_ns, time_ns) - 1)
+
+    for position, taken_ns in enumerate(recording.steps_ns):
+        at_ms, step = steps[position]
+        if isinstance(step, LastingFault) and position in ends_ns:
+            more_ms = later_ms(ends_ns[position]) - later_ms(began_ns[position])
+            step = replace(step, duration_ms=step.duration_ms + more_ms)
+        yield at_ms + later_ms(taken_ns), step
 
 
 def _roomier_steps(step: Step) -> Iterator[Step]:

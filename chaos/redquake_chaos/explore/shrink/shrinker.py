@@ -5,7 +5,8 @@
    last story that is.
 3. It is cut further and made plain. A candidate is tried only under those other conditions that
    have undone one before, and the end result under all.
-4. One story can shrink into a corner, so others are tried until two end equally well.
+4. One story can shrink into a corner, so others are tried until two end equally well, or one
+   is short and was costly.
 
 The limit is an amount of work, so that a busy machine gives the same story. The clock is a
 backstop for slow code, and the only limit in a real world.
@@ -34,6 +35,7 @@ SHRINK_SECONDS = 10.0
 
 _BACKSTOP = 2  # times the seconds, on the clock
 _READABLE_STEPS = 12
+_FEW_STEPS = 6
 _FEWEST_STEPS = 2
 _MOST_STARTS = 6
 _SLOWER_BY = (1, 2, 3, 4)
@@ -54,11 +56,19 @@ class _End(NamedTuple):
     is_robust: bool
 
 
+class _Rank(NamedTuple):
+    """Less is better."""
+
+    is_long: bool
+    is_timing_dependent: bool
+    length: int
+
+
 class Shrinker:
     def __init__(self, executor: Executor, seconds: float = SHRINK_SECONDS) -> None:
         self._executor = executor
         self._work_left = seconds * executor.work_a_second if seconds else 0
-        self._work_kept = 0.0  # for what comes after the present stage
+        self._work_kept = 0.0  # for what comes later
         self._stop_s = time.monotonic() + seconds * _BACKSTOP
         self._anomaly = ""  # that a candidate must show; it may be `ANY_ANOMALY`
         self._runs: dict[ChaosStory, Run | None] = {}  # None if it showed nothing
@@ -89,12 +99,14 @@ class Shrinker:
         seen = [run for run in self._runs.values() if run and self._finding(run)]
         starts = [*sorted(seen, key=self._length)[:1], *sorted(runs, key=lambda run: run.work)]
         ends: list[_End] = []
+        costly_below = self._work_left * 0.75
         with self._share(0.85):
             for start in starts[:_MOST_STARTS]:
                 ends = sorted([*ends, self._shrink_one(start, anomaly)], key=self._rank)
                 best, *others = map(self._rank, ends)
-                is_good = best[:2] == (False, False)
-                if (is_good and (best in others or best[2] <= _FEWEST_STEPS)) or self._is_spent:
+                enough = _FEW_STEPS if self._work_left < costly_below else _FEWEST_STEPS
+                is_good = not (best.is_long or best.is_timing_dependent)
+                if (is_good and (best in others or best.length <= enough)) or self._is_spent:
                     break
         self._anomaly = ends[0].anomaly
         return self._fit_for_real_elections(ends[0])
@@ -120,9 +132,9 @@ class Shrinker:
                 ends.append(_End(self._polished(robust), anomaly, is_robust=True))
         return min(ends, key=self._rank)
 
-    def _rank(self, end: _End) -> tuple[bool, bool, int]:
+    def _rank(self, end: _End) -> _Rank:
         length = self._length(end.run)
-        return length > _READABLE_STEPS, not end.is_robust, length
+        return _Rank(length > _READABLE_STEPS, not end.is_robust, length)
 
     def _polished(self, run: Run) -> Run:
         """From a robust run to a robust run."""
@@ -212,7 +224,8 @@ class Shrinker:
         required: list[Condition] = []
         while not self._is_robust(run.story):
             required[:0] = self._undoing[:1]
-            if (roomier := self._first(hardening.roomier(run), required)) is None:
+            steps = self._executor.setup.schedule(run.story)
+            if (roomier := self._first(hardening.roomier(run, steps), required)) is None:
                 return None
             run = roomier
         return run
