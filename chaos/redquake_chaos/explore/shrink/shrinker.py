@@ -300,3 +300,7 @@ def _with_usual_settings(story: ChaosStory) -> Iterator[ChaosStory]:
         usual = replace(story.settings, **{name: getattr(Settings(), name)})
         if usual != story.settings:
             yield replace(story, settings=usual)
+
+
+def shrink(executor: Executor, runs: Sequence[Run], anomaly: str, seconds: float) -> Run:
+    return Shrinker(executor, seconds / _BACKSTOP).shrink(runs, anomaly)
