@@ -25,8 +25,7 @@ from redquake_core.steps import (
     Reset,
     Trigger,
 )
-from redquake_worlds.sim.programs import Running, server
-from redquake_worlds.sim.programs.registry import PROGRAMS
+from redquake_worlds.sim.programs import PROGRAMS, Running, start_server
 from redquake_worlds.sim.world import SIM
 
 IMPATIENT = Settings(timeout_ms=500)
@@ -183,11 +182,11 @@ def test_only_what_surely_had_no_effect_fails(error, requests, outcome):
 async def cannot_read_its_disk(boot):
     if boot.host.disk.names():
         raise ValueError("the log is damaged")
-    return await server.start(boot)
+    return await start_server(boot)
 
 
 async def never_listens_again(boot):
-    return Running() if boot.host.disk.names() else await server.start(boot)
+    return Running() if boot.host.disk.names() else await start_server(boot)
 
 
 @pytest.mark.parametrize(

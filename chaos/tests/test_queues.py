@@ -9,7 +9,7 @@ from redquake_chaos.replay import replay
 from redquake_chaos.scenarios.recipes.limiters import BURST, RATE, FunnelInAScript, Throttle
 from redquake_chaos.scenarios.recipes.queue import BLOCK_S
 from redquake_chaos.scenarios.recipes.queue_ack import AcknowledgedList
-from redquake_chaos.scenarios.recipes.queue_priority import LookThenRemove, SortedSetQueue
+from redquake_chaos.scenarios.recipes.queue_priority import PeekThenRemove, SortedSetQueue
 from redquake_chaos.scenarios.recipes.queue_random_shards import RandomShards
 from redquake_chaos.scenarios.recipes.queue_stream import GROUP, StreamGroup
 from redquake_chaos.scenarios.recipes.replies import number_in, part_of
@@ -156,7 +156,7 @@ class FailsOpen(Throttle):
         ("queue-ack", ReclaimsInTwoSteps, "lost"),
         ("queue-stream", NeverClaims, "lost"),
         ("queue-stream", ReadsWithNoack, "lost"),
-        ("queue-priority", LookThenRemove, "not-linearizable"),
+        ("queue-priority", PeekThenRemove, "not-linearizable"),
         ("queue-priority", LeastUrgentFirst, "not-linearizable"),
         ("queue-random-shards", ForgetsAShard, "lost"),
         ("queue-random-shards", PushesAgainWhenSlow, "duplicate"),

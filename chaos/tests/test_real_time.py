@@ -34,9 +34,9 @@ def pretend_real(name, system=None, before_each=lambda: None):
     """A real world whose nodes behave as `system`, whatever they are told."""
 
     class World(SimWorld):
-        def run(self, director):
+        def run(self, main):
             with _ONE_AT_A_TIME:
-                return super().run(director)
+                return super().run(main)
 
         async def start(self, told, faults=()):
             before_each()

@@ -54,7 +54,7 @@ class Observer(Protocol):
         """Only faults that have a duration end."""
 
     def elected(self, node: str) -> None:
-        """The first calls name the node that holds each of the system's offices at the start."""
+        """The first calls name the node that holds each elected role at the start."""
 
     def node_changed(self, node: str, state: NodeState) -> None:
         """Only simulated nodes show their state, and only as they are party to a command."""
@@ -75,7 +75,7 @@ class ClientHost(Host, Protocol):
 
 
 class World(Protocol):
-    """One run of one system. The other methods are for `director`, which no fault strikes."""
+    """One run of one system. The other methods are for `main`, which no fault strikes."""
 
     @property
     def restart_proxy(self) -> RestartProxy | None:
@@ -85,8 +85,8 @@ class World(Protocol):
     def is_restarting(self) -> bool:
         """By the story a node is back, but its process is not up yet. The next step waits."""
 
-    def run(self, director: Coroutine[Any, Any, T]) -> T:
-        """Run until `director` ends, then clear everything away."""
+    def run(self, main: Coroutine[Any, Any, T]) -> T:
+        """Run until `main` ends, then clear everything away."""
 
     def now_ns(self) -> int:
         """The time since the system was ready."""

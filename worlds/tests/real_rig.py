@@ -6,7 +6,7 @@ from redquake_reference.link import Link
 
 
 class Rig:
-    """Plays `script(rig)` as the director. Also the world's observer."""
+    """Runs `script(rig)` as the main task. Also the world's observer."""
 
     def __init__(self, kind):
         self.world = kind.create(1, 500, self)

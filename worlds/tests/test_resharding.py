@@ -18,7 +18,7 @@ from redquake_worlds.resharding.planning import (
     union,
 )
 from redquake_worlds.resharding.survey import survey
-from redquake_worlds.sim.programs import cluster
+from redquake_worlds.sim import programs
 from redquake_worlds.systems.sharded import CLUSTER_WITH_REPLICAS, first_slots
 from worlds.tests.harness import Rig
 
@@ -75,7 +75,7 @@ def test_empty_nodes_are_formed_into_the_cluster_that_clients_expect(latency_us)
         await asyncio.sleep(1)
         return await survey(console, system.first_shards)
 
-    with patch.object(cluster, "first_tables", return_value={}):
+    with patch.object(programs, "first_tables", return_value={}):
         found = rig.world.run(formed())
     found.require_agreement()
     assert primaries == list(found.primaries.values()) == ["node-1", "node-2", "node-3"]

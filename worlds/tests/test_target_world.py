@@ -88,7 +88,7 @@ def test_a_partition_holds_bytes_and_then_delivers_them(rig, server, direction):
         link = await Link.open(rig.addresses["server"])
         await link.call(b"PING")
         rig.fault_ended = lambda strike: seen.extend([ours(server), reply.done()])
-        rig.world.inject(Partition(host="director", duration_ms=1000, direction=direction))
+        rig.world.inject(Partition(host="main", duration_ms=1000, direction=direction))
         reply = link.call(b"INCR", b"k")
         return await reply
 
@@ -100,7 +100,7 @@ def test_a_partition_holds_bytes_and_then_delivers_them(rig, server, direction):
 def test_a_held_command_arrives_though_its_client_has_gone(rig, server):
     async def script():
         link = await Link.open(rig.addresses["server"])
-        rig.world.inject(Delay(host="director", duration_ms=BRIEF_MS))
+        rig.world.inject(Delay(host="main", duration_ms=BRIEF_MS))
         link.send(b"SET", b"k", b"late")
         link.close()
         await rig.until(lambda: rig.struck)
@@ -113,7 +113,7 @@ def test_a_held_command_arrives_though_its_client_has_gone(rig, server):
 def test_a_delay_is_of_one_reply_on_one_connection(rig):
     async def script():
         trigger = Trigger(when="after", command="INCR")
-        rig.world.inject(Delay(host="director", trigger=trigger, duration_ms=600_000))
+        rig.world.inject(Delay(host="main", trigger=trigger, duration_ms=600_000))
         late = asyncio.ensure_future(rig.ask("server", "INCR", "k"))
         await rig.until(lambda: rig.has("server", "k"))
         await asyncio.sleep(0.1)
@@ -125,7 +125,7 @@ def test_a_delay_is_of_one_reply_on_one_connection(rig):
 @pytest.mark.parametrize("then", ["silence", "reset"])
 def test_a_command_whose_reply_is_dropped_has_run(rig, then):
     async def script():
-        rig.world.inject(DropReply(host="director", trigger=Trigger(command="INCR"), then=then))
+        rig.world.inject(DropReply(host="main", trigger=Trigger(command="INCR"), then=then))
         lost = asyncio.ensure_future(rig.ask("server", "INCR", "k"))
         await rig.until(lambda: rig.has("server", "k"))
         await (rig.world.heal() if then == "silence" else asyncio.sleep(0))
@@ -138,7 +138,7 @@ def test_a_command_whose_reply_is_dropped_has_run(rig, then):
 
 def test_a_reset_ends_a_connection_before_its_command(rig):
     async def script():
-        rig.world.inject(Reset(host="director", trigger=Trigger(command="INCR")))
+        rig.world.inject(Reset(host="main", trigger=Trigger(command="INCR")))
         with pytest.raises(ConnectionError):
             await rig.ask("server", "INCR", "k")
         return await rig.has("server", "k")
@@ -281,9 +281,9 @@ def test_toxics_go_on_our_own_proxies_and_none_is_left(server):
     ]
 
     async def script():
-        rig.world.inject(Delay(host="director", duration_ms=1))
+        rig.world.inject(Delay(host="main", duration_ms=1))
         await rig.ask("server", "PING")
-        rig.world.inject(DropReply(host="director"))
+        rig.world.inject(DropReply(host="main"))
         await rig.ask("server", "PING")
         await rig.world.heal()
 

@@ -26,7 +26,7 @@ def check_it_repeats(setup: Setup, run: Run) -> None:
         if repr(one) != repr(other):
             raise UsageError(
                 f"this code does not replay: in one story, {_told(one, first)}, but when that "
-                f"was played again, {_told(other, second)}. Look for state that outlives a client "
+                f"was run again, {_told(other, second)}. Look for state that outlives a client "
                 "(a global, a closure, a file), for a set of objects, or for a source of time or "
                 "randomness in a C extension"
             )

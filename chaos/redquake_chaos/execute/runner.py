@@ -1,4 +1,4 @@
-"""Plays a story in a world: its steps, then healing, then the final read."""
+"""Runs a story in a world: its steps, then healing, then the final read."""
 
 import asyncio
 from collections import deque
@@ -72,7 +72,7 @@ class Runner:
             tell = self._recorder.milestone
             self._operator = Operator(self._world, self._system, addresses, reshard_policy, tell)
         for operation in self._scenario.opening:
-            await self._have_done([operation], workers[:1])
+            await self._submit_and_wait([operation], workers[:1])
             if not workers[0].answered:
                 return  # a claim about what was never set up would raise false alarms
         await self._take_steps(workers)
@@ -82,7 +82,7 @@ class Runner:
         if to_the_end:
             if closing := self._scenario.closing:
                 await asyncio.sleep(_WAIT_TO_CLOSE_S)  # so that the last step has time to matter
-                await self._have_done(closing, workers)
+                await self._submit_and_wait(closing, workers)
             await self._heal()
             await self._read_final_state(self._add_worker(clients, addresses))
 
@@ -104,7 +104,7 @@ class Runner:
         if self._operator and (error := await self._operator.repair()):
             self._recorder.record(NEMESIS, "info", NO_PROGRESS, None, error)
 
-    async def _have_done(self, operations: Sequence[str], workers: Sequence[Worker]) -> None:
+    async def _submit_and_wait(self, operations: Sequence[str], workers: Sequence[Worker]) -> None:
         for operation in operations:
             for worker in workers:
                 worker.submit(operation)
@@ -165,23 +165,23 @@ class Runner:
         for wait_ms, operation in self._workload.final_read(self._story.settings):
             await asyncio.sleep(max(wait_ms, settle_ms) / 1000)
             settle_ms = 0
-            if not await self._insist(reader, operation):
+            if not await self._retry(reader, operation):
                 self._recorder.record(NEMESIS, "info", NO_PROGRESS, None)
                 return
 
-    async def _insist(self, reader: Worker, operation: str) -> bool:
+    async def _retry(self, reader: Worker, operation: str) -> bool:
         """Ask ever less often until there is an answer, or it is plain that none will come."""
         give_up_ns = self._world.now_ns() + _PROGRESS_LIMIT_MS * NS_PER_MS
         retry_ms = _FIRST_RETRY_MS
         while True:
             reader.submit(operation)
             await self._until_idle()
-            if reader.answered or self._world.now_ns() >= give_up_ns or self._waits_in_vain():
+            if reader.answered or self._world.now_ns() >= give_up_ns or self._cannot_be_answered():
                 return reader.answered
             await asyncio.sleep(retry_ms / 1000)
             retry_ms *= 2
 
-    def _waits_in_vain(self) -> bool:
+    def _cannot_be_answered(self) -> bool:
         """Asking again brings back neither a dead node nor a command that the server lacks."""
         recording = self._recorder.recording
         if (error := recording.history[-1].error or "").startswith("ERR unknown command"):

@@ -1,5 +1,6 @@
 """Turns what was run into a result, for a search and for a replay alike."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 
 from msgspec.structs import replace
@@ -9,11 +10,12 @@ from redquake_chaos.explore.search import Failure
 from redquake_chaos.explore.tally import Tally
 from redquake_chaos.narrate.explaining import explain
 from redquake_chaos.narrate.timeline import tell
+from redquake_chaos.recording import Recording
 from redquake_chaos.results.census import census
-from redquake_chaos.results.evidence import evidence_of
 from redquake_chaos.results.idle_options import notes_on_idle_options, without_idle_options
+from redquake_chaos.scenarios.delay_sends import trace_messages
 from redquake_chaos.scenarios.scenario import Scenario
-from redquake_core.chaos import ChaosFinding, ChaosResult
+from redquake_core.chaos import ChaosFinding, ChaosResult, Evidence
 from redquake_core.history import encode_history
 from redquake_core.story import encode_story
 from redquake_core.verdict import attach
@@ -108,4 +110,19 @@ def new_result(
         keys_moved=tally.keys_moved if "reshard" in setup.faults else None,
         faults_left_out=left_out,
         findings=sorted(findings, key=lambda finding: finding.timing_dependent),
+    )
+
+
+def evidence_of(setup: Setup, recording: Recording) -> Evidence:
+    processes = defaultdict(list)
+    for process, host in recording.lanes.items():
+        processes[host].append(process)
+    elected_roles = setup.scenario.system.elected_roles
+    return Evidence(
+        processes=dict(processes),
+        elected_role=elected_roles[0].title if elected_roles else None,
+        candidates=[list(elected_role.candidates) for elected_role in elected_roles],
+        logs=recording.logs,
+        messages=trace_messages(recording),
+        traceback=recording.traceback,
     )

@@ -11,8 +11,8 @@ from redquake_conformance.target.survey import survey
 from redquake_conformance.target.target import Target
 from redquake_core.errors import UsageError
 from redquake_reference.engine.profiles import NEWEST, Profile, profile_named
+from redquake_worlds.external.connection import address_to_log_in
 from redquake_worlds.external.footprint import Footprint
-from redquake_worlds.external.login import address_to_log_in
 from redquake_worlds.process.workspace import clear_leftovers
 
 

@@ -8,15 +8,13 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, suppress
 from typing import TypeVar
 
-from redquake_worlds.docker.archive import archive
-from redquake_worlds.docker.engine import Engine, asked_to, own_container
+from redquake_worlds.docker.engine import Engine, archive, asked_to, own_container
 from redquake_worlds.docker.images import Images
 from redquake_worlds.docker.process import ContainerProcess
 from redquake_worlds.docker.resources import Resources
 from redquake_worlds.docker.sidecar import Sidecar
 from redquake_worlds.net.network import Cut
-from redquake_worlds.process.backend import Launch, Port
-from redquake_worlds.process.ports import HeldPorts
+from redquake_worlds.process.backend import HeldPorts, Launch, Port
 from redquake_worlds.process.workspace import Workspace
 from redquake_worlds.world import WorldError
 
@@ -47,7 +45,7 @@ class DockerBackend:
         self._threads = ThreadPoolExecutor(_THREADS, "redquake-docker")
 
     async def reserve(self, node: str, count: int) -> Sequence[Port]:
-        sidecar = self._sidecars[node] = await self._aside(
+        sidecar = self._sidecars[node] = await self._in_thread(
             Sidecar, self._resources, self._network, node
         )
         ports = [
@@ -58,7 +56,7 @@ class DockerBackend:
         return ports
 
     async def launch(self, node: str, launch: Launch) -> ContainerProcess:
-        return await self._aside(self._start, node, launch)
+        return await self._in_thread(self._start, node, launch)
 
     def set_clock(self, node: str, ahead_ms: int) -> None:
         raise NotImplementedError("containers share their engine's clock")
@@ -85,16 +83,16 @@ class DockerBackend:
     async def until_resent(self) -> None:
         """After a cut, TCP may wait as long again before it sends what was dropped."""
         for sidecar in self._sidecars.values():
-            waiting = await self._aside(sidecar.still_sending)
+            waiting = await self._in_thread(sidecar.still_sending)
             while waiting:
                 await asyncio.sleep(_RESENDING_POLL_S)
-                waiting &= await self._aside(sidecar.still_sending)
+                waiting &= await self._in_thread(sidecar.still_sending)
 
     def close(self) -> None:
         with self._on_close:
             self._threads.shutdown(cancel_futures=True)  # so that nothing is made after the sweep
 
-    async def _aside(self, work: Callable[..., T], *arguments: object) -> T:
+    async def _in_thread(self, work: Callable[..., T], *arguments: object) -> T:
         return await asyncio.wrap_future(self._threads.submit(work, *arguments))
 
     def _start(self, node: str, launch: Launch) -> ContainerProcess:

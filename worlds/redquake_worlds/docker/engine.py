@@ -1,9 +1,11 @@
-"""The Docker engine, as the `docker` command would find it."""
+"""The Docker engine, as the `docker` command would find it, and files as it takes them."""
 
+import io
 import re
-from collections.abc import Iterator
+import tarfile
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 import docker
@@ -51,3 +53,19 @@ def own_container(engine: Engine) -> dict[str, Any] | None:
         if found := _OWN_ID.search(Path("/proc/self/mountinfo").read_text()):
             return dict(engine.inspect_container(found[1]))
     return None
+
+
+def archive(files: Mapping[str, bytes], folders: Iterable[str] = ()) -> bytes:
+    """Any user may change them, as an image may run as any. The same files give the same bytes."""
+    parents = {str(folder) for name in files for folder in PurePosixPath(name).parents[:-1]}
+    packed = io.BytesIO()
+    with tarfile.open(fileobj=packed, mode="w") as tar:
+        for name in sorted({*folders, *parents}):
+            entry = tarfile.TarInfo(name)
+            entry.type, entry.mode = tarfile.DIRTYPE, 0o777
+            tar.addfile(entry)
+        for name, content in sorted(files.items()):
+            entry = tarfile.TarInfo(name)
+            entry.size, entry.mode = len(content), 0o666
+            tar.addfile(entry, io.BytesIO(content))
+    return packed.getvalue()

@@ -14,8 +14,7 @@ from typing import Any
 from docker.errors import APIError, NotFound
 
 from redquake_core.errors import UsageError
-from redquake_worlds.docker.archive import archive
-from redquake_worlds.docker.engine import Engine, asked_to, own_container
+from redquake_worlds.docker.engine import Engine, archive, asked_to, own_container
 from redquake_worlds.docker.resources import Resources
 
 OURS = "org.redquake.image"  # the label of one that has nft and the bundled nodes

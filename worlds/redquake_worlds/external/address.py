@@ -24,7 +24,7 @@ class Address:
     tls_name: str | None = None  # on the certificate, if not the endpoint's host
     has_no_memory_limit: bool = False  # on the user's word, for a server that does not tell
 
-    def by_way_of(self, relay: tuple[str, int]) -> "Address":
+    def via(self, relay: tuple[str, int]) -> "Address":
         return replace(self, endpoint=relay, tls_name=self.endpoint[0])
 
     @classmethod

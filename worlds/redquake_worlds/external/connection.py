@@ -1,9 +1,11 @@
 """A raw, blocking connection: no retry and no conversion comes between us and the target."""
 
+import os
 import socket
 import time
 from collections.abc import Sequence
-from contextlib import closing
+from contextlib import closing, suppress
+from dataclasses import replace
 from enum import StrEnum
 
 from redquake_reference.wire import (
@@ -14,7 +16,7 @@ from redquake_reference.wire import (
     ReplyParser,
     encode_command,
 )
-from redquake_worlds.external.address import MASK, Address
+from redquake_worlds.external.address import MASK, Address, parse_address
 from redquake_worlds.options import PASSWORD_VARIABLE
 
 _RECEIVE_BYTES = 1 << 16
@@ -190,3 +192,27 @@ def _connect(address: Address, timeout_s: float) -> socket.socket:
     if address.tls is None:
         return plain
     return address.tls.wrap_socket(plain, server_hostname=address.tls_name or address.endpoint[0])
+
+
+def address_to_log_in(url: str) -> Address:
+    """With the URL's password, or else that in `REDISCLI_AUTH`, which keeps it out of `ps`.
+
+    The variable may be meant for another server, so one that asks for no password is not sent it.
+    """
+    address = parse_address(url)
+    password = os.fsencode(os.environ.get(PASSWORD_VARIABLE, ""))
+    if not password or address.password not in (None, b"", MASK):
+        return address
+    if not address.user and _is_open(address):
+        return replace(address, password=None)
+    return replace(address, password=password)
+
+
+def _is_open(address: Address) -> bool:
+    anonymous = replace(address, password=None, database=0)
+    with (
+        suppress(Broken, Unreachable),
+        closing(TargetConnection(anonymous, PATIENT_SECONDS)) as line,
+    ):
+        return not isinstance(line.call(b"PING"), Error)
+    return False

@@ -134,7 +134,7 @@ class PrefixingRelay(asyncio.Protocol):
             while data := await reader.read(_READ_BYTES):
                 unfinished += data
                 replies.feed(data)
-                self._heed(replies)
+                self._check_reply(replies)
                 if not replies.has_part:
                     self._host.call_soon(self.end.write, self._confinement.inward(unfinished))
                     unfinished = b""
@@ -145,14 +145,14 @@ class PrefixingRelay(asyncio.Protocol):
             )
         self._host.call_soon(self.end.close)
 
-    def _heed(self, replies: ReplyParser) -> None:
+    def _check_reply(self, replies: ReplyParser) -> None:
         shown = self._target.shown
         try:
             while (reply := replies.next()) is not INCOMPLETE:
                 self._memory.raise_if_oom(reply)
                 for each in reply if isinstance(reply, list) else [reply]:
                     if isinstance(each, Error):
-                        _heed_error(shown, printable(each.message))
+                        _check_error(shown, printable(each.message))
         except ProtocolError as error:
             raise WorldError(f"{shown} sent what is not RESP: {error}") from None
 
@@ -164,7 +164,7 @@ async def _dial(route: Address) -> tuple[asyncio.StreamReader, asyncio.StreamWri
     return await asyncio.open_connection(*route.endpoint, ssl=route.tls, server_hostname=name)
 
 
-def _heed_error(shown: str, message: str) -> None:
+def _check_error(shown: str, message: str) -> None:
     if STRAYED in message:
         raise WorldError(f"{message.partition(STRAYED)[0]}{STRAYED}; try --on local")
     if _UPHEAVAL.match(message):

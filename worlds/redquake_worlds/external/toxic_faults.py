@@ -70,7 +70,7 @@ class ToxicRelay(PrefixingRelay):
 
     async def _route(self) -> Target:
         self._path, endpoint = await asyncio.to_thread(self._proxies.add, self._target)
-        return self._target.by_way_of(endpoint)
+        return self._target.via(endpoint)
 
     def _add_toxic(self, kind: str, stream: _Stream, **attributes: int) -> None:
         name = f"{kind}_{stream}"

@@ -69,9 +69,7 @@ class Toxiproxy:
         with closing(self.new_proxies()) as proxies:
             _, endpoint = proxies.add(namespace.address)
             shown = f"{namespace.address.shown} through Toxiproxy's port {endpoint[1]}"
-            with connected(
-                replace(namespace.address.by_way_of(endpoint), shown=shown)
-            ) as connection:
+            with connected(replace(namespace.address.via(endpoint), shown=shown)) as connection:
                 if connection.call(b"GET", key) != key:
                     raise UsageError(
                         f"Toxiproxy reaches another server at {namespace.address.shown}"

@@ -13,8 +13,8 @@ from redquake_core.errors import UsageError
 from redquake_core.steps import Fault, Pause
 from redquake_worlds.external.address import Address as Target
 from redquake_worlds.external.confining import Confinement
+from redquake_worlds.external.connection import address_to_log_in
 from redquake_worlds.external.ledger import clear_leftovers
-from redquake_worlds.external.login import address_to_log_in
 from redquake_worlds.external.memory import MemoryGuard
 from redquake_worlds.external.namespace import KeyNamespace, remove_keys
 from redquake_worlds.external.relay import PrefixingRelay
@@ -25,8 +25,8 @@ from redquake_worlds.local.backend import LocalBackend
 from redquake_worlds.net.faults import Nemesis
 from redquake_worlds.net.roles import Roles
 from redquake_worlds.options import WorldOptions
+from redquake_worlds.process.backend import HeldPorts
 from redquake_worlds.process.host import RealLoop, outside
-from redquake_worlds.process.ports import HeldPorts
 from redquake_worlds.process.workspace import allow_many_sockets
 from redquake_worlds.process.world import RealWorld
 from redquake_worlds.systems import System
@@ -99,10 +99,10 @@ class TargetWorld(RealWorld):
         self._memory = memory
         self._relays: list[PrefixingRelay] = []
 
-    def run(self, director: Coroutine[Any, Any, T]) -> T:
+    def run(self, main: Coroutine[Any, Any, T]) -> T:
         """A run in which the server evicted is not judged, as a key of ours may be gone."""
         with closing(self._memory):
-            result = super().run(director)
+            result = super().run(main)
             self._memory.check()
         return result
 
@@ -110,7 +110,7 @@ class TargetWorld(RealWorld):
         [node] = system.names
         self._namespace = self._on_exit.enter_context(closing(KeyNamespace(self._target)))
         self._host = self._network.add_host(node)
-        door = await outside(self._open_door(node))
+        public = await outside(self._open_port(node))
         confinement = Confinement(self._namespace.prefix, self._namespace.note)
         way = self._host, self._namespace.address, confinement, self._memory
         new_relay: Callable[[], PrefixingRelay]
@@ -127,22 +127,22 @@ class TargetWorld(RealWorld):
             return self._relays[-1]
 
         self._network.tap = self._nemesis.tap
-        self._network.listen(self._host, accept, door[1])
+        self._network.listen(self._host, accept, public[1])
         self._observer.identified(self._name)
         self._began_ns = self._scheduler.now_ns
-        return {node: door}
+        return {node: public}
 
     def inject(self, fault: Fault, step: int | None = None) -> None:
         spared = {self._host.name} if isinstance(fault, Pause) else set()
         if hosts := [host for host in fault.hosts if host not in spared]:
             super().inject(replace(fault, host=hosts[0], also=tuple(hosts[1:])), step)
 
-    async def _open_door(self, node: str) -> Address:
+    async def _open_port(self, node: str) -> Address:
         """For clients in processes of their own."""
-        door = self._on_exit.enter_context(HeldPorts()).hold("127.0.0.1")
-        self._network.nodes_at[door] = node
-        self._network.open_door(door)
-        return door
+        public = self._on_exit.enter_context(HeldPorts()).hold("127.0.0.1")
+        self._network.nodes_at[public] = node
+        self._network.open_port(public)
+        return public
 
     async def _catch_up(self) -> None:
         while any(relay.is_busy for relay in self._relays):

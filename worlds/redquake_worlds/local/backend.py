@@ -5,8 +5,7 @@ from pathlib import Path
 
 from redquake_worlds.local import faketime
 from redquake_worlds.local.node_forks import NodeForkServer
-from redquake_worlds.process.backend import Launch, Port, Process
-from redquake_worlds.process.ports import HeldPorts
+from redquake_worlds.process.backend import HeldPorts, Launch, Port, Process
 from redquake_worlds.process.workspace import Workspace
 
 _LOOPBACK = "127.0.0.1"

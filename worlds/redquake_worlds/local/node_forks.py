@@ -11,19 +11,19 @@ from contextlib import suppress
 from pathlib import Path
 
 from redquake_worlds.process import bundled_node
-from redquake_worlds.process.forking import Copy, ForkServer, serve_forks
+from redquake_worlds.process.forking import Fork, ForkServer, serve_forks
 from redquake_worlds.process.programs.bundled import PLAN_FILE
 from redquake_worlds.process.workspace import Workspace
 from redquake_worlds.world import WorldError
 
-_HOST = "nursery"
+_HOST = "fork-server"
 _LONGEST_PATH = 4096
 
 
 class Forked:
     """A node's process. It is not our child, so /proc says when it has ended."""
 
-    def __init__(self, copy: Copy) -> None:
+    def __init__(self, copy: Fork) -> None:
         self.group = copy.group
         self.pause, self.resume, self.kill = copy.pause, copy.resume, copy.kill
         self._copy = copy
@@ -50,7 +50,7 @@ class NodeForkServer:
         self._server = ForkServer(self._control)
         self._turn = asyncio.Lock()
         self._is_up = False
-        self._copies: list[Copy] = []
+        self._copies: list[Fork] = []
 
     async def fork(self, node: str) -> Forked:
         await self._until_up()

@@ -1,4 +1,4 @@
-"""Which node has each role just now. Any world that can tell who leads can use this."""
+"""Which node has each role just now. Any world that can tell who the leader is can use this."""
 
 from collections.abc import Sequence
 
@@ -17,7 +17,7 @@ class Roles:
 
     @property
     def leaders(self) -> tuple[str, ...]:
-        """The last elected to each office, though they may be down or cut off."""
+        """The last elected to each role, though they may be down or cut off."""
         roles = (elected_role.roles[0] for elected_role in self._elected_roles)
         return tuple(self._holders[role] for role in roles if role in self._holders)
 
@@ -26,7 +26,7 @@ class Roles:
         return len(self._terms) == len(self._elected_roles)
 
     def notice(self, term: int, leader: str) -> bool:
-        """A node says who leads, and since which term or epoch. True if that is news."""
+        """A node says who the leader is, and since which term or epoch. True if that is news."""
         elected_role = self._elected_role_of.get(leader)
         if elected_role is None or term <= self._terms.get(role := elected_role.roles[0], -1):
             return False

@@ -1,6 +1,10 @@
-"""Where a real world's nodes run."""
+"""Where a real world's nodes run: their ports and their processes."""
 
+import os
+import signal
+import socket
 from collections.abc import Mapping, Sequence
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 from typing import Protocol
 
@@ -57,3 +61,42 @@ class Backend(Protocol):
 
     def close(self) -> None:
         """Leave nothing behind. Every process has been told to die."""
+
+
+class HeldPorts(ExitStack):
+    def hold(self, host: str) -> Address:
+        """While we hold it without listening, Linux gives it only to one who asks for it by number.
+
+        So nothing takes a node's port before the node starts, or while it is down.
+        """
+        holder = self.enter_context(socket.socket())
+        holder.bind((host, 0))
+        holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        return host, holder.getsockname()[1]
+
+
+class ProcessGroup:
+    """Its number is nobody else's until it is reaped, and is not used after."""
+
+    def __init__(self, leader_pid: int) -> None:
+        self.group = leader_pid
+        self._is_reaped = False
+
+    def pause(self) -> None:
+        self._signal(signal.SIGSTOP)
+
+    def resume(self) -> None:
+        self._signal(signal.SIGCONT)
+
+    def kill(self) -> None:
+        self._signal(signal.SIGKILL)
+
+    def _signal(self, number: int) -> None:
+        if not self._is_reaped:
+            with suppress(ProcessLookupError, PermissionError):  # macOS, if all in it are dead
+                os.killpg(self.group, number)
+
+
+def spoken_ending(code: int) -> str:
+    """Of an exit code, which is below zero for a signal."""
+    return f"signal {-code} ({signal.strsignal(-code)})" if code < 0 else f"exit status {code}"

@@ -11,8 +11,7 @@ import msgspec
 from redquake_core.host import RealHost
 from redquake_reference.storage import RealDisk
 from redquake_worlds.process.programs import Plan
-from redquake_worlds.sim.programs import Boot
-from redquake_worlds.sim.programs.registry import PROGRAMS
+from redquake_worlds.sim.programs import PROGRAMS, Boot
 
 
 class _Host(RealHost):

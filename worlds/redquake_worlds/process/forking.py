@@ -20,7 +20,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NoReturn
 
-from redquake_worlds.process.group import ProcessGroup, spoken_ending
+from redquake_worlds.process.backend import ProcessGroup, spoken_ending
 from redquake_worlds.world import WorldError
 
 # What a copy does, given a number that says which job it has, and its end of a connection.
@@ -36,11 +36,11 @@ class ForkServer:
         self._control = control
         self._turn = threading.Lock()
 
-    def fork(self, job: int, connection: socket.socket, log_fd: int) -> "Copy":
+    def fork(self, job: int, connection: socket.socket, log_fd: int) -> "Fork":
         pid = self._ask(_FORK, job, connection.fileno(), log_fd)
         if pid < 0:
             raise WorldError(f"cannot start a process: {os.strerror(-pid)}")
-        return Copy(pid, reap=lambda: self._ask(_REAP, pid))
+        return Fork(pid, reap=lambda: self._ask(_REAP, pid))
 
     def _ask(self, verb: bytes, number: int, *fds: int) -> int:
         with self._turn, suppress(ConnectionError):
@@ -50,7 +50,7 @@ class ForkServer:
         raise WorldError("the process that starts the others has ended")
 
 
-class Copy(ProcessGroup):
+class Fork(ProcessGroup):
     def __init__(self, pid: int, reap: Callable[[], int]) -> None:
         super().__init__(pid)
         self._reap = reap

@@ -24,7 +24,7 @@ _LAST_WORDS = 4
 _CLOCK_TOLERANCE_MS = 500
 
 
-class _Life:
+class _Incarnation:
     def __init__(self, loop: RealLoop) -> None:
         self.loop = loop
         self.began_s = loop.time()
@@ -36,7 +36,7 @@ class _Life:
 class RealMachine:
     """When a crash ends its port opens at once, and what comes waits for the process to answer."""
 
-    _life: _Life
+    _life: _Incarnation
 
     def __init__(
         self,
@@ -64,14 +64,14 @@ class RealMachine:
         return not life.settled.is_set() and life.loop.time() < life.began_s + _PATIENCE_S
 
     def start(self) -> None:
-        self._life = life = _Life(self._network.add_host(self.name))
+        self._life = life = _Incarnation(self._network.add_host(self.name))
         for port in self._ports:
             dial = partial(self._dial, life, self.program.listens_at(port))
             self._network.forward(life.loop, port.public, dial)
         self._living = self._network.scheduler.spawn(self._live(life, self._living))
 
     def crash(self) -> None:
-        self.check_pulse()
+        self.check_alive()
         self._end(self._life)
 
     def lose_power(self) -> None:
@@ -81,18 +81,18 @@ class RealMachine:
         self._clock_ahead_ms += by_ms
         self._backend.set_clock(self.name, self._clock_ahead_ms)
 
-    def check_pulse(self) -> None:
+    def check_alive(self) -> None:
         """Report it if the process has died by itself."""
         life = self._life
         if not (life.loop.alive and life.process and (ending := life.process.ending())):
             return
         self._end(life)
-        last_words = self.last_words()
-        if _PORT_CLASH in last_words.lower():
-            raise Disturbed(f"{self.name} found its port taken: {last_words}")
+        last_output = self.last_output()
+        if _PORT_CLASH in last_output.lower():
+            raise Disturbed(f"{self.name} found its port taken: {last_output}")
         self._on_death(self.name, ending)
 
-    def last_words(self) -> str:
+    def last_output(self) -> str:
         log = self._backend.log(self.name).splitlines()
         lines = [line for line in log if line[:1].strip()]  # a stack trace's frames are indented
         return printable(" | ".join(lines[-_LAST_WORDS:])) or "(none)"
@@ -119,19 +119,19 @@ class RealMachine:
                 "is linked statically, or that reads the time without the C library"
             )
 
-    def _end(self, life: _Life) -> None:
+    def _end(self, life: _Incarnation) -> None:
         if life.loop.alive:
             self._network.end_process(life.loop)
             for port in self._ports:
-                self._network.close_door(port.public)
+                self._network.close_port(port.public)
             life.killed.set()
             life.settled.set()
 
-    async def _live(self, life: _Life, last_life: asyncio.Task[object] | None) -> None:
+    async def _live(self, life: _Incarnation, last_life: asyncio.Task[object] | None) -> None:
         try:
             for port in self._ports:
                 if life.loop.alive and port.public != port.private:
-                    self._network.open_door(port.public)
+                    self._network.open_port(port.public)
             if last_life is not None:
                 await last_life
             if not life.loop.alive:
@@ -147,14 +147,14 @@ class RealMachine:
                     async with asyncio.timeout(_DEATH_POLL_S):
                         await life.killed.wait()
                 if life is self._life:
-                    self.check_pulse()
+                    self.check_alive()
         finally:
             watching.cancel()
             self.program.close()
         while life.process.ending() is None:  # until then it has its ports and files
             await asyncio.sleep(_DYING_POLL_S)
 
-    async def _watch(self, life: _Life) -> None:
+    async def _watch(self, life: _Incarnation) -> None:
         while not life.settled.is_set():
             try:
                 await self.program.ping()
@@ -170,7 +170,7 @@ class RealMachine:
                     self._on_claim(self.name, claim)
             await asyncio.sleep(self.program.poll_s)
 
-    def _check_signals_reach_it(self, life: _Life) -> None:
+    def _check_signals_reach_it(self, life: _Incarnation) -> None:
         """A server that a pause or a crash did not reach would seem to have survived it."""
         group = life.process.group if life.process else None
         if group is not None and is_served_outside(self._ports[0].private, group):
@@ -179,7 +179,7 @@ class RealMachine:
                 "where no pause or crash would reach it; `exec` the server, in the foreground"
             )
 
-    async def _dial(self, life: _Life, address: Address, protocol: asyncio.Protocol) -> None:
+    async def _dial(self, life: _Incarnation, address: Address, protocol: asyncio.Protocol) -> None:
         """The dialler believes it is connected, so it cannot try again if a port opens late."""
         await life.settled.wait()
         for _ in range(_REDIALS):

@@ -26,7 +26,7 @@ class RealNetwork(Network):
     def __init__(self, scheduler: RealScheduler, seed: int, latency_us: int) -> None:
         super().__init__(scheduler, seed, latency_us)
         self.nodes_at: dict[Address, str] = {}  # by public address
-        self._doors: dict[Address, socket.socket] = {}
+        self._listeners_outside: dict[Address, socket.socket] = {}
         self._splices: WeakSet[Splice] = WeakSet()
         self._dialling: set[asyncio.Task[object]] = set()
 
@@ -66,28 +66,30 @@ class RealNetwork(Network):
         if self._dialling:
             await asyncio.wait(self._dialling)
 
-    def open_door(self, address: Address) -> None:
+    def open_port(self, address: Address) -> None:
         """Outside any host: let adopted processes dial the node at this public address."""
-        door = self._doors[address] = socket.create_server(address, backlog=_BACKLOG)
-        door.setblocking(False)
-        self.scheduler.outside.add_reader(door, self._let_in, door, address)
+        listener = self._listeners_outside[address] = socket.create_server(
+            address, backlog=_BACKLOG
+        )
+        listener.setblocking(False)
+        self.scheduler.outside.add_reader(listener, self._accept, listener, address)
 
-    def close_door(self, address: Address) -> None:
-        if door := self._doors.pop(address, None):
-            self.scheduler.outside.remove_reader(door)
+    def close_port(self, address: Address) -> None:
+        if listener := self._listeners_outside.pop(address, None):
+            self.scheduler.outside.remove_reader(listener)
             # A child that another thread is just starting has a copy, so closing is not enough.
-            door.shutdown(socket.SHUT_RDWR)
-            door.close()
+            listener.shutdown(socket.SHUT_RDWR)
+            listener.close()
 
     def close(self) -> None:
-        for address in list(self._doors):
-            self.close_door(address)
+        for address in list(self._listeners_outside):
+            self.close_port(address)
         for splice in list(self._splices):
             splice.outer.reset()  # which leaves no port waiting to be free
 
-    def _let_in(self, door: socket.socket, address: Address) -> None:
+    def _accept(self, listener: socket.socket, address: Address) -> None:
         with suppress(BlockingIOError, ConnectionError):
-            accepted, source = door.accept()
+            accepted, source = listener.accept()
             if (loop := self._host_that_dialled(source, address)) is None:
                 accepted.close()
             else:

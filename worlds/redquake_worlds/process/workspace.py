@@ -13,7 +13,7 @@ from functools import cached_property
 from pathlib import Path
 
 from redquake_worlds.options import environment_without_password
-from redquake_worlds.process.group import ProcessGroup, spoken_ending
+from redquake_worlds.process.backend import ProcessGroup, spoken_ending
 from redquake_worlds.world import WorldError
 
 LABEL = "redquake-play-"
@@ -25,7 +25,7 @@ _LOG_TAIL_BYTES = 8192
 
 # It hears each child's process group, and acts when its input closes: at the end of the run, or
 # when we are killed. libfaketime leaves shared memory behind a process that did not exit by itself.
-_WARDEN = f"""
+_CLEANER = f"""
 trap '' HUP INT TERM
 while read -r pid; do
     groups="$groups -$pid"
@@ -37,7 +37,7 @@ cd /proc && for pid in [0-9]*; do
 done
 rm -rf "$FOLDER" $shared || {{ sleep 1; rm -rf "$FOLDER"; }}
 """
-# A child reports by itself, so there is no moment at which it runs and the warden does not know.
+# A child reports by itself, so there is no moment at which it runs and the cleaner does not know.
 _REPORT_AND_RUN = 'echo $$ >&2 && exec "$@" 2>&1 9>>"$0"'
 
 
@@ -90,7 +90,7 @@ class Workspace:
                     env={**environment_without_password(), **(env or {})},
                     stdin=stdin,
                     stdout=log,
-                    stderr=self._warden.stdin,
+                    stderr=self._cleaner.stdin,
                     start_new_session=True,
                 )
             )
@@ -105,7 +105,9 @@ class Workspace:
         return text.split("\n", 1)[-1] if skipped else text
 
     def close(self) -> None:
-        for child in self._children:  # one that is stopped before it reported would hold the warden
+        for (
+            child
+        ) in self._children:  # one that is stopped before it reported would hold the cleaner
             child.kill()
         self.on_close.close()
 
@@ -126,9 +128,9 @@ class Workspace:
         return folder
 
     @cached_property
-    def _warden(self) -> subprocess.Popen[bytes]:
-        warden = subprocess.Popen(
-            ["/bin/sh", "-c", _WARDEN],
+    def _cleaner(self) -> subprocess.Popen[bytes]:
+        cleaner = subprocess.Popen(
+            ["/bin/sh", "-c", _CLEANER],
             env={"PATH": os.defpath, "FOLDER": str(self._folder)},
             stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,
@@ -136,7 +138,7 @@ class Workspace:
             start_new_session=True,
         )
         self.on_close.callback(self._reap_children)
-        return self.on_close.enter_context(warden)
+        return self.on_close.enter_context(cleaner)
 
     def _reap_children(self) -> None:
         for child in self._children:
@@ -150,7 +152,7 @@ def allow_many_sockets() -> None:
 
 
 def clear_leftovers() -> None:
-    """What a run of this user left when even its warden was killed."""
+    """What a run of this user left when even its cleaner was killed."""
     for lock in Path(tempfile.gettempdir()).glob(f"{LABEL}*/{_LOCK}"):
         folder = lock.parent
         with suppress(OSError):  # it is in use, or gone
@@ -158,11 +160,11 @@ def clear_leftovers() -> None:
                 continue
             with lock.open() as held:
                 fcntl.flock(held, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                _kill_those_born_in(folder.resolve())
+                _kill_started_in(folder.resolve())
                 shutil.rmtree(folder)
 
 
-def _kill_those_born_in(folder: Path) -> None:
+def _kill_started_in(folder: Path) -> None:
     for process in Path("/proc").glob("[0-9]*"):
         with suppress(OSError):
             if (process / "fd" / "9").readlink() == folder / _BIRTHMARK:

@@ -58,7 +58,7 @@ class RealWorld:
         self._scheduler = RealScheduler()
         # Loopback and the relays take about the usual latency already.
         self._network = RealNetwork(self._scheduler, seed, max(0, latency_us - USUAL_LATENCY_US))
-        self._loop = self._network.add_host("director")
+        self._loop = self._network.add_host("main")
         self._workspace = Workspace()
         self._machines: dict[str, RealMachine] = {}
         self._began_ns: int | None = None
@@ -73,8 +73,8 @@ class RealWorld:
     def is_restarting(self) -> bool:
         return any(machine.is_starting for machine in self._machines.values())
 
-    def run(self, director: Coroutine[Any, Any, T]) -> T:
-        task: asyncio.Task[T] = self._loop.create_task(director)
+    def run(self, main: Coroutine[Any, Any, T]) -> T:
+        task: asyncio.Task[T] = self._loop.create_task(main)
         task.add_done_callback(lambda _: self._scheduler.stop())
         wall_clock_ns = _wall_clock_at_boot_ns()
         with ExitStack() as on_exit:
@@ -88,7 +88,7 @@ class RealWorld:
             self._scheduler.run()
             result = task.result()
             for name, machine in self._machines.items():
-                machine.check_pulse()
+                machine.check_alive()
                 self._observer.node_logged(name, self._backend.log(name))
         if abs(_wall_clock_at_boot_ns() - wall_clock_ns) > _LARGEST_CLOCK_STEP_NS:
             raise Disturbed("this machine's clock was set, or it slept, while keys were expiring")
@@ -174,7 +174,7 @@ class RealWorld:
                 await asyncio.sleep(_READY_POLL_S)
 
     def _why_not_ready(self, system: System) -> str:
-        said = (f"{name}: {machine.last_words()}" for name, machine in self._machines.items())
+        said = (f"{name}: {machine.last_output()}" for name, machine in self._machines.items())
         return (
             f"{system.description} was not ready after {START_LIMIT_S:g} s. "
             f"The nodes' last words: {'; '.join(said)}"
@@ -191,7 +191,7 @@ class RealWorld:
         raise WorldError(
             f"{program} could not be {node!r} in {machine.program.plan.system.description}: given "
             f"`{shlex.join(options)}`, it ended with {ending}{hint}. "
-            f"Its last words: {machine.last_words()}"
+            f"Its last words: {machine.last_output()}"
         )
 
     def _tell_of_election(self, node: str) -> None:

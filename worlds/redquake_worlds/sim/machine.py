@@ -9,13 +9,12 @@ from redquake_worlds.net.connection import End
 from redquake_worlds.net.network import Network
 from redquake_worlds.sim.disk import SimDisk
 from redquake_worlds.sim.host import SimHost
-from redquake_worlds.sim.programs import Boot, Running
-from redquake_worlds.sim.programs.registry import PROGRAMS
+from redquake_worlds.sim.programs import PROGRAMS, Boot, Running
 from redquake_worlds.systems import Node, System
 from redquake_worlds.world import Address
 
 
-class Machine:
+class SimMachine:
     host: SimHost  # of its latest life
 
     def __init__(

@@ -13,8 +13,8 @@ from redquake_worlds.net.scheduler import Scheduler
 from redquake_worlds.resharding import ReshardError
 from redquake_worlds.resharding.forming import form_cluster
 from redquake_worlds.sim.host import SimHost
-from redquake_worlds.sim.machine import Machine
-from redquake_worlds.sim.programs.registry import PROGRAMS
+from redquake_worlds.sim.machine import SimMachine
+from redquake_worlds.sim.programs import PROGRAMS
 from redquake_worlds.sim.seal import seal_simulations
 from redquake_worlds.systems import System
 from redquake_worlds.systems.sharded import CLUSTER
@@ -39,15 +39,15 @@ class SimWorld:
         self._observer = observer
         self._scheduler = Scheduler()
         self._network = Network(self._scheduler, seed, latency_us)
-        self._loop = self._network.add_host("director")
-        self._machines: dict[str, Machine] = {}
+        self._loop = self._network.add_host("main")
+        self._machines: dict[str, SimMachine] = {}
         self._states: dict[str, NodeState] = {}
         self._began_ns: int | None = None
 
-    def run(self, director: Coroutine[Any, Any, T]) -> T:
+    def run(self, main: Coroutine[Any, Any, T]) -> T:
         seal_simulations()
         outer_loop = asyncio._get_running_loop()
-        task: asyncio.Task[T] = self._loop.create_task(director)
+        task: asyncio.Task[T] = self._loop.create_task(main)
         task.add_done_callback(lambda _: self._scheduler.stop())
         log_level = _NODES_LOG.level
         _NODES_LOG.setLevel(logging.CRITICAL)  # a torn log after a power loss is no news here
@@ -73,7 +73,7 @@ class SimWorld:
         self._nemesis = Nemesis(self._network, self._machines, self._roles, self._observer)
         self._network.tap = self._tap
         for node in system.nodes:
-            self._machines[node.name] = machine = Machine(
+            self._machines[node.name] = machine = SimMachine(
                 node,
                 system,
                 addresses,

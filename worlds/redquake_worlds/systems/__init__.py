@@ -30,7 +30,7 @@ class ElectedRole:
         return roles if self.shard is None else tuple(f"{self.shard}-{role}" for role in roles)
 
     def roles_under(self, leader: str) -> dict[str, str]:
-        """The role of each candidate, while this one holds the office."""
+        """The role of each candidate, while this one is the elected one."""
         others = [name for name in self.candidates if name != leader]
         return dict(zip([leader, *others], self.roles, strict=True))
 

@@ -19,7 +19,7 @@ class SortedSetQueue:
         return [number_in(popped, 1), number_in(popped, 0)] if popped else None
 
 
-class LookThenRemove(SortedSetQueue):
+class PeekThenRemove(SortedSetQueue):
     """Broken: two consumers can see the same item before either has removed it."""
 
     async def dequeue(self) -> list[int | None] | None:

@@ -13,8 +13,8 @@ from redquake_chaos.actors.env import Env
 from redquake_chaos.scenarios.recipes.delay import Turn
 from redquake_chaos.scenarios.workloads import Client, Ending, Wording
 from redquake_chaos.scenarios.workloads.data import HoldsNothing, values_of_its_own
-from redquake_chaos.scenarios.workloads.message_wording import message_wording, spoken
 from redquake_chaos.scenarios.workloads.polling import POLLS_A_BOUND, PollSchedule
+from redquake_chaos.scenarios.workloads.queues import message_wording, spoken
 from redquake_checkers.delays.schedule import Schedule
 from redquake_core.chaos import Settings
 from redquake_core.history import NS_PER_MS, Event

@@ -8,7 +8,7 @@ from functools import partial
 from redquake_worlds.process.programs import Software, twemproxy
 from redquake_worlds.process.programs.bundled import Bundled
 from redquake_worlds.process.programs.redis import RedisSentinel, RedisServer
-from redquake_worlds.sim.programs.registry import PROGRAMS
+from redquake_worlds.sim.programs import PROGRAMS
 from redquake_worlds.systems import System
 from redquake_worlds.systems.sharded import CLUSTER, PROXY
 
