@@ -61,6 +61,8 @@ def moves_for(repertoire: Repertoire) -> dict[str, Move]:
         weighted[group].append(partial(moves.block, group=group))
     weighted["generic"] += [moves.expire, moves.dump_and_restore, moves.change_database]
     weighted["generic"] += [moves.copy_then_change] * 2
+    if repertoire.has("HPEXPIRE"):
+        weighted["hash"].append(moves.expire_fields)
     weighted["transactions"] = [*[moves.watch] * 3, *[moves.transaction] * 2]
     weighted["scripting"] = [moves.scripts] * 2
     weighted["pubsub"] = [moves.publish] * 2

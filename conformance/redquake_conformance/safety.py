@@ -149,6 +149,8 @@ def _is_too_big(entry: Command, command: Words, disposable: bool) -> bool:
             return any(size > MAX_FILTER_SIZE for size in _numbers(command[2:]))
         case "WAIT":
             return any(replicas > 0 for replicas in _numbers(command[1:2]))
+        case "WAITAOF":
+            return any(copies > 0 for copies in _numbers(command[1:3]))
         case "CLIENT PAUSE":
             return any(pause_ms > 1 for pause_ms in _numbers(command[2:3]))
     return False

@@ -62,6 +62,16 @@ def _field(draw: Draw, name: bytes) -> Words:
     return name, name if len(name) > 40 else value
 
 
+def _hash(draw: Draw, key: bytes) -> Iterator[Words]:
+    """Often with TTLs on some fields, so that losing one or keeping one will show."""
+    (fill,) = _paired(b"HSET", _field)(draw, key)
+    yield fill
+    if draw.model.profile.is_among("redis 7.4, valkey 9.0") and draw.chance(0.6):
+        for name, lifetime in ((b"HEXPIRE", b"1000"), (b"HEXPIREAT", b"4102444800")):
+            if fields := [field for field in fill[2::2] if draw.chance(0.4)]:
+                yield (name, key, lifetime, b"FIELDS", b"%d" % len(fields), *fields)
+
+
 def _stream(draw: Draw, key: bytes) -> Iterator[Words]:
     big = draw.big_rate == EXTREME or draw.chance(draw.big_rate / 10)
     for number in range(1, draw.pick((101, 130) if big else (1, 2, 3, 4, 6)) + 1):
@@ -120,7 +130,7 @@ FILLINGS = {
     "bitmap": Filling("string", _string),
     "list": Filling("list", _list),
     "set": Filling("set", _set),
-    "hash": Filling("hash", _paired(b"HSET", _field)),
+    "hash": Filling("hash", _hash),
     "sorted-set": Filling(
         "zset", _paired(b"ZADD", lambda draw, name: (scores.any_score(draw), name))
     ),

@@ -15,6 +15,7 @@ from redquake_conformance.steps import (
     Setup,
     Step,
     Words,
+    about,
     keys_of,
     may_write,
 )
@@ -22,6 +23,10 @@ from redquake_reference.engine import Flag
 
 _SUBSCRIBERS = (5, 6)
 _ODD_CONNECTION = 7
+_ON_EXPIRED_FIELDS = (
+    *("HGET @ a", "HMGET @ a stays b", "HEXISTS @ b", "HSTRLEN @ a", "HGETALL @", "HKEYS @"),
+    *("HVALS @", "HSETNX @ a 5", "HINCRBY @ b 5", "HTTL @ FIELDS 2 a stays"),
+)
 _SHORT_LIFETIME_MS = 25
 
 
@@ -256,6 +261,26 @@ def expire(c: Composer) -> Steps:
         yield from (c.step(*words) for words in ((b"MULTI",), PING, (b"EXEC",)))
     for key, group in groups.items():
         yield c.command(c.any_syntax(group), key)
+
+
+def expire_fields(c: Composer) -> Steps:
+    """Fields really expire.
+
+    Until a server has reclaimed them, HLEN, EXISTS and others may count them. So one field stays,
+    only commands that look at the field itself meet it, and the key is then deleted.
+    """
+    draw = c.draw
+    if not draw.chance(0.3):  # waiting is dear
+        return
+    client, key = c.free_client(), draw.pick(draw.keys)
+    yield from c.fill("hash", key)
+    lifetime_ms = _SHORT_LIFETIME_MS + int(30 * c.repertoire.target.clock.round_trip_ms)
+    yield c.step(b"HSET", key, b"stays", b"1", b"a", b"1", b"b", b"2")
+    yield c.step(b"HPEXPIRE", key, b"%d" % lifetime_ms, b"FIELDS", b"2", b"a", b"b")
+    yield Step(client, PING, gap_ms=lifetime_ms + 5)
+    for line in draw.random.sample(_ON_EXPIRED_FIELDS, 3):
+        yield c.step(*about(key, line))
+    yield c.step(b"DEL", key)
 
 
 def _short_life(draw: Draw, key: bytes, lifetime: bytes) -> Words:

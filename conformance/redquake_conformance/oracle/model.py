@@ -13,6 +13,7 @@ from redquake_conformance.steps import Words, name_of
 from redquake_reference.engine import Chooser, Client, Engine, Wait, admission
 from redquake_reference.engine.config import Config
 from redquake_reference.engine.engine import DEFAULTS
+from redquake_reference.engine.hash import Hash
 from redquake_reference.engine.profiles import Profile
 from redquake_reference.engine.quirks import Quirk
 from redquake_reference.engine.values import Value
@@ -147,8 +148,14 @@ class Model:
 
     @property
     def deadlines_ms(self) -> set[int]:
-        databases = (database for engine in self.engines for database in engine.databases)
-        return {ms for database in databases for ms in database.deadlines_ms.values()}
+        """Of keys, and of fields."""
+        deadlines_ms: set[int] = set()
+        for database in (each for engine in self.engines for each in engine.databases):
+            deadlines_ms.update(database.deadlines_ms.values())
+            for key in database.field_deadlines_ms:
+                if isinstance(fields := database.values.get(key), Hash):
+                    deadlines_ms.update(fields.deadlines_ms.values())
+        return deadlines_ms
 
     def peek(self, database: int, *command: bytes) -> Plain:
         """The reply to a read that the target never sees."""
@@ -165,10 +172,20 @@ class Model:
 MAX_SCAN_PAGES = 100_000
 
 
+def _asks_for_names_alone(command: Words) -> bool:
+    options = map(bytes.upper, command[3:])
+    for option in options:
+        if option in (b"NOVALUES", b"NOSCORES"):
+            return True
+        next(options, None)  # its value
+    return False
+
+
 def whole_scan(command: Words, call: Callable[[Words], Reply], *, is_model: bool = False) -> Reply:
     """Follow the cursor to the end. Gives one page that holds each name, or each pair, once."""
     name = name_of(command)
-    cursor_at, width = (1, 1) if name == "SCAN" else (2, 1 if name == "SSCAN" else 2)
+    cursor_at = 1 if name == "SCAN" else 2
+    width = 1 if name in ("SCAN", "SSCAN") or _asks_for_names_alone(command) else 2
     elements: dict[bytes, list[Reply]] = {}
     for _ in range(MAX_SCAN_PAGES):
         page = call(command)

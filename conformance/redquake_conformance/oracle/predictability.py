@@ -26,7 +26,7 @@ _NOT_IN_MULTI = (
     | SCANS
     | {"CLIENT REPLY", "CLIENT TRACKING", "HELLO", "LCS", "SCRIPT DEBUG", "AUTH"}
 )
-_NAMES_SCRIPTS = frozenset({"EVALSHA", "EVALSHA_RO", "SCRIPT EXISTS"})
+_NAMES_SCRIPTS = frozenset({"EVALSHA", "EVALSHA_RO", "SCRIPT EXISTS", "SCRIPT SHOW"})
 
 # These depend on the steps before them, so they are never pipelined. AUTH is one only because
 # Valkey 8.0 gives no reply to a wrong password while an earlier reply is unsent.

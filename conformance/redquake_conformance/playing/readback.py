@@ -40,6 +40,14 @@ def _list_by_index(key: bytes, peek: Callable[..., Plain]) -> Reads:
     return [(b"LLEN", key), *((b"LINDEX", key, b"%d" % index) for index in indexes)]
 
 
+def _for_all_fields(name: bytes) -> Way:
+    def way(key: bytes, peek: Callable[..., Plain]) -> Reads:
+        fields = peek(b"HKEYS", key)
+        return [(name, key, b"FIELDS", b"%d" % len(fields), *fields)] if fields else []
+
+    return way
+
+
 def _for_each_group(template: str) -> Way:
     def way(key: bytes, peek: Callable[..., Plain]) -> Reads:
         groups = peek(b"XINFO", b"GROUPS", key)  # an error if the key has just expired
@@ -57,7 +65,14 @@ _FULL_INFO = _by("XINFO STREAM @ FULL COUNT 0")
 _ASPECTS = {
     b"string": [Aspect("value", [_by("GET @"), _by("MGET @"), _by("GETRANGE @ 0 -1")])],
     b"list": [Aspect("value", [_by("LRANGE @ 0 -1"), _list_by_index])],
-    b"hash": [Aspect("value", [_by("HGETALL @"), _one_by_one(b"HLEN", "HKEYS @", b"HGET")])],
+    b"hash": [
+        Aspect("value", [_by("HGETALL @"), _one_by_one(b"HLEN", "HKEYS @", b"HGET")]),
+        Aspect(
+            "TTLs of fields",
+            [_for_all_fields(b"HPTTL"), _for_all_fields(b"HPEXPIRETIME")],
+            dispensable=True,
+        ),
+    ],
     b"set": [
         Aspect("value", [_by("SMEMBERS @"), _one_by_one(b"SCARD", "SMEMBERS @", b"SISMEMBER")])
     ],

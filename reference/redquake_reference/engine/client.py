@@ -66,7 +66,10 @@ class Client:
     authenticated: bool = True
     protocol: int = 2
     name: bytes = b""
+    library: dict[bytes, bytes] = field(default_factory=dict)  # its LIB-NAME and LIB-VER
+    capabilities: bytes = b""  # a letter for each
     no_evict: bool = False
+    no_touch: bool = False
     silence: Silence | None = None
     closing: bool = False  # the connection ends once the last reply is sent
     wait: Wait | None = None
@@ -84,6 +87,12 @@ class Client:
     replica_host: str = ""  # these three it says of itself with REPLCONF
     replica_port: int = 0
     reads_our_data: bool = False
+
+    @property
+    def touches_keys(self) -> bool:
+        """Whether its reads count as uses of a key, for eviction and OBJECT IDLETIME."""
+        command = self.last_command
+        return not self.no_touch or (command is not None and command.name == "TOUCH")
 
     def unwatch(self) -> None:
         for database, key in self.watched:

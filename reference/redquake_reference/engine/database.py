@@ -81,7 +81,8 @@ class Database:
 
     def get(self, key: bytes) -> Value | None:
         value = self.peek(key)
-        if value is not None:
+        client = self._engine.current_client
+        if value is not None and (client is None or client.touches_keys):
             self.used_ms[key] = self._engine.now_ms
         return value
 

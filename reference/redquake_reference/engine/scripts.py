@@ -183,7 +183,7 @@ class ScriptRun:
             raise Error("ERR Unknown Redis command called from script")
         if not command.takes(len(arguments)):
             raise Error("ERR Wrong number of args calling Redis command from script")
-        blocks = Flag.BLOCKS in command.flags or command.name == "WAIT"
+        blocks = Flag.BLOCKS in command.flags or command.name.startswith("WAIT")
         if Flag.NO_SCRIPT in command.flags and not (
             blocks and self._ctx.has(ScriptQuirk.SCRIPTS_CALL_BLOCKING_COMMANDS)
         ):

@@ -19,6 +19,8 @@ class Storage(Protocol):
 
     def save_soon(self) -> None: ...
 
+    def sync_before_replying(self) -> None: ...
+
     def reload(self) -> None:
         """Put the file's data in place of the engine's. Raises OSError or UsageError."""
 

@@ -111,6 +111,9 @@ class Store:
     def save_soon(self) -> None:
         self._wants_snapshot = True
 
+    def sync_before_replying(self) -> None:
+        self._sync_is_due = True
+
     def reload(self) -> None:
         self._engine.flush_effects()
         if self._lacks_changes:

@@ -1,5 +1,7 @@
 """Places and distances, at scales such that a search finds some of a key's members."""
 
+import math
+
 from redquake_conformance.generators.draw import Draw
 from redquake_conformance.generators.pools.registry import menu, pool
 
@@ -48,3 +50,17 @@ def radius(draw: Draw) -> list[bytes]:
 @pool
 def box(draw: Draw) -> list[bytes]:
     return _distances(draw, 2)
+
+
+@pool
+def polygon(draw: Draw) -> list[bytes]:
+    """Its corners lie around a place, in turn, so that its sides do not cross."""
+    longitude, latitude = map(float, draw.pick(_PLACES))
+    corners, degrees = draw.pick((3, 3, 4, 5, 8)), draw.pick((0.05, 1, 2, 20))
+    words = [draw.mix([b"%d" % corners], faults=menu("0 2 -1 x 100"))]
+    for corner in range(corners):
+        angle = (corner + draw.random.random()) * math.tau / corners
+        reach = degrees * draw.random.uniform(0.3, 1.5)
+        words += (b"%.4f" % (longitude + reach * math.cos(angle)),)
+        words += (b"%.4f" % (latitude + reach * math.sin(angle)),)
+    return words

@@ -7,6 +7,7 @@ from redquake_conformance.steps import LAST_DUMP
 from redquake_reference.engine.hash import Hash
 from redquake_reference.engine.set import Set
 from redquake_reference.engine.sorted_set import SortedSet
+from redquake_reference.engine.string_conditions import digest
 from redquake_reference.engine.values import List
 
 LETTERS = menu("a a b b c d")
@@ -17,6 +18,7 @@ _ODD = (
     *INT64_EDGES[:2],
     *menu("9223372036854775808 2147483648"),
 )
+_FIELD_COUNTS = (1, 1, 1, 2, 2, 3, 5)
 # Where servers change their encoding, or their buffers end.
 _LENGTH_LIMITS = (20, 32, 44, 64, 64, 64, 128, 256, 512, 1024, 4096, 8192, 16384, 32768, 65536)
 
@@ -63,6 +65,38 @@ def member(draw: Draw) -> bytes:
         chosen = value(draw)
     draw.hits.append(min(3, members.count(chosen)))
     return chosen
+
+
+def _counted(draw: Draw, count: int) -> bytes:
+    return draw.mix([b"%d" % count], faults=(b"0", b"-1", b"x", b"%d" % (count + 1)))
+
+
+@pool
+def counted_fields(draw: Draw) -> list[bytes]:
+    fields = [member(draw) for _ in range(draw.pick(_FIELD_COUNTS))]
+    return [_counted(draw, len(fields)), *fields]
+
+
+@pool
+def counted_field_values(draw: Draw) -> list[bytes]:
+    count, *fields = counted_fields(draw)
+    return [count, *(word for field in fields for word in (field, value(draw)))]
+
+
+@pool
+def held_text(draw: Draw) -> bytes:
+    """Mostly what the command's first key holds, or nearly that."""
+    held = draw.value_of(draw.command_keys[0])
+    if not isinstance(held, bytes | bytearray) or draw.chance(0.2):
+        return text(draw)
+    same = bytes(held)
+    return draw.pick((*[same] * 5, same[:-1], same + b"\x00", same.swapcase()))
+
+
+@pool
+def held_digest(draw: Draw) -> bytes:
+    right = digest(held_text(draw))
+    return draw.mix([right], [right.upper()], (b"", right[1:], right + b"0"))
 
 
 @pool

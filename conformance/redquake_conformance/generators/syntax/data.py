@@ -14,12 +14,18 @@ _NEAREST = "[COUNT small [ANY]] [ASC|DESC]"
 _GEO_STORE = "(STORE destination|STOREDIST destination)"
 _AREA = "(FROMMEMBER member|FROMLONLAT place) (BYRADIUS radius|BYBOX box)"
 _FIELD = "GET bit_field|SET bit_field field_value|INCRBY bit_field field_value"
+_UNLIKE = "IFNE held_text|IFDEQ held_digest|IFDNE held_digest"
+_PAIR = "destination text"
+_FIELD_CONDITION = "[NX|XX|GT|LT|@(valkey 9.0) XX GT|@(valkey 9.0) XX LT]"
 _RESTORE = "{[REPLACE] [IDLETIME small|FREQ small]}"
 
 LINES = f"""
     APPEND string text
     DECR string
     DECRBY string integer
+    DELEX string [IFEQ held_text|{_UNLIKE}]
+    DELIFEQ string held_text
+    DIGEST string
     GET string
     GETDEL string
     GETEX string [{_LIFETIME}|PERSIST]
@@ -32,9 +38,13 @@ LINES = f"""
     LCS string string {{IDX [MINMATCHLEN small] [WITHMATCHLEN]}}
     MGET key...
     MSET (destination text)...
+    MSETEX ('1' {_PAIR}|'2' {_PAIR} {_PAIR}|'3' {_PAIR} {_PAIR} {_PAIR}) \
+        {{[NX|XX] [{_LIFETIME}|KEEPTTL]}}
     MSETNX (fresh text)... [destination text]
     PSETEX string milliseconds text
     SET (string|destination) text {{[NX|XX] [GET] [{_LIFETIME}|KEEPTTL]}}
+    @(redis 8.4, valkey 8.1) SET string text {{(IFEQ held_text) [GET] [{_LIFETIME}|KEEPTTL]}}
+    @(redis 8.4) SET string text {{({_UNLIKE}) [GET] [{_LIFETIME}|KEEPTTL]}}
     SETEX string seconds text
     SETNX destination text
     SETRANGE string offset text
@@ -74,6 +84,7 @@ LINES = f"""
     TYPE key
     UNLINK key...
     WAIT '0' small
+    WAITAOF '0' '0' small
 
     DBSIZE
     FLUSHALL [ASYNC|SYNC]
@@ -82,19 +93,32 @@ LINES = f"""
 
     HDEL hash member...
     HEXISTS hash member
+    HEXPIRE hash seconds {_FIELD_CONDITION} FIELDS counted_fields
+    HEXPIREAT hash unix_seconds {_FIELD_CONDITION} FIELDS counted_fields
+    HEXPIRETIME hash FIELDS counted_fields
     HGET hash member
     HGETALL hash
+    HGETDEL hash FIELDS counted_fields
+    HGETEX hash [{_LIFETIME}|PERSIST] FIELDS counted_fields
     HINCRBY hash member integer
     HINCRBYFLOAT hash member float
     HKEYS hash
     HLEN hash
     HMGET hash member...
     HMSET hash (member value)...
+    HPERSIST hash FIELDS counted_fields
+    HPEXPIRE hash milliseconds {_FIELD_CONDITION} FIELDS counted_fields
+    HPEXPIREAT hash unix_milliseconds {_FIELD_CONDITION} FIELDS counted_fields
+    HPEXPIRETIME hash FIELDS counted_fields
+    HPTTL hash FIELDS counted_fields
     HRANDFIELD hash [signed_count [WITHVALUES]]
-    HSCAN hash '0' {_SCAN}
+    HSCAN hash '0' {_SCAN} [@(redis 7.4, valkey 8.0) NOVALUES]
     HSET hash (member value)...
+    HSETEX hash {{[@(valkey 9.1) NX|@(valkey 9.1) XX] [FNX|FXX] [{_LIFETIME}|KEEPTTL]}} \
+        FIELDS counted_field_values
     HSETNX hash member value
     HSTRLEN hash member
+    HTTL hash FIELDS counted_fields
     HVALS hash
 
     BLMOVE list list {_SIDE} {_SIDE} timeout
@@ -164,7 +188,7 @@ LINES = f"""
     ZRANGEBYSCORE zset low_score high_score {{[WITHSCORES] {_LIMIT}}}
     ZRANGESTORE destination sources zset index index [REV]
     ZRANGESTORE destination sources zset ({_BY_SCORE}|{_BY_NAME}) {_LIMIT}
-    ZRANK zset member
+    ZRANK zset member [@(7.2) WITHSCORE]
     ZREM zset member...
     ZREMRANGEBYLEX zset low_name high_name
     ZREMRANGEBYRANK zset index index
@@ -172,8 +196,8 @@ LINES = f"""
     ZREVRANGE zset index index [WITHSCORES]
     ZREVRANGEBYLEX zset high_name low_name {_LIMIT}
     ZREVRANGEBYSCORE zset high_score low_score {{[WITHSCORES] {_LIMIT}}}
-    ZREVRANK zset member
-    ZSCAN zset '0' {_SCAN}
+    ZREVRANK zset member [@(7.2) WITHSCORE]
+    ZSCAN zset '0' {_SCAN} [@(valkey 8.0) NOSCORES]
     ZSCORE zset member
     ZUNION counted_scored {{{_COMBINE} [WITHSCORES]}}
     ZUNIONSTORE destination sources counted_scored {{{_COMBINE}}}
@@ -183,6 +207,7 @@ LINES = f"""
     BITFIELD_RO string (GET bit_field)...
     BITOP (AND|OR|XOR) destination string...
     BITOP NOT destination string
+    @(redis 8.2) BITOP (DIFF|DIFF1|ANDOR|ONE) destination string string...
     BITPOS string bit [index [index [BYTE]]|bit_index bit_index BIT]
     GETBIT string bit_offset
     SETBIT string bit_offset bit
@@ -202,5 +227,8 @@ LINES = f"""
     GEORADIUSBYMEMBER zset member radius {{{_NEAREST} {_GEO_STORE}}}
     GEORADIUSBYMEMBER_RO zset member radius {{{_WITH} {_NEAREST}}}
     GEOSEARCH zset {{{_AREA} {_NEAREST} {_WITH}}}
+    @(valkey 9.0) GEOSEARCH zset {{(BYPOLYGON polygon) {_NEAREST} {_WITH}}}
     GEOSEARCHSTORE destination sources zset {{{_AREA} {_NEAREST} [STOREDIST]}}
+    @(valkey 9.0) GEOSEARCHSTORE destination sources zset \
+        {{(BYPOLYGON polygon) {_NEAREST} [STOREDIST]}}
 """

@@ -12,4 +12,5 @@ LINES = """
     SCRIPT HELP
     SCRIPT KILL
     SCRIPT LOAD script_body
+    SCRIPT SHOW script_hash
 """

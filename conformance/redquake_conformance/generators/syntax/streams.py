@@ -24,6 +24,7 @@ LINES = f"""
     XGROUP DESTROY stream group
     XGROUP HELP
     XGROUP SETID stream group (id|'$'|'0') [ENTRIESREAD count]
+    XIDMPRECORD stream producer message_id id
     XINFO CONSUMERS stream group
     XINFO GROUPS stream
     XINFO HELP

@@ -1,23 +1,21 @@
 """CLIENT: looking at connections, and stopping them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 from redquake_reference.engine import errors
 from redquake_reference.engine.admission import Pause
-from redquake_reference.engine.arguments import Options, integer, one_of, whole_timeout_ms
-from redquake_reference.engine.client import Client, Peer, Silence
+from redquake_reference.engine.arguments import integer, one_of, whole_timeout_ms
+from redquake_reference.engine.client import Client, Silence
+from redquake_reference.engine.client_filters import flags_of, matching
 from redquake_reference.engine.commands.connection import USER, checked_name
 from redquake_reference.engine.context import Context
 from redquake_reference.engine.help import add_help
 from redquake_reference.engine.pubsub import Kind
+from redquake_reference.engine.quirks.connections import ConnectionQuirk
 from redquake_reference.engine.table import ADMIN, NO_KEYS, NO_SCRIPT, Group
 from redquake_reference.wire import OK, Error, Loose, Reply, Verbatim
 
 command = Group("connection", NO_KEYS)
-
-_Filter = Callable[[Client], bool]
-
-_TYPES = (b"normal", b"pubsub", b"master", b"replica", b"slave")
 
 
 @command("CLIENT ID", 2, NO_SCRIPT, since="5.0.0")
@@ -42,6 +40,35 @@ def no_evict(ctx: Context, switch: bytes) -> Reply:
     return OK
 
 
+@command("CLIENT NO-TOUCH", 3, NO_SCRIPT, since="7.2")
+def no_touch(ctx: Context, switch: bytes) -> Reply:
+    ctx.client.no_touch = one_of(switch, b"ON", b"OFF") == b"ON"
+    return OK
+
+
+@command("CLIENT SETINFO", 4, NO_SCRIPT, since="7.2")
+def setinfo(ctx: Context, attribute: bytes, text: bytes) -> Reply:
+    if attribute.upper() not in (b"LIB-NAME", b"LIB-VER"):
+        raise Error(f"ERR Unrecognized option '{errors.text(attribute)}'")
+    ctx.client.library[attribute.upper()] = checked_name(text, errors.text(attribute))
+    return OK
+
+
+@command("CLIENT CAPA", -3, NO_SCRIPT, since="valkey 8.0")
+def capa(ctx: Context, *names: bytes) -> Reply:
+    if b"redirect" in map(bytes.lower, names):
+        ctx.client.capabilities = b"r"
+    return OK
+
+
+@command("CLIENT IMPORT-SOURCE", 3, NO_SCRIPT, since="valkey 8.1")
+def import_source(ctx: Context, switch: bytes) -> Reply:
+    """We have no import mode."""
+    if switch.upper() != b"OFF":
+        raise Error("ERR Server is not in import mode")
+    return OK
+
+
 @command("CLIENT REPLY", 3, NO_SCRIPT, since="3.2.0")
 def reply(ctx: Context, word: bytes) -> Reply:
     mode = one_of(word, b"ON", b"OFF", b"SKIP")
@@ -63,8 +90,10 @@ def list_(ctx: Context, *words: bytes) -> Reply:
     match words:
         case []:
             return _listing(ctx, list(clients.values()))
-        case [option, name] if option.upper() == b"TYPE":
-            return _listing(ctx, list(filter(_of_type(name), clients.values())))
+        case [_, _, *_] if ctx.has(ConnectionQuirk.LIST_TAKES_FILTERS):
+            return _listing(ctx, matching(ctx, words))
+        case [option, _] if option.upper() == b"TYPE":
+            return _listing(ctx, matching(ctx, words))
         case [option, _, *_] if option.upper() == b"ID":
             ids = [integer(word, error="ERR Invalid client ID") for word in words[1:]]
             return _listing(ctx, [clients[each] for each in ids if each in clients])
@@ -72,25 +101,15 @@ def list_(ctx: Context, *words: bytes) -> Reply:
 
 
 def _listing(ctx: Context, clients: Sequence[Client]) -> Loose:
-    text = "".join(_describe(client, ctx.now_ms) for client in clients)
+    text = "".join(_describe(ctx, client) for client in clients)
     return Loose(
         Verbatim(text.encode()),
         lambda seen: all(line.startswith(b"id=") for line in seen.splitlines()),
     )
 
 
-def _describe(client: Client, now_ms: int) -> str:
-    transaction, tracking = client.transaction, client.tracking
-    flags = {
-        "S": client.peer is Peer.REPLICA,
-        "M": client.peer is Peer.PRIMARY,
-        "P": client.subscriptions,
-        "x": transaction,
-        "b": client.wait,
-        "t": tracking,
-        "d": client.watch_broken,
-        "e": client.no_evict,
-    }
+def _describe(ctx: Context, client: Client) -> str:
+    transaction, tracking, now_ms = client.transaction, client.tracking, ctx.now_ms
     fields = {
         "id": client.id,
         "addr": client.address,
@@ -98,7 +117,7 @@ def _describe(client: Client, now_ms: int) -> str:
         "name": client.name.decode("latin-1"),
         "age": (now_ms - client.connected_ms) // 1000,
         "idle": (now_ms - client.last_command_ms) // 1000,
-        "flags": "".join(letter for letter, present in flags.items() if present) or "N",
+        "flags": flags_of(client),
         "db": client.database.number,
         **{f"{kind.value.decode()}sub": len(client.subscriptions.get(kind, ())) for kind in Kind},
         "multi": len(transaction.queued) if transaction else -1,
@@ -108,20 +127,10 @@ def _describe(client: Client, now_ms: int) -> str:
         "redir": tracking.redirect_id if tracking else -1,
         "resp": client.protocol,
     }
+    if ctx.engine.profile.is_among("7.2"):
+        for name in (b"LIB-NAME", b"LIB-VER"):
+            fields[name.decode().lower()] = client.library.get(name, b"").decode()
     return " ".join(f"{name}={value}" for name, value in fields.items()) + "\n"
-
-
-def _of_type(name: bytes) -> _Filter:
-    if name.lower() not in _TYPES:
-        raise Error(f"ERR Unknown client type '{errors.text(name)}'")
-    wanted = name.lower().replace(b"slave", b"replica")
-    return lambda client: wanted == _type_name(client)
-
-
-def _type_name(client: Client) -> bytes:
-    if client.peer is not None:
-        return client.peer.value
-    return b"pubsub" if client.subscriptions else b"normal"
 
 
 @command("CLIENT KILL", -3, ADMIN, since="2.4.0")
@@ -134,39 +143,13 @@ def kill(ctx: Context, *words: bytes) -> Reply:
 
 
 def _kill_matching(ctx: Context, words: Sequence[bytes]) -> int:
-    filters = {b"SKIPME": _kill_filter(ctx, b"SKIPME", b"YES")}
-    options = Options(words)
-    for option in options:
-        filters[option] = _kill_filter(ctx, option, options.value())
-    clients = ctx.engine.clients.values()
-    victims = [client for client in clients if all(fits(client) for fits in filters.values())]
+    victims = matching(ctx, (b"SKIPME", b"YES", *words))
     for client in victims:
         client.closing = True
         if client is not ctx.client:
             ctx.engine.disconnect(client)
             client.hang_up()
     return len(victims)
-
-
-def _kill_filter(ctx: Context, option: bytes, word: bytes) -> _Filter:
-    match option:
-        case b"ID":
-            wanted = integer(word, low=1, error="ERR client-id should be greater than 0")
-            return lambda client: client.id == wanted
-        case b"TYPE":
-            return _of_type(word)
-        case b"ADDR":
-            return lambda client: bool(word) and client.address.encode() == word
-        case b"LADDR":
-            return lambda client: bool(word) and client.local_address.encode() == word
-        case b"USER":
-            if word != USER:
-                raise Error(f"ERR No such user '{errors.text(word)}'")
-            return lambda client: True
-        case b"SKIPME":
-            skips = one_of(word, b"YES", b"NO") == b"YES"
-            return lambda client: not (skips and client is ctx.client)
-    raise Error(errors.SYNTAX)
 
 
 @command("CLIENT UNBLOCK", -3, ADMIN, since="5.0.0")

@@ -66,9 +66,9 @@ def _log_in(ctx: Context, user: bytes, password: bytes) -> None:
     ctx.client.authenticated = True
 
 
-def checked_name(name: bytes) -> bytes:
+def checked_name(name: bytes, what: str = "Client names") -> bytes:
     if not _NAME.fullmatch(name):
-        raise Error("ERR Client names cannot contain spaces, newlines or special characters.")
+        raise Error(f"ERR {what} cannot contain spaces, newlines or special characters.")
     return name
 
 
@@ -137,7 +137,7 @@ def reset(ctx: Context) -> Reply:
     client.database = engine.databases[0]
     client.authenticated = not engine.config.password
     client.protocol, client.name, client.no_evict = 2, b"", False
-    client.asking = client.accepts_replica = False
+    client.no_touch = client.asking = client.accepts_replica = False
     if client.silence is Silence.ALL:
         client.silence = None
     return Status(b"RESET")

@@ -80,7 +80,8 @@ class Request:
         count = integer(options.value(), -(2**31), 2**31 - 1, "ERR invalid number of vertices")
         if not 3 <= count <= options.left // 2:
             raise Error("ERR GEOSEARCH BYPOLYGON must have at least 3 vertices")
-        self.shape = Polygon([parse_point(options.value(), options.value()) for _ in range(count)])
+        corners = [parse_point(self.ctx, options.value(), options.value()) for _ in range(count)]
+        self.shape = Polygon(corners)
         self.center = self.shape.center
 
     def _takes_polygon(self) -> bool:

@@ -9,7 +9,7 @@ from redquake_reference.engine.context import Context
 from redquake_reference.engine.surroundings import Replication
 from redquake_reference.engine.table import ADMIN, NO_KEYS, NO_MULTI, NO_SCRIPT, Group
 from redquake_reference.engine.values import Structure
-from redquake_reference.wire import OK, Error, Loose, Reply, Several, Status
+from redquake_reference.wire import OK, Error, Loose, Plain, Reply, Several, Status
 
 command = Group("server", NO_KEYS)
 
@@ -98,3 +98,27 @@ def wait(ctx: Context, replicas: bytes, milliseconds: bytes) -> Reply | Wait:
     if replication is not None and not ctx.is_nested:
         replication.wait(client, offset, wanted)
     return Wait((), Structure, timeout_ms, lambda key: (), at_once=reply(), on_timeout=reply)
+
+
+@Group("generic", NO_KEYS)("WAITAOF", 4, NO_SCRIPT, since="7.2")
+def waitaof(ctx: Context, local: bytes, replicas: bytes, milliseconds: bytes) -> Reply:
+    engine, wants_local = ctx.engine, integer(local, 0, 1)
+    wanted = integer(replicas, low=0, error="ERR value is out of range, must be positive")
+    whole_timeout_ms(milliseconds, ctx.now_ms)
+    if engine.is_replica:
+        raise Error("ERR WAITAOF cannot be used with replica instances.")
+    log = engine.storage if engine.config.appendonly else None
+    if wants_local and log is None:
+        raise Error("ERR WAITAOF cannot be used when numlocal is set but appendonly is disabled.")
+    if wanted:
+        raise Error("ERR numreplicas must be 0, as this server's replicas do not report syncs")
+    if log is not None:
+        log.sync_before_replying()
+    return Loose([int(log is not None), 0], _are_counts_of_copies)
+
+
+def _are_counts_of_copies(seen: Plain) -> bool:
+    match seen:
+        case [0 | 1, int(replicas)]:
+            return replicas >= 0
+    return False

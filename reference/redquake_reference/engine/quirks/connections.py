@@ -10,3 +10,7 @@ class ConnectionQuirk(Quirk):
     HELLO_CHECKS_ALL_FIRST = "7.2"  # no option is applied before all are read
     WAIT_IGNORES_READS = "7.2"  # only a command that sent the replicas something moves its offset
     WAKING_RERUNS_COMMAND = "7.2"  # a woken client looks at all its keys, not just the ready one
+    KILL_TAKES_MAXAGE = "redis 7.4, valkey 8.0"
+    PRIMARY_IS_A_CLIENT_TYPE = "valkey 8.0"
+    LIST_TAKES_FILTERS = "valkey 8.1"  # those of CLIENT KILL, whose ID then takes several
+    MORE_CLIENT_FILTERS = "valkey 9.0"  # NAME, IDLE, FLAGS and so on, and those with NOT-
