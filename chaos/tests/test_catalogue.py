@@ -35,6 +35,7 @@ def test_the_catalogue_is_as_listed(shared):
             each.breaks.anomaly if each.breaks else "-",
         )
         for each in CATALOGUE
+        if "atomic" not in each.name  # test_atomic_migration.py has these
     } == {row["name"]: (row["faults"], row["expect"], row["anomaly"]) for row in rows}
 
 

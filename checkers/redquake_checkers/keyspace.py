@@ -28,6 +28,14 @@ def check_keyspace(history: Sequence[Event]) -> Judgement:
     return judgement
 
 
+def check_replies(history: Sequence[Event]) -> Judgement:
+    """Only for what no loss of writes could explain."""
+    findings = list(_impossible_replies(history))
+    if findings or any(event.type == "ok" for event in history):
+        return Judgement.of(findings)
+    return Judgement.unknown("no operation succeeded")
+
+
 def _check(history: Sequence[Event]) -> Judgement:
     registers = [
         replace(event, f="write") if event.f == "delete" else event

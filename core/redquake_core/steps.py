@@ -136,6 +136,7 @@ class DropReply(_Fault, frozen=True, kw_only=True, tag="drop-reply"):
 
 
 Change = Literal["add-shard", "remove-shard", "move-slots", "rebalance"]
+MoveMethod = Literal["key-by-key", "atomic"]
 
 
 class Reshard(_Step, frozen=True, kw_only=True, tag="reshard"):
@@ -149,6 +150,7 @@ class Reshard(_Step, frozen=True, kw_only=True, tag="reshard"):
     keys: tuple[str, ...] = ()  # whose slots are to move
     width: Annotated[int, msgspec.Meta(ge=1, le=16384)] = 1  # slots, from each key's own on
     stage_ms: Annotated[int, msgspec.Meta(ge=0, le=10_000)] = 0  # between the stages of a move
+    method: MoveMethod = "key-by-key"  # by which a cluster's slots move
 
 
 LastingFault = Pause | Crash | PowerLoss | Partition | Delay

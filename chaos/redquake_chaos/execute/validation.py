@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator
 
+from redquake_chaos.execute.move_methods import usable_methods, why_not_atomic
 from redquake_chaos.execute.schedule import timed
 from redquake_chaos.execute.setup import Setup
 from redquake_core.chaos import ChaosStory
@@ -46,6 +47,8 @@ def validate(story: ChaosStory, setup: Setup) -> None:
             raise UsageError(f"step {number}: {scenario.name} makes its claim only for {limit}")
         if isinstance(step, Reshard) and (step.change == "move-slots") != bool(step.keys):
             raise UsageError(f"step {number}: move-slots needs keys, and no other change takes any")
+        if isinstance(step, Reshard) and step.method not in usable_methods(scenario, setup.world):
+            raise UsageError(f"step {number}: {why_not_atomic(setup.world)}")
         if isinstance(step, Await):
             awaited_ms += step.limit_ms
         at_ms += awaited_ms
@@ -73,6 +76,7 @@ def _names_in(
         reshard_policy = setup.scenario.reshard_policy or ReshardPolicy(keys=(), changes=())
         yield f"fault for the {setup.world.name} world", step.kind, sorted(setup.world.faults)
         yield "change", step.change, reshard_policy.changes
+        yield "method", step.method, reshard_policy.methods
         yield from (("key", key, reshard_policy.keys) for key in step.keys)
         if step.shard is not None:
             yield "shard", step.shard, [shard.name for shard in system.shards]

@@ -7,6 +7,7 @@ from dataclasses import replace
 from redquake_chaos.actors.discovery import GETTING_READY
 from redquake_chaos.execute.determinism import check_it_returns
 from redquake_chaos.execute.executor import Executor
+from redquake_chaos.execute.move_methods import usable_methods
 from redquake_chaos.explore.random_faults import FaultTargets
 from redquake_chaos.recording import Recording
 from redquake_core.chaos import ChaosStory, Settings
@@ -22,15 +23,22 @@ def dry_run(executor: Executor, nodes: int | None) -> FaultTargets:
     settings = Settings(clients=setup.scenario.clients, nodes=nodes)
     steps: tuple[Step, ...] = (_LOAD,)
     reshard_policy = setup.scenario.reshard_policy
+    methods = usable_methods(setup.scenario, setup.world)
     if "reshard" in setup.faults and reshard_policy and "move-slots" in reshard_policy.changes:
-        steps += (Reshard(gap_ms=800, change="move-slots", keys=reshard_policy.keys, stage_ms=50),)
+        # The first of two moves only one slot, as a slot may not be allowed to move twice.
+        keys = reshard_policy.keys
+        for gap_ms, method in zip((800, 0), reversed(methods), strict=False):
+            moved = keys if method == methods[0] else keys[:1]
+            steps += (
+                Reshard(gap_ms=gap_ms, change="move-slots", keys=moved, stage_ms=50, method=method),
+            )
     story = ChaosStory(scenario=setup.scenario.name, seed=0, settings=settings, steps=steps)
     recording = replace(executor, setup=replace(setup, to_the_end=False)).run(story).recording
     clients = [client_name(client) for client in range(settings.clients)]
     sent = [command[1:] for command in recording.commands]
     if not setup.world.sees_between_nodes:
         sent = [each for each in sent if each[0] not in recording.system.names]
-    return _targets(recording, clients, sent)
+    return replace(_targets(recording, clients, sent), move_methods=methods)
 
 
 def _targets(

@@ -16,6 +16,7 @@ from redquake_core.steps import (
     Delay,
     DropReply,
     Fault,
+    MoveMethod,
     Partition,
     Pause,
     PowerLoss,
@@ -46,6 +47,7 @@ class FaultTargets:
     clients: Sequence[str]
     client_commands: Sequence[str]
     node_commands: Mapping[str, Sequence[tuple[str, str]]]  # each with the roles it goes between
+    move_methods: Sequence[MoveMethod] = ("key-by-key",)
 
 
 class _Pick(Protocol):
@@ -155,7 +157,9 @@ class FaultChooser:
             *reshard_policy.changes,
             *(each for each in reshard_policy.changes * 2 if each == "move-slots"),
         ]
-        step = Reshard(change=self.pick(changes), stage_ms=self.pick(_STAGES_MS))
+        methods = self.targets.move_methods
+        method = self.pick(methods) if len(methods) > 1 else methods[0]
+        step = Reshard(change=self.pick(changes), stage_ms=self.pick(_STAGES_MS), method=method)
         if step.change == "remove-shard":
             return replace(step, shard=self.pick([None, *(shard.name for shard in shards)]))
         if step.change == "move-slots":

@@ -16,6 +16,7 @@ from dataclasses import dataclass, field
 from redquake_chaos.execute.cancellation import Cancelled
 from redquake_chaos.execute.executor import Executor, Repeats
 from redquake_chaos.execute.fitting import without_unseen_triggers
+from redquake_chaos.execute.move_methods import usable_methods
 from redquake_chaos.execute.setup import Run
 from redquake_chaos.explore.guided.search import GuidedSearch
 from redquake_chaos.explore.random_stories import RandomStories
@@ -122,8 +123,13 @@ class Search:
     def _usual_strategies(self) -> list[Strategy]:
         name = self.executor.setup.scenario.name.rpartition("/")[2]  # from whichever folder
         seed = f"{self.seed} {name}"
-        stories = RandomStories(self._simulation or self.executor, seed)
-        return [stories, GuidedSearch(stories, seed), Sweep(self.executor.setup, seed)]
+        setup = self.executor.setup
+        # Only real nodes show the stages of an atomic migration.
+        is_atomic = "atomic" in usable_methods(setup.scenario, setup.world)
+        stories = RandomStories(
+            self.executor if is_atomic else self._simulation or self.executor, seed
+        )
+        return [stories, GuidedSearch(stories, seed), Sweep(setup, seed)]
 
     def _presearch(self, seed: int, budget: Budget) -> bool:
         """Say whether the simulation suggested a story."""

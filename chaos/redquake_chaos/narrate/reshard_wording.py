@@ -5,6 +5,7 @@ from typing import assert_never
 from redquake_chaos.narrate.phrases import spoken_host, spoken_hosts
 from redquake_core.steps import OPERATOR
 from redquake_worlds.resharding import (
+    AtomicStage,
     Began,
     Ended,
     KeyMoved,
@@ -23,6 +24,11 @@ def milestone_words(milestone: Milestone, system: System) -> tuple[str, str, str
             return OPERATOR, change, f"the operator starts to {_aim(milestone, system)}"
         case SlotStage():
             return _stage(milestone)
+        case AtomicStage(stage, count, source, target):
+            way = f"of {_slots(count)} from {spoken_host(source)} to {spoken_host(target)}"
+            if stage == "started":
+                return source, "migrating", f"an atomic migration {way} starts"
+            return target, "owns slots", f"the atomic migration {way} is complete"
         case KeyMoved(key, source, target):
             words = f"the key {key} moves from {spoken_host(source)} to {spoken_host(target)}"
             return target, f"gets {key}", words
@@ -30,11 +36,10 @@ def milestone_words(milestone: Milestone, system: System) -> tuple[str, str, str
             stays = f"but its value stays on {spoken_host(holder)}"
             return holder, f"strands {key}", f"the key {key} now belongs to another shard, {stays}"
         case SlotsClaimed(count, target):
-            slots = "a slot" if count == 1 else f"{count:,} slots"
             return (
                 target,
                 "takes slots",
-                f"{spoken_host(target)} takes {slots}, with no key to move",
+                f"{spoken_host(target)} takes {_slots(count)}, with no key to move",
             )
         case Ended(None):
             return OPERATOR, "done", "the operator is done"
@@ -42,6 +47,10 @@ def milestone_words(milestone: Milestone, system: System) -> tuple[str, str, str
             return OPERATOR, "gives up", f"the operator stops half way: {str(error).rstrip('.')}"
         case _:
             assert_never(milestone)
+
+
+def _slots(count: int) -> str:
+    return "a slot" if count == 1 else f"{count:,} slots"
 
 
 def _aim(began: Began, system: System) -> str:

@@ -1,18 +1,19 @@
 """A TCP connection, as asyncio's transports show it."""
 
 import asyncio
+import copy
 import errno
 import os
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from redquake_worlds.net.framing import CommandSplitter
+from redquake_worlds.net.framing import CommandSplitter, split_at_stages, stage_of
 from redquake_worlds.net.link import Link, Pipe
 from redquake_worlds.net.loop import HostLoop
 from redquake_worlds.net.scheduler import Scheduler
 from redquake_worlds.world import Address
 
-# Gets each command that the dialling end writes (connection, name, bytes), and must send it.
+# Gets each command that the connection's client writes (connection, name, bytes), and must send it.
 Tap = Callable[["TcpConnection", str, bytes], None]
 
 
@@ -109,25 +110,28 @@ class End(asyncio.Transport):
         pass
 
 
-class _DiallingEnd(End):
-    def __init__(
-        self, connection: "TcpConnection", tap: Tap, loop: HostLoop, *addresses: Address
-    ) -> None:
+class _TappedEnd(End):
+    connection: "TcpConnection"  # of which it is the client
+    split: Callable[[bytes], list[tuple[str | None, bytes]]] | None = None
+
+    def __init__(self, tap: Tap, loop: HostLoop, *addresses: Address) -> None:
         super().__init__(loop, *addresses)
-        self._connection = connection
         self._tap = tap
-        self._splitter = CommandSplitter()
 
     def write(self, data: Any) -> None:
-        if self.closing:
+        if self.closing or self.split is None:
+            super().write(data)
             return
-        for name, piece in self._splitter.feed(bytes(data)):
+        for name, piece in self.split(bytes(data)):
+            if name == "CLUSTER" and (stage := stage_of(piece)):
+                name = stage
+                self.connection.tap_both_ends()
             if name is None:
                 super().write(piece)
             elif self.loop.awake:
-                self._tap(self._connection, name, piece)
+                self._tap(self.connection, name, piece)
             else:
-                self.loop.when_awake(self._tap, self._connection, name, piece)
+                self.loop.when_awake(self._tap, self.connection, name, piece)
 
 
 class TcpConnection:
@@ -140,8 +144,9 @@ class TcpConnection:
         tap: Tap,
     ) -> None:
         """Each pair has the dialling side first."""
-        self.client = client = _DiallingEnd(self, tap, loops[0], *addresses)
-        self.server = server = End(loops[1], addresses[1], addresses[0])
+        self.client = client = _TappedEnd(tap, loops[0], *addresses)
+        self.server = server = _TappedEnd(tap, loops[1], addresses[1], addresses[0])
+        client.connection, client.split = self, CommandSplitter().feed
         client.peer, server.peer = server, client
         self.requests = Pipe(links[0], scheduler, server.loop, server.receive)
         self.replies = Pipe(links[1], scheduler, client.loop, client.receive)
@@ -153,6 +158,15 @@ class TcpConnection:
     @property
     def ended(self) -> bool:
         return all(end.closing or not end.loop.alive for end in (self.client, self.server))
+
+    def tap_both_ends(self) -> None:
+        """In an atomic slot migration the end that was dialled sends commands too."""
+        if self.server.split is None:
+            mirror = copy.copy(self)
+            mirror.client, mirror.server = self.server, self.client
+            mirror.requests, mirror.replies = self.replies, self.requests
+            mirror.hosts = self.hosts[1], self.hosts[0]
+            self.server.connection, self.server.split = mirror, split_at_stages
 
     def silence(self) -> None:
         self.requests.sever()

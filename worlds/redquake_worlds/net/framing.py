@@ -1,10 +1,16 @@
 """Finds where commands end in a client's bytes, so that a fault can strike between two."""
 
 import re
+from itertools import pairwise
+
+STAGE = "SYNCSLOTS "  # begins the name of each command of an atomic slot migration
 
 _ARRAY = re.compile(rb"\*([1-9]\d{0,9})\r\n")
 _BULK = re.compile(rb"\$(\d{1,10})\r\n")
 _UNFINISHED_HEADER = re.compile(rb"([*$]\d{0,10}\r?)?")
+_SYNCSLOTS = rb"\$7\r\nCLUSTER\r\n\$9\r\nSYNCSLOTS\r\n\$\d+\r\n([A-Z-]+)\r\n"
+_STAGE = re.compile(rb"\*\d+\r\n" + _SYNCSLOTS)
+_BARE_STAGE = re.compile(rb"\*3\r\n" + _SYNCSLOTS)
 _LINES_AFTER = {b"*%d" % words: 2 * words + 1 for words in range(1, 64)}
 _BULK_HEADERS = {length: b"$%d" % length for length in range(1024)}
 
@@ -32,6 +38,19 @@ class CommandSplitter:
             start = end
         self._unfinished = data[start:]
         return pieces
+
+
+def stage_of(command: bytes) -> str | None:
+    """Such as `SYNCSLOTS PAUSED`, for a command of an atomic slot migration."""
+    found = _STAGE.match(command)
+    return STAGE + found[1].decode() if found else None
+
+
+def split_at_stages(data: bytes) -> list[tuple[str | None, bytes]]:
+    """The end that was dialled mixes commands with replies, so nothing is held back to be whole."""
+    edges = [0, *(edge for found in _BARE_STAGE.finditer(data) for edge in found.span()), len(data)]
+    pieces = enumerate(data[start:end] for start, end in pairwise(edges))
+    return [(stage_of(piece) if at % 2 else None, piece) for at, piece in pieces if piece]
 
 
 def _name_if_one_command(data: bytes) -> str | None:

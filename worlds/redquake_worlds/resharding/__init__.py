@@ -7,7 +7,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal, get_args
 
-from redquake_core.steps import Change
+from redquake_core.steps import Change, MoveMethod
+
+EITHER_METHOD: tuple[MoveMethod, ...] = get_args(MoveMethod)
 
 
 @dataclass(frozen=True)
@@ -17,6 +19,7 @@ class ReshardPolicy:
     keys: tuple[str, ...]  # all that the workload uses
     changes: tuple[Change, ...] = get_args(Change)
     slots_move_once: bool = False  # in a cluster
+    methods: tuple[MoveMethod, ...] = ("key-by-key",)
 
 
 class ReshardError(Exception):
@@ -35,6 +38,16 @@ class SlotStage:
 
     stage: Literal["importing", "migrating", "assigned", "stable"]
     slot: int
+    source: str
+    target: str
+
+
+@dataclass(frozen=True)
+class AtomicStage:
+    """What the operator sees of an atomic migration. The rest shows in the nodes' commands."""
+
+    stage: Literal["started", "completed"]
+    count: int  # of slots
     source: str
     target: str
 
@@ -65,5 +78,5 @@ class Ended:
     error: str | None = None  # why the change is left half done
 
 
-Milestone = Began | SlotStage | KeyMoved | KeyStranded | SlotsClaimed | Ended
+Milestone = Began | SlotStage | AtomicStage | KeyMoved | KeyStranded | SlotsClaimed | Ended
 Tell = Callable[[Milestone], None]

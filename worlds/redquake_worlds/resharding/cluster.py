@@ -1,10 +1,11 @@
 """Reshards a cluster."""
 
-from redquake_core.steps import Reshard
-from redquake_worlds.resharding import Began, ReshardError
+from redquake_core.steps import MoveMethod, Reshard
+from redquake_worlds.resharding import AtomicStage, Began, KeyMoved, ReshardError
 from redquake_worlds.resharding.console import insist
 from redquake_worlds.resharding.forming import introduce, require_state_ok
 from redquake_worlds.resharding.moving import Mover
+from redquake_worlds.resharding.moving_atomically import Migrator, dialect_at
 from redquake_worlds.resharding.planning import (
     Slots,
     Transfer,
@@ -26,8 +27,11 @@ _CALM_LIMIT_S = 5.0
 
 class ClusterResharder(Resharder):
     _pinned: Slots = 0  # those that may not move again
+    _method: MoveMethod = "key-by-key"  # of the change under way
+    _migrator: Migrator | None = None  # once there has been an atomic migration
 
     async def change(self, step: Reshard) -> None:
+        self._method = step.method
         calm = await insist(self._mended, _CALM_LIMIT_S)
         match step.change:
             case "add-shard":
@@ -50,6 +54,9 @@ class ClusterResharder(Resharder):
     async def _mended(self) -> Survey:
         """Like redis-cli, it moves nothing until the nodes agree and no slot is open."""
         found = await survey(self._console, self.serving)
+        if self._migrator:  # a survey that met a handover would find its slots without an owner
+            await self._migrator.require_none_running(found.primaries.values())
+            found = await survey(self._console, self.serving)
         mover = Mover(self._console, found, self._reached)
         if is_damaged(found):
             with self._undertaking(Began("repair")):
@@ -104,18 +111,31 @@ class ClusterResharder(Resharder):
                 await self._carry_out(transfers, calm)
 
     async def _carry_out(self, transfers: list[Transfer], calm: Survey) -> None:
-        """Only slots that have keys, or may get some, need go through the stages of a move."""
+        move = self._move_atomically if self._method == "atomic" else self._move_key_by_key
         mover = Mover(self._console, calm, self._reached)
         for transfer in transfers:
             if self._policy.slots_move_once:
                 self._pinned |= transfer.slots
             source, target = calm.primaries[transfer.source], calm.primaries[transfer.target]
-            keys = [
-                *map(str.encode, self._policy.keys),
-                *await self._console.call(source, "KEYS", "*"),
-            ]
-            in_use = union(slots_in(run_from(key)) for key in keys)
-            for slot in each_of(transfer.slots & in_use):
-                await mover.move(slot, source, target)
-            if empty := transfer.slots & ~in_use:
-                await mover.claim(empty, target)
+            await move(mover, transfer.slots, source, target)
+
+    async def _move_key_by_key(self, mover: Mover, slots: Slots, source: str, target: str) -> None:
+        """Only slots that have keys, or may get some, need go through the stages of a move."""
+        keys = [*map(str.encode, self._policy.keys), *await self._console.call(source, "KEYS", "*")]
+        in_use = union(slots_in(run_from(key)) for key in keys)
+        for slot in each_of(slots & in_use):
+            await mover.move(slot, source, target)
+        if empty := slots & ~in_use:
+            await mover.claim(empty, target)
+
+    async def _move_atomically(self, mover: Mover, slots: Slots, source: str, target: str) -> None:
+        if self._migrator is None:
+            if (dialect := await dialect_at(self._console, source)) is None:
+                raise ReshardError(f"{source} has no atomic slot migration")
+            self._migrator = Migrator(self._console, dialect)
+        keys = await self._console.call(source, "KEYS", "*")
+        await self._migrator.move(mover, slots, source, target)
+        for key in sorted(key for key in keys if slots & slots_in(run_from(key))):
+            self._tell(KeyMoved(key.decode(), source, target))
+        await self._reached(AtomicStage("completed", slots.bit_count(), source, target))
+        await insist(self._agreed, _CALM_LIMIT_S)  # the next must outbid the epoch of this one

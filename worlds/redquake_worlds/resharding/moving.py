@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from redquake_worlds.resharding import KeyMoved, Milestone, ReshardError, SlotsClaimed, SlotStage
 from redquake_worlds.resharding.console import Console, Refusal, Words
-from redquake_worlds.resharding.planning import Slots, runs_of
+from redquake_worlds.resharding.planning import Slots, ends_of
 from redquake_worlds.resharding.survey import Survey
 
 _MIGRATE_TIMEOUT_MS = 5000
@@ -55,8 +55,8 @@ class Mover:
         """All at once, and with no keys: gossip tells the others, since its epoch is higher."""
         view = self.survey.views[target]
         taken = slots & view.assigned
-        release: list[Words] = [("CLUSTER", "DELSLOTSRANGE", *_ends(taken))] if taken else []
-        add: Words = ("CLUSTER", "ADDSLOTSRANGE", *_ends(slots))
+        release: list[Words] = [("CLUSTER", "DELSLOTSRANGE", *ends_of(taken))] if taken else []
+        add: Words = ("CLUSTER", "ADDSLOTSRANGE", *ends_of(slots))
         await self.console.pipeline(target, *release, add, ("CLUSTER", "BUMPEPOCH"))
         await self.reached(SlotsClaimed(slots.bit_count(), target))
 
@@ -66,7 +66,3 @@ class Mover:
 
     async def keys_in(self, slot: int, node: str) -> list[bytes]:
         return sorted(await self.console.call(node, "CLUSTER", "GETKEYSINSLOT", slot, 100))
-
-
-def _ends(slots: Slots) -> list[int]:
-    return [end for run in runs_of(slots) for end in (run[0], run[-1])]

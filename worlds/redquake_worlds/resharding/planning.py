@@ -39,6 +39,11 @@ def runs_of(slots: Slots) -> list[range]:
     return [range(*run.span()) for run in re.finditer("1+", f"{slots:b}"[::-1])]
 
 
+def ends_of(slots: Slots) -> list[int]:
+    """The first and the last slot of each run."""
+    return [end for run in runs_of(slots) for end in (run[0], run[-1])]
+
+
 def each_of(slots: Slots) -> Iterator[int]:
     return (slot for run in runs_of(slots) for slot in run)
 

@@ -4,9 +4,13 @@ It knows a workload's operations only by name, and in the order given.
 """
 
 from collections.abc import Iterator, Sequence
+from itertools import product
 from random import Random
 from typing import Literal
 
+from msgspec.structs import replace
+
+from redquake_chaos.execute.move_methods import usable_methods
 from redquake_chaos.execute.schedule import Timed, open_burst
 from redquake_chaos.execute.setup import Setup
 from redquake_chaos.explore.sweep.points import Point
@@ -31,6 +35,7 @@ _OPERATIONS_A_STAGE = 4
 class Load:
     def __init__(self, setup: Setup, settings: Settings, random: Random) -> None:
         self._scenario = scenario = setup.scenario
+        self._world = setup.world
         self._random = random
         self._clients = settings.clients
         self._menu = scenario.workload.operations
@@ -68,7 +73,7 @@ class Load:
             return
         first = self.in_turns()
         at_ms = first[-1][0] + self._turn_ms
-        for change in policy.changes:
+        for change, method in product(policy.changes, usable_methods(self._scenario, self._world)):
             step = Reshard(change=change, stage_ms=_STAGE_MS)
             steps = [step]
             if change == "move-slots":  # and on, or back again
@@ -79,7 +84,7 @@ class Load:
                 steps = [step]
             lasts_ms = _MOVES * _MOVE_MS
             load = self._at_random(at_ms, lasts_ms, lasts_ms // _STAGE_MS * _OPERATIONS_A_STAGE)
-            yield [*first, *((at_ms, each) for each in steps), *load]
+            yield [*first, *((at_ms, replace(each, method=method)) for each in steps), *load]
 
     def beside(
         self, fault: Fault, point: Point, company: Company, before: Sequence[Timed]

@@ -15,6 +15,7 @@ from redquake_chaos.actors.discovery import FINDING_THE_PRIMARY, GETTING_READY
 from redquake_chaos.execute.setup import Run, Setup
 from redquake_core.history import NS_PER_MS, Event
 from redquake_core.steps import DISK_SYNC, OPERATOR, Operation, client_name
+from redquake_worlds.net.framing import STAGE
 from redquake_worlds.resharding import Began, Ended, KeyMoved, Milestone, SlotStage
 from redquake_worlds.systems import System
 
@@ -196,6 +197,8 @@ class _Reader:
                 name += f" in {call.invoke.f}"
                 detail = call.outcome, call.path, number
                 cost = _COST_IF_REFUSED if call.outcome == "fail" else 1
+            elif command.startswith(STAGE):
+                cost = 1
             elif sender == OPERATOR or (is_client and command in _SCRIPTS):
                 detail = argument
             stage = self._stage_at(time_ns) if is_client or sender == OPERATOR else None

@@ -2,10 +2,10 @@
 
 from redquake_chaos.scenarios.scenario import Claim, Scenario, Weakness
 from redquake_chaos.scenarios.workloads.keyspace import KeyspaceWorkload
-from redquake_checkers.keyspace import check_keyspace
+from redquake_checkers.keyspace import check_keyspace, check_replies
 from redquake_checkers.witness import NOT_LINEARIZABLE
 from redquake_core.chaos import ANY_ANOMALY
-from redquake_worlds.resharding import ReshardPolicy
+from redquake_worlds.resharding import EITHER_METHOD, ReshardPolicy
 from redquake_worlds.systems import sharded
 
 # Under each placement these keys lie on every shard, and a fourth shard takes some of them.
@@ -31,6 +31,7 @@ _LINKS = "with delays and lost replies on clients' links only"
 
 _REGISTERS_HOLD = Claim(_LINEARIZABLE, check_keyspace)
 _NEW_SERVER_LIST = ReshardPolicy(REGISTERS.keys, changes=("add-shard", "remove-shard"))
+_ATOMIC = ReshardPolicy(BOTH.keys, methods=("atomic",))
 
 SCENARIOS = (
     Scenario(
@@ -46,7 +47,7 @@ SCENARIOS = (
         BOTH,
         faults=("reshard", "delay", "drop-reply"),
         claim=Claim(f"while no slot moves twice, and {_LINKS}, {_NONE_LOST}", check_keyspace),
-        reshard_policy=ReshardPolicy(BOTH.keys, slots_move_once=True),
+        reshard_policy=ReshardPolicy(BOTH.keys, slots_move_once=True, methods=EITHER_METHOD),
         client_links_only=True,
     ),
     Scenario(
@@ -74,8 +75,28 @@ SCENARIOS = (
             "A documented limit: a failover loses what the old primary acknowledged and had not "
             "passed on. Nor does a replica know that a slot was moving.",
         ),
-        reshard_policy=ReshardPolicy(BOTH.keys),
+        reshard_policy=ReshardPolicy(BOTH.keys, methods=EITHER_METHOD),
         shrinks_with_ending=True,  # the final read sees a loss however late the election is
+    ),
+    Scenario(
+        "reshard-cluster-atomic",
+        sharded.SYNCED_CLUSTER,
+        BOTH,
+        faults=("reshard", "partition", "crash", "delay", "reset"),
+        claim=Claim(f"while slots move atomically, {_NONE_LOST}", check_keyspace),
+        reshard_policy=_ATOMIC,
+    ),
+    Scenario(
+        "reshard-cluster-atomic-failover",
+        sharded.CLUSTER_WITH_REPLICAS,
+        BOTH,
+        faults=("reshard", "partition", "crash"),
+        claim=Claim(
+            "a failover may lose writes, but no migration stays stuck, the nodes come to agree, "
+            "and every key is served, with its expiry",
+            check_replies,
+        ),
+        reshard_policy=_ATOMIC,
     ),
     Scenario(
         "reshard-proxy-slots",

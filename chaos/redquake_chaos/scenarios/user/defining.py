@@ -19,7 +19,7 @@ from redquake_core.chaos import OR, Settings
 from redquake_core.errors import UsageError
 from redquake_core.history import NEMESIS, Event
 from redquake_core.steps import FAULT_KINDS
-from redquake_worlds.resharding import ReshardPolicy
+from redquake_worlds.resharding import EITHER_METHOD, ReshardPolicy
 from redquake_worlds.systems import SINGLE, System, redis, sharded
 
 SYSTEMS = {
@@ -84,7 +84,9 @@ def own_scenario(
         breaks=Weakness(breaks, "Its scenario says that it breaks so.") if breaks else None,
         clients=_checked_clients(options.get("clients", 3)),
         lease_ms=lease_ms,
-        reshard_policy=_policy_over(options.get("keys", ())) if _RESHARD in faults else None,
+        reshard_policy=_policy_over(options.get("keys", ()), system)
+        if _RESHARD in faults
+        else None,
         has_given_name="name" in options,
         namespace=defining_namespace(),
     )
@@ -137,10 +139,12 @@ def _checked_faults(faults: Iterable[str], system: System) -> tuple[str, ...]:
     return names
 
 
-def _policy_over(keys: Iterable[str]) -> ReshardPolicy:
+def _policy_over(keys: Iterable[str], system: System) -> ReshardPolicy:
     if not (names := (keys,) if isinstance(keys, str) else tuple(keys)):
         raise UsageError('the reshard fault needs the keys that it is to move, as in keys=["job"]')
-    return ReshardPolicy(names, slots_move_once=True)  # Redis itself can go wrong if one moves back
+    methods = EITHER_METHOD if system.running(sharded.CLUSTER) else EITHER_METHOD[:1]
+    # Redis itself can go wrong if a slot moves back.
+    return ReshardPolicy(names, slots_move_once=True, methods=methods)
 
 
 def _checked_errors(errors: Iterable[type[BaseException]]) -> tuple[type[BaseException], ...]:
