@@ -9,7 +9,7 @@ from redquake_conformance.playing.meter import Meter
 from redquake_conformance.playing.run import ReadBack
 from redquake_conformance.playing.throttle_keys import FOREIGN_KEY, ThrottleKeys, throttled_keys
 from redquake_conformance.safety import refusal
-from redquake_conformance.slot_steps import slot_step
+from redquake_conformance.slot_steps import AtomicMove, slot_step
 from redquake_conformance.steps import REPLICA, Step, from_records, name_of
 from redquake_conformance.tags import first_tag
 from redquake_conformance.target.opening import Aim, open_target, options_for
@@ -103,6 +103,8 @@ def check_allowed(number: int, step: Step, target: Target) -> None:
     move = slot_step(step.command)
     if (needed := 1 + max(step.node or 0, move.peer if move else 0)) > len(target.primaries):
         reason = f"needs a cluster of {needed} primaries"
+    elif isinstance(move, AtomicMove) and target.cluster and target.cluster.dialect != move.dialect:
+        reason = reason or f"needs a cluster that has {move.dialect.name}"
     if step.client == REPLICA and target.replica is None:
         reason = "goes to a replica, so it is only for --bundled"
     if reason is not None:

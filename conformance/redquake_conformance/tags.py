@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from redquake_conformance.prefixing import under_prefix
-from redquake_conformance.slot_steps import SetSlot, slot_step
+from redquake_conformance.slot_steps import AtomicMove, SetSlot, slot_step
 from redquake_conformance.steps import Words
 from redquake_reference.slots import hashed_part, key_slot
 
@@ -24,5 +24,6 @@ def first_tag(commands: Iterable[Words], prefix: bytes = b"") -> bytes:
 
 def home_slot(commands: list[Words], prefix: bytes) -> int:
     """The slot whose owner a story calls node 0."""
-    moved = (step.slot for step in map(slot_step, commands) if isinstance(step, SetSlot))
+    steps = map(slot_step, commands)
+    moved = (step.slot for step in steps if isinstance(step, SetSlot | AtomicMove))
     return next(moved, key_slot(first_tag(commands, prefix)))

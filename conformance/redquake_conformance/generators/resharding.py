@@ -11,11 +11,12 @@ from redquake_conformance.generators.draw import Draw
 from redquake_conformance.oracle.cluster_model import ClusterModel
 from redquake_conformance.oracle.predictability import is_in_the_middle
 from redquake_conformance.oracle.slot_move import SlotMove
-from redquake_conformance.slot_steps import Migrate, SetSlot, SlotState, SlotStep
+from redquake_conformance.slot_steps import AtomicMove, Migrate, SetSlot, SlotState, SlotStep
 from redquake_conformance.steps import ASKING, OPERATOR, PING, Setup, Step, keys_of, name_of
 from redquake_conformance.tags import tag_of
 
 _MOST_STEPS_TO_A_STAGE = 14
+_SHARE_ATOMIC = 0.6  # of moves that begin; the others take several turns each
 
 
 class Stage(Enum):
@@ -33,9 +34,19 @@ _STAGES_THAT_TAKE_KEYS_AWAY = (Stage.MIGRATE, Stage.NODE_ON_DESTINATION) * 2
 
 
 def reach(c: Composer, stage: Stage) -> Steps:
-    """Take the slot's move on until it has just entered `stage`, for later moves to meet."""
+    """Take the slot's move on until it has just entered `stage`, for later moves to meet.
+
+    Where the cluster can, the slot may move atomically instead, which a client sees as one stage.
+    """
     move = _move_of(c)
     if move is None:
+        return
+    dialect = move.model.seating.cluster.dialect
+    if dialect and move.may_move_atomically and c.draw.chance(_SHARE_ATOMIC):
+        assert move.owner is not None
+        destination = _other_node(c.draw, move, move.owner)
+        starter = destination if dialect.starts_at_target else move.owner
+        yield Step(OPERATOR, AtomicMove(move.slot, dialect, destination).command, node=starter)
         return
     for _ in range(_MOST_STEPS_TO_A_STAGE):
         entered, node, step = _next_step(c.draw, move, stage)
@@ -58,6 +69,10 @@ def _move_of(c: Composer) -> SlotMove | None:
     return None
 
 
+def _other_node(draw: Draw, move: SlotMove, node: int) -> int:
+    return (node + draw.between(1, len(move.model.nodes) - 1)) % len(move.model.nodes)
+
+
 def _next_step(draw: Draw, move: SlotMove, goal: Stage) -> tuple[Stage, int, SlotStep]:
     """As an operator would go on, but for a hasty step now and then."""
     owner, importer = move.owner, move.importer
@@ -75,7 +90,7 @@ def _next_step(draw: Draw, move: SlotMove, goal: Stage) -> tuple[Stage, int, Slo
     if opened and goal is Stage.STABLE and draw.chance(0.5):
         return Stage.STABLE, draw.pick(opened), setslot(SlotState.STABLE)
     if destination is None:
-        destination = (owner + draw.between(1, len(move.model.nodes) - 1)) % len(move.model.nodes)
+        destination = _other_node(draw, move, owner)
     if importer is None and (source is not None or draw.chance(0.9)):
         return Stage.IMPORTING, destination, setslot(SlotState.IMPORTING, owner)
     if source is None:

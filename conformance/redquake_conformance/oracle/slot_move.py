@@ -6,8 +6,8 @@ The cluster's own gossip is not modelled. A run waits until it has spread each c
 from dataclasses import dataclass
 
 from redquake_conformance.oracle.cluster_model import ClusterModel
-from redquake_conformance.slot_steps import Migrate, SetSlot, SlotState, SlotStep
-from redquake_reference.engine import Wait
+from redquake_conformance.slot_steps import AtomicMove, Migrate, SetSlot, SlotState, SlotStep
+from redquake_reference.engine import Client, Wait
 from redquake_reference.engine.arguments import INT64_MAX
 from redquake_reference.engine.pubsub import Kind
 from redquake_reference.engine.routing import Owner, Routing
@@ -70,6 +70,10 @@ class SlotMove:
         if step.peer not in self._nodes or layout.slot_count(layout.owner(self.slot)) < 2:
             return False
         match step:
+            case AtomicMove():
+                destination = step.destination(node)
+                is_led = step.dialect.starts_at_target or node == owner
+                return is_led and destination != owner and self.may_move_atomically
             case SetSlot(state=SlotState.NODE) if node == step.peer:
                 loses_keys = owner is not None and self.keys_at(owner)
                 return node == importer and not (loses_keys or self._has_listeners(node))
@@ -93,6 +97,18 @@ class SlotMove:
         may_let_go = is_redis_7_0 and step.peer == importer and not self._may_hold_expired(node)
         return may_let_go or bool(self.keys_at(node))
 
+    @property
+    def may_move_atomically(self) -> bool:
+        """No other move has left anything behind, and nobody is told of keys that come and go."""
+        owner, nodes = self.owner, self.model.nodes
+        if owner is None or self.importer is not None or self.migration is not None:
+            return False
+        strays = (
+            key for node in self._nodes if node != owner for key in nodes[node].databases[0].values
+        )
+        clients = [client for engine in nodes for client in engine.clients.values()]
+        return self.slot not in map(key_slot, strays) and not any(map(_hears_of_deletions, clients))
+
     def _has_listeners(self, node: int) -> bool:
         """Versions differ on what becomes of those who subscribed after ASKING."""
         return self.slot in map(key_slot, self.model.nodes[node].subscribers[Kind.SHARD])
@@ -107,6 +123,9 @@ class SlotMove:
         node = self.model.node_of(number)
         if isinstance(step, Migrate):
             return self._migrate(number, step, now_ms)
+        if isinstance(step, AtomicMove):
+            self._move_atomically(step.destination(node), now_ms)
+            return OK
         view, peer = self._view(node), self.model.owners[step.peer]
         match step.state:
             case SlotState.IMPORTING:
@@ -129,6 +148,19 @@ class SlotMove:
             self.model.nodes[each].routing_changed()
         return OK
 
+    def _move_atomically(self, destination: int, now_ms: int) -> None:
+        """Keys keep their very deadlines. For a WATCH at the source they are deleted."""
+        assert self.owner is not None
+        source, arrivals = self.model.nodes[self.owner], self.model.nodes[destination].databases[0]
+        database = source.databases[0]
+        keys = [key for key in database.values if key_slot(key) == self.slot]
+        for key in keys:
+            arrivals.put(key, database.values[key], database.deadlines_ms.get(key))
+        for node in self._nodes:
+            self._view(node).owners[self.slot] = self.model.owners[destination]
+            self.model.nodes[node].routing_changed()
+        source.delete_keys(database, keys, now_ms)
+
     def _migrate(self, number: int, step: Migrate, now_ms: int) -> Reply:
         command = (b"MIGRATE", b"node", b"%d" % step.peer, *step.command[3:])
         reply = self.model.predict(number, command, now_ms).reply
@@ -141,3 +173,10 @@ class SlotMove:
         destination.disconnect(courier)
         source.end_transfer(replies, now_ms)
         return self.model.deliveries[number].pop()
+
+
+def _hears_of_deletions(client: Client) -> bool:
+    """The source drops its keys in its own time, so what these hear, and when, is open."""
+    names = (name for names in client.subscriptions.values() for name in names)
+    reads_group = bool(client.wait) and client.waiting_command[0].upper() == b"XREADGROUP"
+    return bool(client.tracking) or reads_group or any(name.startswith(b"__key") for name in names)

@@ -11,13 +11,14 @@ from redquake_conformance.oracle.timing import Timing
 from redquake_conformance.playing.clients import Clients
 from redquake_conformance.playing.difference import Difference
 from redquake_conformance.playing.judge import Judge
-from redquake_conformance.slot_steps import Migrate, SlotStep
+from redquake_conformance.slot_steps import AtomicMove, Migrate, SlotStep
 from redquake_conformance.steps import Step
 from redquake_conformance.tally import Tally
 from redquake_conformance.target.cluster import GOSSIP_SECONDS
-from redquake_reference.wire import Error, Reply
+from redquake_reference.wire import OK, Error, Reply
 from redquake_worlds.external.connection import PATIENT_SECONDS, Breakage, Broken
 
+_NOT_DONE = Mismatch("hang", "does not complete")
 _NOT_SPREAD = Mismatch("hang", "does not reach the other nodes")
 
 
@@ -35,6 +36,8 @@ class Mover:
         old_owner = move.owner
         expected = move.take(step.client, slot_step, began_ms)
         seating.cluster.borrow(move.slot)
+        is_atomic = isinstance(slot_step, AtomicMove)
+        earlier = {each.id for each in seating.cluster.migrations()} if is_atomic else set()
         try:
             self.clients.send([step], [seating.as_sent(slot_step)])
             # A node may first sync its configuration to disk, or wait for its replicas.
@@ -45,17 +48,34 @@ class Mover:
             return
         if isinstance(slot_step, Migrate):
             self.timing.migrated(began_ms)
+        if is_atomic and not isinstance(actual, Error):
+            if failure := self._failure_of_migration(earlier):
+                yield Difference(
+                    _NOT_DONE, step.command, "a migration that completes", failure, step.client
+                )
+                return
+            actual = OK  # in place of Redis's id for it
         self.tally.slot_move_steps[slot_step.kind] += 1
         yield from self.judge.judge(step, Prediction(expected), actual)
-        if move.owner in (old_owner, None):
+        owner = move.owner
+        if owner is None or owner == old_owner:
             return
-        if seating.cluster.agrees(move.slot, seating.primaries[slot_step.peer], GOSSIP_SECONDS):
+        if seating.cluster.agrees(move.slot, seating.primaries[owner], GOSSIP_SECONDS):
             seating.cluster.wait_for_one_epoch()
             self.tally.slot_moves += 1
         else:
-            wanted = f"every primary names node {slot_step.peer} as the slot's owner"
+            wanted = f"every primary names node {owner} as the slot's owner"
             late = Broken(Breakage.SILENT, f"some still do not after {GOSSIP_SECONDS:.0f} s")
             yield Difference(_NOT_SPREAD, step.command, wanted, late, step.client)
+
+    def _failure_of_migration(self, earlier: set[bytes]) -> Broken | None:
+        """Waits for the one that is not among `earlier`."""
+        cluster = self.model.seating.cluster
+        cluster.migrations_end(GOSSIP_SECONDS)
+        ours = [each for each in cluster.migrations() if each.id not in earlier]
+        if not ours or any(each.has_succeeded for each in ours):  # then the owner will tell
+            return None
+        return Broken(Breakage.SILENT, f"its state is {ours[0].state} {ours[0].error}".strip())
 
     def _without_password(self, reply: Reply) -> Reply:
         """An error may repeat MIGRATE's arguments, even cut short."""

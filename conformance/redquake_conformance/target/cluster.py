@@ -5,6 +5,7 @@ import re
 import time
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
+from functools import cached_property
 
 from redquake_conformance.oracle.replies import plain
 from redquake_conformance.steps import ASKING, keys_of
@@ -16,6 +17,13 @@ from redquake_reference.slots import key_slot
 from redquake_reference.wire import Error, Reply
 from redquake_worlds.external.address import Address
 from redquake_worlds.external.connection import Breakage, Broken, Spare, Unreachable
+from redquake_worlds.resharding.migrations import (
+    DIALECTS,
+    Dialect,
+    Migration,
+    is_known,
+    migrations_in,
+)
 
 GOSSIP_SECONDS = 10.0
 _FOLLOW_SECONDS = 5.0
@@ -93,6 +101,31 @@ class Cluster:
         self.ids.update((each.endpoint, each.id) for each in (view.primaries if view else ()))
         return view
 
+    @cached_property
+    def dialect(self) -> Dialect | None:
+        """Of atomic slot migration, if every primary has that and lets us use it."""
+
+        def has(endpoint: Endpoint, dialect: Dialect) -> bool:
+            is_listed = is_known(self._ask(endpoint, dialect.probe))
+            return is_listed and isinstance(self._ask(endpoint, dialect.status), list)
+
+        endpoints = [each.endpoint for each in self.layout.primaries]
+        return next((each for each in DIALECTS if all(has(at, each) for at in endpoints)), None)
+
+    def migrations(self) -> list[Migration]:
+        """As each primary tells of them, the finished ones too."""
+        assert self.dialect is not None
+        replies = (self._ask(each.endpoint, self.dialect.status) for each in self.layout.primaries)
+        return [
+            each
+            for reply in replies
+            if isinstance(reply, list)
+            for each in migrations_in(plain(reply))
+        ]
+
+    def migrations_end(self, within_s: float) -> bool:
+        return _until(lambda: not any(each.is_running for each in self.migrations()), within_s)
+
     def borrow(self, slot: int) -> None:
         """Call this before each step that moves `slot`."""
         if (owner := self.layout.owner(slot)) is not None:
@@ -106,6 +139,8 @@ class Cluster:
         """Close each slot that we have touched, and hand it to its first owner, without keys."""
         for slot, origin in list(self._origins.items()):
             setslot = (b"CLUSTER", b"SETSLOT", b"%d" % slot)
+            if self.dialect:
+                self.tell_all(*self.dialect.cancel)
             self.tell_all(b"FLUSHALL")
             self.tell_all(*setslot, b"STABLE")
             if not self.agrees(slot, origin, 0):

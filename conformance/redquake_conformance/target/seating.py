@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from redquake_conformance.slot_steps import Migrate, SlotStep
+from redquake_conformance.slot_steps import AtomicMove, Migrate, SlotStep
 from redquake_conformance.steps import Words
 from redquake_conformance.target.cluster import Cluster
 from redquake_reference.address import Address as Endpoint
@@ -35,6 +35,8 @@ class Seating:
     def as_sent(self, step: SlotStep) -> Words:
         """With the true id or address of the node that it names."""
         peer, address = self.primaries[step.peer], self.address_of(step.peer)
+        if isinstance(step, AtomicMove):
+            return step.dialect.start([b"%d" % step.slot] * 2, peer.id)
         if not isinstance(step, Migrate):
             return (*step.command[:4], *(peer.id for _ in step.command[4:]))
         host, port = peer.endpoint

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from redquake_conformance.prefixing import OUR_NAME
-from redquake_conformance.slot_steps import SetSlot, SlotState, slot_step
+from redquake_conformance.slot_steps import AtomicMove, SetSlot, SlotState, slot_step
 from redquake_conformance.steps import ASKING, Step, Words
 from redquake_conformance.tags import PLAINEST_TAG, first_tag
 from redquake_reference.slots import key_slot
@@ -16,6 +16,9 @@ def with_fewer_moves(steps: list[Step]) -> Iterator[list[Step]]:
         move = slot_step(step.command)
         if isinstance(move, SetSlot) and move.state is SlotState.NODE:
             yield [*_without_moves(steps[:at]), *_swapped(steps[at + 1 :], 0, move.peer)]
+        elif isinstance(move, AtomicMove):
+            destination = move.destination(step.node or 0)
+            yield [*_without_moves(steps[:at]), *_swapped(steps[at + 1 :], 0, destination)]
     yield _routed(steps)
     yield _swapped(steps, 1, next((step.node for step in steps if step.node), 1))
 
@@ -48,7 +51,7 @@ def with_plainest_tag(steps: list[Step]) -> list[Step]:
     tag = first_tag(step.command for step in steps)
 
     def retagged(command: Words) -> Words:
-        if isinstance(move := slot_step(command), SetSlot):
+        if isinstance(move := slot_step(command), SetSlot | AtomicMove):
             return move._replace(slot=key_slot(PLAINEST_TAG)).command
         return tuple(w.replace(tag, PLAINEST_TAG) if OUR_NAME.match(w) else w for w in command)
 

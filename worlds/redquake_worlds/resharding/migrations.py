@@ -14,10 +14,17 @@ class Migration:
     id: bytes
     state: str
     error: str
+    will_retry: bool  # Redis tries a failed import again until it is cancelled
 
     @property
     def is_running(self) -> bool:
-        return self.state not in ("success", "completed", "failed", "cancelled", "canceled")
+        if self.state == "failed":
+            return self.will_retry
+        return not self.has_succeeded and self.state not in ("cancelled", "canceled")
+
+    @property
+    def has_succeeded(self) -> bool:
+        return self.state in ("success", "completed")
 
 
 @dataclass(frozen=True)
@@ -63,6 +70,7 @@ def migrations_in(status: Any) -> list[Migration]:
             each.get(b"id") or each[b"name"],
             each[b"state"].decode("latin-1"),
             (each.get(b"last_error") or each.get(b"message") or b"").decode("latin-1"),
+            will_retry=each.get(b"operation") == b"import" and each.get(b"end_time") == -1,
         )
         for each in entries
     ]
