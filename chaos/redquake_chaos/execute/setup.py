@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from redquake_chaos.actors.python.child import serve_calls
 from redquake_chaos.execute.cancellation import Cancellation
 from redquake_chaos.execute.health import check_health
+from redquake_chaos.execute.move_methods import usable_methods, why_not_atomic
 from redquake_chaos.execute.runner import Runner
 from redquake_chaos.execute.schedule import Timed, schedule
 from redquake_chaos.recording import Recording
@@ -68,6 +69,8 @@ class Setup:
         if scenario.faults and not self.faults:
             faults = ", ".join(scenario.faults)
             return f"the {self.world.name} world can do none of {scenario.name}'s faults ({faults})"
+        if scenario.reshard_policy and not usable_methods(scenario, self.world):
+            return f"{scenario.name}: {why_not_atomic(self.world)}"
         return None
 
     @contextmanager

@@ -83,7 +83,11 @@ SCENARIOS = (
         sharded.SYNCED_CLUSTER,
         BOTH,
         faults=("reshard", "partition", "crash", "delay", "reset"),
-        claim=Claim(f"while slots move atomically, {_NONE_LOST}", check_keyspace),
+        claim=Claim(
+            f"while slots move atomically, and under faults of at most 2.1 s, {_NONE_LOST}",
+            check_keyspace,
+        ),
+        longest_fault_ms=2100,  # a source that hears nothing takes writes again after 5 s or 10 s
         reshard_policy=_ATOMIC,
     ),
     Scenario(
