@@ -42,7 +42,7 @@ NodeState = tuple[tuple[str | int, ...], int, int]
 
 
 class Observer(Protocol):
-    """Hears what happens in a world, as it happens."""
+    """Is told what happens in a world, as it happens."""
 
     def command_sent(self, sender: str, receiver: str, command: str, data: bytes) -> None: ...
 
@@ -60,7 +60,7 @@ class Observer(Protocol):
         """Only simulated nodes show their state, and only as they are party to a command."""
 
     def node_died(self, node: str, cause: str) -> None:
-        """By itself. It stays down."""
+        """With no fault as the cause. It stays down."""
 
     def identified(self, target: str) -> None:
         """What real nodes say they are, such as "Redis 7.0.15"."""

@@ -159,7 +159,7 @@ class Session(asyncio.Protocol):
 
     def _error(self, command: Word, reply: Error) -> ErrorReply:
         error = ErrorReply(command, reply.message)
-        if error.code in ("READONLY", "EXECABORT"):  # it may be the primary no more
+        if error.code in ("READONLY", "EXECABORT"):  # it may no longer be the primary
             self.transport.close()
         return error
 

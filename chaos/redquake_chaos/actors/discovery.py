@@ -15,7 +15,7 @@ _LONGEST_ASK_MS = 200  # there are other sentinels to ask
 
 
 class PrimaryConnection(Connection):
-    """It stays with a primary until the socket ends, so it can be the last to hear of a new one."""
+    """It keeps its primary until the socket closes, so it may learn of a failover late."""
 
     def __init__(self, sentinels: Sequence[Address], timeout_ms: int, traffic: Traffic) -> None:
         super().__init__(sentinels[0], timeout_ms, traffic)

@@ -1,4 +1,4 @@
-"""A Dask cluster, as an executor."""
+"""A Dask cluster, as a `concurrent.futures` executor."""
 
 import importlib.metadata
 import logging

@@ -1,4 +1,4 @@
-"""The seam between a search and a world: stories go in, and judged runs come out."""
+"""What a search needs of a world: stories go in, and judged runs come out."""
 
 import math
 from abc import ABC, abstractmethod

@@ -1,4 +1,4 @@
-"""One client at work: it does its operations in turn, and records how each ends."""
+"""One client: it does its operations in turn, and records how each ends."""
 
 import asyncio
 import itertools
@@ -144,7 +144,7 @@ class Worker:
     def _complete(
         self, process: _Process, type: EventType, value: object, error: str | None = None
     ) -> None:
-        if process.running is None:  # it crashed, and its operation is already written off
+        if process.running is None:  # it crashed, and its operation is already recorded as `info`
             return
         self._recorder.record(process.number, type, process.running.f, value, error)
         process.running = None

@@ -1,4 +1,4 @@
-"""The seam between a search and its ways of proposing stories."""
+"""A way of proposing stories to a search."""
 
 from abc import ABC, abstractmethod
 

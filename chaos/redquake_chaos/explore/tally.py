@@ -1,4 +1,4 @@
-"""How hard a claim was tried."""
+"""Counts the stories, operations and faults of a search."""
 
 from collections import Counter
 from dataclasses import dataclass, field

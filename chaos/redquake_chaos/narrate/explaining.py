@@ -1,4 +1,4 @@
-"""A checker's proof, in the words of the story that it stands beside."""
+"""Rewrites a checker's proof to refer to the lines of the story."""
 
 import re
 

@@ -1,4 +1,4 @@
-"""All that there is to say of a run, in no order and at any length."""
+"""Collects the sentences about a run, before they are sorted and cut."""
 
 import math
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""A pass must not seem to vouch for a program that took no part in it."""
+"""Finds --server and --proxy options that a scenario never uses, so a pass cannot mislead."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace

@@ -90,7 +90,9 @@ class DockerBackend:
 
     def close(self) -> None:
         with self._on_close:
-            self._threads.shutdown(cancel_futures=True)  # so that nothing is made after the sweep
+            self._threads.shutdown(
+                cancel_futures=True
+            )  # so that nothing is created after the clean-up
 
     async def _in_thread(self, work: Callable[..., T], *arguments: object) -> T:
         return await asyncio.wrap_future(self._threads.submit(work, *arguments))
@@ -126,7 +128,7 @@ class DockerBackend:
         return container
 
     def _join_network(self) -> str:
-        """Our address there: the engine's own machine has one already, and a container asks."""
+        """Our address on it. The engine's machine has one already; a container must join."""
         with asked_to("let us into its network"):
             ours = own_container(self._engine)
             if ours is not None and ours["HostConfig"]["NetworkMode"] != "host":

@@ -38,7 +38,7 @@ def open_engine() -> Engine:
 
 @contextmanager
 def asked_to(deed: str) -> Iterator[None]:
-    """What the engine fails to do is never a finding."""
+    """Turns the engine's errors into `WorldError`, so that they are never findings."""
     try:
         yield
     except APIError as error:

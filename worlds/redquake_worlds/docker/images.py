@@ -1,4 +1,4 @@
-"""The images that a run needs. We pull none, and build ours from the code that is running."""
+"""The images that a run needs. None is pulled; ours are built from the running code."""
 
 import hashlib
 import io

@@ -1,4 +1,4 @@
-"""One life of a node's container."""
+"""A node's container, from its start until it is killed."""
 
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -12,7 +12,7 @@ from redquake_worlds.world import Disturbed
 
 
 class ContainerProcess:
-    """The engine takes its time, so orders go in turn on a thread. Clients feel each at once."""
+    """The engine is slow, so requests queue on a thread. For clients each takes effect at once."""
 
     group = None  # what it sends does not pass through our relays
 

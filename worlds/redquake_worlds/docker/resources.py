@@ -161,12 +161,12 @@ def _clear(engine: Engine, resources: str) -> None:
     with asked_to(f"remove what has the label {LABEL}={resources}"):
         for _ in range(_SWEEPS):
             with suppress(APIError):
-                return _sweep(engine, resources)
+                return _remove_all(engine, resources)
             time.sleep(_BETWEEN_SWEEPS_S)
-        return _sweep(engine, resources)
+        return _remove_all(engine, resources)
 
 
-def _sweep(engine: Engine, resources: str) -> None:
+def _remove_all(engine: Engine, resources: str) -> None:
     its_own = {"label": f"{LABEL}={resources}"}
     containers = engine.containers(all=True, filters=its_own)
     for container in containers:

@@ -24,7 +24,7 @@ class Sidecar:
         self.deaf_to: frozenset[str] = frozenset()
 
     def route(self, ports: Iterable[Port], public_host: str) -> None:
-        """Nodes go by their public addresses, which are ours, so that clients come by way of us.
+        """Nodes go by their public addresses, which are ours, so clients pass through our relays.
 
         What one node sends to another's is turned straight to that node's container.
         """

@@ -27,7 +27,7 @@ _OPTIONS_REACHING_FURTHER = {"COPY": b"DB", "HELLO": b"AUTH"}
 
 
 class Confinement:
-    """One run's. `on_key` hears of each key before a command that names it is let through."""
+    """For one run. `on_key` is called with each key before a command that names it is sent."""
 
     def __init__(self, prefix: bytes, on_key: Callable[[bytes], None]) -> None:
         self._prefix = prefix

@@ -1,4 +1,4 @@
-"""One run's place on a target: its prefix, the node that serves it, and the keys to remove."""
+"""One run's keys on a target: their prefix, the node that serves them, and their removal."""
 
 import time
 from collections import defaultdict

@@ -1,4 +1,4 @@
-"""One client connection's way from the world's network to the target."""
+"""Relays one client connection from the world's network to the target, adding the prefix."""
 
 import asyncio
 import re

@@ -1,7 +1,7 @@
 """Faults on links, as toxics.
 
 Toxiproxy cannot tell senders apart or see commands. So each connection has a proxy of its own, and
-triggers are heard before it, as in any world.
+triggers are matched before it, as in any world.
 """
 
 import asyncio
@@ -82,7 +82,7 @@ class ToxicRelay(PrefixingRelay):
 
 
 class ToxicNemesis(Nemesis):
-    """A toxic is ordered by way of its connection, so it falls between the right two commands."""
+    """A toxic is added in its connection's queue, so it falls between the right two commands."""
 
     def __init__(self, network: Network, node: str, observer: Observer) -> None:
         super().__init__(network, {}, Roles(()), observer)

@@ -33,7 +33,7 @@ _Undo = Callable[[], None]
 
 
 class Machine(Protocol):
-    """A node's, simulated or real."""
+    """What faults can do to a node, simulated or real."""
 
     def start(self) -> None: ...
 
@@ -62,7 +62,7 @@ class Nemesis:
     def inject(self, fault: Fault, step: int | None = None) -> None:
         fault = self._roles.resolve(fault)
         if any(host not in self._network.hosts for host in fault.hosts):
-            return  # nobody has ever had its role
+            return  # no node has had its role yet
         parts: list[Fault] = [fault]
         if isinstance(fault, ConnectionFault):
             parts = [replace(fault, host=host, also=()) for host in fault.hosts]

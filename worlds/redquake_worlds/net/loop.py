@@ -176,7 +176,7 @@ class HostLoop(asyncio.AbstractEventLoop):
         return self.runtime.run_in_executor(executor, func, *args)
 
     def call_exception_handler(self, context: dict[str, Any]) -> None:
-        """Without an exception, it is a finalizer's word that some client was never closed."""
+        """Without an exception, it is only a finalizer's warning about an unclosed client."""
         if self.alive and "exception" in context:
             (self.runtime.on_stray_error if self.runtime else self.fail)(context["exception"])
 

@@ -1,4 +1,4 @@
-"""Which node has each role just now. Any world that can tell who the leader is can use this."""
+"""Which node has each role just now. It serves any world that sees elections."""
 
 from collections.abc import Sequence
 

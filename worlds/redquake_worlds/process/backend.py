@@ -76,7 +76,7 @@ class HeldPorts(ExitStack):
 
 
 class ProcessGroup:
-    """Its number is nobody else's until it is reaped, and is not used after."""
+    """A process and its children. Once it is reaped its id may be reused, so it gets no signal."""
 
     def __init__(self, leader_pid: int) -> None:
         self.group = leader_pid

@@ -1,4 +1,4 @@
-"""Turns what real nodes say about who leads into news of elections."""
+"""Detects elections from the leaders that real nodes report."""
 
 import asyncio
 from collections.abc import Callable

@@ -104,7 +104,7 @@ def _serve_in_own_session(control: socket.socket, main: Main) -> None:
 
 def serve_forks(control: socket.socket, main: Main) -> None:
     """Do as the `ForkServer` at the other end asks, until it hangs up."""
-    gc.freeze()  # our parent's garbage is not ours to finalize: it may delete a folder
+    gc.freeze()  # a finalizer of the parent's objects could delete its folders
     signal.set_wakeup_fd(-1)
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)
     _on_stop_signals(signal.SIG_IGN)
@@ -119,7 +119,7 @@ def serve_forks(control: socket.socket, main: Main) -> None:
             if verb == _REAP:
                 copies.remove(number)
                 answer = _reap(number)
-            elif (answer := _start_copy(main, number, control, *fds)) > 0:
+            elif (answer := _start_fork(main, number, control, *fds)) > 0:
                 copies.add(answer)
             control.sendall(_ANSWER.pack(answer))
     except ConnectionError:
@@ -145,10 +145,10 @@ def _drop_connections(but: int) -> None:
     os.close(null)
 
 
-def _start_copy(main: Main, job: int, control: socket.socket, connection: int, log: int) -> int:
+def _start_fork(main: Main, job: int, control: socket.socket, connection: int, log: int) -> int:
     """Give its pid, or an errno below zero."""
 
-    def be_the_copy() -> None:
+    def in_the_fork() -> None:
         os.setpgid(0, 0)
         control.close()
         _on_stop_signals(signal.SIG_DFL)  # if the server is killed, a paused copy gets a SIGHUP
@@ -159,7 +159,7 @@ def _start_copy(main: Main, job: int, control: socket.socket, connection: int, l
         main(job, socket.socket(fileno=connection))
 
     try:
-        pid = _fork(be_the_copy)
+        pid = _fork(in_the_fork)
         os.setpgid(pid, pid)  # here too, as a fault may strike before it has run at all
     except OSError as error:
         return -int(error.errno or 1)

@@ -34,7 +34,7 @@ class _Incarnation:
 
 
 class RealMachine:
-    """When a crash ends its port opens at once, and what comes waits for the process to answer."""
+    """After a crash its port opens at once, and connections wait until the process answers."""
 
     _life: _Incarnation
 
@@ -183,7 +183,7 @@ class RealMachine:
         """The dialler believes it is connected, so it cannot try again if a port opens late."""
         await life.settled.wait()
         for _ in range(_REDIALS):
-            if not life.loop.alive:  # its next life must not get what was sent to this one
+            if not life.loop.alive:  # the next process must not get what was sent to this one
                 break
             with suppress(ConnectionRefusedError):
                 await asyncio.get_running_loop().create_connection(lambda: protocol, *address)

@@ -39,7 +39,7 @@ class RealNetwork(Network):
     async def connect(
         self, loop: HostLoop, protocol_factory: Callable[[], asyncio.Protocol], address: Address
     ) -> tuple[asyncio.Transport, asyncio.Protocol]:
-        if address not in self.nodes_at:  # a node may name anything, and only ours are dialled
+        if address not in self.nodes_at:  # a node may announce any address; we dial only our own
             raise ConnectionRefusedError(f"no node is at {address}")
         return await super().connect(loop, protocol_factory, (self.nodes_at[address], address[1]))
 

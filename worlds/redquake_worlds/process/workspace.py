@@ -23,7 +23,7 @@ _BIRTHMARK = "born-here"  # each child has it open as file 9, and so has a daemo
 _OPEN_FILES = 16384
 _LOG_TAIL_BYTES = 8192
 
-# It hears each child's process group, and acts when its input closes: at the end of the run, or
+# It reads each child's process group, and acts when its input closes: at the end of the run, or
 # when we are killed. libfaketime leaves shared memory behind a process that did not exit by itself.
 _CLEANER = f"""
 trap '' HUP INT TERM
@@ -107,7 +107,7 @@ class Workspace:
     def close(self) -> None:
         for (
             child
-        ) in self._children:  # one that is stopped before it reported would hold the cleaner
+        ) in self._children:  # one that is stopped before it reported would block the cleaner
             child.kill()
         self.on_close.close()
 

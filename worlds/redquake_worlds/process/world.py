@@ -35,7 +35,7 @@ SiteMaker = Callable[[Workspace, Collection[str]], Backend]
 START_LIMIT_S = 60.0
 
 _READY_POLL_S = 0.02
-_WATCHERS = ("sentinel", PROXY)  # they start last, or they would take the others for dead
+_WATCHERS = ("sentinel", PROXY)  # they start last, or they would think the others down
 _LARGEST_CLOCK_STEP_NS = 20 * NS_PER_MS
 
 

@@ -50,7 +50,7 @@ class SimWorld:
         task: asyncio.Task[T] = self._loop.create_task(main)
         task.add_done_callback(lambda _: self._scheduler.stop())
         log_level = _NODES_LOG.level
-        _NODES_LOG.setLevel(logging.CRITICAL)  # a torn log after a power loss is no news here
+        _NODES_LOG.setLevel(logging.CRITICAL)  # a torn log after a power loss is expected here
         try:
             self._scheduler.run()
         finally:
@@ -67,7 +67,7 @@ class SimWorld:
         return 0 if self._began_ns is None else self._scheduler.now_ns - self._began_ns
 
     async def start(self, system: System, faults: Collection[str] = ()) -> dict[str, Address]:
-        """A system that never gets ready has its story all the same, and makes no progress."""
+        """A system that never gets ready is still run, and makes no progress."""
         addresses = {name: (name, _NODE_PORT) for name in system.names}
         self._roles = Roles(system.elected_roles)
         self._nemesis = Nemesis(self._network, self._machines, self._roles, self._observer)

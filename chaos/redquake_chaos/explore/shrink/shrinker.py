@@ -29,7 +29,7 @@ from redquake_chaos.execute.setup import Run
 from redquake_chaos.explore.shrink import cuts, hardening, simpler
 from redquake_core.chaos import ANY_ANOMALY, ChaosStory, Settings, is_of_kind
 from redquake_core.check import CheckFinding
-from redquake_core.steps import LastingFault
+from redquake_core.steps import MAX_DURATION_MS, MAX_STORY_MS, LastingFault
 
 SHRINK_SECONDS = 10.0
 
@@ -68,8 +68,8 @@ class Shrinker:
     def __init__(self, executor: Executor, seconds: float = SHRINK_SECONDS) -> None:
         self._executor = executor
         self._work_left = seconds * executor.work_a_second if seconds else 0
-        self._work_kept = 0.0  # for what comes later
         self._stop_s = time.monotonic() + seconds * _BACKSTOP
+        self._work_kept, self._seconds_kept = 0.0, 0.0  # for later stages
         self._anomaly = ""  # that a candidate must show; it may be `ANY_ANOMALY`
         self._runs: dict[ChaosStory, Run | None] = {}  # None if it showed nothing
         self._shown_under: dict[tuple[Condition, ChaosStory], list[str]] = {}
@@ -258,7 +258,7 @@ class Shrinker:
 
     def _shows_under(self, condition: Condition, story: ChaosStory) -> bool:
         if (condition, story) not in self._shown_under:
-            if self._is_out_of_time or self._work_left <= 0:
+            if min(self._seconds_left, self._work_left) <= 0:
                 return False
             run = self._executor.run_under(condition, story)
             self._work_left -= run.work
@@ -270,29 +270,36 @@ class Shrinker:
         return next((each for each in findings if is_of_kind(each.anomaly, self._anomaly)), None)
 
     def _is_allowed(self, story: ChaosStory) -> bool:
+        """Giving a story room must not take it past what a replay accepts."""
         longest_ms = self._executor.setup.scenario.longest_fault_ms
         lasting = (step for step in story.steps if isinstance(step, LastingFault))
-        return bool(story.steps) and all(step.duration_ms <= longest_ms for step in lasting)
+        return (
+            bool(story.steps)
+            and all(step.duration_ms <= longest_ms for step in lasting)
+            and sum(step.gap_ms for step in story.steps) <= MAX_STORY_MS
+            and story.settings.lease_ms <= MAX_DURATION_MS
+        )
 
     def _length(self, run: Run) -> int:
         return len(self._executor.setup.schedule(run.story))
 
     @contextmanager
     def _share(self, share: float) -> Iterator[None]:
-        """Of the work that is left. What it does not use stays for later."""
-        before = self._work_kept
+        """Of the work and the time that are left. What it does not use stays for later."""
+        before = self._work_kept, self._seconds_kept
         if math.isfinite(self._work_left):
-            self._work_kept += max(0, self._work_left - before) * (1 - share)
+            self._work_kept += max(0, self._work_left - self._work_kept) * (1 - share)
+        self._seconds_kept += max(0, self._seconds_left - self._seconds_kept) * (1 - share)
         yield
-        self._work_kept = before
+        self._work_kept, self._seconds_kept = before
 
     @property
     def _is_spent(self) -> bool:
-        return self._work_left <= self._work_kept or self._is_out_of_time
+        return self._work_left <= self._work_kept or self._seconds_left <= self._seconds_kept
 
     @property
-    def _is_out_of_time(self) -> bool:
-        return self._executor.interrupted or time.monotonic() >= self._stop_s
+    def _seconds_left(self) -> float:
+        return 0 if self._executor.interrupted else self._stop_s - time.monotonic()
 
 
 def _with_usual_settings(story: ChaosStory) -> Iterator[ChaosStory]:

@@ -84,7 +84,7 @@ class WheelOverAStream(DelayRecipe):
             self.wheel.add(Timer(due_ms, message, self.last_read), self.now_ms())
 
     async def claim(self, timer: Timer) -> bool:
-        """Whoever gets it may die with it, so it rings again until it is gone from the stream."""
+        """Its consumer may crash, so the timer fires again until it is gone from the stream."""
         if not await self.redis("XRANGE", self.key, timer.entry, timer.entry):
             return False
         is_ours = await self.redis("SET", f"lease:{timer.message}", 1, "NX", "PX", LEASE_MS)

@@ -6,7 +6,7 @@ from redquake_chaos.scenarios.recipes.lock_service import (
     LOCK,
     lock_client,
     nodes_in_turn,
-    taken_at_its_word,
+    with_workload_errors,
 )
 from redquake_chaos.scenarios.recipes.locked_counter import LockedCounter
 from redquake_reference.locks.client.errors import LockError
@@ -50,7 +50,7 @@ class FencedCounter(FencedStore):
     async def increment(self) -> int:
         # A new owner gets a new token, which fences off any write of ours that is still on its way.
         owner, lease_s = self.new_token().decode(), self.lease_ms / 1000
-        with taken_at_its_word(self._env):
+        with with_workload_errors(self._env):
             grant = await self._locks.acquire(LOCK, lease_s, wait_s=lease_s, owner=owner)
         try:
             return await self.add_one(grant.token)

@@ -20,7 +20,7 @@ return 1
 
 
 class Funnel:
-    """Broken: clients that read the same level all pour on top of it, and only one pour counts."""
+    """Broken: clients that read the same level all add to it, and only one addition counts."""
 
     key = "limit"
 

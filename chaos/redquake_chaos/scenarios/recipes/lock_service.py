@@ -32,7 +32,7 @@ def lock_client(env: Env, nodes: list[str]) -> AsyncLockClient:
 
 
 @contextmanager
-def taken_at_its_word(env: Env) -> Iterator[None]:
+def with_workload_errors(env: Env) -> Iterator[None]:
     """What the client says had no effect is recorded so, and a checker then holds it to that."""
     try:
         yield

@@ -11,7 +11,7 @@ LONGEST_BACK_OFF_S = 0.02
 
 
 class Redlock(LockRecipe):
-    """Sound while servers remember their keys and their clocks run true: two majorities meet."""
+    """Sound while servers remember their keys and their clocks run true: two majorities overlap."""
 
     def __init__(self, env: Env) -> None:
         super().__init__(env)
@@ -23,7 +23,7 @@ class Redlock(LockRecipe):
         clock_s = asyncio.get_running_loop().time
         drift_ms = self.lease_ms / 100 + 2
         for attempt in range(ATTEMPTS):
-            if attempt:  # clients that split the votes must not meet again
+            if attempt:  # clients that split the votes must not collide again
                 await asyncio.sleep(self.random.uniform(0, LONGEST_BACK_OFF_S))
             self.token, asked_s = self.new_token(), clock_s()
             votes = await self.ask_all("SET", self.key, self.token, "NX", "PX", self.lease_ms)

@@ -85,7 +85,7 @@ class DelayClient:
     def _listen(self) -> None:
         env, workload = self._env, self._workload
         self._listens = True
-        if env.client == env.settings.clients:  # the one that comes once all has healed
+        if env.client == env.settings.clients:  # the client that starts after healing
             longest_ms = math.inf if env.world == "sim" else workload.longest_real_wait_ms
             history = env.recorder.recording.history
             self._polls = PollSchedule(history, self._now_ms(), workload.bound_ms, longest_ms)

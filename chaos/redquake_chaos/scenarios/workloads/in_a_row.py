@@ -11,7 +11,7 @@ def once_and_past(operation: str, quota: int) -> tuple[str, str]:
 
 
 def go_on_with(operation: str, env: Env) -> None:
-    """Call this on success. So each is recorded by itself, and the first no ends the run."""
+    """Call this on success. Each is recorded by itself, and the first refusal ends them."""
     match operation.split():
         case [name, times, "times"] if int(times) > 1:
             env.do_next(f"{name} {int(times) - 1} times")

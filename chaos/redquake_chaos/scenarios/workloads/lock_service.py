@@ -10,7 +10,7 @@ from redquake_chaos.scenarios.recipes.lock_service import (
     LOCK,
     lock_client,
     nodes_in_turn,
-    taken_at_its_word,
+    with_workload_errors,
 )
 from redquake_chaos.scenarios.workloads import Ending, Holding, Wording, name_of
 from redquake_chaos.scenarios.workloads.locks import holdings_in
@@ -45,7 +45,7 @@ class LockServiceClient:
 
     async def perform(self, operation: str) -> object:
         value = self.value_for(operation) or {}
-        with taken_at_its_word(self._env):
+        with with_workload_errors(self._env):
             match name_of(operation):
                 case "acquire":
                     return value | await self._acquire(waits=operation == _WAIT)

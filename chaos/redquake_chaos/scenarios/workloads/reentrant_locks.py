@@ -64,9 +64,9 @@ class ReentrantClient:
             hold.depth, hold.until_s = hold.depth + 1, until_s
         else:
             hold.depth, self._hold = 0, _Hold(until_s)
-            self._env.host.spawn(self._watch_over(self._hold))
+            self._env.host.spawn(self._renew_while_held(self._hold))
 
-    async def _watch_over(self, hold: _Hold) -> None:
+    async def _renew_while_held(self, hold: _Hold) -> None:
         while True:
             await asyncio.sleep(self._lease_s / _RENEWALS_A_LEASE)
             if not (self._depth(hold) and await self._env.beside("extend")):

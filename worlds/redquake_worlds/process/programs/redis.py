@@ -18,7 +18,7 @@ _CONFIG = "node.conf"
 # A real sentinel needs up to a second more than ours to see that a promotion has worked. It is
 # made quicker to begin, so that a failover takes about as long as in the story that it is to run.
 _QUICK_DOWN_AFTER_MS = "200"
-# Asking peers seldom keeps two from standing at once, as the last to notice then hears first.
+# A long ask period keeps two from standing at once: the last to notice then hears first.
 # `ping-period` stays: a replica that has not reported within five of them is never promoted.
 _PERIODS_MS = {"ask-period": 500, "info-period": 200, "publish-period": 250}
 
