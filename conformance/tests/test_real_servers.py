@@ -78,12 +78,6 @@ def test_the_sign_of_a_zero_score_is_free_in_a_script(start_redis):
         assert (lab.play(steps, Trial(ReadBack.ALL, PATIENT)), lab.most_steps_judged) == ([], 2)
 
 
-def test_nothing_is_judged_after_a_write_of_which_redis_promises_nothing(start_redis):
-    steps = story("RPUSH k1 a; MULTI; LSET k1 4294967296 b; LPOP k1; EXEC")
-    with open_target(at(start_redis(program="valkey-server"))) as target:
-        assert Lab(target).play(steps, Trial(ReadBack.ALL, PATIENT)) == []
-
-
 def test_valkey_drops_no_reply_that_we_wait_for(start_redis):
     aim = at(start_redis(program="valkey-server"), disposable=True)
     steps = story("PING; AUTH a a; MULTI; ZRANK k1 a a; EXEC")

@@ -13,6 +13,7 @@ from redquake_reference.engine.profiles import (
     uncertain_quirks,
 )
 from redquake_reference.engine.quirks import Quirk
+from redquake_reference.engine.quirks.bugs import BugQuirk
 from redquake_reference.engine.versions import Release
 
 
@@ -26,7 +27,7 @@ class Identity:
     hides_its_server: bool = False  # as a proxy does
 
     def may_flip(self, quirk: Quirk) -> bool:
-        return self.is_lenient or quirk in self.uncertain
+        return not isinstance(quirk, BugQuirk) and (self.is_lenient or quirk in self.uncertain)
 
     @property
     def profile_name(self) -> str:

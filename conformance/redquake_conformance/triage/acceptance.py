@@ -76,17 +76,20 @@ class Acceptance:
         target, steps = triage.lab.target, from_records(bug.steps or [])
         is_sendable = all(target.can_send(name_of(step.command)) for step in steps)
         if not is_sendable or any((step.node or 0) >= len(target.primaries) for step in steps):
-            return
-        if why := next(filter(None, (refusal(step.command, target) for step in steps)), None):
-            if target.identity.release is not None:
-                self._untried.append(f"A known bug of this server: {bug.reason} Its story {why}.")
-            return
+            return None
+        if bug.unrouted and not target.disposable:
+            self._untried.append(f"A known bug of this server, not tried here: {bug.reason}")
+            return bug.get_past(target)
         found = _closest(bug, steps, triage.lab, _TRIES_FOR_A_SERVER_BUG)
-        shows = found is not None and bug.answer in (None, answer_of(found))
-        if found is not None and shows and triage.casebook.covering(found) is None:
+        if bug.unrouted:
+            target.tidy([(b"FLUSHALL",)])
+        if found is None or bug.answer not in (None, answer_of(found)):
+            return None
+        if triage.casebook.covering(found) is None:
             case = _known_case(bug, found, triage)
             case.server_bug = bug.reason
             triage.keep(case)
+        return bug.get_past(target)
 
 
 def _matches_entry(entry: KnownDifference, case: Case) -> bool:

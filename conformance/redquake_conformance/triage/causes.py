@@ -97,6 +97,8 @@ class Case:
 
     def resembles(self, found: Difference) -> bool:
         """Whether `found` may be this bug, with data and options that it does not need."""
+        if self.server_bug:  # the model now allows that one, so this is another
+            return False
         cause = Cause.of(replace(found, culprit=found.blamed))
         if self.known_commands and cause.command not in self.known_commands:
             return False

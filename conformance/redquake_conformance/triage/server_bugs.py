@@ -8,12 +8,34 @@ import msgspec
 
 from redquake_conformance.target.target import Target
 from redquake_conformance.triage.known import KnownDifference
+from redquake_reference.engine.quirks import every_quirk
+from redquake_reference.engine.quirks.bugs import BugQuirk
 from redquake_reference.engine.versions import is_among
+
+_STRANDS_KEYS = "a known bug of this server makes keys with them that DEL cannot reach"
 
 
 class ServerBug(KnownDifference, kw_only=True):
     versions: str
-    needs_cluster: bool = False
+    # One of these two takes a search past it.
+    quirk: str = ""  # the name of one that, when flipped, makes the model do as the server does
+    unrouted: str = ""  # a command that any node of a cluster runs, whoever owns its key
+
+    def is_listed_for(self, target: Target) -> bool:
+        """Behind a proxy there may be any server, and what some profile does passes anyway."""
+        if self.unrouted and target.cluster is None:
+            return False
+        release = target.identity.release
+        if release is None:
+            return target.identity.hides_its_server and self.quirk in BugQuirk.__members__
+        return is_among(release, self.versions)
+
+    def get_past(self, target: Target) -> None:
+        if self.unrouted:
+            target.left_out[self.unrouted] = _STRANDS_KEYS
+        else:
+            quirks = {quirk.name: quirk for quirk in every_quirk()}
+            target.profile = target.profile.flipping(quirks[self.quirk])
 
 
 @cache
@@ -23,11 +45,4 @@ def server_bugs() -> list[ServerBug]:
 
 
 def bugs_of(target: Target) -> list[ServerBug]:
-    """Those listed for this very server. Behind a proxy there may be any."""
-    release, is_any = target.identity.release, target.identity.hides_its_server
-    return [
-        bug
-        for bug in server_bugs()
-        if (is_any or (release is not None and is_among(release, bug.versions)))
-        and (target.cluster is not None or not bug.needs_cluster)
-    ]
+    return [bug for bug in server_bugs() if bug.is_listed_for(target)]

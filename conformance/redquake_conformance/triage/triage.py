@@ -81,9 +81,7 @@ class Triage:
             # A process that has ended needs no second witness, but one that only stalled does.
             return self.record(lead, shrunk=False)
         if found is None:
-            case = self.casebook.resembling(lead)
-            if case is None or not case.server_bug:  # one of those turns on other clients' past
-                self.unconfirmed.append(lead)
+            self.unconfirmed.append(lead)
             return False
         if self._is_old(found) or self.lab.another_profile_allows(found):
             return False

@@ -57,7 +57,7 @@ def parse_version(text: str) -> Version:
 @cache
 def parse_spans(versions: str) -> tuple[Span, ...]:
     spans = []
-    for part in versions.split(", "):
+    for part in filter(None, versions.split(", ")):
         match = _SPAN.fullmatch(part)
         if match is None or (match[1] is None and parse_version(match[2]) > FORK):
             raise ValueError(f"{part!r} is not like '7.2', 'valkey 9.0' or 'redis 7.4 to 8.0'")

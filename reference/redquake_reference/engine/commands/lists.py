@@ -13,6 +13,7 @@ from redquake_reference.engine.arguments import (
 from redquake_reference.engine.client import Wait
 from redquake_reference.engine.context import Context
 from redquake_reference.engine.multi_pop import MultiPop
+from redquake_reference.engine.quirks.bugs import BugQuirk
 from redquake_reference.engine.quirks.data import DataQuirk
 from redquake_reference.engine.table import (
     BLOCKS,
@@ -156,6 +157,8 @@ def lset(ctx: Context, key: bytes, index_word: bytes, item: bytes) -> Reply:
     if values is None:
         raise Error(errors.NO_SUCH_KEY)
     index = integer(index_word)
+    if not -(2**31) <= index < 2**31 and ctx.has(BugQuirk.LSET_WRAPS_HUGE_INDEX):
+        ctx.unspecified()
     if not -len(values) <= index < len(values):
         raise Error("ERR index out of range")
     values[index] = item

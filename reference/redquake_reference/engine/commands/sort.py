@@ -12,6 +12,7 @@ from redquake_reference.engine.arguments import Options, double, integer
 from redquake_reference.engine.context import Context
 from redquake_reference.engine.hash import Hash
 from redquake_reference.engine.option_keys import option_values
+from redquake_reference.engine.quirks.bugs import BugQuirk
 from redquake_reference.engine.quirks.cluster import ClusterQuirk
 from redquake_reference.engine.quirks.data import DataQuirk
 from redquake_reference.engine.scores import read_scored
@@ -131,6 +132,13 @@ def _number(ctx: Context, word: bytes | None) -> float:
     return number
 
 
+def _fails_spuriously(ctx: Context) -> bool:
+    """A server that tests `errno` without clearing it goes by what other clients have sent."""
+    return ctx.has(BugQuirk.SORT_SEES_STALE_RANGE_ERROR) and ctx.chooser.choose(
+        False, lambda seen: isinstance(seen, Error) and seen.message.startswith(_NOT_A_NUMBER)
+    )
+
+
 def _ranked(
     ctx: Context, request: Request, elements: list[bytes]
 ) -> list[tuple[int | None, bytes]]:
@@ -142,6 +150,8 @@ def _ranked(
     else:
         # Equal numbers are no tie: the elements themselves then decide.
         keys = list(zip(map(partial(_number, ctx), weights), elements, strict=True))
+        if any(weight is not None for weight in weights) and _fails_spuriously(ctx):
+            raise Error(_NOT_A_NUMBER)
     order = sorted(zip(keys, elements, strict=True), key=itemgetter(0), reverse=request.descending)
     # What is stored is compared as bytes, so that replicas agree.
     collates = request.alpha and request.destination is None

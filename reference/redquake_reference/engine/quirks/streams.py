@@ -12,12 +12,13 @@ class StreamQuirk(Quirk):
     UNBALANCED_READ_IS_NAMED = "7.2"  # the error names the command
     UNBALANCED_READ_MENTIONS_PLUS = "redis 8.0"
     PLUS_READS_NEW_STREAM = "redis 8.0, valkey 8.1"  # no error if nothing was ever added
-    PLUS_SKIPS_DELETED_ENTRIES = "redis 8.0"  # it reads the last entry that is still there
+    # Real Valkey 9 lacks this one and LAG_MINDS_TRIMMING, which the list of servers' bugs says.
+    PLUS_SKIPS_DELETED_ENTRIES = "redis 8.0, valkey 9.0"  # to the last that is still there
 
     # A deleted entry counts from the group's last id on, even before the stream's first entry.
     LAG_MINDS_EVERY_DELETION = "redis 7.2.7 to 7.4, redis 7.4.2, valkey 8.1"
     # A group that is behind the first entry lags by the stream's length.
-    LAG_MINDS_TRIMMING = "redis 7.2.7 to 7.4, redis 7.4.2"
+    LAG_MINDS_TRIMMING = "redis 7.2.7 to 7.4, redis 7.4.2, valkey 9.0"
     # A group that reads on from before the first entry, or past a deleted one, counts anew.
     ENTRIES_READ_MINDS_TRIMMING = "redis 8.0.1, valkey 8.1.2"
     ENTRIES_READ_IS_CAPPED = "redis 8.2.2"  # XGROUP's ENTRIESREAD, at the number ever added

@@ -1,0 +1,74 @@
+"""Real servers' bugs are reported as known on that server and version, and nowhere else."""
+
+import pytest
+
+from conformance.tests.clusters import on_each
+from conformance.tests.stories import story
+from redquake_conformance.generators.repertoire import GROUPS
+from redquake_conformance.playing.run import ReadBack
+from redquake_conformance.steps import from_records
+from redquake_conformance.target.identity import identify
+from redquake_conformance.target.opening import Aim, open_target
+from redquake_conformance.triage.acceptance import Acceptance
+from redquake_conformance.triage.lab import PATIENT, Lab, Trial
+from redquake_conformance.triage.server_bugs import bugs_of, server_bugs
+from redquake_conformance.triage.triage import Triage
+from redquake_core.budget import Budget
+from redquake_reference.engine.profiles import PROFILES
+from redquake_reference.engine.quirks.bugs import BugQuirk
+from testkit.real_cluster import real_cluster
+from testkit.versions import PROGRAMS
+
+CAREFUL = Trial(ReadBack.ALL, PATIENT)
+
+
+def listed_for(name, *, in_cluster):
+    bugs = (bug for bug in server_bugs() if PROFILES[name].is_among(bug.versions))
+    return {bug.reason for bug in bugs if in_cluster or not bug.unrouted}
+
+
+@pytest.mark.parametrize("name", PROFILES)
+def test_each_listed_bug_shows_until_the_model_takes_it_on(start_redis, name):
+    aim = Aim(f"redis://127.0.0.1:{start_redis(program=PROGRAMS[name])}")
+    with open_target(aim) as target:
+        for bug in bugs_of(target):
+            assert Lab(target).play(from_records(bug.steps), CAREFUL), bug.reason
+            bug.get_past(target)
+            assert not Lab(target).play(from_records(bug.steps), CAREFUL), bug.reason
+
+
+def retried(aim):
+    acceptance = Acceptance([])
+    with open_target(aim) as target:
+        triage = Triage(Lab(target), Budget(1), 1, GROUPS)
+        acceptance.retry(triage)
+    return {case.server_bug for case in triage.casebook.cases}, acceptance.notes, target.left_out
+
+
+@pytest.mark.parametrize(("name", "command"), [("redis-8", "PFMERGE"), ("valkey-9", "MSETEX")])
+def test_a_cluster_has_its_bugs_reported_and_keeps_no_key(need, name, command):
+    with real_cluster(need(PROGRAMS[name])) as urls:
+        known, notes, left_out = retried(Aim(urls[0]))
+        assert known == listed_for(name, in_cluster=False)
+        assert "not tried here: In a cluster" in notes[0]
+        assert (command in left_out, on_each(urls, "DBSIZE")) == (True, [0, 0, 0])
+
+        known, notes, left_out = retried(Aim(urls[0], disposable=True))
+        assert (known, notes) == (listed_for(name, in_cluster=True), [])
+        assert (command in left_out, on_each(urls, "DBSIZE")) == (True, [0, 0, 0])
+
+
+def test_a_server_without_a_profile_is_not_forgiven_the_bugs_of_others():
+    identity = identify(b"redis_version:7.4.0\r\nother_version:1.0\r\n", None, None)
+    assert identity.is_lenient
+    assert not any(map(identity.may_flip, BugQuirk))
+    assert not any(bug in profile for bug in BugQuirk for profile in PROFILES.values())
+
+
+def test_a_stale_range_error_of_sort_stores_nothing(start_redis):
+    steps = story("RPUSH k1 1.5; ZADD k1 1e999 a; SORT k1 STORE k2; SORT_RO k1; EXISTS k2")
+    with open_target(Aim(f"redis://127.0.0.1:{start_redis()}")) as target:
+        assert Lab(target).play(steps, CAREFUL)
+        target.profile = target.profile.flipping(BugQuirk.SORT_SEES_STALE_RANGE_ERROR)
+        lab = Lab(target)
+        assert (lab.play(steps, CAREFUL), lab.most_steps_judged) == ([], len(steps))

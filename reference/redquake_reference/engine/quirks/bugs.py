@@ -1,0 +1,12 @@
+"""Bugs of real servers. No profile has one.
+
+A search takes one on only after it has seen the bug on its target and reported it, so that it can
+go on past it and still tell any other wrong answer.
+"""
+
+from redquake_reference.engine.quirks import Quirk
+
+
+class BugQuirk(Quirk):
+    LSET_WRAPS_HUGE_INDEX = ""
+    SORT_SEES_STALE_RANGE_ERROR = ""
