@@ -1,4 +1,4 @@
-"""Plays a saved story as it stands."""
+"""Runs a saved story as it stands."""
 
 import time
 from collections import Counter
@@ -14,7 +14,7 @@ from redquake_chaos.execute.setup import Setup
 from redquake_chaos.execute.validation import validate
 from redquake_chaos.explore.search import Failure
 from redquake_chaos.explore.tally import Tally
-from redquake_chaos.results.census import census
+from redquake_chaos.results.key_movement import measure_resharding
 from redquake_chaos.results.result import add_sample, new_finding, new_result, worth_telling
 from redquake_core.chaos import ChaosResult, ChaosStory
 from redquake_core.errors import UsageError
@@ -44,7 +44,7 @@ def replay(setup: Setup, story: ChaosStory) -> Outcome[ChaosResult]:
     result = new_result(setup, tally, findings, doubt, left_out)
     add_sample(result, setup, run, files)
     if not findings:
-        result.evidence.resharding = census(setup, story.steps)
+        result.evidence.resharding = measure_resharding(setup, story.steps)
     result.notes += _notes(setup, story, tally)
     result.seed = story.seed
     result.seconds = round(time.monotonic() - started_s, 3)

@@ -9,7 +9,7 @@ from redquake_chaos.execute.process_pool import ProcessPool
 from redquake_chaos.execute.setup import Setup
 from redquake_chaos.explore.search import Search
 from redquake_chaos.explore.tally import Tally
-from redquake_chaos.results.census import census_of_growth
+from redquake_chaos.results.key_movement import measure_growth
 from redquake_chaos.results.result import add_sample, new_finding, new_result, worth_telling
 from redquake_chaos.scenarios.workloads import name_of
 from redquake_core.budget import Budget, Progress
@@ -29,7 +29,7 @@ def search(
     least_runs: int = 0,
     progress: Progress = lambda share_done, note: None,
 ) -> Outcome[ChaosResult]:
-    """Play `runs` stories, or else for `seconds`, and stop early once the claim is broken."""
+    """Run `runs` stories, or else for `seconds`, and stop early once the claim is broken."""
     if setup.obstacle:
         raise UsageError(setup.obstacle)
     with open_executor(setup, pool) as executor:
@@ -53,13 +53,14 @@ def _outcome(search: Search, budget: Budget) -> Outcome[ChaosResult]:
     failures = worth_telling(scenario, search.failures())
     findings = [new_finding(setup, each, files) for each in failures]
     result = new_result(setup, tally, findings, None if findings else _doubt(setup, tally, pool))
-    result.notes += [*search.notes, *filter(None, (each.repeats.note for each in failures))]
+    notes = dict.fromkeys(each.repeats.note for each in failures)
+    result.notes += [*search.notes, *filter(None, notes)]
     for strategy in search.strategies:
         strategy.add_to(result)
     if tally.busiest and not findings:
         add_sample(result, setup, tally.busiest, files)
     if not (pool.interrupted or error):
-        result.evidence.resharding = census_of_growth(setup)
+        result.evidence.resharding = measure_growth(setup)
     result.seed = search.seed
     result.error = error
     result.interrupted = pool.interrupted
@@ -74,7 +75,7 @@ def _doubt(setup: Setup, tally: Tally, pool: ProcessPool) -> str | None:
     if pool.interrupted:
         return "interrupted before it was done"
     if not tally.stories_judged:
-        return tally.unknown_because or "no story was played"
+        return tally.unknown_because or "no story was run"
     for operation in setup.scenario.workload.operations:
         is_optional = operation in setup.scenario.optional_operations
         if not (tally.succeeded[name_of(operation)] or is_optional):

@@ -10,7 +10,7 @@ from redquake_chaos.execute.process_pool import ProcessPool
 from redquake_chaos.execute.setup import Setup
 from redquake_chaos.narrate.timeline import tell
 from redquake_chaos.replay import replay
-from redquake_chaos.results.census import census_of_growth
+from redquake_chaos.results.key_movement import measure_growth
 from redquake_chaos.search import search
 from redquake_core.errors import UsageError
 from redquake_core.steps import (
@@ -130,7 +130,7 @@ def test_a_key_counts_as_moved_only_under_load(gap_ms, moved):
     ],
 )
 def test_what_a_fourth_shard_moves_and_loses(name, moved, lost):
-    growth = census_of_growth(setup(name))
+    growth = measure_growth(setup(name))
     assert growth.change == "from 3 shards to 4"
     assert (growth.share_moved, growth.share_lost) == pytest.approx((moved, lost), rel=0.15)
     assert sum(growth.keys_before.values()) == 1000

@@ -3,7 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Generator, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from redquake_chaos.execute.process_pool import ProcessPool
@@ -26,6 +26,7 @@ class Executor(ABC):
 
     setup: Setup
     pool: ProcessPool
+    _runs_under: dict[tuple[Condition, ChaosStory], Run] = field(default_factory=dict, init=False)
     # In `Run.work`: how long a search should go on after a failure, for more like it.
     work_after_failure = 0
     # About what one core does. Where runs mostly sleep, only the clock can set a limit.
@@ -73,8 +74,10 @@ class Executor(ABC):
         return None
 
     def run_under(self, condition: Condition, story: ChaosStory) -> Run:
-        setup, story = condition.applied(self.setup, story)
-        return replace(self, setup=setup).run(story)
+        if (condition, story) not in self._runs_under:
+            setup, changed = condition.applied(self.setup, story)
+            self._runs_under[condition, story] = replace(self, setup=setup).run(changed)
+        return self._runs_under[condition, story]
 
     def is_robust(self, story: ChaosStory, anomaly: str) -> bool:
         """Of a story that shows `anomaly`."""

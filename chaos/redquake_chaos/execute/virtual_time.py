@@ -24,7 +24,7 @@ _ALONE_S = 1.0  # many searches end sooner than a process could start
 
 class VirtualTimeExecutor(Executor):
     work_after_failure = 20_000  # about a second
-    work_a_second = 8_500
+    work_a_second = 7_500
 
     def run(self, story: ChaosStory) -> Run:
         return self.setup.run(story)

@@ -20,18 +20,16 @@ from redquake_chaos.execute.move_methods import usable_methods
 from redquake_chaos.execute.setup import Run
 from redquake_chaos.explore.guided.search import GuidedSearch
 from redquake_chaos.explore.random_stories import RandomStories
-from redquake_chaos.explore.shrink.shrinker import shrink
+from redquake_chaos.explore.shrink.shrinker import SHRINK_SECONDS, Shrinker
 from redquake_chaos.explore.strategy import Strategy
 from redquake_chaos.explore.sweep.strategy import Sweep
 from redquake_chaos.explore.tally import Tally
 from redquake_core.budget import Budget, Progress
-from redquake_core.chaos import NEVER_EXPECTED, ChaosStory
+from redquake_core.chaos import ChaosStory
 from redquake_core.errors import UsageError
-from redquake_core.reducer import SHRINK_SECONDS
 from redquake_worlds.external.memory import OutOfMemory
 from redquake_worlds.world import WorldError
 
-_MAX_ANOMALIES = 3  # one cause can show as many, so only the first few share the time to shrink
 _MAX_CANDIDATES = 20
 _PRESEARCH_SHARE = 1 / 3
 _BETWEEN_PRESEARCHES_S = 8.0
@@ -97,24 +95,21 @@ class Search:
     def failures(self) -> list[Failure]:
         """One for each anomaly that was seen, or that a shrunk story shows."""
         failures = dict(self._confirmed)
-        anomalies = sorted(self.candidates, key=lambda anomaly: anomaly not in NEVER_EXPECTED)
-        for position, anomaly in enumerate(anomalies):
-            if anomaly not in failures:
-                self.progress(1.0, "shrinking")
-                seconds = SHRINK_SECONDS / min(len(anomalies), _MAX_ANOMALIES)
-                failures = self._shrunk(anomaly, seconds * (position < _MAX_ANOMALIES)) | failures
-        return list(failures.values())
-
-    def _shrunk(self, anomaly: str, seconds: float) -> dict[str, Failure]:
-        runs = self.candidates[anomaly]
-        as_seen = {anomaly: Failure(anomaly, runs[0], Repeats(is_robust=False))}
+        waiting = {each: runs for each, runs in self.candidates.items() if each not in failures}
+        if waiting:
+            self.progress(1.0, "shrinking")
         try:
-            run = shrink(self.executor, runs, anomaly, seconds) if seconds else runs[0]
-            return as_seen | self._failures_in(run)
+            for run in Shrinker(self.executor, SHRINK_SECONDS).shrink_each(waiting):
+                failures = self._failures_in(run) | failures
         except OutOfMemory:
             raise
         except WorldError:  # what was seen is still worth telling
-            return as_seen
+            pass
+        untried = Repeats(
+            False, "A story is told as it was seen: it was not shrunk, nor run again."
+        )
+        as_seen = {each: Failure(each, runs[0], untried) for each, runs in waiting.items()}
+        return list((as_seen | failures).values())
 
     def _failures_in(self, run: Run) -> dict[str, Failure]:
         repeats = self.executor.repeats

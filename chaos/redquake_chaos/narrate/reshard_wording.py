@@ -21,7 +21,7 @@ def milestone_words(milestone: Milestone, system: System) -> tuple[str, str, str
     """A lane of the timeline, a label for it, and the words."""
     match milestone:
         case Began(change):
-            return OPERATOR, change, f"the operator starts to {_aim(milestone, system)}"
+            return OPERATOR, change, f"the operator starts to {_goal(milestone, system)}"
         case SlotStage():
             return _stage(milestone)
         case AtomicStage(stage, count, source, target):
@@ -53,7 +53,7 @@ def _slots(count: int) -> str:
     return "a slot" if count == 1 else f"{count:,} slots"
 
 
-def _aim(began: Began, system: System) -> str:
+def _goal(began: Began, system: System) -> str:
     named = (_spoken_shard(each) for each in system.shards if each.name == began.shard)
     shard = next(named, began.shard)
     return {

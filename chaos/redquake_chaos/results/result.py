@@ -11,8 +11,8 @@ from redquake_chaos.explore.tally import Tally
 from redquake_chaos.narrate.explaining import explain
 from redquake_chaos.narrate.timeline import tell
 from redquake_chaos.recording import Recording
-from redquake_chaos.results.census import census
 from redquake_chaos.results.idle_options import notes_on_idle_options, without_idle_options
+from redquake_chaos.results.key_movement import measure_resharding
 from redquake_chaos.scenarios.delay_sends import trace_messages
 from redquake_chaos.scenarios.scenario import Scenario
 from redquake_core.chaos import ChaosFinding, ChaosResult, Evidence
@@ -51,7 +51,9 @@ def new_finding(setup: Setup, failure: Failure, files: dict[str, bytes]) -> Chao
         history=history_path,
         timeline=timeline,
         witness=replace(found, more_operations=[], around=[]),
-        evidence=replace(evidence_of(setup, recording), resharding=census(setup, story.steps)),
+        evidence=replace(
+            evidence_of(setup, recording), resharding=measure_resharding(setup, story.steps)
+        ),
     )
 
 

@@ -72,11 +72,11 @@ class Shrinker:
         self._work_kept, self._seconds_kept = 0.0, 0.0  # for later stages
         self._anomaly = ""  # that a candidate must show; it may be `ANY_ANOMALY`
         self._runs: dict[ChaosStory, Run | None] = {}  # None if it showed nothing
-        self._shown_under: dict[tuple[Condition, ChaosStory], list[str]] = {}
+        self._paid_for: set[tuple[Condition, ChaosStory]] = set()
         self._undoing: list[Condition] = []  # those that a story failed to fail under, latest first
 
     def shrink_each(self, candidates: Mapping[str, Sequence[Run]]) -> Iterator[Run]:
-        """Runs that between them show every anomaly.
+        """Runs that between them show every anomaly, or as many as the limit allows.
 
         One cause can show as many anomalies, whose names change as steps go. So where there are
         several, the first story may end with any.
@@ -91,6 +91,8 @@ class Shrinker:
             with self._share(1 if len(waiting) == 1 else 0.8 if anomaly == ANY_ANOMALY else 0.5):
                 best = self.shrink(waiting.pop(anomaly), anomaly)
             yield best
+            if self._is_spent:
+                return
             waiting = {each: runs for each, runs in waiting.items() if not best.shows(each)}
 
     def shrink(self, runs: Sequence[Run], anomaly: str) -> Run:
@@ -257,13 +259,12 @@ class Shrinker:
         return True
 
     def _shows_under(self, condition: Condition, story: ChaosStory) -> bool:
-        if (condition, story) not in self._shown_under:
+        if (condition, story) not in self._paid_for:
             if min(self._seconds_left, self._work_left) <= 0:
                 return False
-            run = self._executor.run_under(condition, story)
-            self._work_left -= run.work
-            self._shown_under[condition, story] = run.anomalies
-        return self._anomaly in self._shown_under[condition, story]
+            self._paid_for.add((condition, story))
+            self._work_left -= self._executor.run_under(condition, story).work
+        return self._executor.run_under(condition, story).shows(self._anomaly)
 
     def _finding(self, run: Run) -> CheckFinding | None:
         findings = run.judgement.findings
@@ -307,7 +308,3 @@ def _with_usual_settings(story: ChaosStory) -> Iterator[ChaosStory]:
         usual = replace(story.settings, **{name: getattr(Settings(), name)})
         if usual != story.settings:
             yield replace(story, settings=usual)
-
-
-def shrink(executor: Executor, runs: Sequence[Run], anomaly: str, seconds: float) -> Run:
-    return Shrinker(executor, seconds / _BACKSTOP).shrink(runs, anomaly)

@@ -25,7 +25,7 @@ KEYS = 1000
 _TIMEOUT_MS = Settings().timeout_ms
 
 
-def census(setup: Setup, steps: Iterable[Step]) -> Resharding | None:
+def measure_resharding(setup: Setup, steps: Iterable[Step]) -> Resharding | None:
     """Of the `reshard` steps among these. None if there are none, or the system gave no answer."""
     changes = [replace(step, stage_ms=0) for step in steps if isinstance(step, Reshard)]
     system, reshard_policy = setup.scenario.system, setup.scenario.reshard_policy
@@ -35,12 +35,12 @@ def census(setup: Setup, steps: Iterable[Step]) -> Resharding | None:
     world = setup.world.create(0, USUAL_LATENCY_US, recorder)
     recorder.now_ns = world.now_ns
     try:
-        return world.run(_take(world, system, reshard_policy, changes))
+        return world.run(_measure(world, system, reshard_policy, changes))
     except (CommandError, WorldError):
         return None
 
 
-def census_of_growth(setup: Setup) -> Resharding | None:
+def measure_growth(setup: Setup) -> Resharding | None:
     """Adding one shard is the change by which placements are compared."""
     reshard_policy = setup.scenario.reshard_policy
     may_grow = (
@@ -48,10 +48,10 @@ def census_of_growth(setup: Setup) -> Resharding | None:
         and reshard_policy is not None
         and "add-shard" in reshard_policy.changes
     )
-    return census(setup, [Reshard(change="add-shard")]) if may_grow else None
+    return measure_resharding(setup, [Reshard(change="add-shard")]) if may_grow else None
 
 
-async def _take(
+async def _measure(
     world: World, system: System, reshard_policy: ReshardPolicy, changes: Sequence[Reshard]
 ) -> Resharding:
     addresses = await world.start(system)
