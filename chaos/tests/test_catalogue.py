@@ -4,8 +4,9 @@ import csv
 import dataclasses
 
 import pytest
+from msgspec.structs import replace
 
-from chaos.tests.setups import acquire, release, setup, story
+from chaos.tests.setups import setup
 from redquake_chaos.execute.process_pool import ProcessPool
 from redquake_chaos.execute.setup import Setup
 from redquake_chaos.replay import replay
@@ -16,9 +17,8 @@ from redquake_chaos.scenarios.recipes.transfers import CountingOnRollback
 from redquake_chaos.scenarios.workloads.bank import BankWorkload
 from redquake_chaos.scenarios.workloads.registers import RegisterWorkload
 from redquake_chaos.search import search
-from redquake_core.chaos import Settings
-from redquake_core.steps import Await, ClockJump, Crash, Delay, Operation, Partition, Pause, Trigger
 from redquake_worlds.sim.world import SIM
+from testkit.known_stories import KNOWN_STORIES
 
 
 def run(setup, runs):
@@ -56,74 +56,13 @@ def test_a_search_finds_it_and_shrinks_it(name):
     assert len(finding.steps) <= 12
 
 
-def isolated(*hosts):
-    return Partition(host=hosts[0], also=hosts[1:], peers=("nodes",), duration_ms=2500)
+def replayed(name, story):
+    return replay(setup(name), replace(story, scenario=name)).result
 
 
-def late_to(client, *servers):
-    trigger = Trigger(command="SET", peer=f"client-{client}")
-    return Delay(host=servers[0], also=servers[1:], trigger=trigger, duration_ms=50)
-
-
-OUT_OF_REACH = Partition(host="client-0", peers=("server-4", "server-5"), duration_ms=3000)
-
-STORIES = {
-    "lock-token-restart": [
-        acquire(0),
-        Crash(host="server", duration_ms=10, gap_ms=100),
-        acquire(1, gap_ms=100),
-    ],
-    "lock-paused-holder": [
-        Pause(host="client-0", trigger=Trigger(command="SET", skip=1), duration_ms=2500),
-        Operation(client=0, do="increment"),
-        Operation(client=1, do="increment", gap_ms=2100),
-    ],
-    "lock-reentrant-fixed-owner": [
-        acquire(0),
-        Delay(host="client-0", duration_ms=2500, gap_ms=100),
-        release(0),
-        acquire(0, gap_ms=2200),
-        acquire(1, gap_ms=400),
-    ],
-    "lock-token-failover": [isolated("primary"), acquire(0), Await(), acquire(1, gap_ms=100)],
-    "lock-token-wait": [
-        isolated("primary", "replica-1"),
-        acquire(0),
-        acquire(0, gap_ms=2400),
-        acquire(1, gap_ms=1800),
-    ],
-    "txn-failover": [isolated("primary"), Operation(client=0, do="txn append x")],
-    "redlock-restart": [
-        OUT_OF_REACH,
-        acquire(0),
-        Crash(host="server-3", duration_ms=10, gap_ms=300),
-        acquire(1, gap_ms=100),
-    ],
-    "redlock-clock": [
-        OUT_OF_REACH,
-        acquire(0),
-        ClockJump(host="server-3", by_ms=2000, gap_ms=300),
-        acquire(1, gap_ms=100),
-    ],
-    "redlock-no-release": [
-        late_to(0, "server-3", "server-4", "server-5"),
-        late_to(1, "server-5"),
-        acquire(0),
-        acquire(1, gap_ms=10),
-        acquire(2, gap_ms=10),
-        acquire(0, gap_ms=1300),
-    ],
-}
-
-
-def replayed(name, steps):
-    settings = Settings(timeout_ms=500) if "reentrant" in name else Settings()
-    return replay(setup(name), story(*steps, scenario=name, settings=settings)).result
-
-
-@pytest.mark.parametrize("name", STORIES)
+@pytest.mark.parametrize("name", KNOWN_STORIES)
 def test_a_known_story_breaks_it_as_listed(name):
-    result = replayed(name, STORIES[name])
+    result = replayed(name, KNOWN_STORIES[name])
     assert (result.verdict, result.exit_code) == ("invalid", 0)
 
 
@@ -132,7 +71,7 @@ def test_a_known_story_breaks_it_as_listed(name):
     [("lock-reentrant-fixed-owner", "lock-reentrant"), ("redlock-restart", "redlock")],
 )
 def test_the_same_story_leaves_the_sound_design_whole(broken, mended):
-    assert replayed(mended, STORIES[broken]).verdict == "valid"
+    assert replayed(mended, KNOWN_STORIES[broken]).verdict == "valid"
 
 
 @pytest.mark.parametrize(
@@ -159,7 +98,7 @@ def test_without_its_flaw_the_claim_holds(name, workload):
 
 
 def test_a_proof_speaks_of_clients_and_lines_beside_who_was_primary():
-    result = replayed("txn-failover", STORIES["txn-failover"])
+    result = replayed("txn-failover", KNOWN_STORIES["txn-failover"])
     (finding,) = result.findings
     assert finding.explanation[1] == (
         "Client 0's transaction (line 3) returned before client 3's transaction (line 7) began."

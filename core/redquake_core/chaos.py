@@ -134,17 +134,18 @@ class SweptPoint(msgspec.Struct, kw_only=True):
     fault: str
     tried: int
     known: int
+    anomalies: tuple[str, ...] = ()  # that stories with one of these faults showed
 
 
 class SweepCoverage(msgspec.Struct, kw_only=True):
-    """A fault counts as tried only if it struck at its point."""
+    """A fault counts as tried only if it struck at its point, in a story that was judged."""
 
     singles_tried: int
     singles_known: int
     all_singles_known: bool  # every story that lists points has run
     pairs_tried: int
     pairs_known: int  # each single fault that is tried makes more known
-    points: list[SweptPoint] = field(default_factory=list)
+    points: list[SweptPoint] = field(default_factory=list)  # in the order in which they were met
 
     @property
     def is_complete(self) -> bool:

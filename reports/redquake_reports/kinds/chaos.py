@@ -6,7 +6,7 @@ from pathlib import Path
 
 import msgspec
 
-from redquake_core.chaos import ANY_ANOMALY, ChaosFinding, ChaosResult, Evidence
+from redquake_core.chaos import ANY_ANOMALY, ChaosFinding, ChaosResult, Evidence, SweepCoverage
 from redquake_core.check import WitnessOperation
 from redquake_core.text import counted
 from redquake_core.verdict import EXIT_FINDING, Outcome
@@ -48,7 +48,27 @@ def summary(result: ChaosResult) -> str:
     return what
 
 
+def sweep_sentence(sweep: SweepCoverage) -> str:
+    """A share of pairs is known only once every single fault has been tried."""
+    known = counted(sweep.singles_known, "single fault")
+    if sweep.is_complete:
+        singles = f"all {known}" if sweep.singles_known > 1 else "the only single fault"
+    else:
+        singles = (
+            f"{sweep.singles_tried:,} of {'' if sweep.all_singles_known else 'at least '}{known}"
+        )
+    if not sweep.pairs_tried:
+        pairs = "no pairs"
+    elif sweep.is_complete and (percent := 100 * sweep.pairs_tried // sweep.pairs_known):
+        pairs = f"{percent}% of pairs"
+    else:
+        pairs = counted(sweep.pairs_tried, "pair")
+    return f"The sweep tried {singles}, and {pairs}."
+
+
 def lines(result: ChaosResult, folder: Path | None) -> Iterable[Line]:
+    if result.sweep and not result.findings:
+        yield Line(sweep_sentence(result.sweep))
     if result.faults_left_out:
         yield Line(
             f"Faults that the {result.world} world left out: {', '.join(result.faults_left_out)}"
@@ -87,6 +107,7 @@ def gists(result: ChaosResult) -> list[Gist]:
 def page_context(outcome: Outcome[ChaosResult], folder: Path) -> Mapping[str, object]:
     return {
         "timing_dependent": TIMING_DEPENDENT,
+        "sweep_sentence": sweep_sentence,
         "offers_for": partial(chaos_offers, outcome, folder),
         "activity_in": partial(_activity, outcome.files),
         "beyond_findings": _beyond_findings(outcome.result),

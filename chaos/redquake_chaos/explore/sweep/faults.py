@@ -88,6 +88,8 @@ class Variants:
         return [(costs.get(each, 4), min(each, longest_ms)) for each in durations]
 
     def _at(self, site: Site) -> Iterator[Variant]:
+        if site.awaits_reply:
+            return iter([Variant(1, Reset(host=site.sender))])
         if site.command is None:
             return self._at_moment(site)
         if site.command == DISK_SYNC:

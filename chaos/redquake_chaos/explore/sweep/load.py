@@ -19,7 +19,11 @@ from redquake_core.steps import Burst, Fault, LastingFault, Operation, Reshard, 
 
 # What goes on beside a fault. Each kind can hide what another shows, as a later write can mend
 # what a crash left half done.
-Company = Literal["rounds", "repeats", "random", "unchanged", "nothing"]
+#   rounds     every client does every operation: early in the fault, just before its end, and after
+#   repeats    the same, but during the fault only the operation that it struck
+#   late       rounds without the early one, so that leases run out undisturbed
+#   unchanged  the story that listed the point goes on
+Company = Literal["rounds", "repeats", "late", "random", "unchanged", "nothing"]
 
 _LONGEST_LEASE_MS = 120_000  # or stories would pass the limit of an hour
 _TURNS_A_LEASE = 40
@@ -113,14 +117,17 @@ class Load:
         after = during + operations if company == "repeats" else operations
         others_first = [each for each in reversed(clients) if each not in struck] + struck
         lead_ms = 2 * self._turn_ms
-        if end_ms - start_ms > 2 * lead_ms:
+        if company != "late" and end_ms - start_ms > 2 * lead_ms:
             # One client stays away at first, since a newcomer may find another node.
             early = clients[:-1] if len(clients) > 2 else clients
             kept += self._round(start_ms + self._turn_ms, during, early)
         if end_ms > start_ms:
             kept += self._round(max(end_ms - lead_ms, start_ms + 1), during, clients)
         kept += self._round(end_ms + self._turn_ms // 2 + 1, after, others_first)
-        return kept + self._round(end_ms + self._lease_ms // 2, operations, clients)
+        kept += self._round(end_ms + self._lease_ms // 2, operations, clients)
+        if company == "rounds" and end_ms == start_ms:  # what a crash left behind has run out
+            kept += self._round(end_ms + self._lease_ms * 5 // 4, operations, others_first)
+        return kept
 
     def _some_operations(self, first_choice: str | None) -> list[str]:
         if len(self._operations) <= _OPERATIONS_A_ROUND:

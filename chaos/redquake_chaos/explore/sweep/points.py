@@ -4,7 +4,7 @@ Points with one key count once. A key holds kinds of host and not names, so symm
 nodes share it, and so do the turns of a polling loop and the repeats of an operation.
 """
 
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
@@ -13,6 +13,13 @@ from typing import NamedTuple
 
 from redquake_chaos.actors.discovery import FINDING_THE_PRIMARY, GETTING_READY
 from redquake_chaos.execute.setup import Run, Setup
+from redquake_chaos.explore.sweep.places import (
+    WAIT_NS,
+    Place,
+    Sent,
+    places_in_background,
+    places_of,
+)
 from redquake_core.history import NS_PER_MS, Event
 from redquake_core.steps import DISK_SYNC, OPERATOR, Operation, client_name
 from redquake_worlds.net.framing import STAGE
@@ -20,11 +27,11 @@ from redquake_worlds.resharding import Began, Ended, KeyMoved, Milestone, SlotSt
 from redquake_worlds.systems import System
 
 CLIENT = "client"
+SLOW_LATENCY_US = 3000  # steps come on whole milliseconds, so only now can one meet a reply
 
 _CONNECTING = frozenset((*GETTING_READY, *FINDING_THE_PRIMARY))
-_SCRIPTS = frozenset({"EVAL", "EVALSHA", "FCALL"})  # their first argument says what they do
-_WAIT_NS = 8 * NS_PER_MS  # longer than a round trip, so the client slept or blocked
 _STAGES_AHEAD = 12
+_JITTER_MS = 20
 
 # Costs say how much less likely a point is to matter than a command of a successful operation.
 _COST_IF_REFUSED = 3
@@ -41,6 +48,7 @@ class Site(NamedTuple):
     command: str | None = None  # None is a moment, at which a fault strikes with no trigger
     involved: tuple[str, ...] = ()  # the nodes that have to do with what is going on
     stages_ahead_ms: tuple[int, ...] = ()  # how long until the midst of each later stage of a move
+    awaits_reply: bool = False  # the sender's last command has run
 
 
 class Point(NamedTuple):
@@ -52,6 +60,11 @@ class Point(NamedTuple):
     step_ms: int  # where its fault's step goes
     skip: int = 0  # from that step on, for a trigger with the site's command and both its ends
     operation: str | None = None  # that is under way
+    number: int = 1  # among the commands of its name in one piece of a client's work
+
+    @property
+    def label(self) -> str:
+        return self.name if self.number == 1 else f"{self.name} (#{self.number})"
 
 
 def kind_of(host: str, system: System) -> str:
@@ -67,47 +80,24 @@ def kind_of(host: str, system: System) -> str:
 
 @dataclass
 class _Call:
-    """One operation of a client, and the commands that it has sent so far."""
+    """One operation of a client, and the commands that it sent."""
 
     client: str
     invoke: Event
     do: str | None
     step_ms: int | None
     end: Event | None = None
+    sent: list[Sent] = field(default_factory=list)
     path: tuple[Hashable, ...] = ()  # its distinct commands, in order
-    nodes: dict[str, None] = field(default_factory=dict)
-    _counts: defaultdict[str, int] = field(default_factory=lambda: defaultdict(int))
-    _earlier: dict[tuple[str, int], tuple[int, int]] = field(default_factory=dict)
-    _last_ns: int = 0
-    _waits: int = 0
 
     @property
     def outcome(self) -> str:
         return self.end.type if self.end else "info"
 
-    def number(self, command: str, argument: int, receiver: str, time_ns: int) -> int | None:
-        """Which of its commands of that name this is, or None if it only repeats one.
-
-        It repeats if it is sent again after a wait, or to another node at the same instant.
-        """
-        self._waits += time_ns - self._last_ns > _WAIT_NS
-        is_copy = time_ns == self._last_ns and receiver not in self.nodes
-        self._last_ns, self.nodes[receiver] = time_ns, None
-        if (earlier := self._earlier.get((command, argument))) and (
-            is_copy or earlier[0] < self._waits
-        ):
-            return None
-        step = (command, argument) if command in _SCRIPTS else command
-        if step not in self.path:
-            self.path += (step,)
-        self._counts[command] += 1
-        self._earlier[command, argument] = self._waits, time_ns
-        return self._counts[command]
-
 
 def points_of(setup: Setup, run: Run, after_ns: int = -1) -> list[Point]:
     """Those from `after_ns` until the story's last step, each at its first occurrence."""
-    if run.recording.steps_began_ns is None or not run.story.steps:
+    if run.recording.steps_began_ns is None or not run.recording.steps_ns:
         return []
     first: dict[Hashable, Point] = {}
     for point in _Reader(setup, run, after_ns).points():
@@ -119,12 +109,14 @@ class _Reader:
     def __init__(self, setup: Setup, run: Run, after_ns: int) -> None:
         self._recording = recording = run.recording
         self._system = system = recording.system
+        self._is_real_time = setup.world.real_time
+        self._is_slow = run.story.latency_us >= SLOW_LATENCY_US
         self._sees_between_nodes = setup.world.sees_between_nodes
         self._schedule = setup.schedule(run.story)
         self._clients = {client_name(each) for each in range(run.story.settings.clients)}
+        self._steps_ms = [at_ms for at_ms, _ in self._schedule]
         self._zero_ns = recording.steps_began_ns or 0
         self._from_ns = max(after_ns, self._zero_ns)
-        self._until_ns = self._zero_ns + self._schedule[-1][0] * NS_PER_MS
         self._kinds = {host: kind_of(host, system) for host in (*system.roles, OPERATOR)}
         self._election_times = [each.time for each in recording.elections]
         self._roles = [{name: name for name in system.names}]  # at first, and after each election
@@ -136,9 +128,15 @@ class _Reader:
         self._calls = self._calls_by_event()
         # The last operation may take longer than the story has steps.
         ends = (call.end.time for call in self._calls.values() if call.end and call.do)
-        self._until_ns = max(self._until_ns, *ends, 0)
+        self._until_ns = max([recording.steps_ns[-1], *ends])
+        self._call_of: dict[int, _Call] = {}  # by a command's position, like the places
+        self._places: dict[int, Place] = {}
+        self._place_commands()
 
     def points(self) -> Iterator[Point]:
+        if self._is_slow:
+            yield from self._replies()
+            return
         yield from self._commands()
         yield from self._syncs()
         yield from self._around_operations()
@@ -161,59 +159,93 @@ class _Reader:
                 call.end, calls[event.index] = event, call
         return calls
 
-    def _commands(self) -> Iterator[Point]:
-        recording, kinds = self._recording, self._kinds
-        times: defaultdict[tuple[str, str, str], list[int]] = defaultdict(list)
+    def _place_commands(self) -> None:
+        recording = self._recording
         running: defaultdict[str, list[_Call]] = defaultdict(list)
-        seen: set[Hashable] = set()
+        background: defaultdict[str, list[Sent]] = defaultdict(list)
         events_read = 0
-        for (index, sender, receiver, command), (time_ns, argument) in zip(
-            recording.commands, recording.command_details, strict=True
-        ):
+        for position, (index, sender, receiver, command) in enumerate(recording.commands):
             for passed in range(events_read, index):
                 if call := self._calls.get(passed):
                     calls = running[call.client]
                     (calls.append if passed == call.invoke.index else calls.remove)(call)
             events_read = index
+            if sender not in self._clients:
+                continue
+            if running[sender]:
+                self._call_of[position] = running[sender][-1]
+            if command not in _CONNECTING:
+                time_ns, argument = recording.command_details[position]
+                sent = running[sender][-1].sent if running[sender] else background[sender]
+                sent.append(Sent(position, time_ns, receiver, command, argument))
+        for index, call in self._calls.items():
+            if index == call.invoke.index and call.sent and call.invoke.time <= self._until_ns:
+                places = places_of(call.sent)
+                call.path = places[max(places)].path
+                self._places |= places
+        for sent in background.values():
+            self._places |= places_in_background(sent)
+
+    def _commands(self) -> Iterator[Point]:
+        recording, kinds = self._recording, self._kinds
+        times: defaultdict[tuple[str, str, str], list[int]] = defaultdict(list)
+        seen: set[Hashable] = set()
+        for position, (_, sender, receiver, command) in enumerate(recording.commands):
+            time_ns, argument = recording.command_details[position]
             is_client = sender in self._clients
             # A trigger does not mind which way a command goes.
             earlier = times[command, min(sender, receiver), max(sender, receiver)]
             earlier.append(time_ns)
-            if not (is_client or sender == OPERATOR or self._sees_between_nodes):
+            is_seen = is_client or sender == OPERATOR or self._sees_between_nodes
+            if not (is_seen and self._is_in_range(time_ns)):
                 continue
             roles = self._roles_at(time_ns)
             sender, receiver = roles.get(sender, sender), roles.get(receiver, receiver)
             if not (is_client or sender in kinds) or receiver not in kinds:
                 continue
-            call = running[sender][-1] if is_client and running[sender] else None
+            call = self._call_of.get(position)
             name = f"{kinds.get(sender, CLIENT)} sends {command} to {kinds[receiver]}"
             detail: Hashable = None
             cost: float = _COST_IN_BACKGROUND
+            number = 1
             if is_client and command in _CONNECTING:
                 cost = _COST_IF_CONNECTING
-            elif call:
-                if (number := call.number(command, argument, receiver, time_ns)) is None:
+            elif is_client:
+                if (place := self._places.get(position)) is None:
                     continue
-                name += f" in {call.invoke.f}"
-                detail = call.outcome, call.path, number
-                cost = _COST_IF_REFUSED if call.outcome == "fail" else 1
+                detail, number = (call and call.outcome, place), place.number
+                if call:
+                    name += f" in {call.invoke.f}"
+                    cost = _COST_IF_REFUSED if call.outcome == "fail" else 1
             elif command.startswith(STAGE):
                 cost = 1
-            elif sender == OPERATOR or (is_client and command in _SCRIPTS):
+            elif sender == OPERATOR:
                 detail = argument
             stage = self._stage_at(time_ns) if is_client or sender == OPERATOR else None
             key = name, detail, stage
-            if key in seen or not self._is_in_range(time_ns):
+            if key in seen:
                 continue
             seen.add(key)
             step_ms = self._ms(time_ns - 1)
             if call and call.step_ms is not None:  # which holds under other timings too
                 step_ms = call.step_ms
-            skip = len(earlier) - 1 - bisect_left(earlier, self._zero_ns + step_ms * NS_PER_MS)
+            elif self._is_real_time:  # where the command may come a little sooner next time
+                step_ms = max(step_ms - _JITTER_MS, 0)
+            skip = len(earlier) - 1 - bisect_left(earlier, self._ns(step_ms))
             ahead_ms = self._stages_ahead_ms(time_ns) if stage and is_client else ()
             site = Site(sender, receiver, command, (receiver,), ahead_ms)
             name += f", {stage}" if stage else ""
-            yield Point(key, name, site, cost, self._ms(time_ns), step_ms, skip, call and call.do)
+            at_ms, do = self._ms(time_ns), call and call.do
+            yield Point(key, name, site, cost, at_ms, step_ms, skip, do, number)
+
+    def _replies(self) -> Iterator[Point]:
+        """The moment at which an operation's last reply is on its way."""
+        for index, call in self._calls.items():
+            if call.end and index == call.end.index and self._is_in_range(call.end.time):
+                name, at_ms = f"as {call.end.f} is answered", self._ms(call.end.time - 1)
+                site = Site(call.client, awaits_reply=True)
+                key = name, call.outcome, call.path
+                yield Point(key, name, site, 1, at_ms, at_ms, operation=call.do)
 
     def _syncs(self) -> Iterator[Point]:
         """They differ by the last command that their node was sent, and by how many came since."""
@@ -231,8 +263,7 @@ class _Reader:
             times[node].append(time_ns)
             if self._is_in_range(time_ns):
                 role, step_ms = self._roles_at(time_ns)[node], self._ms(time_ns - 1)
-                armed_ns = self._zero_ns + step_ms * NS_PER_MS
-                skip = len(times[node]) - 1 - bisect_left(times[node], armed_ns)
+                skip = len(times[node]) - 1 - bisect_left(times[node], self._ns(step_ms))
                 name = f"{self._kinds[role]} syncs after {command}"
                 site = Site(role, None, DISK_SYNC, (role,))
                 yield Point((name, number), name, site, 1.5, self._ms(time_ns), step_ms, skip)
@@ -246,7 +277,7 @@ class _Reader:
             name = f"{'before' if is_before else 'after'} {event.f}"
             at_ms = self._ms(event.time) + (not is_before)
             cost = _COST_IF_REFUSED if call.outcome == "fail" else 1
-            site = Site(call.client, involved=tuple(call.nodes))
+            site = Site(call.client, involved=tuple(dict.fromkeys(s.receiver for s in call.sent)))
             key = name, call.outcome, frozenset(call.path)
             cost *= _COST_BEFORE_OPERATION if is_before else 1
             yield Point(key, name, site, cost, at_ms, at_ms, operation=call.do)
@@ -273,7 +304,27 @@ class _Reader:
         return self._from_ns < time_ns <= self._until_ns
 
     def _ms(self, time_ns: int) -> int:
-        return (time_ns - self._zero_ns) // NS_PER_MS
+        """On the story's clock, which falls behind whenever a step is late."""
+        steps_ns = self._recording.steps_ns
+        taken = bisect_right(steps_ns, time_ns)
+        last_ms, last_ns = self._step(taken)
+        at_ms = last_ms + (time_ns - last_ns) // NS_PER_MS
+        return min(at_ms, self._steps_ms[taken]) if taken < len(steps_ns) else at_ms
+
+    def _ns(self, at_ms: int) -> int:
+        """When a step at that time of the story would be taken, before others of that time."""
+        steps_ns = self._recording.steps_ns
+        taken = bisect_left(self._steps_ms, at_ms, hi=len(steps_ns))
+        if taken < len(steps_ns) and self._steps_ms[taken] == at_ms:
+            return steps_ns[taken]
+        last_ms, last_ns = self._step(taken)
+        return last_ns + (at_ms - last_ms) * NS_PER_MS
+
+    def _step(self, taken: int) -> tuple[int, int]:
+        """The time of the last of so many steps, on the story's clock and on the world's."""
+        if not taken:
+            return 0, self._zero_ns
+        return self._steps_ms[taken - 1], self._recording.steps_ns[taken - 1]
 
     def _roles_at(self, time_ns: int) -> dict[str, str]:
         return self._roles[bisect_left(self._election_times, time_ns + 1)]
@@ -284,7 +335,7 @@ class _Reader:
 
     def _stages_ahead_ms(self, time_ns: int) -> tuple[int, ...]:
         times = self._stage_times[bisect_left(self._stage_times, time_ns + 1) :]
-        lasting = ((a, b) for a, b in pairwise(times) if b - a > _WAIT_NS)
+        lasting = ((a, b) for a, b in pairwise(times) if b - a > WAIT_NS)
         return tuple(((a + b) // 2 - time_ns) // NS_PER_MS for a, b in lasting)[:_STAGES_AHEAD]
 
 

@@ -1,4 +1,4 @@
-"""The order of the sweep, and its count of what has been tried.
+"""The order of the sweep.
 
 1. A few stories with no fault list the points. A reshard is such a story, and a single fault too.
 2. Each fault is tried at each point, the cheapest first. A cost is a guess at how many stories
@@ -21,12 +21,20 @@ from msgspec.structs import replace
 from redquake_chaos.execute.schedule import Timed, timed, with_gaps
 from redquake_chaos.execute.setup import Run, Setup
 from redquake_chaos.explore.strategy import Strategy
+from redquake_chaos.explore.sweep.counts import Counts
 from redquake_chaos.explore.sweep.faults import LONG_TIMEOUT_MS, Variant, Variants
 from redquake_chaos.explore.sweep.load import Company, Load
-from redquake_chaos.explore.sweep.points import Point, points_of
-from redquake_core.chaos import ChaosResult, ChaosStory, Settings, SweepCoverage, SweptPoint
+from redquake_chaos.explore.sweep.points import SLOW_LATENCY_US, Point, points_of
+from redquake_core.chaos import (
+    USUAL_LATENCY_US,
+    ChaosResult,
+    ChaosStory,
+    Settings,
+    SweepCoverage,
+    SweptPoint,
+)
 from redquake_core.history import NS_PER_MS
-from redquake_core.steps import DISK_SYNC, Fault, Operation, Reshard
+from redquake_core.steps import DISK_SYNC, Fault, LastingFault, Operation, Reshard
 
 _SHORT_TIMEOUT_MS = 500
 _LIKELY = 6  # up to this cost the sweep has most of the search's work, and tries no pairs
@@ -35,6 +43,7 @@ _SHARE_OF_SINGLES = 1.0
 _SHARE_OF_PAIRS = 0.5
 _SINGLES_A_PAIR = 3
 _COST_OF_A_RETRY = 3
+_COST_OF_A_MISS = 2  # added, if it did not strike or its story tested nothing
 _COST_OF_A_USUAL_POINT = 4  # for a second fault, against a point on a path of recovery
 _COST_OF_ANOTHER_SIZE = 3
 _RESHARD_POINT = "under load"
@@ -49,7 +58,8 @@ class _Trial:
     point: Point | None = None
     variant: Variant | None = None
     is_pair: bool = False
-    attempt: int = 0  # only the first counts
+    attempt: int = 0
+    is_counted: bool = False  # an earlier attempt struck, in a story that tested the claim
 
 
 class _Queue:
@@ -89,9 +99,7 @@ class Sweep(Strategy):
         self._running = defaultdict(list)
         self._keys: set[tuple[int | None, Hashable]] = set()  # of points, with the system's size
         self._namesakes: Counter[str] = Counter()
-        self._known: Counter[tuple[str, str]] = Counter()  # by point's name and kind of fault
-        self._tried: Counter[tuple[str, str]] = Counter()
-        self._pairs_known = self._pairs_tried = self._unlisted = 0
+        self._counts = Counts()
         self._variants: dict[int | None, Variants] = {}
         usual = Settings(clients=setup.scenario.clients, timeout_ms=_SHORT_TIMEOUT_MS)
         self._load = load = Load(setup, usual, random)
@@ -101,27 +109,32 @@ class Sweep(Strategy):
             self._list_points(_COST_OF_ANOTHER_SIZE if size else 0, settings, load.in_turns())
         self._list_points(1.5, usual, load.all_at_once())
         self._list_points(2, usual, load.over_leases())
+        # A reset can lose a reply too. Where replies are dropped, that is tried at each command.
+        if (
+            "reset" in setup.faults
+            and "drop-reply" not in setup.faults
+            and not setup.world.real_time
+        ):
+            self._list_points(2, usual, load.in_turns(), SLOW_LATENCY_US)
         for steps in load.reshards() if "reshard" in setup.faults else ():
-            self._known[_RESHARD_POINT, "reshard"] += 1
+            self._counts.singles(_RESHARD_POINT, "reshard").known += 1
             self._list_points(1, usual, steps)
 
     @property
     def coverage(self) -> SweepCoverage:
-        return SweepCoverage(
-            singles_tried=self._tried.total(),
-            singles_known=self._known.total(),
-            all_singles_known=not self._unlisted,
-            pairs_tried=self._pairs_tried,
-            pairs_known=self._pairs_known,
-            points=[
-                SweptPoint(point=point, fault=fault, tried=self._tried[point, fault], known=known)
-                for (point, fault), known in sorted((+self._known).items())
-            ],
-        )
+        return self._counts.coverage
+
+    @property
+    def has_singles_left(self) -> bool:
+        """To try for the first time, or with other things going on."""
+        return bool(self._singles)
 
     def add_to(self, result: ChaosResult) -> None:
-        if self._known.total():
-            result.sweep = self.coverage
+        coverage = self.coverage
+        if not result.findings:  # what a story showed was put down to a busy machine
+            for each in coverage.points:
+                each.anomalies = ()
+        result.sweep = coverage if coverage.points else None
 
     def propose(self) -> ChaosStory | None:
         if not self._keys and self._running:  # until there are points, others have more to offer
@@ -150,34 +163,59 @@ class Sweep(Strategy):
             self._add_singles(trial, run, is_whole=run.story == proposed)
             return
         struck_ns = self._struck_ns(run, trial.point, fault)
-        if trial.attempt == 0:
-            self._count(trial, trial.point, fault, run, has_struck=struck_ns is not None)
-        if struck_ns is None or trial.is_pair:
+        is_tried = struck_ns is not None and run.judgement.verdict != "unknown"
+        # A fault that finds nothing to strike at its point, as no reply to delay, is none.
+        is_none = struck_ns is None and not self._setup.world.real_time
+        is_none = is_none and not trial.attempt and _has_reached(run, trial.point)
+        if trial.is_pair:
+            self._counts.pairs_tried += is_tried
+            self._counts.pairs_known -= is_none
             return
-        if trial.attempt == 0 and self._with_pairs:
-            self._add_pairs(trial, run, struck_ns)
-        if trial.attempt + 1 < len(_companies(trial.point, fault)):
-            cost = trial.cost * _COST_OF_A_RETRY
-            self._singles.add(iter([replace_field(trial, cost=cost, attempt=trial.attempt + 1)]))
+        singles = self._counts.singles(trial.point.label, fault.kind)
+        singles.known -= is_none
+        if is_tried and struck_ns is not None:
+            _count(singles, run, is_new=not trial.is_counted)
+            if not trial.is_counted and self._with_pairs:
+                self._add_pairs(trial, run, struck_ns)
+        if not is_none and trial.attempt + 1 < len(_companies(trial.point, fault)):
+            is_counted = trial.is_counted or is_tried
+            cost = trial.cost * _COST_OF_A_RETRY if is_counted else trial.cost + _COST_OF_A_MISS
+            retry = replace_field(
+                trial, cost=cost, attempt=trial.attempt + 1, is_counted=is_counted
+            )
+            self._singles.add(iter([retry]))
 
-    def _list_points(self, cost: float, settings: Settings, steps: list[Timed]) -> None:
+    def _list_points(
+        self,
+        cost: float,
+        settings: Settings,
+        steps: list[Timed],
+        latency_us: int = USUAL_LATENCY_US,
+    ) -> None:
         name, seed = self._setup.scenario.name, self._random.getrandbits(32)
-        story = ChaosStory(scenario=name, seed=seed, settings=settings, steps=with_gaps(steps))
+        story = ChaosStory(
+            scenario=name,
+            seed=seed,
+            latency_us=latency_us,
+            settings=settings,
+            steps=with_gaps(steps),
+        )
         self._singles.add(iter([_Trial(cost, story)]))
-        self._unlisted += 1
+        self._counts.unlisted += 1
 
     def _add_singles(self, trial: _Trial, run: Run, *, is_whole: bool) -> None:
-        self._unlisted -= is_whole and run.recording.steps_began_ns is not None
+        self._counts.unlisted -= is_whole and run.recording.steps_began_ns is not None
         story, size = run.story, run.story.settings.nodes
-        if any(isinstance(step, Reshard) for step in trial.story.steps):
-            self._tried[_RESHARD_POINT, "reshard"] += "reshard" in run.recording.faults
+        if "reshard" in run.recording.faults and run.judgement.verdict != "unknown":
+            _count(self._counts.singles(_RESHARD_POINT, "reshard"), run, is_new=True)
         self._keys.add((size, None))
         for point in points_of(self._setup, run):
             if (size, point.key) in self._keys:
                 continue
             self._keys.add((size, point.key))
             variants = self._variants[size].at(point.site)
-            self._known.update((point.name, each.fault.kind) for each in variants)
+            for each in variants:
+                self._counts.singles(point.label, each.fault.kind).known += 1
             self._namesakes[point.name] += 1
             cost = point.cost * self._namesakes[point.name] ** 0.3 * self._random.uniform(1, 1.2)
             cost *= _COST_OF_ANOTHER_SIZE if size else 1
@@ -189,7 +227,7 @@ class Sweep(Strategy):
         for point in points_of(self._setup, run, after_ns=struck_ns):
             # The first fault has settled the clients' timeout.
             variants = self._variants[size].with_usual_timeout(point.site)
-            self._pairs_known += len(variants)
+            self._counts.pairs_known += len(variants)
             cost = first.cost * point.cost * self._random.uniform(1, 2)
             cost *= _COST_OF_A_USUAL_POINT if (size, point.key) in self._keys else 1
             streams.append(_trials(cost, story, point, variants, is_pair=True))
@@ -225,17 +263,10 @@ class Sweep(Strategy):
                 return event.time
         return None
 
-    def _count(
-        self, trial: _Trial, point: Point, fault: Fault, run: Run, *, has_struck: bool
-    ) -> None:
-        """A fault that finds nothing to strike at its point, as no reply to delay, is none."""
-        is_none = not has_struck and not self._setup.world.real_time and _has_reached(run, point)
-        if trial.is_pair:
-            self._pairs_tried += has_struck
-            self._pairs_known -= is_none
-        else:
-            self._tried[point.name, fault.kind] += has_struck
-            self._known[point.name, fault.kind] -= is_none
+
+def _count(singles: SweptPoint, run: Run, *, is_new: bool) -> None:
+    singles.tried += is_new
+    singles.anomalies = tuple(dict.fromkeys((*singles.anomalies, *run.anomalies)))
 
 
 def _trials(
@@ -248,11 +279,15 @@ def _companies(point: Point, fault: Fault) -> tuple[Company, ...]:
     """Just after one command is much like just before the next, so those two differ here."""
     if point.site.stages_ahead_ms:
         return "unchanged", "random"
+    late: tuple[Company, ...] = ("late",) if isinstance(fault, LastingFault) else ()
     if point.site.command is None:
-        return "repeats", "random", "rounds"
+        return "repeats", "random", "rounds", *late
+    # Only an operation keeps a story going until its command, with no step after it.
+    alone: tuple[Company, ...] = ("nothing",) if point.operation else ()
     if fault.trigger is not None and fault.trigger.when == "after":
-        return "nothing" if fault.kind == "client-crash" else "repeats", "random", "rounds"
-    return "rounds", "random", "nothing"
+        first = alone if fault.kind == "client-crash" else ()
+        return *(first or ("repeats",)), "random", "rounds", *late
+    return "rounds", *late, "random", *alone
 
 
 def _has_reached(run: Run, point: Point) -> bool:
