@@ -8,10 +8,10 @@ import threading
 import pytest
 
 from chaos.tests.setups import LATE_DELETE, acquire, setup, story
-from redquake_chaos.execute.cancellation import Cancellation, Cancelled
 from redquake_chaos.execute.fitting import cut_to, without_unseen_triggers
 from redquake_chaos.execute.process_pool import ProcessPool
 from redquake_chaos.execute.real_time import RealTimeExecutor
+from redquake_chaos.execute.runner import Cancellation, Cancelled
 from redquake_chaos.execute.setup import Setup
 from redquake_chaos.explore.random_stories import promise_of
 from redquake_chaos.explore.search import Failure, Search

@@ -13,9 +13,9 @@ from dataclasses import replace
 from functools import cached_property
 from itertools import islice, takewhile
 
-from redquake_chaos.execute.cancellation import Cancellation, Cancelled
 from redquake_chaos.execute.executor import Executor, Repeats
 from redquake_chaos.execute.fitting import cut_to, without_unseen_triggers
+from redquake_chaos.execute.runner import Cancellation, Cancelled
 from redquake_chaos.execute.setup import Run, Setup
 from redquake_chaos.execute.virtual_time import VirtualTimeExecutor
 from redquake_core.budget import Budget

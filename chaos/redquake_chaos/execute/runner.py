@@ -1,12 +1,12 @@
 """Runs a story in a world: its steps, then healing, then the final read."""
 
 import asyncio
+import math
 from collections import deque
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from redquake_chaos.actors.env import Env
-from redquake_chaos.execute.cancellation import Cancellation, Cancelled
 from redquake_chaos.execute.schedule import schedule
 from redquake_chaos.execute.worker import Worker
 from redquake_chaos.recording import Recorder, Recording
@@ -23,6 +23,18 @@ _WAIT_TO_CLOSE_S = 0.1
 _FIRST_RETRY_MS = 250
 _CANCELLATION_POLL_S = 0.05
 _RESTART_POLL_S = 0.005
+
+
+@dataclass
+class Cancellation:
+    """Lets another thread cut short a story that runs in real time."""
+
+    end_at_ms: float = math.inf  # from this time in the story on, skip to its ending
+    stop: bool = False  # clear everything away, and raise `Cancelled`
+
+
+class Cancelled(Exception):
+    pass
 
 
 class Runner:

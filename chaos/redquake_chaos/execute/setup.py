@@ -9,10 +9,9 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from redquake_chaos.actors.python.child import serve_calls
-from redquake_chaos.execute.cancellation import Cancellation
 from redquake_chaos.execute.health import check_health
 from redquake_chaos.execute.move_methods import usable_methods, why_not_atomic
-from redquake_chaos.execute.runner import Runner
+from redquake_chaos.execute.runner import Cancellation, Runner
 from redquake_chaos.execute.schedule import Timed, schedule
 from redquake_chaos.recording import Recording
 from redquake_chaos.scenarios.scenario import Scenario

@@ -4,14 +4,17 @@ import time
 from collections.abc import Generator, Iterable, Sequence
 from contextlib import closing
 from functools import partial
-from itertools import islice
+from itertools import islice, zip_longest
 
-from redquake_chaos.execute.determinism import check_it_repeats
 from redquake_chaos.execute.executor import Executor
 from redquake_chaos.execute.robustness import Condition, at_pace, other_conditions
 from redquake_chaos.execute.setup import Run, Setup
+from redquake_chaos.narrate.phrases import spoken_host
+from redquake_chaos.recording import Recording
 from redquake_core.budget import Budget
 from redquake_core.chaos import ChaosStory
+from redquake_core.errors import UsageError
+from redquake_core.history import Event, spoken_time
 
 _STORIES_A_REPEAT = 10
 _SMALLEST_ROUND = 4
@@ -24,7 +27,7 @@ _ALONE_S = 1.0  # many searches end sooner than a process could start
 
 class VirtualTimeExecutor(Executor):
     work_after_failure = 20_000  # about a second
-    work_a_second = 7_500
+    work_a_second = 6_500
 
     def run(self, story: ChaosStory) -> Run:
         return self.setup.run(story)
@@ -66,5 +69,27 @@ def _run_each(setup: Setup, stories: Sequence[tuple[int, ChaosStory]]) -> list[t
     runs = [(position, setup.run(story)) for position, story in stories]
     for position, run in runs:
         if position % _STORIES_A_REPEAT == 0 or run.anomalies:
-            check_it_repeats(setup, run)
+            _check_it_repeats(setup, run)
     return runs
+
+
+def _check_it_repeats(setup: Setup, run: Run) -> None:
+    if not setup.scenario.is_users_code:
+        return
+    first, second = run.recording, setup.record(run.story)
+    for one, other in zip_longest(first.history, second.history):
+        if repr(one) != repr(other):
+            raise UsageError(
+                f"this code does not replay: in one story, {_told(one, first)}, but when that "
+                f"was run again, {_told(other, second)}. Look for state that outlives a client "
+                "(a global, a closure, a file), for a set of objects, or for a source of time or "
+                "randomness in a C extension"
+            )
+
+
+def _told(event: Event | None, recording: Recording) -> str:
+    if event is None:
+        return "nothing more happened"
+    who = spoken_host(recording.lanes.get(event.process, "the world"))
+    detail = event.error or repr(event.value)
+    return f"at {spoken_time(event.time)} {who} had {event.type} {event.f} {detail:.80}"

@@ -5,12 +5,13 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from redquake_chaos.actors.discovery import GETTING_READY
-from redquake_chaos.execute.determinism import check_it_returns
 from redquake_chaos.execute.executor import Executor
 from redquake_chaos.execute.move_methods import usable_methods
 from redquake_chaos.explore.random_faults import FaultTargets
 from redquake_chaos.recording import Recording
 from redquake_core.chaos import ChaosStory, Settings
+from redquake_core.errors import UsageError
+from redquake_core.history import CLIENT_STUCK
 from redquake_core.steps import OPERATOR, Burst, Reshard, Step, client_name
 
 _LOAD = Burst(seed=0, count=60, spacing_ms=25)
@@ -44,7 +45,7 @@ def dry_run(executor: Executor, nodes: int | None) -> FaultTargets:
 def _targets(
     recording: Recording, clients: list[str], sent: Iterable[tuple[str, str, str]]
 ) -> FaultTargets:
-    check_it_returns(recording)
+    _check_it_returns(recording)
     system = recording.system
     roles = {host: host for host in (*system.names, OPERATOR)}
     for election in recording.elections[: len(system.elected_roles)]:
@@ -71,3 +72,12 @@ def _as_a_menu(commands: list[str]) -> list[str]:
     if len(working) == len(commands):
         return commands
     return working * _WEIGHT_OF_WORK + [each for each in commands if each in GETTING_READY]
+
+
+def _check_it_returns(recording: Recording) -> None:
+    """Or every story would be spent waiting for it."""
+    for event in recording.history:
+        if event.f == CLIENT_STUCK:
+            raise UsageError(
+                f"even with no fault, a call never returns: {event.error}. {recording.traceback}"
+            )

@@ -13,10 +13,10 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
 
-from redquake_chaos.execute.cancellation import Cancelled
 from redquake_chaos.execute.executor import Executor, Repeats
 from redquake_chaos.execute.fitting import without_unseen_triggers
 from redquake_chaos.execute.move_methods import usable_methods
+from redquake_chaos.execute.runner import Cancelled
 from redquake_chaos.execute.setup import Run
 from redquake_chaos.explore.guided.search import GuidedSearch
 from redquake_chaos.explore.random_stories import RandomStories

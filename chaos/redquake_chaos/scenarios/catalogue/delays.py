@@ -61,7 +61,6 @@ SCENARIOS = (
             "A documented limit: a message expires only at the head of its queue, "
             "so a short delay waits behind a long one.",
         ),
-        shrinks_with_ending=True,
     ),
     Scenario(
         "delay-levels",
@@ -93,7 +92,6 @@ SCENARIOS = (
         breaks=Weakness(
             "late", "A job whose delivery fails is stored again, and waits its whole delay anew."
         ),
-        shrinks_with_ending=True,
     ),
     Scenario(
         "orders-idempotent",

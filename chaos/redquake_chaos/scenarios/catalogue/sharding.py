@@ -76,7 +76,6 @@ SCENARIOS = (
             "passed on. Nor does a replica know that a slot was moving.",
         ),
         reshard_policy=ReshardPolicy(BOTH.keys, methods=EITHER_METHOD),
-        shrinks_with_ending=True,  # the final read sees a loss however late the election is
     ),
     Scenario(
         "reshard-cluster-atomic",
