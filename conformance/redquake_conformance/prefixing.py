@@ -9,12 +9,17 @@ from redquake_worlds.external.naming import name_positions
 # The generators' names. One that a broken command moves out of its place is prefixed all the same,
 # since a target may read that command in its own way.
 OUR_NAME = re.compile(rb"(k|ch)[\d*?\[\\]")
+_BEFORE_NAME_IN_RULE = re.compile(rb"(?<![^ (])((?:%\w*)?~|&)(?=k|ch)")
 
 
 def under_prefix(command: Words, prefix: bytes) -> Words:
     entry = find_command(command)
     if entry is None:
         return command
+    if entry.name == "ACL SETUSER":
+        return tuple(_BEFORE_NAME_IN_RULE.sub(rb"\g<1>" + prefix, word) for word in command)
+    if entry.name == "ACL DRYRUN" and command[3:]:
+        return (*command[:3], *under_prefix(command[3:], prefix))
     positions = name_positions(entry, command)
     return tuple(
         prefix + word if at in positions or OUR_NAME.match(word) else word

@@ -10,8 +10,9 @@ from itertools import pairwise
 from redquake_conformance.prefixing import OUR_NAME
 from redquake_conformance.slot_steps import slot_step
 from redquake_conformance.steps import ASKING, UPHEAVALS, Words, keys_of
+from redquake_conformance.target.server_state import USERS
 from redquake_conformance.target.target import Target
-from redquake_reference.engine import Command, find_command
+from redquake_reference.engine import COMMANDS, Command, find_command
 from redquake_worlds.external.confining import is_utf8
 
 NO_SUCH_COMMAND = b"REDQUAKE-NO-SUCH-COMMAND"
@@ -26,6 +27,8 @@ MAX_FILTER_SIZE = 10_000
 CALLING_SCRIPTS = tuple(
     b"return redis.%b(ARGV[1], KEYS[1], unpack(ARGV, 2))" % call for call in (b"call", b"pcall")
 )
+CALLING_FUNCTIONS = (b"call", b"pcall", b"call_read_only")  # FCALL takes them as EVAL does those
+_CALLERS = (*CALLING_SCRIPTS, *CALLING_FUNCTIONS)
 
 # Redis refuses this script, but in some servers it breaks every later one.
 SETS_A_GLOBAL = b"x = 1"
@@ -33,6 +36,12 @@ SETS_A_GLOBAL = b"x = 1"
 WHOLE_SERVER = frozenset(
     {
         *("FLUSHALL", "FLUSHDB", "SWAPDB", "DBSIZE", "KEYS", "RANDOMKEY", "PUBSUB NUMPAT", "AUTH"),
+        *("FCALL", "FCALL_RO"),
+        *(
+            each.name
+            for name in (b"FUNCTION", b"ACL")
+            for each in COMMANDS[name].subcommands.values()
+        ),
         *("SCRIPT FLUSH", "SCRIPT KILL", "SCRIPT DEBUG"),
         *("CLIENT KILL", "CLIENT LIST", "CLIENT PAUSE", "CLIENT UNPAUSE", "CLIENT UNBLOCK"),
     }
@@ -64,7 +73,9 @@ def refusal(command: Words, target: Target) -> str | None:
             return NEEDS_DISPOSABLE
     elif entry.group in ("server", "cluster") or entry.name == "MIGRATE":
         return _NEVER
-    if entry.group == "scripting" and any(script in command for script in CALLING_SCRIPTS):
+    if entry.group == "acl":
+        return _refusal_of_acl(entry, command, target)
+    if entry.group == "scripting" and any(caller in command for caller in _CALLERS):
         return _refusal_of_call(command, target)
     if not target.disposable and _reaches_others(entry, command):
         return NEEDS_DISPOSABLE
@@ -84,7 +95,7 @@ def refusal(command: Words, target: Target) -> str | None:
 
 def called_command(command: Words) -> Words | None:
     """The command that one of the calling scripts runs."""
-    if len(command) >= 5 and command[1] in CALLING_SCRIPTS and command[2] == b"1":
+    if len(command) >= 5 and command[1] in _CALLERS and command[2] == b"1":
         return (command[4], command[3], *command[5:])
     return None
 
@@ -94,6 +105,17 @@ def _refusal_of_call(command: Words, target: Target) -> str | None:
     if called is None or not all(map(OUR_NAME.match, keys_of(called))):
         return _NEVER
     return refusal(called, target) if keys_of(called) else _NEVER
+
+
+def _refusal_of_acl(entry: Command, command: Words, target: Target) -> str | None:
+    if entry.name in ("ACL LOAD", "ACL SAVE"):
+        return _NEVER
+    if entry.name == "ACL WHOAMI" and target.address.user:
+        return "would name a user that the model lacks"
+    names = command[2 : None if entry.name == "ACL DELUSER" else 3]
+    if entry.name.endswith(("USER", "DRYRUN")) and not {*names} <= {*USERS}:
+        return f"may name only the users {b' and '.join(USERS).decode()}"
+    return refusal(command[3:], target) if entry.name == "ACL DRYRUN" and command[3:] else None
 
 
 def _reaches_others(entry: Command, command: Words) -> bool:
@@ -118,6 +140,8 @@ def _could_crash_redis_cell(entry: Command, command: Words) -> bool:
 
 
 def _logs_in_or_out(entry: Command, command: Words) -> bool:
+    if any(user in command for user in USERS):
+        return False
     words = map(bytes.upper, command)
     return entry.name in ("AUTH", "RESET") or (entry.name == "HELLO" and b"AUTH" in words)
 

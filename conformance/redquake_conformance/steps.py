@@ -22,6 +22,8 @@ UPHEAVALS = (RELOAD, RESTART)
 # As RESTORE's payload, this stands for the last DUMP's reply, which each server makes its own way.
 LAST_DUMP = b"<the last DUMP's reply>"
 
+_WRITING_SCRIPTS = ("EVAL", "EVALSHA", "FCALL")
+
 
 class Step(NamedTuple):
     """The fields are those of `CommandStep`."""
@@ -52,7 +54,7 @@ def keys_of(command: Sequence[bytes]) -> list[bytes]:
 
 def may_write(command: Sequence[bytes]) -> bool:
     entry = find_command(command)
-    writes = entry is not None and (Flag.WRITE in entry.flags or entry.name in ("EVAL", "EVALSHA"))
+    writes = entry is not None and (Flag.WRITE in entry.flags or entry.name in _WRITING_SCRIPTS)
     return writes or command in UPHEAVALS or command[0] == b"CLUSTER"
 
 

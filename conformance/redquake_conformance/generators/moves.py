@@ -149,7 +149,7 @@ def _while_watched(c: Composer, watcher: int, write: Step) -> list[Step]:
         [write, own(b"MULTI"), own(b"DISCARD")],
         [write, own(b"WATCH", c.draw.pick(c.draw.keys))],
         [other(b"MULTI"), write, other(b"EXEC")],
-        [other(*_via_script(c, write.command))],
+        [other(*via_script(c, write.command))],
         [other(*c.words(c.syntax("server")))],
     )
     return c.draw.pick(rarer) if c.draw.chance(0.2) else [write]
@@ -228,7 +228,7 @@ def _feed(c: Composer, group: str, key: bytes) -> Steps:
             inside = (push, c.words(c.any_syntax(group, writes=True), key))
             yield from (c.step(*words) for words in ((b"MULTI",), *inside, (b"EXEC",)))
         case 1:
-            yield c.step(*_via_script(c, push))
+            yield c.step(*via_script(c, push))
         case 2:
             yield from c.fill(group, other)
             yield c.step(draw.pick((b"RENAME", b"COPY")), other, key)
@@ -290,7 +290,7 @@ def _short_life(draw: Draw, key: bytes, lifetime: bytes) -> Words:
     return draw.pick(ways)
 
 
-def _via_script(c: Composer, words: Words) -> Words:
+def via_script(c: Composer, words: Words) -> Words:
     if keys_of(words) != [*words[1:2]] or not c.repertoire.of("scripting") or not words[1:]:
         return words
     name = b"EVAL_RO" if c.draw.chance(0.1) and c.repertoire.has("EVAL_RO") else b"EVAL"
@@ -307,7 +307,7 @@ def scripts(c: Composer) -> Steps:
         else:
             syntax = c.any_syntax()
             yield from c.prepare(syntax)
-            yield c.step(*_via_script(c, c.command(syntax, c.prepared_key).command))
+            yield c.step(*via_script(c, c.command(syntax, c.prepared_key).command))
 
 
 def dump_and_restore(c: Composer) -> Steps:

@@ -34,6 +34,7 @@ from redquake_conformance.steps import (
 from redquake_conformance.target.target import Target
 from redquake_core.errors import UsageError
 from redquake_reference.engine import Wait
+from redquake_reference.engine.acl.control import AccessControl
 from redquake_reference.redirects import is_redirect
 from redquake_reference.wire import OK, Error, Reply, Several
 from redquake_worlds.external.connection import Breakage, Broken, Unreachable
@@ -41,6 +42,7 @@ from redquake_worlds.external.connection import Breakage, Broken, Unreachable
 _LONGEST_AWAITED_TIMEOUT_MS = 1500
 _EARLY_BY_MS = 3
 _SWEEP_SECONDS = 1.1  # Redis looks this seldom for waiting clients whose slot has left
+_STAYS_CONNECTED = Mismatch("state", "leaves a client connected that has lost its permission")
 _TIMES_OUT_EARLY = Mismatch("value", "times out early")
 
 
@@ -70,6 +72,8 @@ class Exchange:
             yield found
 
     def _play(self, batch: list[Step], began_ms: int) -> Iterator[Difference]:
+        if self.model.client(batch[0].client).closing:  # while it talked to another node
+            self._hang_up(batch[0].client)
         try:
             self.clients[batch[0].client]
         except Unreachable as error:
@@ -85,6 +89,8 @@ class Exchange:
             yield from self._predict_then_send(batch[0], began_ms)
         else:
             yield from self._send_then_predict(batch, began_ms)
+        if name_of(batch[0].command) in ("ACL SETUSER", "ACL DELUSER"):
+            yield from self._check_killed(batch[0])
         if self.model.deliveries or self._blocked_in or self.clients.messages:
             yield from self._check_deliveries()
 
@@ -104,6 +110,7 @@ class Exchange:
                 for client in list(self.clients.open):
                     self._hang_up(client)
                 self.model.engine.scripts.clear()
+                self.model.engine.acl = AccessControl(self.model.engine)
                 self.target.restart()
             actual = OK if step.command == RESTART else self._call(step, step.command)
         except (UsageError, Unreachable) as error:
@@ -153,7 +160,7 @@ class Exchange:
 
     def _conclude(self, step: Step, prediction: Prediction, actual: Reply) -> Iterator[Difference]:
         name = name_of(step.command)
-        if name == "DUMP" and not isinstance(prediction.reply, Wait):
+        if name in ("DUMP", "FUNCTION DUMP") and not isinstance(prediction.reply, Wait):
             payloads = plain(actual), plain(prediction.reply)
             dumped = all(isinstance(each, bytes) and each != b"QUEUED" for each in payloads)
             self.dumps = payloads if dumped else None
@@ -217,6 +224,18 @@ class Exchange:
         if waited_ms < wait.timeout_ms - _EARLY_BY_MS and not isinstance(actual, Error):
             wanted = f"a wait of {wait.timeout_ms} ms, and not of {waited_ms}"
             yield Difference(_TIMES_OUT_EARLY, step.command, wanted, actual, step.client)
+
+    def _check_killed(self, cause: Step) -> Iterator[Difference]:
+        for client in [number for number, each in self.model.clients.items() if each.closing]:
+            try:
+                actual = self._call(Step(client, PING), PING)
+            except Broken:
+                self._blocked_in.pop(client, None)
+                self.timing.wait_ends_ms.pop(client, None)
+                self._hang_up(client)
+            else:
+                wanted = "a closed connection"
+                yield Difference(_STAYS_CONNECTED, cause.command, wanted, actual, client)
 
     def _check_deliveries(self) -> Iterator[Difference]:
         """Compare messages and wake-ups, and see that blocked clients stay blocked."""

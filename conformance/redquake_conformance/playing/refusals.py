@@ -13,7 +13,7 @@ from redquake_reference.wire import Error
 from redquake_worlds.external.connection import Unreachable
 
 # These name no key, and yet no one shard could run them as part of a transaction.
-_ON_EVERY_SHARD = ("SCRIPT", "KEYS", "RANDOMKEY", "DBSIZE", "FLUSHALL", "FLUSHDB")
+_ON_EVERY_SHARD = ("SCRIPT", "FUNCTION", "KEYS", "RANDOMKEY", "DBSIZE", "FLUSHALL", "FLUSHDB")
 
 
 @dataclass
@@ -29,6 +29,11 @@ class Refusals:
         sharding, transaction = self.target.sharding, self.model.client(client).transaction
         if transaction is not None and name_of(command).partition(" ")[0] in _ON_EVERY_SHARD:
             return sharding.refusal is not None and isinstance(reply, Error)
+        if self.model.client(client).is_limited and name_of(command).startswith(("EVAL", "FCALL")):
+            # Its shards do not know its users, so they could not hold a script to the rules.
+            is_proxy = self.target.cluster is None and sharding.refusal is not None
+            if is_proxy and isinstance(reply, Error) and reply.code == "ERR":
+                return True
         if self.target.cluster is not None or not sharding.is_refusal(reply):
             return False
         # The keys of a command that was refused may still count for the rest of its transaction.

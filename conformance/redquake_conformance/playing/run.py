@@ -35,6 +35,7 @@ from redquake_conformance.steps import (
 )
 from redquake_conformance.tally import Tally
 from redquake_conformance.target.seating import Seating
+from redquake_conformance.target.server_state import ServerState
 from redquake_conformance.target.target import Target
 from redquake_worlds.external.connection import Broken
 from redquake_worlds.external.footprint import CONNECTION_BYTES, HISTOGRAM_BYTES
@@ -95,6 +96,7 @@ class Run:
         self._seen: set[tuple[Mismatch, Words]] = set()
         self._had_keys: dict[Words, bool | None] = {}
         self._has_waited = False
+        self._server_state = ServerState(target)
         if target.disposable and target.can_send("FLUSHALL"):
             target.tidy([(b"FLUSHALL",)])
 
@@ -115,6 +117,7 @@ class Run:
             is_excused = self._router is not None and self._router.finish(self.differences)
         finally:
             self._reader.delete_keys()
+            self._server_state.put_back()
         if is_excused:
             self.differences, self.disturbed = [], True
             self._tally.disturbed_runs += 1
@@ -194,6 +197,7 @@ class Run:
         self._unsent_bytes = 0
         for step in batch:
             self._reader.note(step.command)
+            self._server_state.prepare_for(step.command)
         writes = [] if self.read_back is ReadBack.NONE else self._writes(batch)
         began_ms = self._timing.begin()
         for step in batch:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import TYPE_CHECKING
 
+from redquake_reference.engine.acl.user import DEFAULT, User
 from redquake_reference.engine.table import Command
 from redquake_reference.wire import NULL_ARRAY, Error, Reply
 
@@ -63,6 +64,7 @@ class Client:
     connected_ms: int = 0
     last_command: Command | None = None
     last_command_ms: int = 0
+    user: User | None = None  # the server's own clients have none, and may do anything
     authenticated: bool = True
     protocol: int = 2
     name: bytes = b""
@@ -93,6 +95,15 @@ class Client:
         """Whether its reads count as uses of a key, for eviction and OBJECT IDLETIME."""
         command = self.last_command
         return not self.no_touch or (command is not None and command.name == "TOUCH")
+
+    @property
+    def user_name(self) -> bytes:
+        return DEFAULT if self.user is None else self.user.name
+
+    @property
+    def is_limited(self) -> bool:
+        """Whether it has logged in, as a user that may not do everything."""
+        return self.user is not None and self.user.is_limited and self.authenticated
 
     def unwatch(self) -> None:
         for database, key in self.watched:

@@ -4,7 +4,8 @@ from collections.abc import Callable, Sequence
 
 from redquake_reference.engine import errors
 from redquake_reference.engine.arguments import Options, integer, one_of
-from redquake_reference.engine.client import Client, Peer
+from redquake_reference.engine.client import Client
+from redquake_reference.engine.client_info import flags_of
 from redquake_reference.engine.context import Context
 from redquake_reference.engine.quirks.connections import ConnectionQuirk
 from redquake_reference.wire import Error
@@ -23,21 +24,6 @@ _TEXTS: dict[bytes, Callable[[Client], bytes]] = {
 _OLDEST = (b"ID", b"TYPE", b"ADDR", b"LADDR", b"USER", b"SKIPME")
 _NEGATED = {b"NOT-" + name for name in (*_TEXTS, b"ID", b"TYPE", b"USER", b"FLAGS", b"DB", b"CAPA")}
 _LETTERS = {b"FLAGS": b"ASMPxbtRBTdcuUreIiEON", b"CAPA": b"r"}
-
-
-def flags_of(client: Client) -> str:
-    flags = {
-        "S": client.peer is Peer.REPLICA,
-        "M": client.peer is Peer.PRIMARY,
-        "P": client.subscriptions,
-        "x": client.transaction,
-        "b": client.wait,
-        "t": client.tracking,
-        "d": client.watch_broken,
-        "e": client.no_evict,
-        "T": client.no_touch,
-    }
-    return "".join(letter for letter, present in flags.items() if present) or "N"
 
 
 def matching(ctx: Context, words: Sequence[bytes]) -> list[Client]:
@@ -82,9 +68,9 @@ def _filter(ctx: Context, option: bytes, word: bytes) -> _Filter:
         case b"TYPE":
             return _of_type(ctx, word)
         case b"USER":
-            if word != b"default":
+            if word not in ctx.engine.acl.users:
                 raise Error(f"ERR No such user '{errors.text(word)}'")
-            return lambda client: True
+            return lambda client: client.user_name == word
         case b"SKIPME":
             skips = one_of(word, b"YES", b"NO") == b"YES"
             return lambda client: not (skips and client is ctx.client)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from redquake_reference.address import Address
 from redquake_reference.engine import admission, errors, eviction
+from redquake_reference.engine.acl.control import AccessControl
 from redquake_reference.engine.admission import Pause
 from redquake_reference.engine.chooser import Chooser
 from redquake_reference.engine.client import Client, Silence, Wait
@@ -60,6 +61,7 @@ class Engine:
         self.out_of_memory = False
 
         self.clients: dict[int, Client] = {}
+        self.acl = AccessControl(self)
         self.current_client: Client | None = None
         self.subscribers = Subscribers()
         self.tracker: Tracker | None = None  # made for the first client that asks
@@ -88,7 +90,7 @@ class Engine:
     def connect(self, deliver: Callable[[Reply], None]) -> Client:
         self.connections_made += 1
         client = Client(self.connections_made, self.databases[0], deliver)
-        client.authenticated = not self.config.password
+        self.acl.log_out(client)
         self.clients[client.id] = client
         return client
 
@@ -96,6 +98,13 @@ class Engine:
         self._stop_waiting(client)
         self.release(client)
         self.clients.pop(client.id, None)
+
+    def kill(self, client: Client) -> None:
+        """The client whose command is running still gets its reply."""
+        client.closing = True
+        if client is not self.current_client:
+            self.disconnect(client)
+            client.hang_up()
 
     def release(self, client: Client) -> None:
         """End the client's transaction, subscriptions and tracking."""
@@ -124,6 +133,8 @@ class Engine:
         self.current_client = client
         try:
             command = client.last_command = resolve(arguments, self.commands)
+            if client.is_limited and (refusal := self.acl.refusal(client, command, arguments)):
+                raise refusal
             reply = self._take(client, command, arguments)
         except Error as error:
             reply = admission.refuse(client, arguments, error)
@@ -297,7 +308,10 @@ class Engine:
             reruns = len(wait.keys) > 1 and ConnectionQuirk.WAKING_RERUNS_COMMAND in self.quirks
             arguments = client.waiting_command if reruns else wait.retry(key)
             self._batch += 1
-            reply = self._run(client, resolve(arguments), arguments)
+            command, refusal = resolve(arguments), None
+            if client.is_limited and ConnectionQuirk.WAKING_RERUNS_COMMAND in self.quirks:
+                refusal = self.acl.refusal(client, command, client.waiting_command)
+            reply = refusal or self._run(client, command, arguments)
             if not isinstance(reply, Wait):
                 self.end_wait(client, reply)
         elif wait.if_key_goes is not None:

@@ -158,7 +158,7 @@ class ScriptRun:
             if self._ctx.has(ScriptQuirk.ACL_CHECK_COUNTS_ARGUMENTS):
                 return b"Wrong number of args for redis.acl_check_cmd()"
             self._unspecified()
-        return True
+        return not self._ctx.engine.acl.denial(self._ctx.client.user, command, arguments)
 
     def _call(self, protocol: int, *words: bytes | float) -> bytes:
         arguments = self._words(words)
@@ -188,6 +188,7 @@ class ScriptRun:
             blocks and self._ctx.has(ScriptQuirk.SCRIPTS_CALL_BLOCKING_COMMANDS)
         ):
             raise Error("ERR This Redis command is not allowed from script")
+        engine.acl.check_in_script(self._ctx.client, command, arguments)
         if self._read_only and command.may_replicate:
             raise Error("ERR Write commands are not allowed from read-only scripts.")
         if Flag.GROWS in command.flags and not self._may_grow:

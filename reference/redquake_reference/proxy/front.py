@@ -33,10 +33,14 @@ _OWN_NAMES = frozenset(
 def is_own(command: Command) -> bool:
     if command.group == "scripting":
         return command.name.startswith(("SCRIPT", "FUNCTION KILL", "FUNCTION HELP"))
-    return command.name in _OWN_NAMES or command.group == "pubsub" or "COMMAND" in command.name
+    return (
+        command.name in _OWN_NAMES
+        or command.group in ("pubsub", "acl")
+        or "COMMAND" in command.name
+    )
 
 
-def merged(prepared: Sequence[Words | Error], replies: Iterable[Reply]) -> list[Reply]:
+def merged(prepared: Sequence[object], replies: Iterable[Reply]) -> list[Reply]:
     """The shard's replies, among those that `for_shard` gave itself."""
     following = iter(replies)
     return [each if isinstance(each, Error) else next(following) for each in prepared]

@@ -12,6 +12,7 @@ from redquake_core.host import Host
 from redquake_reference.engine import Client, Command, Flag, Wait, admission
 from redquake_reference.engine.errors import full_name
 from redquake_reference.engine.table import NO_KEYS, resolve
+from redquake_reference.proxy import permissions
 from redquake_reference.proxy.admin import ADMIN_COMMANDS, Admin
 from redquake_reference.proxy.blocking import block
 from redquake_reference.proxy.caller import Caller
@@ -81,6 +82,8 @@ class Session:
 
     def _admit(self, words: Words) -> Request:
         command = resolve(words, self._commands)
+        if refusal := permissions.refusal(self._front.acl, self._client, command, words):
+            raise refusal
         admission.check_access(self._client, command, ())
         request = Request.of(command, words)
         self._check_supported(request)
@@ -124,7 +127,8 @@ class Session:
     async def _forward(self, first: Request, commands: deque[list[bytes]]) -> list[Reply]:
         router, batch = self._router, [first]
         try:
-            if commands and router.gate.is_open:
+            # A refused follower is admitted twice, and would count twice in ACL LOG.
+            if commands and router.gate.is_open and not self._client.is_limited:
                 batch += self._take_followers(router.locate_all(first.keys), commands)
             passage = passage_of(batch)
             async with router.gate.passing(passage):
@@ -181,9 +185,15 @@ class Session:
         try:
             if transaction.refused:
                 raise Error("EXECABORT Transaction discarded because of previous errors.")
-            requests = [Request.of(*each) for each in transaction.queued]
+            acl, client = self._front.acl, self._client
+            checked = [
+                permissions.refusal_in_exec(acl, client, *each) or Request.of(*each)
+                for each in transaction.queued
+            ]
+            requests = [each for each in checked if not isinstance(each, Error)]
             await self._fetch_libraries(requests)
-            return await self._transactor.execute(requests)
+            outcome = await self._transactor.execute(requests)
+            return merged(checked, outcome) if isinstance(outcome, list) else outcome
         finally:
             self._transactor.end()
             self._relay.update()

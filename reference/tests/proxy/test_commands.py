@@ -276,3 +276,17 @@ async def test_a_queue_is_spread_at_random_and_drained_whole(lab):
     await client("RPUSH q late")
     assert await popped == [b"q", b"late"]
     assert "under random placement" in await client("SET k v")
+
+
+@simulated
+async def test_a_limited_user_reaches_no_other_key_through_a_shard(lab):
+    client = await start(lab)
+    await client.run("ACL SETUSER ann on >pw ~a +@all | AUTH ann pw")
+    assert await client("SET a 1") == "+OK"
+    assert (await client("MSET a 2 b 2")).startswith("-NOPERM")
+    assert "denied" in await client("SORT a STORE a GET b*")
+    assert "ACL rules limit" in await client("EVAL \"return redis.call('GET', 'b')\" 1 a")
+    await client.run("MULTI | ACL WHOAMI | SORT a GET # | GET a")
+    assert await client("EXEC") == (
+        '["ann" -ERR GET option of SORT denied due to insufficient ACL permissions. "1"]'
+    )

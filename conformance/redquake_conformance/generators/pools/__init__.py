@@ -2,6 +2,7 @@
 
 from redquake_conformance.generators.pools import (
     bits,
+    functions,
     geo,
     keys,
     numbers,
@@ -9,7 +10,20 @@ from redquake_conformance.generators.pools import (
     scripts,
     streams,
     texts,
+    users,
 )
 from redquake_conformance.generators.pools.registry import POOLS
 
-__all__ = ["POOLS", "bits", "geo", "keys", "numbers", "scores", "scripts", "streams", "texts"]
+__all__ = [
+    "POOLS",
+    "bits",
+    "functions",
+    "geo",
+    "keys",
+    "numbers",
+    "scores",
+    "scripts",
+    "streams",
+    "texts",
+    "users",
+]

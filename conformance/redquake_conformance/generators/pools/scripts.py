@@ -78,7 +78,7 @@ SCRIPTS = [*(line.strip().encode() for line in _BODIES.strip().splitlines()), SE
 _KEYLESS = [script for script in SCRIPTS if b"KEYS[" not in script and b"(KEYS" not in script]
 
 
-def _keys_and_arguments(draw: Draw) -> list[bytes]:
+def keys_and_arguments(draw: Draw) -> list[bytes]:
     keys = [draw.key("string") for _ in range(draw.pick((1, 1, 2)))]
     key_count = draw.mix([b"%d" % len(keys)], faults=menu("-1 9 x"))
     return [key_count, *keys, *(value(draw) for _ in range(draw.between(1, 2)))]
@@ -96,7 +96,7 @@ def script_body(draw: Draw) -> bytes:
 
 @pool
 def script(draw: Draw) -> list[bytes]:
-    return [script_body(draw), *_keys_and_arguments(draw)]
+    return [script_body(draw), *keys_and_arguments(draw)]
 
 
 @pool
@@ -114,4 +114,4 @@ def script_hash(draw: Draw) -> bytes:
 
 @pool
 def hashed_script(draw: Draw) -> list[bytes]:
-    return [script_hash(draw), *_keys_and_arguments(draw)]
+    return [script_hash(draw), *keys_and_arguments(draw)]

@@ -6,11 +6,11 @@ from redquake_reference.engine import errors
 from redquake_reference.engine.admission import Pause
 from redquake_reference.engine.arguments import integer, one_of, whole_timeout_ms
 from redquake_reference.engine.client import Client, Silence
-from redquake_reference.engine.client_filters import flags_of, matching
-from redquake_reference.engine.commands.connection import USER, checked_name
+from redquake_reference.engine.client_filters import matching
+from redquake_reference.engine.client_info import describe_client
+from redquake_reference.engine.commands.connection import checked_name
 from redquake_reference.engine.context import Context
 from redquake_reference.engine.help import add_help
-from redquake_reference.engine.pubsub import Kind
 from redquake_reference.engine.quirks.connections import ConnectionQuirk
 from redquake_reference.engine.table import ADMIN, NO_KEYS, NO_SCRIPT, Group
 from redquake_reference.wire import OK, Error, Loose, Reply, Verbatim
@@ -101,36 +101,12 @@ def list_(ctx: Context, *words: bytes) -> Reply:
 
 
 def _listing(ctx: Context, clients: Sequence[Client]) -> Loose:
-    text = "".join(_describe(ctx, client) for client in clients)
+    lines = (describe_client(client, ctx.now_ms, ctx.engine.profile) for client in clients)
+    text = "".join(f"{line}\n" for line in lines)
     return Loose(
         Verbatim(text.encode()),
         lambda seen: all(line.startswith(b"id=") for line in seen.splitlines()),
     )
-
-
-def _describe(ctx: Context, client: Client) -> str:
-    transaction, tracking, now_ms = client.transaction, client.tracking, ctx.now_ms
-    fields = {
-        "id": client.id,
-        "addr": client.address,
-        "laddr": client.local_address,
-        "name": client.name.decode("latin-1"),
-        "age": (now_ms - client.connected_ms) // 1000,
-        "idle": (now_ms - client.last_command_ms) // 1000,
-        "flags": flags_of(client),
-        "db": client.database.number,
-        **{f"{kind.value.decode()}sub": len(client.subscriptions.get(kind, ())) for kind in Kind},
-        "multi": len(transaction.queued) if transaction else -1,
-        "multi-mem": transaction.queued_bytes if transaction else 0,
-        "cmd": errors.full_name(client.last_command.name) if client.last_command else "NULL",
-        "user": USER.decode(),
-        "redir": tracking.redirect_id if tracking else -1,
-        "resp": client.protocol,
-    }
-    if ctx.engine.profile.is_among("7.2"):
-        for name in (b"LIB-NAME", b"LIB-VER"):
-            fields[name.decode().lower()] = client.library.get(name, b"").decode()
-    return " ".join(f"{name}={value}" for name, value in fields.items()) + "\n"
 
 
 @command("CLIENT KILL", -3, ADMIN, since="2.4.0")
@@ -145,10 +121,7 @@ def kill(ctx: Context, *words: bytes) -> Reply:
 def _kill_matching(ctx: Context, words: Sequence[bytes]) -> int:
     victims = matching(ctx, (b"SKIPME", b"YES", *words))
     for client in victims:
-        client.closing = True
-        if client is not ctx.client:
-            ctx.engine.disconnect(client)
-            client.hang_up()
+        ctx.engine.kill(client)
     return len(victims)
 
 

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from redquake_reference.address import parse_address
 from redquake_reference.engine import errors
+from redquake_reference.engine.acl.user import DEFAULT, password_rules
 from redquake_reference.engine.arguments import pairs
 from redquake_reference.engine.config import Config, Fsync, Policy, parse_memory_bytes
 from redquake_reference.engine.context import Context
@@ -157,9 +158,8 @@ def set_(ctx: Context, *words: bytes) -> Reply:
             raise Error(failure) from None
         given.add(name)
     ctx.engine.config = config
-    if not config.password:
-        for client in ctx.engine.clients.values():
-            client.authenticated = True
+    if b"requirepass" in given:
+        ctx.engine.acl.set_user(DEFAULT, password_rules(config.password))
     return OK
 
 

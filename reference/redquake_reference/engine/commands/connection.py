@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from hmac import compare_digest
 
 from redquake_reference.engine import errors
+from redquake_reference.engine.acl.user import DEFAULT
 from redquake_reference.engine.arguments import Options, integer
 from redquake_reference.engine.client import Silence
 from redquake_reference.engine.commands.keys import database
@@ -14,8 +14,6 @@ from redquake_reference.engine.table import NO_KEYS, Flag, Group
 from redquake_reference.wire import OK, Error, Loose, Map, Plain, Reply, Status
 
 command = Group("connection", NO_KEYS)
-
-USER = b"default"
 
 _HelloOption = tuple[bytes, tuple[bytes, ...]]
 
@@ -50,20 +48,13 @@ def select(ctx: Context, number: bytes) -> Reply:
 def auth(ctx: Context, *words: bytes) -> Reply:
     if len(words) > 2:
         raise Error(errors.SYNTAX)
-    if len(words) == 1 and not ctx.engine.config.password:
+    if len(words) == 1 and ctx.engine.acl.users[DEFAULT].takes_any_password:
         raise Error(
             "ERR AUTH <password> called without any password configured for the default user. "
             "Are you sure your configuration is correct?"
         )
-    _log_in(ctx, words[0] if len(words) == 2 else USER, words[-1])
+    ctx.engine.acl.log_in(ctx.client, words[0] if len(words) == 2 else DEFAULT, words[-1])
     return OK
-
-
-def _log_in(ctx: Context, user: bytes, password: bytes) -> None:
-    required = ctx.engine.config.password
-    if user != USER or (required and not compare_digest(password, required)):
-        raise Error("WRONGPASS invalid username-password pair or user is disabled.")
-    ctx.client.authenticated = True
 
 
 def checked_name(name: bytes, what: str = "Client names") -> bytes:
@@ -119,7 +110,7 @@ def _read_hello_options(ctx: Context, words: Sequence[bytes]) -> Iterator[_Hello
 def _apply_hello_options(ctx: Context, options: Iterable[_HelloOption]) -> None:
     for option, values in options:
         if option == b"AUTH":
-            _log_in(ctx, *values)
+            ctx.engine.acl.log_in(ctx.client, *values)
         else:
             ctx.client.name = values[0]
     if not ctx.client.authenticated:
@@ -135,7 +126,7 @@ def reset(ctx: Context) -> Reply:
     client, engine = ctx.client, ctx.engine
     engine.release(client)
     client.database = engine.databases[0]
-    client.authenticated = not engine.config.password
+    engine.acl.log_out(client)
     client.protocol, client.name, client.no_evict = 2, b"", False
     client.no_touch = client.asking = client.accepts_replica = False
     if client.silence is Silence.ALL:

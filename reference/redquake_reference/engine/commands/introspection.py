@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from redquake_reference.engine import errors
+from redquake_reference.engine.acl.categories import categories_of
 from redquake_reference.engine.arguments import one_of
 from redquake_reference.engine.context import Context
 from redquake_reference.engine.glob import matcher
@@ -22,17 +23,6 @@ from redquake_reference.wire import Error, Loose, Map, Members, Reply, Status, U
 command = Group("server", NO_KEYS)
 
 _OUR_OWN_FLAGS = {Flag.NOT_QUEUED, Flag.WHILE_SUBSCRIBED}
-_GROUP_CATEGORIES = {
-    "generic": "keyspace",
-    "sorted-set": "sortedset",
-    "transactions": "transaction",
-}
-_FLAG_CATEGORIES = {
-    Flag.WRITE: "write",
-    Flag.READ: "read",
-    Flag.ADMIN: "admin",
-    Flag.BLOCKS: "blocking",
-}
 
 
 def _name(entry: Command) -> bytes:
@@ -55,13 +45,6 @@ def _look_up(ctx: Context, names: Sequence[bytes]) -> list[Command | None]:
 def _varies(reply: Reply) -> Loose:
     """Each version has its own commands, and says more or less about them."""
     return Loose(reply, lambda seen: isinstance(seen, list if isinstance(reply, list) else int))
-
-
-def _categories(entry: Command) -> list[str]:
-    categories = [name for flag, name in _FLAG_CATEGORIES.items() if flag in entry.flags]
-    if entry.group != "server":
-        categories.append(_GROUP_CATEGORIES.get(entry.group, entry.group))
-    return categories
 
 
 def _fixed_keys(entry: Command) -> KeyRange:
@@ -101,7 +84,7 @@ def _key_specs(entry: Command) -> Iterator[Map]:
         yield key_spec(step(b"unknown", {}), step(b"unknown", {}))
 
 
-def _describe(entry: Command) -> Reply:
+def _describe(ctx: Context, entry: Command) -> Reply:
     keys = _fixed_keys(entry)
     flags = [flag.value for flag in Flag if flag in entry.flags - _OUR_OWN_FLAGS]
     if keys != entry.key_positions:
@@ -111,17 +94,20 @@ def _describe(entry: Command) -> Reply:
         entry.arity,
         Members(Status(flag.encode()) for flag in flags),
         *((0, 0, 0) if keys == NO_KEYS else (keys.first, keys.last, keys.step)),
-        Members(Status(f"@{category}".encode()) for category in _categories(entry)),
+        Members(
+            Status(f"@{category}".encode())
+            for category in categories_of(entry, ctx.engine.profile.release)
+        ),
         Members(),
         Members(_key_specs(entry)),
-        [*map(_describe, entry.subcommands.values())] or Members(),
+        [_describe(ctx, each) for each in entry.subcommands.values()] or Members(),
     ]
 
 
 @command("COMMAND", -1, since="2.8.13")
 @command("COMMAND INFO", -2, since="2.8.13")
 def info(ctx: Context, *names: bytes) -> Reply:
-    return _varies([entry and _describe(entry) for entry in _look_up(ctx, names)])
+    return _varies([entry and _describe(ctx, entry) for entry in _look_up(ctx, names)])
 
 
 @command("COMMAND COUNT", 2, since="2.8.13")
@@ -139,7 +125,7 @@ def _document(ctx: Context, entry: Command) -> Map:
     fields: dict[bytes, Reply] = {
         b"summary": f"A command of the {entry.group} group".encode(),
         b"since": first_version(ctx.engine.profile.release, entry.since).encode(),
-        b"group": entry.group.encode(),
+        b"group": b"server" if entry.group == "acl" else entry.group.encode(),
     }
     if subcommands := entry.subcommands.values():
         fields[b"subcommands"] = Map.of({_name(each): _document(ctx, each) for each in subcommands})
@@ -157,7 +143,10 @@ def list_(ctx: Context, *words: bytes) -> Reply:
             entry
             for entry in entries
             if (by == b"PATTERN" and matcher(wanted)(_name(entry)))
-            or (by == b"ACLCAT" and errors.text(wanted) in _categories(entry))
+            or (
+                by == b"ACLCAT"
+                and errors.text(wanted) in categories_of(entry, ctx.engine.profile.release)
+            )
         ]
     return _varies(Unordered(map(_name, entries)))
 

@@ -62,11 +62,14 @@ class Request:
                 request.sorts &= _names_keys(request.by)
                 if in_cluster and _names_keys(request.by):
                     _check_slot(ctx, key, "BY", request.by)
+                if _names_keys(request.by):
+                    _check_access(ctx, "BY")
             elif option == b"GET":
                 request.gets.append(options.value())
                 is_itself = c_string(options.last) == _ITSELF
                 if in_cluster and not (is_itself and ctx.has(ClusterQuirk.SORT_TAKES_GET_ITSELF)):
                     _check_slot(ctx, key, "GET", options.last)
+                _check_access(ctx, "GET")
             elif option == b"STORE" and may_store:
                 request.destination = options.value()
             else:
@@ -76,6 +79,12 @@ class Request:
 
 def _names_keys(pattern: bytes) -> bool:
     return b"*" in c_string(pattern)
+
+
+def _check_access(ctx: Context, option: str) -> None:
+    ctx.engine.acl.check_pattern(
+        ctx.client.caller or ctx.client, ctx.command, ctx.arguments, option
+    )
 
 
 def _check_slot(ctx: Context, key: bytes, option: str, pattern: bytes) -> None:

@@ -42,7 +42,8 @@ def exec_(ctx: Context) -> Reply:
     replies: list[Reply] = []
     held_bytes = 0
     for entry in ctx.chooser.each(transaction.queued):
-        reply = ctx.engine.run_nested(client, *entry)
+        refusal = ctx.engine.acl.refusal_in_exec(client, *entry)
+        reply = refusal or ctx.engine.run_nested(client, *entry)
         if held_bytes > MAX_REPLIES_BYTES:
             reply = Error("OOM the command ran, but the transaction's reply is too large")
         replies.append(reply)
