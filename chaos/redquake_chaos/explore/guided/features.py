@@ -9,29 +9,31 @@ from collections.abc import Hashable, Iterable, Iterator
 from heapq import merge
 from operator import itemgetter
 
-from redquake_chaos.recording import Recording
-from redquake_core.history import ELECTED, NEMESIS
+from redquake_chaos.execute.setup import Run
+from redquake_core.history import ELECTED, NEMESIS, Event
 from redquake_worlds.resharding import SlotStage
 from redquake_worlds.world import NodeState, Strike
 
 Feature = tuple[Hashable, ...]  # the first item names its family
-_Seen = tuple[Feature, float]  # with the time in nanoseconds, or `NO_MOMENT`
+Place = tuple[float, str]  # the time in nanoseconds or `NO_MOMENT`, and the host concerned if any
+_Seen = tuple[Feature, Place]
 
 NO_MOMENT = math.inf
 _MANY = 2  # more nodes than this in one state are nothing new
 
 
-def features_of(recording: Recording) -> dict[Feature, float]:
-    """Each with the time at which the run first reached it."""
-    first: dict[Feature, float] = {}
+def features_of(run: Run) -> dict[Feature, Place]:
+    """Each with where the run first reached it."""
+    first: dict[Feature, Place] = {}
     for family in (_states, _patterns, _commands, _strikes, _lines):
-        for feature, time_ns in family(recording):
-            first.setdefault(feature, time_ns)
+        for feature, place in family(run):
+            first.setdefault(feature, place)
     return first
 
 
-def _states(recording: Recording) -> Iterator[_Seen]:
+def _states(run: Run) -> Iterator[_Seen]:
     """The system's, at three levels of detail. Which node is in which state does not count."""
+    recording = run.recording
     system, history = recording.system, recording.history
     groups = {
         node.name: (role.candidates[0] if (role := system.elected_role_of(node.name)) else "")
@@ -69,14 +71,31 @@ def _states(recording: Recording) -> Iterator[_Seen]:
         )
         if relative not in known:
             known.add(relative)
-            for family, detail in (("roles", 2), ("struck roles", 3), ("offsets", 5)):
-                counts = Counter(each[:detail] for each in relative)
-                shape = frozenset((each, min(count, _MANY)) for each, count in counts.items())
-                yield (family, shape), time_ns
+            place = time_ns, node
+            yield ("roles", _counted(each[:3] for each in relative)), place
+            yield ("offsets", _counted(relative)), place
+            if node:
+                yield from ((each, place) for each in _company(node, nodes, groups))
 
 
-def _patterns(recording: Recording) -> Iterator[_Seen]:
+def _company(node: str, nodes: dict[str, NodeState], groups: dict[str, str]) -> Iterator[Feature]:
+    """A node's new state, beside each state that others are in within the same epoch."""
+    label, epoch, _ = nodes[node]
+    others = Counter(
+        state[0]
+        for name, state in nodes.items()
+        if name != node and groups[name] == groups[node] and state[1] == epoch
+    )
+    return (("company", label, other, min(count, _MANY)) for other, count in others.items())
+
+
+def _counted(states: Iterable[Hashable]) -> frozenset[tuple[Hashable, int]]:
+    return frozenset((state, min(count, _MANY)) for state, count in Counter(states).items())
+
+
+def _patterns(run: Run) -> Iterator[_Seen]:
     """How an operation ended, after how the last one of its kind did, and after what else."""
+    recording = run.recording
     last: Feature = ()
     last_lane = None
     own_last: dict[str | None, Feature] = {}
@@ -93,38 +112,67 @@ def _patterns(recording: Recording) -> Iterator[_Seen]:
             phase = event.value.get("phase", "") if isinstance(event.value, dict) else ""
             news = stages.get(event.index) or f"{event.f} {phase}"
             if event.f == ELECTED or event.index in stages:
-                yield ("history", news, last), event.time
+                yield ("history", news, last), (event.time, "")
         elif event.type == "invoke":
             invoked[event.process] = event.index
         else:
             lane = recording.lanes.get(event.process)
-            ending = event.f, event.type
+            ending, place = (event.f, event.type), (event.time, lane or "")
             is_overtaken = event.index > invoked.pop(event.process, event.index) + 1
-            yield ("history", ending, last, lane == last_lane, is_overtaken), event.time
-            yield ("history", ending, own_last.get(lane), news), event.time
+            yield ("history", ending, last, lane == last_lane, is_overtaken), place
+            yield ("history", ending, own_last.get(lane), news), place
             last = own_last[lane] = ending
             last_lane = lane
 
 
-def _commands(recording: Recording) -> Iterator[_Seen]:
+def _commands(run: Run) -> Iterator[_Seen]:
     """Each that a host sent after each other, which shows paths such as retries and recovery."""
+    recording, settings = run.recording, run.story.settings
+    running: dict[str | None, str] = {}
     last: dict[str, str] = {}
-    pairs: dict[tuple[str | None, str], int] = {}
+    first: dict[Feature, Place] = {}
+    position = 0
     sent = zip(recording.commands, recording.command_details, strict=True)
-    for (_, sender, _, name), (time_ns, _) in sent:
+    for (index, sender, _, name), (time_ns, _) in sent:
+        for event in recording.history[position:index]:
+            running[recording.lanes.get(event.process)] = event.f * (event.type == "invoke")
+        position = index
         if time_ns:
-            pairs.setdefault((last.get(sender), name), time_ns)
+            first.setdefault((running.get(sender), last.get(sender), name), (time_ns, sender))
             last[sender] = name
-    return ((("commands", *pair), time_ns) for pair, time_ns in pairs.items())
+    for (operation, *pair), place in first.items():
+        if operation:  # what a fault does to it depends on the lease and the timeout
+            yield ("operations", operation, pair[1], settings), place
+        yield ("commands", operation, *pair), place
 
 
-def _strikes(recording: Recording) -> Iterator[_Seen]:
-    for strike, event in recording.began.items():
-        fault = strike.fault
-        when = fault.trigger and fault.trigger.when
-        whom = fault.host == strike.sender, fault.host in strike.leaders
-        yield ("faults", fault.kind, strike.command, when, *whom), event.time
+def _strikes(run: Run) -> Iterator[_Seen]:
+    """Where each fault struck, and what its client had last done by its end."""
+    recording = run.recording
+    began = {event.index: strike for strike, event in recording.began.items()}
+    ended = {event.index: strike for strike, event in recording.ended.items()}
+    running: dict[str | None, str] = {}
+    endings: dict[str | None, Event] = {}
+    struck: dict[Strike, tuple[str, Feature]] = {}
+    for event in recording.history:
+        if strike := began.get(event.index):
+            fault = strike.fault
+            host = strike.sender or fault.host
+            when = fault.trigger and fault.trigger.when
+            where = running.get(host), strike.command, when, fault.host == strike.sender
+            struck[strike] = host, (fault.kind, running.get(host), when)
+            yield ("faults", fault.kind, *where, fault.host in strike.leaders), (event.time, host)
+        elif (strike := ended.get(event.index)) and strike in struck:
+            host, how = struck[strike]
+            ending = endings.get(host)
+            if ending and ending.index > recording.began[strike].index:
+                yield ("outlasted", *how, ending.f, ending.type), (event.time, host)
+        elif event.process != NEMESIS:
+            lane = recording.lanes.get(event.process)
+            running[lane] = event.f * (event.type == "invoke")
+            if event.type != "invoke":
+                endings[lane] = event
 
 
-def _lines(recording: Recording) -> Iterator[_Seen]:
-    return ((("lines", line), NO_MOMENT) for line in sorted(recording.lines))
+def _lines(run: Run) -> Iterator[_Seen]:
+    return ((("lines", line), (NO_MOMENT, "")) for line in sorted(run.recording.lines))

@@ -23,6 +23,7 @@ _EVENTS_AHEAD = 16
 class Moment:
     story: ChaosStory
     at_ms: int  # on the story's clock, just before the moment
+    host: str  # that reached something new then; empty if no one host did
     passed: list[Command]  # between those two
     ahead: list[Command]  # the next ones from the moment on
     later_ms: list[int]  # how long after it came the next elections, stages and faults
@@ -50,7 +51,7 @@ class Moments:
     def commands_before(self, time_ns: float) -> int:
         return bisect_left(self._recording.command_details, (time_ns,))
 
-    def at(self, time_ns: float) -> Moment | None:
+    def at(self, time_ns: float, host: str) -> Moment | None:
         """None if no step could come then, as once the faults are healed."""
         recording, story = self._recording, self._story
         position = bisect_right(recording.steps_ns, time_ns) - 1
@@ -68,6 +69,7 @@ class Moments:
         return Moment(
             story,
             at_ms + since_ms,
+            host,
             passed=[each[1:] for each in recording.commands[armed:first]],
             ahead=[each[1:] for each in recording.commands[first : first + _COMMANDS_AHEAD]],
             later_ms=[int(each_ns - time_ns) // NS_PER_MS for each_ns in later_ns],

@@ -16,12 +16,14 @@ from redquake_core.steps import (
     Burst,
     ClientCrash,
     ConnectionFault,
+    Crash,
     Fault,
     LastingFault,
     NodeFault,
     Operation,
     Partition,
     Pause,
+    PowerLoss,
     Reshard,
     Step,
     Trigger,
@@ -29,12 +31,18 @@ from redquake_core.steps import (
 
 _FAULTS_AT_ONCE = (1, 1, 2, 2, 3)
 _FAULTS_KEPT = (1, 2, 3, 5)
+_FIRST_AIMS = ("own command",) * 5 + ("command", "host", "anywhere")
 _AIMS = ("command", "command", "command", "host", "host", "anywhere")
+_RESTARTS: dict[str, type[Crash | PowerLoss]] = {"crash": Crash, "power-loss": PowerLoss}
+_HOLDS: dict[str, type[Pause | Partition]] = {"pause": Pause, "partition": Partition}
+_BRIEF_MS = (1, 10, 10, 100)
+_HELD_MS = (100, 300, 500, 700, 1500)
 _LATER_MS = (0, 0, 0, 1, 10, 100)
 _LONGEST_MS = 6000
 _LOAD_COUNTS = (3, 6, 15, 30)
 _LOAD_LASTS_MS = (100, 1000, 3000)
-_AROUND_A_LIMIT = (0.5, 0.9, 1.05, 1.3, 2)
+_PAST_A_LIMIT = (1.05, 1.3, 2)
+_AROUND_A_LIMIT = (0.5, 0.9, *_PAST_A_LIMIT)
 
 
 @dataclass(frozen=True)
@@ -48,16 +56,36 @@ class Mutator:
         """More faults at the moment. The rest of the story follows, or else only some load."""
         pick, moment = self.random.choice, self.moment
         count = pick(_FAULTS_AT_ONCE) if self.kinds else 0
-        choose = self.choose
-        if keeps_the_rest := bool(moment.after) and pick((True, False, False)):
-            # So that a fault ends just after something else has happened.
-            ends_ms = [min(each_ms + 2, _LONGEST_MS) for each_ms in moment.later_ms]
-            is_scaled = choose.scenario.lease_ms is not None
-            choose = replace_field(choose, durations_ms=() if is_scaled else pick(((), ends_ms)))
-        faults = [self._aimed(FAULTS[pick(self.kinds)](choose)) for _ in range(count)]
+        keeps_the_rest = bool(moment.after) and pick((True, False, False))
+        choose = replace_field(self.choose, durations_ms=self._durations_ms(keeps_the_rest))
+        faults = [
+            self._aimed(FAULTS[pick(self.kinds)](choose), pick(_AIMS if turn else _FIRST_AIMS))
+            for turn in range(count)
+        ]
         if keeps_the_rest:
             return self._story([*moment.before, *faults, *moment.after])
-        return self._story([*self._until_the_moment(), *faults, self._load()])
+        return self._story([*self._until_the_moment(), *faults, *self._load_through(faults)])
+
+    def strike_both_ends(self) -> ChaosStory:
+        """A node restarts once it has told of its new state, and whoever it told is held up.
+
+        Others then meet it first, and it may have forgotten what it promised.
+        """
+        pick, moment = self.random.choice, self.moment
+        restarts = [kind for kind in self.kinds if kind in _RESTARTS]
+        holds = [kind for kind in self.kinds if kind in _HOLDS]
+        position = next((at for at, each in enumerate(moment.ahead) if each[0] == moment.host), -1)
+        if not (restarts and holds and position >= 0):
+            return self.strike()
+        sender, receiver, _ = moment.ahead[position]
+        restart = _RESTARTS[pick(restarts)](host=sender, duration_ms=pick(_BRIEF_MS))
+        hold = _HOLDS[pick(holds)](host=receiver, duration_ms=self.choose.duration_ms(_HELD_MS))
+        faults: list[Timed] = []
+        for fault in (hold, restart):
+            if fault.host in self._hosts_for(fault):
+                trigger = replace(self._trigger(position, fault.host), when="after")
+                faults.append((moment.at_ms, self._scaled(replace(fault, trigger=trigger))))
+        return self._story([*self._until_the_moment(), *faults, *self._load_through(faults)])
 
     def crowd(self) -> ChaosStory:
         """Every client starts an operation at the moment."""
@@ -109,9 +137,19 @@ class Mutator:
         ]
         return replace(self._story(steps), seed=new_seed(32))
 
-    def _aimed(self, fault: Fault | Reshard) -> Timed:
+    def _durations_ms(self, keeps_the_rest: bool) -> list[int]:
+        """Faults end just after a limit, or after what comes next, or else at the usual times."""
+        if self.choose.scenario.lease_ms is not None:
+            return []  # the usual ones get scaled to its lease
+        settings = self.moment.story.settings
+        limits_ms = settings.lease_ms, min(settings.timeout_ms, settings.lease_ms)
+        ends_ms = [round(each_ms * factor) for each_ms in limits_ms for factor in _PAST_A_LIMIT]
+        if keeps_the_rest:
+            ends_ms = [min(each_ms + 2, _LONGEST_MS) for each_ms in self.moment.later_ms]
+        return self.random.choice(([], ends_ms))
+
+    def _aimed(self, fault: Fault | Reshard, aim: str) -> Timed:
         pick, moment = self.random.choice, self.moment
-        aim = pick(_AIMS)
         if isinstance(fault, Reshard) or aim == "anywhere":
             return moment.at_ms, self._scaled(fault)
         hosts = self._hosts_for(fault)
@@ -121,7 +159,10 @@ class Mutator:
             for host in command[:2]
             if host in hosts
         ]
-        if points and (aim == "command" or isinstance(fault, ConnectionFault)):
+        own = [each for each in points if each[1] == moment.ahead[each[0]][0] == moment.host]
+        if aim == "own command" and own:
+            points = own[: pick((1, 1, 2))]
+        if points and (aim != "host" or isinstance(fault, ConnectionFault)):
             position, host = points[min(self.random.randrange(len(points)) for _ in range(2))]
             fault = replace(fault, host=host, also=(), trigger=self._trigger(position, host))
             return moment.at_ms, self._scaled(fault)
@@ -158,6 +199,16 @@ class Mutator:
         pick = self.random.choice
         burst = load(self.random, pick(_LOAD_COUNTS), pick(_LOAD_LASTS_MS))
         return self.moment.at_ms + 1 + pick(_LATER_MS), self._scaled(burst)
+
+    def _load_through(self, faults: list[Timed]) -> list[Timed]:
+        """Clients work while the first fault lasts, and on after it."""
+        if not faults or not isinstance(faults[0][1], LastingFault):
+            return [self._load()]
+        (at_ms, fault), pick = faults[0], self.random.choice
+        assert isinstance(fault, LastingFault)
+        during = load(self.random, pick(_LOAD_COUNTS), fault.duration_ms)
+        after = self._scaled(load(self.random, pick(_LOAD_COUNTS[:3]), pick(_LOAD_LASTS_MS[:2])))
+        return [(at_ms + 1, during), (at_ms + fault.duration_ms + 2, after)]
 
     def _scaled(self, step: Step) -> Step:
         return rescaled(step, self.moment.story.settings.lease_ms, self.choose.scenario.lease_ms)

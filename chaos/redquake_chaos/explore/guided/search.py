@@ -20,7 +20,8 @@ _COST_OF_ANY_STORY = 100
 _TOURNAMENT = 12
 _MAX_STEPS = 100
 _LATEST_MOMENT_MS = MAX_STORY_MS // 4
-_MUTATIONS = ("strike",) * 12 + ("crowd", "retime", "splice", "thin", "reseed")
+_MUTATIONS = ("strike",) * 8 + ("strike_both_ends", "crowd") * 3 + ("retime", "splice", "thin", "reseed")
+_WEIGHTS: dict[object, int] = {"company": 6, "outlasted": 2, "operations": 2}  # the coarse families
 _POINTS_OF_A_CURVE = 20
 
 
@@ -50,6 +51,8 @@ class GuidedSearch(Strategy):
         choose = self._stories.chooser(self._random, moment.story.settings)
         mutator = Mutator(self._random, choose, self._setup.faults, moment)
         mutation = self._random.choice(_MUTATIONS)
+        if mutation == "crowd" and moment.host in choose.targets.system.names:
+            mutation = "strike_both_ends"
         if mutation == "splice":
             return mutator.splice(self._rare_moment())
         story: ChaosStory = getattr(mutator, mutation)()
@@ -58,14 +61,14 @@ class GuidedSearch(Strategy):
     def learn(self, run: Run, proposed: ChaosStory | None) -> None:
         moments = Moments(run, self._setup.scenario.workload.operations)
         can_grow = len(run.story.steps) <= _MAX_STEPS
-        for feature, time_ns in features_of(run.recording).items():
+        for feature, (time_ns, host) in features_of(run).items():
             entry = self._entries.setdefault(feature, _Entry())
             entry.reached += 1
             if time_ns == NO_MOMENT:
                 time_ns = self._random.choice(run.recording.steps_ns or [0])
             cost = moments.commands_before(time_ns) + _COST_OF_ANY_STORY
             if can_grow and cost < entry.cost:
-                moment = moments.at(time_ns)
+                moment = moments.at(time_ns, host)
                 if moment and moment.at_ms <= _LATEST_MOMENT_MS:
                     if entry.moment is None:
                         self._families.setdefault(feature[0], []).append(entry)
@@ -87,9 +90,10 @@ class GuidedSearch(Strategy):
             )
 
     def _rare_moment(self) -> Moment:
-        family = self._random.choice(list(self._families.values()))
+        weights = [_WEIGHTS.get(name, 1) for name in self._families]
+        (family,) = self._random.choices(list(self._families.values()), weights)
         drawn = self._random.choices(family, k=_TOURNAMENT)
-        entry = min(drawn, key=lambda each: (each.reached + each.chosen) * each.cost)
+        entry = min(drawn, key=lambda each: (1 + each.chosen) * each.reached**0.75 * each.cost)
         entry.chosen += 1
         assert entry.moment is not None
         return entry.moment
