@@ -138,9 +138,10 @@ def _under_load(random: Random, choose: FaultChooser, kinds: tuple[str, ...]) ->
         durations_ms = [span_ms // parts for parts in _PARTS_OF_A_SPAN]
         choose = replace_field(choose, durations_ms=durations_ms)
     faults: list[Timed] = []
+    repeats = pick((_REPEATS, _REPEATS[-2:]))  # rare meetings need many faults of each kind
     for kind in random.sample(kinds, min(len(kinds), pick(_KINDS_A_STORY))):
         first = FAULTS[kind](choose)
-        times = pick(_REPEATS)
+        times = pick(repeats)
         if isinstance(first, ConnectionFault):  # one command in many is the one that matters
             times *= 2
         elif isinstance(first, LastingFault) and not is_brief:

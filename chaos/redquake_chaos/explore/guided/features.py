@@ -19,6 +19,7 @@ Place = tuple[float, str]  # the time in nanoseconds or `NO_MOMENT`, and the hos
 _Seen = tuple[Feature, Place]
 
 NO_MOMENT = math.inf
+PEERS = "peers"  # the family of one node's changes
 _MANY = 2  # more nodes than this in one state are nothing new
 
 
@@ -75,10 +76,10 @@ def _states(run: Run) -> Iterator[_Seen]:
             yield ("roles", _counted(each[:3] for each in relative)), place
             yield ("offsets", _counted(relative)), place
             if node:
-                yield from ((each, place) for each in _company(node, nodes, groups))
+                yield from ((each, place) for each in _peers(node, nodes, groups))
 
 
-def _company(node: str, nodes: dict[str, NodeState], groups: dict[str, str]) -> Iterator[Feature]:
+def _peers(node: str, nodes: dict[str, NodeState], groups: dict[str, str]) -> Iterator[Feature]:
     """A node's new state, beside each state that others are in within the same epoch."""
     label, epoch, _ = nodes[node]
     others = Counter(
@@ -86,7 +87,8 @@ def _company(node: str, nodes: dict[str, NodeState], groups: dict[str, str]) -> 
         for name, state in nodes.items()
         if name != node and groups[name] == groups[node] and state[1] == epoch
     )
-    return (("company", label, other, min(count, _MANY)) for other, count in others.items())
+    for other, count in others.items():
+        yield PEERS, len(nodes), label, other, min(count, _MANY)
 
 
 def _counted(states: Iterable[Hashable]) -> frozenset[tuple[Hashable, int]]:

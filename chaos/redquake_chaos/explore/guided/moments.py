@@ -27,6 +27,12 @@ class Moment:
     passed: list[Command]  # between those two
     ahead: list[Command]  # the next ones from the moment on
     later_ms: list[int]  # how long after it came the next elections, stages and faults
+    lasting_ms: dict[Step, int]  # how long each fault that is not over has lasted
+
+    @property
+    def own_command(self) -> int | None:
+        """The position of the host's next one among those ahead."""
+        return next((at for at, each in enumerate(self.ahead) if each[0] == self.host), None)
 
     @property
     def before(self) -> list[Timed]:
@@ -73,6 +79,12 @@ class Moments:
             passed=[each[1:] for each in recording.commands[armed:first]],
             ahead=[each[1:] for each in recording.commands[first : first + _COMMANDS_AHEAD]],
             later_ms=[int(each_ns - time_ns) // NS_PER_MS for each_ns in later_ns],
+            lasting_ms={
+                self._schedule[strike.step][1]: int(time_ns - began_ns) // NS_PER_MS
+                for strike, end in recording.ended.items()
+                if strike.step is not None and strike in recording.began
+                if (began_ns := recording.began[strike].time) <= time_ns < end.time
+            },
         )
 
     @cached_property

@@ -1,8 +1,10 @@
 """Makes a story that goes as another did up to a moment, or nearly, and then goes its own way."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from dataclasses import replace as replace_field
 from random import Random
+from typing import Literal
 
 from msgspec.structs import replace
 
@@ -29,6 +31,9 @@ from redquake_core.steps import (
     Trigger,
 )
 
+_When = Literal["before", "after"]
+
+_WHENS: tuple[_When, ...] = ("before", "after")
 _FAULTS_AT_ONCE = (1, 1, 2, 2, 3)
 _FAULTS_KEPT = (1, 2, 3, 5)
 _FIRST_AIMS = ("own command",) * 5 + ("command", "host", "anywhere")
@@ -36,7 +41,7 @@ _AIMS = ("command", "command", "command", "host", "host", "anywhere")
 _RESTARTS: dict[str, type[Crash | PowerLoss]] = {"crash": Crash, "power-loss": PowerLoss}
 _HOLDS: dict[str, type[Pause | Partition]] = {"pause": Pause, "partition": Partition}
 _BRIEF_MS = (1, 10, 10, 100)
-_HELD_MS = (100, 300, 500, 700, 1500)
+_HELD_MS = (300, 500, 700, 1500)
 _LATER_MS = (0, 0, 0, 1, 10, 100)
 _LONGEST_MS = 6000
 _LOAD_COUNTS = (3, 6, 15, 30)
@@ -66,26 +71,39 @@ class Mutator:
             return self._story([*moment.before, *faults, *moment.after])
         return self._story([*self._until_the_moment(), *faults, *self._load_through(faults)])
 
-    def strike_both_ends(self) -> ChaosStory:
-        """A node restarts once it has told of its new state, and whoever it told is held up.
-
-        Others then meet it first, and it may have forgotten what it promised.
-        """
-        pick, moment = self.random.choice, self.moment
-        restarts = [kind for kind in self.kinds if kind in _RESTARTS]
-        holds = [kind for kind in self.kinds if kind in _HOLDS]
-        position = next((at for at, each in enumerate(moment.ahead) if each[0] == moment.host), -1)
-        if not (restarts and holds and position >= 0):
+    def hold_back(self) -> ChaosStory:
+        """A node is held up before it can tell of its new state, so that others overtake it."""
+        position, hold = self.moment.own_command, self._one_of(_HOLDS, _HELD_MS)
+        if position is None or hold is None:
             return self.strike()
-        sender, receiver, _ = moment.ahead[position]
-        restart = _RESTARTS[pick(restarts)](host=sender, duration_ms=pick(_BRIEF_MS))
-        hold = _HOLDS[pick(holds)](host=receiver, duration_ms=self.choose.duration_ms(_HELD_MS))
-        faults: list[Timed] = []
-        for fault in (hold, restart):
-            if fault.host in self._hosts_for(fault):
-                trigger = replace(self._trigger(position, fault.host), when="after")
-                faults.append((moment.at_ms, self._scaled(replace(fault, trigger=trigger))))
-        return self._story([*self._until_the_moment(), *faults, *self._load_through(faults)])
+        faults = self._at_command(position, "before", replace(hold, host=self.moment.host))
+        return self._story([*self._until_the_moment(), *faults, *self._load_after(faults)])
+
+    def restart(self) -> ChaosStory:
+        """A node restarts once it has told of its new state, which it may then have forgotten.
+
+        Whoever it told is held up and all other faults end, so that the rest meet it first.
+        """
+        moment, position = self.moment, self.moment.own_command
+        restart, hold = self._one_of(_RESTARTS, _BRIEF_MS), self._one_of(_HOLDS, _HELD_MS)
+        if position is None or restart is None:
+            return self.strike()
+        struck = [replace(hold, host=moment.ahead[position][1])] if hold else []
+        faults = self._at_command(position, "after", *struck, replace(restart, host=moment.host))
+        steps = self._healed(after_ms=restart.duration_ms + 2)
+        return self._story([*steps, *faults, *self._load_after(faults)])
+
+    def heal(self) -> ChaosStory:
+        """All faults end at the moment."""
+        if not self.moment.lasting_ms:
+            return self.strike()
+        return self._story([*self._healed(after_ms=2), self._load()])
+
+    def go_on(self) -> ChaosStory:
+        """The faults so far meet other operations from the moment on."""
+        lasting = [step for _, step in self.moment.before if isinstance(step, LastingFault)]
+        faults: list[Timed] = [(self.moment.at_ms, step) for step in lasting[-1:]]
+        return self._story([*self._until_the_moment(), *self._load_through(faults)])
 
     def crowd(self) -> ChaosStory:
         """Every client starts an operation at the moment."""
@@ -164,11 +182,37 @@ class Mutator:
             points = own[: pick((1, 1, 2))]
         if points and (aim != "host" or isinstance(fault, ConnectionFault)):
             position, host = points[min(self.random.randrange(len(points)) for _ in range(2))]
-            fault = replace(fault, host=host, also=(), trigger=self._trigger(position, host))
+            trigger = self._trigger(position, host, pick(_WHENS))
+            fault = replace(fault, host=host, also=(), trigger=trigger)
             return moment.at_ms, self._scaled(fault)
         if not isinstance(fault, ConnectionFault):
             fault = replace(fault, trigger=None)
         return moment.at_ms + 1 + pick(_LATER_MS), self._scaled(fault)
+
+    def _one_of(
+        self, types: Mapping[str, type[Pause | Partition | Crash | PowerLoss]], menu: Sequence[int]
+    ) -> LastingFault | None:
+        """A fault that has yet to get its host. None if the scenario allows none of these."""
+        allowed = [types[kind] for kind in self.kinds if kind in types]
+        if not allowed:
+            return None
+        return self.random.choice(allowed)(host="", duration_ms=self.choose.duration_ms(menu))
+
+    def _at_command(self, position: int, when: _When, *faults: Fault) -> list[Timed]:
+        return [
+            (self.moment.at_ms, replace(fault, trigger=self._trigger(position, fault.host, when)))
+            for fault in faults
+            if fault.host in self._hosts_for(fault)
+        ]
+
+    def _healed(self, after_ms: int) -> list[Timed]:
+        lasting_ms = self.moment.lasting_ms
+        return [
+            (at_ms, replace(step, duration_ms=min(step.duration_ms, lasting_ms[step] + after_ms)))
+            if isinstance(step, LastingFault) and step in lasting_ms
+            else (at_ms, step)
+            for at_ms, step in self._until_the_moment()
+        ]
 
     def _hosts_for(self, fault: Fault) -> list[str]:
         clients, nodes = [*self.choose.targets.clients], [*self.choose.targets.system.names]
@@ -183,12 +227,11 @@ class Mutator:
             return nodes
         return clients if spares_nodes else clients + nodes
 
-    def _trigger(self, position: int, host: str) -> Trigger:
+    def _trigger(self, position: int, host: str, when: _When) -> Trigger:
         sender, receiver, name = self.moment.ahead[position]
         alike = (sender, receiver, name), (receiver, sender, name)
         skip = sum(each in alike for each in (*self.moment.passed, *self.moment.ahead[:position]))
         peer = receiver if host == sender else sender
-        when = self.random.choice(("before", "after"))
         return Trigger(when=when, command=name, skip=skip, peer=peer)
 
     def _until_the_moment(self) -> list[Timed]:
@@ -209,6 +252,12 @@ class Mutator:
         during = load(self.random, pick(_LOAD_COUNTS), fault.duration_ms)
         after = self._scaled(load(self.random, pick(_LOAD_COUNTS[:3]), pick(_LOAD_LASTS_MS[:2])))
         return [(at_ms + 1, during), (at_ms + fault.duration_ms + 2, after)]
+
+    def _load_after(self, faults: list[Timed]) -> list[Timed]:
+        """Only a few operations, as it is the nodes that are being tried."""
+        ends_ms = [at + each.duration_ms for at, each in faults if isinstance(each, LastingFault)]
+        burst = load(self.random, self.random.choice(_LOAD_COUNTS[:2]), _LOAD_LASTS_MS[0])
+        return [(max(ends_ms, default=self.moment.at_ms) + 2, burst)]
 
     def _scaled(self, step: Step) -> Step:
         return rescaled(step, self.moment.story.settings.lease_ms, self.choose.scenario.lease_ms)
