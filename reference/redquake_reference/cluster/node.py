@@ -40,9 +40,8 @@ from redquake_reference.cluster.records import (
 from redquake_reference.cluster.slot_set import SlotSet
 from redquake_reference.cluster.table import NodeTable
 from redquake_reference.engine.admission import Pause
-from redquake_reference.engine.commands.pubsub import send_message
 from redquake_reference.engine.config import Config
-from redquake_reference.engine.pubsub import Kind
+from redquake_reference.engine.pubsub import Kind, send_message
 from redquake_reference.identity import new_id
 from redquake_reference.launch import as_usage_error
 from redquake_reference.server import Server

@@ -37,6 +37,7 @@ class Config:
     policy: Policy = Policy.NOEVICTION
     samples: int = 16
     password: bytes = b""
+    event_classes: str = ""  # the letters of notify-keyspace-events, with A spelt out
 
     appendonly: bool = True  # where there is a disk; without it only snapshots are written
     appendfsync: Fsync = Fsync.ALWAYS

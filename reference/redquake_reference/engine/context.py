@@ -54,23 +54,29 @@ class Context:
         value = self.read(key, kind)
         if value is None:
             value = self.db.values[key] = kind()
+            self.db.notify(key, b"new")
         return value
 
-    def changed(self, key: bytes) -> None:
+    def changed(self, key: bytes, event: bytes | None) -> None:
         """Say that the value was changed in place. An emptied collection goes."""
         if _is_void(self.db.values[key]):
+            if event:
+                self.db.notify(key, event)
             self.db.delete(key)
         else:
-            self.db.changed(key)
+            self.db.changed(key, event)
 
-    def store(self, key: bytes, value: Value) -> None:
-        """Replace whatever the key held, and its deadline. An empty collection deletes it."""
+    def store(self, key: bytes, value: Value, event: bytes | None = None) -> None:
+        """Replace whatever the key held, and its deadline. An empty collection deletes it.
+
+        The event is by default the command's name.
+        """
         if key in self.db.waiters and key in self.db.values:
             self.unspecified()  # Redis forgets to wake those who wait for the new type
         if _is_void(value):
             self.db.delete(key)
         else:
-            self.db.put(key, value)
+            self.db.put(key, value, None, event or self.command.name.lower().encode())
 
     def string(self, key: bytes) -> bytes | bytearray | None:
         value = self.db.get(key)
@@ -83,6 +89,8 @@ class Context:
     def buffer(self, key: bytes) -> bytearray:
         """The string, to change in place; made empty if it is missing. `changed` must follow."""
         value = self.string(key)
+        if value is None:
+            self.db.notify(key, b"new")
         if type(value) is not bytearray:
             value = self.db.values[key] = bytearray(value or b"")
         return value

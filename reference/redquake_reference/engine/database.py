@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from redquake_reference.engine.census import Census
 from redquake_reference.engine.client import Listeners
 from redquake_reference.engine.hash import Hash
+from redquake_reference.engine.notifications import overwriting
 from redquake_reference.engine.slot_index import SlotIndex
 from redquake_reference.engine.values import Value
 
@@ -57,7 +58,7 @@ class Database:
             if self._engine.is_replica:  # only its primary deletes, by its own clock
                 return None
             self._engine.expired_keys += 1
-            self.drop(key)
+            self.drop(key, b"expired")
         if key in self.field_deadlines_ms and self.field_deadlines_ms[key] < self._engine.now_ms:
             return self._without_expired_fields(key)
         return self.values.get(key)
@@ -73,7 +74,9 @@ class Database:
             return fields or None
         expired = fields.remove_expired(engine.now_ms)
         engine.record(self, (b"HDEL", key, *expired))
+        self.notify(key, b"hexpired")
         if not fields:
+            self.notify(key, b"del")
             del self.values[key]
             self.deadlines_ms.pop(key, None)
         self._announce(key, breaks_watch=True)
@@ -89,7 +92,14 @@ class Database:
     def live_keys(self) -> list[bytes]:
         return [key for key in list(self.values) if self.peek(key) is not None]
 
-    def put(self, key: bytes, value: Value, deadline_ms: int | None = None) -> None:
+    def notify(self, key: bytes, *events: bytes) -> None:
+        if self._engine.config.event_classes:
+            self._engine.notifier.send(self, key, *events)
+
+    def put(self, key: bytes, value: Value, deadline_ms: int | None = None, *events: bytes) -> None:
+        """If there are `events`, those of making or replacing the key go before them."""
+        if self._engine.config.event_classes and events:
+            self.notify(key, *(overwriting(self.peek(key), value) or [b"new"]), *events)
         self.values[key] = value
         self.set_deadline(key, deadline_ms)
 
@@ -103,22 +113,27 @@ class Database:
                 self._schedule(key, deadline_ms)
         self.changed(key)
 
-    def delete(self, key: bytes) -> bool:
+    def delete(self, key: bytes, event: bytes | None = b"del") -> bool:
         if self.peek(key) is None:
             return False
+        if self._engine.config.event_classes and event:
+            self.notify(key, event)
         del self.values[key]
         self.set_deadline(key, None)
         return True
 
-    def drop(self, key: bytes) -> None:
+    def drop(self, key: bytes, event: bytes) -> None:
         """Delete a key that no command asked to delete: it expired, or it is evicted."""
         del self.values[key]
         self.deadlines_ms.pop(key, None)
         self._engine.record(self, (b"DEL", key))
+        self.notify(key, event)
         self._announce(key, breaks_watch=True)
 
-    def changed(self, key: bytes, *, breaks_watch: bool = True) -> None:
+    def changed(self, key: bytes, event: bytes | None = None, *, breaks_watch: bool = True) -> None:
         """Every write ends with this call."""
+        if event and self._engine.config.event_classes:
+            self.notify(key, event)
         self._engine.changes += 1
         self._announce(key, breaks_watch)
 

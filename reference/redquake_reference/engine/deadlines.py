@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from redquake_reference.engine import errors
 from redquake_reference.engine.arguments import INT64_MAX, INT64_MIN, integer
 from redquake_reference.engine.context import Context
+from redquake_reference.engine.quirks.events import EventQuirk
 from redquake_reference.wire import Error, Loose, Reply
 
 UNITS = (b"EX", b"PX", b"EXAT", b"PXAT")
@@ -31,9 +32,10 @@ def invalid_time(ctx: Context) -> Error:
 
 def expire_at(ctx: Context, key: bytes, deadline_ms: int) -> None:
     if deadline_ms <= ctx.now_ms:
-        ctx.db.delete(key)
+        ctx.db.delete(key, b"expired" if ctx.has(EventQuirk.PAST_DEADLINE_IS_AN_EXPIRY) else b"del")
     else:
         ctx.db.set_deadline(key, deadline_ms)
+        ctx.db.notify(key, b"expire")
 
 
 def parse_conditions(words: Sequence[bytes]) -> set[bytes]:

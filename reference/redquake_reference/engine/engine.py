@@ -15,6 +15,7 @@ from redquake_reference.engine.config import Config
 from redquake_reference.engine.context import Context
 from redquake_reference.engine.database import Database
 from redquake_reference.engine.libraries import Libraries
+from redquake_reference.engine.notifications import Notifier
 from redquake_reference.engine.profiles import Profile
 from redquake_reference.engine.pubsub import Kind, Subscribers
 from redquake_reference.engine.quirks import Quirk
@@ -64,6 +65,7 @@ class Engine:
         self.acl = AccessControl(self)
         self.current_client: Client | None = None
         self.subscribers = Subscribers()
+        self.notifier = Notifier(self)
         self.tracker: Tracker | None = None  # made for the first client that asks
         self.pause: Pause | None = None
         self.transfer: Transfer | None = None
@@ -138,6 +140,8 @@ class Engine:
             reply = self._take(client, command, arguments)
         except Error as error:
             reply = admission.refuse(client, arguments, error)
+        if client.tracking and client.transaction is None and arguments[0].upper() != b"CLIENT":
+            client.tracking.excepts_next = False
         if self.ready_keys or self.tracker is not None:
             self._settle()
         self.current_client = None
@@ -265,8 +269,6 @@ class Engine:
             client.wait, client.waiting_command = reply, arguments
             for key in reply.keys:
                 client.database.waiters.add(key, client)
-        if client.tracking and client.transaction is None and not command.name.startswith("CLIENT"):
-            client.tracking.excepts_next = False
         return reply
 
     def _make_room(self) -> bool:
@@ -278,6 +280,10 @@ class Engine:
         assert command.run is not None
         context = Context(self, client, command, arguments)
         changes_before = self.changes
+        if notifies := self.config.event_classes:
+            self.notifier.begin_command(context)
+        if self.tracker is not None:
+            self.tracker.begin_command(context)
         try:
             reply: Reply | Wait = command.run(context, *arguments[command.name_words :])
         except errors.Unspecified as error:
@@ -285,10 +291,12 @@ class Engine:
             reply = Error(error.message)
         except Error as error:
             reply = error.with_traceback(None)
+        if notifies:
+            self.notifier.end_command(failed=isinstance(reply, Error))
         if self.changes != changes_before and Flag.WRITE in command.flags:
             self.record(context.db, context.effect or arguments)
         if self.tracker is not None:
-            self.tracker.note_command(client.caller or client, command, arguments)
+            self.tracker.end_command(context)
         return reply
 
     def _settle(self) -> None:
@@ -311,7 +319,9 @@ class Engine:
             command, refusal = resolve(arguments), None
             if client.is_limited and ConnectionQuirk.WAKING_RERUNS_COMMAND in self.quirks:
                 refusal = self.acl.refusal(client, command, client.waiting_command)
+            waker, self.current_client = self.current_client, client
             reply = refusal or self._run(client, command, arguments)
+            self.current_client = waker
             if not isinstance(reply, Wait):
                 self.end_wait(client, reply)
         elif wait.if_key_goes is not None:

@@ -24,7 +24,7 @@ def make_room(engine: Engine) -> bool:
             return False
         worth = _worth(engine)
         database, key = min(candidates, key=lambda candidate: worth(*candidate))
-        database.drop(key)
+        database.drop(key, b"evicted")
         engine.evicted_keys += 1
     return True
 

@@ -20,10 +20,12 @@ MAX_REPEATED_PICKS = 1_000_000
 MAX_REPEATED_BYTES = 512 * 2**20
 
 
-def remove_members(ctx: Context, key: bytes, collection: Keyed, names: Sequence[bytes]) -> int:
+def remove_members(
+    ctx: Context, key: bytes, collection: Keyed, names: Sequence[bytes], event: bytes
+) -> int:
     removed = sum(map(collection.remove, names))
     if removed:
-        ctx.changed(key)
+        ctx.changed(key, event)
     return removed
 
 

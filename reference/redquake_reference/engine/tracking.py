@@ -8,16 +8,19 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from redquake_reference.engine.client import Client
-from redquake_reference.engine.table import Command, Flag
+from redquake_reference.engine.quirks.events import EventQuirk
+from redquake_reference.engine.routed_keys import routed_keys
+from redquake_reference.engine.table import Flag
 from redquake_reference.wire import Push
 
 if TYPE_CHECKING:
+    from redquake_reference.engine.context import Context
     from redquake_reference.engine.engine import Engine
 
 BCAST, OPTIN, OPTOUT, NOLOOP = b"BCAST", b"OPTIN", b"OPTOUT", b"NOLOOP"
 
 MAX_TRACKED_KEYS = 1_000_000
-_CHANNEL = b"__redis__:invalidate"
+CHANNEL = b"__redis__:invalidate"
 
 
 @dataclass(slots=True)
@@ -36,16 +39,23 @@ class Tracker:
         self._engine = engine
         self._readers: OrderedDict[bytes, dict[int, None]] = OrderedDict()
         self.broadcast_to: dict[Client, Sequence[bytes]] = {}
-        self._broadcasts: dict[tuple[Client, bytes], set[bytes]] = {}
+        self._broadcasts: dict[bytes, Client | None] = {}  # each key with its last writer
+        self._declared_keys: Sequence[bytes] = ()  # of the script that runs
 
-    def note_command(self, client: Client, command: Command, arguments: Sequence[bytes]) -> None:
+    def begin_command(self, ctx: Context) -> None:
+        if ctx.command.group == "scripting":
+            self._declared_keys = ctx.command.keys(ctx.arguments)
+
+    def end_command(self, ctx: Context) -> None:
+        client, command = ctx.client.caller or ctx.client, ctx.command
         tracking = client.tracking
         if tracking is None or BCAST in tracking.modes:
             return
         if Flag.READ not in command.flags or command.group == "scripting":
             return
         if tracking.excepts_next == (OPTIN in tracking.modes):
-            for key in command.keys(arguments):
+            is_declared = ctx.client.caller and not ctx.has(EventQuirk.SCRIPTS_TRACK_WHAT_THEY_READ)
+            for key in self._declared_keys if is_declared else routed_keys(command, ctx.arguments):
                 self._readers.setdefault(key, {})[client.id] = None
         while len(self._readers) > MAX_TRACKED_KEYS:
             self._tell_readers(next(iter(self._readers)), writer=None)
@@ -53,10 +63,8 @@ class Tracker:
     def invalidate(self, key: bytes) -> None:
         writer = self._engine.current_client
         self._tell_readers(key, writer)
-        for client, prefixes in self.broadcast_to.items():
-            for prefix in prefixes:
-                if key.startswith(prefix) and _wants_news(client, writer):
-                    self._broadcasts.setdefault((client, prefix), set()).add(key)
+        if self.broadcast_to:
+            self._broadcasts[key] = writer
 
     def invalidate_all(self) -> None:
         self._readers.clear()
@@ -65,8 +73,11 @@ class Tracker:
 
     def send_broadcasts(self) -> None:
         broadcasts, self._broadcasts = self._broadcasts, {}
-        for (client, _), keys in broadcasts.items():
-            self._send(client, sorted(keys))
+        for client, prefixes in list(self.broadcast_to.items()) if broadcasts else ():
+            wanted = sorted(key for key, by in broadcasts.items() if _wants_news(client, by))
+            for prefix in prefixes:
+                if keys := [key for key in wanted if key.startswith(prefix)]:
+                    self._send(client, keys)
 
     def _tell_readers(self, key: bytes, writer: Client | None) -> None:
         for client_id in self._readers.pop(key, ()):
@@ -86,7 +97,7 @@ class Tracker:
         elif receiver.protocol == 3:
             receiver.deliver(Push([b"invalidate", keys]))
         elif tracking.redirect_id and receiver.subscriptions:
-            receiver.deliver(Push([b"message", _CHANNEL, keys]))
+            receiver.deliver(Push([b"message", CHANNEL, keys]))
 
 
 def _wants_news(client: Client, writer: Client | None) -> bool:

@@ -4,8 +4,7 @@ import asyncio
 from contextlib import suppress
 
 from redquake_reference.engine import Engine
-from redquake_reference.engine.commands.pubsub import send_message
-from redquake_reference.engine.pubsub import Kind
+from redquake_reference.engine.pubsub import Kind, send_message
 from redquake_reference.proxy.router import Router
 from redquake_reference.proxy.shard import Line, Shard
 from redquake_reference.wire import Error, Plain

@@ -12,9 +12,8 @@ from redquake_core.errors import UsageError
 from redquake_core.host import Host
 from redquake_reference.address import EVERY_ADDRESS, Address
 from redquake_reference.clock import WallClock
-from redquake_reference.engine.commands.pubsub import send_message
 from redquake_reference.engine.config import Config
-from redquake_reference.engine.pubsub import Kind
+from redquake_reference.engine.pubsub import Kind, send_message
 from redquake_reference.identity import new_id
 from redquake_reference.sentinel.commands import SentinelEngine
 from redquake_reference.sentinel.instance import Instance

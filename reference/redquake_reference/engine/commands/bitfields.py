@@ -107,5 +107,5 @@ def bitfield(ctx: Context, key: bytes, *words: bytes) -> Reply:
             breaks_watch |= bits.write(data, field.offset, field.width, new) or grew
             replies.append(old if operation.name == b"SET" else new)
     if grew or breaks_watch:
-        ctx.db.changed(key, breaks_watch=breaks_watch)
+        ctx.db.changed(key, b"setbit" if breaks_watch else None, breaks_watch=breaks_watch)
     return replies

@@ -24,7 +24,7 @@ def setbit(ctx: Context, key: bytes, offset_word: bytes, bit_word: bytes) -> int
     grew = bits.grow(data, offset + 1)
     flipped = bits.write(data, offset, 1, bit)
     if grew or flipped:
-        ctx.changed(key)
+        ctx.changed(key, b"setbit")
     return bit ^ flipped
 
 
@@ -133,9 +133,9 @@ def bitop(ctx: Context, operation: bytes, destination: bytes, *keys: bytes) -> i
     if not length:
         ctx.db.delete(destination)
     elif operation == b"NOT":
-        ctx.store(destination, sources[0].translate(_INVERTED))
+        ctx.store(destination, sources[0].translate(_INVERTED), b"set")
     else:
         # Read from the little end, a shorter string is padded with zeros at its tail.
         numbers = [int.from_bytes(source, "little") for source in sources]
-        ctx.store(destination, _OPERATORS[operation](numbers).to_bytes(length, "little"))
+        ctx.store(destination, _OPERATORS[operation](numbers).to_bytes(length, "little"), b"set")
     return length

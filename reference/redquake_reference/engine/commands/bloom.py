@@ -74,7 +74,7 @@ def _open(ctx: Context, key: bytes) -> BloomFilter:
     bloom = ctx.read(key, BloomFilter)
     if bloom is None:
         bloom = BloomFilter.reserve(_DEFAULT_ERROR_RATE, _DEFAULT_CAPACITY, _DEFAULT_EXPANSION)
-        ctx.store(key, bloom)
+        ctx.store(key, bloom, b"bf.reserve")
     return bloom
 
 
@@ -87,7 +87,7 @@ def _add(
         is_new = ctx.chooser.choose(is_new, lambda seen: part(seen) != 0)
     if is_new:
         bloom.add(item)
-        ctx.changed(key)
+        ctx.changed(key, b"bf.add")
     return is_new
 
 

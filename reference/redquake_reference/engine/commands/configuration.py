@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from redquake_reference.address import parse_address
-from redquake_reference.engine import errors
+from redquake_reference.engine import errors, notifications
 from redquake_reference.engine.acl.user import DEFAULT, password_rules
 from redquake_reference.engine.arguments import pairs
 from redquake_reference.engine.config import Config, Fsync, Policy, parse_memory_bytes
@@ -121,7 +121,12 @@ _SETTINGS = {
     b"cluster-port": _immutable(lambda config: config.cluster_port),
     b"cluster-require-full-coverage": _switch("require_full_coverage"),
     b"databases": _fixed(DATABASES),
-    b"notify-keyspace-events": _fixed(""),
+    notifications.SETTING: _Setting(
+        lambda config: notifications.show_classes(config.event_classes),
+        lambda config, text: replace(
+            config, event_classes=notifications.parse_classes(text, config.profile)
+        ),
+    ),
     b"proto-max-bulk-len": _fixed(MAX_BULK_BYTES),
     b"save": _fixed(""),
     b"timeout": _fixed(0),

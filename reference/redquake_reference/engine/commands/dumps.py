@@ -7,6 +7,7 @@ from redquake_reference.engine.arguments import INT64_MAX, Options, integer
 from redquake_reference.engine.context import Context
 from redquake_reference.engine.deadlines import FromClock
 from redquake_reference.engine.hash import Hash
+from redquake_reference.engine.notifications import overwriting
 from redquake_reference.engine.payload import PayloadError, decode_value, encode_value
 from redquake_reference.engine.table import GROWS, READS, Group
 from redquake_reference.wire import OK, Error, Loose, Reply
@@ -35,12 +36,15 @@ def restore(ctx: Context, key: bytes, ttl_word: bytes, payload: bytes, *words: b
     if isinstance(value, Hash):  # a payload does not say which were counted from a clock
         value.deadlines_ms = {field: FromClock(ms) for field, ms in value.deadlines_ms.items()}
     deadline_ms = ttl_ms if b"ABSTTL" in given else FromClock(ctx.now_ms + ttl_ms)
-    ctx.db.delete(key)
+    old = ctx.db.peek(key)
     if deadline_ms > INT64_MAX:
         ctx.unspecified()  # the sum overflows in C: Redis's build drops the key, Valkey's keeps it
     if ttl_ms == 0 or ctx.now_ms < deadline_ms <= INT64_MAX:
         ctx.db.put(key, value, deadline_ms if ttl_ms else None)
         ctx.db.used_ms[key] = max(0, ctx.now_ms - 1000 * given.get(b"IDLETIME", 0))
+        ctx.db.notify(key, b"new", b"restore", *overwriting(old, value))
+    else:
+        ctx.db.delete(key)
     return OK
 
 

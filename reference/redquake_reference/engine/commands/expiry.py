@@ -33,6 +33,7 @@ def persist(ctx: Context, key: bytes) -> int:
     if ctx.db.get(key) is None or key not in ctx.db.deadlines_ms:
         return 0
     ctx.db.set_deadline(key, None)
+    ctx.db.notify(key, b"persist")
     return 1
 
 

@@ -160,7 +160,8 @@ def _answer(ctx: Context, request: Request, option_words: Sequence[bytes]) -> Re
     request.read_options(option_words)
     if request.destination is not None:
         found = _collect(ctx, request)
-        ctx.store(request.destination, found)
+        event = b"geosearchstore" if "SEARCH" in ctx.command.name else b"georadiusstore"
+        ctx.store(request.destination, found, event)
         return len(found)
     if (search := request.search()) is None:
         return []

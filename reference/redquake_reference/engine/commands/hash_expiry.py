@@ -10,6 +10,7 @@ from redquake_reference.engine.context import Context
 from redquake_reference.engine.deadlines import conditions_hold, deadline_reply
 from redquake_reference.engine.field_requests import parse_expire, parse_fields, parse_with_lifetime
 from redquake_reference.engine.hash import Hash
+from redquake_reference.engine.quirks.events import EventQuirk
 from redquake_reference.engine.quirks.hashes import HashQuirk
 from redquake_reference.engine.table import GROWS, READS, WRITES, Group
 from redquake_reference.wire import Reply
@@ -43,7 +44,15 @@ def _finish(ctx: Context, key: bytes, changed: Sequence[bytes], deadline_ms: int
         ctx.effect = (b"HPERSIST", key, *listed)
     else:
         ctx.effect = (b"HPEXPIREAT", key, b"%d" % deadline_ms, *listed)
-    ctx.changed(key)
+    ctx.changed(key, _event(ctx, deadline_ms))
+
+
+def _event(ctx: Context, deadline_ms: int | None) -> bytes:
+    if deadline_ms is None:
+        return b"hpersist"
+    if deadline_ms > ctx.now_ms:
+        return b"hexpire"
+    return b"hexpired" if ctx.has(EventQuirk.PAST_DEADLINE_IS_AN_EXPIRY) else b"hdel"
 
 
 @command("HEXPIRE", -6, WRITES, since=_EXPIRY)
@@ -109,7 +118,7 @@ def hgetdel(ctx: Context, key: bytes, *words: bytes) -> Reply:
         fields.remove(name)
     if any(value is not None for value in values):
         ctx.effect = (b"HDEL", key, *names)
-        ctx.changed(key)
+        ctx.changed(key, b"hdel")
     return values
 
 
@@ -140,6 +149,8 @@ def hsetex(ctx: Context, key: bytes, *words: bytes) -> int:
         return 0
     is_over = deadline_ms is not None and deadline_ms <= ctx.now_ms
     if is_over and not any(present) and not ctx.has(HashQuirk.HSETEX_IN_THE_PAST_WRITES):
+        events = (b"hset", b"hexpire", b"hexpired")
+        ctx.db.notify(key, *(events if fields else (b"new", *events, b"del")))
         return 1
     fields = ctx.open(key, Hash)
     for name, value in pairs(request.words):
@@ -148,5 +159,8 @@ def hsetex(ctx: Context, key: bytes, *words: bytes) -> int:
             _change(ctx, fields, name, deadline_ms)
     lifetime = flags & {b"KEEPTTL"} if deadline_ms is None else (b"PXAT", b"%d" % deadline_ms)
     ctx.effect = (b"HSETEX", key, *lifetime, b"FIELDS", b"%d" % len(present), *request.words)
-    ctx.changed(key)
+    ctx.db.notify(key, b"hset")
+    if is_over and ctx.has(EventQuirk.PAST_DEADLINE_IS_AN_EXPIRY):
+        ctx.db.notify(key, b"hexpire")
+    ctx.changed(key, None if deadline_ms is None else _event(ctx, deadline_ms))
     return 1

@@ -21,14 +21,14 @@ def hset(ctx: Context, key: bytes, *words: bytes) -> int:
     added = sum(fields.put(field, value) for field, value in pairs(words))
     for field in words[::2] if fields.deadlines_ms else ():
         fields.set_deadline(field, None)
-    ctx.changed(key)
+    ctx.changed(key, b"hset")
     return added
 
 
-def _update(ctx: Context, key: bytes, field: bytes, value: bytes) -> None:
+def _update(ctx: Context, key: bytes, field: bytes, value: bytes, event: bytes) -> None:
     """Unlike HSET, this keeps the field's deadline."""
     ctx.open(key, Hash).put(field, value)
-    ctx.changed(key)
+    ctx.changed(key, event)
 
 
 @command("HMSET", -4, GROWS, since="2.0.0")
@@ -44,7 +44,7 @@ def hsetnx(ctx: Context, key: bytes, field: bytes, value: bytes) -> int:
 
 @command("HDEL", -3, WRITES, since="2.0.0")
 def hdel(ctx: Context, key: bytes, *fields: bytes) -> int:
-    return remove_members(ctx, key, _read(ctx, key), fields)
+    return remove_members(ctx, key, _read(ctx, key), fields, b"hdel")
 
 
 @command("HINCRBY", 4, GROWS, since="2.0.0")
@@ -54,7 +54,7 @@ def hincrby(ctx: Context, key: bytes, field: bytes, amount: bytes) -> int:
         total += integer(old, error="ERR hash value is not an integer")
     if not INT64_MIN <= total <= INT64_MAX:
         raise Error(errors.OVERFLOW)
-    _update(ctx, key, field, b"%d" % total)
+    _update(ctx, key, field, b"%d" % total, b"hincrby")
     return total
 
 
@@ -66,7 +66,7 @@ def hincrbyfloat(ctx: Context, key: bytes, field: bytes, amount_word: bytes) -> 
     old = hget(ctx, key, field)
     start = long_double.parse(b"0" if old is None else old, "ERR hash value is not a float")
     total = long_double.add(ctx.chooser, start, amount)
-    _update(ctx, key, field, total)
+    _update(ctx, key, field, total, b"hincrbyfloat")
     if field in _read(ctx, key).deadlines_ms:
         ctx.effect = (b"HSETEX", key, b"KEEPTTL", b"FIELDS", b"1", field, total)
     else:

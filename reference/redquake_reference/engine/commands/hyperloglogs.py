@@ -67,6 +67,8 @@ def _merged(values: Iterable[_Stored]) -> HyperLogLog:
 
 
 def _keep(ctx: Context, key: bytes, data: bytes | bytearray, witnesses: _Witnesses) -> None:
+    if key not in ctx.db.values:
+        ctx.db.notify(key, b"new")
     sketch = ctx.db.values[key] = Sketch(data)
     sketch.witnesses = witnesses
 
@@ -84,7 +86,7 @@ def pfadd(ctx: Context, key: bytes, *elements: bytes) -> int:
         altered = ctx.chooser.choose(altered, lambda seen: seen if seen in allowed else None)
     _keep(ctx, key, sketch.encode() if value is None or raised else value, after)
     if altered or raised:
-        ctx.db.changed(key, breaks_watch=bool(altered))
+        ctx.db.changed(key, b"pfadd" if altered else None, breaks_watch=bool(altered))
     return altered
 
 
@@ -137,5 +139,5 @@ def pfmerge(ctx: Context, *keys: bytes) -> Reply:
     values = [_stored(ctx, key) for key in keys]
     witnesses = _united([_witnesses(value) for value in values])
     _keep(ctx, keys[0], _merged(values).encode(), witnesses)
-    ctx.changed(keys[0])
+    ctx.changed(keys[0], b"pfadd")
     return OK

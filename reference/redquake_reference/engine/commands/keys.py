@@ -5,6 +5,7 @@ from redquake_reference.engine.arguments import Options, integer
 from redquake_reference.engine.context import Context
 from redquake_reference.engine.database import Database
 from redquake_reference.engine.glob import matcher
+from redquake_reference.engine.notifications import overwriting
 from redquake_reference.engine.quirks.data import DataQuirk
 from redquake_reference.engine.scanning import ScanOptions, parse_cursor
 from redquake_reference.engine.table import (
@@ -50,7 +51,7 @@ def rename(ctx: Context, source: bytes, destination: bytes) -> Reply:
     if ctx.db.get(source) is None:
         raise Error(errors.NO_SUCH_KEY)
     if source != destination:
-        _relocate(ctx.db, source, ctx.db, destination)
+        _relocate(ctx.db, source, ctx.db, destination, b"rename")
     return OK
 
 
@@ -70,13 +71,18 @@ def move(ctx: Context, key: bytes, number: bytes) -> int:
         raise Error(_SAME_OBJECT)
     if ctx.db.get(key) is None or target.get(key) is not None:
         return 0
-    _relocate(ctx.db, key, target, key)
+    _relocate(ctx.db, key, target, key, b"move")
     return 1
 
 
-def _relocate(origin: Database, source: bytes, target: Database, destination: bytes) -> None:
-    target.put(destination, origin.values[source], origin.deadlines_ms.get(source))
-    origin.delete(source)
+def _relocate(
+    origin: Database, source: bytes, target: Database, destination: bytes, verb: bytes
+) -> None:
+    value, old = origin.values[source], target.peek(destination)
+    target.put(destination, value, origin.deadlines_ms.get(source))
+    target.notify(destination, b"new")
+    origin.delete(source, verb + b"_from")
+    target.notify(destination, verb + b"_to", *overwriting(old, value))
 
 
 @command("COPY", -3, GROWS, TWO_KEYS, since="6.2.0")
@@ -95,9 +101,10 @@ def copy(ctx: Context, source: bytes, destination: bytes, *words: bytes) -> int:
     elif source == destination:
         raise Error(_SAME_OBJECT)
     value = ctx.db.get(source)
-    if value is None or (target.get(destination) is not None and not replace):
+    if value is None or ((old := target.get(destination)) is not None and not replace):
         return 0
     target.put(destination, duplicate(value), ctx.db.deadlines_ms.get(source))
+    target.notify(destination, b"new", b"copy_to", *overwriting(old, value))
     return 1
 
 

@@ -32,6 +32,7 @@ from redquake_reference.wire import NULL_ARRAY, OK, Error, Reply
 command = Group("list")
 
 LEFT, RIGHT = b"LEFT", b"RIGHT"
+_POP_EVENTS = {LEFT: b"lpop", RIGHT: b"rpop"}
 
 
 def _named_end(ctx: Context) -> bytes:
@@ -42,7 +43,7 @@ def _named_end(ctx: Context) -> bytes:
 def _push(ctx: Context, key: bytes, end: bytes, items: Sequence[bytes]) -> int:
     values = ctx.open(key, List)
     (values.extendleft if end == LEFT else values.extend)(items)
-    ctx.changed(key)
+    ctx.changed(key, b"lpush" if end == LEFT else b"rpush")
     return len(values)
 
 
@@ -51,7 +52,7 @@ def _pop(ctx: Context, key: bytes, end: bytes, count: int) -> list[bytes]:
     take = values.popleft if end == LEFT else values.pop
     items = [take() for _ in range(min(count, len(values)))]
     if items:
-        ctx.changed(key)
+        ctx.changed(key, _POP_EVENTS[end])
     return items
 
 
@@ -114,7 +115,7 @@ def lmove(ctx: Context, source: bytes, destination: bytes, *ends: bytes) -> byte
     item = values.popleft() if from_end == LEFT else values.pop()
     # The push comes first, so that a list of one item keeps its deadline when it is rotated.
     _push(ctx, destination, to_end, [item])
-    ctx.changed(source)
+    ctx.changed(source, _POP_EVENTS[from_end])
     return item
 
 
@@ -162,7 +163,7 @@ def lset(ctx: Context, key: bytes, index_word: bytes, item: bytes) -> Reply:
     if not -len(values) <= index < len(values):
         raise Error("ERR index out of range")
     values[index] = item
-    ctx.changed(key)
+    ctx.changed(key, b"lset")
     return OK
 
 
@@ -182,12 +183,13 @@ def ltrim(ctx: Context, key: bytes, start: bytes, stop: bytes) -> Reply:
     if values := ctx.read(key, List):
         span = index_range(*bounds, len(values))
         if len(span) == len(values) and ctx.has(DataQuirk.IDLE_LTRIM_CHANGES_NOTHING):
+            ctx.db.notify(key, b"ltrim")
             return OK
         for _ in range(len(values) - span.stop):
             values.pop()
         for _ in range(span.start):
             values.popleft()
-        ctx.changed(key)
+        ctx.changed(key, b"ltrim")
     return OK
 
 
@@ -200,7 +202,7 @@ def linsert(ctx: Context, key: bytes, side: bytes, pivot: bytes, item: bytes) ->
     if pivot not in values:
         return -1
     values.insert(values.index(pivot) + after, item)
-    ctx.changed(key)
+    ctx.changed(key, b"linsert")
     return len(values)
 
 
@@ -215,7 +217,7 @@ def lrem(ctx: Context, key: bytes, count_word: bytes, item: bytes) -> int:
         kept = [value for index, value in enumerate(values) if index not in doomed]
         values.clear()
         values.extend(kept)
-        ctx.changed(key)
+        ctx.changed(key, b"lrem")
     return len(doomed)
 
 

@@ -1,14 +1,9 @@
-from collections.abc import Collection, Iterator
-
 from redquake_reference.engine import errors
-from redquake_reference.engine.client import Client
 from redquake_reference.engine.context import Context
-from redquake_reference.engine.engine import Engine
-from redquake_reference.engine.glob import matcher
 from redquake_reference.engine.help import add_help
-from redquake_reference.engine.pubsub import Kind
+from redquake_reference.engine.pubsub import Kind, in_any_order, matches, send_message
 from redquake_reference.engine.table import ALL_KEYS, FIRST_KEY, NO_KEYS, Flag, Group
-from redquake_reference.wire import Error, Loose, Push, Reply, Several, Unordered
+from redquake_reference.wire import Error, Push, Reply, Several, Unordered
 
 command = Group("pubsub", NO_KEYS)
 
@@ -24,10 +19,6 @@ def _confirmation(ctx: Context, kind: Kind, name: Reply) -> Push:
     counted = (Kind.SHARD,) if kind is Kind.SHARD else (Kind.CHANNEL, Kind.PATTERN)
     count = sum(len(ctx.client.subscriptions.get(each, ())) for each in counted)
     return Push([ctx.command.name.lower().encode(), name, count])
-
-
-def _in_any_order(name: bytes, names: Collection[bytes]) -> Reply:
-    return name if len(names) == 1 else Loose(name, lambda seen: seen in names)
 
 
 @command("SUBSCRIBE", -2, _SUBSCRIBING, since="2.0.0")
@@ -53,7 +44,7 @@ def unsubscribe(ctx: Context, *names: bytes) -> Reply:
     confirmations = Several()
     for name in names or every_name:
         ctx.engine.subscribers.remove(kind, name, ctx.client)
-        shown = name if names else _in_any_order(name, every_name)
+        shown = name if names else in_any_order(name, every_name)
         confirmations.append(_confirmation(ctx, kind, shown))
     return confirmations or Several([_confirmation(ctx, kind, None)])
 
@@ -66,34 +57,6 @@ def publish(ctx: Context, channel: bytes, text: bytes) -> int:
     return send_message(ctx.engine, kind, channel, text)
 
 
-def send_message(engine: Engine, kind: Kind, channel: bytes, text: bytes) -> int:
-    message = Push([kind.value + b"message", channel, text])
-    deliveries = [(client, message) for client in engine.subscribers[kind].get(channel, ())]
-    if kind is Kind.CHANNEL:
-        deliveries += _pattern_deliveries(engine, channel, text)
-    for client, push in deliveries:
-        client.deliver(push)
-    return len(deliveries)
-
-
-def _matches(pattern: bytes, channel: bytes) -> bool:
-    """Unlike in KEYS, not even `*` matches the empty name."""
-    return bool(matcher(pattern)(channel)) if channel else not pattern
-
-
-def _pattern_deliveries(
-    engine: Engine, channel: bytes, text: bytes
-) -> Iterator[tuple[Client, Push]]:
-    patterns_of: dict[Client, list[bytes]] = {}
-    for pattern, clients in engine.subscribers[Kind.PATTERN].items():
-        if _matches(pattern, channel):
-            for client in clients:
-                patterns_of.setdefault(client, []).append(pattern)
-    for client, patterns in patterns_of.items():
-        for pattern in patterns:
-            yield client, Push([b"pmessage", _in_any_order(pattern, patterns), channel, text])
-
-
 def _asked_kind(ctx: Context) -> Kind:
     return Kind.SHARD if "SHARD" in ctx.command.name else Kind.CHANNEL
 
@@ -104,7 +67,7 @@ def channels(ctx: Context, *patterns: bytes) -> Reply:
     if len(patterns) > 1:
         raise errors.wrong_subcommand_arity(ctx.arguments)
     names = ctx.engine.subscribers[_asked_kind(ctx)]
-    return Unordered(name for name in names if not patterns or _matches(patterns[0], name))
+    return Unordered(name for name in names if not patterns or matches(patterns[0], name))
 
 
 @command("PUBSUB NUMSUB", -2, _PUBSUB, since="2.8.0")

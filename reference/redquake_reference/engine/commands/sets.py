@@ -35,13 +35,13 @@ def _read(ctx: Context, key: bytes) -> Set:
 def sadd(ctx: Context, key: bytes, *members: bytes) -> int:
     added = sum(map(ctx.open(key, Set).add, members))
     if added:
-        ctx.changed(key)
+        ctx.changed(key, b"sadd")
     return added
 
 
 @command("SREM", -3, WRITES, since="1.0.0")
 def srem(ctx: Context, key: bytes, *members: bytes) -> int:
-    return remove_members(ctx, key, _read(ctx, key), members)
+    return remove_members(ctx, key, _read(ctx, key), members, b"srem")
 
 
 @command("SMOVE", 4, WRITES, TWO_KEYS, since="1.0.0")
@@ -98,7 +98,7 @@ def spop(ctx: Context, key: bytes, *counts: bytes) -> Reply:
         picked = [member]
     else:
         return None
-    srem(ctx, key, *picked)
+    remove_members(ctx, key, _read(ctx, key), picked, b"spop")
     ctx.effect = (b"SREM", key, *picked)
     return Members(picked) if counts else picked[0]
 

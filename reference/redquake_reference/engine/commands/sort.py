@@ -117,11 +117,12 @@ def _look_up(ctx: Context, pattern: bytes, element: bytes) -> bytes | None:
         return None
     prefix, _, suffix = pattern.partition(b"*")
     key_end, _, field_start = c_string(suffix).partition(b"->")
+    key = prefix + element + (key_end if field_start else suffix)
+    if (value := ctx.db.get(key)) is None:
+        ctx.db.notify(key, b"keymiss")
     if field_start:
-        value = ctx.db.get(prefix + element + key_end)
         return value.get(suffix.partition(b"->")[2]) if isinstance(value, Hash) else None
-    key = prefix + element + suffix
-    string = None if isinstance(ctx.db.get(key), Structure) else ctx.string(key)
+    string = None if isinstance(value, Structure) else ctx.string(key)
     return None if string is None else bytes(string)
 
 
@@ -210,5 +211,5 @@ def sort(ctx: Context, key: bytes, *words: bytes) -> Reply:
         return items if is_settled else Loose(items, partial(sort_order.allows, rows, window))
     if not is_settled:
         ctx.unspecified()
-    ctx.store(request.destination, List(item or b"" for item in items))
+    ctx.store(request.destination, List(item or b"" for item in items), b"sortstore")
     return len(items)

@@ -22,7 +22,7 @@ def _pop(ctx: Context, key: bytes, end: bytes, count: int) -> list[list[Reply]]:
     zset = read_scored(ctx, key)
     ranks = range(len(zset))[:: 1 if end == MIN else -1]
     entries = list(zset.entries(ranks[:count]))
-    remove_members(ctx, key, zset, [member for member, _ in entries])
+    remove_members(ctx, key, zset, [member for member, _ in entries], b"zpop" + end.lower())
     return [[member, score] for member, score in entries]
 
 

@@ -145,4 +145,5 @@ def zcount(ctx: Context, key: bytes, low: bytes, high: bytes) -> int:
 @command("ZREMRANGEBYLEX", 4, WRITES, since="2.8.9")
 def zremrange(ctx: Context, key: bytes, low: bytes, high: bytes) -> int:
     zset, ranks = Query.named(ctx.command.name).select(ctx, key, low, high)
-    return remove_members(ctx, key, zset, [member for member, _ in zset.entries(ranks)])
+    members = [member for member, _ in zset.entries(ranks)]
+    return remove_members(ctx, key, zset, members, ctx.command.name.lower().encode())

@@ -43,7 +43,7 @@ def zadd(ctx: Context, key: bytes, *words: bytes) -> Reply:
             zset.put(member, score)
             written += 1
     if written:
-        ctx.changed(key)
+        ctx.changed(key, b"zincr" if b"INCR" in flags else b"zadd")
     if b"INCR" in flags:
         return score
     return written if b"CH" in flags else len(zset) - size_before
@@ -81,7 +81,7 @@ def zincrby(ctx: Context, key: bytes, amount: bytes, member: bytes) -> Reply:
 
 @command("ZREM", -3, WRITES, since="1.2.0")
 def zrem(ctx: Context, key: bytes, *members: bytes) -> int:
-    return remove_members(ctx, key, read_sorted_set(ctx, key), members)
+    return remove_members(ctx, key, read_sorted_set(ctx, key), members, b"zrem")
 
 
 @command("ZCARD", 2, READS, since="1.2.0")

@@ -4,7 +4,8 @@ A *policy* says what becomes of the groups' references to an entry. KEEPREF leav
 DELREF releases it in every group, and ACKED spares an entry that some group still awaits.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import filterfalse, islice, takewhile
 
@@ -127,7 +128,7 @@ def xtrim(ctx: Context, key: bytes, *words: bytes) -> int:
         amount = ctx.chooser.choose(amount, lambda seen: seen if 0 <= seen <= most else None)
     if amount:
         trim.drop(stream, entry_ids[:amount])
-        ctx.changed(key)
+        ctx.changed(key, b"xtrim")
     return amount
 
 
@@ -138,7 +139,7 @@ def xdel(ctx: Context, key: bytes, *words: bytes) -> int:
         return 0
     entry_ids = [parse_id(word) for word in words]
     if deleted := sum(map(stream.delete, entry_ids)):
-        ctx.changed(key)
+        ctx.changed(key, b"xdel")
     return deleted
 
 
@@ -149,7 +150,8 @@ def xdelex(ctx: Context, key: bytes, *words: bytes) -> Reply:
     if stream is None:
         return [_MISSING] * len(id_words)
     entry_ids = [parse_id(word) for word in id_words]
-    return [_delete(ctx, key, stream, entry_id, policy) for entry_id in entry_ids]
+    with _one_event(ctx, key, stream):
+        return [_delete(ctx, key, stream, entry_id, policy) for entry_id in entry_ids]
 
 
 @command("XACKDEL", -6, WRITES, since="redis 8.2")
@@ -166,7 +168,16 @@ def xackdel(ctx: Context, key: bytes, group_name: bytes, *words: bytes) -> Reply
         return _SPARED if _delete(ctx, key, stream, entry_id, policy) == _SPARED else _DELETED
 
     entry_ids = [parse_id(word) for word in id_words]
-    return [acknowledge(entry_id) for entry_id in entry_ids]
+    with _one_event(ctx, key, stream):
+        return [acknowledge(entry_id) for entry_id in entry_ids]
+
+
+@contextmanager
+def _one_event(ctx: Context, key: bytes, stream: Stream) -> Iterator[None]:
+    length = len(stream.entries)
+    yield
+    if len(stream.entries) < length:
+        ctx.db.notify(key, b"xdel")
 
 
 def _parse_policy_and_ids(words: Sequence[bytes]) -> tuple[bytes | None, list[bytes]]:
@@ -196,5 +207,5 @@ def _delete(
         ctx.db.changed(key, breaks_watch=False)
     if not stream.delete(entry_id):
         return _MISSING
-    ctx.changed(key)
+    ctx.changed(key, None)
     return _DELETED

@@ -69,7 +69,7 @@ def create(ctx: Context, key: bytes, name: bytes, id_word: bytes, *words: bytes)
         raise Error("BUSYGROUP Consumer Group name already exists")
     opened = ctx.open(key, Stream)
     opened.groups[name] = ConsumerGroup(last_id, _capped(ctx, opened, entries_read))
-    ctx.db.changed(key, breaks_watch=stream is None)
+    ctx.db.changed(key, b"xgroup-create", breaks_watch=stream is None)
     return OK
 
 
@@ -82,7 +82,7 @@ def setid(ctx: Context, key: bytes, name: bytes, id_word: bytes, *words: bytes) 
         raise errors.wrong_subcommand_arity(ctx.arguments)
     group.last_id = stream.last_id if id_word == b"$" else parse_position(id_word)
     group.entries_read = _capped(ctx, stream, entries_read)
-    ctx.db.changed(key, breaks_watch=False)
+    ctx.db.changed(key, b"xgroup-setid", breaks_watch=False)
     return OK
 
 
@@ -92,7 +92,7 @@ def destroy(ctx: Context, key: bytes, name: bytes) -> int:
     if name not in stream.groups:
         return 0
     stream.remove_group(name)
-    ctx.db.changed(key, breaks_watch=False)
+    ctx.db.changed(key, b"xgroup-destroy", breaks_watch=False)
     return 1
 
 
@@ -102,7 +102,7 @@ def create_consumer(ctx: Context, key: bytes, group_name: bytes, name: bytes) ->
     if name in group.consumers:
         return 0
     group.visit(name, ctx.now_ms)
-    ctx.db.changed(key, breaks_watch=False)
+    ctx.db.changed(key, b"xgroup-createconsumer", breaks_watch=False)
     return 1
 
 
@@ -114,5 +114,5 @@ def delete_consumer(ctx: Context, key: bytes, group_name: bytes, name: bytes) ->
         return 0
     for entry_id in consumer.pending:
         del group.pending[entry_id]
-    ctx.db.changed(key, breaks_watch=False)
+    ctx.db.changed(key, b"xgroup-delconsumer", breaks_watch=False)
     return len(consumer.pending)

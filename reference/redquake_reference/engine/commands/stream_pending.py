@@ -113,8 +113,10 @@ class _Claim:
     delivery_count: int = -1
     last_id: EntryId = MIN_ID
     taken: list[EntryId] = field(default_factory=list)
+    is_by_stranger: bool = False
 
     def begin(self, ctx: Context, group: ConsumerGroup) -> None:
+        self.is_by_stranger = self.consumer not in group.consumers
         if ctx.has(StreamQuirk.CONSUMERS_HAVE_ACTIVE_TIME):
             group.visit(self.consumer, ctx.now_ms)
 
@@ -127,6 +129,10 @@ class _Claim:
         consumer.active_ms = ctx.now_ms
         group.assign(entry_id, Delivery(consumer, self.delivered_ms, count))
         self.taken.append(entry_id)
+
+    def end(self, ctx: Context, key: bytes, group: ConsumerGroup) -> None:
+        has_joined = self.is_by_stranger and self.consumer in group.consumers
+        ctx.db.changed(key, b"xgroup-createconsumer" if has_joined else None, breaks_watch=False)
 
     def reply(self, stream: Stream) -> Reply:
         return [bytes(each) if self.just_ids else stream.entry_reply(each) for each in self.taken]
@@ -162,7 +168,7 @@ def xclaim(
             group.release(entry_id)
         elif is_due(entry_id):
             claim.take(ctx, group, entry_id)
-    ctx.db.changed(key, breaks_watch=False)
+    claim.end(ctx, key, group)
     return claim.reply(stream)
 
 
@@ -234,7 +240,7 @@ def xautoclaim(
             deleted.append(bytes(entry_id))
         elif is_due(entry_id):
             claim.take(ctx, group, entry_id)
-    ctx.db.changed(key, breaks_watch=False)
+    claim.end(ctx, key, group)
     return [bytes(cursor or MIN_ID), claim.reply(stream), deleted]
 
 

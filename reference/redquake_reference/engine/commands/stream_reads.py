@@ -253,6 +253,7 @@ def _read_in_group(ctx: Context, request: _Request, name: bytes) -> list[list[Re
     ]
     found: list[list[Reply]] = []
     for key, stream, group, after in sources:
+        event = None if request.consumer in group.consumers else b"xgroup-createconsumer"
         if after != _UNDELIVERED:
             found.append([key, _deliver_again(ctx, request, stream, group, after)])
         elif claimed := _claim_idle(ctx, request, stream, group, len(found)):
@@ -265,7 +266,7 @@ def _read_in_group(ctx: Context, request: _Request, name: bytes) -> list[list[Re
             group.visit(request.consumer, ctx.now_ms)
         else:
             continue
-        ctx.db.changed(key, breaks_watch=False)
+        ctx.db.changed(key, event, breaks_watch=False)
     return found
 
 

@@ -60,8 +60,11 @@ def xadd(ctx: Context, key: bytes, *words: bytes) -> Reply:
     stream.append(entry_id, fields)
     if origin.producer:
         origin.remember(ctx, stream, entry_id)
+    length = len(stream.entries)
     trim.after_adding(ctx, stream)
-    ctx.changed(key)
+    ctx.changed(key, b"xadd")
+    if len(stream.entries) < length:
+        ctx.db.notify(key, b"xtrim")
     return bytes(entry_id)
 
 
@@ -148,5 +151,5 @@ def xsetid(ctx: Context, key: bytes, id_word: bytes, *words: bytes) -> Reply:
     stream.last_id = last_id
     if max_deleted_id != MIN_ID:
         stream.max_deleted_id = max_deleted_id
-    ctx.db.changed(key, breaks_watch=False)
+    ctx.db.changed(key, b"xsetid", breaks_watch=False)
     return OK

@@ -6,6 +6,7 @@ from redquake_reference.engine.arguments import INT64_MAX, INT64_MIN, Options, i
 from redquake_reference.engine.context import Context
 from redquake_reference.engine.deadlines import UNITS, expire_at, parse_deadline_ms
 from redquake_reference.engine.quirks.data import DataQuirk
+from redquake_reference.engine.quirks.events import EventQuirk
 from redquake_reference.engine.quirks.options import OptionQuirk
 from redquake_reference.engine.string_conditions import COMPARISONS, comparison_holds, digest
 from redquake_reference.engine.table import ALL_KEYS, GROWS, READS, WRITES, Group, KeyRange
@@ -30,7 +31,7 @@ def get(ctx: Context, key: bytes) -> bytes | None:
 @command("SET", -3, GROWS, since="1.0.0")
 def set_(ctx: Context, key: bytes, value: bytes, *words: bytes) -> Reply:
     if not words:
-        ctx.db.put(key, value)
+        ctx.db.put(key, value, None, b"set")
         return OK
     given = _parse_options(ctx, words, (b"NX", b"XX", b"GET", b"KEEPTTL", *COMPARISONS))
     deadline_ms = given.deadline_ms(ctx)
@@ -42,11 +43,13 @@ def set_(ctx: Context, key: bytes, value: bytes, *words: bytes) -> Reply:
     if given.comparison:
         ctx.effect = (b"SET", key, value, *given.lifetime)
     if given.keeps_deadline:
-        ctx.db.put(key, value, ctx.db.deadlines_ms.get(key))
+        ctx.db.put(key, value, ctx.db.deadlines_ms.get(key), b"set")
     elif deadline_ms and deadline_ms <= ctx.now_ms and ctx.has(DataQuirk.SET_IN_THE_PAST_DELETES):
-        ctx.db.delete(key)
+        expire_at(ctx, key, deadline_ms)
+    elif deadline_ms:
+        ctx.db.put(key, value, deadline_ms, b"set", b"expire")
     else:
-        ctx.db.put(key, value, deadline_ms)
+        ctx.db.put(key, value, None, b"set")
     return old if gets else OK
 
 
@@ -60,6 +63,7 @@ def getex(ctx: Context, key: bytes, *words: bytes) -> Reply:
         expire_at(ctx, key, deadline_ms)
     elif given.lifetime and key in ctx.db.deadlines_ms:
         ctx.db.set_deadline(key, None)
+        ctx.db.notify(key, b"persist")
     return value
 
 
@@ -171,7 +175,7 @@ def mset(ctx: Context, *words: bytes) -> Reply:
     if len(words) % 2:
         raise errors.wrong_arity(ctx.command.name)
     for key, value in pairs(words):
-        ctx.db.put(key, value)
+        ctx.db.put(key, value, None, b"set")
     return OK
 
 
@@ -205,10 +209,12 @@ def msetex(ctx: Context, count_word: bytes, *words: bytes) -> int:
     present = [ctx.db.get(key) is not None for key in words[:end:2]]
     if (b"NX" in given.flags and any(present)) or (b"XX" in given.flags and not all(present)):
         return 0
+    events = [b"set", b"expire"] if deadline_ms else [b"set"]
+    if ctx.has(EventQuirk.MSETEX_EXPIRES_FIRST):
+        events.reverse()
     for key, value in pairs(words[:end]):
-        ctx.db.put(
-            key, value, ctx.db.deadlines_ms.get(key) if given.keeps_deadline else deadline_ms
-        )
+        kept_ms = ctx.db.deadlines_ms.get(key)
+        ctx.db.put(key, value, kept_ms if given.keeps_deadline else deadline_ms, *events)
     return 1
 
 
@@ -219,7 +225,7 @@ def strlen(ctx: Context, key: bytes) -> int:
 
 @command("APPEND", 3, GROWS, since="2.0.0")
 def append(ctx: Context, key: bytes, tail: bytes) -> int:
-    return _write_at(ctx, key, strlen(ctx, key), tail)
+    return _write_at(ctx, key, strlen(ctx, key), tail, b"append")
 
 
 @command("SETRANGE", 4, GROWS, since="2.2.0")
@@ -228,16 +234,16 @@ def setrange(ctx: Context, key: bytes, offset_word: bytes, part: bytes) -> int:
     if offset < 0:
         raise Error("ERR offset is out of range")
     length = strlen(ctx, key)
-    return _write_at(ctx, key, offset, part) if part else length
+    return _write_at(ctx, key, offset, part, b"setrange") if part else length
 
 
-def _write_at(ctx: Context, key: bytes, offset: int, part: bytes) -> int:
+def _write_at(ctx: Context, key: bytes, offset: int, part: bytes, event: bytes) -> int:
     if offset + len(part) > MAX_BULK_BYTES:
         raise Error("ERR string exceeds maximum allowed size (proto-max-bulk-len)")
     buffer = ctx.buffer(key)
     buffer += bytes(max(0, offset - len(buffer)))
     buffer[offset : offset + len(part)] = part
-    ctx.changed(key)
+    ctx.changed(key, event)
     return len(buffer)
 
 
@@ -281,8 +287,17 @@ def _add(ctx: Context, key: bytes, amount: int) -> int:
     total = amount + (0 if old is None else integer(old))
     if not INT64_MIN <= total <= INT64_MAX:
         raise Error(errors.OVERFLOW)
-    ctx.db.put(key, b"%d" % total, ctx.db.deadlines_ms.get(key))
+    _update(ctx, key, old, b"%d" % total, b"incrby")
     return total
+
+
+def _update(ctx: Context, key: bytes, old: bytes | None, new: bytes, event: bytes) -> None:
+    """A change to the value, which keeps its deadline and does not count as overwriting it."""
+    if old is None:
+        ctx.db.put(key, new, None, event)
+    else:
+        ctx.db.values[key] = new
+        ctx.db.changed(key, event)
 
 
 @command("INCRBYFLOAT", 3, GROWS, since="2.6.0")
@@ -290,6 +305,6 @@ def incrbyfloat(ctx: Context, key: bytes, amount: bytes) -> bytes:
     old = get(ctx, key)
     start = long_double.parse(b"0" if old is None else old)
     total = long_double.add(ctx.chooser, start, long_double.parse(amount))
-    ctx.db.put(key, total, ctx.db.deadlines_ms.get(key))
+    _update(ctx, key, old, total, b"incrbyfloat")
     ctx.effect = (b"SET", key, total, b"KEEPTTL")
     return total

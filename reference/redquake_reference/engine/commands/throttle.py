@@ -43,7 +43,7 @@ def throttle(
     if not limited and quantity:
         backlog_ns += cost_ns
         deadline_ms = FromClock(ctx.now_ms - -backlog_ns // _NS_PER_MS)
-        ctx.db.put(key, Sketch(b"%d" % (now_ns + backlog_ns)), deadline_ms)
+        ctx.db.put(key, Sketch(b"%d" % (now_ns + backlog_ns)), deadline_ms, b"set", b"expire")
 
     def remaining(error_ns: int) -> int:
         return min(limit, max(0, (burst_ns - backlog_ns + error_ns) // interval_ns))
