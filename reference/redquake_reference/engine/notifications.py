@@ -122,14 +122,13 @@ class Notifier:
 
 def _keys_read(ctx: Context) -> Sequence[bytes]:
     command, words = ctx.command, ctx.arguments
-    keys = routed_keys(command, words)
     if command.name in _READ_KEYS:
-        return keys[_READ_KEYS[command.name]]
+        return command.keys(words)[_READ_KEYS[command.name]]
     match command.name:
         case "SET":
             reads = b"GET" in map(bytes.upper, words[3:])
         case "DELEX":
-            reads = True
+            reads = len(words) > 2
         case "BITFIELD":
             reads = {b"SET", b"INCRBY"}.isdisjoint(map(bytes.upper, words[2:]))
         case "HGETEX":
@@ -137,4 +136,4 @@ def _keys_read(ctx: Context) -> Sequence[bytes]:
         case name:
             looks_inside = name.startswith(("OBJECT", "MEMORY")) or command.group == "scripting"
             reads = Flag.READ in command.flags and not looks_inside
-    return keys if reads else ()
+    return routed_keys(command, words) if reads else ()
