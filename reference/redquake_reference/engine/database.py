@@ -9,6 +9,7 @@ from redquake_reference.engine.census import Census
 from redquake_reference.engine.client import Listeners
 from redquake_reference.engine.hash import Hash
 from redquake_reference.engine.notifications import overwriting
+from redquake_reference.engine.quirks.events import EventQuirk
 from redquake_reference.engine.slot_index import SlotIndex
 from redquake_reference.engine.values import Value
 
@@ -74,7 +75,9 @@ class Database:
             return fields or None
         expired = fields.remove_expired(engine.now_ms)
         engine.record(self, (b"HDEL", key, *expired))
-        self.notify(key, b"hexpired")
+        if engine.config.event_classes:
+            letter = "x" if EventQuirk.FIELDS_EXPIRE_IN_CLASS_X in engine.quirks else "h"
+            engine.notifier.send(self, key, b"hexpired", letter=letter)
         if not fields:
             self.notify(key, b"del")
             del self.values[key]

@@ -96,12 +96,13 @@ class Notifier:
         # A command that is refused misses nothing, so these wait for its first event or its end.
         self._misses: list[tuple[Database, bytes]] = []
 
-    def send(self, database: Database, key: bytes, *events: bytes) -> None:
+    def send(self, database: Database, key: bytes, *events: bytes, letter: str = "") -> None:
+        """`letter` stands in for the events' own classes."""
         if self._misses:
             self.end_command(failed=False)
         engine, classes = self._engine, self._engine.config.event_classes
         for event in events:
-            if CLASS_OF[event] not in classes:
+            if (letter or CLASS_OF[event]) not in classes:
                 continue
             if "K" in classes:
                 channel = b"%b%d__:%b" % (KEYSPACE, database.number, key)
