@@ -19,9 +19,11 @@ from redquake_conformance.target.opening import Aim, open_target, options_for
 from redquake_conformance.triage.acceptance import Acceptance
 from redquake_conformance.triage.causes import Case
 from redquake_conformance.triage.findings import finding_of
-from redquake_conformance.triage.known import KnownDifference
+from redquake_conformance.triage.known import Known, KnownDifference, KnownSupport
 from redquake_conformance.triage.lab import Lab, TargetDown
+from redquake_conformance.triage.support import Support, supported_by
 from redquake_conformance.triage.triage import Triage
+from redquake_conformance.untested import options_to_look_for, unreached_on, untested_on
 from redquake_core.budget import Budget, Progress
 from redquake_core.conformance import CommandStep, ConformanceResult
 from redquake_core.reducer import SHRINK_SECONDS
@@ -38,7 +40,7 @@ class Plan:
     seconds: float
     runs: int | None = None
     groups: Sequence[str] = tuple(GROUPS)
-    known: Sequence[KnownDifference] = ()
+    known: Sequence[Known] = ()
     stop_at_first: bool = False
     first: Sequence[list[CommandStep]] = ()  # stories to play before the search
 
@@ -48,15 +50,19 @@ def conform(
 ) -> Outcome[ConformanceResult]:
     """Raises UsageError if the target cannot be tested. Ctrl-C gives what has been found."""
     began_s = time.monotonic()
-    acceptance = Acceptance(plan.known)
+    acceptance = Acceptance([each for each in plan.known if isinstance(each, KnownDifference)])
+    known_support = [each for each in plan.known if isinstance(each, KnownSupport)]
     interrupted = False
     idle_because = stopped_because = None
     with open_target(aim) as target:
         budget = Budget(plan.seconds, plan.runs)
         triage = Triage(Lab(target), budget, max(plan.seconds, SHRINK_SECONDS), plan.groups)
 
+        prober = Prober(target, lambda steps: triage.consider(triage.lab.crashed(steps)))
+        support = Support(known_support, target, plan.groups)
+
         def new_cases() -> list[Case]:
-            return acceptance.new_among(triage.casebook.cases)
+            return [*support.cases, *acceptance.new_among(triage.casebook.cases)]
 
         def is_done() -> bool:
             return len(new_cases()) >= (1 if plan.stop_at_first else MAX_FINDINGS)
@@ -65,7 +71,9 @@ def conform(
             triage, Repertoire(target, plan.groups), budget, plan.seed, is_done, progress
         )
         try:
-            Prober(target, lambda steps: triage.consider(triage.lab.crashed(steps))).probe()
+            prober.probe()
+            support.judge(prober.rejections)
+            search.tally.unsent_options = options_to_look_for(target)
             acceptance.retry(triage)
             idle_because = why_nothing_to_test(target, plan.groups)
             play_first(plan.first, triage)
@@ -81,13 +89,18 @@ def conform(
             interrupted = True
 
     files: dict[str, bytes] = {}
-    new = new_cases()
+    new = sorted(new_cases(), key=lambda case: case.rank)
     cases = [c for c in triage.casebook.cases if c in new or triage.is_asked_for(c.difference)]
-    commands = commands_of(target, search.tally, plan.groups, cases, new)
+    commands = commands_of(target, search.tally, plan.groups, [*cases, *support.cases], new)
+    lacking = unsupported_by(target, plan.groups)
     doubt = (
         None
         if new
-        else stopped_because or idle_because or doubt_about(search, triage, commands, budget)
+        else stopped_because
+        or idle_because
+        or doubt_about(search, triage, commands, budget)
+        or support.doubt
+        or _unshrunk_crash(cases)
     )
     doubt = INTERRUPTED if interrupted else doubt
     result = ConformanceResult(
@@ -99,8 +112,12 @@ def conform(
         seconds=time.monotonic() - began_s,
         findings=[finding_of(case, target, plan.seed, files) for case in new],
         known=[finding_of(case, target, plan.seed, files) for case in cases if case not in new],
-        fixed=[] if stopped_because else acceptance.fixed,
-        unsupported=unsupported_by(target, plan.groups),
+        fixed=[] if stopped_because else [*acceptance.fixed, *support.fixed],
+        unsupported=[name for name in lacking if name not in target.denied],
+        denied=[name for name in lacking if name in target.denied],
+        probed=[*lacking, *supported_by(target)],
+        untested=untested_on(target, search.tally, plan.groups),
+        unreached=unreached_on(target, search.tally, plan.groups),
         notes=[*notes_on(target, search.tally, triage, plan.groups), *acceptance.notes],
         wording=list(search.tally.wording.values()),
         commands=commands,
@@ -120,3 +137,11 @@ def conform(
     if len(new) >= MAX_FINDINGS:
         result.notes.append(f"The search ended at {MAX_FINDINGS} findings.")
     return Outcome(result, files)
+
+
+def _unshrunk_crash(known: Sequence[Case]) -> str | None:
+    """A known entry whose story could not be played accepts a crash by its last command alone."""
+    names = ", ".join(sorted({case.cause.command for case in known if not case.shrunk}))
+    return (
+        f"a crash at or before {names} could not be told apart from a known one" if names else None
+    )

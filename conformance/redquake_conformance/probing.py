@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Iterator
 from itertools import islice
 from random import Random
+from typing import NamedTuple
 
 from redquake_conformance.generators.draw import Draw
 from redquake_conformance.generators.fixtures import FIXTURES
@@ -13,14 +14,17 @@ from redquake_conformance.generators.naming import KEYS, Naming
 from redquake_conformance.generators.pools.scripts import CANARY
 from redquake_conformance.generators.syntax import SYNTAXES
 from redquake_conformance.oracle.model import Model
+from redquake_conformance.oracle.replies import plain
+from redquake_conformance.playing.judge import NOT_PERMITTED
 from redquake_conformance.prefixing import under_prefix
 from redquake_conformance.safety import NO_SUCH_COMMAND, SETS_A_GLOBAL, refusal
-from redquake_conformance.steps import Step, Words, about
+from redquake_conformance.steps import PING, Step, Words, about, keys_of
 from redquake_conformance.tags import PLAINEST_TAG
+from redquake_conformance.target.listing import from_docs, from_table
 from redquake_conformance.target.target import Target
 from redquake_reference.engine import Wait
 from redquake_reference.redirects import is_redirect
-from redquake_reference.wire import Error, Loose, Reply, Several
+from redquake_reference.wire import Error, Loose, Reply, Several, Status
 from redquake_worlds.external.connection import Breakage, Broken, TargetConnection, Unreachable
 from redquake_worlds.external.footprint import CONNECTION_BYTES, HISTOGRAM_BYTES
 from redquake_worlds.external.naming import new_prefix
@@ -32,11 +36,30 @@ _LACKS_COMMAND = re.compile(
     r"|unimplemented|(does not|doesn't) support|forbid|disabled|^NOPERM|^NOPROTO",
     re.IGNORECASE,
 )
+_UNKNOWN_COMMAND = re.compile(r"unknown (sub)?command", re.IGNORECASE)
 _BAD_SYNTAX = re.compile(r"syntax|wrong number|unknown|unrecogni", re.IGNORECASE)
 _KEYS = [key + PLAINEST_TAG for key in KEYS[:3]]  # on one shard, so that none is refused
 _SAMPLES_PER_OPTION = 10
 _TRIES_PER_SHAPE = 2
 _CHANGES_CONNECTION = ("connection", "pubsub", "transactions")
+_LISTING_BYTES = 1_000_000
+
+
+class Rejection(NamedTuple):
+    """A valid use of a command or an option that the target turned down."""
+
+    command: str
+    options: tuple[str, ...]
+    steps: list[Step]
+    expected: Reply
+    answer: Reply | Breakage
+    as_unknown: bool = False  # as it does a name that no server has
+
+
+class _Failure(NamedTuple):
+    command: Words
+    answer: Reply | Breakage
+    alike: list[Words]  # other uses of the same options
 
 
 class Prober:
@@ -48,7 +71,7 @@ class Prober:
         self._prefix = new_prefix()
         self._connection: TargetConnection | None = None
         self._timeout_s = 2.0
-        self._random = Random(0)
+        self.rejections: dict[str, Rejection] = {}  # by a name such as GETEX or SET NX
 
     def probe(self) -> None:
         keys = [self._prefix + key for key in _KEYS]
@@ -62,11 +85,19 @@ class Prober:
                 if self._target.can_send(name):
                     self._probe_command(name, [each for each in offered if each.name == name])
             self._probe_inline()
+            self._read_listing()
             self._target.runs_canary = self._try((*CANARY[:-1], _KEYS[0]), []) == b"alive"
             self._target.memory.check()
         finally:
             self._hang_up()
             self._target.delete(keys, self._target.databases)
+
+    def _read_listing(self) -> None:
+        for command, read in (((b"COMMAND", b"DOCS"), from_docs), ((b"COMMAND",), from_table)):
+            if not self._target.listed:
+                self._target.memory.spend(_LISTING_BYTES)
+                answer = self._try(command, [])
+                self._target.listed = read(plain(answer)) if isinstance(answer, list) else {}
 
     def _probe_command(self, name: str, syntaxes: list[Syntax]) -> None:
         setup: list[Words] = [(b"DEL", key) for key in _KEYS]
@@ -77,7 +108,7 @@ class Prober:
         ]
         plainest = syntaxes[0].plain_options
         proven: set[str] = set()
-        failed: set[str] = set()
+        failed: dict[str, _Failure] = {}  # each with its plainest use
         for shape, commands in self._samples(syntaxes, setup):
             options = shape | {name}
             tries = 0 if options <= proven else _TRIES_PER_SHAPE
@@ -91,20 +122,49 @@ class Prober:
                 ):
                     proven |= options
                     break
-                failed |= options
-            if name in failed - proven and not shape:
+                failed = dict.fromkeys(options, _Failure(command, answer, commands)) | failed
+            if name in failed.keys() - proven and not shape:
                 break
-        if name in failed - proven:
+        lacking = failed.keys() - proven
+        if name in lacking:
             self._target.unsupported.add(name)
-        elif failed - proven:
-            self._target.unsupported_options[name] = failed - proven
+            self._keep_rejection(name, (), setup, failed[name])
+            return
+        if lacking:
+            self._target.unsupported_options[name] = lacking
+        if proven:
+            self._target.proven_options[name] = proven - {name}
+        for option in lacking:
+            self._keep_rejection(name, (option,), setup, failed[option])
+
+    def _keep_rejection(
+        self, name: str, options: tuple[str, ...], setup: list[Words], failure: _Failure
+    ) -> None:
+        command, answer, alike = failure
+        full_name = " ".join((name, *options))
+        if isinstance(answer, Error) and (
+            answer.code == "NOPERM" or NOT_PERMITTED.search(answer.message)
+        ):
+            self._target.denied.add(full_name)
+            return
+        # Only where Redis succeeds does a replay show the difference, as any two ERRs match.
+        better = next((each for each, succeeds in self._valid(alike, setup) if succeeds), command)
+        if better != command and isinstance(again := self._try(better, setup), Error):
+            command, answer = better, again
+        made = [line for line in setup if line[0] != b"DEL" and set(keys_of(line)) & set(command)]
+        expected = self._model_after(made).predict(0, command, self._target.clock.now_ms()).reply
+        assert not isinstance(expected, Wait)
+        steps = [Step(0, words) for words in (*made, command)]
+        as_unknown = not options and self._is_unknown(answer)
+        self.rejections[full_name] = Rejection(name, options, steps, expected, answer, as_unknown)
 
     def _samples(
         self, syntaxes: list[Syntax], setup: list[Words]
     ) -> list[tuple[frozenset[str], list[Words]]]:
         """Commands for each set of options, those with the fewest options first."""
         model, naming = self._model_after(setup), Naming(_KEYS, PLAINEST_TAG)
-        draw = Draw(self._random, model, b"", self._target.databases, naming)
+        # A seed of its own, so that what one command shows does not turn on which others exist.
+        draw = Draw(Random(syntaxes[0].name), model, b"", self._target.databases, naming)
         draw.edge_rate = draw.fault_rate = draw.big_rate = 0
         shapes: dict[frozenset[str], list[Words]] = {}
         for syntax in syntaxes:
@@ -133,6 +193,11 @@ class Prober:
                 yield command, True
 
     def _lacks_command(self, answer: Reply | Breakage) -> bool:
+        if isinstance(answer, Error):
+            return self._is_unknown(answer) or bool(_LACKS_COMMAND.search(answer.message))
+        return self._is_unknown(answer)
+
+    def _is_unknown(self, answer: Reply | Breakage) -> bool:
         """Whether it answers as it does to a name that no server has."""
         usual = self._no_such_command
         if not isinstance(answer, Error):
@@ -140,7 +205,7 @@ class Prober:
         opening = usual.message.lower() if isinstance(usual, Error) else ""
         opening = opening.partition(NO_SUCH_COMMAND.decode().lower())[0]
         is_usual = len(opening) > len("ERR '") and answer.message.lower().startswith(opening)
-        return is_usual or bool(_LACKS_COMMAND.search(answer.message))
+        return is_usual or bool(_UNKNOWN_COMMAND.search(answer.message))
 
     def _try(self, command: Words, setup: list[Words]) -> Reply | Breakage:
         setup = [words for words in setup if self._target.can_send(words[0].decode())]
@@ -183,8 +248,13 @@ class Prober:
         ):
             connection.send(b"PING\r\n")
             answer = connection.receive()
-        if answer != b"PONG":
+        if answer == b"PONG":
+            self._target.proven_options[INLINE] = set()
+        else:
             self._target.unsupported.add(INLINE)
+            steps = [Step(0, PING, inline=True)]
+            given = Breakage.CLOSED if answer is None else answer
+            self.rejections[INLINE] = Rejection("PING", (INLINE,), steps, Status(b"PONG"), given)
             if not self._target.is_alive():
                 self._on_death([Step(0, (b"PING",), inline=True)])
 

@@ -28,7 +28,7 @@ def commands_of(
         if name in known:
             return "differs" if name in differing else "known"
         if name in target.unsupported:
-            return "unsupported"
+            return "denied" if name in target.denied else "unsupported"
         if not tally.sent[name]:
             return "not sent"
         return "passed" if tally.succeeded[name] else "never succeeded"
@@ -150,7 +150,7 @@ def doubt_about(
         return "most runs were given up, as somebody else was moving slots"
     if triage.unshrunk:
         names = ", ".join(sorted({found.command for found in triage.unshrunk}))
-        return f"time ran out before a difference in {names} was told apart from a known one"
+        return f"a difference in {names} could not be shrunk, and so told apart from known ones"
     # A stalled machine can explain a silence, or the order in which waiting clients were served.
     if sum(not lead.may_be_a_race for lead in triage.unconfirmed) >= _TOO_MANY_UNCONFIRMED:
         return "several differences were seen that did not show again"

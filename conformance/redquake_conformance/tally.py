@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 class Tally:
     sent: Counter[str] = field(default_factory=Counter)
     succeeded: Counter[str] = field(default_factory=Counter)
+    unsent_options: dict[str, set[bytes]] = field(default_factory=dict)  # of those we look for
     read_backs: int = 0
     replica_reads: int = 0
     wording: dict[str, str] = field(default_factory=dict)  # by Redis's words

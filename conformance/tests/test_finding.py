@@ -131,8 +131,8 @@ def test_the_log_and_the_replica_are_held_to_the_model(bugs, last_step, detail):
 
 
 def test_what_a_target_lacks_is_no_finding_in_whatever_words(planted):
-    result = search(Aim(planted("SET:no-nx", "LRANGE:absent")), runs=6, groups=["string", "list"])
-    assert (result.verdict, result.unsupported) == ("valid", ["LRANGE", "SET NX"])
+    result = search(Aim(planted("SET:no-nx")), runs=6, groups=["string"])
+    assert (result.verdict, result.unsupported) == ("valid", ["SET NX"])
 
 
 @pytest.mark.parametrize(

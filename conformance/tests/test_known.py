@@ -45,7 +45,7 @@ def test_adding_keeps_what_the_user_wrote(tmp_path):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ("format = 3", "format 3 is unknown"),
+        ("format = 4", "format 4 is unknown"),
         ("[tool]\nx = 1", "unknown field `tool`"),
         ("format = 1\n[[difference]]\nreason = 'x'", "missing required field `cause`"),
         ("format = 1\n[[difference", "not a file of known differences"),

@@ -77,7 +77,7 @@ def test_a_format_1_entry_accepts_one_bug_and_is_upgraded(serve, path, steps):
     assert "(integer) 44" in [each.actual for each in result.findings]
 
     add_known(path, [*result.findings, *result.known])
-    assert path.read_text().startswith(FORMAT_1.replace("= 1", "= 2") + steps)
+    assert path.read_text().startswith(FORMAT_1.replace("= 1", "= 3") + steps)
     again = run(both, path)
     assert (again.exit_code, add_known(path, again.known)) == (0, 0)
 

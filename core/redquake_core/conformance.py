@@ -17,7 +17,9 @@ Latin1 = Annotated[str, msgspec.Meta(pattern=r"\A[\x00-\xff]*\Z")]
 # Worst first. `hang` also covers a connection that closes, or that carries what is not RESP.
 Severity = Literal["crash", "hang", "state", "value", "error", "type"]
 
-CommandStatus = Literal["passed", "differs", "known", "unsupported", "never succeeded", "not sent"]
+CommandStatus = Literal[
+    "passed", "differs", "known", "unsupported", "denied", "never succeeded", "not sent"
+]
 
 
 class CommandStep(msgspec.Struct, omit_defaults=True):
@@ -91,6 +93,10 @@ class ConformanceResult(BaseResult, kw_only=True, tag="conformance"):
     known: list[ConformanceFinding] = field(default_factory=list)  # in --known, or a server's bug
     fixed: list[str] = field(default_factory=list)  # in --known, and no longer shown
     unsupported: list[str] = field(default_factory=list)  # such as "GETEX" or "SET NX"
+    denied: list[str] = field(default_factory=list)  # by an ACL
+    probed: list[str] = field(default_factory=list)  # those two, and all that it was seen to have
+    untested: list[str] = field(default_factory=list)  # it has them, and they were not compared
+    unreached: list[str] = field(default_factory=list)  # of those, what a longer search would send
     notes: list[str] = field(default_factory=list)
     wording: list[str] = field(default_factory=list)  # errors that differ in their words alone
     commands: list[CommandTally] = field(default_factory=list)

@@ -44,7 +44,7 @@ def conform(
         Path | None, typer.Option(metavar="FILE", help="Accept the differences in this file.")
     ] = None,
     write_known: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Add this run's findings to such a file.")
+        Path | None, typer.Option(metavar="FILE", help="Add findings and missing commands to one.")
     ] = None,
     profile: Profile = None,
     seconds: options.Seconds = DEFAULT_SECONDS,
@@ -66,7 +66,12 @@ def conform(
     from redquake_conformance import conform as conformance
     from redquake_conformance.generators.repertoire import parse_groups
     from redquake_conformance.target.opening import Aim
-    from redquake_conformance.triage.known import add_known, check_writable, read_known
+    from redquake_conformance.triage.known import (
+        KnownSupport,
+        add_known,
+        check_writable,
+        read_known,
+    )
 
     plan = conformance.Plan(
         seed=options.seed_or_random(seed),
@@ -90,7 +95,9 @@ def conform(
     if write_known:
         try:
             accepted = [each for each in result.known if not each.server_bug]
-            added = add_known(write_known, [*result.findings, *accepted])
+            lacking = [*result.unsupported, *result.denied]
+            support = KnownSupport(unsupported=lacking, probed=result.probed)
+            added = add_known(write_known, [*result.findings, *accepted], support)
             result.notes.append(f"Differences added to {write_known}: {added}.")
         except UsageError as error:  # the findings are still worth having
             result.notes.append(f"Nothing was added: {error}.")

@@ -21,6 +21,7 @@ STANDINGS: dict[CommandStatus, Standing] = {  # worst first
     "never succeeded": Standing("?", "never succeeded", "unknown"),
     "passed": Standing("✓", "passed", "passed"),
     "unsupported": Standing("⊘", "unsupported", "quiet"),
+    "denied": Standing("⊗", "denied", "quiet"),
     "not sent": Standing("○", "not reached", "quiet"),
 }
 

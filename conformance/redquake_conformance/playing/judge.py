@@ -32,7 +32,7 @@ _EXCUSES = frozenset(
     }
 )
 # SORT and scripts say so without the code.
-_NOT_PERMITTED = re.compile(r"ACL permissions|ACL failure|user executing the script can't")
+NOT_PERMITTED = re.compile(r"ACL permissions|ACL failure|user executing the script can't")
 MISSED_BY_WATCH = Mismatch("state", "is missed by WATCH")
 BREAKS_WATCH = Mismatch("value", "aborts a transaction although it changed no watched key")
 _EXPIRY_MISSED = Mismatch("state", "misses that a key expired")
@@ -149,7 +149,7 @@ class Judge:
         return mismatch
 
     def _excuse(self, error: Error) -> str | None:
-        if _NOT_PERMITTED.search(error.message):
+        if NOT_PERMITTED.search(error.message):
             return "NOPERM"
         return error.code if error.code in self._excuses else None
 
@@ -178,6 +178,8 @@ class Judge:
     def _count(self, command: Words, actual: Reply) -> None:
         name = name_of(command)
         self._tally.sent[name] += 1
+        if unsent := self._tally.unsent_options.get(name):
+            unsent.difference_update(map(bytes.upper, command[1:]))
         if not isinstance(actual, Error):
             self._tally.succeeded[name] += 1
 

@@ -10,6 +10,7 @@ from redquake_conformance.steps import keys_of
 from redquake_conformance.target.clock import Clock
 from redquake_conformance.target.cluster import Cluster
 from redquake_conformance.target.identity import Identity
+from redquake_conformance.target.listing import Listed
 from redquake_conformance.target.process import START_SECONDS, TargetProcess
 from redquake_conformance.target.sharding import Sharding
 from redquake_reference.engine import find_command
@@ -46,6 +47,9 @@ class Target:
     databases: list[int] = field(default_factory=list)  # those that we may use, the URL's first
     unsupported: set[str] = field(default_factory=set)
     unsupported_options: dict[str, set[str]] = field(default_factory=dict)
+    denied: set[str] = field(default_factory=set)  # of both kinds, those that an ACL forbids
+    proven_options: dict[str, set[str]] = field(default_factory=dict)  # of each command it has
+    listed: dict[str, Listed] = field(default_factory=dict)  # what it says it has
     left_out: dict[str, str] = field(default_factory=dict)  # commands, each with the reason
 
     runs_canary: bool = False

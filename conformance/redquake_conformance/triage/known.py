@@ -4,6 +4,7 @@ import json
 import os
 import re
 import shutil
+import textwrap
 import tomllib
 from collections.abc import Sequence
 from pathlib import Path
@@ -15,8 +16,12 @@ from redquake_conformance.triage.causes import ANY_COMMAND
 from redquake_core.conformance import CommandSteps, ConformanceFinding
 from redquake_core.errors import UsageError
 
-KNOWN_FORMAT = 2  # format 1 has only `cause`, `reason` and `steps`
+KNOWN_FORMAT = 3  # format 2 has no `support`, and format 1 only `cause`, `reason` and `steps`
 MAX_KNOWN_BYTES = 16 * 1024 * 1024
+
+# The findings that `support` accepts, and not a `difference`.
+GONE = "is no longer supported"
+LISTED_IN_VAIN = "is unknown to the server, whose COMMAND table lists it"
 
 # A mistake of this many commands is taken to reach those that no search has yet seen it in.
 _COMMANDS_THAT_STAND_FOR_ALL = 8
@@ -25,7 +30,7 @@ _HEADER = f"""\
 # Differences that `redquake conform --known` accepts. Delete an entry to have it fail again.
 format = {KNOWN_FORMAT}
 """
-_FORMAT_1 = re.compile(r"""((?:\A\ufeff?|[\r\n])[ \t]*["']?format["']?[ \t]*=[ \t]*)1\b""")
+_OLDER_FORMAT = re.compile(r"""((?:\A\ufeff?|[\r\n])[ \t]*["']?format["']?[ \t]*=[ \t]*)[12]\b""")
 
 
 class KnownDifference(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
@@ -44,13 +49,26 @@ class KnownDifference(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
         return says_more and self.cause == old.cause and old.steps in (None, self.steps)
 
 
+class KnownSupport(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
+    """Commands and options, such as "GETEX" or "SET NX". A file's entries add up."""
+
+    reason: str = ""
+    unsupported: list[str] = []  # or denied
+    probed: list[str] = []  # the target had all but the unsupported; of the rest we know nothing
+
+
+Known = KnownDifference | KnownSupport
+
+
 class _KnownFile(msgspec.Struct, forbid_unknown_fields=True):
     format: int
     difference: list[KnownDifference] = []
+    support: list[KnownSupport] = []
 
 
-def read_known(path: Path) -> list[KnownDifference]:
-    return _parse(_read_text(path), path)
+def read_known(path: Path) -> list[Known]:
+    file = _parse(_read_text(path), path)
+    return [*file.difference, *file.support]
 
 
 def check_writable(path: Path) -> None:
@@ -62,18 +80,46 @@ def check_writable(path: Path) -> None:
         raise UsageError(f"cannot write {path}: no such folder, or no permission")
 
 
-def add_known(path: Path, findings: Sequence[ConformanceFinding]) -> int:
+def add_known(
+    path: Path, findings: Sequence[ConformanceFinding], support: KnownSupport | None = None
+) -> int:
     """Append what the file lacks, keeping its comments and reasons. Returns how many."""
     text = _read_text(path) if path.exists() else _HEADER
-    listed = _parse(text, path)
-    new = [each for each in findings if not any(_lists(known, each) for known in listed)]
-    if new or not path.exists():
+    file = _parse(text, path)
+    new = [
+        each
+        for each in findings
+        if not each.cause.endswith((GONE, LISTED_IN_VAIN))
+        and not any(_lists(known, each) for known in file.difference)
+    ]
+    more = _beyond(support or KnownSupport(), file.support)
+    added = "".join(map(_entry, new)) + _support_entry(more)
+    if added or not path.exists():
         newline = "\r\n" if "\r\n" in text else "\n"
-        text = _FORMAT_1.sub(rf"\g<1>{KNOWN_FORMAT}", text, count=1)
-        text += "".join(map(_entry, new)).replace("\n", newline)
+        text = _OLDER_FORMAT.sub(rf"\g<1>{KNOWN_FORMAT}", text, count=1)
+        text += added.replace("\n", newline)
         _parse(text, path)
         _replace(path, text)
-    return len(new)
+    return len(new) + len(more.unsupported)
+
+
+def _beyond(support: KnownSupport, listed: Sequence[KnownSupport]) -> KnownSupport:
+    unsupported = {name for entry in listed for name in entry.unsupported}
+    probed = {name for entry in listed for name in entry.probed}
+    return KnownSupport(
+        unsupported=[name for name in support.unsupported if name not in unsupported],
+        probed=[name for name in support.probed if name not in probed],
+    )
+
+
+def _support_entry(support: KnownSupport) -> str:
+    if not (support.unsupported or support.probed):
+        return ""
+    unsupported = "".join(f"    {json.dumps(name)},\n" for name in support.unsupported)
+    words = " ".join(f"{json.dumps(name)},".replace(" ", "\0") for name in support.probed)
+    lines = textwrap.wrap(words, 96, break_on_hyphens=False)
+    probed = "".join(f"    {line}\n" for line in lines).replace("\0", " ")
+    return f'\n[[support]]\nreason = ""\nunsupported = [\n{unsupported}]\nprobed = [\n{probed}]\n'
 
 
 def _lists(known: KnownDifference, finding: ConformanceFinding) -> bool:
@@ -139,7 +185,7 @@ def _read_text(path: Path) -> str:
     return text
 
 
-def _parse(text: str, path: Path) -> list[KnownDifference]:
+def _parse(text: str, path: Path) -> _KnownFile:
     try:
         fields = tomllib.loads(re.sub(r"\r\n?", "\n", text.removeprefix("\ufeff")))
         version = fields.get("format")
@@ -147,6 +193,6 @@ def _parse(text: str, path: Path) -> list[KnownDifference]:
             raise UsageError(
                 f"{path}: format {version!r} is unknown; this version reads 1 to {KNOWN_FORMAT}"
             )
-        return msgspec.convert(fields, _KnownFile).difference
+        return msgspec.convert(fields, _KnownFile)
     except (tomllib.TOMLDecodeError, msgspec.ValidationError, RecursionError) as error:
         raise UsageError(f"{path}: not a file of known differences: {error}") from None

@@ -24,6 +24,7 @@ _SCRIPT_RUNNERS = ("EVAL", "EVAL_RO", "EVALSHA", "EVALSHA_RO")
 _COSTLY_REPEATS = 3
 _KNOWN_COSTLY_REPEATS = 12
 _WRONG_READS = 12
+OVERTIME_SECONDS = 10.0  # for what the last run showed, when all other time is spent
 
 
 class Triage:
@@ -35,6 +36,7 @@ class Triage:
         self._target = lab.target
         self._budget = budget
         self._free_s = free_s  # of shrinking; any more comes out of the budget
+        self._overtime_s = OVERTIME_SECONDS
         self._groups = groups
         # Each time a kind of sighting proves to be old news, we let more of them pass.
         self._old_news: Counter[Hashable] = Counter()
@@ -42,7 +44,7 @@ class Triage:
         self._costly: Counter[str] = Counter()
 
     def consider(self, lead: Difference) -> None:
-        if self._is_broken_for_good(lead) or (self._free_s <= 0 and self._budget.spent):
+        if self._is_broken_for_good(lead):
             return
         seeming = Cause.of(replace(lead, culprit=lead.blamed))
         case = self.casebook.resembling(lead)
@@ -52,23 +54,34 @@ class Triage:
             case.commands.add(seeming.command)
             return
         near = replace(lead, steps=related(lead.steps, [lead.culprit])) if case else lead
-        if case and (lead.mismatch == CRASH or lead.is_silence) and self._is_old(near):
+        is_costly = lead.mismatch == CRASH or lead.is_silence
+        # In a pipeline we cannot tell which keys it had, and that may be all that makes it new.
+        is_vague = lead.mismatch == CRASH and lead.had_keys is None
+        is_vague = is_vague and case is not None and case.is_known and bool(case.traits.keys)
+        if case and is_costly and not is_vague and self._is_old(near):
             self._steer_around(case.cause, case.is_known)
             return
         # Sightings that differ in anything that tells bugs apart are let pass separately.
         situation = (Traits.of(lead), case and self._is_old(near))
         kind = (seeming.command, seeming.mismatch, case and case.cause, situation)
-        if self._to_let_pass[kind] > 0:
+        if self._to_let_pass[kind] > 0 and lead.mismatch != CRASH:
             self._to_let_pass[kind] -= 1
+            return
+        is_overtime = self._free_s <= 0 and self._budget.spent
+        if is_overtime and self._overtime_s <= 0:
+            if not self._is_old(near) and self.is_asked_for(lead):
+                self.unshrunk.append(lead)
             return
         began_s = time.monotonic()
         is_new = self._investigate(lead)
+        if is_overtime:
+            self._overtime_s -= time.monotonic() - began_s
         if is_new or (case and case.is_known):  # ruling out a second bug is shrinking too
             free_s = min(time.monotonic() - began_s, self._free_s)
             self._free_s -= free_s
             self._budget.refund(free_s)
         if not is_new:
-            if lead.is_silence and self.casebook.cases:
+            if is_costly and self.casebook.cases:
                 self._steer_around(seeming, is_known=case is not None and case.is_known)
             self._old_news[kind] += 1
             self._to_let_pass[kind] = (4 if case else 2) ** self._old_news[kind] - 2
@@ -97,6 +110,8 @@ class Triage:
         """Whether it is a new case."""
         old = self.casebook.covering(found) if shrunk else self.casebook.resembling(found)
         if old is not None or not self.is_asked_for(found):
+            if old is not None and old.is_known and not shrunk:
+                self.unshrunk.append(found)
             self._adapt_to(found, is_known=old is not None and old.is_known)
             return False
         self.keep(self.case_of(found, shrunk=shrunk))
@@ -112,7 +127,11 @@ class Triage:
 
     def keep(self, case: Case) -> None:
         self._adapt_to(case.difference, case.is_known)
+        before = self.casebook.cases
         self.casebook.add(case)
+        if case.is_known:  # it takes the place of an unshrunk crash that only resembles it
+            kept = self.casebook.cases
+            self.unshrunk += [c.difference for c in before if not c.shrunk and c not in kept]
 
     def _adapt_to(self, found: Difference, is_known: bool) -> None:
         if found.mismatch == HANGS_UP_AFTER_ERROR:

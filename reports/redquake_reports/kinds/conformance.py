@@ -1,6 +1,7 @@
 """How a conformance result is shown."""
 
 import textwrap
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from functools import partial
 from pathlib import Path
@@ -23,6 +24,7 @@ _SEVERITIES = {
 _TERMINAL_WIDTH = 98
 _LONGEST_LINE = 300
 _MOST_LINES = 30
+_MOST_NAMES = 60
 
 
 def summary(result: ConformanceResult) -> str:
@@ -52,6 +54,7 @@ def lines(result: ConformanceResult, folder: Path | None) -> Iterable[Line]:
             if each.server_bug
         ),
         *([f"Unsupported: {', '.join(_unsupported(result))}."] if result.unsupported else []),
+        *(f"{heading}: {_some(names)}." for heading, names in gaps(result).items()),
         *([f"Sent, but never succeeded: {', '.join(never)}."] if never else []),
         *result.notes,
     ]
@@ -64,6 +67,32 @@ def lines(result: ConformanceResult, folder: Path | None) -> Iterable[Line]:
             note, _TERMINAL_WIDTH, subsequent_indent="  ", break_on_hyphens=False
         )
         yield from (Line(text, "faint") for text in wrapped)
+
+
+def gaps(result: ConformanceResult) -> dict[str, list[str]]:
+    """What the target has and was not compared, by why not."""
+    explained = {*result.denied, *result.unreached, *result.unsupported}
+    by_heading = {
+        "Denied to this user": result.denied,
+        "Never reached by this search": result.unreached,
+        "Listed by the target, and not compared": [
+            name for name in result.untested if name not in explained
+        ],
+    }
+    return {heading: names for heading, names in by_heading.items() if names}
+
+
+def _some(names: list[str]) -> str:
+    """Many subcommands or options of one command are counted."""
+    by_command = defaultdict(list)
+    for name in names:
+        by_command[name.partition(" ")[0]].append(name)
+    texts = [
+        ", ".join(its) if len(its) <= 2 else f"{command} ({len(its)} forms)"
+        for command, its in by_command.items()
+    ]
+    rest = sum(map(len, list(by_command.values())[_MOST_NAMES:]))
+    return ", ".join(texts[:_MOST_NAMES]) + (f" and {rest} more in the report" if rest else "")
 
 
 def _unsupported(result: ConformanceResult) -> list[str]:
@@ -128,6 +157,7 @@ def page_context(outcome: Outcome[ConformanceResult], folder: Path) -> Mapping[s
     return {
         "severities": _SEVERITIES,
         "abridged": _abridged,
+        "gaps": gaps(result),
         "offers_for": partial(conformance_offers, result, folder),
         "replay_of": partial(_replay_command, result, folder),
     }

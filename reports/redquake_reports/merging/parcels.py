@@ -57,6 +57,7 @@ def _joined(parts: Sequence[ConformanceResult]) -> ConformanceResult:
     tallies: dict[str, list[CommandTally]] = {}
     for tally in (tally for part in parts for tally in part.commands):
         tallies.setdefault(tally.name, []).append(tally)
+    sent = {name for name, each in tallies.items() if any(tally.sent for tally in each)}
     return replace(
         min(parts, key=lambda p: (p.nothing_to_test, _WORST_VERDICT_FIRST.index(p.verdict))),
         operations=sum(part.operations for part in parts),
@@ -75,6 +76,10 @@ def _joined(parts: Sequence[ConformanceResult]) -> ConformanceResult:
         ],
         fixed=together("fixed"),
         unsupported=together("unsupported"),
+        denied=together("denied"),
+        probed=together("probed"),
+        untested=[name for name in together("untested") if name not in sent],
+        unreached=[name for name in together("unreached") if name not in sent],
         notes=together("notes"),
         wording=together("wording"),
     )
