@@ -12,6 +12,7 @@ from redquake_conformance.safety import CALLING_SCRIPTS
 from redquake_conformance.target.opening import Aim, open_target
 from redquake_conformance.triage.lab import PATIENT, Lab, Trial
 from testkit.processes import free_ports
+from testkit.versions import PROGRAMS
 
 FAKEREDIS = """
 import sys, fakeredis
@@ -24,13 +25,11 @@ def at(port, **aim):
     return Aim(f"redis://127.0.0.1:{port}", **aim)
 
 
-@pytest.mark.parametrize(
-    ("program", "profile"), [("redis-server", "redis-7.0"), ("valkey-server", "valkey-8.0")]
-)
-def test_nothing_is_found_on_the_real_thing(start_redis, program, profile):
-    result = search(at(start_redis(program=program), disposable=True), runs=30)
+@pytest.mark.parametrize("name", ["redis-7.0", "valkey-9"])
+def test_nothing_is_found_on_the_real_thing(start_redis, name):
+    result = search(at(start_redis(program=PROGRAMS[name]), disposable=True), runs=30)
     assert (result.verdict, result.findings) == ("valid", [])
-    assert result.profile == profile
+    assert result.profile == name
     assert result.operations > 7_500
     assert all(name.startswith(("BF.", "CL.")) for name in result.unsupported)
 
