@@ -24,7 +24,7 @@ CAREFUL = Trial(ReadBack.ALL, PATIENT)
 
 def listed_for(name, *, in_cluster):
     bugs = (bug for bug in server_bugs() if PROFILES[name].is_among(bug.versions))
-    return {bug.reason for bug in bugs if in_cluster or not bug.unrouted}
+    return {bug.reason for bug in bugs if in_cluster or not bug.needs_cluster}
 
 
 @pytest.mark.parametrize("name", PROFILES)

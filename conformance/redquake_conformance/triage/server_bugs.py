@@ -21,9 +21,13 @@ class ServerBug(KnownDifference, kw_only=True):
     quirk: str = ""  # the name of one that, when flipped, makes the model do as the server does
     unrouted: str = ""  # a command that any node of a cluster runs, whoever owns its key
 
+    @property
+    def needs_cluster(self) -> bool:
+        return any(step.node for step in self.steps or ())
+
     def is_listed_for(self, target: Target) -> bool:
         """Behind a proxy there may be any server, and what some profile does passes anyway."""
-        if self.unrouted and target.cluster is None:
+        if self.needs_cluster and target.cluster is None:
             return False
         release = target.identity.release
         if release is None:

@@ -10,8 +10,9 @@ from redquake_reference.engine.client import Client, Wait
 from redquake_reference.engine.config import Config
 from redquake_reference.engine.engine import DEFAULTS, Engine
 from redquake_reference.engine.pubsub import Kind
+from redquake_reference.engine.quirks.bugs import BugQuirk
 from redquake_reference.engine.quirks.cluster import ClusterQuirk
-from redquake_reference.engine.routed_keys import routed_keys
+from redquake_reference.engine.routed_keys import crosses_databases, routed_keys
 from redquake_reference.engine.routing import CLUSTER_IS_DOWN, Request, Routing
 from redquake_reference.engine.scripts import declares_writes
 from redquake_reference.engine.table import Command, Flag, resolve
@@ -57,7 +58,7 @@ class ClusterEngine(Engine):
     def admit_from_script(
         self, caller: Client, command: Command, arguments: Sequence[bytes], *, one_slot: bool
     ) -> None:
-        keys = routed_keys(command, arguments)
+        keys = routed_keys(command, arguments, self.quirks)
         if not keys or (self.is_replica and Flag.WRITE in command.flags):
             return
         if refusal := self.refusal(caller, command, arguments):
@@ -80,7 +81,9 @@ class ClusterEngine(Engine):
         else:
             request = self._request(client, command, arguments)
         client.first_key = request.keys[0] if request.keys else None
-        refusal = self.routing.refusal(request, self._exists)
+        is_queued = client.transaction is not None and not ends_transaction
+        puts_off = is_queued and ClusterQuirk.MISSING_KEYS_WAIT_FOR_EXEC in self.quirks
+        refusal = self.routing.refusal(request, (lambda key: True) if puts_off else self._exists)
         if refusal is None:
             return super()._take(client, command, arguments)
         if ends_transaction:
@@ -92,13 +95,15 @@ class ClusterEngine(Engine):
         names_channels = command.group == "pubsub"
         is_script = self.is_replica and command.group == "scripting"
         return Request(
-            routed_keys(command, arguments),
+            routed_keys(command, arguments, self.quirks),
             Flag.WRITE in command.flags
             or (is_script and declares_writes(self, command, arguments)),
             client.asking or command.name == "RESTORE-ASKING",
             client.accepts_replica or names_channels,
             names_channels,
             command.name == "MIGRATE",
+            crosses_databases(command, arguments)
+            and ClusterQuirk.CROSSING_DATABASES_WAITS_FOR_MOVE in self.quirks,
         )
 
     def _transaction_request(self, client: Client) -> Request:
@@ -108,15 +113,33 @@ class ClusterEngine(Engine):
         if is_spoilt and ClusterQuirk.SPOILT_EXEC_IS_NOT_ROUTED in self.quirks:
             parts = []
         keys = [key for part in parts for key in part.keys]
-        stored = [key for part in parts if not part.names_channels for key in part.keys]
-        skips_channels = stored != keys and ClusterQuirk.EXEC_IS_ROUTED_BY_KEYS_ALONE in self.quirks
+        stored = [key for part in parts[: self._checked_count(client)] for key in part.stored_keys]
+        skips_channels = (
+            stored != keys
+            and len(set(map(key_slot, keys))) == 1
+            and ClusterQuirk.EXEC_IS_ROUTED_BY_KEYS_ALONE in self.quirks
+        )
         return Request(
             stored if skips_channels and stored else keys,
             any(part.writes for part in parts),
             client.asking,
             client.accepts_replica,
             names_channels=skips_channels and not stored,
+            waits_for_move=any(part.waits_for_move for part in parts),
         )
+
+    def _checked_count(self, client: Client) -> int | None:
+        """How many of a transaction's commands have their keys looked for. None is all."""
+        assert client.transaction is not None
+        for position, (command, _) in enumerate(client.transaction.queued):
+            if command.group == "pubsub" and BugQuirk.PUBSUB_HIDES_ALL_KEYS in self.quirks:
+                return 0
+            if (
+                command.name.endswith("PUBLISH")
+                and BugQuirk.PUBLISH_HIDES_LATER_KEYS in self.quirks
+            ):
+                return position
+        return None
 
     def _try_waking(self, client: Client, key: bytes) -> None:
         wait, words = client.wait, client.waiting_command

@@ -35,6 +35,11 @@ class Request:
     accepts_replica: bool = False
     names_channels: bool = False  # which never move, and are served while the cluster is down
     moves_keys: bool = False
+    waits_for_move: bool = False  # neither end of a slot move runs it
+
+    @property
+    def stored_keys(self) -> Sequence[bytes]:
+        return () if self.names_channels else self.keys
 
 
 @dataclass(eq=False)
@@ -57,6 +62,10 @@ class Routing(Generic[Node]):
             return Error(_NOT_SERVED)
         if len(keys) > 1 and any(key_slot(key) != slot for key in keys):
             return Error(_CROSS_SLOT)
+        if request.waits_for_move and slot in (
+            self.migrating if owner is self.me else self.importing
+        ):
+            return Error(_TRY_AGAIN)
         if not (self.is_up or request.names_channels):
             return Error(CLUSTER_IS_DOWN)
         if owner is self.me:

@@ -10,3 +10,6 @@ from redquake_reference.engine.quirks import Quirk
 class BugQuirk(Quirk):
     LSET_WRAPS_HUGE_INDEX = ""
     SORT_SEES_STALE_RANGE_ERROR = ""
+    # In a slot move, EXEC does not look whether its keys are still on the node.
+    PUBLISH_HIDES_LATER_KEYS = ""
+    PUBSUB_HIDES_ALL_KEYS = ""

@@ -9,4 +9,9 @@ class ClusterQuirk(Quirk):
     # In a slot move, a channel is not a missing key.
     EXEC_IS_ROUTED_BY_KEYS_ALONE = "redis 7.4, valkey 8.0"
     SORT_TAKES_PATTERNS_OF_ITS_SLOT = "redis 7.4, valkey 8.0"  # by a hash tag before any wildcard
+    MISSING_KEYS_WAIT_FOR_EXEC = "valkey 9.0"  # a command is queued, and EXEC gets ASK or TRYAGAIN
+    SUNSUBSCRIBE_IS_NOT_ROUTED = "redis 8.4"
+    MALFORMED_XREAD_IS_ROUTED = "redis 8.4"  # by the first half of what follows STREAMS
+    # In a slot move, MOVE and COPY to another database get TRYAGAIN on both nodes.
+    CROSSING_DATABASES_WAITS_FOR_MOVE = "valkey 9.0"
     SORT_TAKES_GET_ITSELF = "redis 7.4.2, valkey 8.0.2"  # GET # leads to no other key
