@@ -1,4 +1,4 @@
-"""Plays a user's functions in the simulation."""
+"""Runs a user's functions in the simulation."""
 
 import redis
 

@@ -53,7 +53,7 @@ class System:
     shards: tuple[Shard, ...] = ()
     # Settings with which its nodes elect as slowly as real ones do on a busy machine.
     real_pace: Mapping[str, str] = field(default_factory=dict)
-    profile: str = ""  # what bundled nodes play; empty is the newest Redis
+    profile: str = ""  # the version that bundled nodes follow; empty is the newest Redis
 
     def with_settings(self, changes: Mapping[str, str]) -> "System":
         """Each node takes the changes to those settings that it has."""
