@@ -24,4 +24,4 @@ def test_one_holder_at_a_time():
 
 
 def test_extend_returns_normally_after_another_client_took_the_lock():
-    redquake.verify(late_replies, seed=2, runs=50)
+    redquake.verify(late_replies, seed=1, runs=80)

@@ -13,7 +13,7 @@ from redquake_chaos.execute.process_pool import ProcessPool
 from redquake_chaos.execute.real_time import RealTimeExecutor
 from redquake_chaos.execute.runner import Cancellation, Cancelled
 from redquake_chaos.execute.setup import Setup
-from redquake_chaos.explore.random_stories import promise_of
+from redquake_chaos.explore.random_stories import priority_of
 from redquake_chaos.explore.search import Failure, Search
 from redquake_chaos.replay import replay
 from redquake_chaos.search import search
@@ -198,4 +198,4 @@ def test_a_fault_on_zookeeper_waits_for_no_command_and_so_is_sure_to_strike():
     ]
     fitted = without_unseen_triggers(story(*triggered), system)
     assert [step.trigger for step in fitted.steps] == [None, Trigger()]
-    assert promise_of(fitted, system) > promise_of(story(*triggered), system)
+    assert priority_of(fitted, system) > priority_of(story(*triggered), system)

@@ -36,7 +36,7 @@ _JUMPS_MS = (2100, 1000, 5000, 60_000, 100, -100, -1000, -2100)
 _STAGES_MS = (0, 0, 5, 30, 100, 100, 300)
 _WIDTHS = (1, 1, 1, 2000)
 _CUT_SHAPES = ("host", "isolate", "isolate", "halves", "bridge", "link", "client")
-_CUE_SHAPES = [(before, skip) for skip in (0, 0, 0, 1, 2) for before in (True, False)]
+_TRIGGER_SHAPES = [(before, skip) for skip in (0, 0, 0, 1, 2) for before in (True, False)]
 
 _Aim = dict[str, Any]  # a fault's `host`, `also` and `trigger`
 
@@ -82,7 +82,7 @@ class FaultChooser:
         return sorted(chosen, key=roles.index)
 
     def trigger(self, commands: Sequence[str] = (), peer: str | None = None) -> Trigger:
-        before, skip = self.pick(_CUE_SHAPES)
+        before, skip = self.pick(_TRIGGER_SHAPES)
         command = self.pick(commands or self.targets.client_commands or [None])
         return Trigger(when="before" if before else "after", command=command, skip=skip, peer=peer)
 
@@ -128,8 +128,8 @@ class FaultChooser:
         if len(roles) == 1:
             return self.at_host()
         elected_roles = self.targets.system.elected_roles
-        shape = self.pick(_CUT_SHAPES + ("unseat",) * 5 * bool(elected_roles))
-        if shape == "unseat":  # a primary or leader, alone or with one that follows it
+        shape = self.pick(_CUT_SHAPES + ("leader",) * 5 * bool(elected_roles))
+        if shape == "leader":  # a primary or leader, alone or with one that follows it
             holder, *others = self.pick(elected_roles).roles
             company = self.pick(([], [self.pick(others)])) if len(others) > 1 else []
             return _aim([holder, *company]) | {"peers": (EVERY_NODE,)}

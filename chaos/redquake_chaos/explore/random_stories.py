@@ -65,7 +65,7 @@ class RandomStories(Strategy):
         if not self._drawn:
             system = self.setup.scenario.system
             self._drawn = [self._draw() for _ in range(_STORIES_A_DRAW)]
-            self._drawn.sort(key=lambda story: promise_of(story, system))
+            self._drawn.sort(key=lambda story: priority_of(story, system))
         return self._drawn.pop()
 
     def chooser(self, random: Random, settings: Settings) -> FaultChooser:
@@ -91,11 +91,11 @@ class RandomStories(Strategy):
         )
 
 
-def promise_of(story: ChaosStory, system: System) -> tuple[bool, ...]:
+def priority_of(story: ChaosStory, system: System) -> tuple[bool, ...]:
     """A short search runs few stories, so those that are sure to test something go first."""
     sure = [step for step in story.steps if isinstance(step, Fault) and step.trigger is None]
-    unseats = any(_may_unseat(fault, system, _ELECTION_MS) for fault in sure)
-    return any(isinstance(step, Burst) for step in story.steps), unseats, bool(sure)
+    elects = any(_may_cause_election(fault, system, _ELECTION_MS) for fault in sure)
+    return any(isinstance(step, Burst) for step in story.steps), elects, bool(sure)
 
 
 def load(random: Random, count: int, lasting_ms: int) -> Burst:
@@ -125,7 +125,7 @@ def _one_by_one(random: Random, choose: FaultChooser, kinds: tuple[str, ...]) ->
             election_is_due = False
             steps.append(Await())
         steps.append(replace(step(), gap_ms=pick(gaps_ms)))
-        election_is_due |= _may_unseat(steps[-1], choose.targets.system)
+        election_is_due |= _may_cause_election(steps[-1], choose.targets.system)
     return steps
 
 
@@ -174,7 +174,7 @@ def _aimed_like(
     return with_hosts_renamed(step, dict(zip(clients, others, strict=True)))
 
 
-def _may_unseat(step: Step, system: System, least_ms: int = 0) -> bool:
+def _may_cause_election(step: Step, system: System, least_ms: int = 0) -> bool:
     if not isinstance(step, Partition | Pause | Crash | PowerLoss) or step.duration_ms < least_ms:
         return False
     return any(elected_role.roles[0] in step.hosts for elected_role in system.elected_roles)

@@ -10,7 +10,7 @@ from heapq import merge
 from operator import itemgetter
 
 from redquake_chaos.execute.setup import Run
-from redquake_core.history import ELECTED, NEMESIS, Event
+from redquake_core.history import ELECTED, NEMESIS, NS_PER_MS, Event
 from redquake_worlds.resharding import SlotStage
 from redquake_worlds.world import NodeState, Strike
 
@@ -149,7 +149,7 @@ def _commands(run: Run) -> Iterator[_Seen]:
 
 
 def _strikes(run: Run) -> Iterator[_Seen]:
-    """Where each fault struck, and what its client had last done by its end."""
+    """Where each fault struck, what succeeded while it lasted, and how its client fared."""
     recording = run.recording
     began = {event.index: strike for strike, event in recording.began.items()}
     ended = {event.index: strike for strike, event in recording.ended.items()}
@@ -165,7 +165,7 @@ def _strikes(run: Run) -> Iterator[_Seen]:
             struck[strike] = host, (fault.kind, running.get(host), when)
             yield ("faults", fault.kind, *where, fault.host in strike.leaders), (event.time, host)
         elif (strike := ended.get(event.index)) and strike in struck:
-            host, how = struck[strike]
+            host, how = struck.pop(strike)
             ending = endings.get(host)
             if ending and ending.index > recording.began[strike].index:
                 yield ("outlasted", *how, ending.f, ending.type), (event.time, host)
@@ -174,6 +174,10 @@ def _strikes(run: Run) -> Iterator[_Seen]:
             running[lane] = event.f * (event.type == "invoke")
             if event.type != "invoke":
                 endings[lane] = event
+            if event.type == "ok":
+                for each in filter(recording.ended.__contains__, struck):
+                    how = each.fault.kind, each.fault.host in each.leaders
+                    yield ("meanwhile", *how, event.f), (event.time + NS_PER_MS, lane or "")
 
 
 def _lines(run: Run) -> Iterator[_Seen]:

@@ -40,7 +40,7 @@ _FIRST_AIMS = ("own command",) * 5 + ("command", "host", "anywhere")
 _AIMS = ("command", "command", "command", "host", "host", "anywhere")
 _RESTARTS: dict[str, type[Crash | PowerLoss]] = {"crash": Crash, "power-loss": PowerLoss}
 _HOLDS: dict[str, type[Pause | Partition]] = {"pause": Pause, "partition": Partition}
-_BRIEF_MS = (1, 10, 10, 100)
+_BRIEF_MS = (1, 10, 10, *range(25, 250, 25))  # it comes back at any phase of the others' timers
 _HELD_MS = (300, 500, 700, 1500)
 _LATER_MS = (0, 0, 0, 1, 10, 100)
 _LONGEST_MS = 6000
@@ -90,7 +90,7 @@ class Mutator:
             return self.strike()
         struck = [replace(hold, host=moment.ahead[position][1])] if hold else []
         faults = self._at_command(position, "after", *struck, replace(restart, host=moment.host))
-        steps = self._healed(after_ms=restart.duration_ms + 2)
+        steps = self._healed(after_ms=self.random.choice((0, restart.duration_ms)) + 2)
         return self._story([*steps, *faults, *self._load_after(faults)])
 
     def heal(self) -> ChaosStory:
@@ -105,16 +105,16 @@ class Mutator:
         faults: list[Timed] = [(self.moment.at_ms, step) for step in lasting[-1:]]
         return self._story([*self._until_the_moment(), *self._load_through(faults)])
 
-    def crowd(self) -> ChaosStory:
+    def all_at_once(self) -> ChaosStory:
         """Every client starts an operation at the moment."""
         scenario, moment = self.choose.scenario, self.moment
         operations = [self.random.choice(scenario.workload.operations)]
         operations = self.random.choice((operations, [*scenario.workload.operations]))
-        crowd = [
+        starts = [
             (moment.at_ms, Operation(client=client, do=self.random.choice(operations)))
             for client in range(scenario.clients)
         ]
-        return self._story([*self._until_the_moment(), *crowd, self._load()])
+        return self._story([*self._until_the_moment(), *starts, self._load()])
 
     def retime(self) -> ChaosStory:
         """One of the last faults before the moment ends on either side of a lease or a timeout."""

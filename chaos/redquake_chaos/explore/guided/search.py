@@ -20,14 +20,23 @@ _COST_OF_ANY_STORY = 100
 _TOURNAMENT = 48
 _MAX_STEPS = 100
 _LATEST_MOMENT_MS = MAX_STORY_MS // 4
-_MUTATIONS = ("strike",) * 10 + ("crowd", "go_on", "heal", "retime", "splice", "thin", "reseed")
+_MUTATIONS = ("strike",) * 10 + (
+    "all_at_once",
+    "go_on",
+    "heal",
+    "retime",
+    "splice",
+    "thin",
+    "reseed",
+)
 _MUTATIONS_OF_A_NODE = ("restart", "hold_back", "restart", "hold_back", "strike", "heal")
 # After a fault has struck somewhere new, what clients do next matters more than another fault.
 _MUTATIONS_OF: dict[object, tuple[str, ...]] = {
     "faults": ("go_on", "go_on", "go_on", "retime", "strike", "strike"),
-    "outlasted": ("crowd", "crowd", "go_on", "strike"),
+    "meanwhile": ("all_at_once", "all_at_once", "go_on", "strike"),
+    "outlasted": ("all_at_once", "all_at_once", "go_on", "strike"),
 }
-_WEIGHTS: dict[object, int] = {PEERS: 8, "operations": 2, "faults": 2, "outlasted": 2}
+_WEIGHTS: dict[object, int] = {PEERS: 8, "operations": 2} | dict.fromkeys(_MUTATIONS_OF, 2)
 _POINTS_OF_A_CURVE = 20
 
 
