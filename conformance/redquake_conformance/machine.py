@@ -13,7 +13,7 @@ from typing import Protocol
 from hypothesis import strategies
 from hypothesis.stateful import RuleBasedStateMachine, initialize, rule
 
-from redquake_conformance.generators import moves, resharding
+from redquake_conformance.generators import listening, moves, resharding
 from redquake_conformance.generators.composer import Composer, Steps
 from redquake_conformance.generators.draw import Draw
 from redquake_conformance.generators.naming import draw_naming
@@ -65,8 +65,8 @@ def moves_for(repertoire: Repertoire) -> dict[str, Move]:
         weighted["hash"].append(moves.expire_fields)
     weighted["transactions"] = [*[moves.watch] * 3, *[moves.transaction] * 2]
     weighted["scripting"] = [moves.scripts] * 2
-    weighted["pubsub"] = [moves.publish] * 2
-    weighted["connection"] = [moves.connection]
+    weighted["pubsub"] = [moves.publish] * 2 + [listening.events] * 5
+    weighted["connection"] = [moves.connection, *[listening.invalidations] * 4]
     if repertoire.target.replica is not None:
         for group in repertoire.groups[:2]:
             weighted[group] += [moves.reload_from_log, moves.compare_replica]

@@ -7,12 +7,14 @@ import re
 from collections.abc import Iterator
 from itertools import pairwise
 
+from redquake_conformance.notices import LAST_ID, sets_classes, subscribes_to
 from redquake_conformance.prefixing import OUR_NAME
 from redquake_conformance.slot_steps import slot_step
 from redquake_conformance.steps import ASKING, UPHEAVALS, Words, keys_of
 from redquake_conformance.target.server_state import USERS
 from redquake_conformance.target.target import Target
 from redquake_reference.engine import COMMANDS, Command, find_command
+from redquake_reference.engine.notifications import KEYEVENT
 from redquake_worlds.external.confining import is_utf8
 
 NO_SUCH_COMMAND = b"REDQUAKE-NO-SUCH-COMMAND"
@@ -64,6 +66,8 @@ def refusal(command: Words, target: Target) -> str | None:
         # After ASKING, a node that imports somebody else's slot would take a key that DEL misses.
         if target.cluster is None:
             return "is only for a cluster"
+        return None if target.disposable else NEEDS_DISPOSABLE
+    if sets_classes(command) or subscribes_to(command, KEYEVENT):
         return None if target.disposable else NEEDS_DISPOSABLE
     entry = find_command(command)
     if entry is None:
@@ -126,10 +130,15 @@ def _reaches_others(entry: Command, command: Words) -> bool:
         case "PUBSUB CHANNELS" | "PUBSUB SHARDCHANNELS":
             return len(words) == 2
         case "CLIENT TRACKING":
-            return b"BCAST" in words or b"REDIRECT" in words
+            ids = {after for word, after in pairwise(command) if word.upper() == b"REDIRECT"}
+            return (b"BCAST" in words and not _has_prefix(words)) or bool(ids - {LAST_ID})
         case "HELLO":
             return b"AUTH" in words
     return SETS_A_GLOBAL in command
+
+
+def _has_prefix(words: list[bytes]) -> bool:
+    return b"PREFIX" in words[:-1]
 
 
 def _could_crash_redis_cell(entry: Command, command: Words) -> bool:

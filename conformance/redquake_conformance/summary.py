@@ -75,6 +75,7 @@ def notes_on(target: Target, tally: Tally, triage: Triage, groups: Sequence[str]
             f"Loads from its log: {reloads:,}. Restarts after a kill: {restarts:,}. "
             f"Reads compared on its replica: {tally.replica_reads:,}."
         )
+    notes += _notes_on_notices(target, tally, groups)
     notes += _notes_on_shards(target, tally)
     by_reason = defaultdict(list)
     for name, reason in target.left_out.items():
@@ -96,6 +97,18 @@ def notes_on(target: Target, tally: Tally, triage: Triage, groups: Sequence[str]
     if unconfirmed := _unconfirmed(triage):
         notes.append(f"Seen, but not again on fresh keys: {'; '.join(dict.fromkeys(unconfirmed))}.")
     return notes
+
+
+def _notes_on_notices(target: Target, tally: Tally, groups: Sequence[str]) -> Iterator[str]:
+    if "pubsub" in groups and target.notifications.are_audible:
+        yield f"Keyspace events compared: {tally.events:,}."
+    elif "pubsub" in groups and target.can_send("PSUBSCRIBE"):
+        reason = "the target does not let us turn them on"
+        if not target.disposable:
+            reason = "they need --disposable, or K in the target's notify-keyspace-events"
+        yield f"Keyspace events were not compared, as {reason}."
+    if "connection" in groups and target.can_send("CLIENT TRACKING"):
+        yield f"Invalidations of CLIENT TRACKING compared: {tally.invalidations:,}."
 
 
 def _notes_on_shards(target: Target, tally: Tally) -> Iterator[str]:

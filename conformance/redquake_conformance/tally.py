@@ -11,6 +11,8 @@ class Tally:
     unsent_options: dict[str, set[bytes]] = field(default_factory=dict)  # of those we look for
     read_backs: int = 0
     replica_reads: int = 0
+    events: int = 0
+    invalidations: int = 0
     wording: dict[str, str] = field(default_factory=dict)  # by Redis's words
     set_aside: Counter[str] = field(default_factory=Counter)  # runs, by the target's excuse
     outgrown_runs: int = 0  # cut short, as the target had no room for their next step

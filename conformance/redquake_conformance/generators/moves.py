@@ -114,7 +114,11 @@ def watch(c: Composer) -> Steps:
     if not c.repertoire.has("WATCH", "MULTI", "EXEC"):
         return
     for _ in range(c.draw.between(4, 12)):
-        syntax = c.repertoire.next_to_watch() if c.draw.chance(0.95) else c.any_syntax()
+        syntax = (
+            c.repertoire.next_in_turn("watched", Flag.WRITE)
+            if c.draw.chance(0.95)
+            else c.any_syntax()
+        )
         for _ in range(3):
             watcher = c.free_client()
             yield from c.prepare(syntax)

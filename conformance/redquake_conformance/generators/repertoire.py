@@ -39,7 +39,7 @@ class Repertoire:
         self._sweep_order = cycle([g for g in self.typed_groups if g in FILLINGS] or ["string"])
         self.upheavals = cycle([RESTART, *[RELOAD] * 9])  # a restart takes half a second
         self.ping = next(syntax for syntax in SYNTAXES if syntax.name == "PING")
-        self._to_watch: list[Syntax] = []
+        self._turns: dict[tuple[str, Flag], list[Syntax]] = {}
         self.refresh()
 
     def refresh(self) -> None:
@@ -64,13 +64,15 @@ class Repertoire:
     def next_to_sweep(self) -> str:
         return next(self._sweep_order)
 
-    def next_to_watch(self) -> Syntax | None:
-        if not self._to_watch:
+    def next_in_turn(self, setting: str, flag: Flag) -> Syntax | None:
+        """In each setting, all the reads or all the writes of data take turns."""
+        turns = self._turns.setdefault((setting, flag), [])
+        if not turns:
             syntaxes = (
                 each for group in (*self.typed_groups, "generic") for each in self.of(group)
             )
-            self._to_watch = [each for each in syntaxes if Flag.WRITE in each.entry.flags]
-        return self._to_watch.pop() if self._to_watch else None
+            turns += [each for each in syntaxes if flag in each.entry.flags]
+        return turns.pop() if turns else None
 
     def hunger(self, group: str) -> float:
         """Above 1 if the search has sent less of this group than its share, and below if more."""

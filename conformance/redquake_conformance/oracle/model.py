@@ -3,9 +3,11 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence, Set
 from dataclasses import replace
+from functools import partial
 from random import Random
 from typing import NamedTuple, TypeVar
 
+from redquake_conformance.notices import is_notice
 from redquake_conformance.oracle.compare import MISSHAPEN
 from redquake_conformance.oracle.replies import plain
 from redquake_conformance.prefixing import under_prefix
@@ -84,6 +86,7 @@ class Model:
             engine.quirks = self.quirks
         self.engine = self.engines[0]  # the one that took the last command
         self.deliveries: defaultdict[int, list[Reply]] = defaultdict(list)
+        self.notices: defaultdict[int, list[Reply]] = defaultdict(list)
         self.clients: dict[int, Client] = {}
         self._home = database
 
@@ -100,10 +103,21 @@ class Model:
     def client(self, number: int) -> Client:
         if number not in self.clients:
             engine = self.engine_of(number)
-            client = engine.connect(lambda reply: self.deliveries[number].append(reply))
+            client = engine.connect(partial(self._deliver, number))
             client.database = engine.databases[self._home]
             self.clients[number] = client
         return self.clients[number]
+
+    def _deliver(self, number: int, reply: Reply) -> None:
+        (self.notices if is_notice(reply) else self.deliveries)[number].append(reply)
+
+    def set_event_classes(self, classes: str) -> None:
+        for engine in self.engines if classes else ():
+            engine.config = replace(engine.config, event_classes=classes)
+
+    @property
+    def expired_keys(self) -> int:
+        return sum(engine.expired_keys for engine in self.engines)
 
     def predict(
         self, number: int, command: Words, now_ms: int, slack_ms: int = 0, seen: Reply = None

@@ -13,7 +13,7 @@ from redquake_conformance.steps import (
     may_write,
     name_of,
 )
-from redquake_reference.engine import COMMANDS, Client, Flag, find_command
+from redquake_reference.engine import COMMANDS, Client, Flag
 
 _SUBSCRIPTIONS = frozenset(name.decode() for name in COMMANDS if name.endswith(b"SUBSCRIBE"))
 _BLOCKING = frozenset(entry.name for entry in COMMANDS.values() if Flag.BLOCKS in entry.flags)
@@ -34,7 +34,7 @@ SENT_ALONE = (
     MODEL_FIRST
     | _NOT_IN_MULTI
     | _NAMES_SCRIPTS
-    | {"FUNCTION DUMP", "FUNCTION RESTORE", "ACL SETUSER", "ACL DELUSER"}
+    | {"FUNCTION DUMP", "FUNCTION RESTORE", "ACL SETUSER", "ACL DELUSER", "CLIENT ID", "CONFIG SET"}
     | {"DUMP", "RESTORE", "CLUSTER", "MIGRATE", *map(name_of, UPHEAVALS)}
 )
 
@@ -49,11 +49,9 @@ def is_predictable(step: Step, model: Model, earlier: list[Step], prefix: bytes)
     client, name = model.client(step.client), name_of(step.command)
     if client.wait is not None:
         return False
-    # With no reply, nothing tells when a command ran; and invalidations come when Redis likes.
+    # With no reply, nothing tells when a command ran.
     if client.silence is not None:
         return name in _WHILE_SILENT
-    if any(other.tracking for other in model.clients.values()) and not _is_connection(step):
-        return False
     if step.command in UPHEAVALS:
         return not any(map(is_in_the_middle, model.clients.values()))
     if step.client == REPLICA and (may_write(step.command) or not keys_of(step.command)):
@@ -93,8 +91,3 @@ def _follows_flush(step: Step, earlier: list[Step], model: Model) -> bool:
 
 def is_in_the_middle(client: Client) -> bool:
     return bool(client.wait or client.transaction or client.watched or client.subscriptions)
-
-
-def _is_connection(step: Step) -> bool:
-    entry = find_command(step.command)
-    return entry is not None and entry.group == "connection"

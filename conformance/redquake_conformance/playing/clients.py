@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
+from redquake_conformance.notices import is_notice
 from redquake_conformance.steps import REPLICA, Step, Words
 from redquake_conformance.target.seating import Seating
 from redquake_conformance.target.target import Target
@@ -11,7 +12,7 @@ from redquake_reference.wire.inline import join_words
 from redquake_worlds.external.address import Address
 from redquake_worlds.external.connection import PATIENT_SECONDS, TargetConnection
 
-_MESSAGE_KINDS = (b"message", b"pmessage", b"smessage", b"invalidate")
+_MESSAGE_KINDS = (b"message", b"pmessage", b"smessage")
 _MAX_INLINE_BYTES = 4096
 
 
@@ -21,6 +22,7 @@ class Clients:
         self.timeout_s = timeout_s
         self.open: dict[int, TargetConnection] = {}
         self.messages: defaultdict[int, list[Reply]] = defaultdict(list)
+        self.notices: defaultdict[int, list[Reply]] = defaultdict(list)
         self.just_failed: dict[int, Words] = {}  # whose last reply was an error, and to what
 
     def __getitem__(self, client: int) -> TargetConnection:
@@ -33,7 +35,16 @@ class Clients:
         return (self._target.replica if client == REPLICA else None) or self._target.address
 
     def _receive(self, client: int, extra_s: float) -> Reply:
-        return self[client].receive(extra_s)
+        while is_notice(reply := self[client].receive(extra_s)):
+            self.notices[client].append(reply)
+        return reply
+
+    def await_notice(self, client: int, seconds: float) -> bool:
+        """Whether anything came."""
+        for reply in self[client].replies_within(seconds):
+            (self.notices if is_notice(reply) else self.messages)[client].append(reply)
+            return True
+        return False
 
     def send(self, steps: Sequence[Step], commands: Sequence[Words]) -> None:
         """One write, split where the first step that asks for it says."""

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from redquake_conformance.notices import LAST_ID
 from redquake_conformance.oracle.compare import Mismatch
 from redquake_conformance.oracle.model import SCANS, Model, Prediction, whole_scan
 from redquake_conformance.oracle.predictability import MODEL_FIRST
@@ -33,7 +34,7 @@ from redquake_conformance.steps import (
 )
 from redquake_conformance.target.target import Target
 from redquake_core.errors import UsageError
-from redquake_reference.engine import Wait
+from redquake_reference.engine import Client, Wait
 from redquake_reference.engine.acl.control import AccessControl
 from redquake_reference.redirects import is_redirect
 from redquake_reference.wire import OK, Error, Reply, Several
@@ -61,7 +62,9 @@ class Exchange:
     def __post_init__(self) -> None:
         self.steps: list[Step] = []  # so far
         self.dumps: tuple[bytes, bytes] | None = None  # the last: the target's, and the model's
-        self._blocked_in: dict[int, Words] = {}
+        self.blocked_in: dict[int, Words] = {}
+        self.last_id: tuple[int, Client] | None = None  # the target's, and the model's client
+        self.has_failed = False  # whether the last reply is or holds an error
         self._last_published: Words | None = None
 
     def play(self, batch: list[Step], began_ms: int) -> Iterator[Difference]:
@@ -91,7 +94,7 @@ class Exchange:
             yield from self._send_then_predict(batch, began_ms)
         if name_of(batch[0].command) in ("ACL SETUSER", "ACL DELUSER"):
             yield from self._check_killed(batch[0])
-        if self.model.deliveries or self._blocked_in or self.clients.messages:
+        if self.model.deliveries or self.blocked_in or self.clients.messages:
             yield from self._check_deliveries()
 
     def _needs_the_model_first(self, step: Step) -> bool:
@@ -128,7 +131,7 @@ class Exchange:
             if name_of(commands[0]) in SCANS:
                 replies.append(whole_scan(commands[0], lambda words: self._call(batch[0], words)))
             else:
-                self.clients.send(batch, [self._with_dump(command, 0) for command in commands])
+                self.clients.send(batch, [self._filled_in(command, 0) for command in commands])
                 while len(replies) < len(batch):
                     replies.append(self.clients.reply(client))
         except Broken as broken:
@@ -138,7 +141,7 @@ class Exchange:
             self.steps.append(step)
             seen = None if isinstance(actual, Broken) else actual
             prediction = self.refusals.follow(step, seen) or self.model.predict(
-                client, self._with_dump(command, 1), began_ms, self.timing.slack_ms, seen
+                client, self._filled_in(command, 1), began_ms, self.timing.slack_ms, seen
             )
             if isinstance(prediction.reply, Wait):
                 raise NotJudged  # a proxy that can wait across shards after all
@@ -153,7 +156,10 @@ class Exchange:
         self.clients.send([step], [command])
         return self.clients.reply(step.client)
 
-    def _with_dump(self, command: Words, side: int) -> Words:
+    def _filled_in(self, command: Words, side: int) -> Words:
+        if self.last_id is not None and LAST_ID in command:
+            client_id = b"%d" % (self.last_id[1].id if side else self.last_id[0])
+            return tuple(client_id if word == LAST_ID else word for word in command)
         if self.dumps is None or LAST_DUMP not in command:
             return command
         return tuple(self.dumps[side] if word == LAST_DUMP else word for word in command)
@@ -164,8 +170,12 @@ class Exchange:
             payloads = plain(actual), plain(prediction.reply)
             dumped = all(isinstance(each, bytes) and each != b"QUEUED" for each in payloads)
             self.dumps = payloads if dumped else None
+        elif name == "CLIENT ID" and type(actual) is int:
+            self.last_id = actual, self.model.client(step.client)
         elif name.endswith("PUBLISH"):
             self._last_published = step.command
+        parts = actual if name == "EXEC" and isinstance(actual, list) else [actual]
+        self.has_failed = any(isinstance(part, Error) for part in parts)
         if isinstance(actual, Error):
             self.clients.just_failed[step.client] = step.command
         else:
@@ -214,7 +224,7 @@ class Exchange:
         self.clients.just_failed.pop(step.client, None)
         self.timing.replied(began_ms)
         if not 0 < wait.timeout_ms <= _LONGEST_AWAITED_TIMEOUT_MS:
-            self._blocked_in[step.client] = step.command
+            self.blocked_in[step.client] = step.command
             if wait.timeout_ms:
                 self.timing.wait_ends_ms[step.client] = began_ms + wait.timeout_ms
             return
@@ -230,7 +240,7 @@ class Exchange:
             try:
                 actual = self._call(Step(client, PING), PING)
             except Broken:
-                self._blocked_in.pop(client, None)
+                self.blocked_in.pop(client, None)
                 self.timing.wait_ends_ms.pop(client, None)
                 self._hang_up(client)
             else:
@@ -241,14 +251,14 @@ class Exchange:
         """Compare messages and wake-ups, and see that blocked clients stay blocked."""
         deliveries = self.model.deliveries
         # Those that stay blocked come last, so as to be asked when the others have been served.
-        for client in dict.fromkeys([*deliveries, *self.clients.messages, *self._blocked_in]):
+        for client in dict.fromkeys([*deliveries, *self.clients.messages, *self.blocked_in]):
             expected = deliveries.pop(client, [])
-            blocked_in = self._blocked_in.get(client)
+            blocked_in = self.blocked_in.get(client)
             last = self.steps[-1].command
             culprit = blocked_in or (last if slot_step(last) else self._last_published or last)
             stays_blocked = self.model.client(client).wait is not None
             if not stays_blocked:
-                self._blocked_in.pop(client, None)
+                self.blocked_in.pop(client, None)
                 self.timing.wait_ends_ms.pop(client, None)
             try:
                 extra_s = _SWEEP_SECONDS if any(map(is_redirect, expected)) else 0.0

@@ -9,7 +9,7 @@ from redquake_conformance.oracle.model import Model
 from redquake_conformance.oracle.timing import Timing
 from redquake_conformance.playing.blame import blame_a_write
 from redquake_conformance.playing.clients import Clients
-from redquake_conformance.playing.difference import Difference
+from redquake_conformance.playing.difference import Difference, NotJudged
 from redquake_conformance.playing.judge import Judge
 from redquake_conformance.playing.readback import Reads, aspects_of, ways_to_read
 from redquake_conformance.playing.router import Router
@@ -45,26 +45,26 @@ class Reader:
 
     def __post_init__(self) -> None:
         self.keys: dict[bytes, None] = {}  # bare, in the order of their first mention
-        self._databases = [self.target.address.database]
+        self.databases = [self.target.address.database]
 
     def note(self, command: Words) -> None:
         """Call this before `command` is sent, so that nothing it makes can be left behind."""
         sent = under_prefix(command, self.prefix)
         pairs = zip(command, sent, strict=True)
-        before = len(self.keys), len(self._databases)
-        if not name_of(command).endswith(("SUBSCRIBE", "PUBLISH")):
+        before = len(self.keys), len(self.databases)
+        if not name_of(command).endswith(("SUBSCRIBE", "PUBLISH", "TRACKING")):
             self.keys.update((bare, None) for bare, word in pairs if bare != word)
         if name_of(command) in _CROSS_DATABASES:
-            self._databases = self.target.databases
-        if (len(self.keys), len(self._databases)) != before:
-            self.target.note([self.prefix + key for key in self.keys], self._databases)
+            self.databases = self.target.databases
+        if (len(self.keys), len(self.databases)) != before:
+            self.target.note([self.prefix + key for key in self.keys], self.databases)
 
     def compare(
         self, keys: Iterable[bytes], writes: Sequence[Words], steps: Sequence[Step], now_ms: int
     ) -> Iterator[Difference]:
         """Blame what is wrong with `keys` on the last of `writes` to name the key."""
         keys = list(dict.fromkeys(keys))
-        for database in self._databases:
+        for database in self.databases:
             peek = self.model.peeker(database, self.prefix)
             plans = [
                 (key, aspect, ways, reads)
@@ -127,6 +127,24 @@ class Reader:
                 found[read].read = [*before, *told]
         return found
 
+    def ask(self, database: int, commands: list[Words]) -> list[Reply]:
+        """Reads of prefixed keys, which the model does not see."""
+        if self.target.cluster is not None:
+            answers = [self.target.ask(*command) for command in commands]
+            return [None if isinstance(each, Breakage) else each for each in answers]
+        if READER not in self.clients.open:
+            self.model.disconnect(READER)
+        here = self.model.client(READER).database.number
+        there, back = (
+            [(b"SELECT", b"%d" % each)] * (here != database) for each in (database, here)
+        )
+        replies = self._call_all([*there, *commands, *back]) if commands else []
+        answered = [each for each in replies if not isinstance(each, Broken)]
+        if commands and len(answered) < len(there + commands + back):
+            self.clients.close(READER)
+            raise NotJudged
+        return answered[len(there) :][: len(commands)]
+
     def _call_all(self, commands: list[Words]) -> list[Reply | Broken]:
         replies: list[Reply | Broken] = []
         try:
@@ -161,7 +179,7 @@ class Reader:
 
     def delete_keys(self) -> None:
         keys = [self.prefix + key for key in self.keys]
-        self.target.delete(keys, self._databases, self.clients.timeout_s)
+        self.target.delete(keys, self.databases, self.clients.timeout_s)
 
 
 def _is_about_the_data(difference: Difference) -> bool:

@@ -14,6 +14,7 @@ from redquake_conformance.playing.clients import Clients, ClusterClients
 from redquake_conformance.playing.difference import Difference, NotJudged
 from redquake_conformance.playing.exchange import Exchange
 from redquake_conformance.playing.judge import Judge
+from redquake_conformance.playing.listening import Listening
 from redquake_conformance.playing.meter import SEARCH_DATA_BYTES, Meter
 from redquake_conformance.playing.mover import Mover
 from redquake_conformance.playing.reader import Reader
@@ -88,6 +89,9 @@ class Run:
             target, model, clients, judge, timing, refusals, mover, prefix, patience.settle_s
         )
         self._reader = Reader(target, model, clients, judge, timing, tally, router, prefix)
+        self._listening = Listening(
+            target, model, clients, self._exchange, self._reader, tally, prefix
+        )
         self._throttle_keys = ThrottleKeys(model, prefix, target.databases)
         memory = target.memory
         self._meter = Meter(target) if memory.protects and memory.has_limit else None
@@ -116,6 +120,7 @@ class Run:
             self._clients.close_all()
             is_excused = self._router is not None and self._router.finish(self.differences)
         finally:
+            self._listening.put_back()
             self._reader.delete_keys()
             self._server_state.put_back()
         if is_excused:
@@ -138,7 +143,12 @@ class Run:
     def _offer(self, step: Step) -> None:
         name = name_of(step.command)
         silent = self.model.client(step.client).silence is not None
-        alone = name in SENT_ALONE or silent or self.target.hangs_up_after_errors
+        alone = (
+            name in SENT_ALONE
+            or self._listening.is_on
+            or silent
+            or self.target.hangs_up_after_errors
+        )
         alone |= not self.target.disposable and bool(throttled_keys(step.command))
         if self._unsent and (alone or not _can_follow(self._unsent, step)):
             self._flush()
@@ -183,6 +193,7 @@ class Run:
             and (self._exchange.dumps is not None or LAST_DUMP not in step.command)
             and refusal(step.command, self.target) is None
             and is_predictable(step, self.model, self.steps, self.prefix)
+            and self._listening.admits(step, name)
             and (self._router is None or self._router.has_one_outcome(step))
             and (self.target.disposable or self._throttle_keys.admit(step))
         )
@@ -202,11 +213,12 @@ class Run:
         began_ms = self._timing.begin()
         for step in batch:
             self._had_keys[step.command] = self._has_keys(step) if len(batch) == 1 else None
-        self._collect(self._exchange.play(batch, began_ms), began_ms)
+        exchange = self._exchange.play(batch, began_ms)
+        self._collect(self._listening.around(batch[0], exchange, began_ms), began_ms)
 
         # A wrong value is often only the visible part of wrong data, which is the better finding.
         wrong_value = self.judged and self.over and self.differences[-1].mismatch == WRONG_VALUE
-        if writes and (wrong_value or not self.over):
+        if writes and (wrong_value or not self.over) and not self._listening.would_hear_reads:
             named = [key for write in writes for key in keys_of(write)]
             everything = self.read_back is ReadBack.ALL or not named
             seen = len(self.differences)

@@ -9,6 +9,7 @@ from functools import partial
 from redquake_conformance.oracle.replies import plain
 from redquake_conformance.safety import WHOLE_SERVER
 from redquake_conformance.target.identity import identify
+from redquake_conformance.target.notifications import notifications_of
 from redquake_conformance.target.shard_survey import (
     is_cluster_node,
     sharding_of,
@@ -66,6 +67,7 @@ def survey(
         elif reason := why_slots_stay(target):
             target.left_out |= dict.fromkeys(("CLUSTER", "MIGRATE"), reason)
         _mind_other_users(target)
+        target.notifications = notifications_of(target)
         target.watch_memory()
         set_clock(target)
     except Unreachable as error:

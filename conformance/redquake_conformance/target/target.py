@@ -11,6 +11,7 @@ from redquake_conformance.target.clock import Clock
 from redquake_conformance.target.cluster import Cluster
 from redquake_conformance.target.identity import Identity
 from redquake_conformance.target.listing import Listed
+from redquake_conformance.target.notifications import Notifications
 from redquake_conformance.target.process import START_SECONDS, TargetProcess
 from redquake_conformance.target.sharding import Sharding
 from redquake_reference.engine import find_command
@@ -52,6 +53,7 @@ class Target:
     listed: dict[str, Listed] = field(default_factory=dict)  # what it says it has
     left_out: dict[str, str] = field(default_factory=dict)  # commands, each with the reason
 
+    notifications: Notifications = field(default_factory=Notifications)
     runs_canary: bool = False
 
     # Learnt from findings, so that the search can go on past them.

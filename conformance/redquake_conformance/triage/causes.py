@@ -11,6 +11,7 @@ from redquake_conformance.oracle.compare import (
     WRONG_VALUE,
     Mismatch,
 )
+from redquake_conformance.oracle.notices import OF_NOTICES
 from redquake_conformance.playing.difference import (
     HANGS_UP_AFTER_ERROR,
     HANGS_UP_INSTEAD_OF_ERROR,
@@ -48,7 +49,7 @@ class Cause(NamedTuple):
         # The others say too little to suggest that two commands have one cause.
         shared = severity in ("type", "error") and self.mismatch != UNEXPECTED_ERROR
         shared |= self.is_in_error_handling
-        if shared or self.mismatch in (MISSED_BY_WATCH, BREAKS_WATCH):
+        if shared or self.mismatch in (MISSED_BY_WATCH, BREAKS_WATCH, *OF_NOTICES):
             return Cause(ANY_COMMAND, (), self.mismatch)
         return None
 

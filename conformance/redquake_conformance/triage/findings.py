@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from redquake_conformance.notices import LAST_ID
 from redquake_conformance.oracle.model import SCANS
 from redquake_conformance.oracle.replies import as_sent, describe, in_order
 from redquake_conformance.playing.difference import Difference
@@ -76,7 +77,12 @@ def _as_sent(steps: Sequence[Step], prefix: bytes) -> list[list[str]]:
 
 
 def _needs_help(command: Words) -> bool:
-    return command in UPHEAVALS or LAST_DUMP in command or name_of(command) in SCANS
+    return (
+        command in UPHEAVALS
+        or LAST_DUMP in command
+        or LAST_ID in command
+        or name_of(command) in SCANS
+    )
 
 
 def title_of(case: Case) -> str:
@@ -140,4 +146,6 @@ def script_of(steps: Sequence[Step]) -> Iterator[str]:
             yield "# and start it again on the same folder"
         if LAST_DUMP in step.command:
             yield "# put in the payload that DUMP gave"
+        if LAST_ID in step.command:
+            yield "# put in the id that CLIENT ID gave"
         yield join_words(step.command)

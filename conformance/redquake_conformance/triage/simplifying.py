@@ -34,7 +34,22 @@ _TIME_UNITS = {
 }
 _MANY_WORDS = 16
 _PLAINEST_READS = ("GET", "MGET")
-_CONTROL = {b"MULTI", b"EXEC", b"DISCARD", b"HELLO", b"SELECT", b"ASKING", b"CLUSTER", b"MIGRATE"}
+_CONTROL = {
+    b"CONFIG",
+    b"CLIENT",
+    b"SUBSCRIBE",
+    b"PSUBSCRIBE",
+    b"UNSUBSCRIBE",
+    b"PUNSUBSCRIBE",
+    b"MULTI",
+    b"EXEC",
+    b"DISCARD",
+    b"HELLO",
+    b"SELECT",
+    b"ASKING",
+    b"CLUSTER",
+    b"MIGRATE",
+}
 
 
 def as_plainly_sent(steps: Sequence[Step]) -> list[Step]:
@@ -44,11 +59,13 @@ def as_plainly_sent(steps: Sequence[Step]) -> list[Step]:
 def related(steps: Sequence[Step], suspects: Sequence[Words]) -> list[Step]:
     """The steps that bear on the suspects' keys, and those that set a connection's state."""
     names = {word for command in suspects for word in command if OUR_NAME.match(word)}
-    kept = []
+    kept, tracks = [], any(name_of(step.command) == "CLIENT TRACKING" for step in steps)
     for step in reversed(steps):
         own = {word for word in step.command if OUR_NAME.match(word)}
         is_control = step.command[0].upper() in _CONTROL or step.gap_ms or step.command in UPHEAVALS
-        changes = bool(own & names) and (may_write(step.command) or not keys_of(step.command))
+        changes = bool(own & names) and (
+            tracks or may_write(step.command) or not keys_of(step.command)
+        )
         if is_control or changes or step.command in suspects or step.command[0] == b"WATCH":
             kept.append(step)
             names |= own if changes else set()

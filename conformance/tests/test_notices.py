@@ -1,0 +1,110 @@
+"""Wrong keyspace events and invalidations are seen, and blamed on their command."""
+
+import sys
+
+import pytest
+
+from conformance.tests.conftest import PLANTED_SERVER
+from conformance.tests.plans import first_finding
+from conformance.tests.stories import story, words
+from redquake_conformance.notices import LAST_ID
+from redquake_conformance.oracle.replies import plain
+from redquake_conformance.playing.run import ReadBack
+from redquake_conformance.prefixing import under_prefix
+from redquake_conformance.safety import refusal
+from redquake_conformance.target.opening import Aim, open_target
+from redquake_conformance.triage.lab import Lab, Trial
+
+HEARS = "1: CONFIG SET notify-keyspace-events KA; 1: PSUBSCRIBE __keyspace@*__:*"
+TRACKS = "1: HELLO 3; 1: CLIENT TRACKING ON"
+REDIRECT = f'REDIRECT "{LAST_ID.decode()}"'
+REDIRECTS = f"2: CLIENT ID; 2: SUBSCRIBE __redis__:invalidate; 1: CLIENT TRACKING ON {REDIRECT}"
+
+CASES = [
+    ("LPOP:drops-del", f"{HEARS}; RPUSH k1 a; LPOP k1", "LPOP drops an event"),
+    ("SADD:doubles-events", f"{HEARS}; SADD k1 a", "SADD sends an event too many"),
+    (
+        "APPEND:misnames-events",
+        f"{HEARS}; MULTI; APPEND k1 a; GET k1; EXEC",
+        "APPEND sends the wrong event",
+    ),
+    (
+        "ZREM:del-comes-first",
+        f"{HEARS}; ZADD k1 1 a; ZREM k1 a",
+        "ZREM sends its events in the wrong order",
+    ),
+    ("INCR:does-not-invalidate", f"{REDIRECTS}; 1: GET k1; INCR k1", "INCR drops an invalidation"),
+    ("DECR:does-not-invalidate", f"{TRACKS} BCAST PREFIX k; DECR k1", "DECR drops an invalidation"),
+    ("HLEN:is-not-tracked", f"{TRACKS}; 1: HLEN k1; SET k1 a", "HLEN drops an invalidation"),
+    (
+        "SETNX:invalidates-twice",
+        f"{TRACKS}; 1: GET k1; 1: SETNX k1 a",
+        "SETNX sends an invalidation too many",
+    ),
+]
+
+
+def planted_url(start, *bugs):
+    server = PLANTED_SERVER.with_name("notice_bugs.py")
+    return f"redis://127.0.0.1:{start(sys.executable, server, *bugs, '--port', '{port}')}"
+
+
+def differences(target, text):
+    lab, steps = Lab(target), story(text)
+    found = lab.play(steps, Trial(ReadBack.ALL, lab.hasty._replace(reply_s=5)))
+    assert found or lab.most_steps_judged == len(steps)
+    return [f"{each.command} {each.mismatch.detail}" for each in found]
+
+
+def classes_of(target):
+    return plain(target.ask(b"CONFIG", b"GET", b"notify-keyspace-events"))[1]
+
+
+def test_each_fault_is_blamed_on_its_command(start):
+    url = planted_url(start, *(bug for bug, *_ in CASES))
+    with open_target(Aim(url, disposable=True)) as target:
+        for _, text, finding in CASES:
+            assert differences(target, text) == [finding]
+        assert classes_of(target) == b""
+
+
+def test_the_search_finds_a_lost_event(start):
+    aim = Aim(planted_url(start, "SPOP:drops-del"), disposable=True)
+    finding = first_finding(aim, ["pubsub", "set"])
+    assert finding.title == "SPOP drops an event"
+    assert [step.command[0] for step in finding.steps][-2:] == ["SADD", "SPOP"]
+
+
+def test_a_shared_target_is_heard_as_it_is_set(start):
+    url = planted_url(start, "SADD:drops-events")
+    with open_target(Aim(url)) as target:
+        assert not target.notifications.are_audible
+        target.ask(b"CONFIG", b"SET", b"notify-keyspace-events", b"Ks")
+    with open_target(Aim(url)) as target:
+        text = "1: PSUBSCRIBE __keyspace@*__:*; SET k2 a; SADD k1 a"
+        assert differences(target, text) == ["SADD drops an event"]
+        for line in (
+            "CONFIG SET notify-keyspace-events KA",
+            "PSUBSCRIBE __keyevent@0__:*",
+            "CLIENT TRACKING ON REDIRECT 5",
+        ):
+            assert refusal(words(line), target)
+
+
+@pytest.mark.parametrize("program", ["redis-server", "redis-server-8.6", "valkey-server-9.1"])
+def test_real_servers_pass_and_keep_their_setting(start, need, program):
+    setting = ("--notify-keyspace-events", "KAn")  # CONFIG GET hides the n
+    port = start(need(program), "--port", "{port}", "--bind", "127.0.0.1", "--save", "", *setting)
+    aim = Aim(f"redis://127.0.0.1:{port}", disposable=True)
+    expires = (f"{HEARS}; SET k1 a; SET k1 a PXAT 1", f"{TRACKS}; 1: GET k1; SET k1 a PXAT 1")
+    with open_target(aim) as target:
+        for text in (*(text for _, text, _ in CASES), *expires):
+            assert differences(target, text) == []
+    with open_target(aim) as target:
+        assert target.notifications.classes == "g$lshzxetdnK"
+
+
+def test_only_our_own_keys_are_listened_for():
+    sent = under_prefix(words("PSUBSCRIBE __keyspace@*__:* __keyspace@* __*"), b"p:")
+    assert sent[1:] == (b"__keyspace@*__:p:*", b"p:__keyspace@*", b"p:__*")
+    assert under_prefix(words('CLIENT TRACKING ON BCAST PREFIX ""'), b"p:")[-1] == b"p:"
