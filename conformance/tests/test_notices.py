@@ -68,11 +68,11 @@ def test_each_fault_is_blamed_on_its_command(start):
         assert classes_of(target) == b""
 
 
-def test_the_search_finds_a_lost_event(start):
-    aim = Aim(planted_url(start, "SPOP:drops-del"), disposable=True)
+def test_the_search_finds_a_doubled_event(start):
+    aim = Aim(planted_url(start, "SADD:doubles-events"), disposable=True)
     finding = first_finding(aim, ["pubsub", "set"])
-    assert finding.title == "SPOP drops an event"
-    assert [step.command[0] for step in finding.steps][-2:] == ["SADD", "SPOP"]
+    assert finding.title == "SADD sends an event too many"
+    assert [step.command[0] for step in finding.steps] == ["CONFIG", "PSUBSCRIBE", "SADD"]
 
 
 def test_a_shared_target_is_heard_as_it_is_set(start):

@@ -84,10 +84,12 @@ def _start_tracking(c: Composer) -> Steps:
     mode = draw.pick((None, None, None, BCAST, BCAST, OPTIN, OPTOUT))
     words = [word for word in (mode, NOLOOP if draw.chance(0.3) else None) if word]
     words = [word for word in words if word.decode() not in lacking]
-    if BCAST in words and not (c.repertoire.target.disposable and draw.chance(0.2)):
+    is_of_every_key = c.repertoire.target.disposable and draw.chance(0.2)
+    if BCAST in words and "PREFIX" not in lacking and not is_of_every_key:
         prefixes = draw.pick(([b"k"], [b"k"], [b"k1"], [b"k1", b"k2"], [draw.pick(draw.keys)]))
         words += [word for prefix in prefixes for word in (b"PREFIX", prefix)]
-    redirects = c.repertoire.has("CLIENT ID") and (draw.chance(0.35) or not _has_resp3(c))
+    can_redirect = c.repertoire.has("CLIENT ID", "SUBSCRIBE") and "REDIRECT" not in lacking
+    redirects = can_redirect and (draw.chance(0.35) or not _has_resp3(c))
     if _has_resp3(c) and (not redirects or draw.chance(0.5)):
         yield Step(_TRACKER, (b"HELLO", b"3"))
     if redirects:
