@@ -32,8 +32,8 @@ Each row is a [scenario](scenarios.md): a recipe on a system, with its claim. Ea
 
 | Cell | Meaning |
 |---|---|
-| A number | The claim held under every one of so many single faults. Several together may still \
-break it. Under "No fault", it is a count of random stories. |
+| A number | The claim held under each of so many single faults. Several together, or other \
+timings, may still break it. Under "No fault", it is a count of random stories. |
 | **A name** | A story with no other kind of fault broke the claim with this anomaly |
 | ? | Nothing broke, but too little was tried to say that it holds |
 | - | There is nothing for such a fault to strike |

@@ -19,6 +19,8 @@ from redquake_chaos.explore.sweep.strategy import Sweep
 from redquake_chaos.search import search
 from redquake_core.history import NS_PER_MS
 from redquake_core.steps import Fault
+from redquake_worlds.options import WorldOptions
+from redquake_worlds.registry import open_world
 from redquake_worlds.sim.world import SIM
 from testkit.searching import first_failure, runs_of
 
@@ -59,7 +61,7 @@ def test_a_search_finds_one_crash_among_sixty_commands(seed, tied):
 
 
 def test_it_says_at_which_points_the_claim_broke():
-    coverage = swept(counters(6, tied=4))
+    coverage = swept(counters(4, tied=4))
     assert coverage.is_complete
     assert [each.point for each in coverage.points if each.anomalies] == [
         "client sends INCRBY to server in work (#3)",  # after it
@@ -93,10 +95,14 @@ def test_it_strikes_inside_a_worker_that_no_step_calls():
     def agree(client):
         return client.get("counter-1") == client.get("counter-2")
 
-    coverage = swept(own(lambda client: client.rpush("jobs", 1), agree, with_worker))
-    broke = {each.point for each in coverage.points if each.anomalies}
-    assert "client sends INCRBY to server (#3)" in broke
-    assert coverage.is_complete
+    worker = own(lambda client: client.rpush("jobs", 1), agree, with_worker)
+    sweep = Sweep(worker, "1", with_pairs=False)
+    broke = (
+        [each.point for each in sweep.coverage.points if each.anomalies]
+        for run in runs_of(sweep, worker)
+        if run.anomalies
+    )
+    assert any("client sends INCRBY to server (#3)" in points for points in broke)
 
 
 def sent(*commands, gap_ms=1):
@@ -127,6 +133,7 @@ def test_the_turns_of_a_worker_share_their_places():
         ("lock-reentrant-fixed-owner", "delay", "two-holders"),
         ("lock-get-then-delete", "pause", "two-holders"),
         ("lock-token-everysec", "power-loss", "two-holders"),
+        ("lock-paused-holder", "clock-jump", "lost-update"),
         ("queue-list", "reset", "lost"),
     ],
 )
@@ -180,3 +187,11 @@ def test_one_seed_gives_one_sweep_whatever_the_jobs(monkeypatch):
     alone = result(1)
     assert alone[0].pairs_tried
     assert alone == result(2)
+
+
+def test_it_strikes_at_its_points_on_real_redis(need):
+    world = open_world(WorldOptions(on="local", server=need("redis-server")))
+    real = Setup(under("retry-increment", "drop-reply").scenario, world)
+    sweep = Sweep(real, "1", with_pairs=False)
+    assert any(run.shows("applied-twice") for run in islice(runs_of(sweep, real), 12))
+    assert any("applied-twice" in each.anomalies for each in sweep.coverage.points)

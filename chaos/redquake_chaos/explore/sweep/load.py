@@ -22,8 +22,9 @@ from redquake_core.steps import Burst, Fault, LastingFault, Operation, Reshard, 
 #   rounds     every client does every operation: early in the fault, just before its end, and after
 #   repeats    the same, but during the fault only the operation that it struck
 #   late       rounds without the early one, so that leases run out undisturbed
+#   meanwhile  the others start the struck operation at that very moment
 #   unchanged  the story that listed the point goes on
-Company = Literal["rounds", "repeats", "late", "random", "unchanged", "nothing"]
+Company = Literal["rounds", "repeats", "late", "meanwhile", "random", "unchanged", "nothing"]
 
 _LONGEST_LEASE_MS = 120_000  # or stories would pass the limit of an hour
 _TURNS_A_LEASE = 40
@@ -110,6 +111,11 @@ class Load:
         struck = [each for each in clients if client_name(each) in fault.hosts]
         clients.sort(key=lambda each: client_name(each) != point.site.sender)
         operations = self._some_operations(point.operation)
+        if company == "meanwhile":
+            others = enumerate(clients[1:], max(start_ms - 1, 0))  # one may have to connect first
+            do = point.operation or operations[0]
+            kept += [(at_ms, Operation(client=each, do=do)) for at_ms, each in others]
+            return kept + self._round(end_ms + self._turn_ms, operations, clients)
         if company == "unchanged":
             return kept + self._round(max(end_ms, kept[-1][0]) + 1, operations, clients)
         # The last round before the end mirrors the first after it, so one operation spans the end.

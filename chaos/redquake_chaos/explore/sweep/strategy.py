@@ -279,15 +279,15 @@ def _companies(point: Point, fault: Fault) -> tuple[Company, ...]:
     """Just after one command is much like just before the next, so those two differ here."""
     if point.site.stages_ahead_ms:
         return "unchanged", "random"
-    late: tuple[Company, ...] = ("late",) if isinstance(fault, LastingFault) else ()
+    timed_to_it: Company = "late" if isinstance(fault, LastingFault) else "meanwhile"
     if point.site.command is None:
-        return "repeats", "random", "rounds", *late
+        return "repeats", "random", "rounds", timed_to_it
     # Only an operation keeps a story going until its command, with no step after it.
     alone: tuple[Company, ...] = ("nothing",) if point.operation else ()
     if fault.trigger is not None and fault.trigger.when == "after":
         first = alone if fault.kind == "client-crash" else ()
-        return *(first or ("repeats",)), "random", "rounds", *late
-    return "rounds", *late, "random", *alone
+        return *(first or ("repeats",)), timed_to_it, "random", "rounds"
+    return "rounds", timed_to_it, "random", *alone
 
 
 def _has_reached(run: Run, point: Point) -> bool:
