@@ -108,8 +108,10 @@ class RealWorld:
                 if system.running(CLUSTER) and not self._software[CLUSTER].starts_formed:
                     await form_cluster(system, addresses)
                 await outside(self._until_ready())
-        except (TimeoutError, ReshardError):
-            raise WorldError(self._why_not_ready(system)) from None
+        except TimeoutError:
+            raise WorldError(self._why_not_ready(system, f"after {START_LIMIT_S:g} s")) from None
+        except ReshardError as error:  # on a busy machine, nodes take each other for dead
+            raise Disturbed(self._why_not_ready(system, f"({error})")) from None
         except OSError as error:
             raise Disturbed(f"cannot start {system.description}: {error}") from None
         self._began_ns = self._scheduler.now_ns
@@ -173,11 +175,10 @@ class RealWorld:
                         break
                 await asyncio.sleep(_READY_POLL_S)
 
-    def _why_not_ready(self, system: System) -> str:
+    def _why_not_ready(self, system: System, detail: str) -> str:
         said = (f"{name}: {machine.last_output()}" for name, machine in self._machines.items())
         return (
-            f"{system.description} was not ready after {START_LIMIT_S:g} s. "
-            f"The nodes' last words: {'; '.join(said)}"
+            f"{system.description} was not ready {detail}. The nodes' last words: {'; '.join(said)}"
         )
 
     def _tell_of_death(self, node: str, ending: str) -> None:

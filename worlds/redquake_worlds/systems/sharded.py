@@ -56,7 +56,7 @@ def proxy(
 
 
 def cluster(
-    primaries: int, *, replicated: bool = False, synced: bool = False, spares: int = 0
+    primaries: int, *, replicated: bool = False, spares: int = 0, settings: Mapping[str, str] = {}
 ) -> System:
     """The primaries come first, then their replicas. A spare is a primary with no replica."""
     members = primaries * (2 if replicated else 1)
@@ -68,11 +68,15 @@ def cluster(
         for number, group in enumerate(groups, 1)
     )
     follows = {replica: group[0] for group in groups for replica in group[1:]}
-    settings = _DURABLE_MEMBER if replicated or synced else _MEMBER
+    settings = {**(_DURABLE_MEMBER if replicated else _MEMBER), **settings}
     nodes = tuple(Node(name, CLUSTER, settings, follows.get(name)) for name in names)
     description = f"a cluster of {primaries} primaries"
     if not replicated:
-        return System(description + ", fsync always" * synced, nodes, shards=shards)
+        return System(
+            description + ", fsync always" * (settings["appendfsync"] == "always"),
+            nodes,
+            shards=shards,
+        )
     return System(
         f"{description} and {primaries} replicas, fsync always",
         nodes,
@@ -95,5 +99,9 @@ PROXY_EJECTING = proxy("ring", settings={"auto_eject_hosts": "true"})
 
 CLUSTER_OF_TWO = cluster(2)
 CLUSTER_OF_THREE = cluster(3, spares=1)
-SYNCED_CLUSTER = cluster(3, synced=True, spares=1)
 CLUSTER_WITH_REPLICAS = cluster(3, replicated=True, spares=1)
+
+# For real nodes alone, which a busy machine would keep from answering within a shorter timeout.
+_REAL_MEMBER = {"appendfsync": "always", "cluster-node-timeout": "1400"}
+REAL_CLUSTER = cluster(3, spares=1, settings=_REAL_MEMBER)
+REAL_CLUSTER_WITH_REPLICAS = cluster(3, replicated=True, spares=1, settings=_REAL_MEMBER)

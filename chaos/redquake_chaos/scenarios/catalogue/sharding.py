@@ -79,19 +79,19 @@ SCENARIOS = (
     ),
     Scenario(
         "reshard-cluster-atomic",
-        sharded.SYNCED_CLUSTER,
+        sharded.REAL_CLUSTER,
         BOTH,
         faults=("reshard", "partition", "crash", "delay", "reset"),
         claim=Claim(
-            f"while slots move atomically, and under faults of at most 2.1 s, {_NONE_LOST}",
+            f"while slots move atomically, and under faults of at most 3 s, {_NONE_LOST}",
             check_keyspace,
         ),
-        longest_fault_ms=2100,  # a source that hears nothing takes writes again after 5 s or 10 s
+        longest_fault_ms=3000,  # a source that hears nothing takes writes again after 10 s
         reshard_policy=_ATOMIC,
     ),
     Scenario(
         "reshard-cluster-atomic-failover",
-        sharded.CLUSTER_WITH_REPLICAS,
+        sharded.REAL_CLUSTER_WITH_REPLICAS,
         BOTH,
         faults=("reshard", "partition", "crash"),
         claim=Claim(
