@@ -6,6 +6,7 @@ from chaos.tests.wrong_locks import LEASE_S, TwiceWrong
 from redquake_chaos.execute.process_pool import ProcessPool
 from redquake_chaos.execute.setup import Setup
 from redquake_chaos.execute.virtual_time import VirtualTimeExecutor
+from redquake_chaos.explore import search
 from redquake_chaos.explore.shrink import cuts, hardening
 from redquake_chaos.explore.shrink.shrinker import Shrinker
 from redquake_core.chaos import ChaosStory, Settings
@@ -91,11 +92,25 @@ def test_a_guess_keeps_the_witness_and_one_fault_near_it():
     assert next(guesses) == [(0, acquire(0)), (50, replace(crash, gap_ms=0)), (150, acquire(1))]
 
 
-def test_each_of_two_causes_gets_a_short_story_of_its_own():
+def two_causes():
     scenario = redquake.lock_scenario(TwiceWrong, LEASE_S, faults=["client-crash"])
     there = VirtualTimeExecutor(Setup(scenario, SIM), ProcessPool(jobs=1))
     crash = ClientCrash(host="client-2", trigger=Trigger(command="EXPIRE"), gap_ms=3000)
-    both = there.run(story(acquire(0), acquire(1), crash, acquire(2)))
+    return there, there.run(story(acquire(0), acquire(1), crash, acquire(2)))
+
+
+def test_an_anomaly_that_there_is_no_time_to_shrink_is_still_told(monkeypatch):
+    monkeypatch.setattr(search, "SHRINK_SECONDS", 0)
+    there, both = two_causes()
+    parts = story(*both.story.steps[:2]), story(*both.story.steps[2:])
+    candidates = {run.anomalies[0]: [run] for run in map(there.run, parts)}
+    failures = search.Search(there, 1, candidates=candidates).failures()
+    assert {each.anomaly for each in failures} == {"never-freed", "two-holders"}
+    assert sum("neither fully shrunk" in (each.repeats.note or "") for each in failures) == 1
+
+
+def test_each_of_two_causes_gets_a_short_story_of_its_own():
+    there, both = two_causes()
     ends = Shrinker(there, 600).shrink_each(dict.fromkeys(both.anomalies, (both,)))
     lengths = {anomaly: len(run.story.steps) for run in ends for anomaly in run.anomalies}
     assert lengths == {"never-freed": 2, "two-holders": 2}

@@ -20,7 +20,7 @@ from redquake_chaos.execute.runner import Cancelled
 from redquake_chaos.execute.setup import Run
 from redquake_chaos.explore.guided.search import GuidedSearch
 from redquake_chaos.explore.random_stories import RandomStories
-from redquake_chaos.explore.shrink.shrinker import SHRINK_SECONDS, Shrinker
+from redquake_chaos.explore.shrink.shrinker import READABLE_STEPS, SHRINK_SECONDS, Shrinker
 from redquake_chaos.explore.strategy import Strategy
 from redquake_chaos.explore.sweep.strategy import Sweep
 from redquake_chaos.explore.tally import Tally
@@ -33,6 +33,7 @@ from redquake_worlds.world import WorldError
 _MAX_CANDIDATES = 20
 _PRESEARCH_SHARE = 1 / 3
 _BETWEEN_PRESEARCHES_S = 8.0
+_UNFINISHED = Repeats(False, "A story was neither fully shrunk nor run again.")
 
 _GoesOn = Callable[[Collection[str]], bool]  # given the anomalies found so far
 
@@ -98,17 +99,18 @@ class Search:
         waiting = {each: runs for each, runs in self.candidates.items() if each not in failures}
         if waiting:
             self.progress(1.0, "shrinking")
+        unfinished = {each: runs[0] for each, runs in waiting.items()}
         try:
             for run in Shrinker(self.executor, SHRINK_SECONDS).shrink_each(waiting):
-                failures = self._failures_in(run) | failures
+                if failures and len(self.executor.setup.schedule(run.story)) > READABLE_STEPS:
+                    unfinished |= dict.fromkeys(waiting.keys() & run.anomalies, run)
+                else:
+                    failures = self._failures_in(run) | failures
         except OutOfMemory:
             raise
         except WorldError:  # what was seen is still worth telling
             pass
-        untried = Repeats(
-            False, "A story is told as it was seen: it was not shrunk, nor run again."
-        )
-        as_seen = {each: Failure(each, runs[0], untried) for each, runs in waiting.items()}
+        as_seen = {each: Failure(each, run, _UNFINISHED) for each, run in unfinished.items()}
         return list((as_seen | failures).values())
 
     def _failures_in(self, run: Run) -> dict[str, Failure]:

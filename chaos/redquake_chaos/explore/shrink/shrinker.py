@@ -34,7 +34,7 @@ from redquake_core.steps import MAX_DURATION_MS, MAX_STORY_MS, LastingFault
 SHRINK_SECONDS = 10.0
 
 _BACKSTOP = 2  # times the seconds, on the clock
-_READABLE_STEPS = 12
+READABLE_STEPS = 12
 _FEW_STEPS = 6
 _FEWEST_STEPS = 2
 _MOST_STARTS = 6
@@ -136,7 +136,7 @@ class Shrinker:
 
     def _rank(self, end: _End) -> _Rank:
         length = self._length(end.run)
-        return _Rank(length > _READABLE_STEPS, not end.is_robust, length)
+        return _Rank(length > READABLE_STEPS, not end.is_robust, length)
 
     def _polished(self, run: Run) -> Run:
         """From a robust run to a robust run."""
@@ -221,7 +221,7 @@ class Shrinker:
 
     def _hardened(self, run: Run) -> Run | None:
         """Each change must bring it through the condition that undid it, and all before that."""
-        if self._is_spent or self._length(run) > _READABLE_STEPS:
+        if self._is_spent or self._length(run) > READABLE_STEPS:
             return None
         required: list[Condition] = []
         while not self._is_robust(run.story):
