@@ -144,7 +144,7 @@ class Variants:
 
     def _at_moment(self, site: Site) -> Iterator[Variant]:
         other = [each for each in self._clients if each != site.sender][:1]
-        for cost, client in zip((2, 4), (site.sender, *other), strict=False):
+        for cost, client in zip((2.0, 4.0), (site.sender, *other), strict=False):
             yield Variant(cost, ClientCrash(host=client))
             yield Variant(cost, Reset(host=client))
             yield from self._lasting(cost * 1.5, Pause, [client])
@@ -168,7 +168,7 @@ class Variants:
         firsts = [node for node in nodes if node in by_kind.values()]
         leaders = {elected_role.roles[0] for elected_role in system.elected_roles}
         cost = {node: 1 if node in involved or node in leaders else 2 for node in nodes}
-        for node in (*firsts, *involved[:2] * (len(involved) == 2)):  # two ends have two parts
+        for node in (*firsts, *(involved if len(involved) == 2 else ())):  # a move's two ends
             yield cost[node], [node]
         for one, other in combinations_with_replacement(firsts, 2):
             near = [each for each in self._alike(one, nodes) if each != one]

@@ -235,7 +235,7 @@ class _Reader:
             ahead_ms = self._stages_ahead_ms(time_ns) if stage and is_client else ()
             site = Site(sender, receiver, command, (receiver,), ahead_ms)
             name += f", {stage}" if stage else ""
-            at_ms, do = self._ms(time_ns), call and call.do
+            at_ms, do = self._ms(time_ns), call.do if call else None
             yield Point(key, name, site, cost, at_ms, step_ms, skip, do, number)
 
     def _replies(self) -> Iterator[Point]:
@@ -276,7 +276,7 @@ class _Reader:
             is_before = event is call.invoke
             name = f"{'before' if is_before else 'after'} {event.f}"
             at_ms = self._ms(event.time) + (not is_before)
-            cost = _COST_IF_REFUSED if call.outcome == "fail" else 1
+            cost: float = _COST_IF_REFUSED if call.outcome == "fail" else 1
             site = Site(call.client, involved=tuple(dict.fromkeys(s.receiver for s in call.sent)))
             key = name, call.outcome, frozenset(call.path)
             cost *= _COST_BEFORE_OPERATION if is_before else 1

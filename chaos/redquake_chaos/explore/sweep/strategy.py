@@ -285,6 +285,8 @@ def _companies(point: Point, fault: Fault) -> tuple[Company, ...]:
     # Only an operation keeps a story going until its command, with no step after it.
     alone: tuple[Company, ...] = ("nothing",) if point.operation else ()
     if fault.trigger is not None and fault.trigger.when == "after":
+        if fault.kind == "delay":  # an operation's last reply has no next command
+            return "rounds", "repeats", timed_to_it, "random"
         first = alone if fault.kind == "client-crash" else ()
         return *(first or ("repeats",)), timed_to_it, "random", "rounds"
     return "rounds", timed_to_it, "random", *alone
