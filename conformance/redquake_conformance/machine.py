@@ -13,7 +13,13 @@ from typing import Protocol
 from hypothesis import strategies
 from hypothesis.stateful import RuleBasedStateMachine, initialize, rule
 
-from redquake_conformance.generators import listening, moves, resharding
+from redquake_conformance.generators import (
+    access_moves,
+    function_moves,
+    listening,
+    moves,
+    resharding,
+)
 from redquake_conformance.generators.composer import Composer, Steps
 from redquake_conformance.generators.draw import Draw
 from redquake_conformance.generators.naming import draw_naming
@@ -67,6 +73,10 @@ def moves_for(repertoire: Repertoire) -> dict[str, Move]:
     weighted["scripting"] = [moves.scripts] * 2
     weighted["pubsub"] = [moves.publish] * 2 + [listening.events] * 5
     weighted["connection"] = [moves.connection, *[listening.invalidations] * 4]
+    if repertoire.has("FUNCTION LOAD"):
+        weighted["scripting"] += [function_moves.libraries, function_moves.calls]
+    weighted["acl"] = [access_moves.key_access] * 2 + [access_moves.command_access]
+    weighted["acl"] += [access_moves.channel_access, access_moves.logins]
     if repertoire.target.replica is not None:
         for group in repertoire.groups[:2]:
             weighted[group] += [moves.reload_from_log, moves.compare_replica]

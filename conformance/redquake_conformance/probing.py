@@ -21,6 +21,7 @@ from redquake_conformance.safety import NO_SUCH_COMMAND, SETS_A_GLOBAL, refusal
 from redquake_conformance.steps import PING, Step, Words, about, keys_of
 from redquake_conformance.tags import PLAINEST_TAG
 from redquake_conformance.target.listing import from_docs, from_table
+from redquake_conformance.target.server_state import ServerState
 from redquake_conformance.target.target import Target
 from redquake_reference.engine import Wait
 from redquake_reference.redirects import is_redirect
@@ -71,6 +72,7 @@ class Prober:
         self._prefix = new_prefix()
         self._connection: TargetConnection | None = None
         self._timeout_s = 2.0
+        self._server_state = ServerState(target)
         self.rejections: dict[str, Rejection] = {}  # by a name such as GETEX or SET NX
 
     def probe(self) -> None:
@@ -91,6 +93,7 @@ class Prober:
         finally:
             self._hang_up()
             self._target.delete(keys, self._target.databases)
+            self._server_state.put_back()
 
     def _read_listing(self) -> None:
         for command, read in (((b"COMMAND", b"DOCS"), from_docs), ((b"COMMAND",), from_table)):
@@ -211,7 +214,9 @@ class Prober:
         setup = [words for words in setup if self._target.can_send(words[0].decode())]
         if setup:
             self._send(setup)
+        self._server_state.prepare_for(command)
         answer = self._send([command])
+        self._server_state.put_back()  # each sample is judged as the first of its kind
         if isinstance(answer, Breakage) and not self._target.is_alive():
             self._on_death([Step(0, words) for words in (*setup, command)])
             return None

@@ -16,9 +16,6 @@ from testkit.versions import versions
 
 # By command, or by command and option. An entry that no longer holds fails the test too.
 NOT_SENT = {
-    "FCALL": "not yet in the engine",
-    "FCALL_RO": "not yet in the engine",
-    "FUNCTION": "not yet in the engine",
     "MIGRATE": "it makes the target connect to another server; slot moves have their own",
     "PFDEBUG": "the server's own debugging",
     "PFSELFTEST": "the server's own debugging",

@@ -7,6 +7,7 @@ import redis
 
 from conformance.tests.plans import first_finding, search
 from conformance.tests.stories import story
+from redquake_conformance.generators.repertoire import GROUPS
 from redquake_conformance.playing.run import ReadBack
 from redquake_conformance.safety import CALLING_SCRIPTS
 from redquake_conformance.target.opening import Aim, open_target
@@ -27,7 +28,10 @@ def at(port, **aim):
 
 @pytest.mark.parametrize("name", ["redis-7.0", "valkey-9"])
 def test_nothing_is_found_on_the_real_thing(start_redis, name):
-    result = search(at(start_redis(program=PROGRAMS[name]), disposable=True), runs=30)
+    groups = [group for group in GROUPS if group != "acl"]  # which has a file of its own
+    result = search(
+        at(start_redis(program=PROGRAMS[name]), disposable=True), runs=30, groups=groups
+    )
     assert (result.verdict, result.findings) == ("valid", [])
     assert result.profile == name
     assert result.operations > 7_500

@@ -55,7 +55,7 @@ def test_whole_server_commands_need_a_disposable_target(command):
 @pytest.mark.parametrize(
     "command",
     [
-        *("CONFIG SET dir /", "SHUTDOWN", "DEBUG SLEEP 9", "REPLICAOF a 1", "FUNCTION FLUSH"),
+        *("CONFIG SET dir /", "SHUTDOWN", "DEBUG SLEEP 9", "REPLICAOF a 1", "ACL LOAD"),
         *(
             "SETRANGE k1 400000000 a",
             'SETBIT k1 " 4_000_000_000" 1',

@@ -78,3 +78,16 @@ def test_categories_are_those_of_the_real_server(engine, redis_port):
     }
     assert len(ours) > 250
     assert ours == {name: real[name] for name in ours}
+
+
+def test_keys_are_found_where_the_command_itself_finds_them(call):
+    call("ACL SETUSER ann +@all ~a ~STREAMS")
+    for line in (
+        "XREADGROUP GROUP STREAMS a STREAMS b >",
+        "XREAD COUNT 1 STREAMS STREAMS b 0 0",
+        "SORT a LIMIT 0 1 STORE b",
+        "MSET a 1 b 1",
+        "ZUNIONSTORE a 2 a b",
+        'MIGRATE host 1 "" 0 1 AUTH KEYS KEYS a b',
+    ):
+        assert call(f"ACL DRYRUN ann {line}").endswith("access the 'b' key\""), line

@@ -14,12 +14,12 @@ from redquake_reference.engine import find_command
 from redquake_reference.engine.acl.categories import categories_of
 from redquake_reference.engine.acl.needs import Access, key_needs
 from redquake_reference.engine.errors import full_name
+from redquake_reference.engine.table import NO_KEYS
 
 _USER = USERS[0]
 _LIMITED = 8  # the client that logs in as it
 _MODULE_GROUPS = ("bloom", "throttle")  # each module says for itself what its commands need
 _SIGILS = {Access.READ: b"%R~", Access.WRITE: b"%W~", Access.BOTH: b"~"}
-_TAKEN_AWAY = (Access.READ, Access.WRITE, Access.BOTH)
 # With these a script may declare any key, so it is the command inside that must be refused.
 _MAY_RUN_SCRIPTS = b"(+eval +eval_ro +fcall +fcall_ro ~k*)"
 _CHANNEL_RULES = (b"&ch1*", b"&ch2*", b"&ch*", b"&ch1", b"&ch?", b"(+@all &ch[23]*)")
@@ -76,33 +76,45 @@ def _attempt(c: Composer, words: Words, change: Step) -> Steps:
 
 
 def key_access(c: Composer) -> Steps:
-    """Each command with just the access that it needs, or with a little less."""
+    """Each command in turn: without each access that it needs, and then with just those."""
     if not c.repertoire.has("ACL SETUSER", "AUTH"):
         return
-    draw = c.draw
-    watching = [each for each in c.repertoire.of("transactions") if each.name == "WATCH"]
-    scripting = [each for each in c.repertoire.of("scripting") if each.name.startswith("EVAL")]
-    syntaxes = [*_on_data(c), *watching, *scripting]
-    yield from _log_in(c, b"+@all", _MAY_RUN_SCRIPTS if draw.chance(0.8) else b"allchannels")
-    for syntax in draw.random.sample(syntaxes, min(len(syntaxes), 10)):
+    yield from _log_in(c, b"+@all", _MAY_RUN_SCRIPTS if c.draw.chance(0.8) else b"allchannels")
+    for _ in range(10):
+        syntax = _next_to_limit(c)
         c.free_client()
         yield from c.prepare(syntax)
-        for _ in range(2):
-            words = _well_formed(c, syntax)
-            yield from _attempt(c, words, _set(c, b"resetkeys", *_key_rules(c, words)))
+        words = _well_formed(c, syntax)
+        for rules in _key_rules(c, words):
+            yield from _attempt(c, words, _set(c, b"resetkeys", *rules))
     yield Step(c.free_client(), (b"ACL", b"LOG"))
 
 
-def _key_rules(c: Composer, words: Words) -> list[bytes]:
-    draw, entry = c.draw, find_command(words)
-    given: dict[bytes, Access] = {}
+def _next_to_limit(c: Composer) -> Syntax:
+    waiting = c.repertoire.to_limit
+    if not waiting:
+        others = (*c.repertoire.of("transactions"), *c.repertoire.of("scripting"))
+        waiting += [*_on_data(c), *(e for e in others if e.entry.key_positions != NO_KEYS)]
+        c.draw.random.shuffle(waiting)
+    return waiting.pop() if waiting else c.repertoire.ping
+
+
+def _key_rules(c: Composer, words: Words) -> list[list[bytes]]:
+    """Sets of rules that each fall short on one key, and last one that is just enough."""
+    entry, enough = find_command(words), dict[bytes, Access]()
     for key, access in key_needs(entry, words) if entry else ():
-        given[key] = given.get(key, Access.ANY) | (access or draw.pick((Access.READ, Access.WRITE)))
-    if given and draw.chance(0.7):
-        key = draw.pick(list(given))
-        given[key] = Access.BOTH & ~draw.pick(_TAKEN_AWAY)
-    rules = [_SIGILS[access] + _pattern_for(key) for key, access in given.items() if access]
-    return [*rules, b"%R~*"] if draw.chance(0.05) else rules
+        enough[key] = enough.get(key, Access.ANY) | access
+    short = [
+        {**dict.fromkeys(enough, Access.BOTH), key: Access.BOTH & ~taken}
+        for key in dict.fromkeys([*enough][:1] + [*enough][-1:])
+        for taken in [*enough[key]] or [Access.BOTH]
+    ]
+    least = {key: enough[key] or c.draw.pick((Access.READ, Access.WRITE)) for key in enough}
+    return [
+        [_SIGILS[access] + _pattern_for(key) for key, access in given.items() if access]
+        + [b"%R~*"] * c.draw.chance(0.05)
+        for given in (*short, least)
+    ]
 
 
 def _pattern_for(key: bytes) -> bytes:
@@ -125,7 +137,7 @@ def command_access(c: Composer) -> Steps:
         rules = [draw.pick((b"+@all", b"-@all")), *_command_rules(c, syntax)]
         rules += (b"+multi", b"+exec", b"+eval", b"+fcall", b"clearselectors")
         if draw.chance(0.25):
-            inner = b" ".join([*_key_rules(c, words), *_command_rules(c, syntax)])
+            inner = b" ".join([*draw.pick(_key_rules(c, words)), *_command_rules(c, syntax)])
             rules.append(b"(%b)" % inner)
         yield from _attempt(c, words, _set(c, *rules))
     yield from together(c.free_client(), [(b"ACL", b"GETUSER", _USER), (b"ACL", b"LOG")])

@@ -40,6 +40,7 @@ class Repertoire:
         self.upheavals = cycle([RESTART, *[RELOAD] * 9])  # a restart takes half a second
         self.ping = next(syntax for syntax in SYNTAXES if syntax.name == "PING")
         self._turns: dict[tuple[str, Flag], list[Syntax]] = {}
+        self.to_limit: list[Syntax] = []  # those whose turn to meet ACL rules is still to come
         self.refresh()
 
     def refresh(self) -> None:

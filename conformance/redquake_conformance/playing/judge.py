@@ -19,6 +19,7 @@ from redquake_conformance.prefixing import under_prefix
 from redquake_conformance.safety import called_command
 from redquake_conformance.steps import REPLICA, Step, Words, may_write, name_of
 from redquake_conformance.tally import Tally
+from redquake_conformance.target.server_state import USERS
 from redquake_conformance.target.target import Target
 from redquake_reference.engine import Flag, Wait, find_command
 from redquake_reference.redirects import REDIRECT_CODES, ROUTING_CODES
@@ -27,7 +28,7 @@ from redquake_reference.wire import NULL_ARRAY, Error, Reply, Status, Unordered
 # These tell of the server's situation, and not of the command.
 _EXCUSES = frozenset(
     {
-        *("LOADING", "BUSY", "READONLY", "MISCONF", "NOREPLICAS", "MASTERDOWN", "NOPERM"),
+        *("LOADING", "BUSY", "READONLY", "MISCONF", "NOREPLICAS", "MASTERDOWN"),
         *("NOAUTH", "CLUSTERDOWN"),
     }
 )
@@ -143,14 +144,19 @@ class Judge:
         mismatch = compare(expected, actual, self._model.client(client).protocol)
         if mismatch is not None:
             self._memory.raise_if_oom(actual)
-        if mismatch is not None and isinstance(actual, Error) and (excuse := self._excuse(actual)):
+        if (
+            mismatch is not None
+            and isinstance(actual, Error)
+            and (excuse := self._excuse(client, actual))
+        ):
             self._tally.set_aside[excuse] += 1
             raise NotJudged
         return mismatch
 
-    def _excuse(self, error: Error) -> str | None:
-        if NOT_PERMITTED.search(error.message):
-            return "NOPERM"
+    def _excuse(self, client: int, error: Error) -> str | None:
+        if error.code == "NOPERM" or NOT_PERMITTED.search(error.message):
+            # The model has the rules of the users that we make, and not those of the URL's.
+            return None if self._model.client(client).user_name in USERS else "NOPERM"
         return error.code if error.code in self._excuses else None
 
     def _has_two_faults(
@@ -158,6 +164,8 @@ class Judge:
     ) -> bool:
         if actual.message == f"ERR {expected.message}":
             return False
+        if (expected.code, actual.code, name_of(command)) == ("NOPERM", "ERR", "WATCH"):
+            return self._model.client(client).transaction is not None
         if within_exec:  # the keys may have changed since; the command is also sent on its own
             return True
         if isinstance(self._model, ClusterModel) and any(

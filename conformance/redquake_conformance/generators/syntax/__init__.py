@@ -3,9 +3,17 @@
 from collections import defaultdict
 
 from redquake_conformance.generators.grammar import Syntax
-from redquake_conformance.generators.syntax import connections, data, modules, scripting, streams
+from redquake_conformance.generators.syntax import (
+    connections,
+    data,
+    functions,
+    modules,
+    scripting,
+    streams,
+    users,
+)
 
-_AREAS = (data, streams, connections, scripting, modules)
+_AREAS = (data, streams, connections, scripting, functions, users, modules)
 _LINES = "".join(area.LINES for area in _AREAS)
 
 SYNTAXES = [Syntax(line.strip()) for line in _LINES.splitlines() if line.strip()]
