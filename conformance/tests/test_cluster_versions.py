@@ -30,6 +30,8 @@ STORIES = [
     f"{OPEN}; @0: MULTI; PUBLISH k2 a; GET k1{{a}}; 9@0: MIGRATE k1{{a}} 1; EXEC",
     "@0: MULTI; @0: GET k1{a}; @0: GET k2{d}; @0: GET k1{a}; @0: EXEC",
     "@0: MULTI; @0: GET k1{a}; @0: SPUBLISH k2{d} a; @0: EXEC",
+    "@1: GEORADIUSBYMEMBER k1{a} a 1 KM STOREDIST k2{b} STOREDIST k1{a}",
+    "@1: XREADGROUP GROUP g c CLAIM 1 STREAMS k1{a} >",
     "RPUSH k1{a} 1; SORT k1{a} GET #; SORT k1{a} BY k{a}*; SORT k1{a} GET k*",
 ]
 

@@ -4,6 +4,7 @@ from redquake_reference.engine.quirks.streams import StreamQuirk
 from redquake_reference.wire.inline import split_words
 from reference.tests.rivals import ClockedJudge
 from reference.tests.transcripts import show
+from testkit.versions import versions
 
 RERUNS = {ConnectionQuirk.WAKING_RERUNS_COMMAND}
 
@@ -124,3 +125,17 @@ def test_a_script_may_read_but_not_with_block(transcript):
         EVAL "return redis.call('XREAD', 'STREAMS', 's', 0)" 0             -> nil
         EVAL "return redis.call('XREAD', 'BLOCK', 0, 'STREAMS', 's', 0)" 0 -> -ERR XREAD command...
     """)
+
+
+@versions("redis 8.4")
+def test_a_blocked_read_claims_an_entry_once_it_is_idle(engine, call):
+    for line in ("XADD s 1 f v", "XGROUP CREATE s g 0", "XREADGROUP GROUP g a STREAMS s >"):
+        call(line, now_ms=1000)
+    replies = []
+    words = split_words(b"XREADGROUP GROUP g b CLAIM 500 BLOCK 0 STREAMS s >")
+    assert isinstance(engine.execute(engine.connect(replies.append), words, 1100), Wait)
+    engine.expire_due(1499, most=1)
+    assert (replies, engine.next_deadline_ms) == ([], 1500)
+    engine.expire_due(1500, most=1)
+    assert len(replies) == 1
+    assert call("XPENDING s g", now_ms=1500) == '[1 "1-0" "1-0" [["b" "1"]]]'

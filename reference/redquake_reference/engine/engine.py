@@ -58,7 +58,8 @@ class Engine:
         self.scripts: dict[bytes, Script] = {}
         self.libraries = Libraries()
         self.scanner = Scanner()
-        self.next_deadline_ms = NEVER_MS  # no key expires before this
+        self.next_deadline_ms = NEVER_MS  # no key expires, and no retry is due, before this
+        self._retries_ms: dict[Client, int] = {}
         self.out_of_memory = False
 
         self.clients: dict[int, Client] = {}
@@ -187,11 +188,20 @@ class Engine:
         self._stop_waiting(client)
         client.deliver(reply if client.silence is None else _silenced(client, reply))
 
+    def retry_at(self, client: Client, due_ms: int) -> None:
+        """Run a waiting client's command again then, though none of its keys has changed."""
+        self._retries_ms[client] = due_ms
+        self.next_deadline_ms = min(self.next_deadline_ms, due_ms)
+
     def expire_due(self, now_ms: int, most: int) -> None:
         """Delete expired keys that nobody asks for: up to `most` in each database."""
         self.now_ms = now_ms
         self._batch += 1
-        self.next_deadline_ms = NEVER_MS
+        for client in [each for each, due_ms in self._retries_ms.items() if due_ms <= now_ms]:
+            del self._retries_ms[client]
+            for key in client.wait.keys if client.wait else ():
+                self.ready_keys[client.database, key] = None
+        self.next_deadline_ms = min(self._retries_ms.values(), default=NEVER_MS)
         for database in self.databases:
             database.expire_due(most)
             if (deadline_ms := database.next_deadline_ms) is not None:
@@ -328,6 +338,7 @@ class Engine:
             self.end_wait(client, wait.if_key_goes)
 
     def _stop_waiting(self, client: Client) -> None:
+        self._retries_ms.pop(client, None)
         if client.wait is not None:
             for key in client.wait.keys:
                 client.database.waiters.remove(key, client)

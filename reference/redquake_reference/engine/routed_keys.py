@@ -32,7 +32,10 @@ def routed_keys(
         return _after_streams(arguments, 1 if command.name == "XREAD" else 4) if is_routed else ()
     if command.name in ("GEORADIUS", "GEORADIUSBYMEMBER"):
         stores = [*option_values(arguments, 5, (b"STORE", b"STOREDIST"))]
-        return [arguments[position] for position in (1, *stores[-1:])]
+        counted = stores[-1:]
+        if len(stores) > 1 and ClusterQuirk.OVERRIDDEN_STORE_IS_ROUTED in quirks:
+            counted += {arguments[at - 1].upper(): at for at in reversed(stores)}.values()
+        return [arguments[position] for position in (1, *counted)]
     return command.keys(arguments)
 
 

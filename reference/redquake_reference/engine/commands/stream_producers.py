@@ -96,6 +96,8 @@ def xidmprecord(ctx: Context, key: bytes, producer: bytes, message: bytes, word:
     stream = existing_stream(ctx, key)
     if entry_id not in stream.entries:
         raise Error("ERR No such message in stream")
+    if stream.idempotency.is_expired(entry_id, ctx.now_ms + ctx.chooser.slack_ms):
+        ctx.unspecified()  # it is remembered until the next sweep, whenever that is
     earlier = origin.earlier_entry(ctx, stream)
     if earlier is None:
         origin.remember(ctx, stream, entry_id)

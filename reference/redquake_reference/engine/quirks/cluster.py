@@ -11,6 +11,7 @@ class ClusterQuirk(Quirk):
     SORT_TAKES_PATTERNS_OF_ITS_SLOT = "redis 7.4, valkey 8.0"  # by a hash tag before any wildcard
     MISSING_KEYS_WAIT_FOR_EXEC = "valkey 9.0"  # a command is queued, and EXEC gets ASK or TRYAGAIN
     SUNSUBSCRIBE_IS_NOT_ROUTED = "redis 8.4"
+    OVERRIDDEN_STORE_IS_ROUTED = "redis 8.4"  # the first STORE and STOREDIST of GEORADIUS count too
     MALFORMED_XREAD_IS_ROUTED = "redis 8.4"  # by the first half of what follows STREAMS
     # In a slot move, MOVE and COPY to another database get TRYAGAIN on both nodes.
     CROSSING_DATABASES_WAITS_FOR_MOVE = "valkey 9.0"
