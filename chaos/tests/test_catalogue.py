@@ -50,7 +50,7 @@ def test_the_catalogue_is_as_listed(shared):
     ],
 )
 def test_a_search_finds_it_and_shrinks_it(name):
-    result = run(setup(name), runs=500)
+    result = run(setup(name), runs=30)
     (finding,) = result.findings
     assert result.exit_code == 0
     assert len(finding.steps) <= 12

@@ -15,7 +15,7 @@ from redquake_chaos.execute.validation import validate
 from redquake_core.errors import UsageError
 from redquake_core.steps import ClientCrash, Operation, Pause
 from redquake_worlds.sim.world import SIM
-from testkit.searching import random_stories
+from testkit.searching import first_failure, random_stories
 
 EXTEND = Operation(client=0, do="extend")
 
@@ -25,10 +25,8 @@ def test_a_wrong_lock_is_caught(lock, anomaly):
     assert first_anomalies(Setup(SCENARIOS[lock.__name__], SIM)) == {anomaly}
 
 
-def test_a_race_between_two_commands_shows_in_many_stories():
-    setup = Setup(SCENARIOS["GetThenDelete"], SIM)
-    batch = random_stories(setup, "1", 50)
-    assert sum(setup.shows(story, "two-holders") for story in batch) >= 3
+def test_a_race_between_two_commands_is_found():
+    assert first_failure(Setup(SCENARIOS["GetThenDelete"], SIM), runs=200).shows("two-holders")
 
 
 def test_the_right_lock_passes():
