@@ -164,7 +164,7 @@ def log(ctx: Context, *words: bytes) -> Reply:
     return [_log_fields(ctx, entry) for entry in islice(entries, count)]
 
 
-def _log_fields(ctx: Context, entry: LogEntry) -> Fields:
+def _log_fields(ctx: Context, entry: LogEntry) -> Reply:
     reason, context, name, user_name = entry.event
     fields: dict[bytes, Reply] = {
         b"count": entry.count,
