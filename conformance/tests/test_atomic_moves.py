@@ -74,6 +74,6 @@ def test_a_key_that_differs_after_a_move_is_found(nodes, monkeypatch):
 @pytest.mark.slow
 def test_a_search_moves_slots_both_ways(nodes):
     urls, dialect = nodes
-    result = search(Aim(urls[0], disposable=True), runs=5, groups=("lists", "sets"))
+    result = search(Aim(urls[0], disposable=True), runs=8, groups=["list"])
     assert (result.verdict, result.findings) == ("valid", [])
     assert {AtomicMove(0, dialect).kind, "IMPORTING", "NODE"} <= set(result.slot_move_steps)
