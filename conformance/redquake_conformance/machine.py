@@ -71,7 +71,7 @@ def moves_for(repertoire: Repertoire) -> dict[str, Move]:
         weighted["hash"].append(moves.expire_fields)
     weighted["transactions"] = [*[moves.watch] * 3, *[moves.transaction] * 2]
     weighted["scripting"] = [moves.scripts] * 2
-    weighted["pubsub"] = [moves.publish] * 2 + [listening.events] * 5
+    weighted["pubsub"] = [*[moves.publish] * 2, *[listening.events] * 5]
     weighted["connection"] = [moves.connection, *[listening.invalidations] * 4]
     if repertoire.has("FUNCTION LOAD"):
         weighted["scripting"] += [function_moves.libraries, function_moves.calls]

@@ -13,7 +13,7 @@ from redquake_conformance.playing.run import ReadBack
 from redquake_conformance.prefixing import under_prefix
 from redquake_conformance.safety import refusal
 from redquake_conformance.target.opening import Aim, open_target
-from redquake_conformance.triage.lab import Lab, Trial
+from redquake_conformance.triage.lab import PATIENT, Lab, Trial
 
 HEARS = "1: CONFIG SET notify-keyspace-events KA; 1: PSUBSCRIBE __keyspace@*__:*"
 TRACKS = "1: HELLO 3; 1: CLIENT TRACKING ON"
@@ -66,6 +66,17 @@ def test_each_fault_is_blamed_on_its_command(start):
         for _, text, finding in CASES:
             assert differences(target, text) == [finding]
         assert classes_of(target) == b""
+
+
+@pytest.mark.parametrize("fault", ["drops-events", "does-not-invalidate"])
+def test_what_expires_unasked_must_be_told(start, fault):
+    steps = story(f"{HEARS}; 2: HELLO 3; 2: CLIENT TRACKING ON BCAST; SET k1 a PX 300; PING")
+    steps[-1] = steps[-1]._replace(gap_ms=600)
+    with open_target(Aim(planted_url(start, f"expiry:{fault}"), disposable=True)) as target:
+        plays = (Lab(target).play(steps, Trial(ReadBack.NONE, PATIENT)) for _ in range(10))
+        (found,) = next(filter(None, plays))  # a stalled machine leaves a play unjudged
+    assert found.command == "EXPIRE"
+    assert found.mismatch.detail.startswith("drops")
 
 
 def test_the_search_finds_a_doubled_event(start):

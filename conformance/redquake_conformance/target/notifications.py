@@ -17,7 +17,7 @@ from redquake_reference.engine.notifications import (
     parse_classes,
 )
 from redquake_reference.wire import OK
-from redquake_worlds.external.connection import Broken
+from redquake_worlds.external.connection import Breakage, Broken
 from redquake_worlds.external.naming import new_prefix
 
 if TYPE_CHECKING:
@@ -44,7 +44,8 @@ class Notifications:
 
 
 def notifications_of(target: Target) -> Notifications:
-    told = [plain(each) for each in target.ask_all(b"CONFIG", b"GET", SETTING)]
+    answers = target.ask_all(b"CONFIG", b"GET", SETTING)
+    told = [None if isinstance(each, Breakage) else plain(each) for each in answers]
     match told[0]:
         case [_, bytes(word)] if told.count(told[0]) == len(told):
             text = word.decode("latin-1")
