@@ -18,6 +18,7 @@ from redquake_conformance.triage.causes import Case, Cause
 from redquake_conformance.triage.findings import finding_of
 from redquake_conformance.triage.investigation import Investigator
 from redquake_conformance.triage.lab import PATIENT, TRIES_ON_NEW_KEYS, Lab, TargetDown, Trial
+from redquake_conformance.triage.server_bugs import bugs_of
 from redquake_core.conformance import ConformanceResult, ConformanceStory
 from redquake_core.errors import UsageError
 from redquake_core.verdict import Outcome
@@ -34,6 +35,9 @@ def replay(story: ConformanceStory, aim: Aim) -> Outcome[ConformanceResult]:
     steps = from_records(story.steps)
     own = profile_named(story.profile) if story.profile else None
     with open_target(aim, story_footprint(steps), partial(_check_harmless, steps), own) as target:
+        for bug in bugs_of(target):
+            if bug.unrouted and not target.disposable:
+                bug.get_past(target)
         for number, step in enumerate(steps, 1):
             check_allowed(number, step, target)
         lab = Lab(target)

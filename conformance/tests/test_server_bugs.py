@@ -6,6 +6,7 @@ from conformance.tests.clusters import on_each
 from conformance.tests.stories import story
 from redquake_conformance.generators.repertoire import GROUPS
 from redquake_conformance.playing.run import ReadBack
+from redquake_conformance.replay import replay
 from redquake_conformance.steps import from_records
 from redquake_conformance.target.identity import identify
 from redquake_conformance.target.opening import Aim, open_target
@@ -14,6 +15,8 @@ from redquake_conformance.triage.lab import PATIENT, Lab, Trial
 from redquake_conformance.triage.server_bugs import bugs_of, server_bugs
 from redquake_conformance.triage.triage import Triage
 from redquake_core.budget import Budget
+from redquake_core.conformance import ConformanceStory
+from redquake_core.errors import UsageError
 from redquake_reference.engine.profiles import PROFILES
 from redquake_reference.engine.quirks.bugs import BugQuirk
 from testkit.real_cluster import real_cluster
@@ -52,6 +55,10 @@ def test_a_cluster_has_its_bugs_reported_and_keeps_no_key(need, name, command):
         assert known == listed_for(name, in_cluster=False)
         assert "not tried here: In a cluster" in notes[0]
         assert (command in left_out, on_each(urls, "DBSIZE")) == (True, [0, 0, 0])
+
+        stranding = next(bug for bug in server_bugs() if bug.unrouted == command)
+        with pytest.raises(UsageError, match=r"DEL cannot reach|does not own it"):
+            replay(ConformanceStory(title="", seed=0, steps=stranding.steps), Aim(urls[0]))
 
         known, notes, left_out = retried(Aim(urls[0], disposable=True))
         assert (known, notes) == (listed_for(name, in_cluster=True), [])
