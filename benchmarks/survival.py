@@ -20,7 +20,7 @@ from testkit.known_stories import KNOWN_STORIES
 from testkit.searching import explored, runs_of
 
 _FAULTS = sorted(SIM.faults)
-_STORIES_WITH_NO_FAULT = 20
+_WORK_A_STORY = 250  # with no fault
 _STORIES_FOR_A_KNOWN_WEAKNESS = 2000
 
 _PAGE = """\
@@ -95,7 +95,7 @@ def cells(scenario: Scenario, work: int, seed: int) -> Iterator[Cell]:
     """A failure, wherever it was found, decides each cell that allows its faults."""
     own, known = scenario.faults, KNOWN_STORIES.get(scenario.name)
     failures = [Setup(scenario, SIM).run(known)] if known else []
-    no_fault = searched(under(scenario), _STORIES_WITH_NO_FAULT, seed, failures)
+    no_fault = searched(under(scenario), work // _WORK_A_STORY, seed, failures)
     alone: dict[str, Cell] = {}
     for fault in _FAULTS:
         if fault != "reshard" or scenario.reshard_policy:
