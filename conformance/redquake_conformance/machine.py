@@ -75,7 +75,7 @@ def moves_for(repertoire: Repertoire) -> dict[str, Move]:
     weighted["connection"] = [moves.connection, *[listening.invalidations] * 4]
     if repertoire.has("FUNCTION LOAD"):
         weighted["scripting"] += [function_moves.libraries, function_moves.calls]
-    weighted["acl"] = [access_moves.key_access] * 2 + [access_moves.command_access]
+    weighted["acl"] = [*[access_moves.key_access] * 2, access_moves.command_access]
     weighted["acl"] += [access_moves.channel_access, access_moves.logins]
     if repertoire.target.replica is not None:
         for group in repertoire.groups[:2]:
