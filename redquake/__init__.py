@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from redquake.verifying import verify
     from redquake_chaos.actors.client import Refused
     from redquake_chaos.actors.python.client_env import ClientEnv
+    from redquake_chaos.actors.python.link import record
     from redquake_chaos.scenarios.user.delays import delay_scenario
     from redquake_chaos.scenarios.user.general import scenario
     from redquake_chaos.scenarios.user.locks import lock_scenario
@@ -43,6 +44,7 @@ __all__ = [
     "lock_scenario",
     "queue_scenario",
     "rate_limit_scenario",
+    "record",
     "sale_scenario",
     "scenario",
     "verify",
@@ -65,6 +67,7 @@ _HOMES = {
     "lock_scenario": "redquake_chaos.scenarios.user.locks",
     "queue_scenario": "redquake_chaos.scenarios.user.queues",
     "rate_limit_scenario": "redquake_chaos.scenarios.user.quotas",
+    "record": "redquake_chaos.actors.python.link",
     "sale_scenario": "redquake_chaos.scenarios.user.quotas",
     "scenario": "redquake_chaos.scenarios.user.general",
     "verify": "redquake.verifying",

@@ -7,6 +7,7 @@ from os import PathLike
 from pathlib import Path
 
 from redquake.runners import current_harness
+from redquake_chaos.actors.python.imports import IMPORTS, EndOfDefinitions
 from redquake_chaos.scenarios.catalogue import scenario_named
 from redquake_chaos.scenarios.scenario import Scenario
 from redquake_chaos.scenarios.user.naming import fully_named
@@ -47,6 +48,8 @@ def verify(
     `on`, `server`, `proxy`, `image` and `target` choose the world, as on the command line.
     """
     __tracebackhide__ = True
+    if IMPORTS.is_client:
+        raise EndOfDefinitions
     scenario = _named(scenario)
     if _interceptors or is_loading_a_file():
         for interceptor in _interceptors[-1:]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from redquake_chaos.execute.opening import open_executor
+from redquake_chaos.execute.opening import executor_for
 from redquake_chaos.execute.process_pool import ProcessPool
 from redquake_chaos.execute.setup import Run, Setup
 from redquake_chaos.explore.random_stories import RandomStories
@@ -17,10 +17,10 @@ def explored(
     setup: Setup, budget: Budget, seed: int = 1, strategies: Sequence[Strategy] = ()
 ) -> Search:
     """It ends with the first story that fails."""
-    with open_executor(setup, ProcessPool(jobs=1)) as executor:
-        executor.work_after_failure = 0
-        search = Search(executor, seed, strategies=strategies)
-        search.explore(budget)
+    executor = executor_for(setup, ProcessPool(jobs=1))
+    executor.work_after_failure = 0
+    search = Search(executor, seed, strategies=strategies)
+    search.explore(budget)
     return search
 
 
@@ -38,6 +38,6 @@ def runs_of(sweep: Sweep, setup: Setup) -> Iterator[Run]:
 
 
 def random_stories(setup: Setup, seed: str, count: int) -> list[ChaosStory]:
-    with open_executor(setup, ProcessPool(jobs=1)) as executor:
-        strategy = RandomStories(executor, seed)
+    executor = executor_for(setup, ProcessPool(jobs=1))
+    strategy = RandomStories(executor, seed)
     return [strategy.propose() for _ in range(count)]

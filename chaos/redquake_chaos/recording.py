@@ -35,10 +35,12 @@ class Recording:
     steps_ns: list[int] = field(default_factory=list)  # when each step of the schedule was taken
     states: list[tuple[int, str, NodeState]] = field(default_factory=list)  # time, node, new state
     lines: frozenset[str] = frozenset()  # of a user's code that ran
+    process_work: int = 0  # of simulated clients' processes, in turns
+    shares_a_draw: bool = False  # its clients shared what a library drew as it was imported
     traceback: str | None = None  # of the first failure of a user's code
     missing_command: str | None = None  # the server's error, if the final read met one
     target: str = ""  # what real nodes said they were
-    logs: dict[str, str] = field(default_factory=dict)  # of real nodes
+    logs: dict[str, str] = field(default_factory=dict)  # of real nodes, and of clients
 
     @property
     def later_elections(self) -> list[Event]:

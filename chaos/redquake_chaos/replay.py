@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from redquake_chaos.execute.executor import Repeats
-from redquake_chaos.execute.opening import open_executor
+from redquake_chaos.execute.opening import executor_for
 from redquake_chaos.execute.process_pool import ProcessPool
 from redquake_chaos.execute.schedule import timed, with_gaps
 from redquake_chaos.execute.setup import Setup
@@ -28,12 +28,12 @@ def replay(setup: Setup, story: ChaosStory) -> Outcome[ChaosResult]:
         raise UsageError(reason)
     story, left_out = _within_reach(setup, story)
     started_s = time.monotonic()
-    with open_executor(setup, ProcessPool(jobs=1)) as executor:
-        run = executor.run(story)
-        # Not `repeats`, as more real runs would cost more real seconds than were asked for.
-        failures = [
-            Failure(each, run, Repeats(executor.is_robust(story, each))) for each in run.anomalies
-        ]
+    executor = executor_for(setup, ProcessPool(jobs=1))
+    run = executor.run_aloud(story)
+    # Not `repeats`, as more real runs would cost more real seconds than were asked for.
+    failures = [
+        Failure(each, run, Repeats(executor.is_robust(story, each))) for each in run.anomalies
+    ]
     tally = Tally()
     tally.count(run)
     files: dict[str, bytes] = {}

@@ -4,7 +4,7 @@ import time
 from collections.abc import Collection
 
 from redquake_chaos.execute.dask_cluster import WorkersLost
-from redquake_chaos.execute.opening import open_executor
+from redquake_chaos.execute.opening import executor_for
 from redquake_chaos.execute.process_pool import ProcessPool
 from redquake_chaos.execute.setup import Setup
 from redquake_chaos.explore.search import Search
@@ -32,8 +32,8 @@ def search(
     """Run `runs` stories, or else for `seconds`, and stop early once the claim is broken."""
     if setup.obstacle:
         raise UsageError(setup.obstacle)
-    with open_executor(setup, pool) as executor:
-        return _outcome(Search(executor, seed, progress), Budget(seconds, runs, least_runs))
+    executor = executor_for(setup, pool)
+    return _outcome(Search(executor, seed, progress), Budget(seconds, runs, least_runs))
 
 
 def _outcome(search: Search, budget: Budget) -> Outcome[ChaosResult]:

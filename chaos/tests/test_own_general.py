@@ -182,9 +182,9 @@ def test_redis_pys_default_client_applies_an_increment_twice():
 @pytest.mark.parametrize(
     ("arguments", "reason"),
     [
-        ({"operations": {"oops": lambda r: r.execute_command("NOPE")}}, "no oops|no operation"),
+        ({"operations": {"oops": lambda r: r.execute_command("GET")}}, "no oops|no operation"),
         ({"invariant": lambda records: True}, "env.record was never called"),
-        ({"setup": lambda r: r.execute_command("NOPE")}, "setup ended with ResponseError"),
+        ({"setup": lambda r: r.execute_command("GET")}, "setup ended with ResponseError"),
         ({"invariant": None, "model": "cas-register"}, "nothing was read back"),
     ],
 )

@@ -3,12 +3,12 @@
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
 
+from redquake_chaos.actors.actors import Actors
 from redquake_chaos.actors.client import Connection, Traffic
 from redquake_chaos.actors.discovery import PrimaryConnection
 from redquake_chaos.actors.routing import entry_connection
 from redquake_chaos.recording import Recorder
 from redquake_core.chaos import Settings
-from redquake_worlds.process.forking import ForkServer
 from redquake_worlds.systems import System
 from redquake_worlds.world import Address, ClientHost
 
@@ -33,7 +33,7 @@ class Env:
     steps_are_over: Callable[[], bool]
     # A client with sockets of its own counts its requests here: an error after none is a `fail`.
     traffic: Traffic = field(default_factory=Traffic)
-    fork_server: ForkServer | None = None  # for a user's code in a real world
+    actors: Actors
 
     def connection(self, node: str, timeout_ms: int | None = None) -> Connection:
         timeout_ms = timeout_ms or self.settings.timeout_ms

@@ -4,13 +4,15 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Generator, Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
+from redquake_chaos.actors.actors import ActorOptions
 from redquake_chaos.execute.process_pool import ProcessPool
 from redquake_chaos.execute.robustness import Condition
 from redquake_chaos.execute.setup import Run, Setup
 from redquake_core.budget import Budget
 from redquake_core.chaos import ChaosStory
+from redquake_core.errors import UsageError
 
 
 class Repeats(NamedTuple):
@@ -79,6 +81,10 @@ class Executor(ABC):
             self._runs_under[condition, story] = replace(self, setup=setup).run(changed)
         return self._runs_under[condition, story]
 
+    def run_aloud(self, story: ChaosStory) -> Run:
+        """With what its clients print shown as it comes."""
+        return self._with(ActorOptions(imports_anew=True, shows_output=True)).run(story)
+
     def is_robust(self, story: ChaosStory, anomaly: str) -> bool:
         """Of a story that shows `anomaly`."""
         return all(self.run_under(each, story).shows(anomaly) for each in self.conditions(story))
@@ -89,4 +95,16 @@ class Executor(ABC):
 
     def repeats(self, run: Run, anomaly: str) -> Repeats:
         """Try again a run that showed `anomaly`."""
+        if not self._in_fresh_processes(run).run(run.story).shows(anomaly):
+            raise UsageError(
+                f"this code does not replay: it showed `{anomaly}`, but not in processes that each "
+                "imported their libraries anew. Look for a library that draws a name on import"
+            )
         return Repeats(self.is_robust(run.story, anomaly))
+
+    def _in_fresh_processes(self, run: Run) -> Self:
+        """Clients are always new forks. That is enough, unless their template drew for them all."""
+        return self._with(ActorOptions(imports_anew=run.recording.shares_a_draw))
+
+    def _with(self, options: ActorOptions) -> Self:
+        return replace(self, setup=replace(self.setup, actors=options))

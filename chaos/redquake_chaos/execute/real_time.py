@@ -126,7 +126,7 @@ class RealTimeExecutor(Executor):
         return anomaly in _ABOUT_SPEED and not self.repeats(run, anomaly).is_robust
 
     def repeats(self, run: Run, anomaly: str) -> Repeats:
-        again = self._run_together([run.story] * (_TRIES - 1))
+        again = self._in_fresh_processes(run)._run_together([run.story] * (_TRIES - 1))
         shown = 1 + sum(other.shows(anomaly) for _, other in again)
         return Repeats(shown == _TRIES, f"The story showed it on {shown} of {_TRIES} runs.")
 

@@ -4,8 +4,10 @@ import asyncio
 import math
 from collections import deque
 from collections.abc import Mapping, Sequence
+from contextlib import closing
 from dataclasses import dataclass, replace
 
+from redquake_chaos.actors.actors import ActorOptions, Actors
 from redquake_chaos.actors.env import Env
 from redquake_chaos.execute.schedule import schedule
 from redquake_chaos.execute.worker import Worker
@@ -14,7 +16,6 @@ from redquake_chaos.scenarios.scenario import Scenario
 from redquake_core.chaos import ChaosStory
 from redquake_core.history import HEALED, NEMESIS, NO_PROGRESS, NODE_DIED, NS_PER_MS
 from redquake_core.steps import Await, Operation, Reshard, client_name
-from redquake_worlds.process.forking import ForkServer
 from redquake_worlds.resharding.operator import Operator
 from redquake_worlds.world import Address, WorldKind
 
@@ -44,11 +45,10 @@ class Runner:
         world: WorldKind,
         story: ChaosStory,
         cancellation: Cancellation | None,
-        fork_server: ForkServer | None,
+        actor_options: ActorOptions,
     ) -> None:
         self._scenario = scenario
         self._kind = world
-        self._fork_server = fork_server
         self._story = story
         self._cancellation = cancellation
         self._system = replace(scenario.systems[story.settings.nodes], profile=story.profile)
@@ -66,9 +66,11 @@ class Runner:
         )
         self._world = world.create(story.seed, story.latency_us, self._recorder)
         self._recorder.now_ns = self._world.now_ns
+        self._actors = Actors(self._recorder, actor_options)
 
     def run(self, *, to_the_end: bool) -> Recording:
-        self._world.run(self._perform(to_the_end))
+        with closing(self._actors):
+            self._world.run(self._perform(to_the_end))
         return self._recorder.recording
 
     async def _perform(self, to_the_end: bool) -> None:
@@ -78,8 +80,7 @@ class Runner:
         kinds = {step.kind for step in self._story.steps}
         addresses = await self._world.start(self._system, kinds)
         workers = [self._add_worker(client, addresses) for client in range(clients)]
-        if self._fork_server:
-            await asyncio.sleep(0)  # their processes start before the first step
+        await self._until_idle()  # a real process takes time to start
         if reshard_policy := self._scenario.reshard_policy:
             tell = self._recorder.milestone
             self._operator = Operator(self._world, self._system, addresses, reshard_policy, tell)
@@ -92,9 +93,9 @@ class Runner:
             worker.retire()
         await self._until_idle()
         if to_the_end:
-            if closing := self._scenario.closing:
+            if self._scenario.closing:
                 await asyncio.sleep(_WAIT_TO_CLOSE_S)  # so that the last step has time to matter
-                await self._submit_and_wait(closing, workers)
+                await self._submit_and_wait(self._scenario.closing, workers)
             await self._heal()
             await self._read_final_state(self._add_worker(clients, addresses))
 
@@ -216,7 +217,7 @@ class Runner:
                 now_ns=self._world.now_ns,
                 beside=worker.beside,
                 do_next=worker.do_next,
-                fork_server=self._fork_server,
+                actors=self._actors,
                 do_later=worker.do_later,
                 steps_are_over=worker.is_retired,
             )

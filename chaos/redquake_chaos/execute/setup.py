@@ -1,14 +1,12 @@
 """A scenario in a world: it runs one story, and judges the run."""
 
-import dataclasses
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
-from redquake_chaos.actors.python.child import serve_calls
+from redquake_chaos.actors.actors import ActorOptions
 from redquake_chaos.execute.health import check_health
 from redquake_chaos.execute.move_methods import usable_methods, why_not_atomic
 from redquake_chaos.execute.runner import Cancellation, Runner
@@ -18,8 +16,6 @@ from redquake_chaos.scenarios.scenario import Scenario
 from redquake_checkers.judgement import Judgement
 from redquake_core.chaos import ChaosStory
 from redquake_core.check import CheckFinding
-from redquake_worlds.process.forking import ForkServer, fork_server
-from redquake_worlds.sim.shim.shim import shimmed
 from redquake_worlds.world import Disturbed, WorldKind
 
 _RETRIES_IF_DISTURBED = 2
@@ -39,7 +35,8 @@ class Run:
     @property
     def work(self) -> int:
         """What it cost, by a measure that is the same on any machine."""
-        return len(self.recording.history) + len(self.recording.commands)
+        recording = self.recording
+        return len(recording.history) + len(recording.commands) + recording.process_work
 
     def finding(self, anomaly: str) -> CheckFinding:
         return next(found for found in self.judgement.findings if found.anomaly == anomaly)
@@ -53,7 +50,7 @@ class Setup:
     scenario: Scenario
     world: WorldKind
     to_the_end: bool = True  # with healing and the final read
-    fork_server: ForkServer | None = None  # see `prepared`
+    actors: ActorOptions = field(default_factory=ActorOptions)
 
     @property
     def faults(self) -> tuple[str, ...]:
@@ -72,15 +69,6 @@ class Setup:
             return f"{scenario.name}: {why_not_atomic(self.world)}"
         return None
 
-    @contextmanager
-    def prepared(self) -> Iterator["Setup"]:
-        """For many runs, or runs on threads. Clients start from a user's code as it is now."""
-        if self.scenario.is_users_code and self.world.real_time and self.fork_server is None:
-            with fork_server(serve_calls) as server:
-                yield dataclasses.replace(self, fork_server=server)
-        else:
-            yield self
-
     def schedule(self, story: ChaosStory) -> list[Timed]:
         """Its steps with their times, and operations in place of bursts."""
         steps = schedule(story.steps, story.settings.clients, self.scenario.workload.operations)
@@ -92,17 +80,13 @@ class Setup:
         return Run(story, recording, self.judge(recording), time.monotonic() - began_s)
 
     def record(self, story: ChaosStory, cancellation: Cancellation | None = None) -> Recording:
-        if self.scenario.is_users_code and not self.world.real_time:
-            with shimmed():
+        for _ in range(_RETRIES_IF_DISTURBED):
+            with suppress(Disturbed):
                 return self._record_once(story, cancellation)
-        with self.prepared() as setup:
-            for _ in range(_RETRIES_IF_DISTURBED):
-                with suppress(Disturbed):
-                    return setup._record_once(story, cancellation)
-            return setup._record_once(story, cancellation)
+        return self._record_once(story, cancellation)
 
     def _record_once(self, story: ChaosStory, cancellation: Cancellation | None) -> Recording:
-        runner = Runner(self.scenario, self.world, story, cancellation, self.fork_server)
+        runner = Runner(self.scenario, self.world, story, cancellation, self.actors)
         return runner.run(to_the_end=self.to_the_end)
 
     def judge(self, recording: Recording) -> Judgement:

@@ -58,13 +58,14 @@ class Worker:
         self._to_come = 0  # operations that wait for their time
         self._wake: asyncio.Future[None] | None = None
         self._crashed = self._retired = False
+        self._is_starting = env.world != "sim"  # there a process starts in no time, when needed
         self._numbers = itertools.count(env.client, env.settings.clients + 1)
         self._processes = [_Process(self._new_number())]
 
     @property
     def idle(self) -> bool:
         has_work = self._queue or self._to_come or any(each.running for each in self._processes)
-        return self._crashed or not has_work
+        return self._crashed or not (has_work or self._is_starting)
 
     def is_retired(self) -> bool:
         return self._retired
@@ -102,6 +103,9 @@ class Worker:
     async def work(self) -> None:
         """This runs on the client's host, so it pauses and dies with it."""
         self._client = self._workload.client(self._env)
+        if self._is_starting:
+            await self._env.actors.start(self._env.client)
+            self._is_starting = False
         loop = asyncio.get_running_loop()
         while not self._crashed:
             while not self._queue:  # it may be forgotten between the call and the waking

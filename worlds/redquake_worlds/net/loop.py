@@ -22,18 +22,18 @@ _UPTIME_AT_START_S = 1000.0
 _MAX_AWAITS_IN_CLEAN_UP = 100
 
 
-class UserRuntime(Protocol):
-    """A user's own code on a host (see `actors`), which may do more than ours does."""
+class Adoptee(Protocol):
+    """A process, with all that it has started. None of these may block for long."""
 
-    def new_task(self, coroutine: Any, **options: Any) -> asyncio.Task[Any]: ...
+    def pause(self) -> None: ...
 
-    def run_in_executor(self, executor: Any, function: Any, *args: Any) -> asyncio.Future[Any]: ...
+    def resume(self) -> None: ...
 
-    def on_stray_error(self, error: BaseException, /) -> None: ...
+    def kill(self) -> None: ...
 
-    def refuse(self, what: str) -> NoReturn: ...
-
-    def evict(self) -> None: ...
+    @property
+    def group(self) -> int | None:
+        """Its process group on this machine, by which a relay knows its sockets."""
 
 
 class HostLoop(asyncio.AbstractEventLoop):
@@ -43,7 +43,7 @@ class HostLoop(asyncio.AbstractEventLoop):
         self.awake = True  # alive, and not paused
         self.on_failure: Callable[[BaseException], None] = scheduler.stop
         self.stop_world = scheduler.stop
-        self.runtime: UserRuntime | None = None
+        self.processes: list[Adoptee] = []
         self.network = network
         self.context = Context()
         self._scheduler = scheduler
@@ -55,9 +55,19 @@ class HostLoop(asyncio.AbstractEventLoop):
 
     # What the world does to a host.
 
+    def adopt(self, process: Adoptee) -> None:
+        """From now on it pauses and dies with this host, and its sockets are this host's."""
+        self.processes.append(process)
+        if not self.alive:
+            process.kill()
+        elif not self.awake:
+            process.pause()
+
     def pause(self) -> None:
         self._pauses += 1
         self.awake = False
+        for process in self.processes:
+            process.pause()
 
     def resume(self) -> None:
         self._pauses -= 1
@@ -65,10 +75,15 @@ class HostLoop(asyncio.AbstractEventLoop):
             self.awake = True
             self._scheduler.ready.extendleft(reversed(self._backlog))
             self._backlog.clear()
+            for process in self.processes:
+                process.resume()
 
     def kill(self) -> None:
+        processes = self.processes if self.alive else ()
         self.alive = self.awake = False
         self._backlog.clear()
+        for process in processes:
+            process.kill()
 
     def fail(self, error: BaseException) -> None:
         """The host's own code raised this, and nothing caught it."""
@@ -79,8 +94,6 @@ class HostLoop(asyncio.AbstractEventLoop):
 
     def refuse(self, what: str) -> NoReturn:
         """The host's code has done `what`, which no simulation can follow."""
-        if self.runtime is not None:
-            self.runtime.refuse(what)
         raise SimulationError(f"{self.name} {what}")
 
     def defer(self, call: Call) -> None:
@@ -107,8 +120,6 @@ class HostLoop(asyncio.AbstractEventLoop):
                 with contextlib.suppress(Exception):
                     coroutine.close()
                     break
-        if self.runtime is not None:
-            self.runtime.evict()
 
     # What asyncio asks of a loop. Ours stand in for its handle, server and transport classes.
 
@@ -121,8 +132,6 @@ class HostLoop(asyncio.AbstractEventLoop):
         call = Call(self, callback, args, copy_context() if context is None else context)
         self._make_ready(call)
         return call
-
-    call_soon_threadsafe = call_soon  # type: ignore[assignment]  # simulated threads take turns
 
     def call_later(  # type: ignore[override]
         self, delay: float, callback: Any, *args: Any, context: Context | None = None
@@ -144,10 +153,7 @@ class HostLoop(asyncio.AbstractEventLoop):
         return asyncio.Future(loop=self)
 
     def create_task(self, coro: Any, **options: Any) -> asyncio.Task[Any]:
-        if self.runtime is None:
-            task: asyncio.Task[Any] = asyncio.Task(coro, loop=self, **options)
-        else:
-            task = self.runtime.new_task(coro, **options)
+        task: asyncio.Task[Any] = asyncio.Task(coro, loop=self, **options)
         self._tasks[task] = None
         task.add_done_callback(self._tasks.pop)
         return task
@@ -171,14 +177,12 @@ class HostLoop(asyncio.AbstractEventLoop):
     def run_in_executor(  # type: ignore[override]
         self, executor: Any, func: Any, *args: Any
     ) -> asyncio.Future[Any]:
-        if self.runtime is None:
-            self.refuse("tried to start a thread, which would not replay")
-        return self.runtime.run_in_executor(executor, func, *args)
+        self.refuse("tried to start a thread, which would not replay")
 
     def call_exception_handler(self, context: dict[str, Any]) -> None:
         """Without an exception, it is only a finalizer's warning about an unclosed client."""
         if self.alive and "exception" in context:
-            (self.runtime.on_stray_error if self.runtime else self.fail)(context["exception"])
+            self.fail(context["exception"])
 
     # Always False. Every new future asks, and a builtin answers sooner than a method.
     get_debug: Any = staticmethod(bool)

@@ -1,23 +1,15 @@
-"""Starts processes that are copies of this one, in a few milliseconds each.
-
-A copy has every closure, fixture and patch that a test had, and none of them need be pickled. But
-runs run on threads, and a fork amid those would inherit the locks that they hold. So one server is
-forked before any run, and it forks the rest.
-"""
+"""Starts processes that are copies of one that has done their imports, in a few milliseconds."""
 
 import gc
 import os
 import signal
 import socket
-import stat
 import struct
 import sys
 import threading
 import traceback
-import warnings
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
-from pathlib import Path
+from collections.abc import Callable
+from contextlib import suppress
 from typing import NoReturn
 
 from redquake_worlds.process.backend import ProcessGroup, spoken_ending
@@ -68,20 +60,6 @@ class Fork(ProcessGroup):
         return self._ending
 
 
-@contextmanager
-def fork_server(main: Main) -> Iterator[ForkServer]:
-    """The copies are of this process as it is now. However we end, the server ends them all."""
-    ours, theirs = socket.socketpair()
-    # Python warns of any other thread, be it only that of a progress bar or of pytest-xdist.
-    with theirs, warnings.catch_warnings(action="ignore", category=DeprecationWarning):
-        pid = _fork(lambda: _serve_in_own_session(theirs, main))
-    try:
-        yield ForkServer(ours)
-    finally:
-        ours.close()
-        os.waitpid(pid, 0)
-
-
 def _fork(body: Callable[[], object]) -> int:
     return os.fork() or _exit_after(body)
 
@@ -97,18 +75,10 @@ def _exit_after(body: Callable[[], object]) -> NoReturn:
         os._exit(1)
 
 
-def _serve_in_own_session(control: socket.socket, main: Main) -> None:
-    os.setsid()
-    serve_forks(control, main)
-
-
 def serve_forks(control: socket.socket, main: Main) -> None:
     """Do as the `ForkServer` at the other end asks, until it hangs up."""
-    gc.freeze()  # a finalizer of the parent's objects could delete its folders
-    signal.set_wakeup_fd(-1)
-    signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+    gc.freeze()  # or each copy's first collection would copy every page
     _on_stop_signals(signal.SIG_IGN)
-    _drop_connections(but=control.fileno())
     copies: set[int] = set()
     try:
         while True:
@@ -132,17 +102,6 @@ def serve_forks(control: socket.socket, main: Main) -> None:
 def _on_stop_signals(action: signal.Handlers) -> None:
     for number in (signal.SIGHUP, signal.SIGINT, signal.SIGTERM):
         signal.signal(number, action)
-
-
-def _drop_connections(but: int) -> None:
-    """Two processes cannot share a stream. Each number stays taken, as some object still has it."""
-    null = os.open(os.devnull, os.O_RDWR)
-    for fd in {int(each.name) for each in Path("/dev/fd").iterdir()} - {but, null}:
-        with suppress(OSError):  # that of the listing itself
-            mode = os.fstat(fd).st_mode
-            if fd == 0 or not (stat.S_ISREG(mode) or stat.S_ISDIR(mode) or stat.S_ISCHR(mode)):
-                os.dup2(null, fd)
-    os.close(null)
 
 
 def _start_fork(main: Main, job: int, control: socket.socket, connection: int, log: int) -> int:

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from redquake_core.history import NS_PER_MS
 from redquake_worlds.net.loop import HostLoop
-from redquake_worlds.process.backend import Process
 from redquake_worlds.process.scheduler import RealScheduler
 from redquake_worlds.process.workspace import Workspace
 from redquake_worlds.sim.host import SimHost
@@ -21,33 +20,7 @@ T = TypeVar("T")
 class RealLoop(HostLoop):
     def __init__(self, name: str, scheduler: RealScheduler, network: "RealNetwork") -> None:
         super().__init__(name, scheduler, network)
-        self.processes: list[Process] = []
         self.scheduler = scheduler
-
-    def adopt(self, process: Process) -> None:
-        """From now on it pauses and dies with this host, and its sockets are this host's."""
-        self.processes.append(process)
-        if not self.alive:
-            process.kill()
-        elif not self.awake:
-            process.pause()
-
-    def pause(self) -> None:
-        super().pause()
-        for process in self.processes:
-            process.pause()
-
-    def resume(self) -> None:
-        super().resume()
-        if self.awake:
-            for process in self.processes:
-                process.resume()
-
-    def kill(self) -> None:
-        if self.alive:
-            super().kill()
-            for process in self.processes:
-                process.kill()
 
 
 class RealHost(SimHost):

@@ -25,6 +25,11 @@ class SimHost:
     def random(self) -> Random:
         return Random(self._seed)
 
+    @property
+    def epoch_ns(self) -> int:
+        """Its wall clock when the simulation began."""
+        return (_WALL_CLOCK_AT_START_MS + self.clock_ahead_ms) * NS_PER_MS
+
     def wall_clock_ms(self) -> int:
         return _WALL_CLOCK_AT_START_MS + self.clock_ahead_ms + self._scheduler.now_ns // NS_PER_MS
 

@@ -1,56 +1,95 @@
-"""The seam between a workload and a user's code, which may run in another process."""
+"""Runs a user's Python code as a client, in any world."""
 
-import inspect
+import itertools
+import os
+import socket
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Protocol
-from weakref import WeakValueDictionary
+from pathlib import Path
 
+from redquake_chaos.actors.actor import Actor
 from redquake_chaos.actors.env import Env
-from redquake_chaos.actors.python.client_env import ClientEnv
+from redquake_chaos.actors.messages import Imported
+from redquake_chaos.actors.python.client_env import client_env
+from redquake_chaos.actors.python.code import UserCode
+from redquake_chaos.actors.python.link import ADDRESS_VARIABLE
+from redquake_chaos.actors.python.packing import packed
+from redquake_chaos.actors.python.real_process import RealProcess
+from redquake_chaos.actors.python.template import Template, template_for
+from redquake_chaos.actors.python.template_server import Fork
+from redquake_worlds.net.channel import Channel
+from redquake_worlds.options import environment_without_password
+from redquake_worlds.process.host import RealHost
+from redquake_worlds.sim.host import SimHost
+from redquake_worlds.sim.kernel import Kernel
+from redquake_worlds.sim.syscalls import DOMAIN
+
+_addresses = itertools.count()
 
 
-@dataclass(frozen=True)
-class UserCode:
-    factory: Callable[[ClientEnv], Any]  # plain or async; once for each client
-    errors: tuple[type[BaseException], ...] = ()  # that a fault explains, beside the known ones
-    # Runs beside the user's object, and gives the one whose methods are called. This is the place
-    # to look at that object, and to turn what it returns into plain data.
-    adapter: Callable[[Any, ClientEnv], object] = lambda built, env: built
-    patience_s: float = 120  # a call that takes longer is stuck
+@dataclass
+class _Forked:
+    process: Kernel | RealProcess
+    template: Template
+    pid: int = 0
 
-    def __post_init__(self) -> None:
-        CODES[id(self)] = self
+    def send(self, message: object) -> None:
+        self.process.send(message)
 
+    def send_signal(self, number: int) -> None:
+        self.process.send_signal(number)
 
-CODES: WeakValueDictionary[int, UserCode] = WeakValueDictionary()  # a fork keeps each one's id
+    def reap(self) -> int:
+        pid, self.pid = self.pid, 0
+        self.process.close()
+        return self.template.reap(pid) if pid else 0
 
-
-class Actor(Protocol):
-    async def call(self, method: str, /, *args: object, **kwargs: object) -> Any:
-        """Call a method, plain or async, having first built the object if no call has yet.
-
-        Arguments and results are plain data. `Refused` passes through. Any other exception comes
-        out as a `CommandError` that makes the operation `info`; if no fault explains it, the actor
-        has also recorded a `client-error`, which no scenario survives.
-        """
+    def close(self) -> None:
+        self.reap()
 
 
-def actor_for(code: UserCode, env: Env) -> Actor:
-    """Call this on the client's own host, once."""
-    if env.world == "sim":
-        from redquake_chaos.actors.python.simulated import SimActor
+class PythonActor(Actor):
+    def __init__(self, code: UserCode, env: Env) -> None:
+        super().__init__(env, code.patience_s)
+        self._code = code
 
-        return SimActor(code, env)
-    from redquake_chaos.actors.python.process import ProcessActor
+    def _start_process(self) -> _Forked:
+        env, host, folder = self._env, self._env.host, self._env.actors.folder
+        assert isinstance(host, SimHost)
+        code, is_real = packed(self._code), isinstance(host, RealHost)
+        self._template = template_for(is_real, env.actors.options.imports_anew)
+        env.actors.on_close.callback(self._template.catch_up, code.files)
+        env.recorder.recording.shares_a_draw |= self._template.shares_a_draw
+        variables = environment_without_password() | {"TMPDIR": str(folder)}
+        process: Kernel | RealProcess
+        if isinstance(host, RealHost):
+            variables[ADDRESS_VARIABLE] = str(address := folder / f"{next(_addresses)}.socket")
+            process = RealProcess(
+                host.loop, address, self._hear, lambda: self._on_exit(forked.reap())
+            )
+            addresses, run, start = env.addresses, folder.name, None
+        else:
+            process = Kernel(host, self._hear, self._on_exit, self._add_work)
+            addresses = {
+                name: (node + DOMAIN, port) for name, (node, port) in env.addresses.items()
+            }
+            run, start = "sim", process.start
+        told = client_env(env.client, env.system, addresses, run, folder / "dir")
+        told.dir.mkdir(exist_ok=True)
+        request = Fork(code, told, variables | told.variables(), Path.cwd(), sys.path, start)
+        forked = _Forked(process, self._template)
+        ours, theirs = socket.socketpair()
+        with ours, theirs:
+            forked.pid = self._template.fork(request, theirs.fileno())
+            process.attach(Channel(os.dup(ours.fileno())), forked.pid)
+        return forked
 
-    return ProcessActor(code, env)
+    def _add_work(self, work: int) -> None:
+        self._env.recorder.recording.process_work += work
 
-
-def then(result: Any, convert: Callable[[Any], Any]) -> Any:
-    """For an adapter: convert what a user's function gave, at once or when it has been awaited."""
-
-    async def later() -> Any:
-        return convert(await result)
-
-    return later() if inspect.isawaitable(result) else convert(result)
+    def _hear(self, message: object, reply: Callable[[object], None] | None) -> None:
+        if isinstance(message, Imported):
+            self._template.note(message)
+        else:
+            super()._hear(message, reply)

@@ -1,9 +1,10 @@
 """What a user's factory is told."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
 
-from redquake_chaos.actors.python.plain import plain
+from redquake_chaos.actors.python import link
 from redquake_core.errors import UsageError
 from redquake_worlds.systems import System
 from redquake_worlds.systems.redis import SERVICE
@@ -18,9 +19,11 @@ class ClientEnv:
     client: int  # from 0
     addresses: list[Address]  # of the servers, the first primary first; or of the proxy
     sentinels: list[Address]
-    _on_effect: Callable[[str, object], None] = field(repr=False)
+    run: str  # the same for all clients of a run; in a real world, new for each run
+    dir: Path  # the same for all clients of a run, and empty at its start
     service: str = SERVICE  # the name by which the sentinels know their primary
-    run: str = "sim"  # the same for all clients of a run; in a real world, new for each run
+
+    record = staticmethod(link.record)
 
     @property
     def urls(self) -> list[str]:
@@ -38,11 +41,19 @@ class ClientEnv:
     def port(self) -> int:
         return self._first_address()[1]
 
-    def record(self, kind: str, value: object = None) -> None:
-        """Note an effect outside Redis, such as a charge. It stays even if this client crashes."""
-        if not isinstance(kind, str):
-            raise TypeError('env.record takes a kind, then a value: env.record("charge", order)')
-        self._on_effect(kind, plain(value))
+    def variables(self) -> dict[str, str]:
+        """The same for its environment, where a module can read it as it is imported."""
+        variables = {"REDQUAKE_CLIENT": str(self.client), "REDQUAKE_DIR": str(self.dir)}
+        if not self.addresses:
+            return variables
+        return variables | {
+            "REDIS_URL": self.url,
+            "REDIS_HOST": self.host,
+            "REDIS_PORT": str(self.port),
+            "REDIS_URLS": ",".join(self.urls),
+            "REDIS_SENTINELS": ",".join(f"{host}:{port}" for host, port in self.sentinels),
+            "REDIS_SERVICE": self.service,
+        }
 
     def _first_address(self) -> Address:
         if not self.addresses:
@@ -51,11 +62,8 @@ class ClientEnv:
 
 
 def client_env(
-    client: int,
-    system: System,
-    addresses: Mapping[str, Address],
-    on_effect: Callable[[str, object], None],
+    client: int, system: System, addresses: Mapping[str, Address], run: str, folder: Path
 ) -> ClientEnv:
     entries = system.running(PROXY) or system.running(CLUSTER) or system.running("server")
     sentinels = [addresses[name] for name in system.running("sentinel")]
-    return ClientEnv(client, [addresses[name] for name in entries], sentinels, on_effect)
+    return ClientEnv(client, [addresses[name] for name in entries], sentinels, run, folder)

@@ -4,7 +4,7 @@ import re
 import traceback
 from collections.abc import Iterable
 
-from redquake_worlds.sim.shim.tracebacks import without_ours
+from redquake_worlds.sim.runtime.stacks import without_ours
 
 # By name, so that none of these libraries need be installed. Their errors for a wrong argument are
 # left out, as no fault explains those.
@@ -13,6 +13,7 @@ _KNOWN = frozenset(
         "builtins.ConnectionError",
         "builtins.TimeoutError",
         "kazoo.exceptions.KazooException",
+        "kazoo.handlers.threading.KazooTimeoutError",
         "pika.exceptions.AMQPError",
         "pottery.exceptions.PotteryError",
         "pottery.exceptions.PrimitiveError",

@@ -3,8 +3,8 @@
 from functools import partial
 from typing import Any
 
-from redquake_chaos.actors.python.actor import UserCode
 from redquake_chaos.actors.python.client_env import ClientEnv
+from redquake_chaos.actors.python.code import UserCode
 from redquake_chaos.scenarios.scenario import Claim, Scenario, Weakness
 from redquake_chaos.scenarios.user.functions import Functions
 from redquake_chaos.scenarios.user.general import FunctionWorkload

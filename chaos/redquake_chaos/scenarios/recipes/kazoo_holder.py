@@ -1,12 +1,7 @@
-"""The process in which one client's kazoo runs. See `ChildProcess` for how it is asked."""
-
-import json
-import socket
-import sys
+"""One client's kazoo, which has threads and sockets of its own, and so runs in a process."""
 
 from kazoo.client import KazooClient
-from kazoo.exceptions import KazooException, LockTimeout
-from kazoo.handlers.threading import KazooTimeoutError
+from kazoo.exceptions import LockTimeout
 from kazoo.recipe.lock import Lock
 
 _SEQUENCE_DIGITS = 10
@@ -33,18 +28,3 @@ class Holder:
 
     def release(self) -> None:
         self._lock.release()
-
-
-def serve(line: socket.socket) -> None:
-    holder = Holder()
-    while packet := line.recv(4096):
-        method, *arguments = json.loads(packet)
-        try:
-            answer = {"result": getattr(holder, method)(*arguments)}
-        except (KazooException, KazooTimeoutError) as error:
-            answer = {"error": type(error).__name__}
-        line.send(json.dumps(answer).encode())
-
-
-if __name__ == "__main__":
-    serve(socket.socket(fileno=int(sys.argv[1])))

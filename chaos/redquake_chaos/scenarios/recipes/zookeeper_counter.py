@@ -1,16 +1,24 @@
 import asyncio
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from redquake_chaos.actors.client import CommandError
 from redquake_chaos.actors.env import Env
+from redquake_chaos.actors.python.actor import PythonActor
+from redquake_chaos.actors.python.code import UserCode
 from redquake_chaos.scenarios.recipes.fenced_counter import FencedStore
 from redquake_worlds.systems.zookeeper import ZOOKEEPER
 
-if TYPE_CHECKING:
-    from redquake_worlds.process.child import ChildProcess
-
 _SHORTEST_SESSION_S = 1.0
+
+
+def _holder(env: object) -> object:
+    from redquake_chaos.scenarios.recipes.kazoo_holder import Holder  # kazoo is an extra
+
+    return Holder()
+
+
+_KAZOO = UserCode(_holder)
 
 
 class ZooKeeperCounter(FencedStore):
@@ -21,9 +29,13 @@ class ZooKeeperCounter(FencedStore):
 
     def __init__(self, env: Env) -> None:
         super().__init__(env)
-        self._env = env
         self._session_s = max(self.lease_ms / 1000, _SHORTEST_SESSION_S)
-        self._kazoo: ChildProcess | None = None
+        self._patience_s = self._session_s + env.settings.timeout_ms / 1000
+        self._kazoo = PythonActor(_KAZOO, env)
+        self._is_prepared = False
+        nodes = ["{}:{}".format(*env.addresses[node]) for node in env.system.running(ZOOKEEPER)]
+        first = env.client % len(nodes)
+        self._hosts = ",".join(nodes[first:] + nodes[:first])
 
     async def increment(self) -> int | None:
         token = await self._call("acquire", self.lease_ms / 1000)
@@ -35,27 +47,14 @@ class ZooKeeperCounter(FencedStore):
             with suppress(CommandError):
                 await self._call("release")
 
-    async def _call(self, *message: object) -> Any:
-        self._kazoo = kazoo = self._kazoo or await self._start_kazoo()
+    async def _call(self, method: str, *args: object) -> Any:
+        if not self._is_prepared:
+            await self._kazoo.call("prepare", self._hosts, self._session_s)
+            self._is_prepared = True
         try:
-            async with asyncio.timeout(self._session_s + self._env.settings.timeout_ms / 1000):
-                answer = await kazoo.ask(message)
-        except TimeoutError:
-            answer = {"error": "timed out"}
-        if "error" in answer:
-            kazoo.kill()
-            self._kazoo = None
-            raise CommandError(answer["error"])
-        return answer["result"]
-
-    async def _start_kazoo(self) -> "ChildProcess":
-        from redquake_worlds.process.child import ChildProcess  # only a real world comes here
-        from redquake_worlds.process.host import RealHost
-
-        env = self._env
-        assert isinstance(env.host, RealHost)
-        nodes = ["{}:{}".format(*env.addresses[node]) for node in env.system.running(ZOOKEEPER)]
-        first = env.client % len(nodes)
-        kazoo = ChildProcess(env.host, "redquake_chaos.scenarios.recipes.kazoo_holder")
-        await kazoo.ask(["prepare", ",".join(nodes[first:] + nodes[:first]), self._session_s])
-        return kazoo
+            async with asyncio.timeout(self._patience_s):
+                return await self._kazoo.call(method, *args)
+        except (CommandError, TimeoutError) as error:
+            self._kazoo.stop()
+            self._is_prepared = False
+            raise CommandError(str(error) or "timed out") from None

@@ -9,10 +9,10 @@ from contextlib import suppress
 from functools import partial
 from typing import Any, TypedDict, Unpack
 
-from redquake_chaos.actors.python.actor import UserCode
 from redquake_chaos.actors.python.client_env import ClientEnv
+from redquake_chaos.actors.python.code import UserCode, defining_namespace
 from redquake_chaos.scenarios.scenario import Claim, Weakness
-from redquake_chaos.scenarios.user.sources import OwnScenario, defining_namespace
+from redquake_chaos.scenarios.user.sources import OwnScenario
 from redquake_chaos.scenarios.workloads import Workload
 from redquake_checkers.judgement import Judgement
 from redquake_core.chaos import OR, Settings

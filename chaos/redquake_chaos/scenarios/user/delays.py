@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from functools import partial
 from typing import Any, Unpack
 
-from redquake_chaos.actors.python.actor import UserCode
+from redquake_chaos.actors.python.code import UserCode
 from redquake_chaos.scenarios.delay_claims import on_time
 from redquake_chaos.scenarios.user.defining import Factory, Options, name_of_function, own_scenario
 from redquake_chaos.scenarios.user.queue_ends import ActorConsumer, QueueAdapter

@@ -7,10 +7,10 @@ from collections.abc import Callable, Mapping
 from functools import lru_cache
 from typing import Any
 
-from redquake_chaos.actors.python.actor import then
+from redquake_chaos.actors.plain import plain
 from redquake_chaos.actors.python.client_env import ClientEnv
+from redquake_chaos.actors.python.code import then
 from redquake_chaos.actors.python.errors import summary_of
-from redquake_chaos.actors.python.plain import plain
 from redquake_core.errors import UsageError
 
 Function = Callable[..., Any]

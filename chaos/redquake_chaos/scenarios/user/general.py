@@ -12,8 +12,9 @@ from typing import Any, Unpack
 
 from redquake_chaos.actors.client import Refused
 from redquake_chaos.actors.env import Env
-from redquake_chaos.actors.python.actor import UserCode, actor_for
-from redquake_chaos.actors.python.plain import plain
+from redquake_chaos.actors.plain import plain
+from redquake_chaos.actors.python.actor import PythonActor
+from redquake_chaos.actors.python.code import UserCode
 from redquake_chaos.scenarios.user.defining import Factory, Options, name_of_function, own_scenario
 from redquake_chaos.scenarios.user.functions import Function, Functions, check_signature, takes
 from redquake_chaos.scenarios.user.judging import CHECK, NO_INPUT, SETUP, claim_for
@@ -103,7 +104,7 @@ class FunctionClient:
     def __init__(self, workload: "FunctionWorkload", env: Env) -> None:
         self._workload = workload
         self._env = env
-        self._actor = actor_for(workload.code, env)
+        self._actor = PythonActor(workload.code, env)
         self._unique = values_of_its_own(env)
         self._input: object = NO_INPUT
 

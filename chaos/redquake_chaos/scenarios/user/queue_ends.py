@@ -4,8 +4,9 @@ from collections.abc import Hashable
 from typing import Any
 
 from redquake_chaos.actors.env import Env
-from redquake_chaos.actors.python.actor import UserCode, actor_for, then
+from redquake_chaos.actors.python.actor import PythonActor
 from redquake_chaos.actors.python.client_env import ClientEnv
+from redquake_chaos.actors.python.code import UserCode, then
 from redquake_chaos.scenarios.recipes.delay import Turn
 from redquake_chaos.scenarios.user.adapting import require_methods, whole_number_or_text
 
@@ -50,7 +51,7 @@ class ActorConsumer:
     acknowledges = False  # known once it has received
 
     def __init__(self, code: UserCode, env: Env) -> None:
-        self.call = actor_for(code, env).call
+        self.call = PythonActor(code, env).call
 
     async def open(self) -> None:
         """Or else the time that a process takes to start would count as waiting for a message."""

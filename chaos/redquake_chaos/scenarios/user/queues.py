@@ -4,8 +4,8 @@ import dataclasses
 from functools import partial
 from typing import Any, Unpack
 
-from redquake_chaos.actors.python.actor import UserCode
 from redquake_chaos.actors.python.client_env import ClientEnv
+from redquake_chaos.actors.python.code import UserCode
 from redquake_chaos.scenarios.claims import delivered
 from redquake_chaos.scenarios.user.defining import Factory, Options, name_of_function, own_scenario
 from redquake_chaos.scenarios.user.queue_ends import ActorConsumer, QueueAdapter

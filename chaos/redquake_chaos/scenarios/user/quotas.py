@@ -5,8 +5,9 @@ from functools import partial
 from typing import Any, Unpack
 
 from redquake_chaos.actors.env import Env
-from redquake_chaos.actors.python.actor import UserCode, actor_for, then
+from redquake_chaos.actors.python.actor import PythonActor
 from redquake_chaos.actors.python.client_env import ClientEnv
+from redquake_chaos.actors.python.code import UserCode, then
 from redquake_chaos.scenarios.claims import never_oversold, within_limit
 from redquake_chaos.scenarios.recipes.sales import STOCK
 from redquake_chaos.scenarios.user.adapting import require_methods, whole_number_or_text, yes_or_no
@@ -110,7 +111,7 @@ class _ActorSale:
     """The workload's side."""
 
     def __init__(self, code: UserCode, env: Env) -> None:
-        self._call = actor_for(code, env).call
+        self._call = PythonActor(code, env).call
 
     async def open(self, stock: int) -> None:
         await self._call("open", stock)
@@ -134,7 +135,7 @@ class _Limiter:
 
 class _ActorLimiter:
     def __init__(self, code: UserCode, env: Env) -> None:
-        self._call = actor_for(code, env).call
+        self._call = PythonActor(code, env).call
 
     async def allow(self) -> bool:
         return bool(await self._call("allow"))

@@ -11,14 +11,15 @@ from dataclasses import dataclass, field
 from functools import cache
 from itertools import takewhile
 from pathlib import Path
-from traceback import extract_tb, walk_stack
+from traceback import extract_tb
 from types import ModuleType
 from typing import Any, TypeGuard
 
+from redquake_chaos.actors.python.code import defining_namespace
 from redquake_chaos.actors.python.errors import summary_of
 from redquake_chaos.scenarios.scenario import Scenario
 from redquake_core.errors import UsageError
-from redquake_worlds.sim.shim.tracebacks import innermost_place
+from redquake_worlds.sim.runtime.stacks import innermost_place
 
 SEPARATOR = "::"
 
@@ -37,11 +38,6 @@ class OwnScenario(Scenario):
 
     def defined_in(self, path: Path, label: str) -> "OwnScenario":
         return dataclasses.replace(self, name=f"{shown(path)}{SEPARATOR}{label}")
-
-
-def defining_namespace() -> Mapping[str, Any]:
-    frames = (frame for frame, _ in walk_stack(sys._getframe()))
-    return next((each.f_globals for each in frames if each.f_code.co_name == "<module>"), {})
 
 
 def is_in_a_file(name: str) -> bool:

@@ -29,7 +29,7 @@ import redis.connection
 from chaos.tests.actors import connect, endings, result, results, run_calls
 from redquake_core.errors import UsageError
 from redquake_core.steps import ClientCrash, DropReply, Partition, Pause, Trigger
-from redquake_worlds.sim.shim import watchdog
+from redquake_worlds.sim import kernel
 
 MODULES_LOCK = threading.Lock()
 MODULES_LOCAL = threading.local()
@@ -363,7 +363,9 @@ def test_no_real_host_is_reached_though_the_error_is_swallowed(real_server):
             raw.connect(address)
 
     for function in (plain, with_asyncio, past_the_shim):
-        with pytest.raises(UsageError, match=r"client-0 tried to .*test_own_shim.py, line \d+"):
+        with pytest.raises(
+            UsageError, match=r"client-0 tried to .*test_simulated_runtime.py, line \d+"
+        ):
             run_calls(function)
 
 
@@ -422,6 +424,6 @@ def block():
 
 @pytest.mark.parametrize("function", [spin, spin_async, spin_through_the_loop, block])
 def test_code_that_spins_or_blocks_is_stopped(function, monkeypatch):
-    monkeypatch.setattr(watchdog, "PATIENCE_S", 0.5)
+    monkeypatch.setattr(kernel, "PATIENCE_S", 0.5)
     with pytest.raises(UsageError, match="spins, or blocks on something outside the simulation"):
         run_calls(function, factory=lambda env: None)

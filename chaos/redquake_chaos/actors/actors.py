@@ -1,0 +1,75 @@
+"""All the actors of one run, and what they have in common."""
+
+import sys
+from collections import defaultdict, deque
+from contextlib import ExitStack
+from dataclasses import dataclass
+from functools import cached_property, partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from redquake_chaos.actors.actor import Actor
+from redquake_chaos.recording import Recorder
+from redquake_core.history import spoken_time
+from redquake_core.text import printable
+
+_LOG_LINES = 200
+_LONGEST_LINE = 2000
+
+
+@dataclass(frozen=True)
+class ActorOptions:
+    imports_anew: bool = False  # no template has imported a library for it
+    shows_output: bool = False  # on this process's terminal, as it comes
+
+
+class Actors:
+    def __init__(self, recorder: Recorder, options: ActorOptions) -> None:
+        self.options = options
+        self.on_close = ExitStack()
+        self.logs: dict[str, deque[str]] = defaultdict(partial(deque, maxlen=_LOG_LINES))
+        self.arcs: set[tuple[str, int, int]] = set()  # see `Reached`
+        self._recorder = recorder
+        self._by_client: dict[int, list[Actor]] = defaultdict(list)
+
+    @cached_property
+    def folder(self) -> Path:
+        made = TemporaryDirectory(prefix="redquake-", ignore_cleanup_errors=True)
+        return Path(self.on_close.enter_context(made))
+
+    def add(self, client: int, actor: Actor) -> None:
+        self._by_client[client].append(actor)
+
+    async def start(self, client: int) -> None:
+        for actor in self._by_client[client]:
+            await actor.start()
+
+    def log(self, host: str, line: str) -> None:
+        line = f"[{spoken_time(self._recorder.now_ns())}] {line[:_LONGEST_LINE]}"
+        self.logs[host].append(line + "\n")
+        if self.options.shows_output:
+            print(printable(f"{host} {line}"), file=sys.stderr)
+
+    def close(self) -> None:
+        with self.on_close:
+            for actors in self._by_client.values():
+                for actor in actors:
+                    actor.close()
+        for host, lines in self.logs.items():
+            self._recorder.node_logged(host, "".join(lines))
+        lines_run = (f"{file}:{line}" for file, _, line in self.arcs if line > 0)
+        self._recorder.recording.lines = frozenset(lines_run)
+        _tell_coverage(self.arcs)
+
+
+def _tell_coverage(arcs: set[tuple[str, int, int]]) -> None:
+    """If coverage.py is measuring this process, what clients ran counts as well."""
+    coverage = sys.modules.get("coverage")
+    if arcs and coverage and (measurement := coverage.Coverage.current()):
+        by_file = defaultdict(set)
+        has_branches = measurement.get_option("run:branch")
+        for file, before, line in arcs:
+            if has_branches or line > 0:
+                by_file[file].add((before, line) if has_branches else line)
+        data = measurement.get_data()
+        (data.add_arcs if has_branches else data.add_lines)(by_file)

@@ -1,0 +1,92 @@
+"""What an actor and its client's processes say to each other."""
+
+from typing import Any, Literal, NamedTuple
+
+# To the client.
+
+
+class Call(NamedTuple):
+    number: int
+    method: str
+    args: tuple[object, ...]
+    kwargs: dict[str, object]
+
+
+class WhereIs(NamedTuple):
+    """Answered at once, with the stack in which that call is waiting."""
+
+    number: int
+    call: int
+
+
+class Reply(NamedTuple):
+    """To a `Request`."""
+
+    number: int
+    value: object
+
+
+# From the client.
+
+
+class Failure(NamedTuple):
+    """An exception, which itself may not survive a pickle."""
+
+    kind: Literal["refused", "wrong-use", "explained", "unexplained"]
+    summary: str
+    traceback: str = ""
+
+
+class Ready(NamedTuple):
+    """It has loaded the user's code."""
+
+
+class Answer(NamedTuple):
+    number: int
+    result: Any = None
+    failure: Failure | None = None
+
+
+class Unseen(NamedTuple):
+    """The failures of tasks that nothing has awaited yet. They count if nothing ever does."""
+
+    failures: list[Failure]
+
+
+class Output(NamedTuple):
+    line: str
+
+
+class Reached(NamedTuple):
+    """A step from one line of the user's own code to another, which it had not taken before."""
+
+    file: str
+    before: int
+    line: int
+
+
+class Imported(NamedTuple):
+    """A library's module, which the template did not have."""
+
+    module: str
+    is_shareable: bool  # it drew nothing that should differ from one process to the next
+
+
+class Request(NamedTuple):
+    """In a real world, this wraps each message that needs a reply."""
+
+    number: int
+    message: object
+
+
+class Hello(NamedTuple):
+    """A request: in a real world, the first of a process that a client has started."""
+
+    pid: int
+
+
+class Effect(NamedTuple):
+    """A request, so that whatever the code does next, the effect is in the history by then."""
+
+    kind: str
+    value: object

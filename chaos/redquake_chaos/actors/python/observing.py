@@ -1,0 +1,81 @@
+"""What a client's code does beside answering: what it prints, and which of its lines it runs."""
+
+import io
+import sys
+import threading
+from collections.abc import Callable
+from types import FrameType
+from typing import Any
+
+from redquake_chaos.actors.messages import Output, Reached
+from redquake_worlds.sim.runtime.stacks import is_installed, is_ours
+
+_Tell = Callable[[object], None]
+
+
+class _Lines(io.RawIOBase):
+    def __init__(self, fd: int, tell: _Tell) -> None:
+        self.name = f"<{'stdout' if fd == 1 else 'stderr'}>"
+        self._fd = fd
+        self._tell = tell
+        self._unfinished = b""
+
+    def writable(self) -> bool:
+        return True
+
+    def fileno(self) -> int:
+        return self._fd
+
+    def write(self, data: Any) -> int:
+        *lines, self._unfinished = (self._unfinished + bytes(data)).split(b"\n")
+        for line in lines:
+            self._tell(Output(line.decode(errors="replace")))
+        return len(data)
+
+
+def capture_output(tell: _Tell) -> None:
+    terminal = sys.stdout
+
+    def debug() -> None:
+        import pdb  # it is slow to import
+
+        sys.stdout = terminal
+        pdb.Pdb().set_trace(sys._getframe(1))
+
+    sys.breakpointhook = debug
+    for fd, name in enumerate(("stdout", "stderr"), 1):
+        lines: Any = _Lines(fd, tell)
+        stream = io.TextIOWrapper(lines, "utf-8", "backslashreplace", write_through=True)
+        vars(sys).update({name: stream, f"__{name}__": stream})
+
+
+class _IsOwn(dict[str, bool]):
+    def __missing__(self, file: str) -> bool:
+        self[file] = not (is_installed(file) or is_ours(file))
+        return self[file]
+
+
+def trace_own_lines(tell: _Tell) -> None:
+    """As coverage.py numbers them: a step into or out of a function has its first line, negated."""
+    is_own, seen = _IsOwn(), set()
+
+    def on_call(frame: FrameType, event: str, argument: object) -> Any:
+        if not is_own[frame.f_code.co_filename]:
+            return None
+        file, edge = frame.f_code.co_filename, -frame.f_code.co_firstlineno
+        before = edge
+
+        def on_line(frame: FrameType, event: str, argument: object) -> Any:
+            nonlocal before
+            if event != "exception":
+                step = file, before, frame.f_lineno if event == "line" else edge
+                before = step[2]
+                if step not in seen:
+                    seen.add(step)
+                    tell(Reached(*step))
+            return on_line
+
+        return on_line
+
+    sys.settrace(on_call)
+    threading.settrace(on_call)
