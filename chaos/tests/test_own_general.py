@@ -1,7 +1,6 @@
 """`scenario`, and what becomes of errors in a user's code."""
 
 import asyncio
-import itertools
 import threading
 
 import pytest
@@ -92,9 +91,12 @@ def test_a_call_that_never_returns_is_shown_where_it_waits():
         anomalies_in_a_batch(redquake.scenario(connect, [wait], invariant=lambda: True))
 
 
-def test_code_that_does_not_replay_is_reported():
-    calls = itertools.count()
-    scenario = redquake.scenario(connect, {"count": lambda: next(calls)}, invariant=lambda: True)
+def test_code_that_does_not_replay_is_reported(tmp_path):
+    def count():
+        with (tmp_path / "calls").open("a") as calls:
+            return calls.write(".") + calls.tell()
+
+    scenario = redquake.scenario(connect, [count], invariant=lambda: True)
     with pytest.raises(UsageError, match="does not replay"):
         anomalies_in_a_batch(scenario)
 
@@ -116,7 +118,7 @@ def test_a_record_survives_the_crash_and_reaches_the_invariant():
     call, crash = Operation(client=0, do="charge"), ClientCrash(host="client-0", trigger=Trigger())
     assert run(scenario, call)[1] == []
     recording, anomalies = run(scenario, crash, call)
-    assert anomalies == ["invariant"]
+    assert anomalies == ["invariant"], recording.traceback
     assert recording.history[-1].value == "unmarked: ['order-1']"
 
 

@@ -65,12 +65,12 @@ def is_running(pid):
         return False
 
 
-def test_each_client_is_a_process_with_the_closures_and_patches_of_the_test(monkeypatch):
+def test_each_client_is_a_process_with_the_closures_and_environment_of_the_test(monkeypatch):
     unpicklable = threading.Lock()
-    monkeypatch.setattr(socket, "gethostname", lambda: "patched")
+    monkeypatch.setenv("SETTING", "patched")
 
     def work(env):
-        return [os.getpid(), env.run, unpicklable.locked(), socket.gethostname()]
+        return [os.getpid(), env.run, unpicklable.locked(), os.environ["SETTING"]]
 
     steps = WORK, Operation(client=1, do="work")
     (_, first), (_, second) = endings(run(work, *steps))

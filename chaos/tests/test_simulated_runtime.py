@@ -1,24 +1,27 @@
 """Unmodified Python, in a simulated client."""
 
+import _thread
 import asyncio
 import contextlib
+import ctypes
 import dataclasses
 import datetime
 import functools
-import gc
 import logging
+import multiprocessing
 import os
 import queue
 import random
 import secrets
 import select
+import signal
 import socket
 import subprocess
 import sys
 import threading
 import time
 import uuid
-from concurrent.futures import ThreadPoolExecutor, as_completed
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor, as_completed
 from time import monotonic, sleep
 
 import pytest
@@ -26,6 +29,7 @@ import redis
 import redis.asyncio
 import redis.connection
 
+import redquake
 from chaos.tests.actors import connect, endings, result, results, run_calls
 from redquake_core.errors import UsageError
 from redquake_core.steps import ClientCrash, DropReply, Partition, Pause, Trigger
@@ -33,7 +37,6 @@ from redquake_worlds.sim import kernel
 
 MODULES_LOCK = threading.Lock()
 MODULES_LOCAL = threading.local()
-UNSIMULATED_QUEUE = queue.SimpleQueue()
 
 
 @dataclasses.dataclass
@@ -88,7 +91,7 @@ def test_a_busy_wait_on_the_clock_ends():
 def test_randomness_follows_the_seed_and_differs_between_clients():
     def draws():
         sources = [random.random, random.Random().random, uuid.uuid1, uuid.uuid4, os.getpid]
-        sources += [secrets.token_hex, threading.get_ident, time.time_ns]
+        sources += [secrets.token_hex, time.time_ns]
         return [str(source()) for source in sources]
 
     first, second = results(draws, clients=2)
@@ -254,22 +257,7 @@ def test_a_silent_connection_ends_even_without_a_timeout():
     assert (endings(recording)[0].type, anomalies) == ("info", [])
 
 
-def replaceable():
-    names = [time.sleep, sleep, os.urandom, random.random, threading.Lock, threading.local]
-    classes = [socket.socket, threading.Thread, datetime.datetime, logging.Logger, redis.Redis]
-    return [*names, MODULES_LOCK, Stamped.read.__defaults__, *map(dict, map(vars, classes))]
-
-
-def test_all_is_undone_even_after_an_error():
-    before = replaceable()
-    assert result(lambda: replaceable() == before) is False
-    with pytest.raises(UsageError):
-        run_calls(lambda: socket.getaddrinfo("localhost", 1))
-    assert replaceable() == before
-    assert gc.isenabled()
-
-
-def test_clocks_that_only_a_function_can_reach_are_replaced_and_put_back():
+def test_clocks_in_a_closure_are_virtual_too():
     from time import monotonic, sleep
 
     class Timer:
@@ -288,8 +276,6 @@ def test_clocks_that_only_a_function_can_reach_are_replaced_and_put_back():
         return monotonic() - started_s
 
     assert result(nap) == pytest.approx(3, abs=0.001)
-    assert sleep is timer.naps["any"] is timer.naps["short"].func is time.sleep
-    assert Timer.now is monotonic is time.monotonic
 
 
 def test_a_simple_queue_serves_each_item_once_and_then_times_out():
@@ -316,27 +302,6 @@ def test_each_thread_has_its_own_attributes_of_a_local():
         return is_seen, local.name
 
     assert result(in_two_threads) == [False, "main"]
-
-
-def test_a_module_imported_in_a_client_keeps_no_stand_in(tmp_path, monkeypatch):
-    (tmp_path / "late.py").write_text("from time import sleep\n")
-    monkeypatch.syspath_prepend(tmp_path)
-    result(lambda: __import__("late").sleep(100))
-    assert sys.modules.pop("late").sleep is time.sleep
-
-
-def test_other_threads_are_unaffected():
-    asked, answers = queue.SimpleQueue(), queue.SimpleQueue()
-
-    def answer():
-        asked.get()
-        with socket.socket() as real:
-            answers.put([time.time(), os.getpid(), isinstance(real, socket.SocketType)])
-
-    threading.Thread(target=answer).start()
-    now_s, *rest = result(lambda: asked.put("now") or answers.get())
-    assert now_s == pytest.approx(time.time(), abs=600)
-    assert rest == [os.getpid(), True]
 
 
 @pytest.fixture
@@ -369,37 +334,166 @@ def test_no_real_host_is_reached_though_the_error_is_swallowed(real_server):
             run_calls(function)
 
 
-def test_a_finalizer_reaches_no_real_host(real_server):
-    class Lingering:
-        def __init__(self, env):
-            self.cycle = self
-
-        def __del__(self):
-            socket.create_connection(real_server.getsockname())
-
-    result(lambda: None, factory=Lingering)
-    gc.collect()
-
-
 def test_a_connection_from_before_is_refused():
     ours, theirs = socket.socketpair()
-    with ours, theirs:
-        with pytest.raises(UsageError, match="used a real connection"):
-            run_calls(lambda: ours.sendall(b"PING\r\n"))
-        assert select.select([theirs], [], [], 0)[0] == []
+    with ours, theirs, pytest.raises(UsageError, match="cannot pickle 'socket' object"):
+        run_calls(lambda: ours.sendall(b"PING\r\n"))
 
 
-def test_a_real_process_is_refused():
-    with pytest.raises(UsageError, match="tried to start a real process"):
-        run_calls(lambda: subprocess.run([sys.executable, "-V"]))
+@pytest.mark.parametrize(
+    ("function", "call"),
+    [
+        (lambda: subprocess.run([sys.executable, "-V"]), "called subprocess.Popen"),
+        (lambda: os.system("true"), "called os.system"),
+        (lambda: socket.create_server(("127.0.0.1", 0)), "called bind"),
+    ],
+)
+def test_what_is_not_simulated_is_refused_with_its_line(function, call):
+    with pytest.raises(UsageError, match=rf"{call}.*runtime.py, line \d+.*--on local"):
+        run_calls(function)
 
 
-def test_blocking_the_event_loop_is_an_error():
+def test_a_command_that_the_server_lacks_is_refused():
+    with pytest.raises(UsageError, match=r"'JSON\.GET', which the simulated server lacks"):
+        run_calls(lambda r: r.execute_command("JSON.GET", "key"))
+
+
+def test_a_native_client_is_sent_to_a_real_world():
+    def resolve_in_c():
+        raise RuntimeError("failed to lookup address information: Name or service not known")
+
+    with pytest.raises(UsageError, match=r"uses a native client.*--on local"):
+        run_calls(resolve_in_c)
+
+
+def test_async_code_may_block_its_loop():
     async def run():
-        sleep(1)
+        ticker = asyncio.create_task(asyncio.sleep(1))
+        sleep(5)
+        return ticker.done(), round(monotonic()) - 1000
 
-    with pytest.raises(UsageError, match=r"blocked its event loop in time\.sleep"):
-        run_calls(run)
+    assert result(run) == [False, 5]
+
+
+def test_asyncio_has_signals_and_cancels_what_is_left():
+    async def main(seen):
+        async def linger():
+            try:
+                await asyncio.sleep(1000)
+            finally:
+                seen.append("cancelled")
+
+        stop = asyncio.Event()
+        asyncio.get_running_loop().add_signal_handler(signal.SIGALRM, stop.set)
+        signal.alarm(7)
+        seen.append(asyncio.create_task(linger()).done())
+        await stop.wait()
+
+    def run():
+        asyncio.run(main(seen := []))
+        return seen, round(monotonic()) - 1000
+
+    assert result(run) == [[False, "cancelled"], 7]
+
+
+def test_an_alarm_breaks_off_a_wait():
+    def run(r):
+        signal.signal(signal.SIGALRM, lambda number, frame: 1 / 0)
+        signal.setitimer(signal.ITIMER_REAL, 2)
+        with pytest.raises(ZeroDivisionError):
+            r.blpop("empty", 4)
+        return round(monotonic()) - 1000
+
+    assert result(run) == 2
+
+
+def test_interrupt_main_stays_in_the_client():
+    def run():
+        threading.Timer(1, _thread.interrupt_main).start()
+        with pytest.raises(KeyboardInterrupt):
+            sleep(10)
+        return round(monotonic()) - 1000
+
+    assert result(run) == 1
+
+
+def test_forks_have_pipes_signals_and_exit_codes():
+    def run(r):
+        reader, writer = os.pipe()
+        if not (first := os.fork()):
+            sleep(3)
+            os.write(writer, str(r.incr("n")).encode() * 100_000)
+            sys.exit(7)
+        os.close(writer)
+        if not (second := os.fork()):
+            signal.pause()
+        with os.fdopen(reader) as pipe:
+            heard = pipe.read()
+        os.kill(second, signal.SIGTERM)
+        codes = [os.waitstatus_to_exitcode(os.waitpid(each, 0)[1]) for each in (first, second)]
+        return heard == "1" * 100_000, codes, round(monotonic()) - 1000
+
+    assert result(run) == [True, [7, -signal.SIGTERM], 3]
+
+
+def test_a_pool_of_processes_works_on_virtual_time():
+    def run():
+        with multiprocessing.Pool(4) as pool:
+            pool.map(time.sleep, [10] * 8, chunksize=1)
+        with ProcessPoolExecutor() as executor:
+            return executor.submit(abs, -3).result(), round(monotonic()) - 1000
+
+    assert result(run) == [3, 20]
+
+
+@pytest.mark.parametrize(
+    ("fault", "times"),
+    [
+        (functools.partial(Pause, duration_ms=5000), [5]),
+        (ClientCrash, []),
+    ],
+)
+def test_a_child_pauses_and_dies_with_its_client(fault, times):
+    def run(r):
+        if not os.fork():
+            os.setsid()
+            sleep(1)
+            redquake.record("woke", round(monotonic()) - 1000)
+            os._exit(0)
+        r.get("key")
+        os.wait()
+
+    recording, _ = run_calls(run, fault(host="client-0", trigger=Trigger(command="GET")))
+    assert [each.value["value"] for each in recording.history if each.f == "effect"] == times
+
+
+def test_a_set_of_objects_has_the_same_order_in_every_run():
+    def run(size):
+        padding = [object() for _ in range(size)]  # which moves every later address
+
+        class Thing:
+            pass
+
+        @dataclasses.dataclass(frozen=True)
+        class Point:
+            x: int
+
+        things = {Thing(): number for number in range(50)}
+        del padding[::2]
+        return [things[each] for each in set(things)], len({Point(1), Point(1)})
+
+    first, second = (result(functools.partial(run, size)) for size in (10, 999))
+    assert first == second
+    assert first[1] == 1
+
+
+def test_what_a_client_prints_is_in_the_recording():
+    def run():
+        sleep(2)
+        print("hello")
+        logging.getLogger("app").warning("careful")
+
+    assert run_calls(run)[0].logs["client-0"] == "[2 s] hello\n[2 s] careful\n"
 
 
 def spin():
@@ -413,16 +507,11 @@ async def spin_async():
         pass
 
 
-async def spin_through_the_loop():
-    while True:
-        await asyncio.sleep(0)
-
-
 def block():
-    UNSIMULATED_QUEUE.get()
+    ctypes.CDLL(None).sigsuspend(bytes([255]) * 128)
 
 
-@pytest.mark.parametrize("function", [spin, spin_async, spin_through_the_loop, block])
+@pytest.mark.parametrize("function", [spin, spin_async, block])
 def test_code_that_spins_or_blocks_is_stopped(function, monkeypatch):
     monkeypatch.setattr(kernel, "PATIENCE_S", 0.5)
     with pytest.raises(UsageError, match="spins, or blocks on something outside the simulation"):

@@ -64,7 +64,7 @@ class Actor(ABC):
 
     @abstractmethod
     def _start_process(self) -> ClientProcess:
-        """It gives its messages to `_hear`, the first of them `Ready`, and its end to `_on_exit`."""
+        """It gives its messages to `_hear`, among them `Ready`, and its end to `_on_exit`."""
 
     async def start(self) -> None:
         """Unless it has started. A story's times are for operations, so they wait for this."""
@@ -102,6 +102,10 @@ class Actor(ABC):
             process.close()
         self._is_ready.clear()
         self._why_out_of_use = None
+
+    def crashed(self) -> None:
+        """It might yet have awaited its failed tasks."""
+        self._unseen = []
 
     def close(self) -> None:
         """At the end of the story."""

@@ -44,6 +44,10 @@ class Actors:
         for actor in self._by_client[client]:
             await actor.start()
 
+    def crashed(self, client: int) -> None:
+        for actor in self._by_client[client]:
+            actor.crashed()
+
     def log(self, host: str, line: str) -> None:
         line = f"[{spoken_time(self._recorder.now_ns())}] {line[:_LONGEST_LINE]}"
         self.logs[host].append(line + "\n")

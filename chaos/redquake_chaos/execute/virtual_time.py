@@ -81,8 +81,8 @@ def _check_it_repeats(setup: Setup, run: Run) -> None:
         if repr(one) != repr(other):
             raise UsageError(
                 f"this code does not replay: in one story, {_told(one, first)}, but when that "
-                f"was run again, {_told(other, second)}. Look for state that outlives a client "
-                "(a global, a closure, a file), for a set of objects, or for a source of time or "
+                f"was run again, {_told(other, second)}. Look for a file outside env.dir "
+                "that outlives a story, for an object's address, or for a source of time or "
                 "randomness in a C extension"
             )
 

@@ -98,6 +98,7 @@ class Worker:
             if process.running is not None:
                 self._complete(process, "info", process.running.value, CRASHED)
         self._crashed = True
+        self._env.actors.crashed(self._env.client)
         self._on_idle()
 
     async def work(self) -> None:

@@ -51,7 +51,6 @@ class Scenario:
     opening: tuple[str, ...] = ()  # operations of the first client, before the first step
     closing: tuple[str, ...] = ()  # operations of every client, after the last step
     optional_operations: tuple[str, ...] = ()  # a verdict does not need these to have succeeded
-    shrinks_with_ending: bool = False  # not read: every run of the shrinker has its ending
 
     @property
     def systems(self) -> dict[int | None, System]:

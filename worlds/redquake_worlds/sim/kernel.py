@@ -185,6 +185,8 @@ class Kernel:
         match call:
             case syscalls.Connect():
                 return self.sockets.connect(call, process.channel.fds.popleft())
+            case syscalls.Sent():
+                return self._scheduler.now_ns
             case syscalls.SocketState(inode):
                 return self.sockets.state(inode)
             case syscalls.Fork():

@@ -78,6 +78,10 @@ class Connect(NamedTuple):
     padding: int
 
 
+class Sent(NamedTuple):
+    """It has written to a connection, which may set off a fault. The reply is the time."""
+
+
 class SocketState(NamedTuple):
     """The reply is its error number, and its own port."""
 

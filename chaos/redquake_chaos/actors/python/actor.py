@@ -77,7 +77,9 @@ class PythonActor(Actor):
             run, start = "sim", process.start
         told = client_env(env.client, env.system, addresses, run, folder / "dir")
         told.dir.mkdir(exist_ok=True)
-        request = Fork(code, told, variables | told.variables(), Path.cwd(), sys.path, start)
+        request = Fork(
+            code, told, variables | told.variables(), Path.cwd(), sys.path, sys.argv, start
+        )
         forked = _Forked(process, self._template)
         ours, theirs = socket.socketpair()
         with ours, theirs:

@@ -34,9 +34,10 @@ from redquake_chaos.actors.python.template_server import Fork
 from redquake_core.errors import UsageError
 from redquake_worlds.net.channel import Channel
 from redquake_worlds.sim.runtime import install as runtime
+from redquake_worlds.sim.runtime.scheduler import SCHEDULER
 from redquake_worlds.sim.runtime.stacks import innermost_place
 
-_FIRST_LOOK_AT_UNSEEN_S = 0.02
+_UNSEEN_POLL_S = 0.02
 
 
 def serve(request: Fork, channel: Channel) -> NoReturn:
@@ -44,7 +45,7 @@ def serve(request: Fork, channel: Channel) -> NoReturn:
         del os.environ[name]
     os.environ.update(request.variables.items() - os.environ.items())
     os.chdir(request.folder)
-    sys.path[:] = request.path
+    sys.path[:], sys.argv[:] = request.path, request.argv
     tempfile.tempdir = None  # it may have read the template's TMPDIR
     if request.start is not None:
         runtime.start(channel, request.start)
@@ -62,6 +63,7 @@ class _Client:
         self._is_idle = False
         self._awaited: dict[int, asyncio.Task[None]] = {}  # by the number of the call
         self._unseen: list[asyncio.Task[Any]] = []
+        self._told_unseen: list[asyncio.Task[Any]] = []
         self._object: object = None
         self._link: Link = SimLink(self._hear) if request.start else RealLink(channel, self._hear)
 
@@ -70,6 +72,7 @@ class _Client:
         capture_output(self._link.tell)
         trace_own_lines(self._link.tell)
         threading.excepthook = lambda thread: self._stray(thread.exc_value)
+        SCHEDULER.on_idle = self._tell_of_unseen
         self._link.tell(self._load())
         while True:
             if self._calls:
@@ -195,22 +198,25 @@ class _Client:
         self, loop: asyncio.AbstractEventLoop, coroutine: Any, **options: Any
     ) -> asyncio.Task[Any]:
         task = asyncio.Task(coroutine, loop=loop, **options)
-        task.add_done_callback(self._watch)
+        task.add_done_callback(self._note_if_failed)
         return task
 
-    def _watch(self, task: asyncio.Task[Any], waited_s: float = 0) -> None:
+    def _note_if_failed(self, task: asyncio.Task[Any]) -> None:
         """Python tells of a task's failure only when it is collected, and we are killed first."""
-        if waited_s and task not in self._unseen and _has_unseen_error(task):
-            self._unseen.append(task)
-        if waited_s:
-            self._tell_of_unseen()
         if _has_unseen_error(task):
-            wait_s = max(waited_s, _FIRST_LOOK_AT_UNSEEN_S)
-            self._loop.call_later(wait_s, self._watch, task, waited_s + wait_s)
+            self._unseen.append(task)
+            if not self._request.start:  # a simulated process tells whenever it is idle
+                self._loop.call_later(_UNSEEN_POLL_S, self._poll_unseen, task)
+
+    def _poll_unseen(self, task: asyncio.Task[Any]) -> None:
+        self._tell_of_unseen()
+        if _has_unseen_error(task):
+            self._loop.call_later(_UNSEEN_POLL_S, self._poll_unseen, task)
 
     def _tell_of_unseen(self) -> None:
-        if self._unseen:
-            self._unseen = list(filter(_has_unseen_error, self._unseen))
+        self._unseen = list(filter(_has_unseen_error, self._unseen))
+        if self._unseen != self._told_unseen:
+            self._told_unseen = list(self._unseen)
             errors = [each._exception for each in self._unseen]  # `exception()` would see them
             self._link.tell(Unseen([self._failure(error) for error in errors if error]))
 

@@ -4,6 +4,7 @@ A library's module is shared only if it draws nothing as it is imported. One tha
 name, say, or starts a thread, must do so in each process.
 """
 
+import functools
 import importlib
 import importlib.util
 import os
@@ -120,6 +121,9 @@ def install(is_simulated: bool) -> None:
 
 
 def watch() -> None:
+    # redis-py looks its own version up for each connection, which is a third of a client's cost.
+    metadata = importlib.import_module("importlib.metadata")
+    vars(metadata).update(version=functools.cache(metadata.version))
     _BOOTSTRAP._load_unlocked = IMPORTS.load
     sys.meta_path.insert(0, IMPORTS)
 
@@ -138,6 +142,12 @@ def preload(
             loader = SourceFileLoader("", file)
             code = loader.source_to_code(loader.get_data(file), file)
             _compiled[file, os.stat(file).st_mtime_ns] = code  # noqa: PTH116
-    return frozenset(
-        name for name in sys.modules if "." not in name and not is_ours_or_standard(name)
+    packages = frozenset(
+        name
+        for name, module in sys.modules.items()
+        if "." not in name and not is_ours_or_standard(name) and getattr(module, "__spec__", None)
     )
+    for package in packages:
+        with suppress(ImportError):
+            sys.modules["importlib.metadata"].version(package)
+    return packages

@@ -24,9 +24,7 @@ from redquake_worlds.sim.runtime.stacks import is_installed
 from redquake_worlds.world import WorldError
 
 # `site` runs later, since what it imports must find the runtime in place.
-_MAIN = (
-    f"import sys; sys.path[:] = sys.argv[2:]; from {template_server.__name__} import main; main()"
-)
+_MAIN = f"import sys; sys.path[:] = sys.argv[2:]; import {template_server.__name__} as t; t.main()"
 
 
 class Template:

@@ -34,6 +34,7 @@ class Fork(NamedTuple):
     variables: dict[str, str]
     folder: "Path"
     path: list[str]
+    argv: list[str]
     start: Start | None  # in the simulation
 
 

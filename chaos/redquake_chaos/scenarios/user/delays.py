@@ -60,8 +60,7 @@ def delay_scenario(
         )
 
     claim = on_time(promise, bound_ms, ordered, slack_ms)
-    scenario = own_scenario(make_queue, workload, claim, **options)
-    return dataclasses.replace(scenario, shrinks_with_ending=True)
+    return own_scenario(make_queue, workload, claim, **options)
 
 
 def _schedules(

@@ -58,6 +58,7 @@ class Scheduler:
         self.library_imports = 0  # under way; they leave no trace, as a template may have done them
         self.real_children: set[int] = set()  # see `processes`
         self.on_turn: list[Callable[[syscalls.Turn], None]] = []
+        self.on_idle: Callable[[], None] = lambda: None
         self.alarm_ns: int | None = None
         self.on_alarm: Callable[[], None] = lambda: None
         self.interrupts: deque[Callable[[], None]] = deque()  # for the main thread to run
@@ -185,6 +186,7 @@ class Scheduler:
                 _exit(1)
             self.now_ns = until_ns
             return
+        self.on_idle()
         turn = self.call(syscalls.Idle(self.now_ns, until_ns, self._has_run))
         self._turns += self._has_run
         self._has_run = False

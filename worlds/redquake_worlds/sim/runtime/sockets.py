@@ -74,7 +74,7 @@ class Socket(RealSocket):
 
     def send(self, data: Any, flags: int = 0, /) -> int:
         self._wait(POLLOUT, flags)
-        return RealSocket.send(self, data, flags | MSG_DONTWAIT)
+        return self._sent(RealSocket.send(self, data, flags | MSG_DONTWAIT))
 
     def sendall(self, data: Any, flags: int = 0, /) -> None:
         view = memoryview(data).cast("B")
@@ -85,7 +85,7 @@ class Socket(RealSocket):
         if address is not None:
             self.sendto(address)
         self._wait(POLLOUT, flags)
-        return RealSocket.sendmsg(self, buffers, rights, flags | MSG_DONTWAIT)
+        return self._sent(RealSocket.sendmsg(self, buffers, rights, flags | MSG_DONTWAIT))
 
     def sendto(self, *args: Any) -> NoReturn:
         SCHEDULER.refuse(f"called sendto, for {args[-1]!r}, outside the simulation")
@@ -119,7 +119,7 @@ class Socket(RealSocket):
 
     @property
     def _is_internet(self) -> bool:
-        return self.family in (AF_INET, AF_INET6)
+        return super().family in (AF_INET, AF_INET6)  # a subclass makes an enum of it
 
     @property
     def _inode(self) -> int:
@@ -135,6 +135,12 @@ class Socket(RealSocket):
             SCHEDULER.tick()
         elif not wait_for(self.fileno(), events, SCHEDULER.deadline(timeout_s)):
             raise TimeoutError("timed out")
+
+    def _sent(self, size: int) -> int:
+        """If a pause strikes before a command, the wait for its reply begins only after that."""
+        if self._is_internet:
+            SCHEDULER.now_ns = max(SCHEDULER.now_ns, SCHEDULER.call(syscalls.Sent()))
+        return size
 
     def _end(self, nothing: Any) -> Any:
         if self._inode in _peers and (number := self._state()[0]):
