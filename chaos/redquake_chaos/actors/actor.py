@@ -115,7 +115,7 @@ class Actor(ABC):
 
     async def _ask(self, question: Call | WhereIs, patience_s: float) -> Answer | None:
         assert self._process is not None
-        self._waiting[question.number] = answer = self._loop.create_future()
+        answer = self._waiting[question.number] = asyncio.Future[Answer | None](loop=self._loop)
         limit = self._loop.call_later(patience_s, self._settle, question.number, None)
         self._process.send(question)
         try:

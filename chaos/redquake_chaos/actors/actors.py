@@ -30,6 +30,7 @@ class Actors:
         self.logs: dict[str, deque[str]] = defaultdict(partial(deque, maxlen=_LOG_LINES))
         self.arcs: set[tuple[str, int, int]] = set()  # see `Reached`
         self._recorder = recorder
+        self._raw_logs: dict[str, Path] = {}
         self._by_client: dict[int, list[Actor]] = defaultdict(list)
 
     @cached_property
@@ -54,11 +55,20 @@ class Actors:
         if self.options.shows_output:
             print(printable(f"{host} {line}"), file=sys.stderr)
 
+    def raw_log(self, host: str) -> Path:
+        """A file for what it writes to its descriptors, which is added to its log at the end."""
+        return self._raw_logs.setdefault(host, self.folder / f"{host}.log")
+
     def close(self) -> None:
         with self.on_close:
             for actors in self._by_client.values():
                 for actor in actors:
                     actor.close()
+            for host, log in self._raw_logs.items():
+                with log.open("a+", errors="replace") as file:
+                    file.seek(0)
+                    for line in deque(file, _LOG_LINES):
+                        self.log(host, line.removesuffix("\n"))
         for host, lines in self.logs.items():
             self._recorder.node_logged(host, "".join(lines))
         lines_run = (f"{file}:{line}" for file, _, line in self.arcs if line > 0)

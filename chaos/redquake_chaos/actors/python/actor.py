@@ -77,8 +77,9 @@ class PythonActor(Actor):
             run, start = "sim", process.start
         told = client_env(env.client, env.system, addresses, run, folder / "dir")
         told.dir.mkdir(exist_ok=True)
+        log = env.actors.raw_log(self._loop.name)
         request = Fork(
-            code, told, variables | told.variables(), Path.cwd(), sys.path, sys.argv, start
+            code, told, variables | told.variables(), Path.cwd(), log, sys.path, sys.argv, start
         )
         forked = _Forked(process, self._template)
         ours, theirs = socket.socketpair()

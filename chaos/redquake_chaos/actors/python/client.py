@@ -69,7 +69,7 @@ class _Client:
 
     def serve(self) -> NoReturn:
         set_link(self._link)
-        capture_output(self._link.tell)
+        capture_output(self._link.tell, self._request.log)
         trace_own_lines(self._link.tell)
         threading.excepthook = lambda thread: self._stray(thread.exc_value)
         SCHEDULER.on_idle = self._tell_of_unseen
@@ -157,7 +157,9 @@ class _Client:
     ) -> None:
         self._end_if_child(error)
         self._tell_of_unseen()
-        self._link.tell(Answer(call.number, result, error and self._failure(error)))
+        self._link.tell(
+            Answer(call.number, result, self._failure(error) if error is not None else None)
+        )
 
     def _end_if_child(self, error: BaseException | None) -> None:
         """A fork that comes back here has come to the end of its program."""

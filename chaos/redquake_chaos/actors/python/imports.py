@@ -24,7 +24,7 @@ SCRIPT = "__redquake_main__"  # the name under which a client runs the user's sc
 _OUR_PARTS = ("chaos", "checkers", "conformance", "core", "reference", "reports", "worlds")
 _OURS = {"redquake", *(f"redquake_{part}" for part in _OUR_PARTS)}
 _BOOTSTRAP: Any = sys.modules["_frozen_importlib"]
-_load = _BOOTSTRAP._load_unlocked
+_load: Callable[[ModuleSpec], ModuleType] = _BOOTSTRAP._load_unlocked
 _get_code = SourceFileLoader.get_code
 
 _compiled: dict[tuple[str, int], CodeType] = {}  # by path, and the time of its last change
@@ -49,8 +49,7 @@ class _Imports:
             self.draws += 1  # so a library that imports it is not shared either
             if not self.is_client:
                 raise ImportError(f"{spec.name} is not a library")
-            module: ModuleType = _load(spec)
-            return module
+            return _load(spec)
         draws_before = self.draws
         self.on_library(spec.name, True)
         try:

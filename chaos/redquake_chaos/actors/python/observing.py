@@ -1,9 +1,11 @@
 """What a client's code does beside answering: what it prints, and which of its lines it runs."""
 
 import io
+import os
 import sys
 import threading
 from collections.abc import Callable
+from pathlib import Path
 from types import FrameType
 from typing import Any
 
@@ -33,8 +35,12 @@ class _Lines(io.RawIOBase):
         return len(data)
 
 
-def capture_output(tell: _Tell) -> None:
-    terminal = sys.stdout
+def capture_output(tell: _Tell, log: Path) -> None:
+    """What goes straight to a descriptor, as from native code, goes to `log`."""
+    terminal = os.fdopen(os.dup(1), "w")
+    with log.open("ab") as file:
+        os.dup2(file.fileno(), 1)
+        os.dup2(file.fileno(), 2)
 
     def debug() -> None:
         import pdb  # it is slow to import

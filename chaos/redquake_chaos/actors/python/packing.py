@@ -105,12 +105,11 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
 
     def _reduce_function(self, function: FunctionType, module: str) -> Any:
         """What may lead back to the function comes after it, as its state."""
-        guarded = (
-            self._guarded.intersection(_names_in(function.__code__)) if module == SCRIPT else ()
-        )
-        variables = {
-            name: function.__globals__[name] for name in function.__globals__.keys() & guarded
-        }
+        names = set(_names_in(function.__code__)) & function.__globals__.keys()
+        guarded = self._guarded if module == SCRIPT else ()
+        # pytest adds the globals that begin with @, as it rewrites a test's assertions.
+        sent = (name for name in sorted(names) if name in guarded or name.startswith("@"))
+        variables = {name: function.__globals__[name] for name in sent}
         cells = function.__closure__ or ()
         holders = [self._holders.setdefault(id(cell), []) for cell in cells]
         contents = {n: cell.cell_contents for n, cell in enumerate(cells) if cell != CellType()}

@@ -85,7 +85,8 @@ class RealProcess:
         while channel.messages:
             message, reply = channel.messages.popleft(), None
             if isinstance(message, Request):
-                message, reply = message.message, partial(self._reply, channel, message.number)
+                reply = partial(self._reply, channel, message.number)
+                message = message.message
             if isinstance(message, Hello) and reply:
                 self._adopt(channel, message.pid)
                 reply(None)

@@ -33,6 +33,7 @@ class Fork(NamedTuple):
     env: "ClientEnv"
     variables: dict[str, str]
     folder: "Path"
+    log: "Path"
     path: list[str]
     argv: list[str]
     start: Start | None  # in the simulation

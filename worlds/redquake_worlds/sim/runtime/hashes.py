@@ -15,20 +15,37 @@ from typing import Any
 from weakref import ref
 from zlib import crc32
 
+from redquake_worlds.sim.runtime.stand_ins import replace
+
 _TP_HASH_OFFSET = 15 * ctypes.sizeof(ctypes.c_void_p)  # in a `PyTypeObject`
+_IMMUTABLE_TYPE = 1 << 8  # in `__flags__`; built-in classes have it
+_PAST_ANY_ADDRESS = 1 << 56
 _HashSlot = ctypes.PYFUNCTYPE(ctypes.c_ssize_t, ctypes.py_object)
 
 _serials: dict[int, tuple[int, object]] = {}  # by address, each with the reference that forgets it
 _counters = [itertools.count(1)]
-_build_class = builtins.__build_class__
+_build_class, _address_of = builtins.__build_class__, builtins.id
 
 
 def _serial(instance: object) -> int:
-    address = id(instance)
+    address = _address_of(instance)
     if (entry := _serials.get(address)) is None:
         reference = ref(instance, partial(_serials.pop, address))
         entry = _serials[address] = next(_counters[-1]), reference
     return entry[0]
+
+
+def _id(instance: object, /) -> int:
+    """Of an instance of a Python class, as libraries put it into names. Others keep theirs."""
+    cls = type(instance)
+    if cls.__flags__ & _IMMUTABLE_TYPE or not cls.__weakrefoffset__ or issubclass(cls, type):
+        return _address_of(instance)
+    return _PAST_ANY_ADDRESS + _serial(instance)
+
+
+def start(pid: int) -> None:
+    """As addresses do, serials differ from one client to the next."""
+    _counters[0] = itertools.count((1 << 54) + (pid << 24))
 
 
 def _of_method(method: MethodType) -> int:
@@ -49,7 +66,7 @@ def numbered_apart(name: str) -> Iterator[None]:
 
 
 def _slot(cls: type) -> ctypes.c_void_p:
-    return ctypes.c_void_p.from_address(id(cls) + _TP_HASH_OFFSET)
+    return ctypes.c_void_p.from_address(_address_of(cls) + _TP_HASH_OFFSET)
 
 
 _BY_ADDRESS = _slot(object).value
@@ -77,3 +94,4 @@ def install() -> None:
     hash_by_serial(FunctionType)
     hash_by_serial(MethodType, _OF_METHOD)
     builtins.__build_class__ = _build
+    replace(builtins, id=_id)

@@ -45,6 +45,7 @@ def start(channel: Channel, start: Start) -> None:
     """In a new fork of this interpreter: become a client's first process."""
     SCHEDULER.start(channel, start)
     entropy.reseed(start.seed)
+    hashes.start(start.pid)
     vars(importlib.import_module("uuid")).update(_node=start.pid)
 
 

@@ -174,7 +174,9 @@ def count_ever() -> int:
 def _set_sentinel() -> Lock:
     """Before Python 3.13: a lock that is released when this thread ends."""
     lock = Lock()
-    _at_end.setdefault(SCHEDULER.current, []).append(lambda: lock.locked() and lock.release())
+    _at_end.setdefault(SCHEDULER.current, []).append(
+        lambda: lock.release() if lock.locked() else None
+    )
     return lock
 
 
