@@ -32,7 +32,8 @@ class Refusals:
         if self.model.client(client).is_limited and name_of(command).startswith(("EVAL", "FCALL")):
             # Its shards do not know its users, so they could not hold a script to the rules.
             is_proxy = self.target.cluster is None and sharding.refusal is not None
-            if is_proxy and isinstance(reply, Error) and reply.code == "ERR":
+            parts = reply if isinstance(reply, list) else [reply]  # EXEC's hold the script's
+            if is_proxy and any(isinstance(each, Error) and each.code == "ERR" for each in parts):
                 return True
         if self.target.cluster is not None or not sharding.is_refusal(reply):
             return False
