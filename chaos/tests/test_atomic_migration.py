@@ -8,7 +8,7 @@ import pytest
 from chaos.tests.setups import setup, story
 from chaos.tests.trials import do
 from redquake_chaos.execute.move_methods import usable_methods
-from redquake_chaos.execute.opening import open_executor
+from redquake_chaos.execute.opening import executor_for
 from redquake_chaos.execute.process_pool import ProcessPool
 from redquake_chaos.execute.setup import Setup
 from redquake_chaos.explore.dry_run import dry_run
@@ -70,8 +70,7 @@ def test_a_newer_server_has_both_methods(on, server):
 @pytest.mark.parametrize("server", [REDIS, VALKEY])
 def test_a_search_draws_both_methods_and_waits_for_stages(on, server):
     real = on(server, "reshard-cluster")
-    with open_executor(real, ProcessPool(jobs=1)) as executor:
-        targets = dry_run(executor, None)
+    targets = dry_run(executor_for(real, ProcessPool(jobs=1)), None)
     choose = FaultChooser(Random(0).choice, targets, real.scenario)
     assert {choose.reshard().method for _ in range(20)} == {"key-by-key", "atomic"}
     assert {"RESTORE-ASKING", *STAGES[server]} <= targets.node_commands.keys()

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from chaos.tests.setups import LATE_DELETE, acquire, release, setup, story
 from redquake_chaos.execute import virtual_time
-from redquake_chaos.execute.opening import open_executor
+from redquake_chaos.execute.opening import executor_for
 from redquake_chaos.execute.process_pool import ProcessPool
 from redquake_chaos.explore.guided.features import PEERS, features_of
 from redquake_chaos.explore.guided.moments import Moments
@@ -23,8 +23,7 @@ QUIET = story(acquire(0, gap_ms=10), release(0, gap_ms=100))
 
 
 def stories_of(name):
-    with open_executor(setup(name), ProcessPool(jobs=1)) as executor:
-        return RandomStories(executor, "seed")
+    return RandomStories(executor_for(setup(name), ProcessPool(jobs=1)), "seed")
 
 
 def mutants(name, run, feature, mutation, count):
