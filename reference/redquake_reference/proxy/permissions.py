@@ -15,7 +15,8 @@ def refusal(
     if not client.is_limited:
         return None
     denied = acl.refusal(client, command, words)
-    if denied or client.transaction is not None:
+    is_sort_queued = client.transaction is not None and command.name.startswith("SORT")
+    if denied or is_sort_queued:  # Redis looks at the patterns of SORT only as it runs
         return denied
     return _refusal_of_hidden_keys(acl, client, command, words)
 
