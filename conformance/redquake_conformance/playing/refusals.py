@@ -69,6 +69,6 @@ class Refusals:
 
 
 def _reached_by(command: Words) -> Sequence[bytes]:
-    """SORT's patterns stand for keys too."""
+    """SORT's patterns stand for keys too, which only a tag before the * can place."""
     patterns = [word for word in command if b"*" in word] if name_of(command)[:4] == "SORT" else []
-    return [*keys_of(command), *patterns]
+    return [*keys_of(command), *(pattern.partition(b"*")[0] + b"*" for pattern in patterns)]
