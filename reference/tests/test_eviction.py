@@ -65,4 +65,4 @@ def test_memory_is_counted_through_every_change(engine, call):
     call("FLUSHDB")
     call("SELECT 1")
     call("LPOP l")
-    assert eviction.used_bytes(engine) == 0
+    assert [each.census.total_bytes for each in engine.databases[:2]] == [0, 0]

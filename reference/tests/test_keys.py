@@ -61,8 +61,6 @@ def test_scan_and_object(transcript):
         SCAN 0 MATCH s*           -> ["0" ["s"]]
         SCAN x                    -> -ERR invalid cursor
         SCAN 0 COUNT 0            -> -ERR syntax error
-        OBJECT ENCODING l         -> "quicklist"
-        OBJECT ENCODING none      -> nil
         OBJECT REFCOUNT l         -> 1
         OBJECT FREQ l             -> -ERR An LFU maxmemory policy is not selected...
         OBJECT HELP               -> [+OBJECT ...]

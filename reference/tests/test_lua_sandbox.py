@@ -89,7 +89,6 @@ def test_memory_is_limited(run):
 @pytest.mark.parametrize(
     "source",
     [
-        "local t = {} t[1] = t return t",
         "local function f() return 1 + f() end return f()",
         "error({})",
         "error(setmetatable({}, {__tostring = error, __index = error}))",

@@ -76,7 +76,7 @@ def test_an_expired_key_goes_before_it_is_set_again():
 
 
 def test_eviction():
-    lines = "SET a 1; CONFIG SET maxmemory 1 maxmemory-policy allkeys-lru; PING"
+    lines = "SET a 1; CONFIG SET maxmemory 1 maxmemory-policy allkeys-lru"
     assert Listened("Ee").events_of_last(lines) == "evicted:a"
 
 

@@ -43,3 +43,33 @@ def test_scripts(dialogue):
         A: EVAL "return redis.call('ECHO', 1e-7)" 0 -> "1e-7"
         A: EVAL "return redis.call('ECHO', 1e30)" 0 -> "1e+30"
     """)
+
+
+@versions("1.0")
+def test_the_digits_of_a_score(dialogue, profile):
+    score = "1.1" if profile.is_among("7.2") else "1.1000000000000001"
+    dialogue(f"""
+        A: ZADD z 1.1 a -inf b    -> 2
+        A: ZSCORE z a             -> "{score}"
+        A: ZRANGE z 0 1 WITHSCORES -> ["b" "-inf" "a" "{score}"]
+        A: ZSCAN z 0 MATCH a      -> ["0" ["a" "{score}"]]
+        A: EVAL "return redis.call('ZSCORE', 'z', 'a')" 0 -> "{score}"
+    """)
+
+
+@versions("7.2")
+def test_a_woken_client_gets_its_reply_before_its_own_invalidation(dialogue):
+    dialogue("""
+        A: HELLO 3                -> {...}
+        A: CLIENT TRACKING ON     -> +OK
+        A: LLEN to                -> 0
+        A: BLMOVE from to LEFT LEFT 0
+        B: RPUSH from x           -> 1
+        A:                        -> "x"
+        A:                        -> ["invalidate" ["to"]]
+    """)
+
+
+@versions("redis 7.4")
+def test_waitaof_answers_at_once_in_a_script(transcript):
+    transcript("""EVAL "return redis.call('WAITAOF', 0, 1, 0)" 0 -> [0 0]""")

@@ -107,3 +107,8 @@ def test_unseeded_random_numbers_follow_the_engine():
         return engine.execute(engine.connect(print), [b"EVAL", b"return math.random(1e9)", b"0"], 0)
 
     assert draw(1) == draw(1) != draw(2)
+
+
+def test_a_table_that_holds_itself_ends_in_a_nested_error(call):
+    reply = call('EVAL "local t = {} t[1], t[2] = t, t return t" 0')
+    assert reply.startswith("[[[") and "[-ERR reached lua stack limit " in reply

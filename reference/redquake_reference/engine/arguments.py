@@ -21,6 +21,10 @@ FLOAT_SYNTAX = re.compile(
 )
 
 
+def is_integer(word: bytes) -> bool:
+    return bool(_INTEGER.fullmatch(word)) and INT64_MIN <= int(word) <= INT64_MAX
+
+
 def integer(
     word: bytes, low: int = INT64_MIN, high: int = INT64_MAX, error: str | None = None
 ) -> int:

@@ -9,6 +9,7 @@ from redquake_reference.engine.arguments import INT64_MAX
 from redquake_reference.engine.profiles import NEWEST, Profile
 
 DATA_FORMAT = 2  # of snapshots and logs, on disk and between servers
+STREAM_NODE_ENTRIES = 100
 
 _MEMORY = re.compile(r"([0-9]{1,19})([kmg]?)(b?)", re.IGNORECASE | re.ASCII)
 _POWERS = {"": 0, "k": 1, "m": 2, "g": 3}
@@ -38,6 +39,24 @@ class Config:
     samples: int = 16
     password: bytes = b""
     event_classes: str = ""  # the letters of notify-keyspace-events, with A spelt out
+    most_tracked_keys: int = 1_000_000  # 0 is no limit
+
+    # The limits of Redis's compact encodings.
+    hash_entries: int = 512
+    hash_value_bytes: int = 64
+    intset_entries: int = 512
+    set_entries: int = 128
+    set_value_bytes: int = 64
+    zset_entries: int = 128
+    zset_value_bytes: int = 64
+    list_node_size: int = -2  # items, or if negative a class of sizes
+    stream_node_entries: int = STREAM_NODE_ENTRIES  # `~` trims whole nodes; 0 is no limit
+    # Of Redis's internals: kept for CONFIG GET, and they change nothing.
+    list_compress_depth: int = 0
+    stream_node_bytes: int = 4096
+    sanitizes_payloads: str = "no"
+    frees_lazily: bool = False
+    log_has_preamble: bool = True
 
     appendonly: bool = True  # where there is a disk; without it only snapshots are written
     appendfsync: Fsync = Fsync.ALWAYS

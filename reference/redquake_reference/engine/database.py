@@ -74,6 +74,7 @@ class Database:
             fields.remove_expired(engine.now_ms)
             return fields or None
         expired = fields.remove_expired(engine.now_ms)
+        engine.expired_fields += len(expired)
         engine.record(self, (b"HDEL", key, *expired))
         if engine.config.event_classes:
             letter = "x" if EventQuirk.FIELDS_EXPIRE_IN_CLASS_X in engine.quirks else "h"

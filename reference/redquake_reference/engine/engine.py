@@ -60,6 +60,7 @@ class Engine:
         self.scanner = Scanner()
         self.next_deadline_ms = NEVER_MS  # no key expires, and no retry is due, before this
         self._retries_ms: dict[Client, int] = {}
+        self.expires_actively = True  # or else a key stays until a command meets it
         self.out_of_memory = False
 
         self.clients: dict[int, Client] = {}
@@ -89,6 +90,7 @@ class Engine:
 
         self.started_ms = 0
         self.connections_made = self.commands_taken = self.expired_keys = self.evicted_keys = 0
+        self.expired_fields = 0
 
     def connect(self, deliver: Callable[[Reply], None]) -> Client:
         self.connections_made += 1
@@ -202,7 +204,7 @@ class Engine:
             for key in client.wait.keys if client.wait else ():
                 self.ready_keys[client.database, key] = None
         self.next_deadline_ms = min(self._retries_ms.values(), default=NEVER_MS)
-        for database in self.databases:
+        for database in self.databases if self.expires_actively else ():
             database.expire_due(most)
             if (deadline_ms := database.next_deadline_ms) is not None:
                 self.next_deadline_ms = min(self.next_deadline_ms, deadline_ms)
@@ -263,7 +265,7 @@ class Engine:
     def _take(self, client: Client, command: Command, arguments: Sequence[bytes]) -> Reply | Wait:
         if client.subscriptions or not client.authenticated or command.group == "pubsub":
             admission.check_access(client, command, self.quirks)
-        self.out_of_memory = self.config.maxmemory_bytes > 0 and not self._make_room()
+        self.out_of_memory = self.config.maxmemory_bytes > 0 and not self.make_room()
         if self.out_of_memory:
             admission.check_needs_no_memory(client, command)
         may_refuse = self.is_replica or self.config.min_replicas_to_write
@@ -281,7 +283,7 @@ class Engine:
                 client.database.waiters.add(key, client)
         return reply
 
-    def _make_room(self) -> bool:
+    def make_room(self) -> bool:
         fits = self.is_replica or self.is_paused(self.now_ms) or eviction.make_room(self)
         self._batch += 1
         return fits
@@ -330,10 +332,16 @@ class Engine:
             if client.is_limited and ConnectionQuirk.WAKING_RERUNS_COMMAND in self.quirks:
                 refusal = self.acl.refusal(client, command, client.waiting_command)
             waker, self.current_client = self.current_client, client
-            reply = refusal or self._run(client, command, arguments)
-            self.current_client = waker
+            messages: list[Reply] = []  # those that its own command causes follow the reply
+            deliver, client.deliver = client.deliver, messages.append
+            try:
+                reply = refusal or self._run(client, command, arguments)
+            finally:
+                self.current_client, client.deliver = waker, deliver
             if not isinstance(reply, Wait):
                 self.end_wait(client, reply)
+            for message in messages:
+                deliver(message)
         elif wait.if_key_goes is not None:
             self.end_wait(client, wait.if_key_goes)
 

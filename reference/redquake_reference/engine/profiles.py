@@ -8,6 +8,7 @@ from redquake_core.errors import UsageError
 from redquake_reference.engine.quirks import Quirk, every_quirk
 from redquake_reference.engine.table import COMMANDS, Table, table_of
 from redquake_reference.engine.versions import FORK, Release, is_among, parse_version
+from redquake_reference.wire.encoding import DoubleFormat, format_double, format_shortest
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,11 @@ class Profile:
     @property
     def commands(self) -> Table:
         return _commands(self.release)
+
+    @property
+    def double_format(self) -> DoubleFormat:
+        """It is no quirk, since conformance compares scores as numbers."""
+        return format_shortest if self.is_among("7.2") else format_double
 
     def flipping(self, *quirks: Quirk) -> "Profile":
         return replace(self, flipped=self.flipped.symmetric_difference(quirks))

@@ -5,7 +5,6 @@ import math
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from decimal import Decimal
 from functools import lru_cache
 from hashlib import sha1
 from typing import TYPE_CHECKING
@@ -20,7 +19,7 @@ from redquake_reference.engine.quirks.scripts import ScriptQuirk
 from redquake_reference.engine.table import Command, Flag, find_command
 from redquake_reference.engine.versions import FORK
 from redquake_reference.wire import Error, Loose, Map, Reply, Unordered, encode_reply, format_double
-from redquake_reference.wire.encoding import encode_in_pieces
+from redquake_reference.wire.encoding import DoubleFormat, encode_in_pieces, format_shortest
 
 if TYPE_CHECKING:
     from redquake_reference.engine.engine import Engine
@@ -174,7 +173,7 @@ class ScriptRun:
         reply = self._ctx.engine.run_nested(self._client, command, arguments)
         if _could_differ(reply):
             self._unspecified()
-        return _encode_within_limit(reply, protocol)
+        return _encode_within_limit(reply, protocol, self._ctx.engine.profile.double_format)
 
     def _admit(self, arguments: Sequence[bytes]) -> Command:
         engine = self._ctx.engine
@@ -204,7 +203,7 @@ class ScriptRun:
         if math.isnan(number):
             self._unspecified()  # its sign depends on the processor
         elif math.isfinite(number) and self._ctx.has(ScriptQuirk.SCRIPTS_PASS_SHORTEST_NUMBERS):
-            return _shortest(number)
+            return format_shortest(number or 0.0)
         return format_double(number)
 
     def _seed(self) -> int:
@@ -228,19 +227,10 @@ def _could_differ(reply: Reply) -> bool:
     return is_order_free or any(map(_could_differ, reply))
 
 
-def _encode_within_limit(reply: Reply, protocol: int) -> bytes:
+def _encode_within_limit(reply: Reply, protocol: int, doubles: DoubleFormat) -> bytes:
     encoded = bytearray()
-    for piece in encode_in_pieces(reply, protocol):
+    for piece in encode_in_pieces(reply, protocol, doubles):
         encoded += piece
         if len(encoded) > MAX_MEMORY_BYTES:
             return encode_reply(Error("ERR the reply is too large for a script"))
     return bytes(encoded)
-
-
-def _shortest(number: float) -> bytes:
-    if number.is_integer() and abs(number) <= 2**62:
-        return b"%d" % number
-    decimal = Decimal(repr(number)).normalize()
-    exponent = int(decimal.as_tuple().exponent)
-    is_plain = -7 < exponent < 8 or (exponent < 0 and abs(decimal.adjusted()) < 4)
-    return format(decimal, "f" if is_plain else "e").encode()

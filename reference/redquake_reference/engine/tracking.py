@@ -19,7 +19,6 @@ if TYPE_CHECKING:
 
 BCAST, OPTIN, OPTOUT, NOLOOP = b"BCAST", b"OPTIN", b"OPTOUT", b"NOLOOP"
 
-MAX_TRACKED_KEYS = 1_000_000
 CHANNEL = b"__redis__:invalidate"
 
 
@@ -57,8 +56,19 @@ class Tracker:
             is_declared = ctx.client.caller and not ctx.has(EventQuirk.SCRIPTS_TRACK_WHAT_THEY_READ)
             for key in self._declared_keys if is_declared else routed_keys(command, ctx.arguments):
                 self._readers.setdefault(key, {})[client.id] = None
-        while len(self._readers) > MAX_TRACKED_KEYS:
+        self.keep_limit()
+
+    def keep_limit(self) -> None:
+        while 0 < self._engine.config.most_tracked_keys < len(self._readers):
             self._tell_readers(next(iter(self._readers)), writer=None)
+
+    def stats(self) -> dict[str, int]:
+        prefixes = {prefix for each in self.broadcast_to.values() for prefix in each}
+        return {
+            "tracking_total_keys": len(self._readers),
+            "tracking_total_items": sum(map(len, self._readers.values())),
+            "tracking_total_prefixes": len(prefixes),
+        }
 
     def invalidate(self, key: bytes) -> None:
         writer = self._engine.current_client

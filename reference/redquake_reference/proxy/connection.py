@@ -33,7 +33,8 @@ class ProxyConnection(asyncio.Protocol):
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self._transport = cast(asyncio.Transport, transport)
-        self._outbox = Outbox(self._transport, commit=lambda: True)
+        doubles = self._proxy.front.profile.double_format
+        self._outbox = Outbox(self._transport, commit=lambda: True, doubles=doubles)
         client = self._client = self._proxy.front.connect(self._deliver)
         client.hang_up = self._transport.abort
         client.address = format_address(transport.get_extra_info("peername"))

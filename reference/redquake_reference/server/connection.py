@@ -44,7 +44,8 @@ class ServerConnection(asyncio.Protocol):
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self._transport = cast(asyncio.Transport, transport)
-        self._outbox = Outbox(self._transport, self._server.commit)
+        doubles = self._engine.profile.double_format
+        self._outbox = Outbox(self._transport, self._server.commit, doubles)
         client = self._client = self._engine.connect(self._deliver)
         client.hang_up = self.abort
         client.address = format_address(transport.get_extra_info("peername"))

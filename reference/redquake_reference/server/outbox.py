@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Callable, Iterator
 
 from redquake_reference.wire import Loose, Reply, encode_reply
-from redquake_reference.wire.encoding import encode_in_pieces
+from redquake_reference.wire.encoding import DoubleFormat, encode_in_pieces
 
 _HIGH_WATER_BYTES = 1024 * 1024
 _WRITE_BYTES = 64 * 1024
@@ -12,9 +12,12 @@ _AGGREGATES = (list, Loose)
 
 
 class Outbox:
-    def __init__(self, transport: asyncio.Transport, commit: Callable[[], bool]) -> None:
+    def __init__(
+        self, transport: asyncio.Transport, commit: Callable[[], bool], doubles: DoubleFormat
+    ) -> None:
         """No byte leaves unless `commit` has just said that all it could reveal is stored."""
         self._commit = commit
+        self._doubles = doubles
         transport.set_write_buffer_limits(_HIGH_WATER_BYTES)
         self._transport = transport
         self._ready = bytearray()
@@ -37,9 +40,9 @@ class Outbox:
         if self._parked and not self.awaits_reply:
             self._unpark()
         if isinstance(reply, _AGGREGATES):
-            self._encode(encode_in_pieces(reply, protocol))
+            self._encode(encode_in_pieces(reply, protocol, self._doubles))
         else:
-            self._add(encode_reply(reply, protocol))
+            self._add(encode_reply(reply, protocol, self._doubles))
         self.awaits_reply = False
         if self._parked:
             self.catch_up()

@@ -1,6 +1,8 @@
 """Commands and replies to bytes."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
+from decimal import Decimal
 from typing import Any
 
 from redquake_reference.wire.replies import (
@@ -19,6 +21,7 @@ from redquake_reference.wire.replies import (
     Verbatim,
 )
 
+DoubleFormat = Callable[[float], bytes]
 _Encoders = dict[type, Callable[[Any], bytes]]
 
 _ONE_LINE = bytes.maketrans(b"\r\n", b"  ")
@@ -31,15 +34,22 @@ def encode_command(arguments: Sequence[bytes]) -> bytes:
     return b"*%d\r\n%b" % (len(bulks), b"".join(bulks))
 
 
-def encode_reply(reply: Reply, protocol: int = 2) -> bytes:
+def format_double(number: float) -> bytes:
+    return b"%.17g" % number
+
+
+def encode_reply(reply: Reply, protocol: int = 2, doubles: DoubleFormat = format_double) -> bytes:
     encoder = (_RESP2 if protocol == 2 else _RESP3).get(type(reply))
-    return encoder(reply) if encoder else b"".join(encode_in_pieces(reply, protocol))
+    return encoder(reply) if encoder else b"".join(encode_in_pieces(reply, protocol, doubles))
 
 
-def encode_in_pieces(reply: Reply, protocol: int) -> Iterator[bytes]:
+def encode_in_pieces(reply: Reply, protocol: int, doubles: DoubleFormat) -> Iterator[bytes]:
     """The bytes of `encode_reply`, lazily: a reply that names one value many times can be huge."""
     while isinstance(reply, Loose):
         reply = reply.reply
+    if isinstance(reply, float):
+        yield _bulk(doubles(reply)) if protocol == 2 else b",%b\r\n" % doubles(reply)
+        return
     if not isinstance(reply, list):
         yield (_RESP2 if protocol == 2 else _RESP3)[type(reply)](reply)
         return
@@ -52,11 +62,19 @@ def encode_in_pieces(reply: Reply, protocol: int) -> Iterator[bytes]:
         if type(item) is bytes:
             yield _bulk(item)
         else:
-            yield from encode_in_pieces(item, protocol)
+            yield from encode_in_pieces(item, protocol, doubles)
 
 
-def format_double(number: float) -> bytes:
-    return b"%.17g" % number
+def format_shortest(number: float) -> bytes:
+    """The fewest digits that read back as the same number, as Redis sends them since 7.2."""
+    if number == 0 or not math.isfinite(number):
+        return format_double(number)
+    if number.is_integer() and abs(number) <= 2**62:
+        return b"%d" % number
+    decimal = Decimal(repr(number)).normalize()
+    exponent = int(decimal.as_tuple().exponent)
+    is_plain = -7 < exponent < 8 or (exponent < 0 and abs(decimal.adjusted()) < 4)
+    return format(decimal, "f" if is_plain else "e").encode()
 
 
 def _bulk(data: bytes) -> bytes:
@@ -75,7 +93,6 @@ _RESP2: _Encoders = {
     type(None): lambda _: b"$-1\r\n",
     NullArray: lambda _: b"*-1\r\n",
     bool: lambda truth: b":%d\r\n" % truth,
-    float: lambda number: _bulk(format_double(number)),
     Verbatim: _bulk,
     BigNumber: _bulk,
 }
@@ -85,7 +102,6 @@ _RESP3: _Encoders = {
     type(None): lambda _: b"_\r\n",
     NullArray: lambda _: b"_\r\n",
     bool: lambda truth: b"#t\r\n" if truth else b"#f\r\n",
-    float: lambda number: b",%b\r\n" % format_double(number),
     Verbatim: lambda text: b"=%d\r\ntxt:%b\r\n" % (len(text) + 4, text),
     BigNumber: lambda digits: b"(%b\r\n" % digits.translate(_ONE_LINE),
 }

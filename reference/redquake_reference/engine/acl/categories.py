@@ -65,5 +65,5 @@ def _found(command: Command, release: Release) -> Iterator[str]:
     for flag in command.flags:
         if flag is not Flag.READ or command.group != "scripting":
             yield from _OF_FLAG.get(flag, ())
-    if command.name.startswith("WAIT") and is_among(release, "7.2"):
+    if command.name.startswith("WAIT") and is_among(release, "redis 7.4, valkey 8.0"):
         yield "blocking"

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from redquake_reference.address import parse_address
 from redquake_reference.engine import errors, notifications
 from redquake_reference.engine.acl.user import DEFAULT, password_rules
-from redquake_reference.engine.arguments import pairs
+from redquake_reference.engine.arguments import INT64_MAX, pairs
 from redquake_reference.engine.config import Config, Fsync, Policy, parse_memory_bytes
 from redquake_reference.engine.context import Context
 from redquake_reference.engine.engine import DATABASES
@@ -61,7 +61,7 @@ def _choice(name: str, choices: Iterable[str]) -> _Setting:
 
 def _number(name: str, low: int = 0, high: int = 2**31 - 1) -> _Setting:
     def parse(text: str) -> int:
-        if not re.fullmatch("0|[1-9][0-9]{0,9}", text) or not low <= int(text) <= high:
+        if not re.fullmatch("0|-?[1-9][0-9]{0,18}", text) or not low <= int(text) <= high:
             raise ValueError(f"argument must be between {low} and {high} inclusive")
         return int(text)
 
@@ -97,7 +97,26 @@ _REPLICA_SETTINGS = {
     b"replica-serve-stale-data": _fixed("yes"),
 }
 
+_LISTPACK_SETTINGS = {
+    b"hash-max-listpack-entries": _number("hash_entries", high=INT64_MAX),
+    b"hash-max-listpack-value": _field("hash_value_bytes", parse_memory_bytes),
+    b"list-max-listpack-size": _number("list_node_size", low=-(2**31)),
+    b"zset-max-listpack-entries": _number("zset_entries", high=INT64_MAX),
+    b"zset-max-listpack-value": _field("zset_value_bytes", parse_memory_bytes),
+}
+
 _SETTINGS = {
+    **_LISTPACK_SETTINGS,
+    **{name.replace(b"listpack", b"ziplist"): each for name, each in _LISTPACK_SETTINGS.items()},
+    b"set-max-intset-entries": _number("intset_entries", high=INT64_MAX),
+    b"set-max-listpack-entries": _number("set_entries", high=INT64_MAX),
+    b"set-max-listpack-value": _number("set_value_bytes", high=INT64_MAX),
+    b"stream-node-max-entries": _number("stream_node_entries", high=INT64_MAX),
+    b"stream-node-max-bytes": _field("stream_node_bytes", parse_memory_bytes),
+    b"list-compress-depth": _number("list_compress_depth"),
+    b"sanitize-dump-payload": _choice("sanitizes_payloads", ("no", "yes", "clients")),
+    b"aof-use-rdb-preamble": _switch("log_has_preamble"),
+    b"lazyfree-lazy-server-del": _switch("frees_lazily"),
     b"maxmemory": _field("maxmemory_bytes", parse_memory_bytes),
     b"maxmemory-policy": _choice("policy", Policy),
     b"maxmemory-samples": _number("samples", 1, _MAX_SAMPLES),
@@ -129,6 +148,7 @@ _SETTINGS = {
     ),
     b"proto-max-bulk-len": _fixed(MAX_BULK_BYTES),
     b"save": _fixed(""),
+    b"tracking-table-max-keys": _number("most_tracked_keys", high=INT64_MAX),
     b"timeout": _fixed(0),
 }
 
@@ -163,6 +183,10 @@ def set_(ctx: Context, *words: bytes) -> Reply:
             raise Error(failure) from None
         given.add(name)
     ctx.engine.config = config
+    if b"maxmemory" in given and config.maxmemory_bytes and not ctx.is_nested:
+        ctx.engine.make_room()
+    if ctx.engine.tracker is not None:
+        ctx.engine.tracker.keep_limit()
     if b"requirepass" in given:
         ctx.engine.acl.set_user(DEFAULT, password_rules(config.password))
     return OK
@@ -182,6 +206,7 @@ def _prepare_log(ctx: Context) -> None:
 @command("CONFIG RESETSTAT", 2, ADMIN, since="2.0.0")
 def resetstat(ctx: Context) -> Reply:
     ctx.engine.commands_taken = ctx.engine.expired_keys = ctx.engine.evicted_keys = 0
+    ctx.engine.expired_fields = 0
     return OK
 
 

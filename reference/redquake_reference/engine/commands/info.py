@@ -9,6 +9,7 @@ from redquake_reference.engine.context import Context
 from redquake_reference.engine.pubsub import Kind
 from redquake_reference.engine.surroundings import Fields
 from redquake_reference.engine.table import NO_KEYS, Group
+from redquake_reference.engine.tracking import Tracker
 from redquake_reference.engine.values import estimate_bytes
 from redquake_reference.engine.versions import FORK, Release
 from redquake_reference.wire import Loose, Plain, Reply, Verbatim
@@ -37,11 +38,19 @@ def _server(ctx: Context) -> Fields:
 
 
 def _clients(ctx: Context) -> Fields:
-    clients = ctx.engine.clients.values()
+    clients, databases = ctx.engine.clients.values(), ctx.engine.databases
+    queues = [queue for database in databases for queue in database.waiters.values()]
     return {
         "connected_clients": len(clients),
         "blocked_clients": sum(client.wait is not None for client in clients),
         "tracking_clients": sum(client.tracking is not None for client in clients),
+        "pubsub_clients": sum(bool(client.subscriptions) for client in clients),
+        "watching_clients": sum(bool(client.watched) for client in clients),
+        "total_watched_keys": sum(len(database.watchers) for database in databases),
+        "total_blocking_keys": len(queues),
+        "total_blocking_keys_on_nokey": sum(
+            any(client.wait and client.wait.if_key_goes for client in queue) for queue in queues
+        ),
     }
 
 
@@ -59,6 +68,7 @@ def _memory(ctx: Context) -> Fields:
         "used_memory_human": f"{used_bytes / 2**20:.2f}M",
         "maxmemory": engine.config.maxmemory_bytes,
         "maxmemory_policy": engine.config.policy,
+        "lazyfree_pending_objects": 0,  # all is freed at once
         "number_of_cached_scripts": len(engine.scripts),
         "number_of_functions": engine.libraries.function_count,
         "number_of_libraries": len(engine.libraries),
@@ -70,18 +80,22 @@ def _stats(ctx: Context) -> Fields:
     return {
         "total_connections_received": engine.connections_made,
         "total_commands_processed": engine.commands_taken,
+        "expired_subkeys": engine.expired_fields,
         "expired_keys": engine.expired_keys,
         "evicted_keys": engine.evicted_keys,
         "pubsub_channels": len(engine.subscribers[Kind.CHANNEL]),
         "pubsub_patterns": len(engine.subscribers[Kind.PATTERN]),
         "pubsubshard_channels": len(engine.subscribers[Kind.SHARD]),
+        **(engine.tracker or Tracker(engine)).stats(),
         **({} if engine.replication is None else engine.replication.stats()),
     }
 
 
 def _keyspace(ctx: Context) -> Fields:
+    counts_hashes = ctx.engine.profile.is_among("redis 7.4")
     return {
         f"db{each.number}": f"keys={len(each.values)},expires={len(each.deadlines_ms)},avg_ttl=0"
+        + (f",subexpiry={len(each.field_deadlines_ms)}" if counts_hashes else "")
         for each in ctx.engine.databases
         if each.values
     }

@@ -1,21 +1,15 @@
-"""OBJECT: how a value is kept, which is each server's own business."""
+"""OBJECT and MEMORY USAGE: how a value is kept, which is each server's own business."""
 
+from redquake_reference.engine import errors
+from redquake_reference.engine.arguments import Options, integer
+from redquake_reference.engine.census import size_bytes
 from redquake_reference.engine.context import Context
+from redquake_reference.engine.encodings import encoding_name
 from redquake_reference.engine.help import add_help
 from redquake_reference.engine.table import READS, Group, KeyRange
-from redquake_reference.engine.values import type_name
 from redquake_reference.wire import Error, Loose, Reply
 
 command = Group("generic", KeyRange(2, 2))
-
-# Redis's names for the general form of each type. We have no compact forms.
-_ENCODINGS = {
-    b"list": b"quicklist",
-    b"hash": b"hashtable",
-    b"set": b"hashtable",
-    b"zset": b"skiplist",
-    b"stream": b"stream",
-}
 
 
 def _count(own: int, least: int) -> Loose:
@@ -27,7 +21,7 @@ def encoding(ctx: Context, key: bytes) -> Reply:
     value = ctx.db.peek(key)
     if value is None:
         return None
-    return Loose(_ENCODINGS.get(type_name(value), b"raw"), lambda seen: isinstance(seen, bytes))
+    return Loose(encoding_name(value, ctx.engine.config), lambda seen: isinstance(seen, bytes))
 
 
 @command("OBJECT REFCOUNT", 3, READS, since="2.2.3")
@@ -54,6 +48,16 @@ def freq(ctx: Context, key: bytes) -> Reply:
         "adjust."
     )
     return Loose(refusal, lambda seen: isinstance(seen, int))  # a server may have such a policy
+
+
+@Group("server", KeyRange(2, 2))("MEMORY USAGE", -3, READS, since="4.0.0")
+def memory_usage(ctx: Context, key: bytes, *words: bytes) -> Reply:
+    options = Options(words)
+    for option in options:
+        if option != b"SAMPLES" or integer(options.value()) < 0:
+            raise Error(errors.SYNTAX)
+    value = ctx.db.peek(key)
+    return None if value is None else _count(size_bytes(key, value), least=1)
 
 
 add_help(command, "OBJECT", since="6.2.0")

@@ -65,16 +65,11 @@ def keep_role(ctx: Context) -> Reply:
     return OK
 
 
-@command("DEBUG", -2, ADMIN | NO_MULTI, since="1.0.0")
-def debug(ctx: Context, *words: bytes) -> Reply:
-    action = b" ".join(words).upper()
-    if action not in (b"RELOAD", b"LOADAOF"):
-        raise Error("ERR DEBUG takes RELOAD or LOADAOF")
+def reload(ctx: Context, *, saves_first: bool) -> None:
     with _as_error_reply():
-        if action == b"RELOAD":
+        if saves_first:
             _storage(ctx).save()
         _storage(ctx).reload()
-    return OK
 
 
 @command("SHUTDOWN", -1, ADMIN | NO_MULTI, since="1.0.0")

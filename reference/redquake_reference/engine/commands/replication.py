@@ -110,7 +110,7 @@ def waitaof(ctx: Context, local: bytes, replicas: bytes, milliseconds: bytes) ->
     log = engine.storage if engine.config.appendonly else None
     if wants_local and log is None:
         raise Error("ERR WAITAOF cannot be used when numlocal is set but appendonly is disabled.")
-    if wanted:
+    if wanted and not ctx.is_nested:  # where nothing waits, none has reported a sync
         raise Error("ERR numreplicas must be 0, as this server's replicas do not report syncs")
     if log is not None:
         log.sync_before_replying()

@@ -12,7 +12,7 @@ from redquake_reference.engine.sorted_set import SortedSet
 from redquake_reference.engine.strtod import exact_double
 from redquake_reference.engine.table import GROWS, READS, WRITES, Group
 from redquake_reference.engine.tolerance import near
-from redquake_reference.wire import NULL_ARRAY, Error, Reply, format_double
+from redquake_reference.wire import NULL_ARRAY, Error, Reply
 
 command = Group("sorted-set")
 
@@ -121,8 +121,7 @@ def zrandmember(ctx: Context, key: bytes, *words: bytes) -> Reply:
 
 @command("ZSCAN", -3, READS, since="2.8.0")
 def zscan(ctx: Context, key: bytes, *words: bytes) -> Reply:
-    return scan_members(ctx, key, SortedSet, words, _score_as_text)
+    def score_as_text(zset: SortedSet, member: bytes) -> Reply:
+        return near(ctx.engine.profile.double_format(zset.scores[member]), *zset.estimate(member))
 
-
-def _score_as_text(zset: SortedSet, member: bytes) -> Reply:
-    return near(format_double(zset.scores[member]), *zset.estimate(member))
+    return scan_members(ctx, key, SortedSet, words, score_as_text)

@@ -11,6 +11,7 @@ from itertools import filterfalse, islice, takewhile
 
 from redquake_reference.engine import errors
 from redquake_reference.engine.arguments import Options, integer
+from redquake_reference.engine.config import STREAM_NODE_ENTRIES
 from redquake_reference.engine.context import Context
 from redquake_reference.engine.quirks.streams import StreamQuirk
 from redquake_reference.engine.stream import Stream
@@ -20,9 +21,7 @@ from redquake_reference.wire import Error, Reply
 
 command = Group("stream")
 
-# `~` trims whole blocks of this many entries, and by default at most a hundred blocks.
-_BLOCK_ENTRIES = 100
-_DEFAULT_LIMIT = 100 * _BLOCK_ENTRIES
+_DEFAULT_LIMIT_NODES = 100
 
 _POLICIES = (b"KEEPREF", b"DELREF", b"ACKED")
 _MISSING, _DELETED, _SPARED = -1, 1, 2
@@ -82,14 +81,22 @@ class Trim:
             entry_ids = filterfalse(stream.is_awaited, takewhile(read_id.__ge__, entry_ids))
         return list(islice(entry_ids, min(excess, self.limit or excess)))
 
-    def own_amount(self, stream: Stream, most: int) -> int:
+    def own_amount(self, ctx: Context, stream: Stream, most: int) -> int:
         if not self.approximate:
             return most
+        # Only older logs hold a `~`, and they were written with the default.
+        replays = ctx.engine.is_replaying
+        node_entries = STREAM_NODE_ENTRIES if replays else ctx.engine.config.stream_node_entries
+        node_entries = node_entries or len(stream.entries) or 1
         if self.limit is None:
-            most = min(most, _DEFAULT_LIMIT)
+            most = min(most, _DEFAULT_LIMIT_NODES * node_entries)
         if most == len(stream.entries) or self.policy in (b"DELREF", b"ACKED"):
             return most
-        return most - most % _BLOCK_ENTRIES
+        return most - most % node_entries
+
+    def exactly(self, stream: Stream) -> list[bytes]:
+        """Options that repeat the trim just made, whatever the size of a node."""
+        return [b"MAXLEN", b"%d" % len(stream.entries), *filter(None, [self.policy])]
 
     def drop(self, stream: Stream, entry_ids: Sequence[EntryId]) -> None:
         for entry_id in entry_ids:
@@ -101,7 +108,7 @@ class Trim:
         if entry_ids := self.candidates(stream):
             if self.approximate:
                 ctx.unspecified()  # XADD's reply does not tell how many entries went
-            self.drop(stream, entry_ids[: self.own_amount(stream, len(entry_ids))])
+            self.drop(stream, entry_ids[: self.own_amount(ctx, stream, len(entry_ids))])
 
 
 def not_negative(word: bytes, error: str) -> int:
@@ -123,12 +130,14 @@ def xtrim(ctx: Context, key: bytes, *words: bytes) -> int:
         return 0
     entry_ids = trim.candidates(stream)
     most = len(entry_ids)
-    amount = trim.own_amount(stream, most)
+    amount = trim.own_amount(ctx, stream, most)
     if trim.approximate and most:
         amount = ctx.chooser.choose(amount, lambda seen: seen if 0 <= seen <= most else None)
     if amount:
         trim.drop(stream, entry_ids[:amount])
         ctx.changed(key, b"xtrim")
+        if trim.approximate:
+            ctx.effect = (b"XTRIM", key, *trim.exactly(stream))
     return amount
 
 

@@ -27,10 +27,14 @@ command = Group("stream")
 @command("XADD", -5, GROWS, since="5.0.0")
 def xadd(ctx: Context, key: bytes, *words: bytes) -> Reply:
     trim, origin, may_create, at = Trim(), Origin(), True, 0
+    origin_words: list[bytes] = []
     while at < len(words):
         if words[at].upper() == b"NOMKSTREAM":
             may_create, at = False, at + 1
-        elif taken := trim.take_option(ctx, words, at) or origin.take_option(ctx, words, at):
+        elif taken := trim.take_option(ctx, words, at):
+            at += taken
+        elif taken := origin.take_option(ctx, words, at):
+            origin_words += words[at : at + taken]
             at += taken
         else:
             break
@@ -62,6 +66,8 @@ def xadd(ctx: Context, key: bytes, *words: bytes) -> Reply:
         origin.remember(ctx, stream, entry_id)
     length = len(stream.entries)
     trim.after_adding(ctx, stream)
+    if trim.approximate:
+        ctx.effect = (b"XADD", key, *origin_words, *trim.exactly(stream), *words[at:])
     ctx.changed(key, b"xadd")
     if len(stream.entries) < length:
         ctx.db.notify(key, b"xtrim")

@@ -77,10 +77,16 @@ end
 
 function replies.encode(result, protocol)
   local pieces = {}
-  local write
+  local write, is_too_deep
 
   local function write_aggregate(t, depth)
-    if depth > MAX_DEPTH then error("reached lua stack limit", 0) end
+    -- Once for all: a table that holds itself twice would otherwise give 2^100 items.
+    is_too_deep = is_too_deep or depth > MAX_DEPTH
+    if is_too_deep then
+      host.ask("unspecified") -- Redis gives up further down
+      pieces[#pieces + 1] = "-ERR reached lua stack limit\r\n"
+      return
+    end
     local header_at, count = #pieces + 1, 0
     local map, set = field(t, "map", "table"), field(t, "set", "table")
     pieces[header_at] = ""
