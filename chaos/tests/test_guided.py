@@ -109,7 +109,7 @@ def test_holding_back_and_then_restarting_shows_a_forgotten_vote():
 
 
 def test_one_seed_gives_one_result_whatever_the_jobs(monkeypatch):
-    monkeypatch.setattr(virtual_time, "_ALONE_S", 0)
+    monkeypatch.setattr(virtual_time, "_IN_PROCESS_S", 0)
 
     def result(jobs):
         with ProcessPool(jobs=jobs) as pool:

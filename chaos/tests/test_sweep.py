@@ -7,6 +7,7 @@ from itertools import islice
 
 import pytest
 import redis
+from msgspec.structs import replace
 
 import redquake
 from chaos.tests.actors import connect
@@ -176,8 +177,22 @@ def test_a_fault_counts_only_in_a_story_that_tested_the_claim():
     assert coverage.singles_tried == 0 < coverage.singles_known
 
 
+def test_a_fault_that_misses_its_point_is_still_to_be_tried():
+    def missing(step):
+        if not isinstance(step, Fault):
+            return step
+        return replace(step, trigger=replace(step.trigger, skip=1000))
+
+    alone = under("lock-get-then-delete", "drop-reply")
+    sweep = Sweep(alone, "1", with_pairs=False)
+    while story := sweep.propose():
+        missed = replace(story, steps=tuple(map(missing, story.steps)))
+        sweep.learn(dataclasses.replace(alone.run(missed), story=story), story)
+    assert sweep.coverage.singles_tried < sweep.coverage.singles_known == swept(alone).singles_known
+
+
 def test_one_seed_gives_one_sweep_whatever_the_jobs(monkeypatch):
-    monkeypatch.setattr(virtual_time, "_ALONE_S", 0)
+    monkeypatch.setattr(virtual_time, "_IN_PROCESS_S", 0)
 
     def result(jobs):
         with ProcessPool(jobs=jobs) as pool:

@@ -22,7 +22,7 @@ _LARGEST_ROUND = 4096
 _ROUND_SHARE = 8  # a round is this part of all the stories before it
 _TASKS_A_JOB = 4  # in a round, so that few processes are idle at its end
 _LARGEST_TASK = 25
-_ALONE_S = 1.0  # many searches end sooner than a process could start
+_IN_PROCESS_S = 1.0  # many searches end sooner than a process could start
 
 
 class VirtualTimeExecutor(Executor):
@@ -38,12 +38,12 @@ class VirtualTimeExecutor(Executor):
         """Stories are taken in rounds of fixed sizes, so that `--jobs` has no say in them."""
         numbered, done, began_s = enumerate(stories), 0, time.monotonic()
         while taken := list(islice(numbered, _round_size(done))):
-            is_alone = time.monotonic() < began_s + _ALONE_S
-            size = 1 if is_alone else len(taken) // (self.pool.jobs * _TASKS_A_JOB)
+            in_process = time.monotonic() < began_s + _IN_PROCESS_S
+            size = 1 if in_process else len(taken) // (self.pool.jobs * _TASKS_A_JOB)
             size = max(1, min(size, _LARGEST_TASK))
             parts = (taken[start : start + size] for start in range(0, len(taken), size))
             tasks = (partial(_run_each, self.setup, part) for part in parts)
-            with closing(self.pool.in_order(tasks, prefer_here=is_alone)) as results:
+            with closing(self.pool.in_order(tasks, prefer_here=in_process)) as results:
                 for runs in results:
                     for numbered_run in runs:
                         budget.runs_done = done = done + 1

@@ -17,14 +17,16 @@ from redquake_chaos.explore.sweep.points import Point
 from redquake_core.chaos import Settings
 from redquake_core.steps import Burst, Fault, LastingFault, Operation, Reshard, client_name
 
-# What goes on beside a fault. Each kind can hide what another shows, as a later write can mend
-# what a crash left half done.
+# What clients do around a fault. Each pattern can hide what another shows, as a later write can
+# mend what a crash left half done.
 #   rounds     every client does every operation: early in the fault, just before its end, and after
 #   repeats    the same, but during the fault only the operation that it struck
 #   late       rounds without the early one, so that leases run out undisturbed
 #   meanwhile  the others start the struck operation at that very moment
+#   random     a burst of random operations
 #   unchanged  the story that listed the point goes on
-Company = Literal["rounds", "repeats", "late", "meanwhile", "random", "unchanged", "nothing"]
+#   nothing    no more operations
+LoadPattern = Literal["rounds", "repeats", "late", "meanwhile", "random", "unchanged", "nothing"]
 
 _LONGEST_LEASE_MS = 120_000  # or stories would pass the limit of an hour
 _TURNS_A_LEASE = 40
@@ -92,7 +94,7 @@ class Load:
             yield [*first, *((at_ms, replace(each, method=method)) for each in steps), *load]
 
     def beside(
-        self, fault: Fault, point: Point, company: Company, before: Sequence[Timed]
+        self, fault: Fault, point: Point, pattern: LoadPattern, before: Sequence[Timed]
     ) -> list[Timed]:
         """The steps `before` as far as the point, and then what is to go on from there."""
         start_ms = point.at_ms
@@ -100,38 +102,38 @@ class Load:
         kept = [
             (at_ms, step)
             for at_ms, step in before
-            if at_ms <= start_ms or company == "unchanged" or not isinstance(step, Operation)
+            if at_ms <= start_ms or pattern == "unchanged" or not isinstance(step, Operation)
         ]
-        if company == "nothing":
+        if pattern == "nothing":
             return kept
-        if company == "random":
+        if pattern == "random":
             lasts_ms = end_ms - start_ms + self._lease_ms // 2
             return kept + self._at_random(start_ms + 1, lasts_ms, _RANDOM_OPERATIONS)
         clients = list(range(self._clients))
         struck = [each for each in clients if client_name(each) in fault.hosts]
         clients.sort(key=lambda each: client_name(each) != point.site.sender)
         operations = self._some_operations(point.operation)
-        if company == "meanwhile":
+        if pattern == "meanwhile":
             others = enumerate(clients[1:], max(start_ms - 1, 0))  # one may have to connect first
             do = point.operation or operations[0]
             kept += [(at_ms, Operation(client=each, do=do)) for at_ms, each in others]
             return kept + self._round(end_ms + self._turn_ms, operations, clients)
-        if company == "unchanged":
+        if pattern == "unchanged":
             return kept + self._round(max(end_ms, kept[-1][0]) + 1, operations, clients)
         # The last round before the end mirrors the first after it, so one operation spans the end.
-        during = [point.operation or operations[0]] if company == "repeats" else operations[::-1]
-        after = during + operations if company == "repeats" else operations
+        during = [point.operation or operations[0]] if pattern == "repeats" else operations[::-1]
+        after = during + operations if pattern == "repeats" else operations
         others_first = [each for each in reversed(clients) if each not in struck] + struck
-        lead_ms = 2 * self._turn_ms
-        if company != "late" and end_ms - start_ms > 2 * lead_ms:
+        margin_ms = 2 * self._turn_ms
+        if pattern != "late" and end_ms - start_ms > 2 * margin_ms:
             # One client stays away at first, since a newcomer may find another node.
             early = clients[:-1] if len(clients) > 2 else clients
             kept += self._round(start_ms + self._turn_ms, during, early)
         if end_ms > start_ms:
-            kept += self._round(max(end_ms - lead_ms, start_ms + 1), during, clients)
+            kept += self._round(max(end_ms - margin_ms, start_ms + 1), during, clients)
         kept += self._round(end_ms + self._turn_ms // 2 + 1, after, others_first)
         kept += self._round(end_ms + self._lease_ms // 2, operations, clients)
-        if company == "rounds" and end_ms == start_ms:  # what a crash left behind has run out
+        if pattern == "rounds" and end_ms == start_ms:  # what a crash left behind has run out
             kept += self._round(end_ms + self._lease_ms * 5 // 4, operations, others_first)
         return kept
 

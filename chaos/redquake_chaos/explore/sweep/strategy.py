@@ -3,7 +3,7 @@
 1. A few stories with no fault list the points. A reshard is such a story, and a single fault too.
 2. Each fault is tried at each point, the cheapest first. A cost is a guess at how many stories
    it takes to find a bug that way, and it grows for the many points of one name.
-3. A single fault is later tried again, with other things going on beside it.
+3. A single fault is later tried again, under other patterns of load.
 4. The recording of a single fault lists the points for a second. Those that no fault-free story
    has are the paths of recovery, and go first.
 """
@@ -23,7 +23,7 @@ from redquake_chaos.execute.setup import Run, Setup
 from redquake_chaos.explore.strategy import Strategy
 from redquake_chaos.explore.sweep.counts import Counts
 from redquake_chaos.explore.sweep.faults import LONG_TIMEOUT_MS, Variant, Variants
-from redquake_chaos.explore.sweep.load import Company, Load
+from redquake_chaos.explore.sweep.load import Load, LoadPattern
 from redquake_chaos.explore.sweep.points import SLOW_LATENCY_US, Point, points_of
 from redquake_core.chaos import (
     USUAL_LATENCY_US,
@@ -34,7 +34,7 @@ from redquake_core.chaos import (
     SweptPoint,
 )
 from redquake_core.history import NS_PER_MS
-from redquake_core.steps import DISK_SYNC, Fault, LastingFault, Operation, Reshard
+from redquake_core.steps import DISK_SYNC, Delay, Fault, LastingFault, Operation, Reset, Reshard
 
 _SHORT_TIMEOUT_MS = 500
 _LIKELY = 6  # up to this cost the sweep has most of the search's work, and tries no pairs
@@ -98,7 +98,7 @@ class Sweep(Strategy):
         self._running: defaultdict[ChaosStory, list[tuple[_Trial, Fault | None]]]
         self._running = defaultdict(list)
         self._keys: set[tuple[int | None, Hashable]] = set()  # of points, with the system's size
-        self._namesakes: Counter[str] = Counter()
+        self._points_named: Counter[str] = Counter()
         self._counts = Counts()
         self._variants: dict[int | None, Variants] = {}
         usual = Settings(clients=setup.scenario.clients, timeout_ms=_SHORT_TIMEOUT_MS)
@@ -123,11 +123,6 @@ class Sweep(Strategy):
     @property
     def coverage(self) -> SweepCoverage:
         return self._counts.coverage
-
-    @property
-    def has_singles_left(self) -> bool:
-        """To try for the first time, or with other things going on."""
-        return bool(self._singles)
 
     def add_to(self, result: ChaosResult) -> None:
         coverage = self.coverage
@@ -163,21 +158,23 @@ class Sweep(Strategy):
             self._add_singles(trial, run, is_whole=run.story == proposed)
             return
         struck_ns = self._struck_ns(run, trial.point, fault)
-        is_tried = struck_ns is not None and run.judgement.verdict != "unknown"
-        # A fault that finds nothing to strike at its point, as no reply to delay, is none.
-        is_none = struck_ns is None and not self._setup.world.real_time
-        is_none = is_none and not trial.attempt and _has_reached(run, trial.point)
+        is_tried = self._is_at(trial.point, run, struck_ns) and run.judgement.verdict != "unknown"
+        is_impossible = (
+            struck_ns is None
+            and not (self._setup.world.real_time or trial.attempt)
+            and _had_nothing_to_strike(run, trial, fault)
+        )
         if trial.is_pair:
             self._counts.pairs_tried += is_tried
-            self._counts.pairs_known -= is_none
+            self._counts.pairs_known -= is_impossible
             return
         singles = self._counts.singles(trial.point.label, fault.kind)
-        singles.known -= is_none
+        singles.known -= is_impossible
         if is_tried and struck_ns is not None:
             _count(singles, run, is_new=not trial.is_counted)
             if not trial.is_counted and self._with_pairs:
                 self._add_pairs(trial, run, struck_ns)
-        if not is_none and trial.attempt + 1 < len(_companies(trial.point, fault)):
+        if not is_impossible and trial.attempt + 1 < len(_load_patterns(trial.point, fault)):
             is_counted = trial.is_counted or is_tried
             cost = trial.cost * _COST_OF_A_RETRY if is_counted else trial.cost + _COST_OF_A_MISS
             retry = replace_field(
@@ -216,8 +213,8 @@ class Sweep(Strategy):
             variants = self._variants[size].at(point.site)
             for each in variants:
                 self._counts.singles(point.label, each.fault.kind).known += 1
-            self._namesakes[point.name] += 1
-            cost = point.cost * self._namesakes[point.name] ** 0.3 * self._random.uniform(1, 1.2)
+            self._points_named[point.name] += 1
+            cost = point.cost * self._points_named[point.name] ** 0.3 * self._random.uniform(1, 1.2)
             cost *= _COST_OF_ANOTHER_SIZE if size else 1
             self._singles.add(_trials(cost, story, point, variants, is_pair=False))
 
@@ -244,24 +241,25 @@ class Sweep(Strategy):
             fault = replace(fault, trigger=replace(fault.trigger, skip=point.skip))
         if variant.outlasts_lease_only:
             settings = replace(settings, timeout_ms=LONG_TIMEOUT_MS)
-        companies = _companies(point, fault)
-        company = self._random.choice(companies) if trial.is_pair else companies[trial.attempt]
-        steps = self._load.beside(fault, point, company, timed(story.steps))
+        patterns = _load_patterns(point, fault)
+        pattern = self._random.choice(patterns) if trial.is_pair else patterns[trial.attempt]
+        steps = self._load.beside(fault, point, pattern, timed(story.steps))
         # Of steps at one time, faults come first, and in the order in which they were added.
         steps.append((point.step_ms, fault))
         steps.sort(key=lambda each: (each[0], isinstance(each[1], Operation | Reshard)))
         return replace(story, settings=settings, steps=with_gaps(steps)), fault
 
     def _struck_ns(self, run: Run, point: Point, fault: Fault) -> int | None:
-        """When it struck, if it did so as planned and at its point."""
-        recording, schedule = run.recording, self._setup.schedule(run.story)
-        planned_ns = (recording.steps_began_ns or 0) + point.at_ms * NS_PER_MS
-        for strike, event in recording.began.items():
-            is_it = strike.step is not None and schedule[strike.step] == (point.step_ms, fault)
-            # In real time only its trigger can say where it struck.
-            if is_it and (self._setup.world.real_time or event.time >= planned_ns):
+        schedule = self._setup.schedule(run.story)
+        for strike, event in reversed(run.recording.began.items()):
+            if strike.step is not None and schedule[strike.step] == (point.step_ms, fault):
                 return event.time
         return None
+
+    def _is_at(self, point: Point, run: Run, struck_ns: int | None) -> bool:
+        """In real time only a fault's trigger can say where it struck."""
+        planned_ns = (run.recording.steps_began_ns or 0) + point.at_ms * NS_PER_MS
+        return struck_ns is not None and (self._setup.world.real_time or struck_ns >= planned_ns)
 
 
 def _count(singles: SweptPoint, run: Run, *, is_new: bool) -> None:
@@ -275,15 +273,15 @@ def _trials(
     return (_Trial(cost * each.cost, story, point, each, is_pair) for each in variants)
 
 
-def _companies(point: Point, fault: Fault) -> tuple[Company, ...]:
+def _load_patterns(point: Point, fault: Fault) -> tuple[LoadPattern, ...]:
     """Just after one command is much like just before the next, so those two differ here."""
     if point.site.stages_ahead_ms:
         return "unchanged", "random"
-    timed_to_it: Company = "late" if isinstance(fault, LastingFault) else "meanwhile"
+    timed_to_it: LoadPattern = "late" if isinstance(fault, LastingFault) else "meanwhile"
     if point.site.command is None:
         return "repeats", "random", "rounds", timed_to_it
     # Only an operation keeps a story going until its command, with no step after it.
-    alone: tuple[Company, ...] = ("nothing",) if point.operation else ()
+    alone: tuple[LoadPattern, ...] = ("nothing",) if point.operation else ()
     if fault.trigger is not None and fault.trigger.when == "after":
         if fault.kind == "delay":  # an operation's last reply has no next command
             return "rounds", "repeats", timed_to_it, "random"
@@ -292,10 +290,17 @@ def _companies(point: Point, fault: Fault) -> tuple[Company, ...]:
     return "rounds", timed_to_it, "random", *alone
 
 
-def _has_reached(run: Run, point: Point) -> bool:
-    recording, command = run.recording, point.site.command
-    if command is None:
+def _had_nothing_to_strike(run: Run, trial: _Trial, fault: Fault) -> bool:
+    """Of a fault that never struck: there was no reply to delay, no connection, or no host.
+
+    Otherwise it missed its point, and is still to be tried.
+    """
+    recording, point = run.recording, trial.point
+    assert point is not None
+    if (command := point.site.command) is None:
         return True
+    if not (trial.is_pair or isinstance(fault, Delay | Reset)):
+        return False
     sent = zip(recording.commands, recording.command_details, strict=True)
     times_ns = [time_ns for each, (time_ns, _) in sent if each[3] == command]
     if command == DISK_SYNC:
