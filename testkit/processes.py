@@ -24,15 +24,15 @@ def free_ports(count: int) -> list[int]:
 def wait_until(condition: Callable[[], Answer]) -> Answer:
     """Gives the first true answer. A server that cannot answer yet is asked again."""
     deadline_s = time.monotonic() + _PATIENCE_S
-    setback = None
+    last_error = None
     while time.monotonic() < deadline_s:
         try:
             if answer := condition():
                 return answer
         except (ConnectionError, redis.RedisError) as error:
-            setback = error
+            last_error = error
         time.sleep(0.01)
-    raise TimeoutError(f"{condition} did not come true") from setback
+    raise TimeoutError(f"{condition} did not come true") from last_error
 
 
 def _is_listening(port: int) -> bool:

@@ -26,10 +26,10 @@ def replay(setup: Setup, story: ChaosStory) -> Outcome[ChaosResult]:
     validate(story, setup)
     if reason := setup.world.cannot_run(setup.scenario.system):
         raise UsageError(reason)
-    story, left_out = _within_reach(setup, story)
+    story, left_out = _without_unsupported_faults(setup, story)
     started_s = time.monotonic()
     executor = executor_for(setup, ProcessPool(jobs=1))
-    run = executor.run_aloud(story)
+    run = executor.run_showing_output(story)
     # Not `repeats`, as more real runs would cost more real seconds than were asked for.
     failures = [
         Failure(each, run, Repeats(executor.is_robust(story, each))) for each in run.anomalies
@@ -51,21 +51,21 @@ def replay(setup: Setup, story: ChaosStory) -> Outcome[ChaosResult]:
     return Outcome(result, files)
 
 
-def _within_reach(setup: Setup, story: ChaosStory) -> tuple[ChaosStory, list[str]]:
-    """Without the faults that the world cannot do, and their kinds."""
+def _without_unsupported_faults(setup: Setup, story: ChaosStory) -> tuple[ChaosStory, list[str]]:
+    """With the kinds of fault that were left out."""
     world, system = setup.world, setup.scenario.system
 
-    def is_beyond(step: Step) -> bool:
+    def is_unsupported(step: Step) -> bool:
         if isinstance(step, Pause) and not world.pauses_nodes:
             return not {*system.names, *system.roles}.isdisjoint(step.hosts)
         return isinstance(step, Fault | Reshard) and step.kind not in world.faults
 
     faults = [step for step in story.steps if isinstance(step, Fault | Reshard)]
-    left_out = sorted({fault.kind for fault in faults if is_beyond(fault)})
-    if faults and all(map(is_beyond, faults)):
+    left_out = sorted({fault.kind for fault in faults if is_unsupported(fault)})
+    if faults and all(map(is_unsupported, faults)):
         kinds = ", ".join(left_out)
         raise UsageError(f"the {world.name} world can do none of its faults ({kinds})")
-    kept = (each for each in timed(story.steps) if not is_beyond(each[1]))
+    kept = (each for each in timed(story.steps) if not is_unsupported(each[1]))
     return replace(story, steps=with_gaps(kept)), left_out
 
 

@@ -15,7 +15,7 @@ from redquake_chaos.scenarios.recipes.delay_levels import APPEND, LEVELS_MS, Lev
 from redquake_chaos.scenarios.recipes.delay_scheduler import JobStore
 from redquake_chaos.scenarios.recipes.delay_wheel import Timer, TimingWheel, WheelOverAStream
 from redquake_chaos.scenarios.recipes.delay_zset import CLAIM, ClaimThenRemove
-from redquake_chaos.scenarios.recipes.orders import LooksThenSettles, Orders
+from redquake_chaos.scenarios.recipes.orders import Orders
 from redquake_chaos.scenarios.recipes.replies import bytes_in, number_in
 from redquake_checkers.delays.schedule import Schedule
 from redquake_core.steps import Burst, ClientCrash, Delay, DropReply, Reset, Trigger
@@ -138,6 +138,17 @@ class SchedulesNextInTwoSteps(JobStore):
         if following:
             await self.redis("HSET", "messages", self.job.name, message.id)
             await self.redis("ZADD", self.key, *following)
+
+
+class LooksThenSettles(Orders):
+    """A payment and a closing can both find the order unpaid."""
+
+    async def settle(self, order: int, outcome: str) -> bool:
+        if not await self.redis("SISMEMBER", "unpaid", order):
+            return False
+        await self.redis("RPUSH", "ledger", f"{order} {outcome}")
+        await self.redis("SREM", "unpaid", order)
+        return True
 
 
 class ClosesWhatIsPaid(Orders):

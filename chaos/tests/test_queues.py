@@ -9,7 +9,7 @@ from redquake_chaos.replay import replay
 from redquake_chaos.scenarios.recipes.limiters import BURST, RATE, FunnelInAScript, Throttle
 from redquake_chaos.scenarios.recipes.queue import BLOCK_S
 from redquake_chaos.scenarios.recipes.queue_ack import AcknowledgedList
-from redquake_chaos.scenarios.recipes.queue_priority import PeekThenRemove, SortedSetQueue
+from redquake_chaos.scenarios.recipes.queue_priority import SortedSetQueue
 from redquake_chaos.scenarios.recipes.queue_random_shards import RandomShards
 from redquake_chaos.scenarios.recipes.queue_stream import GROUP, StreamGroup
 from redquake_chaos.scenarios.recipes.replies import number_in, part_of
@@ -89,6 +89,17 @@ class ReadsWithNoack(StreamGroup):
     async def new_entry(self):
         read = "XREADGROUP", "GROUP", GROUP, self.consumer, "COUNT", 1, "NOACK"
         return part_of(await self.redis(*read, "STREAMS", self.key, ">"), 0, 1, 0)
+
+
+class PeekThenRemove(SortedSetQueue):
+    """Two consumers can see the same item before either has removed it."""
+
+    async def dequeue(self) -> list[int | None] | None:
+        first = await self.redis("ZRANGE", self.key, 0, 0, "WITHSCORES")
+        if (item := number_in(first, 0)) is None:
+            return None
+        await self.redis("ZREM", self.key, item)
+        return [number_in(first, 1), item]
 
 
 class LeastUrgentFirst(SortedSetQueue):

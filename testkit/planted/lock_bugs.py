@@ -84,7 +84,7 @@ def snapshot_forgets_token_counter(right: Any, table: LockTable, snapshot: bytes
     table.state.last_token = max((lock.token for lock in table.state.locks.values()), default=0)
 
 
-@BUGS.in_place_of(Service, "_take_office")
+@BUGS.in_place_of(Service, "_start_leading")
 def new_leader_ends_leases(right: Any, service: Any, term: int) -> None:
     right(service, term)
     for timer in service.table.state.spans:

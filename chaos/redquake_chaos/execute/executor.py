@@ -81,8 +81,7 @@ class Executor(ABC):
             self._runs_under[condition, story] = replace(self, setup=setup).run(changed)
         return self._runs_under[condition, story]
 
-    def run_aloud(self, story: ChaosStory) -> Run:
-        """With what its clients print shown as it comes."""
+    def run_showing_output(self, story: ChaosStory) -> Run:
         return self._with(ActorOptions(imports_anew=True, shows_output=True)).run(story)
 
     def is_robust(self, story: ChaosStory, anomaly: str) -> bool:

@@ -1,3 +1,5 @@
+"""Chooses the executor for a world."""
+
 from redquake_chaos.execute.executor import Executor
 from redquake_chaos.execute.process_pool import ProcessPool
 from redquake_chaos.execute.real_time import RealTimeExecutor

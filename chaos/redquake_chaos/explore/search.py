@@ -46,7 +46,7 @@ class Failure:
 
 
 @dataclass
-class _Account:
+class _Usage:
     """What a strategy has had of the search's work."""
 
     strategy: Strategy
@@ -149,18 +149,18 @@ class Search:
         return bool(suggestions)
 
     def _run_strategies(self, budget: Budget, goes_on: _GoesOn) -> None:
-        accounts = [_Account(strategy) for strategy in self.strategies]
-        proposals: dict[int, tuple[_Account, ChaosStory]] = {}
+        usages = [_Usage(strategy) for strategy in self.strategies]
+        proposals: dict[int, tuple[_Usage, ChaosStory]] = {}
 
         def stories() -> Iterator[ChaosStory]:
             for position in itertools.count():
-                for account in sorted(accounts, key=lambda each: each.used):
-                    if (story := account.strategy.propose()) is not None:
+                for usage in sorted(usages, key=lambda each: each.used):
+                    if (story := usage.strategy.propose()) is not None:
                         break
                 else:
                     return
-                account.proposed += 1
-                proposals[position] = account, story
+                usage.proposed += 1
+                proposals[position] = usage, story
                 yield story
 
         work = 0

@@ -131,13 +131,13 @@ class Service:
         if raft.role is not Role.LEADER:
             return math.inf
         if raft.term > self._led_term:
-            self._take_office(raft.term)
+            self._start_leading(raft.term)
         for timer in self._countdowns.ended(_EXPIRE_AGAIN_MS):
             expire = Expire(timer, self.table.state.spans[timer].started_index)
             self.replica.propose(NO_TICKET + msgpack.encode(expire))
         return self._countdowns.next_end_ms()
 
-    def _take_office(self, term: int) -> None:
+    def _start_leading(self, term: int) -> None:
         """Sessions get a fresh start, as nobody could keep one alive while there was no leader."""
         self._led_term = term
         _log.info("Elected leader in term %d.", term)

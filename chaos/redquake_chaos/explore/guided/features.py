@@ -15,20 +15,20 @@ from redquake_worlds.resharding import SlotStage
 from redquake_worlds.world import NodeState, Strike
 
 Feature = tuple[Hashable, ...]  # the first item names its family
-Place = tuple[float, str]  # the time in nanoseconds or `NO_MOMENT`, and the host concerned if any
-_Seen = tuple[Feature, Place]
+_Origin = tuple[float, str]  # the time in nanoseconds or `NO_MOMENT`, and the host concerned if any
+_Seen = tuple[Feature, _Origin]
 
 NO_MOMENT = math.inf
 PEERS = "peers"  # the family of one node's changes
 _MANY = 2  # more nodes than this in one state are nothing new
 
 
-def features_of(run: Run) -> dict[Feature, Place]:
+def features_of(run: Run) -> dict[Feature, _Origin]:
     """Each with where the run first reached it."""
-    first: dict[Feature, Place] = {}
+    first: dict[Feature, _Origin] = {}
     for family in (_states, _patterns, _commands, _strikes, _lines):
-        for feature, place in family(run):
-            first.setdefault(feature, place)
+        for feature, origin in family(run):
+            first.setdefault(feature, origin)
     return first
 
 
@@ -72,11 +72,11 @@ def _states(run: Run) -> Iterator[_Seen]:
         )
         if relative not in known:
             known.add(relative)
-            place = time_ns, node
-            yield ("roles", _counted(each[:3] for each in relative)), place
-            yield ("offsets", _counted(relative)), place
+            origin = time_ns, node
+            yield ("roles", _counted(each[:3] for each in relative)), origin
+            yield ("offsets", _counted(relative)), origin
             if node:
-                yield from ((each, place) for each in _peers(node, nodes, groups))
+                yield from ((each, origin) for each in _peers(node, nodes, groups))
 
 
 def _peers(node: str, nodes: dict[str, NodeState], groups: dict[str, str]) -> Iterator[Feature]:
@@ -119,10 +119,10 @@ def _patterns(run: Run) -> Iterator[_Seen]:
             invoked[event.process] = event.index
         else:
             lane = recording.lanes.get(event.process)
-            ending, place = (event.f, event.type), (event.time, lane or "")
+            ending, origin = (event.f, event.type), (event.time, lane or "")
             is_overtaken = event.index > invoked.pop(event.process, event.index) + 1
-            yield ("history", ending, last, lane == last_lane, is_overtaken), place
-            yield ("history", ending, own_last.get(lane), news), place
+            yield ("history", ending, last, lane == last_lane, is_overtaken), origin
+            yield ("history", ending, own_last.get(lane), news), origin
             last = own_last[lane] = ending
             last_lane = lane
 
@@ -132,7 +132,7 @@ def _commands(run: Run) -> Iterator[_Seen]:
     recording, settings = run.recording, run.story.settings
     running: dict[str | None, str] = {}
     last: dict[str, str] = {}
-    first: dict[Feature, Place] = {}
+    first: dict[Feature, _Origin] = {}
     position = 0
     sent = zip(recording.commands, recording.command_details, strict=True)
     for (index, sender, _, name), (time_ns, _) in sent:
@@ -142,10 +142,10 @@ def _commands(run: Run) -> Iterator[_Seen]:
         if time_ns:
             first.setdefault((running.get(sender), last.get(sender), name), (time_ns, sender))
             last[sender] = name
-    for (operation, *pair), place in first.items():
+    for (operation, *pair), origin in first.items():
         if operation:  # what a fault does to it depends on the lease and the timeout
-            yield ("operations", operation, pair[1], settings), place
-        yield ("commands", operation, *pair), place
+            yield ("operations", operation, pair[1], settings), origin
+        yield ("commands", operation, *pair), origin
 
 
 def _strikes(run: Run) -> Iterator[_Seen]:

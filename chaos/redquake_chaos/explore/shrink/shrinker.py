@@ -3,9 +3,9 @@
 1. Steps are cut, first by what the run's witness names, with no thought for robustness.
 2. If the short story is not robust it is given more room, or else the cutting is taken back to the
    last story that is.
-3. It is cut further and made plain. A candidate is tried only under those other conditions that
-   have undone one before, and the end result under all.
-4. One story can shrink into a corner, so others are tried until two end equally well, or one
+3. It is cut further and made plain. A candidate is tried only under those other conditions
+   under which one has held before, and the end result under all.
+4. One story can shrink to a local minimum, so others are tried until two end equally well, or one
    is short and was costly.
 
 The limit is an amount of work, so that a busy machine gives the same story. The clock is a
@@ -32,9 +32,9 @@ from redquake_core.check import CheckFinding
 from redquake_core.steps import MAX_DURATION_MS, MAX_STORY_MS, LastingFault
 
 SHRINK_SECONDS = 10.0
+READABLE_STEPS = 12
 
 _BACKSTOP = 2  # times the seconds, on the clock
-READABLE_STEPS = 12
 _FEW_STEPS = 6
 _FEWEST_STEPS = 2
 _MOST_STARTS = 6
@@ -47,10 +47,10 @@ _CUTTING: tuple[_Pass, ...] = (
     *(partial(cuts.without_a_chunk, 2**power) for power in reversed(range(9))),
     simpler.with_a_step_made_up_for,
 )
-_POLISHING = (*_CUTTING, simpler.with_a_simpler_step, simpler.plainer, cuts.without_a_pair)
+_SIMPLIFYING = (*_CUTTING, simpler.with_a_simpler_step, simpler.plainer, cuts.without_a_pair)
 
 
-class _End(NamedTuple):
+class _Shrunk(NamedTuple):
     run: Run
     anomaly: str
     is_robust: bool
@@ -73,7 +73,7 @@ class Shrinker:
         self._anomaly = ""  # that a candidate must show; it may be `ANY_ANOMALY`
         self._runs: dict[ChaosStory, Run | None] = {}  # None if it showed nothing
         self._paid_for: set[tuple[Condition, ChaosStory]] = set()
-        self._undoing: list[Condition] = []  # those that a story failed to fail under, latest first
+        self._held_under: list[Condition] = []  # those under which a story held, latest first
 
     def shrink_each(self, candidates: Mapping[str, Sequence[Run]]) -> Iterator[Run]:
         """Runs that between them show every anomaly, or as many as the limit allows.
@@ -82,12 +82,12 @@ class Shrinker:
         several, the first story may end with any.
         """
         waiting = dict(candidates)
-        breaches = [anomaly for anomaly in waiting if is_of_kind(anomaly, ANY_ANOMALY)]
-        if len(breaches) > 1:
-            runs = {run.story: run for anomaly in breaches for run in waiting[anomaly]}
+        violations = [anomaly for anomaly in waiting if is_of_kind(anomaly, ANY_ANOMALY)]
+        if len(violations) > 1:
+            runs = {run.story: run for anomaly in violations for run in waiting[anomaly]}
             waiting[ANY_ANOMALY] = list(runs.values())
         while waiting:
-            anomaly = min(waiting, key=lambda each: (each in breaches, each == ANY_ANOMALY))
+            anomaly = min(waiting, key=lambda each: (each in violations, each == ANY_ANOMALY))
             with self._share(1 if len(waiting) == 1 else 0.8 if anomaly == ANY_ANOMALY else 0.5):
                 best = self.shrink(waiting.pop(anomaly), anomaly)
             yield best
@@ -100,7 +100,7 @@ class Shrinker:
         self._anomaly = anomaly
         seen = [run for run in self._runs.values() if run and self._finding(run)]
         starts = [*sorted(seen, key=self._length)[:1], *sorted(runs, key=lambda run: run.work)]
-        ends: list[_End] = []
+        ends: list[_Shrunk] = []
         costly_below = self._work_left * 0.75
         with self._share(0.85):
             for start in starts[:_MOST_STARTS]:
@@ -113,11 +113,11 @@ class Shrinker:
         self._anomaly = ends[0].anomaly
         return self._fit_for_real_elections(ends[0])
 
-    def _shrink_one(self, start: Run, anomaly: str) -> _End:
+    def _shrink_one(self, start: Run, anomaly: str) -> _Shrunk:
         self._anomaly = anomaly
         with self._share(0.85):
-            trail = self._descend(start, _CUTTING)
-        short = trail[-1]
+            adopted = self._descend(start, _CUTTING)
+        short = adopted[-1]
         found = self._finding(short)
         assert found is not None
         self._anomaly = anomaly = found.anomaly
@@ -125,36 +125,36 @@ class Shrinker:
             robust = self._hardened(short)
         if robust is None:
             with self._share(0.3):
-                short = self._descend(short, _POLISHING)[-1]
+                short = self._descend(short, _SIMPLIFYING)[-1]
             with self._share(0.4):
-                robust = self._hardened(short) or self._last_robust(trail)
-        ends = [_End(short, anomaly, is_robust=False)]
+                robust = self._hardened(short) or self._last_robust(adopted)
+        ends = [_Shrunk(short, anomaly, is_robust=False)]
         if robust is not None:
             with self._share(0.7):
-                ends.append(_End(self._polished(robust), anomaly, is_robust=True))
+                ends.append(_Shrunk(self._simplified(robust), anomaly, is_robust=True))
         return min(ends, key=self._rank)
 
-    def _rank(self, end: _End) -> _Rank:
+    def _rank(self, end: _Shrunk) -> _Rank:
         length = self._length(end.run)
         return _Rank(length > READABLE_STEPS, not end.is_robust, length)
 
-    def _polished(self, run: Run) -> Run:
+    def _simplified(self, run: Run) -> Run:
         """From a robust run to a robust run."""
         required: list[Condition] = []
         while not self._is_spent:
             with self._share(0.8):
-                trail = self._descend(run, _POLISHING, required)
-            if self._is_robust(trail[-1].story):
-                return trail[-1]
-            required += self._undoing[:1]
-            run = self._last_robust(trail) or run
+                adopted = self._descend(run, _SIMPLIFYING, required)
+            if self._is_robust(adopted[-1].story):
+                return adopted[-1]
+            required += self._held_under[:1]
+            run = self._last_robust(adopted) or run
         return run
 
     def _descend(
         self, run: Run, passes: Sequence[_Pass], required: Sequence[Condition] = ()
     ) -> list[Run]:
         """Each run that was adopted, from `run` on. After one, its pass goes on where it was."""
-        trail = [run]
+        adopted = [run]
         guessed_at = math.inf  # a length: guesses are worth making again once it has halved
         places: dict[ChaosStory, tuple[int, int]] = {}  # the pass, and the count within it
 
@@ -172,7 +172,7 @@ class Shrinker:
                     cut = replace(story, steps=with_gaps(kept))
                     places[cut] = first, skipped
                     yield cut
-            if passes is _POLISHING:
+            if passes is _SIMPLIFYING:
                 yield from _with_usual_settings(story)
             for turn in range(len(passes) + 1):
                 number = (first + turn) % len(passes)
@@ -183,8 +183,8 @@ class Shrinker:
                 skipped = 0
 
         while better := self._first(candidates(run, *places.get(run.story, (0, 0))), required):
-            trail.append(run := better)
-        return trail
+            adopted.append(run := better)
+        return adopted
 
     def _first(
         self, stories: Iterable[ChaosStory], required: Sequence[Condition] = ()
@@ -192,7 +192,7 @@ class Shrinker:
         """The run of the first to show the anomaly, here and under each required condition."""
         known: Run | None = None
 
-        def will_do(run: Run | None) -> bool:
+        def is_accepted(run: Run | None) -> bool:
             if run is None or not self._finding(run):
                 return False
             return all(self._shows_under(each, run.story) for each in required)
@@ -204,7 +204,7 @@ class Shrinker:
                 if self._is_spent:
                     return
                 if story in self._runs:
-                    if will_do(self._runs[story]):
+                    if is_accepted(self._runs[story]):
                         known = self._runs[story]
                         return
                 elif story not in given:
@@ -215,30 +215,30 @@ class Shrinker:
             for run in runs:
                 self._work_left -= run.work
                 self._runs[run.story] = run if run.anomalies else None
-                if will_do(run):
+                if is_accepted(run):
                     return run
         return known
 
     def _hardened(self, run: Run) -> Run | None:
-        """Each change must bring it through the condition that undid it, and all before that."""
+        """Each change must make it fail under the condition that it held under, and all before."""
         if self._is_spent or self._length(run) > READABLE_STEPS:
             return None
         required: list[Condition] = []
         while not self._is_robust(run.story):
-            required[:0] = self._undoing[:1]
+            required[:0] = self._held_under[:1]
             steps = self._executor.setup.schedule(run.story)
             if (roomier := self._first(hardening.roomier(run, steps), required)) is None:
                 return None
             run = roomier
         return run
 
-    def _last_robust(self, trail: Sequence[Run]) -> Run | None:
-        for run in reversed(trail):
+    def _last_robust(self, adopted: Sequence[Run]) -> Run | None:
+        for run in reversed(adopted):
             if not self._is_spent and run.shows(self._anomaly) and self._is_robust(run.story):
                 return run
         return None
 
-    def _fit_for_real_elections(self, end: _End) -> Run:
+    def _fit_for_real_elections(self, end: _Shrunk) -> Run:
         """Shrinking leaves no more time for an election than simulated nodes need."""
         run, conditions = end.run, self._executor.conditions(end.run.story)
         required = conditions if end.is_robust else ()
@@ -252,9 +252,9 @@ class Shrinker:
     def _is_robust(self, story: ChaosStory) -> bool:
         """False also if the limit came before it was known."""
         conditions = self._executor.conditions(story)
-        for condition in dict.fromkeys([*self._undoing, *conditions]):
+        for condition in dict.fromkeys([*self._held_under, *conditions]):
             if condition in conditions and not self._shows_under(condition, story):
-                self._undoing.insert(0, condition)
+                self._held_under = [*dict.fromkeys([condition, *self._held_under])]
                 return False
         return True
 

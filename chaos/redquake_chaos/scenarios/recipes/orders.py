@@ -38,14 +38,3 @@ class Orders(ClaimThenRemove):
         assert isinstance(lines, list)
         entries = (line.decode().split() for line in lines if isinstance(line, bytes))
         return [(int(order), outcome) for order, outcome in entries]
-
-
-class LooksThenSettles(Orders):
-    """Broken: a payment and a closing can both find the order unpaid."""
-
-    async def settle(self, order: int, outcome: str) -> bool:
-        if not await self.redis("SISMEMBER", "unpaid", order):
-            return False
-        await self.redis("RPUSH", "ledger", f"{order} {outcome}")
-        await self.redis("SREM", "unpaid", order)
-        return True

@@ -17,14 +17,3 @@ class SortedSetQueue:
         """The priority and the item."""
         popped = await self.redis("ZPOPMIN", self.key)
         return [number_in(popped, 1), number_in(popped, 0)] if popped else None
-
-
-class PeekThenRemove(SortedSetQueue):
-    """Broken: two consumers can see the same item before either has removed it."""
-
-    async def dequeue(self) -> list[int | None] | None:
-        first = await self.redis("ZRANGE", self.key, 0, 0, "WITHSCORES")
-        if (item := number_in(first, 0)) is None:
-            return None
-        await self.redis("ZREM", self.key, item)
-        return [number_in(first, 1), item]
