@@ -15,9 +15,9 @@ from contextlib import AbstractContextManager, contextmanager
 from functools import partial
 
 from redquake_conformance.conform import Plan, conform
-from redquake_conformance.generators.repertoire import parse_groups
+from redquake_conformance.generate.command_set import parse_groups
+from redquake_conformance.setup.opening import TargetSpec
 from redquake_conformance.target.bundled import serve_command
-from redquake_conformance.target.opening import Aim
 from redquake_conformance.target.process import TargetProcess
 from testkit.real_cluster import real_cluster
 from testkit.versions import PROGRAMS
@@ -45,8 +45,8 @@ TARGETS: dict[str, Callable[[], AbstractContextManager[list[str]]]] = {
 
 def soak(name: str, plan: Plan) -> str:
     with TARGETS[name]() as urls:
-        aim = Aim(urls[plan.seed % len(urls)], disposable=plan.seed % 2 == 0)
-        result = conform(aim, plan).result
+        spec = TargetSpec(urls[plan.seed % len(urls)], disposable=plan.seed % 2 == 0)
+        result = conform(spec, plan).result
     drawn = sum(command.sent for command in result.commands)
     lines = [
         f"{name}, seed {plan.seed}: {result.verdict}; {result.operations:,} commands "

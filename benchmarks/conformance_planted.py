@@ -11,7 +11,7 @@ import statistics
 import sys
 
 from redquake_conformance.conform import Plan, conform
-from redquake_conformance.target.opening import Aim
+from redquake_conformance.setup.opening import TargetSpec
 from redquake_conformance.target.process import TargetProcess
 from redquake_core.text import counted
 from testkit.planted import server_bugs, shard_bugs
@@ -32,8 +32,8 @@ def main() -> None:
         process = TargetProcess(f"{sys.executable} {PROGRAM_WITH[bug]} {bug} --port {{port}}")
         try:
             plan = Plan(options.seed * 1000 + number, options.seconds, stop_at_first=True)
-            aim = Aim(process.start().shown, disposable=bug.startswith("cluster:"))
-            result = conform(aim, plan).result
+            spec = TargetSpec(process.start().shown, disposable=bug.startswith("cluster:"))
+            result = conform(spec, plan).result
         finally:
             process.stop()
         told = "MISSED"

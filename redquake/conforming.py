@@ -6,8 +6,8 @@ from unittest import SkipTest
 
 from redquake.runners import current_harness
 from redquake_conformance.conform import INTERRUPTED, Plan
-from redquake_conformance.generators.repertoire import parse_groups
-from redquake_conformance.target.opening import Aim
+from redquake_conformance.generate.command_set import parse_groups
+from redquake_conformance.setup.opening import TargetSpec
 from redquake_conformance.triage.known import read_known
 from redquake_core.conformance import ConformanceResult
 from redquake_core.errors import UsageError
@@ -48,7 +48,7 @@ def conform(
     )
     accepted = read_known(Path(known)) if known else ()
     outcome = harness.compare(
-        Aim(url, disposable=disposable, profile=profile),
+        TargetSpec(url, disposable=disposable, profile=profile),
         Plan(options.seed, options.seconds, options.runs, groups, accepted),
     )
     if outcome.result.reason == INTERRUPTED:

@@ -12,7 +12,7 @@ from redquake_chaos.execute.setup import Setup
 from redquake_chaos.scenarios.scenario import Scenario
 from redquake_chaos.search import search
 from redquake_conformance.conform import Plan, conform
-from redquake_conformance.target.opening import Aim
+from redquake_conformance.setup.opening import TargetSpec
 from redquake_core.chaos import ChaosResult
 from redquake_core.conformance import ConformanceResult
 from redquake_core.errors import UsageError
@@ -77,8 +77,8 @@ class Harness:
             raise KeyboardInterrupt
         return outcome
 
-    def compare(self, aim: Aim, plan: Plan) -> Outcome[ConformanceResult]:
-        return conform(aim, plan)
+    def compare(self, spec: TargetSpec, plan: Plan) -> Outcome[ConformanceResult]:
+        return conform(spec, plan)
 
     def keep(self, outcome: Outcome[R], options: SearchOptions) -> tuple[R, Path | None]:
         """Give the result as it was written, and the folder in which its files are."""

@@ -10,7 +10,7 @@ import pytest
 import redis
 
 from redquake import LockClient
-from redquake_conformance.generators.repertoire import GROUPS
+from redquake_conformance.generate.command_set import GROUPS
 
 PLANTED_SERVER = Path(__file__).parents[1] / "testkit" / "planted" / "server_bugs.py"
 

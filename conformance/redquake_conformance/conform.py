@@ -4,26 +4,26 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from redquake_conformance.first_stories import play_first
-from redquake_conformance.generators.repertoire import GROUPS, Repertoire
-from redquake_conformance.probing import Prober
-from redquake_conformance.search import Search
-from redquake_conformance.summary import (
+from redquake_conformance.checks.first_stories import play_first
+from redquake_conformance.checks.sequences import Search
+from redquake_conformance.generate.command_set import GROUPS, CommandSet
+from redquake_conformance.results.summary import (
     commands_of,
     doubt_about,
     notes_on,
     unsupported_by,
     why_nothing_to_test,
 )
-from redquake_conformance.target.opening import Aim, open_target, options_for
+from redquake_conformance.results.untested import options_to_look_for, unreached_on, untested_on
+from redquake_conformance.setup.opening import TargetSpec, open_target, options_for
+from redquake_conformance.setup.probing import Prober
 from redquake_conformance.triage.acceptance import Acceptance
 from redquake_conformance.triage.causes import Case
 from redquake_conformance.triage.findings import finding_of
 from redquake_conformance.triage.known import Known, KnownDifference, KnownSupport
-from redquake_conformance.triage.lab import Lab, TargetDown
+from redquake_conformance.triage.reproducer import Reproducer, TargetDown
 from redquake_conformance.triage.support import Support, supported_by
 from redquake_conformance.triage.triage import Triage
-from redquake_conformance.untested import options_to_look_for, unreached_on, untested_on
 from redquake_core.budget import Budget, Progress
 from redquake_core.conformance import CommandStep, ConformanceResult
 from redquake_core.reducer import SHRINK_SECONDS
@@ -46,7 +46,7 @@ class Plan:
 
 
 def conform(
-    aim: Aim, plan: Plan, progress: Progress = lambda share, note: None
+    spec: TargetSpec, plan: Plan, progress: Progress = lambda share, note: None
 ) -> Outcome[ConformanceResult]:
     """Raises UsageError if the target cannot be tested. Ctrl-C gives what has been found."""
     began_s = time.monotonic()
@@ -54,11 +54,11 @@ def conform(
     known_support = [each for each in plan.known if isinstance(each, KnownSupport)]
     interrupted = False
     idle_because = stopped_because = None
-    with open_target(aim) as target:
+    with open_target(spec) as target:
         budget = Budget(plan.seconds, plan.runs)
-        triage = Triage(Lab(target), budget, max(plan.seconds, SHRINK_SECONDS), plan.groups)
+        triage = Triage(Reproducer(target), budget, max(plan.seconds, SHRINK_SECONDS), plan.groups)
 
-        prober = Prober(target, lambda steps: triage.consider(triage.lab.crashed(steps)))
+        prober = Prober(target, lambda steps: triage.consider(triage.reproducer.crashed(steps)))
         support = Support(known_support, target, plan.groups)
 
         def new_cases() -> list[Case]:
@@ -68,7 +68,7 @@ def conform(
             return len(new_cases()) >= (1 if plan.stop_at_first else MAX_FINDINGS)
 
         search = Search(
-            triage, Repertoire(target, plan.groups), budget, plan.seed, is_done, progress
+            triage, CommandSet(target, plan.groups), budget, plan.seed, is_done, progress
         )
         try:
             prober.probe()
@@ -123,7 +123,7 @@ def conform(
         commands=commands,
         server=target.identity.server,
         profile=target.identity.profile_name,
-        replay_options=options_for(target, aim),
+        replay_options=options_for(target, spec),
         runs=budget.runs_done,
         nothing_to_test=idle_because is not None and not new,
         primaries=len(target.primaries) if target.cluster else 0,

@@ -7,10 +7,10 @@ from redquake_conformance.conform import Plan, conform
 _AMPLE_RUNS = 1000
 
 
-def search(aim, runs, **plan):
-    return conform(aim, Plan(seed=1, seconds=math.inf, runs=runs, **plan)).result
+def search(spec, runs, **plan):
+    return conform(spec, Plan(seed=1, seconds=math.inf, runs=runs, **plan)).result
 
 
-def first_finding(aim, groups):
-    (finding,) = search(aim, _AMPLE_RUNS, groups=groups, stop_at_first=True).findings
+def first_finding(spec, groups):
+    (finding,) = search(spec, _AMPLE_RUNS, groups=groups, stop_at_first=True).findings
     return finding

@@ -5,8 +5,8 @@ A step of a slot move is short for its command, as in `IMPORTING 0`, `STABLE` or
 
 import re
 
-from redquake_conformance.slot_steps import Migrate, SetSlot, SlotState
-from redquake_conformance.steps import Step
+from redquake_conformance.story.slot_steps import Migrate, SetSlot, SlotState
+from redquake_conformance.story.steps import Step
 from redquake_reference.slots import key_slot
 from redquake_reference.wire.inline import split_words
 

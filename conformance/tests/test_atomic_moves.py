@@ -5,11 +5,11 @@ import pytest
 from conformance.tests.clusters import on_each, slots_seen
 from conformance.tests.plans import search
 from conformance.tests.stories import story
-from redquake_conformance.oracle.slot_move import SlotMove
+from redquake_conformance.oracle.engine.slot_move import SlotMove
 from redquake_conformance.replay import replay
-from redquake_conformance.slot_steps import AtomicMove, slot_step
-from redquake_conformance.steps import OPERATOR, Step, to_records
-from redquake_conformance.target.opening import Aim
+from redquake_conformance.setup.opening import TargetSpec
+from redquake_conformance.story.slot_steps import AtomicMove, slot_step
+from redquake_conformance.story.steps import OPERATOR, Step, to_records
 from redquake_core.conformance import ConformanceStory
 from redquake_core.errors import UsageError
 from redquake_reference.slots import key_slot
@@ -30,8 +30,8 @@ def replayed(urls, dialect, before, after):
     command = AtomicMove(key_slot(b"a"), dialect, 1).command
     move = Step(OPERATOR, command, node=int(dialect.starts_at_target))
     steps = to_records([*story(before), move, *story(after)])
-    aim = Aim(urls[0], disposable=True)
-    return replay(ConformanceStory(title="", seed=0, steps=steps), aim).result
+    spec = TargetSpec(urls[0], disposable=True)
+    return replay(ConformanceStory(title="", seed=0, steps=steps), spec).result
 
 
 @pytest.mark.parametrize("move", [AtomicMove(7, REDIS), AtomicMove(7, VALKEY, 2)])
@@ -74,6 +74,6 @@ def test_a_key_that_differs_after_a_move_is_found(nodes, monkeypatch):
 @pytest.mark.slow
 def test_a_search_moves_slots_both_ways(nodes):
     urls, dialect = nodes
-    result = search(Aim(urls[0], disposable=True), runs=8, groups=["list"])
+    result = search(TargetSpec(urls[0], disposable=True), runs=8, groups=["list"])
     assert (result.verdict, result.findings) == ("valid", [])
     assert {AtomicMove(0, dialect).kind, "IMPORTING", "NODE"} <= set(result.slot_move_steps)

@@ -3,10 +3,10 @@
 import pytest
 
 from conformance.tests.stories import story
-from redquake_conformance.playing.run import ReadBack
-from redquake_conformance.target.opening import Aim, open_target
+from redquake_conformance.oracle.lockstep.run import ReadBack
+from redquake_conformance.setup.opening import TargetSpec, open_target
 from redquake_conformance.triage.causes import Cause
-from redquake_conformance.triage.lab import PATIENT, Lab, Trial
+from redquake_conformance.triage.reproducer import PATIENT, Reproducer, Trial
 from redquake_conformance.triage.server_bugs import bugs_of
 from testkit.real_cluster import real_cluster
 from testkit.versions import PROGRAMS
@@ -41,13 +41,13 @@ def test_the_model_routes_as_the_server_does(need, name):
     wrong = []
     with (
         real_cluster(need(PROGRAMS[name])) as urls,
-        open_target(Aim(urls[0], disposable=True)) as target,
+        open_target(TargetSpec(urls[0], disposable=True)) as target,
     ):
         for bug in bugs_of(target):
             bug.get_past(target)
         for text in STORIES:
-            lab = Lab(target)
-            found = lab.play(story(text), Trial(ReadBack.NONE, PATIENT))
+            reproducer = Reproducer(target)
+            found = reproducer.play(story(text), Trial(ReadBack.NONE, PATIENT))
             wrong += [(text, str(Cause.of(each)), each.expected, each.actual) for each in found]
-            wrong += [(text, "not judged")] * (lab.most_steps_judged == 0)
+            wrong += [(text, "not judged")] * (reproducer.most_steps_judged == 0)
     assert wrong == []

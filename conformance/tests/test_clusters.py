@@ -10,12 +10,12 @@ import redis
 from conformance.tests.clusters import move_slot, on_each, slots_seen
 from conformance.tests.plans import search
 from conformance.tests.stories import story
-from redquake_conformance.playing.run import ReadBack, Run
+from redquake_conformance.oracle.lockstep.run import ReadBack, Run
 from redquake_conformance.replay import replay
-from redquake_conformance.steps import to_records
+from redquake_conformance.setup.opening import TargetSpec, open_target
+from redquake_conformance.story.steps import to_records
 from redquake_conformance.tally import Tally
-from redquake_conformance.target.opening import Aim, open_target
-from redquake_conformance.triage.lab import PATIENT
+from redquake_conformance.triage.reproducer import PATIENT
 from redquake_core.conformance import ConformanceStory
 from redquake_core.errors import UsageError
 from redquake_reference.slots import key_slot
@@ -30,13 +30,13 @@ def new_run(target, tally):
     return closing(Run(target, tally, ReadBack.ALL, PATIENT, new_prefix(), key_slot(b"a")))
 
 
-def replayed(text, aim):
-    return replay(ConformanceStory(title="", seed=0, steps=to_records(story(text))), aim).result
+def replayed(text, spec):
+    return replay(ConformanceStory(title="", seed=0, steps=to_records(story(text))), spec).result
 
 
 def check_a_search_with_moves(urls):
     before = slots_seen(urls)
-    result = search(Aim(urls[1], disposable=True), runs=12)
+    result = search(TargetSpec(urls[1], disposable=True), runs=12)
     assert (result.verdict, result.findings, result.primaries) == ("valid", [], 3)
     assert result.slot_moves > 0
     assert set(result.slot_move_steps) == {"IMPORTING", "MIGRATING", "MIGRATE", "NODE", "STABLE"}
@@ -76,7 +76,10 @@ def test_nothing_is_found_on_valkey_while_slots_move(valkey_cluster):
 )
 def test_where_versions_differ_in_a_move_each_is_predicted(cluster, valkey_cluster, text):
     for urls in (cluster, valkey_cluster):
-        with open_target(Aim(urls[0], disposable=True)) as target, new_run(target, Tally()) as run:
+        with (
+            open_target(TargetSpec(urls[0], disposable=True)) as target,
+            new_run(target, Tally()) as run,
+        ):
             run.play(story(text))
         assert (run.differences, run.steps_judged) == ([], len(story(text)))
 
@@ -97,7 +100,10 @@ def test_where_versions_differ_in_a_move_each_is_predicted(cluster, valkey_clust
 )
 def test_each_node_s_answer_is_predicted(cluster, text, redirects):
     before, tally = slots_seen(cluster), Tally()
-    with open_target(Aim(cluster[0], disposable=True)) as target, new_run(target, tally) as run:
+    with (
+        open_target(TargetSpec(cluster[0], disposable=True)) as target,
+        new_run(target, tally) as run,
+    ):
         run.play(story(text))
     assert (run.differences, run.steps_judged) == ([], len(story(text)))
     assert sorted(tally.redirects.elements()) == redirects
@@ -113,19 +119,19 @@ def test_each_node_s_answer_is_predicted(cluster, text, redirects):
     ],
 )
 def test_a_story_with_a_move_is_replayed_if_it_has_one_outcome(cluster, text, verdict):
-    assert replayed(text, Aim(cluster[2], disposable=True)).verdict == verdict
+    assert replayed(text, TargetSpec(cluster[2], disposable=True)).verdict == verdict
 
 
 def test_a_slot_that_was_just_handed_back_can_move_again_at_once(cluster):
     """Redis lets the new owner's claim lose if it has not heard the epoch of the last move."""
-    aim = Aim(cluster[2], disposable=True)
+    spec = TargetSpec(cluster[2], disposable=True)
     stories = [f"{OPEN}; 9@0: NODE 1; @0: GET k1{{a}}", f"{OPEN}; 9@1: NODE 1; GET k1{{a}}"] * 5
-    assert {replayed(text, aim).verdict for text in stories} == {"valid"}
+    assert {replayed(text, spec).verdict for text in stories} == {"valid"}
 
 
 def test_a_story_without_tags_is_also_played_in_one_slot(cluster):
     on_each(cluster, "CONFIG", "RESETSTAT")
-    assert replayed("SET k1 a; COPY k1 k2", Aim(cluster[0])).verdict == "valid"
+    assert replayed("SET k1 a; COPY k1 k2", TargetSpec(cluster[0])).verdict == "valid"
     assert re.search(rb"cmdstat_copy:calls=[1-9]", stats(cluster))
 
 
@@ -145,7 +151,7 @@ def stats(urls):
 )
 def test_a_story_that_may_not_be_played_is_refused(cluster, text, disposable, cause):
     with pytest.raises(UsageError, match=cause):
-        replayed(text, Aim(cluster[0], disposable=disposable))
+        replayed(text, TargetSpec(cluster[0], disposable=disposable))
 
 
 def test_a_cluster_that_holds_data_is_left_as_it_was(cluster):
@@ -153,7 +159,7 @@ def test_a_cluster_that_holds_data_is_left_as_it_was(cluster):
     with redis.RedisCluster.from_url(cluster[0]) as client:
         client.mset_nonatomic(dict.fromkeys(theirs, "mine"))
         on_each(cluster, "CONFIG", "RESETSTAT")
-        result = search(Aim(cluster[2]), runs=8)
+        result = search(TargetSpec(cluster[2]), runs=8)
         assert client.mget_nonatomic(theirs) == [b"mine"] * len(theirs)
     assert (result.verdict, result.slot_moves) == ("valid", 0)
     assert result.redirects["MOVED"] > 0
@@ -166,7 +172,7 @@ def test_a_cluster_that_holds_data_is_left_as_it_was(cluster):
 
 def test_a_run_whose_slot_somebody_else_moves_is_given_up_and_cleared_away(cluster):
     tally, slot = Tally(), key_slot(b"a")
-    with open_target(Aim(cluster[0])) as target:
+    with open_target(TargetSpec(cluster[0])) as target:
         with new_run(target, tally) as run:
             run.play(story("SET k1{a} 1"))
             move_slot(cluster, slot, 2, 0)
@@ -191,7 +197,7 @@ def test_a_search_raises_no_alarm_while_somebody_else_chases_its_keys(need):
         before = slots_seen(urls)
         chaser.start()
         try:
-            result = search(Aim(urls[0]), runs=15)
+            result = search(TargetSpec(urls[0]), runs=15)
         finally:
             done.set()
             chaser.join()

@@ -1,7 +1,7 @@
 import pytest
 
 from redquake_conformance.oracle.compare import compare
-from redquake_conformance.oracle.replies import describe
+from redquake_conformance.replies import describe
 from redquake_reference.wire import (
     NULL_ARRAY,
     Error,

@@ -9,15 +9,15 @@ import pytest
 from conformance.tests.conftest import PLANTED_SERVER
 from conformance.tests.plans import first_finding, search
 from conformance.tests.stories import story
-from redquake_conformance.playing.run import ReadBack
-from redquake_conformance.steps import REPLICA
+from redquake_conformance.oracle.lockstep.run import ReadBack
+from redquake_conformance.setup.opening import TargetSpec, open_target
+from redquake_conformance.story.steps import REPLICA
 from redquake_conformance.target.bundled import bundled_target
-from redquake_conformance.target.opening import Aim, open_target
 from redquake_conformance.target.survey import survey
 from redquake_conformance.triage.causes import Cause
 from redquake_conformance.triage.findings import script_of
 from redquake_conformance.triage.investigation import Investigator
-from redquake_conformance.triage.lab import PATIENT, Lab, Trial
+from redquake_conformance.triage.reproducer import PATIENT, Reproducer, Trial
 
 
 @pytest.mark.parametrize(
@@ -31,7 +31,7 @@ from redquake_conformance.triage.lab import PATIENT, Lab, Trial
     ],
 )
 def test_the_search_finds(planted, bug, groups, title, commands):
-    finding = first_finding(Aim(planted(bug)), groups)
+    finding = first_finding(TargetSpec(planted(bug)), groups)
     assert bug.partition(":")[0] in [step.command[0] for step in finding.steps]
     assert len(finding.steps) <= 5
     assert title in (None, finding.title)
@@ -59,25 +59,27 @@ def test_the_search_finds(planted, bug, groups, title, commands):
     ],
 )
 def test_a_story_shrinks_to_its_least(planted, bug, noisy, shortest):
-    with open_target(Aim(planted(bug))) as target:
-        lab = Lab(target)
-        (lead,) = lab.play(story(noisy), Trial(ReadBack.NONE, PATIENT))
-        found = Investigator(lab).investigate(lead)
+    with open_target(TargetSpec(planted(bug))) as target:
+        reproducer = Reproducer(target)
+        (candidate,) = reproducer.play(story(noisy), Trial(ReadBack.NONE, PATIENT))
+        found = Investigator(reproducer).investigate(candidate)
     assert list(script_of([*found.steps, *found.read])) == shortest
 
 
 def test_a_size_limit_is_found_exactly(planted):
-    with open_target(Aim(planted("HDEL:wrong-past-128"))) as target:
-        lab = Lab(target)
+    with open_target(TargetSpec(planted("HDEL:wrong-past-128"))) as target:
+        reproducer = Reproducer(target)
         fields = " ".join(f"f{number} v" for number in range(300))
-        (lead,) = lab.play(story(f"HSET k1 {fields}; HDEL k1 f7"), Trial(ReadBack.NONE, PATIENT))
-        found = Investigator(lab).investigate(lead)
+        (candidate,) = reproducer.play(
+            story(f"HSET k1 {fields}; HDEL k1 f7"), Trial(ReadBack.NONE, PATIENT)
+        )
+        found = Investigator(reproducer).investigate(candidate)
     assert len(found.steps[0].command) == 2 + 2 * 129
 
 
 def test_each_cause_is_reported_once_and_the_worst_comes_first(planted):
     url = planted("GETDEL:simple-string", "GETSET:keeps-ttl", "STRLEN:wrong-past-44")
-    result = search(Aim(url), runs=30, groups=["string"])
+    result = search(TargetSpec(url), runs=30, groups=["string"])
     assert [finding.cause for finding in result.findings] == [
         "GETSET: keeps the TTL",
         "STRLEN: gives a wrong reply",
@@ -87,26 +89,26 @@ def test_each_cause_is_reported_once_and_the_worst_comes_first(planted):
 
 def test_a_crash_is_shrunk_on_a_target_that_we_start():
     command = shlex.join([sys.executable, str(PLANTED_SERVER), "LSET:crashes", "--port", "{port}"])
-    with open_target(Aim(start=command)) as target:
-        lab = Lab(target)
-        (lead,) = lab.play(
+    with open_target(TargetSpec(start=command)) as target:
+        reproducer = Reproducer(target)
+        (candidate,) = reproducer.play(
             story("RPUSH k1 a a; GET k2; LSET k1 -1 a"), Trial(ReadBack.NONE, PATIENT)
         )
-        found = Investigator(lab).investigate(lead)
+        found = Investigator(reproducer).investigate(candidate)
     assert found.mismatch.severity == "crash"
     assert list(script_of(found.steps)) == ["RPUSH k1 a a", "LSET k1 -1 a"]
     assert "panic: index out of range" in found.output
 
 
 def test_a_dead_target_ends_the_search_with_its_commands(planted):
-    finding = first_finding(Aim(planted("LSET:crashes")), ["list"])
+    finding = first_finding(TargetSpec(planted("LSET:crashes")), ["list"])
     assert (finding.severity, finding.shrunk) == ("crash", False)
     assert "LSET" in [word.upper() for step in finding.steps for word in step.command]
 
 
 def test_a_search_that_compared_nothing_is_no_pass(start_redis):
-    aim = Aim(f"redis://127.0.0.1:{start_redis()}")
-    result = search(aim, runs=2, groups=["bloom"])
+    spec = TargetSpec(f"redis://127.0.0.1:{start_redis()}")
+    result = search(spec, runs=2, groups=["bloom"])
     assert (result.verdict, result.operations) == ("unknown", 0)
 
 
@@ -124,14 +126,14 @@ def test_the_log_and_the_replica_are_held_to_the_model(bugs, last_step, detail):
     serve = shlex.join([sys.executable, str(PLANTED_SERVER), *bugs, "--port", "{port}"])
     with bundled_target(serve) as target, closing(target):
         survey(target, None)
-        lab = Lab(target)
-        differences = lab.play(steps, Trial(ReadBack.ALL, PATIENT))
-    assert lab.most_steps_judged == 3
+        reproducer = Reproducer(target)
+        differences = reproducer.play(steps, Trial(ReadBack.ALL, PATIENT))
+    assert reproducer.most_steps_judged == 3
     assert [found.mismatch.detail for found in differences] == [detail] * len(bugs)
 
 
 def test_what_a_target_lacks_is_no_finding_in_whatever_words(planted):
-    result = search(Aim(planted("SET:no-nx")), runs=6, groups=["string"])
+    result = search(TargetSpec(planted("SET:no-nx")), runs=6, groups=["string"])
     assert (result.verdict, result.unsupported) == ("valid", ["SET NX"])
 
 
@@ -147,20 +149,20 @@ def test_what_a_target_lacks_is_no_finding_in_whatever_words(planted):
     ],
 )
 def test_a_bystander_is_not_blamed(planted, bug, noisy, cause):
-    with open_target(Aim(planted(bug))) as target:
-        lab = Lab(target)
-        (lead,) = lab.play(story(noisy), Trial(ReadBack.NAMED, PATIENT))
-        assert str(Cause.of(Investigator(lab).investigate(lead))) == cause
+    with open_target(TargetSpec(planted(bug))) as target:
+        reproducer = Reproducer(target)
+        (candidate,) = reproducer.play(story(noisy), Trial(ReadBack.NAMED, PATIENT))
+        assert str(Cause.of(Investigator(reproducer).investigate(candidate))) == cause
 
 
 def test_a_command_that_only_reads_two_keys_is_not_what_made_them_share(planted):
     steps = story("SADD k1 a; COPY k1 k2; SDIFFSTORE k3 k1 k2; SADD k1 b")
-    with open_target(Aim(planted("COPY:shares"))) as target:
-        (lead,) = Lab(target).play(steps, Trial(ReadBack.ALL, PATIENT))
-    assert str(Cause.of(lead)) == "COPY: makes two keys share one value"
+    with open_target(TargetSpec(planted("COPY:shares"))) as target:
+        (candidate,) = Reproducer(target).play(steps, Trial(ReadBack.ALL, PATIENT))
+    assert str(Cause.of(candidate)) == "COPY: makes two keys share one value"
 
 
-class StallingLab(Lab):
+class StallingLab(Reproducer):
     """As on a busy machine, where a long story with reads outlasts a deadline and is not judged."""
 
     def play(self, steps, trial):
@@ -170,8 +172,8 @@ class StallingLab(Lab):
 
 def test_a_story_that_was_shrunk_without_reads_is_read_in_the_end(planted):
     noisy = story("SADD k1 a; SADD k1 c; COPY k1 k2; SADD k1 b; SDIFFSTORE k3 k2")
-    with open_target(Aim(planted("COPY:shares"))) as target:
-        lab = StallingLab(target)
-        (lead,) = lab.play(noisy, Trial(ReadBack.NONE, PATIENT))
-        found = Investigator(lab).investigate(lead)
+    with open_target(TargetSpec(planted("COPY:shares"))) as target:
+        reproducer = StallingLab(target)
+        (candidate,) = reproducer.play(noisy, Trial(ReadBack.NONE, PATIENT))
+        found = Investigator(reproducer).investigate(candidate)
     assert str(Cause.of(found)) == "COPY: makes two keys share one value"

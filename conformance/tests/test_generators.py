@@ -5,11 +5,11 @@ from random import Random
 
 import redis
 
-from redquake_conformance.generators.draw import Draw
-from redquake_conformance.generators.naming import draw_naming
-from redquake_conformance.generators.syntax import SYNTAXES
-from redquake_conformance.oracle.model import Model
-from redquake_conformance.safety import refusal
+from redquake_conformance.generate.draw import Draw
+from redquake_conformance.generate.naming import draw_naming
+from redquake_conformance.generate.syntax import SYNTAXES
+from redquake_conformance.oracle.engine.model import Model
+from redquake_conformance.target.safety import refusal
 from redquake_conformance.target.target import Target
 from redquake_worlds.external.address import Address
 from testkit.versions import versions

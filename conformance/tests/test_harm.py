@@ -17,12 +17,12 @@ from conformance.tests.plans import search
 from conformance.tests.stories import story
 from redquake_conformance.conform import Plan, conform
 from redquake_conformance.oracle.compare import compare
-from redquake_conformance.playing.run import ReadBack
+from redquake_conformance.oracle.lockstep.run import ReadBack
 from redquake_conformance.replay import replay
-from redquake_conformance.safety import CALLING_SCRIPTS
-from redquake_conformance.steps import to_records
-from redquake_conformance.target.opening import Aim, open_target
-from redquake_conformance.triage.lab import PATIENT, Lab, Trial
+from redquake_conformance.setup.opening import TargetSpec, open_target
+from redquake_conformance.story.steps import to_records
+from redquake_conformance.target.safety import CALLING_SCRIPTS
+from redquake_conformance.triage.reproducer import PATIENT, Reproducer, Trial
 from redquake_core.conformance import ConformanceStory
 from redquake_core.errors import UsageError
 from redquake_reference.wire import Error
@@ -46,9 +46,9 @@ def cache(start_redis):
         yield cache
 
 
-def replayed(text, url, **aim):
+def replayed(text, url, **spec):
     saved = ConformanceStory(title="", seed=1, steps=to_records(story(text)))
-    return replay(saved, Aim(url, **aim)).result
+    return replay(saved, TargetSpec(url, **spec)).result
 
 
 @pytest.mark.parametrize("policy", ["allkeys-lru", "volatile-lru", "noeviction"])
@@ -56,7 +56,7 @@ def replayed(text, url, **aim):
 def test_a_search_that_does_not_fit_is_refused_before_any_write(cache, policy, room):
     cache.leave(room, policy)
     with pytest.raises(UsageError, match=r"B free under its maxmemory of .* may need \d.* raise"):
-        search(Aim(cache.url), 3)
+        search(TargetSpec(cache.url), 3)
     assert cache.is_whole()
     assert not {"cmdstat_set", "cmdstat_del"} & cache.info("commandstats").keys()
 
@@ -66,9 +66,9 @@ def test_the_least_room_that_is_accepted_is_enough_twice(start_redis, program):
     with Cache(start_redis(program=program)) as cache:
         for room in range(1_000_000, 30_000_000, 500_000):
             cache.leave(room)
-            with suppress(UsageError), open_target(Aim(cache.url)):
+            with suppress(UsageError), open_target(TargetSpec(cache.url)):
                 break
-        assert [search(Aim(cache.url), 3).verdict for _ in range(2)] == ["valid", "valid"]
+        assert [search(TargetSpec(cache.url), 3).verdict for _ in range(2)] == ["valid", "valid"]
         assert cache.is_whole()
 
 
@@ -95,9 +95,9 @@ def test_a_story_needs_the_room_that_its_steps_take(cache, text):
 
 def test_a_run_that_outgrows_the_room_is_cut_short(cache):
     cache.leave(15_000_000)
-    with open_target(Aim(cache.url)) as target:
+    with open_target(TargetSpec(cache.url)) as target:
         steps = story(f"SADD k1 {'a' * 60_000}; SRANDMEMBER k1 -1000; PING")
-        assert Lab(target).play(steps, Trial(ReadBack.ALL, PATIENT)) == []
+        assert Reproducer(target).play(steps, Trial(ReadBack.ALL, PATIENT)) == []
     assert cache.is_whole()
     assert "cmdstat_srandmember" not in cache.info("commandstats")
 
@@ -124,7 +124,7 @@ def test_a_server_that_fills_up_ends_the_search_with_no_verdict(
         runs_done.append(note)
 
     plan = Plan(seed=1, seconds=math.inf, runs=40, groups=["string"])
-    result = conform(Aim(cache.url, disposable=disposable), plan, fill_up).result
+    result = conform(TargetSpec(cache.url, disposable=disposable), plan, fill_up).result
     assert (result.verdict, result.findings) == ("unknown", [])
     assert re.search(cause, result.reason)
     assert result.runs < 40
@@ -136,7 +136,7 @@ def test_every_primary_of_a_cluster_must_have_room(cluster):
     used = int(info.split(b"used_memory:")[1].split()[0])
     on_each(cluster[2:], "CONFIG", "SET", "maxmemory", used + 1_000_000)
     with pytest.raises(UsageError, match=f"node at {cluster[2].removeprefix('redis://')} has"):
-        search(Aim(cluster[0]), 1)
+        search(TargetSpec(cluster[0]), 1)
 
 
 def test_a_shard_behind_a_proxy_must_have_room(cache, start_redis, start):
@@ -145,7 +145,7 @@ def test_a_shard_behind_a_proxy_must_have_room(cache, start_redis, start):
     port = start(*serve, *(word for shard in shards for word in ("--backend", shard)))
     cache.leave(2_000_000)
     with pytest.raises(UsageError, match="a shard behind"):
-        search(Aim(f"redis://127.0.0.1:{port}"), 1)
+        search(TargetSpec(f"redis://127.0.0.1:{port}"), 1)
     assert cache.is_whole()
 
 
@@ -186,7 +186,7 @@ def test_a_search_throttles_only_keys_of_its_own(start):
         "t._stored_time_ns = stored; runpy.run_module('redquake', run_name='__main__')"
     )
     url = f"redis://127.0.0.1:{start(sys.executable, '-c', aborting, 'serve', '--port', '{port}')}"
-    result = search(Aim(url), 12, groups=["throttle", "string", "transactions", "scripting"])
+    result = search(TargetSpec(url), 12, groups=["throttle", "string", "transactions", "scripting"])
     assert result.verdict == "valid"
     assert any(each.name == "CL.THROTTLE" and each.succeeded for each in result.commands)
     again = f"SET k1 a; DEL k1; CL.THROTTLE k1 {RATE}; MULTI; CL.THROTTLE k1 {RATE}; EXEC"
@@ -222,8 +222,8 @@ def test_the_next_run_clears_the_keys_of_a_killed_one_only(cache, tmp_path, own_
 
 def test_the_next_run_clears_the_folder_of_a_killed_one(cache, own_temporary_folder):
     dies = (
-        "import os; from redquake_conformance.target.opening import Aim, open_target\n"
-        "with open_target(Aim(bundled=True)): os.kill(os.getpid(), 9)"
+        "import os; from redquake_conformance.setup.opening import TargetSpec, open_target\n"
+        "with open_target(TargetSpec(bundled=True)): os.kill(os.getpid(), 9)"
     )
     subprocess.run([sys.executable, "-c", dies], check=False)
     assert list(own_temporary_folder.iterdir())
@@ -252,5 +252,5 @@ def test_it_reaches_no_server_that_asks_for_none_or_that_we_start(cache, monkeyp
         f'[ -z "$REDISCLI_AUTH" ] && exec {need("redis-server")} --bind 127.0.0.1 --port {{port}}'
         ' --save ""'
     )
-    with open_target(Aim(start=f"sh -c {shlex.quote(line)}")) as target:
+    with open_target(TargetSpec(start=f"sh -c {shlex.quote(line)}")) as target:
         assert target.address.password is None

@@ -9,8 +9,8 @@ import pytest
 
 from conformance.tests.stories import story
 from redquake_conformance.conform import Plan, conform
-from redquake_conformance.steps import to_records
-from redquake_conformance.target.opening import Aim
+from redquake_conformance.setup.opening import TargetSpec
+from redquake_conformance.story.steps import to_records
 from redquake_conformance.triage.known import add_known, read_known
 
 OLD = "STRLEN:missing-is-1-less"
@@ -35,7 +35,7 @@ def run(port, path=None, stories=SIGHTINGS, seed=1, runs=1, group="string"):
     first = [to_records(story(text)) for text in stories]
     known = read_known(path) if path else ()
     plan = Plan(seed, math.inf, runs, groups=[group], known=known, first=first)
-    return conform(Aim(f"redis://127.0.0.1:{port}"), plan).result
+    return conform(TargetSpec(f"redis://127.0.0.1:{port}"), plan).result
 
 
 def test_a_difference_left_unshrunk_beside_a_known_one_is_no_pass(serve, path, monkeypatch):
@@ -137,7 +137,7 @@ def test_a_known_crash_hides_no_other_of_its_command(serve, path):
         command = [sys.executable, "-m", "conformance.tests.similar_bugs", *bugs]
         first = [to_records(story(text)) for text in SIGHTINGS[:2]]
         plan = Plan(1, math.inf, 1, groups=["bloom"], known=known, first=first)
-        return conform(Aim(start=shlex.join([*command, "--port", "{port}"])), plan).result
+        return conform(TargetSpec(start=shlex.join([*command, "--port", "{port}"])), plan).result
 
     add_known(path, crashing("STRLEN:crashes-if-missing").findings)
     both = crashing(

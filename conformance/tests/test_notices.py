@@ -7,13 +7,13 @@ import pytest
 from conformance.tests.conftest import PLANTED_SERVER
 from conformance.tests.plans import first_finding
 from conformance.tests.stories import story, words
-from redquake_conformance.notices import LAST_ID
-from redquake_conformance.oracle.replies import plain
-from redquake_conformance.playing.run import ReadBack
-from redquake_conformance.prefixing import under_prefix
-from redquake_conformance.safety import refusal
-from redquake_conformance.target.opening import Aim, open_target
-from redquake_conformance.triage.lab import PATIENT, Lab, Trial
+from redquake_conformance.oracle.lockstep.run import ReadBack
+from redquake_conformance.replies import plain
+from redquake_conformance.setup.opening import TargetSpec, open_target
+from redquake_conformance.story.notices import LAST_ID
+from redquake_conformance.story.prefixing import under_prefix
+from redquake_conformance.target.safety import refusal
+from redquake_conformance.triage.reproducer import PATIENT, Reproducer, Trial
 
 HEARS = "1: CONFIG SET notify-keyspace-events KA; 1: PSUBSCRIBE __keyspace@*__:*"
 TRACKS = "1: HELLO 3; 1: CLIENT TRACKING ON"
@@ -50,9 +50,9 @@ def planted_url(start, *bugs):
 
 
 def differences(target, text):
-    lab, steps = Lab(target), story(text)
-    found = lab.play(steps, Trial(ReadBack.ALL, lab.hasty._replace(reply_s=5)))
-    assert found or lab.most_steps_judged == len(steps)
+    reproducer, steps = Reproducer(target), story(text)
+    found = reproducer.play(steps, Trial(ReadBack.ALL, reproducer.hasty._replace(reply_s=5)))
+    assert found or reproducer.most_steps_judged == len(steps)
     return [f"{each.command} {each.mismatch.detail}" for each in found]
 
 
@@ -62,7 +62,7 @@ def classes_of(target):
 
 def test_each_fault_is_blamed_on_its_command(start):
     url = planted_url(start, *(bug for bug, *_ in CASES))
-    with open_target(Aim(url, disposable=True)) as target:
+    with open_target(TargetSpec(url, disposable=True)) as target:
         for _, text, finding in CASES:
             assert differences(target, text) == [finding]
         assert classes_of(target) == b""
@@ -72,26 +72,26 @@ def test_each_fault_is_blamed_on_its_command(start):
 def test_what_expires_unasked_must_be_told(start, fault):
     steps = story(f"{HEARS}; 2: HELLO 3; 2: CLIENT TRACKING ON BCAST; SET k1 a PX 300; PING")
     steps[-1] = steps[-1]._replace(gap_ms=600)
-    with open_target(Aim(planted_url(start, f"expiry:{fault}"), disposable=True)) as target:
-        plays = (Lab(target).play(steps, Trial(ReadBack.NONE, PATIENT)) for _ in range(10))
+    with open_target(TargetSpec(planted_url(start, f"expiry:{fault}"), disposable=True)) as target:
+        plays = (Reproducer(target).play(steps, Trial(ReadBack.NONE, PATIENT)) for _ in range(10))
         (found,) = next(filter(None, plays))  # a stalled machine leaves a play unjudged
     assert found.command == "EXPIRE"
     assert found.mismatch.detail.startswith("drops")
 
 
 def test_the_search_finds_a_doubled_event(start):
-    aim = Aim(planted_url(start, "SADD:doubles-events"), disposable=True)
-    finding = first_finding(aim, ["pubsub", "set"])
+    spec = TargetSpec(planted_url(start, "SADD:doubles-events"), disposable=True)
+    finding = first_finding(spec, ["pubsub", "set"])
     assert finding.title == "SADD sends an event too many"
     assert [step.command[0] for step in finding.steps] == ["CONFIG", "PSUBSCRIBE", "SADD"]
 
 
 def test_a_shared_target_is_heard_as_it_is_set(start):
     url = planted_url(start, "SADD:drops-events")
-    with open_target(Aim(url)) as target:
+    with open_target(TargetSpec(url)) as target:
         assert not target.notifications.are_audible
         target.ask(b"CONFIG", b"SET", b"notify-keyspace-events", b"Ks")
-    with open_target(Aim(url)) as target:
+    with open_target(TargetSpec(url)) as target:
         text = "1: PSUBSCRIBE __keyspace@*__:*; SET k2 a; SADD k1 a"
         assert differences(target, text) == ["SADD drops an event"]
         for line in (
@@ -106,12 +106,12 @@ def test_a_shared_target_is_heard_as_it_is_set(start):
 def test_real_servers_pass_and_keep_their_setting(start, need, program):
     setting = ("--notify-keyspace-events", "KAn")  # CONFIG GET hides the n
     port = start(need(program), "--port", "{port}", "--bind", "127.0.0.1", "--save", "", *setting)
-    aim = Aim(f"redis://127.0.0.1:{port}", disposable=True)
+    spec = TargetSpec(f"redis://127.0.0.1:{port}", disposable=True)
     expires = (f"{HEARS}; SET k1 a; SET k1 a PXAT 1", f"{TRACKS}; 1: GET k1; SET k1 a PXAT 1")
-    with open_target(aim) as target:
+    with open_target(spec) as target:
         for text in (*(text for _, text, _ in CASES), *expires):
             assert differences(target, text) == []
-    with open_target(aim) as target:
+    with open_target(spec) as target:
         assert target.notifications.classes == "g$lshzxetdnK"
 
 

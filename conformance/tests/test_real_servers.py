@@ -7,11 +7,11 @@ import redis
 
 from conformance.tests.plans import first_finding, search
 from conformance.tests.stories import story
-from redquake_conformance.generators.repertoire import GROUPS
-from redquake_conformance.playing.run import ReadBack
-from redquake_conformance.safety import CALLING_SCRIPTS
-from redquake_conformance.target.opening import Aim, open_target
-from redquake_conformance.triage.lab import PATIENT, Lab, Trial
+from redquake_conformance.generate.command_set import GROUPS
+from redquake_conformance.oracle.lockstep.run import ReadBack
+from redquake_conformance.setup.opening import TargetSpec, open_target
+from redquake_conformance.target.safety import CALLING_SCRIPTS
+from redquake_conformance.triage.reproducer import PATIENT, Reproducer, Trial
 from testkit.processes import free_ports
 from testkit.versions import PROGRAMS
 
@@ -22,8 +22,8 @@ server.serve_forever()
 """
 
 
-def at(port, **aim):
-    return Aim(f"redis://127.0.0.1:{port}", **aim)
+def at(port, **spec):
+    return TargetSpec(f"redis://127.0.0.1:{port}", **spec)
 
 
 @pytest.mark.parametrize("name", ["redis-7.0", "valkey-9"])
@@ -67,26 +67,31 @@ def test_a_server_that_holds_data_is_left_as_it_was(start_redis):
 
 def test_an_lfu_policy_and_a_user_held_to_our_keys_raise_no_alarm(start_redis):
     user = ("--user", "ann", "on", ">pw", "~redquake:*", "+@all", "-@admin")
-    aim = Aim(f"redis://ann:pw@127.0.0.1:{start_redis('--maxmemory-policy', 'allkeys-lfu', *user)}")
+    spec = TargetSpec(
+        f"redis://ann:pw@127.0.0.1:{start_redis('--maxmemory-policy', 'allkeys-lfu', *user)}"
+    )
     steps = story("RPUSH k1 1; OBJECT IDLETIME k1; OBJECT FREQ k1; SORT k1 BY k*")
-    with open_target(aim) as target:
-        assert Lab(target).play(steps, Trial(ReadBack.ALL, PATIENT)) == []
+    with open_target(spec) as target:
+        assert Reproducer(target).play(steps, Trial(ReadBack.ALL, PATIENT)) == []
 
 
 def test_the_sign_of_a_zero_score_is_free_in_a_script(start_redis):
     member, script = "m" * 65, CALLING_SCRIPTS[0].decode()
     steps = story(f'ZADD k1 -0 {member}; EVAL "{script}" 1 k1 ZSCORE {member}')
     with open_target(at(start_redis())) as target:
-        lab = Lab(target)
-        assert (lab.play(steps, Trial(ReadBack.ALL, PATIENT)), lab.most_steps_judged) == ([], 2)
+        reproducer = Reproducer(target)
+        assert (
+            reproducer.play(steps, Trial(ReadBack.ALL, PATIENT)),
+            reproducer.most_steps_judged,
+        ) == ([], 2)
 
 
 def test_valkey_drops_no_reply_that_we_wait_for(start_redis):
-    aim = at(start_redis(program="valkey-server"), disposable=True)
+    spec = at(start_redis(program="valkey-server"), disposable=True)
     steps = story("PING; AUTH a a; MULTI; ZRANK k1 a a; EXEC")
-    with open_target(aim) as target:
+    with open_target(spec) as target:
         pipelined = [step._replace(pipelined=True) for step in steps]
-        assert Lab(target).play(pipelined, Trial(ReadBack.ALL, PATIENT)) == []
+        assert Reproducer(target).play(pipelined, Trial(ReadBack.ALL, PATIENT)) == []
 
 
 def test_a_version_with_no_profile_may_answer_as_any_known_one(start_redis):
@@ -97,8 +102,8 @@ def test_a_version_with_no_profile_may_answer_as_any_known_one(start_redis):
 
 
 def test_the_wrong_profile_shows_the_differences_between_versions(start_redis):
-    aim = at(start_redis(program="valkey-server"), profile="redis-7.0")
-    assert first_finding(aim, ["bitmap"]).cause.startswith(("BITCOUNT", "BITPOS"))
+    spec = at(start_redis(program="valkey-server"), profile="redis-7.0")
+    assert first_finding(spec, ["bitmap"]).cause.startswith(("BITCOUNT", "BITPOS"))
 
 
 @pytest.mark.slow
@@ -131,7 +136,7 @@ def test_twemproxy_miscounts_keys_on_different_shards(start, start_redis, need, 
 def test_a_write_that_lands_after_the_last_deletion_is_deleted_too(start_redis):
     port = start_redis()
     with redis.Redis("127.0.0.1", port, db=1) as client:
-        with open_target(Aim(f"redis://127.0.0.1:{port}")) as target:
+        with open_target(TargetSpec(f"redis://127.0.0.1:{port}")) as target:
             target.delete([b"ours"], [0, 1])
             client.mset({"ours": "late", "theirs": "kept"})
         assert client.keys() == [b"theirs"]

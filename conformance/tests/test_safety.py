@@ -1,8 +1,8 @@
 import pytest
 
 from conformance.tests.stories import words
-from redquake_conformance.prefixing import under_prefix
-from redquake_conformance.safety import CALLING_SCRIPTS, refusal
+from redquake_conformance.story.prefixing import under_prefix
+from redquake_conformance.target.safety import CALLING_SCRIPTS, refusal
 from redquake_conformance.target.target import Target
 from redquake_worlds.external.address import Address
 

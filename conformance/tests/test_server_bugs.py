@@ -4,14 +4,14 @@ import pytest
 
 from conformance.tests.clusters import on_each
 from conformance.tests.stories import story
-from redquake_conformance.generators.repertoire import GROUPS
-from redquake_conformance.playing.run import ReadBack
+from redquake_conformance.generate.command_set import GROUPS
+from redquake_conformance.oracle.lockstep.run import ReadBack
 from redquake_conformance.replay import replay
-from redquake_conformance.steps import from_records
+from redquake_conformance.setup.opening import TargetSpec, open_target
+from redquake_conformance.story.steps import from_records
 from redquake_conformance.target.identity import identify
-from redquake_conformance.target.opening import Aim, open_target
 from redquake_conformance.triage.acceptance import Acceptance
-from redquake_conformance.triage.lab import PATIENT, Lab, Trial
+from redquake_conformance.triage.reproducer import PATIENT, Reproducer, Trial
 from redquake_conformance.triage.server_bugs import bugs_of, server_bugs
 from redquake_conformance.triage.triage import Triage
 from redquake_core.budget import Budget
@@ -32,18 +32,18 @@ def listed_for(name, *, in_cluster):
 
 @pytest.mark.parametrize("name", PROFILES)
 def test_each_listed_bug_shows_until_the_model_takes_it_on(start_redis, name):
-    aim = Aim(f"redis://127.0.0.1:{start_redis(program=PROGRAMS[name])}")
-    with open_target(aim) as target:
+    spec = TargetSpec(f"redis://127.0.0.1:{start_redis(program=PROGRAMS[name])}")
+    with open_target(spec) as target:
         for bug in bugs_of(target):
-            assert Lab(target).play(from_records(bug.steps), CAREFUL), bug.reason
+            assert Reproducer(target).play(from_records(bug.steps), CAREFUL), bug.reason
             bug.get_past(target)
-            assert not Lab(target).play(from_records(bug.steps), CAREFUL), bug.reason
+            assert not Reproducer(target).play(from_records(bug.steps), CAREFUL), bug.reason
 
 
-def retried(aim):
+def retried(spec):
     acceptance = Acceptance([])
-    with open_target(aim) as target:
-        triage = Triage(Lab(target), Budget(1), 1, GROUPS)
+    with open_target(spec) as target:
+        triage = Triage(Reproducer(target), Budget(1), 1, GROUPS)
         acceptance.retry(triage)
     return {case.server_bug for case in triage.casebook.cases}, acceptance.notes, target.left_out
 
@@ -51,16 +51,16 @@ def retried(aim):
 @pytest.mark.parametrize(("name", "command"), [("redis-8", "PFMERGE"), ("valkey-9", "MSETEX")])
 def test_a_cluster_has_its_bugs_reported_and_keeps_no_key(need, name, command):
     with real_cluster(need(PROGRAMS[name])) as urls:
-        known, notes, left_out = retried(Aim(urls[0]))
+        known, notes, left_out = retried(TargetSpec(urls[0]))
         assert known == listed_for(name, in_cluster=False)
         assert "not tried here: In a cluster" in notes[0]
         assert (command in left_out, on_each(urls, "DBSIZE")) == (True, [0, 0, 0])
 
         stranding = next(bug for bug in server_bugs() if bug.unrouted == command)
         with pytest.raises(UsageError, match=r"DEL cannot reach|does not own it"):
-            replay(ConformanceStory(title="", seed=0, steps=stranding.steps), Aim(urls[0]))
+            replay(ConformanceStory(title="", seed=0, steps=stranding.steps), TargetSpec(urls[0]))
 
-        known, notes, left_out = retried(Aim(urls[0], disposable=True))
+        known, notes, left_out = retried(TargetSpec(urls[0], disposable=True))
         assert (known, notes) == (listed_for(name, in_cluster=True), [])
         assert (command in left_out, on_each(urls, "DBSIZE")) == (True, [0, 0, 0])
 
@@ -74,8 +74,8 @@ def test_a_server_without_a_profile_is_not_forgiven_the_bugs_of_others():
 
 def test_a_stale_range_error_of_sort_stores_nothing(start_redis):
     steps = story("RPUSH k1 1.5; ZADD k1 1e999 a; SORT k1 STORE k2; SORT_RO k1; EXISTS k2")
-    with open_target(Aim(f"redis://127.0.0.1:{start_redis()}")) as target:
-        assert Lab(target).play(steps, CAREFUL)
+    with open_target(TargetSpec(f"redis://127.0.0.1:{start_redis()}")) as target:
+        assert Reproducer(target).play(steps, CAREFUL)
         target.profile = target.profile.flipping(BugQuirk.SORT_SEES_STALE_RANGE_ERROR)
-        lab = Lab(target)
-        assert (lab.play(steps, CAREFUL), lab.most_steps_judged) == ([], len(steps))
+        reproducer = Reproducer(target)
+        assert (reproducer.play(steps, CAREFUL), reproducer.most_steps_judged) == ([], len(steps))

@@ -8,32 +8,34 @@ import pytest
 from conformance.tests.conftest import PLANTED_SHARDS
 from conformance.tests.plans import first_finding, search
 from conformance.tests.stories import story
-from redquake_conformance.playing.run import ReadBack
+from redquake_conformance.oracle.lockstep.run import ReadBack
 from redquake_conformance.replay import replay
+from redquake_conformance.setup.opening import TargetSpec, open_target
 from redquake_conformance.target.bundled import serve_command
-from redquake_conformance.target.opening import Aim, open_target
 from redquake_conformance.triage.findings import script_of
 from redquake_conformance.triage.investigation import Investigator
-from redquake_conformance.triage.lab import PATIENT, Lab, Trial
+from redquake_conformance.triage.reproducer import PATIENT, Reproducer, Trial
 from redquake_core.story import read_story
 
 STORED_STORY = PLANTED_SHARDS.parents[2] / "tests/stored/format-1/conformance-slot-move-story.json"
 
 
 def planted(bug):
-    return Aim(start=shlex.join([sys.executable, str(PLANTED_SHARDS), bug]) + " --port {port}")
+    return TargetSpec(
+        start=shlex.join([sys.executable, str(PLANTED_SHARDS), bug]) + " --port {port}"
+    )
 
 
 def test_nothing_is_found_on_the_bundled_cluster():
-    result = search(Aim(start=serve_command("cluster")), runs=6)
+    result = search(TargetSpec(start=serve_command("cluster")), runs=6)
     assert (result.verdict, result.primaries) == ("valid", 3)
     assert result.slot_moves > 0
 
 
 @pytest.fixture(scope="module")
 def proxy():
-    with open_target(Aim(start=serve_command("proxy"))) as target:
-        yield Aim(target.address.shown, disposable=True)
+    with open_target(TargetSpec(start=serve_command("proxy"))) as target:
+        yield TargetSpec(target.address.shown, disposable=True)
 
 
 def test_nothing_is_found_on_the_bundled_proxy(proxy):
@@ -46,8 +48,11 @@ def test_nothing_is_found_on_the_bundled_proxy(proxy):
 def test_a_proxy_may_refuse_to_queue_what_reaches_every_shard(proxy, command):
     steps = story(f"MULTI; SET k1 a; {command}; EXEC; GET k1")
     with open_target(proxy) as target:
-        lab = Lab(target)
-        assert (lab.play(steps, Trial(ReadBack.ALL, PATIENT)), lab.most_steps_judged) == ([], 5)
+        reproducer = Reproducer(target)
+        assert (
+            reproducer.play(steps, Trial(ReadBack.ALL, PATIENT)),
+            reproducer.most_steps_judged,
+        ) == ([], 5)
 
 
 @pytest.mark.parametrize(
@@ -76,9 +81,9 @@ def test_a_story_with_a_move_is_shrunk_and_told():
         "9@1: MIGRATE k4{a} 2"
     )
     with open_target(planted("cluster:ttl-lost-in-a-move")) as target:
-        lab = Lab(target)
-        (lead,) = lab.play(noisy, Trial(ReadBack.NAMED, PATIENT))
-        found = Investigator(lab).investigate(lead)
+        reproducer = Reproducer(target)
+        (candidate,) = reproducer.play(noisy, Trial(ReadBack.NAMED, PATIENT))
+        found = Investigator(reproducer).investigate(candidate)
     assert list(script_of([*found.steps, *found.read])) == [
         "# node 0 is the primary that has {a} at first; follow no redirect",
         "# on node 0",

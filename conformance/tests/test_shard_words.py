@@ -4,7 +4,7 @@ import pytest
 
 from conformance.tests.stories import words
 from redquake_conformance.oracle.compare import compare
-from redquake_conformance.slot_steps import Migrate, SetSlot, SlotState, slot_step
+from redquake_conformance.story.slot_steps import Migrate, SetSlot, SlotState, slot_step
 from redquake_conformance.target.layout import Layout, Primary
 from redquake_conformance.target.sharding import Sharding
 from redquake_reference.wire import Error

@@ -5,11 +5,11 @@ import math
 import pytest
 import redis
 
-from redquake_conformance import probing
 from redquake_conformance.conform import Plan, conform
 from redquake_conformance.replay import replay
+from redquake_conformance.setup import probing
+from redquake_conformance.setup.opening import TargetSpec
 from redquake_conformance.target.listing import from_docs, from_table
-from redquake_conformance.target.opening import Aim
 from redquake_conformance.triage.known import KnownSupport, add_known, read_known
 from redquake_core.conformance import ConformanceStory
 from redquake_reports.kinds.conformance import lines
@@ -33,7 +33,7 @@ def run(url, path=None, groups=("list",)):
     plan = Plan(1, math.inf, 2, groups=groups, known=read_known(path) if path else ())
     with pytest.MonkeyPatch.context() as patch:  # probing every group takes most of the time
         patch.setattr(probing, "SYNTAXES", [s for s in probing.SYNTAXES if s.entry.group in groups])
-        return conform(Aim(url), plan).result
+        return conform(TargetSpec(url), plan).result
 
 
 def write(path, result):
@@ -53,7 +53,7 @@ def test_a_command_that_has_gone_is_a_finding_until_it_is_written(without, path)
         ["LPOS: is unsupported"],
     )
     story = ConformanceStory(title="", seed=1, steps=finding.steps)
-    assert replay(story, Aim(after)).result.exit_code == 1
+    assert replay(story, TargetSpec(after)).result.exit_code == 1
 
     assert write(path, result) == 1
     again = run(after, path)

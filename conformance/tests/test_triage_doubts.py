@@ -6,12 +6,12 @@ import pytest
 
 from conformance.tests.stories import story
 from redquake_conformance.oracle.compare import WRONG_VALUE
-from redquake_conformance.playing.difference import CRASH, Difference
+from redquake_conformance.oracle.difference import CRASH, Difference
 from redquake_conformance.target.target import Target
 from redquake_conformance.triage import triage as module
 from redquake_conformance.triage.causes import Case, Cause
 from redquake_conformance.triage.investigation import Investigator
-from redquake_conformance.triage.lab import Lab
+from redquake_conformance.triage.reproducer import Reproducer
 from redquake_conformance.triage.traits import Traits
 from redquake_core.budget import Budget
 from redquake_worlds.external.address import Address
@@ -25,15 +25,17 @@ DOWN = replace(WRONG, mismatch=CRASH, actual=Broken(Breakage.CLOSED, "the server
 @pytest.fixture
 def investigated(monkeypatch):
     """The leads that were investigated. None shows again, so nothing is sent anywhere."""
-    leads = []
-    monkeypatch.setattr(Investigator, "investigate", lambda self, lead: leads.append(lead))
-    return leads
+    candidates = []
+    monkeypatch.setattr(
+        Investigator, "investigate", lambda self, candidate: candidates.append(candidate)
+    )
+    return candidates
 
 
 def out_of_time():
     budget = Budget(1, runs=1)
     budget.runs_done = 1
-    return module.Triage(Lab(Target(Address.loopback(1), True)), budget, 0, ["string"])
+    return module.Triage(Reproducer(Target(Address.loopback(1), True)), budget, 0, ["string"])
 
 
 def known_crash():

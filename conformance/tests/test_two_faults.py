@@ -1,8 +1,8 @@
 import pytest
 
 from conformance.tests.stories import words
-from redquake_conformance.oracle.model import Model
-from redquake_conformance.oracle.two_faults import could_fail_so, is_spared_by_a_missing_key
+from redquake_conformance.oracle.engine.model import Model
+from redquake_conformance.oracle.engine.two_faults import could_fail_so, is_spared_by_a_missing_key
 from redquake_reference.engine.profiles import OLDEST
 from redquake_reference.wire import Error
 

@@ -7,11 +7,11 @@ import redis
 
 from conformance.tests.plans import search
 from conformance.tests.stories import story
-from redquake_conformance.playing.run import ReadBack
-from redquake_conformance.safety import refusal
-from redquake_conformance.target.opening import Aim, open_target
+from redquake_conformance.oracle.lockstep.run import ReadBack
+from redquake_conformance.setup.opening import TargetSpec, open_target
+from redquake_conformance.target.safety import refusal
 from redquake_conformance.target.target import Target
-from redquake_conformance.triage.lab import PATIENT, Lab, Trial
+from redquake_conformance.triage.reproducer import PATIENT, Reproducer, Trial
 from redquake_worlds.external.address import Address
 
 PLANTED = Path(__file__).parents[2] / "testkit" / "planted" / "access_bugs.py"
@@ -28,9 +28,9 @@ THEIRS = "#!lua name=theirs\nredis.register_function('first', function() return 
 def test_planted_bugs_show(bug, lines, detail):
     rules = "ACL SETUSER redquake-ann on >pw +@all %W~k1 &ch1"
     steps = story(f"{rules}; 1: AUTH redquake-ann pw; 1: {lines}")
-    aim = Aim(start=shlex.join([sys.executable, str(PLANTED), bug, "--port", "{port}"]))
-    with open_target(aim) as target:
-        (found,) = Lab(target).play(steps, Trial(ReadBack.ALL, PATIENT))
+    spec = TargetSpec(start=shlex.join([sys.executable, str(PLANTED), bug, "--port", "{port}"]))
+    with open_target(spec) as target:
+        (found,) = Reproducer(target).play(steps, Trial(ReadBack.ALL, PATIENT))
     assert found.mismatch.detail.startswith(detail)
 
 
@@ -39,8 +39,8 @@ def test_libraries_and_users_are_put_back(start_redis):
     with redis.Redis("127.0.0.1", port) as client:
         client.function_load(THEIRS)
         before = client.acl_list(), client.function_list()
-        aim = Aim(f"redis://127.0.0.1:{port}", disposable=True)
-        result = search(aim, runs=4, groups=["acl", "scripting", "string"])
+        spec = TargetSpec(f"redis://127.0.0.1:{port}", disposable=True)
+        result = search(spec, runs=4, groups=["acl", "scripting", "string"])
         assert result.findings == []
         assert {"cmdstat_acl|setuser", "cmdstat_fcall"} <= client.info("commandstats").keys()
         assert (client.acl_list(), client.function_list()) == before

@@ -64,8 +64,8 @@ def conform(
     Example: redquake conform redis://127.0.0.1:7001 --seconds 60
     """
     from redquake_conformance import conform as conformance
-    from redquake_conformance.generators.repertoire import parse_groups
-    from redquake_conformance.target.opening import Aim
+    from redquake_conformance.generate.command_set import parse_groups
+    from redquake_conformance.setup.opening import TargetSpec
     from redquake_conformance.triage.known import (
         KnownSupport,
         add_known,
@@ -85,7 +85,9 @@ def conform(
     if write_known:
         check_writable(write_known)
     with progress_bar(f"conformance, seed {plan.seed}") as progress:
-        outcome = conformance.conform(Aim(url, start, bundled, disposable, profile), plan, progress)
+        outcome = conformance.conform(
+            TargetSpec(url, start, bundled, disposable, profile), plan, progress
+        )
     result = outcome.result
     result.search_options = [
         *(["--only", only] if only else []),

@@ -52,7 +52,7 @@ def replay(
     check_folder(out)
     if not isinstance(story, ChaosStory):
         from redquake_conformance.replay import replay as replay_commands
-        from redquake_conformance.target.opening import Aim
+        from redquake_conformance.setup.opening import TargetSpec
 
         if other := next((name for name in where.given if name != "target"), None):
             raise UsageError(
@@ -63,7 +63,9 @@ def replay(
                 f"{path} is a conformance story: give --target URL, --start or --bundled"
             )
         publish(
-            [replay_commands(story, Aim(target, start, bundled, disposable, profile))], out, as_json
+            [replay_commands(story, TargetSpec(target, start, bundled, disposable, profile))],
+            out,
+            as_json,
         )
     if start or bundled or disposable or profile:
         raise UsageError(

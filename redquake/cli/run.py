@@ -76,13 +76,15 @@ def run(
 
 def _conformance(system: str, plan: "Plan") -> list[Outcome[ConformanceResult]]:
     from redquake_conformance.conform import conform
+    from redquake_conformance.setup.opening import TargetSpec
     from redquake_conformance.target.bundled import serve_command
-    from redquake_conformance.target.opening import Aim
 
     name = f"bundled {system}"
-    aim = Aim(bundled=True) if system == "server" else Aim(start=serve_command(system))
+    spec = (
+        TargetSpec(bundled=True) if system == "server" else TargetSpec(start=serve_command(system))
+    )
     with progress_bar(name) as progress:
-        outcome = conform(aim, plan, progress)
+        outcome = conform(spec, plan, progress)
     outcome.result.name = name
     return [outcome]
 

@@ -62,7 +62,7 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
         if not is_supported():  # the test says so, where an error here would stop all the others
             metafunc.parametrize("redquake_group", ["all"])
             return
-        from redquake_conformance.generators.repertoire import GROUPS
+        from redquake_conformance.generate.command_set import GROUPS
 
         metafunc.parametrize("redquake_group", GROUPS)
 

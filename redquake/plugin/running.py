@@ -18,7 +18,7 @@ from redquake.plugin.retrying import SavedStories, failing_again, failures_in
 from redquake_chaos.execute.setup import Setup
 from redquake_chaos.scenarios.scenario import Scenario
 from redquake_conformance.conform import Plan
-from redquake_conformance.target.opening import Aim
+from redquake_conformance.setup.opening import TargetSpec
 from redquake_conformance.triage.known import read_known
 from redquake_core.chaos import ChaosResult
 from redquake_core.conformance import ConformanceResult, ConformanceStory
@@ -62,10 +62,10 @@ class PytestHarness(Harness):
             saved.replace_with(outcome.files[each.story] for each in failures_in(outcome.result))
         return outcome
 
-    def compare(self, aim: Aim, plan: Plan) -> Outcome[ConformanceResult]:
-        is_the_target = aim.url == setting(self._config, "target")
+    def compare(self, spec: TargetSpec, plan: Plan) -> Outcome[ConformanceResult]:
+        is_the_target = spec.url == setting(self._config, "target")
         if is_the_target and self._config.getoption("redquake_disposable"):
-            aim = replace(aim, disposable=True)
+            spec = replace(spec, disposable=True)
         known = None if plan.known else setting(self._config, "known")
         saved = self._saved(*plan.groups)
         plan = replace(
@@ -73,8 +73,8 @@ class PytestHarness(Harness):
             known=read_known(known) if known else plan.known,
             first=[story.steps for story in saved if isinstance(story, ConformanceStory)],
         )
-        with self._turn_at(aim.url, alone=aim.disposable):
-            outcome = super().compare(aim, plan)
+        with self._turn_at(spec.url, alone=spec.disposable):
+            outcome = super().compare(spec, plan)
         outcome.result.search_options += ["--known", str(known)] if known else []
         if outcome.result.verdict != "unknown":
             saved.replace_with(outcome.files[each.story] for each in outcome.result.findings)

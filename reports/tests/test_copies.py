@@ -11,7 +11,7 @@ import redis
 
 from conformance.tests.conftest import PLANTED_SERVER
 from redquake_conformance.replay import replay
-from redquake_conformance.target.opening import Aim
+from redquake_conformance.setup.opening import TargetSpec
 from redquake_core.conformance import CommandStep, ConformanceStory
 from redquake_reference.wire.inline import split_words
 from redquake_reports import markdown
@@ -30,8 +30,8 @@ def step(line, client=0, **fields):
     return CommandStep(client, [w.decode("latin-1") for w in split_words(line.encode())], **fields)
 
 
-def offers_for(steps, **aim):
-    result = replay(ConformanceStory(title="", seed=1, steps=steps), Aim(**aim)).result
+def offers_for(steps, **spec):
+    result = replay(ConformanceStory(title="", seed=1, steps=steps), TargetSpec(**spec)).result
     (finding,) = result.findings
     return conformance_offers(result, Path(), finding)
 

@@ -12,7 +12,7 @@ from chaos.tests.setups import setup
 from conformance.tests.conftest import PLANTED_SERVER
 from redquake_chaos.replay import replay
 from redquake_conformance.replay import replay as replay_commands
-from redquake_conformance.target.opening import Aim
+from redquake_conformance.setup.opening import TargetSpec
 from redquake_core.chaos import Evidence, Hop, MessageTrace, Resharding
 from redquake_core.check import CheckFinding, CheckResult, Dependency, WitnessOperation
 from redquake_core.story import read_story
@@ -225,7 +225,7 @@ def test_copied_redis_cli_lines_show_the_finding(show, start, need, tmp_path):
     need("redis-cli")
     port = start(sys.executable, PLANTED_SERVER, "COPY:shares", "--port", "{port}")
     url = f"redis://127.0.0.1:{port}"
-    page = show(replay_commands(read_story(STORED / "conformance-story.json"), Aim(url)))
+    page = show(replay_commands(read_story(STORED / "conformance-story.json"), TargetSpec(url)))
     lines = copied(page, "Copy as redis-cli")
     assert in_shell([lines], tmp_path).endswith('1) "a"\n2) "a"\n')
     assert f"```sh\n{lines}```" in copied(page, "Copy as Markdown")

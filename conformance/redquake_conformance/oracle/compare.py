@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator
 from typing import NamedTuple, get_args
 
-from redquake_conformance.oracle.replies import plain
+from redquake_conformance.replies import plain
 from redquake_core.conformance import Severity
 from redquake_reference.engine.arguments import FLOAT_SYNTAX
 from redquake_reference.redirects import ROUTING_CODES, redirect_in

@@ -6,7 +6,7 @@ from enum import Flag, auto
 from typing import NamedTuple
 
 from redquake_conformance.oracle.compare import Mismatch
-from redquake_conformance.oracle.replies import plain
+from redquake_conformance.replies import plain
 from redquake_reference.engine.notifications import KEYSPACE
 from redquake_reference.engine.tracking import CHANNEL
 from redquake_reference.wire import Reply

@@ -7,8 +7,8 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 
-from redquake_conformance.oracle.replies import plain
-from redquake_conformance.steps import ASKING, keys_of
+from redquake_conformance.replies import plain
+from redquake_conformance.story.steps import ASKING, keys_of
 from redquake_conformance.target.layout import Layout, Primary, open_slots
 from redquake_reference.address import Address as Endpoint
 from redquake_reference.address import format_address

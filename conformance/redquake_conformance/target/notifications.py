@@ -6,9 +6,9 @@ import contextlib
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from redquake_conformance.notices import SET_CLASSES
-from redquake_conformance.oracle.replies import plain
-from redquake_conformance.steps import Words
+from redquake_conformance.replies import plain
+from redquake_conformance.story.notices import SET_CLASSES
+from redquake_conformance.story.steps import Words
 from redquake_reference.engine.notifications import (
     CLASS_OF,
     SETTING,

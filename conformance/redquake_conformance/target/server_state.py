@@ -2,7 +2,7 @@
 
 import contextlib
 
-from redquake_conformance.steps import Words, name_of
+from redquake_conformance.story.steps import Words, name_of
 from redquake_conformance.target.target import Target, ask_at
 from redquake_worlds.external.address import Address
 from redquake_worlds.external.connection import Unreachable

@@ -6,10 +6,10 @@ import time
 from collections.abc import Callable
 from functools import partial
 
-from redquake_conformance.oracle.replies import plain
-from redquake_conformance.safety import WHOLE_SERVER
+from redquake_conformance.replies import plain
 from redquake_conformance.target.identity import identify
 from redquake_conformance.target.notifications import notifications_of
+from redquake_conformance.target.safety import WHOLE_SERVER
 from redquake_conformance.target.shard_survey import (
     is_cluster_node,
     sharding_of,

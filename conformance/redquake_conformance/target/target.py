@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 
-from redquake_conformance.steps import keys_of
+from redquake_conformance.story.steps import keys_of
 from redquake_conformance.target.clock import Clock
 from redquake_conformance.target.cluster import Cluster
 from redquake_conformance.target.identity import Identity

@@ -1,1 +1,1 @@
-"""From sightings of a difference to one short finding for each cause."""
+"""From differences to one short finding for each cause."""

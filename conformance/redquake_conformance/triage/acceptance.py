@@ -1,18 +1,18 @@
 """Holds a search's cases against the differences that the user already knows.
 
 A known story is played first. Only if it still shows, with the answer that was stored, does it
-become a known case, which then covers the sightings of the same bug and no others.
+become a known case, which then covers the differences of the same bug and no others.
 """
 
 from collections.abc import Iterator, Sequence
 
-from redquake_conformance.playing.difference import CRASH, Difference
-from redquake_conformance.playing.run import ReadBack
-from redquake_conformance.safety import refusal
-from redquake_conformance.steps import Step, from_records, name_of
+from redquake_conformance.oracle.difference import CRASH, Difference
+from redquake_conformance.oracle.lockstep.run import ReadBack
+from redquake_conformance.story.steps import Step, from_records, name_of
+from redquake_conformance.target.safety import refusal
 from redquake_conformance.triage.causes import ANY_COMMAND, Case, Cause
 from redquake_conformance.triage.known import KnownDifference
-from redquake_conformance.triage.lab import PATIENT, TRIES_ON_NEW_KEYS, Lab, Trial
+from redquake_conformance.triage.reproducer import PATIENT, TRIES_ON_NEW_KEYS, Reproducer, Trial
 from redquake_conformance.triage.server_bugs import ServerBug, bugs_of
 from redquake_conformance.triage.traits import Traits, answer_of
 from redquake_conformance.triage.triage import Triage
@@ -44,7 +44,7 @@ class Acceptance:
 
     def retry(self, triage: Triage) -> None:
         """Play each one's story, which also spares the search from shrinking it again."""
-        target = triage.lab.target
+        target = triage.reproducer.target
         changed: list[tuple[KnownDifference, Difference]] = []
         for entry in self._known:
             steps = from_records(entry.steps or [])
@@ -57,7 +57,7 @@ class Acceptance:
                 for step in steps
             ):
                 self._unplayed.append(entry)
-            elif (found := _closest(entry, steps, triage.lab)) is None:
+            elif (found := _closest(entry, steps, triage.reproducer)) is None:
                 self.fixed.append(entry.cause)
             elif entry.answer in (None, answer_of(found)):
                 triage.keep(_known_case(entry, found, triage))
@@ -73,14 +73,14 @@ class Acceptance:
             self._retry_server_bug(bug, triage)
 
     def _retry_server_bug(self, bug: ServerBug, triage: Triage) -> None:
-        target, steps = triage.lab.target, from_records(bug.steps or [])
+        target, steps = triage.reproducer.target, from_records(bug.steps or [])
         is_sendable = all(target.can_send(name_of(step.command)) for step in steps)
         if not is_sendable or any((step.node or 0) >= len(target.primaries) for step in steps):
             return None
         if bug.unrouted and not target.disposable:
             self._untried.append(f"A known bug of this server, not tried here: {bug.reason}")
             return bug.get_past(target)
-        found = _closest(bug, steps, triage.lab, _TRIES_FOR_A_SERVER_BUG)
+        found = _closest(bug, steps, triage.reproducer, _TRIES_FOR_A_SERVER_BUG)
         if bug.unrouted:
             target.tidy([(b"FLUSHALL",)])
         if found is None or bug.answer not in (None, answer_of(found)):
@@ -115,21 +115,24 @@ def _known_case(entry: KnownDifference, found: Difference, triage: Triage) -> Ca
 
 
 def _closest(
-    entry: KnownDifference, steps: list[Step], lab: Lab, tries: int = TRIES_ON_NEW_KEYS
+    entry: KnownDifference,
+    steps: list[Step],
+    reproducer: Reproducer,
+    tries: int = TRIES_ON_NEW_KEYS,
 ) -> Difference | None:
     """A difference with the entry's cause, and if possible with its answer."""
     found = None
-    for found in _sightings(entry, steps, lab, tries):
+    for found in _differences(entry, steps, reproducer, tries):
         if entry.answer in (None, answer_of(found)):
             break
     return found
 
 
-def _sightings(
-    entry: KnownDifference, steps: list[Step], lab: Lab, tries: int
+def _differences(
+    entry: KnownDifference, steps: list[Step], reproducer: Reproducer, tries: int
 ) -> Iterator[Difference]:
     crashes = entry.cause.endswith(CRASH.detail)
-    patience = PATIENT._replace(reply_s=lab.hasty.reply_s * 4)
+    patience = PATIENT._replace(reply_s=reproducer.hasty.reply_s * 4)
     for read_back in (ReadBack.ALL, ReadBack.NONE) * tries:
-        differences = lab.play(steps, Trial(read_back, patience, expects_crash=crashes))
+        differences = reproducer.play(steps, Trial(read_back, patience, expects_crash=crashes))
         yield from (found for found in differences if Cause.of(found).is_listed_as(entry.cause))

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-from redquake_conformance.generators.syntax import KEYWORDS, PLAIN_KEYWORDS
+from redquake_conformance.generate.syntax import KEYWORDS, PLAIN_KEYWORDS
 from redquake_conformance.oracle.compare import (
     ERR_BEFORE_CODE,
     SEVERITIES,
@@ -11,14 +11,14 @@ from redquake_conformance.oracle.compare import (
     WRONG_VALUE,
     Mismatch,
 )
-from redquake_conformance.oracle.notices import OF_NOTICES
-from redquake_conformance.playing.difference import (
+from redquake_conformance.oracle.difference import (
     HANGS_UP_AFTER_ERROR,
     HANGS_UP_INSTEAD_OF_ERROR,
     Difference,
 )
-from redquake_conformance.playing.judge import BREAKS_WATCH, MISSED_BY_WATCH
-from redquake_conformance.steps import name_of
+from redquake_conformance.oracle.engine.judge import BREAKS_WATCH, MISSED_BY_WATCH
+from redquake_conformance.oracle.notices import OF_NOTICES
+from redquake_conformance.story.steps import name_of
 from redquake_conformance.triage.traits import Traits, is_large
 
 ANY_COMMAND = "*"

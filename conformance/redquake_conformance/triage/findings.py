@@ -3,25 +3,25 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from redquake_conformance.notices import LAST_ID
-from redquake_conformance.oracle.model import SCANS
-from redquake_conformance.oracle.replies import as_sent, describe, in_order
-from redquake_conformance.playing.difference import Difference
-from redquake_conformance.playing.judge import MISSED_BY_WATCH
-from redquake_conformance.prefixing import under_prefix
-from redquake_conformance.safety import refusal
-from redquake_conformance.slot_steps import slot_step
-from redquake_conformance.steps import (
+from redquake_conformance.oracle.difference import Difference
+from redquake_conformance.oracle.engine.judge import MISSED_BY_WATCH
+from redquake_conformance.oracle.engine.model import SCANS
+from redquake_conformance.replies import as_sent, describe, in_order
+from redquake_conformance.story.notices import LAST_ID
+from redquake_conformance.story.prefixing import under_prefix
+from redquake_conformance.story.slot_steps import slot_step
+from redquake_conformance.story.steps import (
     LAST_DUMP,
+    RECOVERIES,
     REPLICA,
     RESTART,
-    UPHEAVALS,
     Step,
     Words,
     name_of,
     to_records,
 )
-from redquake_conformance.tags import first_tag
+from redquake_conformance.story.tags import first_tag
+from redquake_conformance.target.safety import refusal
 from redquake_conformance.target.target import Target
 from redquake_conformance.triage.causes import ANY_COMMAND, Case
 from redquake_core.conformance import ConformanceFinding, ConformanceStory
@@ -78,7 +78,7 @@ def _as_sent(steps: Sequence[Step], prefix: bytes) -> list[list[str]]:
 
 def _needs_help(command: Words) -> bool:
     return (
-        command in UPHEAVALS
+        command in RECOVERIES
         or LAST_DUMP in command
         or LAST_ID in command
         or name_of(command) in SCANS

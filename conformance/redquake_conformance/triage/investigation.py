@@ -1,4 +1,4 @@
-"""From a sighting in a long run to its shortest story: locate, shrink, confirm."""
+"""From a difference in a long run to its shortest story: locate, shrink, confirm."""
 
 import math
 import time
@@ -8,11 +8,11 @@ from functools import partial
 from itertools import islice
 
 from redquake_conformance.oracle.compare import WRONG_VALUE
-from redquake_conformance.playing.blame import SHARES
-from redquake_conformance.playing.difference import CRASH, HANGS_UP_AFTER_ERROR, Difference
-from redquake_conformance.playing.run import ReadBack
-from redquake_conformance.steps import Step, may_block
-from redquake_conformance.triage.lab import PATIENT, TRIES_ON_NEW_KEYS, Lab, Trial
+from redquake_conformance.oracle.difference import CRASH, HANGS_UP_AFTER_ERROR, Difference
+from redquake_conformance.oracle.engine.blame import SHARES
+from redquake_conformance.oracle.lockstep.run import ReadBack
+from redquake_conformance.story.steps import Step, may_block
+from redquake_conformance.triage.reproducer import PATIENT, TRIES_ON_NEW_KEYS, Reproducer, Trial
 from redquake_conformance.triage.simplifying import as_plainly_sent, related, rewrites, simpler
 from redquake_core.reducer import SHRINK_SECONDS, reduce
 
@@ -23,7 +23,7 @@ _CONFIRMATIONS = 3
 
 @dataclass
 class Investigator:
-    lab: Lab
+    reproducer: Reproducer
     is_old: Callable[[Difference], bool] = lambda found: False  # no more time is spent on these
     became_another_bug: Callable[[Difference, Difference], bool] = lambda before, after: False
 
@@ -33,9 +33,9 @@ class Investigator:
     def ran_out_of_time(self) -> bool:
         return time.monotonic() > self._deadline_s
 
-    def investigate(self, lead: Difference) -> Difference | None:
+    def investigate(self, candidate: Difference) -> Difference | None:
         """The shortest story of the difference, if it shows again on fresh keys."""
-        located = self._locate(lead)
+        located = self._locate(candidate)
         if located is None:
             return None
         found, trial = located
@@ -53,35 +53,37 @@ class Investigator:
             found = self._shrink(found, trial)
         return found if self.is_old(found) else self._confirm(found, replace(trial, prefix=None))
 
-    def _locate(self, lead: Difference) -> tuple[Difference, Trial] | None:
-        for steps, trial, is_whole in self._ways_to_repeat(lead):
-            differences = self.lab.play(steps, trial)
-            alike = [found for found in differences if _is_alike(lead, found)]
+    def _locate(self, candidate: Difference) -> tuple[Difference, Trial] | None:
+        for steps, trial, is_whole in self._ways_to_repeat(candidate):
+            differences = self.reproducer.play(steps, trial)
+            alike = [found for found in differences if _is_alike(candidate, found)]
             # A wrong value may stem from anything that went wrong before it.
-            explains = is_whole and lead.mismatch.severity != "type"
+            explains = is_whole and candidate.mismatch.severity != "type"
             earlier = [each for each in differences if each.aspect or (explains and each.ends_run)]
             if alike or earlier:
                 return (alike or earlier)[0], trial
         return None
 
-    def _ways_to_repeat(self, lead: Difference) -> Iterator[tuple[list[Step], Trial, bool]]:
+    def _ways_to_repeat(self, candidate: Difference) -> Iterator[tuple[list[Step], Trial, bool]]:
         """Cheapest first. Reading every key after every write finds where the two first part."""
-        careful = Trial(ReadBack.ALL, self.lab.hasty, expects_crash=lead.mismatch == CRASH)
-        as_sent = [*lead.steps, *lead.read]
+        careful = Trial(
+            ReadBack.ALL, self.reproducer.hasty, expects_crash=candidate.mismatch == CRASH
+        )
+        as_sent = [*candidate.steps, *candidate.read]
         plain = as_plainly_sent(as_sent)
-        near = related(plain, [lead.culprit, *(step.command for step in plain[-2:])])
+        near = related(plain, [candidate.culprit, *(step.command for step in plain[-2:])])
         if len(near) > _LAST_STEPS:
             yield near[-_LAST_STEPS:], careful, False
         yield near, careful, False
         for steps, read_back in ((plain, ReadBack.ALL), (as_sent, ReadBack.NONE)):
-            for prefix in (None, lead.prefix):
+            for prefix in (None, candidate.prefix):
                 yield steps, replace(careful, read_back=read_back, prefix=prefix), True
 
     def _shrink_then_read(self, found: Difference, trial: Trial) -> tuple[Difference, Trial]:
         """Reads may have failed only as the story was long. Without them a bystander is blamed."""
         found = self._shrink(found, trial)
         careful = replace(trial, read_back=ReadBack.ALL)
-        if spoilt := _spoilt_data(self.lab.play(found.steps, careful)):
+        if spoilt := _spoilt_data(self.reproducer.play(found.steps, careful)):
             return self._shrink(spoilt, careful), careful
         return found, trial
 
@@ -92,7 +94,7 @@ class Investigator:
         if start is None:
             return self._shrink(found, trial)
         quick = self._shrink(start, unread)
-        again = self.lab.play(quick.steps, trial)
+        again = self.reproducer.play(quick.steps, trial)
         spoilt = _spoilt_data(again)
         alike = next((each for each in again if _is_alike(quick, each)), None)
         return alike if alike and not spoilt else self._shrink(spoilt or found, trial)
@@ -105,7 +107,7 @@ class Investigator:
             return again is not None
 
         seconds = self._deadline_s - time.monotonic()
-        plainer = partial(rewrites, keeps_tags=self.lab.target.is_sharded)
+        plainer = partial(rewrites, keeps_tags=self.reproducer.target.is_sharded)
         reduce(found.steps, still_shows, simpler=simpler, rewrites=plainer, seconds=seconds)
         return found
 
@@ -117,7 +119,7 @@ class Investigator:
         return next(islice(filter(None, tries), _CONFIRMATIONS - 1, None), None)
 
     def _shows(self, wanted: Difference, steps: Sequence[Step], trial: Trial) -> Difference | None:
-        differences = self.lab.play(steps, trial)
+        differences = self.reproducer.play(steps, trial)
         alike = (found for found in differences if _is_alike(wanted, found))
         return next((found for found in alike if not self.became_another_bug(wanted, found)), None)
 

@@ -2,17 +2,16 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from redquake_conformance.generators.fixtures import FIXTURES
-from redquake_conformance.generators.syntax import KEYWORDS
-from redquake_conformance.prefixing import OUR_NAME
-from redquake_conformance.safety import called_command
-from redquake_conformance.slot_steps import slot_step
-from redquake_conformance.steps import (
+from redquake_conformance.generate.syntax import KEYWORDS
+from redquake_conformance.story.fixtures import FIXTURES
+from redquake_conformance.story.prefixing import OUR_NAME
+from redquake_conformance.story.slot_steps import slot_step
+from redquake_conformance.story.steps import (
     ASKING,
     LAST_DUMP,
     PING,
+    RECOVERIES,
     REPLICA,
-    UPHEAVALS,
     Step,
     Words,
     about,
@@ -21,7 +20,8 @@ from redquake_conformance.steps import (
     may_write,
     name_of,
 )
-from redquake_conformance.tags import tag_of
+from redquake_conformance.story.tags import tag_of
+from redquake_conformance.target.safety import called_command
 from redquake_conformance.triage.simplifying_moves import with_fewer_moves, with_plainest_tag
 from redquake_reference.engine import find_command
 
@@ -62,7 +62,9 @@ def related(steps: Sequence[Step], suspects: Sequence[Words]) -> list[Step]:
     kept, tracks = [], any(name_of(step.command) == "CLIENT TRACKING" for step in steps)
     for step in reversed(steps):
         own = {word for word in step.command if OUR_NAME.match(word)}
-        is_control = step.command[0].upper() in _CONTROL or step.gap_ms or step.command in UPHEAVALS
+        is_control = (
+            step.command[0].upper() in _CONTROL or step.gap_ms or step.command in RECOVERIES
+        )
         changes = bool(own & names) and (
             tracks or may_write(step.command) or not keys_of(step.command)
         )

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from redquake_conformance.prefixing import OUR_NAME
-from redquake_conformance.slot_steps import AtomicMove, SetSlot, SlotState, slot_step
-from redquake_conformance.steps import ASKING, Step, Words
-from redquake_conformance.tags import PLAINEST_TAG, first_tag
+from redquake_conformance.story.prefixing import OUR_NAME
+from redquake_conformance.story.slot_steps import AtomicMove, SetSlot, SlotState, slot_step
+from redquake_conformance.story.steps import ASKING, Step, Words
+from redquake_conformance.story.tags import PLAINEST_TAG, first_tag
 from redquake_reference.slots import key_slot
 
 

@@ -2,10 +2,10 @@
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
-from redquake_conformance.generators.syntax import SYNTAXES
+from redquake_conformance.generate.syntax import SYNTAXES
 from redquake_conformance.oracle.compare import Mismatch
-from redquake_conformance.playing.difference import Difference
-from redquake_conformance.probing import Rejection
+from redquake_conformance.oracle.difference import Difference
+from redquake_conformance.setup.probing import Rejection
 from redquake_conformance.target.target import Target
 from redquake_conformance.triage.causes import Case, Cause
 from redquake_conformance.triage.known import GONE, LISTED_IN_VAIN, KnownSupport

@@ -4,9 +4,9 @@ import re
 from typing import NamedTuple
 
 from redquake_conformance.oracle.compare import UNEXPECTED_ERROR, WRONG_VALUE
-from redquake_conformance.oracle.replies import describe, plain
-from redquake_conformance.playing.difference import Difference
-from redquake_conformance.steps import Step, name_of
+from redquake_conformance.oracle.difference import Difference
+from redquake_conformance.replies import describe, plain
+from redquake_conformance.story.steps import Step, name_of
 from redquake_reference.wire import Error
 from redquake_worlds.external.connection import Broken
 

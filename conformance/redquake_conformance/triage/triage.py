@@ -1,18 +1,18 @@
-"""Turns sightings into cases, and adapts the search so that it goes on past each one."""
+"""Turns differences into cases, and adapts the search so that it goes on past each one."""
 
 import time
 from collections import Counter
 from collections.abc import Collection, Hashable
 from dataclasses import replace
 
-from redquake_conformance.generators.pools.scripts import CANARY
+from redquake_conformance.generate.pools.scripts import CANARY
 from redquake_conformance.oracle.compare import Mismatch
-from redquake_conformance.playing.difference import CRASH, HANGS_UP_AFTER_ERROR, Difference
-from redquake_conformance.playing.run import ReadBack
-from redquake_conformance.steps import Step, name_of
+from redquake_conformance.oracle.difference import CRASH, HANGS_UP_AFTER_ERROR, Difference
+from redquake_conformance.oracle.lockstep.run import ReadBack
+from redquake_conformance.story.steps import Step, name_of
 from redquake_conformance.triage.causes import Case, Casebook, Cause
 from redquake_conformance.triage.investigation import Investigator
-from redquake_conformance.triage.lab import PATIENT, Lab, Trial
+from redquake_conformance.triage.reproducer import PATIENT, Reproducer, Trial
 from redquake_conformance.triage.simplifying import related
 from redquake_conformance.triage.traits import Traits
 from redquake_conformance.triage.variations import steady_answer, traits_of_its_bug
@@ -28,52 +28,58 @@ OVERTIME_SECONDS = 10.0  # for what the last run showed, when all other time is 
 
 
 class Triage:
-    def __init__(self, lab: Lab, budget: Budget, free_s: float, groups: Collection[str]) -> None:
+    def __init__(
+        self, reproducer: Reproducer, budget: Budget, free_s: float, groups: Collection[str]
+    ) -> None:
         self.casebook = Casebook()
         self.unconfirmed: list[Difference] = []
         self.unshrunk: list[Difference] = []  # each may be a case that we have, or a second bug
-        self.lab = lab
-        self._target = lab.target
+        self.reproducer = reproducer
+        self._target = reproducer.target
         self._budget = budget
         self._free_s = free_s  # of shrinking; any more comes out of the budget
         self._overtime_s = OVERTIME_SECONDS
         self._groups = groups
-        # Each time a kind of sighting proves to be old news, we let more of them pass.
+        # Each time a kind of difference proves to be old news, we let more of them pass.
         self._old_news: Counter[Hashable] = Counter()
         self._to_let_pass: Counter[Hashable] = Counter()
         self._costly: Counter[str] = Counter()
 
-    def consider(self, lead: Difference) -> None:
-        if self._is_broken_for_good(lead):
+    def consider(self, candidate: Difference) -> None:
+        if self._is_broken_for_good(candidate):
             return
-        seeming = Cause.of(replace(lead, culprit=lead.blamed))
-        case = self.casebook.resembling(lead)
-        if case is not None and lead.aspect is not None and lead.aspect.dispensable:
-            self._read_around(lead.aspect.name)
+        seeming = Cause.of(replace(candidate, culprit=candidate.blamed))
+        case = self.casebook.resembling(candidate)
+        if case is not None and candidate.aspect is not None and candidate.aspect.dispensable:
+            self._read_around(candidate.aspect.name)
         if case is not None and case.cause == seeming.family:
             case.commands.add(seeming.command)
             return
-        near = replace(lead, steps=related(lead.steps, [lead.culprit])) if case else lead
-        is_costly = lead.mismatch == CRASH or lead.is_silence
+        near = (
+            replace(candidate, steps=related(candidate.steps, [candidate.culprit]))
+            if case
+            else candidate
+        )
+        is_costly = candidate.mismatch == CRASH or candidate.is_silence
         # In a pipeline we cannot tell which keys it had, and that may be all that makes it new.
-        is_vague = lead.mismatch == CRASH and lead.had_keys is None
+        is_vague = candidate.mismatch == CRASH and candidate.had_keys is None
         is_vague = is_vague and case is not None and case.is_known and bool(case.traits.keys)
         if case and is_costly and not is_vague and self._is_old(near):
             self._steer_around(case.cause, case.is_known)
             return
-        # Sightings that differ in anything that tells bugs apart are let pass separately.
-        situation = (Traits.of(lead), case and self._is_old(near))
+        # Candidates that differ in anything that tells bugs apart are let pass separately.
+        situation = (Traits.of(candidate), case and self._is_old(near))
         kind = (seeming.command, seeming.mismatch, case and case.cause, situation)
-        if self._to_let_pass[kind] > 0 and lead.mismatch != CRASH:
+        if self._to_let_pass[kind] > 0 and candidate.mismatch != CRASH:
             self._to_let_pass[kind] -= 1
             return
         is_overtime = self._free_s <= 0 and self._budget.spent
         if is_overtime and self._overtime_s <= 0:
-            if not self._is_old(near) and self.is_asked_for(lead):
-                self.unshrunk.append(lead)
+            if not self._is_old(near) and self.is_asked_for(candidate):
+                self.unshrunk.append(candidate)
             return
         began_s = time.monotonic()
-        is_new = self._investigate(lead)
+        is_new = self._investigate(candidate)
         if is_overtime:
             self._overtime_s -= time.monotonic() - began_s
         if is_new or (case and case.is_known):  # ruling out a second bug is shrinking too
@@ -86,17 +92,17 @@ class Triage:
             self._old_news[kind] += 1
             self._to_let_pass[kind] = (4 if case else 2) ** self._old_news[kind] - 2
 
-    def _investigate(self, lead: Difference) -> bool:
+    def _investigate(self, candidate: Difference) -> bool:
         """Whether it led to a new cause."""
-        investigator = Investigator(self.lab, self._is_old, self.casebook.became_another_bug)
-        found = investigator.investigate(lead)
-        if found is None and lead.mismatch == CRASH and not lead.is_silence:
+        investigator = Investigator(self.reproducer, self._is_old, self.casebook.became_another_bug)
+        found = investigator.investigate(candidate)
+        if found is None and candidate.mismatch == CRASH and not candidate.is_silence:
             # A process that has ended needs no second witness, but one that only stalled does.
-            return self.record(lead, shrunk=False)
+            return self.record(candidate, shrunk=False)
         if found is None:
-            self.unconfirmed.append(lead)
+            self.unconfirmed.append(candidate)
             return False
-        if self._is_old(found) or self.lab.another_profile_allows(found):
+        if self._is_old(found) or self.reproducer.another_profile_allows(found):
             return False
         if investigator.ran_out_of_time and self.casebook.resembling(found):
             self.unshrunk.append(found)  # only a shortest story shows that it needs more
@@ -121,8 +127,8 @@ class Triage:
         cause = Cause.of(found)
         case = Case(cause, found, {cause.command}, shrunk=shrunk)
         if shrunk and found.mismatch != _BREAKS_SCRIPTS:
-            case.traits = traits_of_its_bug(found, self.lab)
-            case.answer = steady_answer(found, self.lab)
+            case.traits = traits_of_its_bug(found, self.reproducer)
+            case.answer = steady_answer(found, self.reproducer)
         return case
 
     def keep(self, case: Case) -> None:
@@ -162,22 +168,25 @@ class Triage:
         if self._costly[aspect] >= _WRONG_READS:
             self._target.unreadable_aspects.add(aspect)
 
-    def _is_broken_for_good(self, lead: Difference) -> bool:
+    def _is_broken_for_good(self, candidate: Difference) -> bool:
         """If a script has spoilt the server, shrinking would blame whichever script came next."""
-        if name_of(lead.culprit) not in _SCRIPT_RUNNERS or lead.mismatch.severity != "error":
+        if (
+            name_of(candidate.culprit) not in _SCRIPT_RUNNERS
+            or candidate.mismatch.severity != "error"
+        ):
             return False
         canary = [Step(0, CANARY)]
         if not self._target.runs_canary or not any(
             found.mismatch.severity == "error"
-            for found in self.lab.play(canary, Trial(ReadBack.NONE, PATIENT))
+            for found in self.reproducer.play(canary, Trial(ReadBack.NONE, PATIENT))
         ):
             return False
-        scripts = [step for step in lead.steps if name_of(step.command) in _SCRIPT_RUNNERS]
-        if lead.culprit == CANARY and len(scripts) > 1:
+        scripts = [step for step in candidate.steps if name_of(step.command) in _SCRIPT_RUNNERS]
+        if candidate.culprit == CANARY and len(scripts) > 1:
             culprit = scripts[-2].command
             steps = [Step(0, culprit), *canary]
             self.record(
-                replace(lead, mismatch=_BREAKS_SCRIPTS, culprit=culprit, steps=steps, client=0)
+                replace(candidate, mismatch=_BREAKS_SCRIPTS, culprit=culprit, steps=steps, client=0)
             )
         if self._target.process is not None:
             self._target.restart()

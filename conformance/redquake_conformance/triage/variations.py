@@ -4,15 +4,15 @@ import time
 from collections.abc import Iterator
 from random import Random
 
-from redquake_conformance.generators.fixtures import FIXTURES
 from redquake_conformance.oracle.compare import WRONG_VALUE
-from redquake_conformance.oracle.model import Model
-from redquake_conformance.playing.difference import CRASH, Difference
-from redquake_conformance.playing.run import ReadBack
-from redquake_conformance.prefixing import OUR_NAME
-from redquake_conformance.slot_steps import slot_step
-from redquake_conformance.steps import Step, about, keys_of, may_block
-from redquake_conformance.triage.lab import Lab, Trial
+from redquake_conformance.oracle.difference import CRASH, Difference
+from redquake_conformance.oracle.engine.model import Model
+from redquake_conformance.oracle.lockstep.run import ReadBack
+from redquake_conformance.story.fixtures import FIXTURES
+from redquake_conformance.story.prefixing import OUR_NAME
+from redquake_conformance.story.slot_steps import slot_step
+from redquake_conformance.story.steps import Step, about, keys_of, may_block
+from redquake_conformance.triage.reproducer import Reproducer, Trial
 from redquake_conformance.triage.traits import Traits, answer_of, off_by
 from redquake_reference.engine import find_command
 from redquake_reference.wire import Error
@@ -24,43 +24,43 @@ _NUMBERS = (b"-3", b"-2", b"-1", b"0", b"1", b"2", b"3", b"7", b"12")
 _STRINGS = (b"", b"a", b"b", b"xyz", b"a" * 12, b"\xff\x01")
 
 
-def steady_answer(found: Difference, lab: Lab) -> str | None:
+def steady_answer(found: Difference, reproducer: Reproducer) -> str | None:
     """None if there is no reply, or it changes from play to play, as a random pick does."""
     if isinstance(found.actual, Broken):
         return None
     story = [*found.steps, *found.read]
-    again = (each for _ in range(_REPEATS) for each in _showing(found, story, lab))
+    again = (each for _ in range(_REPEATS) for each in _showing(found, story, reproducer))
     answer = answer_of(found)
     return answer if all(answer_of(each) == answer for each in again) else None
 
 
-def traits_of_its_bug(found: Difference, lab: Lab) -> Traits:
+def traits_of_its_bug(found: Difference, reproducer: Reproducer) -> Traits:
     own = Traits.of(found)
     keys, wrong = own
     story = [*found.steps, *found.read]
     if found.had_keys is False:
-        fixtures = [each for each in _fixtures(found) if _has_usable_type(each, found, lab)]
+        fixtures = [each for each in _fixtures(found) if _has_usable_type(each, found, reproducer)]
         keys = keys if fixtures else frozenset()  # nothing shows that they must be missing
         for fixture in fixtures:
-            for other in _showing(found, [*fixture, *story], lab):
+            for other in _showing(found, [*fixture, *story], reproducer):
                 its = Traits.of(other)
                 if its.wrong == own.wrong or (off_by(found) and off_by(found) == off_by(other)):
                     keys, wrong = keys | its.keys, wrong | its.wrong
     if found.mismatch == WRONG_VALUE and not any(may_block(step.command) for step in story):
         random = Random(0)
         for _ in range(_VARIATIONS):
-            for other in _showing(found, [_varied(step, random) for step in story], lab):
+            for other in _showing(found, [_varied(step, random) for step in story], reproducer):
                 if other.had_keys == found.had_keys and not Traits.of(other).wrong <= wrong:
                     return Traits(keys)  # the answer varies with the data
     return Traits(keys, wrong)
 
 
-def _showing(found: Difference, story: list[Step], lab: Lab) -> list[Difference]:
+def _showing(found: Difference, story: list[Step], reproducer: Reproducer) -> list[Difference]:
     reads = ReadBack.NONE if found.aspect is None else ReadBack.ALL
-    trial = Trial(reads, lab.hasty, expects_crash=found.mismatch == CRASH, finishes=False)
+    trial = Trial(reads, reproducer.hasty, expects_crash=found.mismatch == CRASH, finishes=False)
     return [
         other
-        for other in lab.play(story, trial)
+        for other in reproducer.play(story, trial)
         if (other.command, other.mismatch) == (found.command, found.mismatch)
     ]
 
@@ -74,9 +74,9 @@ def _fixtures(found: Difference) -> Iterator[list[Step]]:
             yield [Step(0, about(key, line)) for key in some for line in lines]
 
 
-def _has_usable_type(fixture: list[Step], found: Difference, lab: Lab) -> bool:
+def _has_usable_type(fixture: list[Step], found: Difference, reproducer: Reproducer) -> bool:
     """Not if it only makes the command fail, as a key of another type does."""
-    model, now_ms = Model(0, lab.target.profile), int(time.time() * 1000)
+    model, now_ms = Model(0, reproducer.target.profile), int(time.time() * 1000)
     for step in fixture:
         model.predict(0, step.command, now_ms)
     reply = model.predict(0, found.culprit, now_ms).reply

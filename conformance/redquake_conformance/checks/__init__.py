@@ -1,0 +1,1 @@
+"""The kinds of check that share a search's time."""

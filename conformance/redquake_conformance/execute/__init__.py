@@ -1,0 +1,1 @@
+"""Sends steps, and records what came back. Nothing here knows what is right."""

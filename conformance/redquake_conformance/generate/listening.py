@@ -1,0 +1,231 @@
+"""Moves in which a connection listens, for keyspace events or for invalidations."""
+
+from collections.abc import Callable
+
+from redquake_conformance.generate import moves
+from redquake_conformance.generate.composer import Composer, Steps
+from redquake_conformance.generate.grammar import Syntax
+from redquake_conformance.story.notices import LAST_ID, SET_CLASSES
+from redquake_conformance.story.steps import PING, Step, Words, keys_of, may_block
+from redquake_reference.engine import Flag
+from redquake_reference.engine.notifications import USUAL_CLASSES
+from redquake_reference.engine.tracking import BCAST, CHANNEL, NOLOOP, OPTIN, OPTOUT
+
+_LISTENER, _TRACKER = 9, 10
+_TRIES_FOR_AN_EFFECT = 3
+_LIFETIME_MS = 30
+_BACKGROUND_EXPIRY_MS = 130  # Redis looks for expired keys ten times a second
+_COMMON_EVENTS = (b"del", b"expire", b"expired", b"set")
+
+
+def events(c: Composer) -> Steps:
+    """Each write takes turns until it has an effect, while a connection hears the events."""
+    draw, target = c.draw, c.command_set.target
+    if not (target.notifications.are_audible and c.command_set.has("PSUBSCRIBE") and _is_calm(c)):
+        return
+    if sets := target.notifications.settable:
+        yield Step(_LISTENER, (*SET_CLASSES, _classes(c, sets).encode()))
+    if draw.chance(0.3) and _has_resp3(c):
+        yield Step(_LISTENER, (b"HELLO", b"3"))
+    yield Step(_LISTENER, (b"PSUBSCRIBE", b"__keyspace@*__:*"))
+    database = draw.databases[0]
+    if target.disposable:
+        yield Step(_LISTENER, (b"PSUBSCRIBE", b"__keyevent@*__:*"))
+    if draw.chance(0.2):
+        of_key = b"__keyspace@%d__:%b" % (database, draw.pick(draw.keys))
+        of_event = b"__keyevent@%d__:%b" % (database, draw.pick(_COMMON_EVENTS))
+        yield Step(_LISTENER, (b"SUBSCRIBE", of_key, *[of_event] * target.disposable))
+    hears_misses = "m" in draw.model.engine_of(_LISTENER).config.event_classes
+    for _ in range(draw.between(10, 25)):
+        yield from _until_it_changes(c, "heard", lambda write: _by_any_route(c, write))
+        if hears_misses or draw.chance(0.1):
+            syntax = c.command_set.next_in_turn("heard", Flag.READ)
+            if draw.chance(0.8):
+                yield c.step(b"DEL", *draw.keys[: draw.between(1, len(draw.keys))])
+            yield c.command(syntax, draw.keys[0], setting="heard")
+    yield from _rarer_causes(c, iter(()))
+    yield Step(_LISTENER, (b"PUNSUBSCRIBE",))
+    yield Step(_LISTENER, (b"UNSUBSCRIBE",))
+    if sets:
+        yield Step(_LISTENER, target.notifications.restoring)
+
+
+def _classes(c: Composer, settable: str) -> str:
+    draw = c.draw
+    if draw.chance(0.25):  # an event in the wrong class shows only while some are off
+        return "".join(each for each in settable if draw.chance(0.8 if each in "KE" else 0.5))
+    unusual = "".join(each for each in settable if each in "noc" and draw.chance(0.7))
+    misses = "m" if "m" in settable and draw.chance(0.3) else ""
+    usual = "".join(each for each in settable if each in USUAL_CLASSES)
+    channels = "".join(each for each in draw.pick(("K", "E", "KE", "KE")) if each in settable)
+    return channels + usual.replace(USUAL_CLASSES, "A") + unusual + misses
+
+
+def invalidations(c: Composer) -> Steps:
+    """A connection tracks in some mode. Every read and every write takes its turn."""
+    draw = c.draw
+    if not (c.command_set.has("CLIENT TRACKING") and _is_calm(c)):
+        return
+    yield from _start_tracking(c)
+    for _ in range(draw.between(10, 20) if draw.model.client(_TRACKER).tracking else 0):
+        yield from _until_it_changes(c, "tracked", lambda write: _read_then(c, write))
+        syntax = c.command_set.next_in_turn("tracked", Flag.READ)
+        yield from c.prepare(syntax)
+        read = c.command(syntax, c.prepared_key, setting="tracked")
+        if keys := keys_of(read.command):
+            yield from _tracked(c, read.command)
+            yield from (c.step(b"SET", key, b"a") for key in dict.fromkeys(keys))
+    yield from _rarer_causes(c, _tracked(c, (b"MGET", *draw.keys)))
+    yield from _stop_tracking(c)
+
+
+def _start_tracking(c: Composer) -> Steps:
+    draw, lacking = c.draw, c.command_set.lacking("CLIENT TRACKING")
+    mode = draw.pick((None, None, None, BCAST, BCAST, OPTIN, OPTOUT))
+    words = [word for word in (mode, NOLOOP if draw.chance(0.3) else None) if word]
+    words = [word for word in words if word.decode() not in lacking]
+    is_of_every_key = c.command_set.target.disposable and draw.chance(0.2)
+    if BCAST in words and "PREFIX" not in lacking and not is_of_every_key:
+        prefixes = draw.pick(([b"k"], [b"k"], [b"k1"], [b"k1", b"k2"], [draw.pick(draw.keys)]))
+        words += [word for prefix in prefixes for word in (b"PREFIX", prefix)]
+    can_redirect = c.command_set.has("CLIENT ID", "SUBSCRIBE") and "REDIRECT" not in lacking
+    redirects = can_redirect and (draw.chance(0.35) or not _has_resp3(c))
+    if _has_resp3(c) and (not redirects or draw.chance(0.5)):
+        yield Step(_TRACKER, (b"HELLO", b"3"))
+    if redirects:
+        yield Step(_LISTENER, (b"CLIENT", b"ID"))
+        is_resp3 = _has_resp3(c) and draw.chance(0.3)
+        yield Step(_LISTENER, (b"HELLO", b"3") if is_resp3 else (b"SUBSCRIBE", CHANNEL))
+        words += [b"REDIRECT", LAST_ID]
+    yield Step(_TRACKER, (b"CLIENT", b"TRACKING", b"ON", *words))
+
+
+def _stop_tracking(c: Composer) -> Steps:
+    draw, key = c.draw, c.draw.pick(c.draw.keys)
+    writer = c.free_client()
+    if draw.chance(0.3) and c.command_set.has("QUIT"):  # so that a redirect is broken
+        yield from _tracked(c, (b"MGET", key))
+        yield from (Step(_LISTENER, (b"QUIT",)), Step(writer, PING), c.step(b"SET", key, b"a"))
+    yield from _tracked(c, (b"MGET", key))
+    if draw.chance(0.2):
+        yield Step(_TRACKER, (b"RESET",))
+    if draw.model.client(_TRACKER).tracking:
+        yield Step(_TRACKER, (b"CLIENT", b"TRACKING", b"OFF"))
+    yield Step(writer, (b"SET", key, b"a"))
+    if draw.model.client(_LISTENER).subscriptions:
+        yield Step(_LISTENER, (b"UNSUBSCRIBE",))
+
+
+def _read_then(c: Composer, write: Step) -> Steps:
+    read = (b"MGET", *(keys_of(write.command) or c.draw.keys))
+    luck = c.draw.random.random()
+    if luck < 0.1 and c.command_set.has("MULTI", "EXEC"):
+        yield from _tracked(c, (b"MULTI",), read, write.command, (b"EXEC",))
+        return
+    if luck < 0.95:
+        yield from _tracked(c, read)
+    is_own = luck < 0.3 and not may_block(write.command)
+    yield from _by_any_route(c, write._replace(client=_TRACKER) if is_own else write)
+
+
+def _tracked(c: Composer, *commands: Words) -> Steps:
+    tracking = c.draw.model.client(_TRACKER).tracking
+    modes = tracking.modes if tracking else set()
+    if OPTIN in modes and c.draw.chance(0.75):
+        yield Step(_TRACKER, (b"CLIENT", b"CACHING", b"YES"))
+    elif OPTOUT in modes and c.draw.chance(0.3):
+        yield Step(_TRACKER, (b"CLIENT", b"CACHING", b"NO"))
+    if len(commands) == 1 and c.draw.chance(0.15):
+        yield from _by_any_route(c, Step(_TRACKER, commands[0]), usual_share=0)
+    else:
+        yield from (Step(_TRACKER, command) for command in commands)
+
+
+def _until_it_changes(c: Composer, setting: str, send: Callable[[Step], Steps]) -> Steps:
+    syntax = c.command_set.next_in_turn(setting, Flag.WRITE)
+    for _ in range(_TRIES_FOR_AN_EFFECT):
+        c.free_client()
+        yield from c.prepare(syntax)
+        if c.draw.chance(0.3):
+            yield from _down_to_one_member(c, syntax)
+        write, changes = c.command(syntax, c.prepared_key, setting=setting), _changes(c)
+        yield from send(write)
+        if _changes(c) != changes:
+            if c.draw.chance(0.25):  # the second time, it often has nothing to do
+                yield from send(write)
+            return
+
+
+def _down_to_one_member(c: Composer, syntax: Syntax | None) -> Steps:
+    """So that the write may empty its key."""
+    made = {
+        "list": (b"RPUSH", b"a"),
+        "set": (b"SADD", b"a"),
+        "hash": (b"HSET", b"a", b"1"),
+        "sorted-set": (b"ZADD", b"1", b"a"),
+    }.get(syntax.entry.group if syntax else "")
+    if made is not None:
+        key = c.prepared_key = c.draw.pick(c.draw.keys)
+        yield from (c.step(b"DEL", key), c.step(made[0], key, *made[1:]))
+
+
+def _changes(c: Composer) -> int:
+    return sum(engine.changes for engine in c.draw.model.engines)
+
+
+def _by_any_route(c: Composer, step: Step, usual_share: float = 0.8) -> Steps:
+    if c.draw.chance(usual_share):
+        yield step
+    elif c.draw.chance(0.5) and c.command_set.has("MULTI", "EXEC"):
+        yield from (Step(step.client, words) for words in ((b"MULTI",), step.command, (b"EXEC",)))
+    else:
+        yield step._replace(command=moves.via_script(c, step.command))
+
+
+def _rarer_causes(c: Composer, reads: Steps) -> Steps:
+    """Expiry, the pops of woken clients, other databases and flushes. `reads` come first."""
+    draw = c.draw
+    c.free_client()
+    match draw.between(0, 5):
+        case 0 | 1:
+            yield from _expiry(c, reads)
+        case 2 if groups := {"list", "sorted-set", "stream"} & set(c.command_set.typed_groups):
+            yield from reads
+            yield from moves.block(c, draw.pick(sorted(groups)))
+        case 3 if len(draw.databases) > 1:
+            client, syntax = draw.client, c.any_syntax(writes=True)
+            yield c.step(b"SELECT", b"%d" % draw.databases[1])
+            yield from c.prepare(syntax)
+            yield from reads
+            yield c.command(syntax, c.prepared_key)
+            yield Step(client, (b"SELECT", b"%d" % draw.databases[0]))
+        case _ if c.command_set.target.disposable:
+            yield from reads
+            flush = (draw.pick((b"FLUSHALL", b"FLUSHDB")), *draw.pick(((), (b"ASYNC",))))
+            is_own = draw.model.client(_TRACKER).tracking and draw.chance(0.4)
+            yield from _by_any_route(c, Step(_TRACKER if is_own else draw.client, flush))
+            yield c.step(b"SET", draw.pick(draw.keys), b"a")
+
+
+def _expiry(c: Composer, reads: Steps) -> Steps:
+    draw, key = c.draw, c.draw.pick(c.draw.keys)
+    lifetime_ms = _LIFETIME_MS + int(30 * c.command_set.target.clock.round_trip_ms)
+    lifetime = b"%d" % lifetime_ms
+    if c.command_set.has("HPEXPIRE") and draw.chance(0.5):
+        fields = draw.pick(((b"1", b"a"), (b"2", b"a", b"b")))
+        yield from (c.step(b"DEL", key), c.step(b"HSET", key, b"a", b"1", b"b", b"2"))
+        yield c.step(b"HPEXPIRE", key, lifetime, b"FIELDS", *fields)
+    else:
+        yield from c.fill(c.typed_group(), key)
+        yield c.step(b"PEXPIRE", key, lifetime)
+    yield from reads
+    yield Step(draw.client, PING, gap_ms=lifetime_ms + draw.pick((5, 5, _BACKGROUND_EXPIRY_MS)))
+
+
+def _has_resp3(c: Composer) -> bool:
+    return c.command_set.has("HELLO") and "resp3" not in c.command_set.lacking("HELLO")
+
+
+def _is_calm(c: Composer) -> bool:
+    cluster = c.command_set.target.cluster
+    return cluster is None or not cluster.has_borrowed

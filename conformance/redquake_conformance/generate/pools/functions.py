@@ -1,0 +1,71 @@
+"""Libraries of functions, whose bodies are those of the scripts."""
+
+from redquake_conformance.generate.draw import Draw
+from redquake_conformance.generate.pools.registry import menu, pool
+from redquake_conformance.generate.pools.scripts import SCRIPTS, keys_and_arguments
+from redquake_conformance.target.safety import CALLING_FUNCTIONS, CALLING_SCRIPTS, SETS_A_GLOBAL
+from redquake_conformance.target.server_state import LIBRARIES
+
+_NAMES = menu("first second third")
+_BODIES = [script for script in SCRIPTS if script != SETS_A_GLOBAL]
+_FLAGS = (b"", b"'no-writes'", b"'no-writes'", b"'allow-oom', 'allow-stale'", b"'no-cluster'")
+_FAULTY_SHEBANGS = (b"", b"#!lua", b"#!nothing name=%b", b"#!lua name=%b x=1", b"#!lua name=%b-")
+_FAULTY_LINES = (
+    b"redis.call('PING')",
+    b"redis.register_function('a-b', function() end)",
+    b"redis.register_function('fourth')",
+    b"redis.register_function{function_name='fourth', callback=function() end, flags={'x'}}",
+    b"redis.register_function{function_name='fourth', callback=function() end, x=1}",
+    b"error('boom')",
+)
+
+
+def _registration(name: bytes, body: bytes, fields: bytes | None = None) -> bytes:
+    callback = b"function(KEYS, ARGV) %b end" % body
+    if fields is None:
+        return b"redis.register_function('%b', %b)" % (name, callback)
+    return b"redis.register_function{function_name='%b', callback=%b, %b}" % (
+        name,
+        callback,
+        fields,
+    )
+
+
+# Its functions run any command, as the calling scripts do. The last may not write.
+CALLING_LIBRARY = b"\n".join(
+    [
+        b"#!lua name=" + LIBRARIES[-1],
+        *map(_registration, CALLING_FUNCTIONS, CALLING_SCRIPTS),
+        _registration(CALLING_FUNCTIONS[-1], CALLING_SCRIPTS[0], b"flags={'no-writes'}"),
+    ]
+)
+
+
+@pool
+def library_name(draw: Draw) -> bytes:
+    return draw.mix(LIBRARIES[:2], [LIBRARIES[0].upper()])
+
+
+@pool
+def library_pattern(draw: Draw) -> bytes:
+    return draw.pick((*LIBRARIES[:2], b"*", b"*_A", b"redquake_[b-z]*", b"nothing"))
+
+
+@pool
+def library(draw: Draw) -> bytes:
+    shebang = draw.mix([b"#!lua name=%b"], [b"#!LUA  name=%b"], _FAULTY_SHEBANGS)
+    lines = [shebang.replace(b"%b", draw.pick(LIBRARIES[:2]))]
+    for name in draw.random.sample(_NAMES, draw.mix((1, 1, 2), faults=[0])):
+        fields = b"flags={%b}" % draw.pick(_FLAGS) + b", description='text'" * draw.chance(0.5)
+        lines.append(_registration(name, draw.pick(_BODIES), draw.pick((fields, None))))
+    if draw.chance(2 * draw.fault_rate):
+        lines.append(draw.pick((*_FAULTY_LINES, lines[-1])))
+    return b"\n".join(lines)
+
+
+@pool
+def function_call(draw: Draw) -> list[bytes]:
+    libraries = draw.model.engine_of(draw.client).libraries
+    loaded = [name for name in _NAMES if libraries.function(name)]
+    name = draw.mix(loaded or _NAMES, [*_NAMES, *map(bytes.upper, loaded)])
+    return [name, *keys_and_arguments(draw)]

@@ -1,0 +1,1 @@
+"""The engine as an oracle. Nothing here sends a command."""

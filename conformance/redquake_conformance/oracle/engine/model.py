@@ -1,0 +1,218 @@
+"""The engine as an oracle: it says what Redis would have answered, given the target's choices."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence, Set
+from dataclasses import replace
+from functools import partial
+from random import Random
+from typing import NamedTuple, TypeVar
+
+from redquake_conformance.oracle.compare import MISSHAPEN
+from redquake_conformance.replies import plain
+from redquake_conformance.story.notices import is_notice
+from redquake_conformance.story.prefixing import under_prefix
+from redquake_conformance.story.steps import Words, name_of
+from redquake_reference.engine import Chooser, Client, Engine, Wait, admission
+from redquake_reference.engine.config import Config
+from redquake_reference.engine.engine import DEFAULTS
+from redquake_reference.engine.hash import Hash
+from redquake_reference.engine.profiles import Profile
+from redquake_reference.engine.quirks import Quirk
+from redquake_reference.engine.values import Value
+from redquake_reference.wire import Error, Plain, Reply, Unordered
+
+T = TypeVar("T")
+
+SCANS = frozenset({"SCAN", "HSCAN", "SSCAN", "ZSCAN"})
+_PEEKER = -1
+
+
+class _Follower(Chooser):
+    """Takes the target's choice wherever Redis could have made it."""
+
+    def __init__(self) -> None:
+        super().__init__(Random(0))
+        self.follow(None)
+
+    def follow(self, seen: Reply) -> None:
+        self._seen = seen
+        self._part: int | None = None
+        self.free_parts: set[int | None] = set()
+        self.lost_track = False
+
+    def choose(self, own: T, adopt: Callable[[Plain], T | None]) -> T:
+        try:
+            seen = plain(self._seen)
+            choice = adopt(seen if self._part is None else seen[self._part])
+        except MISSHAPEN:
+            return own
+        return own if choice is None else choice
+
+    def each(self, commands: Iterable[T]) -> Iterator[T]:
+        for self._part, command in enumerate(commands):
+            yield command
+
+    def unspecified(self, *, effect: bool) -> None:
+        self.free_parts.add(self._part)
+        self.lost_track |= effect
+
+
+class _AskedQuirks:
+    """A profile's quirks, which remember those that were asked about."""
+
+    def __init__(self, profile: Profile) -> None:
+        self._profile = profile
+        self.asked: dict[Quirk, None] = {}
+
+    def __contains__(self, quirk: object) -> bool:
+        assert isinstance(quirk, Quirk)
+        self.asked[quirk] = None
+        return quirk in self._profile
+
+
+class Prediction(NamedTuple):
+    reply: Reply | Wait
+    free_parts: Set[int | None] = frozenset()  # of EXEC's reply, or None for all: anything goes
+    lost_track: bool = False  # the data may now be anything
+
+
+class Model:
+    def __init__(self, database: int, profile: Profile) -> None:
+        self.profile = profile
+        self.quirks = _AskedQuirks(profile)
+        self._follower = _Follower()
+        self.engines = self._make_engines(replace(DEFAULTS, profile=profile))
+        for engine in self.engines:
+            engine.quirks = self.quirks
+        self.engine = self.engines[0]  # the one that took the last command
+        self.deliveries: defaultdict[int, list[Reply]] = defaultdict(list)
+        self.notices: defaultdict[int, list[Reply]] = defaultdict(list)
+        self.clients: dict[int, Client] = {}
+        self._home = database
+
+    def _make_engines(self, config: Config) -> Sequence[Engine]:
+        return [Engine(self._follower, config)]
+
+    def engine_of(self, number: int) -> Engine:
+        """The one that this client is connected to."""
+        return self.engine
+
+    def _holder_of(self, key: bytes) -> Engine:
+        return self.engine
+
+    def client(self, number: int) -> Client:
+        if number not in self.clients:
+            engine = self.engine_of(number)
+            client = engine.connect(partial(self._deliver, number))
+            client.database = engine.databases[self._home]
+            self.clients[number] = client
+        return self.clients[number]
+
+    def _deliver(self, number: int, reply: Reply) -> None:
+        (self.notices if is_notice(reply) else self.deliveries)[number].append(reply)
+
+    def set_event_classes(self, classes: str) -> None:
+        for engine in self.engines if classes else ():
+            engine.config = replace(engine.config, event_classes=classes)
+
+    @property
+    def expired_keys(self) -> int:
+        return sum(engine.expired_keys for engine in self.engines)
+
+    def predict(
+        self, number: int, command: Words, now_ms: int, slack_ms: int = 0, seen: Reply = None
+    ) -> Prediction:
+        """`seen` is the target's reply. A scan stands for its whole iteration."""
+        client, follower = self.client(number), self._follower
+        self.engine = self.engine_of(number)
+        follower.follow(seen)
+        follower.slack_ms = slack_ms
+        reply: Reply | Wait
+        if name_of(command) in SCANS:
+            reply = whole_scan(
+                command, lambda words: self._answer(client, words, now_ms), is_model=True
+            )
+        else:
+            reply = self.engine.execute(client, command, now_ms)
+        return Prediction(reply, follower.free_parts, follower.lost_track)
+
+    def refuse(self, number: int, command: Words, refusal: Error) -> Prediction:
+        """Follow a target that has turned `command` down: it does nothing, and spoils a MULTI."""
+        admission.refuse(self.client(number), command, refusal)
+        return Prediction(refusal)
+
+    def time_out(self, number: int) -> Reply:
+        self.engine_of(number).end_wait(self.client(number))
+        return self.deliveries[number].pop()
+
+    def disconnect(self, number: int) -> None:
+        if client := self.clients.pop(number, None):
+            self.engine_of(number).disconnect(client)
+
+    def _answer(self, client: Client, command: Sequence[bytes], now_ms: int) -> Reply:
+        reply = self.engine.execute(client, command, now_ms)
+        assert not isinstance(reply, Wait)
+        return reply
+
+    def value(self, database: int, key: bytes) -> Value | None:
+        return self._holder_of(key).databases[database].values.get(key)
+
+    def deadline_ms(self, database: int, key: bytes) -> int | None:
+        return self._holder_of(key).databases[database].deadlines_ms.get(key)
+
+    @property
+    def deadlines_ms(self) -> set[int]:
+        """Of keys, and of fields."""
+        deadlines_ms: set[int] = set()
+        for database in (each for engine in self.engines for each in engine.databases):
+            deadlines_ms.update(database.deadlines_ms.values())
+            for key in database.field_deadlines_ms:
+                if isinstance(fields := database.values.get(key), Hash):
+                    deadlines_ms.update(fields.deadlines_ms.values())
+        return deadlines_ms
+
+    def peek(self, database: int, *command: bytes) -> Plain:
+        """The reply to a read that the target never sees."""
+        client = self.client(_PEEKER)
+        client.database = self.engine.databases[database]
+        self._follower.follow(None)
+        return plain(self._answer(client, command, self.engine.now_ms))
+
+    def peeker(self, database: int, prefix: bytes) -> Callable[..., Plain]:
+        """`peek` for commands on bare keys."""
+        return lambda *command: self.peek(database, *under_prefix(command, prefix))
+
+
+MAX_SCAN_PAGES = 100_000
+
+
+def _asks_for_names_alone(command: Words) -> bool:
+    options = map(bytes.upper, command[3:])
+    for option in options:
+        if option in (b"NOVALUES", b"NOSCORES"):
+            return True
+        next(options, None)  # its value
+    return False
+
+
+def whole_scan(command: Words, call: Callable[[Words], Reply], *, is_model: bool = False) -> Reply:
+    """Follow the cursor to the end. Gives one page that holds each name, or each pair, once."""
+    name = name_of(command)
+    cursor_at = 1 if name == "SCAN" else 2
+    width = 1 if name in ("SCAN", "SSCAN") or _asks_for_names_alone(command) else 2
+    elements: dict[bytes, list[Reply]] = {}
+    for _ in range(MAX_SCAN_PAGES):
+        page = call(command)
+        if not (isinstance(page, list) and len(page) == 2):
+            return page
+        first_item, items = page
+        cursor = plain(first_item)
+        if not (isinstance(cursor, bytes) and isinstance(items, list)):
+            return page
+        for index in range(0, len(items), width):
+            elements[repr(plain(items[index])).encode()] = items[index : index + width]
+        if cursor == b"0":
+            break
+        command = (*command[:cursor_at], cursor, *command[cursor_at + 1 :])
+    listing = Unordered if is_model else type(items)
+    return [first_item, listing(each if width == 2 else each[0] for each in elements.values())]

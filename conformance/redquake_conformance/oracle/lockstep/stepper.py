@@ -1,0 +1,297 @@
+"""Sends one write's worth of steps, and collects all that the target owes for them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from redquake_conformance.execute.clients import Clients
+from redquake_conformance.oracle.compare import Mismatch
+from redquake_conformance.oracle.difference import (
+    HANGS_UP_AFTER_ERROR,
+    HANGS_UP_INSTEAD_OF_ERROR,
+    Difference,
+    NotJudged,
+)
+from redquake_conformance.oracle.engine.judge import Judge
+from redquake_conformance.oracle.engine.model import SCANS, Model, Prediction, whole_scan
+from redquake_conformance.oracle.engine.predictability import MODEL_FIRST
+from redquake_conformance.oracle.engine.timing import Timing
+from redquake_conformance.oracle.lockstep.mover import Mover
+from redquake_conformance.oracle.lockstep.refusals import Refusals
+from redquake_conformance.replies import plain
+from redquake_conformance.story.notices import LAST_ID
+from redquake_conformance.story.prefixing import under_prefix
+from redquake_conformance.story.slot_steps import slot_step
+from redquake_conformance.story.steps import (
+    ASKING,
+    LAST_DUMP,
+    PING,
+    RECOVERIES,
+    RESTART,
+    Step,
+    Words,
+    may_block,
+    name_of,
+)
+from redquake_conformance.target.target import Target
+from redquake_core.errors import UsageError
+from redquake_reference.engine import Client, Wait
+from redquake_reference.engine.acl.control import AccessControl
+from redquake_reference.redirects import is_redirect
+from redquake_reference.wire import OK, Error, Reply, Several
+from redquake_worlds.external.connection import Breakage, Broken, Unreachable
+
+_LONGEST_AWAITED_TIMEOUT_MS = 1500
+_EARLY_BY_MS = 3
+_SWEEP_SECONDS = 1.1  # Redis looks this seldom for waiting clients whose slot has left
+_STAYS_CONNECTED = Mismatch("state", "leaves a client connected that has lost its permission")
+_TIMES_OUT_EARLY = Mismatch("value", "times out early")
+
+
+@dataclass
+class Stepper:
+    target: Target
+    model: Model
+    clients: Clients
+    judge: Judge
+    timing: Timing
+    refusals: Refusals
+    mover: Mover | None  # on a cluster
+    prefix: bytes
+    settle_s: float  # for a client to become blocked, or to show that it was woken
+
+    def __post_init__(self) -> None:
+        self.steps: list[Step] = []  # so far
+        self.dumps: tuple[bytes, bytes] | None = None  # the last: the target's, and the model's
+        self.blocked_in: dict[int, Words] = {}
+        self.last_id: tuple[int, Client] | None = None  # the target's, and the model's client
+        self.has_failed = False  # whether the last reply is or holds an error
+        self._last_published: Words | None = None
+
+    def play(self, batch: list[Step], began_ms: int) -> Iterator[Difference]:
+        """Stop iterating at a difference that ends the run."""
+        for found in self._play(batch, began_ms):
+            if self.refusals.allows(found.client, found.culprit, found.actual):
+                raise NotJudged  # the model had gone first, and cannot take the command back
+            yield found
+
+    def _play(self, batch: list[Step], began_ms: int) -> Iterator[Difference]:
+        if self.model.client(batch[0].client).closing:  # while it talked to another node
+            self._hang_up(batch[0].client)
+        try:
+            self.clients[batch[0].client]
+        except Unreachable as error:
+            self.steps.append(batch[0])
+            yield self._break(batch[0], Broken(Breakage.CLOSED, f"no connection: {error}"), None)
+            return
+        if batch[0].command in RECOVERIES:
+            yield from self._recover(batch[0])
+        elif self.mover and (move := slot_step(under_prefix(batch[0].command, self.prefix))):
+            self.steps.append(batch[0])
+            yield from self.mover.play(batch[0], move, began_ms)
+        elif self._needs_the_model_first(batch[0]):
+            yield from self._predict_then_send(batch[0], began_ms)
+        else:
+            yield from self._send_then_predict(batch, began_ms)
+        if name_of(batch[0].command) in ("ACL SETUSER", "ACL DELUSER"):
+            yield from self._check_killed(batch[0])
+        if self.model.deliveries or self.blocked_in or self.clients.messages:
+            yield from self._check_deliveries()
+
+    def _needs_the_model_first(self, step: Step) -> bool:
+        client = self.model.client(step.client)
+        if client.silence is not None:
+            return True
+        if may_block(step.command) and (client.transaction or self.refusals.foresees(step)):
+            return False
+        return name_of(step.command) in MODEL_FIRST
+
+    def _recover(self, step: Step) -> Iterator[Difference]:
+        """To the model, loading the log changes nothing."""
+        self.steps.append(step)
+        try:
+            if step.command == RESTART:
+                for client in list(self.clients.open):
+                    self._hang_up(client)
+                self.model.engine.scripts.clear()
+                self.model.engine.acl = AccessControl(self.model.engine)
+                self.target.restart()
+            actual = OK if step.command == RESTART else self._call(step, step.command)
+        except (UsageError, Unreachable) as error:
+            yield self._break(step, Broken(Breakage.CLOSED, str(error)), OK)
+        except Broken as broken:
+            yield self._break(step, broken, OK)
+        else:
+            yield from self._conclude(step, Prediction(OK), actual)
+
+    def _send_then_predict(self, batch: list[Step], began_ms: int) -> Iterator[Difference]:
+        client = batch[0].client
+        commands = [under_prefix(step.command, self.prefix) for step in batch]
+        replies: list[Reply | Broken] = []
+        try:
+            if name_of(commands[0]) in SCANS:
+                replies.append(whole_scan(commands[0], lambda words: self._call(batch[0], words)))
+            else:
+                self.clients.send(batch, [self._filled_in(command, 0) for command in commands])
+                while len(replies) < len(batch):
+                    replies.append(self.clients.reply(client))
+        except Broken as broken:
+            replies.append(broken)
+        self.timing.replied(began_ms)
+        for step, command, actual in zip(batch, commands, replies, strict=False):
+            self.steps.append(step)
+            seen = None if isinstance(actual, Broken) else actual
+            prediction = self.refusals.follow(step, seen) or self.model.predict(
+                client, self._filled_in(command, 1), began_ms, self.timing.slack_ms, seen
+            )
+            if isinstance(prediction.reply, Wait):
+                raise NotJudged  # a proxy that can wait across shards after all
+            if isinstance(actual, Broken):
+                # A later command of the same write may have cost us this reply.
+                self.steps += batch[len(replies) :]
+                yield self._break(step, actual, prediction.reply)
+            else:
+                yield from self._conclude(step, prediction, actual)
+
+    def _call(self, step: Step, command: Words) -> Reply:
+        self.clients.send([step], [command])
+        return self.clients.reply(step.client)
+
+    def _filled_in(self, command: Words, side: int) -> Words:
+        if self.last_id is not None and LAST_ID in command:
+            client_id = b"%d" % (self.last_id[1].id if side else self.last_id[0])
+            return tuple(client_id if word == LAST_ID else word for word in command)
+        if self.dumps is None or LAST_DUMP not in command:
+            return command
+        return tuple(self.dumps[side] if word == LAST_DUMP else word for word in command)
+
+    def _conclude(self, step: Step, prediction: Prediction, actual: Reply) -> Iterator[Difference]:
+        name = name_of(step.command)
+        if name in ("DUMP", "FUNCTION DUMP") and not isinstance(prediction.reply, Wait):
+            payloads = plain(actual), plain(prediction.reply)
+            dumped = all(isinstance(each, bytes) and each != b"QUEUED" for each in payloads)
+            self.dumps = payloads if dumped else None
+        elif name == "CLIENT ID" and type(actual) is int:
+            self.last_id = actual, self.model.client(step.client)
+        elif name.endswith("PUBLISH"):
+            self._last_published = step.command
+        parts = actual if name == "EXEC" and isinstance(actual, list) else [actual]
+        self.has_failed = any(isinstance(part, Error) for part in parts)
+        if isinstance(actual, Error):
+            self.clients.just_failed[step.client] = step.command
+        else:
+            self.clients.just_failed.pop(step.client, None)
+        return self.judge.judge(step, prediction, actual)
+
+    def _predict_then_send(self, step: Step, began_ms: int) -> Iterator[Difference]:
+        self.steps.append(step)
+        command = under_prefix(step.command, self.prefix)
+        marker = ASKING if self.model.client(step.client).asking else PING  # PING would use it up
+        prediction = self.model.predict(step.client, command, began_ms, self.timing.slack_ms)
+        expected = prediction.reply
+        try:
+            if isinstance(expected, Wait):
+                yield from self._block(step, marker, expected, began_ms)
+                return
+            self.clients.send([step], [command])
+            actual = self._replies_like(step.client, expected)
+        except Broken as broken:
+            yield self._break(step, broken, expected)
+            return
+        self.timing.replied(began_ms)
+        if isinstance(expected, Several) and len(expected) == 1:
+            prediction = prediction._replace(reply=expected[0])
+        yield from self._conclude(step, prediction, actual)
+        if self.model.client(step.client).closing:
+            self._hang_up(step.client)
+
+    def _replies_like(self, client: int, expected: Reply) -> Reply:
+        if not isinstance(expected, Several) or len(expected) == 1:
+            return self.clients.reply(client)
+        replies = Several()
+        while len(replies) < len(expected):
+            replies.append(self.clients.reply(client))
+            if isinstance(replies[0], Error):
+                return replies[0]
+        return replies
+
+    def _block(self, step: Step, marker: Words, wait: Wait, began_ms: int) -> Iterator[Difference]:
+        # Once the marker is answered, the target has the command, and others come after it.
+        markers = [marker] if self.target.can_send(name_of(marker)) else []
+        commands = [*markers, under_prefix(step.command, self.prefix)]
+        self.clients.send([Step(step.client, words) for words in commands], commands)
+        if markers:
+            self.clients.reply(step.client)
+        self.clients.just_failed.pop(step.client, None)
+        self.timing.replied(began_ms)
+        if not 0 < wait.timeout_ms <= _LONGEST_AWAITED_TIMEOUT_MS:
+            self.blocked_in[step.client] = step.command
+            if wait.timeout_ms:
+                self.timing.wait_ends_ms[step.client] = began_ms + wait.timeout_ms
+            return
+        actual = self.clients.reply(step.client, wait.timeout_ms / 1000)
+        waited_ms = self.target.clock.now_ms() - began_ms
+        yield from self._conclude(step, Prediction(self.model.time_out(step.client)), actual)
+        if waited_ms < wait.timeout_ms - _EARLY_BY_MS and not isinstance(actual, Error):
+            wanted = f"a wait of {wait.timeout_ms} ms, and not of {waited_ms}"
+            yield Difference(_TIMES_OUT_EARLY, step.command, wanted, actual, step.client)
+
+    def _check_killed(self, cause: Step) -> Iterator[Difference]:
+        for client in [number for number, each in self.model.clients.items() if each.closing]:
+            try:
+                actual = self._call(Step(client, PING), PING)
+            except Broken:
+                self.blocked_in.pop(client, None)
+                self.timing.wait_ends_ms.pop(client, None)
+                self._hang_up(client)
+            else:
+                wanted = "a closed connection"
+                yield Difference(_STAYS_CONNECTED, cause.command, wanted, actual, client)
+
+    def _check_deliveries(self) -> Iterator[Difference]:
+        """Compare messages and wake-ups, and see that blocked clients stay blocked."""
+        deliveries = self.model.deliveries
+        # Those that stay blocked come last, so as to be asked when the others have been served.
+        for client in dict.fromkeys([*deliveries, *self.clients.messages, *self.blocked_in]):
+            expected = deliveries.pop(client, [])
+            blocked_in = self.blocked_in.get(client)
+            last = self.steps[-1].command
+            culprit = blocked_in or (last if slot_step(last) else self._last_published or last)
+            stays_blocked = self.model.client(client).wait is not None
+            if not stays_blocked:
+                self.blocked_in.pop(client, None)
+                self.timing.wait_ends_ms.pop(client, None)
+            try:
+                extra_s = _SWEEP_SECONDS if any(map(is_redirect, expected)) else 0.0
+                actual = self.clients.deliveries(client, len(expected), extra_s)
+                if stays_blocked:
+                    actual += self.clients[client].replies_within(self.settle_s)
+            except Broken as broken:
+                lost = "is not woken" if blocked_in else "is not delivered"
+                detail = lost if broken.how is Breakage.SILENT else broken.how.value
+                wanted = expected[0] if expected else "nothing"
+                yield Difference(Mismatch("hang", detail), culprit, wanted, broken, client)
+                return
+            if blocked_in and actual and isinstance(actual[-1], Error):
+                self.clients.just_failed[client] = blocked_in
+            if actual:
+                yield from self.judge.judge_deliveries(client, culprit, expected, actual)
+
+    def _break(self, step: Step, broken: Broken, expected: Reply | Wait) -> Difference:
+        wanted = "a wait" if isinstance(expected, Wait) else expected
+        failed = self.clients.just_failed.pop(step.client, None)
+        found = Difference(
+            Mismatch("hang", broken.how.value), step.command, wanted, broken, step.client
+        )
+        if broken.how is Breakage.CLOSED and failed is not None and step.command == PING:
+            found.mismatch, found.culprit = HANGS_UP_AFTER_ERROR, failed
+            if self.target.hangs_up_after_errors:
+                self._hang_up(step.client)
+                found.ends_run = False
+        elif broken.how is Breakage.CLOSED and isinstance(expected, Error):
+            found.mismatch = HANGS_UP_INSTEAD_OF_ERROR
+        return found
+
+    def _hang_up(self, client: int) -> None:
+        self.clients.close(client)
+        self.model.disconnect(client)
+        self.judge.queued.pop(client, None)

@@ -1,0 +1,1 @@
+"""What a search tested, and what it did not."""

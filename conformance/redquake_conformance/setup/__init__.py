@@ -1,0 +1,1 @@
+"""Opens a target, and learns what it can be sent."""

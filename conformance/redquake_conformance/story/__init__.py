@@ -1,0 +1,1 @@
+"""Steps, and what their words mean. Nothing here touches a socket."""

@@ -1,0 +1,90 @@
+"""A conformance story in memory."""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from redquake_core.conformance import MAX_CLIENTS, CommandStep
+from redquake_reference.engine import Flag, find_command
+
+Words = tuple[bytes, ...]
+
+# The last three connections are set apart.
+OPERATOR = MAX_CLIENTS - 3  # for moving a cluster's slots
+REPLICA = MAX_CLIENTS - 2  # to the target's replica, once that has caught up
+READER = MAX_CLIENTS - 1  # for reading keys back
+
+PING = (b"PING",)
+ASKING = (b"ASKING",)
+RELOAD = (b"DEBUG", b"LOADAOF")
+RESTART = (b"SHUTDOWN", b"NOSAVE")  # as a step: the process is killed, and started again
+RECOVERIES = (RELOAD, RESTART)
+
+# As RESTORE's payload, this stands for the last DUMP's reply, which each server makes its own way.
+LAST_DUMP = b"<the last DUMP's reply>"
+
+_WRITING_SCRIPTS = ("EVAL", "EVALSHA", "FCALL")
+
+
+class Step(NamedTuple):
+    """The fields are those of `CommandStep`."""
+
+    client: int
+    command: Words
+    gap_ms: int = 0
+    pipelined: bool = False
+    split_at: int = 0
+    inline: bool = False
+    node: int | None = None
+
+
+class Setup(Step):
+    """A step that only makes a key. A search does not read back after it: other steps test that."""
+
+
+def name_of(command: Sequence[bytes]) -> str:
+    """Such as "GET" or "XINFO GROUPS"."""
+    entry = find_command(command)
+    return command[0].upper().decode("latin-1") if entry is None else entry.name
+
+
+def keys_of(command: Sequence[bytes]) -> list[bytes]:
+    entry = find_command(command)
+    return [] if entry is None else entry.keys(command)
+
+
+def may_write(command: Sequence[bytes]) -> bool:
+    entry = find_command(command)
+    writes = entry is not None and (Flag.WRITE in entry.flags or entry.name in _WRITING_SCRIPTS)
+    return writes or command in RECOVERIES or command[0] == b"CLUSTER"
+
+
+def may_block(command: Sequence[bytes]) -> bool:
+    entry = find_command(command)
+    return entry is not None and Flag.BLOCKS in entry.flags
+
+
+def about(key: bytes, template: str) -> Words:
+    """The command in which `@` stands for the key."""
+    return tuple(key if word == b"@" else word for word in template.encode().split())
+
+
+def to_records(steps: Iterable[Step]) -> list[CommandStep]:
+    return [
+        CommandStep(step.client, [word.decode("latin-1") for word in step.command], *step[2:])
+        for step in steps
+    ]
+
+
+def from_records(records: Iterable[CommandStep]) -> list[Step]:
+    return [
+        Step(
+            record.client,
+            tuple(word.encode("latin-1") for word in record.command),
+            record.gap_ms,
+            record.pipelined,
+            record.split_at,
+            record.inline,
+            record.node,
+        )
+        for record in records
+    ]

@@ -1,0 +1,137 @@
+"""Plays whole stories on a target, and brings the target back when one crashes it."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass, replace
+from itertools import combinations
+
+from redquake_conformance.oracle.compare import WRONG_VALUE
+from redquake_conformance.oracle.difference import CRASH, Difference
+from redquake_conformance.oracle.lockstep.run import Patience, ReadBack, Run
+from redquake_conformance.story.steps import PING, Step
+from redquake_conformance.story.tags import home_slot
+from redquake_conformance.tally import Tally
+from redquake_conformance.target.identity import Identity
+from redquake_conformance.target.target import Target
+from redquake_core.errors import UsageError
+from redquake_reference.engine.profiles import PROFILES, Profile
+from redquake_reference.engine.quirks import Quirk
+from redquake_worlds.external.connection import PATIENT_SECONDS, Breakage, Broken, Unreachable
+from redquake_worlds.external.naming import new_prefix
+
+PATIENT = Patience(reply_s=3.0, settle_s=0.03)
+
+# Behind a proxy, a story may need keys that happen to land on different shards.
+TRIES_ON_NEW_KEYS = 16
+_MAX_QUIRKS_AT_ONCE = 3
+
+
+class TargetDown(Exception):
+    """It is dead, and we cannot start it again."""
+
+    def __init__(self, difference: Difference) -> None:
+        self.difference = difference
+
+
+@dataclass(frozen=True)
+class Trial:
+    """How a story is played."""
+
+    read_back: ReadBack
+    patience: Patience
+    prefix: bytes | None = None  # a new one each time, unless the very keys matter
+    expects_crash: bool = False
+    finishes: bool = True  # by reading every key
+
+
+class Reproducer:
+    def __init__(self, target: Target) -> None:
+        self.target = target
+        self.most_steps_judged = 0
+        self._asked_quirks: list[Quirk] = []
+
+    @property
+    def hasty(self) -> Patience:
+        return Patience(0.25 + self.target.clock.round_trip_ms / 50, 0.004)
+
+    def play(self, steps: Sequence[Step], trial: Trial) -> list[Difference]:
+        prefix = trial.prefix or new_prefix()
+        slot = home_slot([step.command for step in steps], prefix) if self.target.cluster else 0
+        run = Run(self.target, Tally(), trial.read_back, trial.patience, prefix, slot)
+        with closing(run):
+            run.play(steps)
+            judged = run.steps_judged
+            if trial.finishes:
+                run.finish()
+        if not run.disturbed:
+            self.most_steps_judged = max(self.most_steps_judged, judged)
+        self._asked_quirks = list(run.model.quirks.asked)
+        return self.differences_of(run, trial.patience, trial.expects_crash)
+
+    def differences_of(
+        self, run: Run, patience: Patience, suspicious: bool = False, earlier: Sequence[Step] = ()
+    ) -> list[Difference]:
+        """A finished run's differences; a crash alone, if the target has not survived it."""
+        last = run.differences[-1] if run.differences else None
+        broke = last is not None and last.ends_run and isinstance(last.actual, Broken)
+        # A target that we can restart may be given up on early.
+        wait_s = 2 * patience.reply_s if self.target.process else 2 * PATIENT_SECONDS
+        if not (broke or suspicious) or self.target.is_alive(wait_s):
+            return run.differences
+        return [
+            self.crashed(earlier) if earlier else self.crashed(run.steps, last if broke else None)
+        ]
+
+    def crashed(self, steps: Sequence[Step], seen: Difference | None = None) -> Difference:
+        """Call this when the target is dead. It starts it again, or raises TargetDown."""
+        gone = Broken(Breakage.CLOSED, "the server is gone")
+        last = steps[-1] if steps else Step(0, PING)
+        seen = seen or Difference(CRASH, last.command, "a reply", gone, last.client, steps=steps)
+        culprit = seen.culprit if seen.read else last.command
+        crash = replace(seen, mismatch=CRASH, culprit=culprit, actual=gone, ends_run=True)
+        process = self.target.process
+        if process is None:
+            raise TargetDown(crash)
+        crash.output = process.output()
+        ending = process.ending()
+        stall = "lost a node" if self.target.cluster else "froze"
+        crash.actual = Broken(
+            Breakage.CLOSED if ending else Breakage.SILENT, f"the server {ending or stall}"
+        )
+        try:
+            self.target.restart()
+        except (UsageError, Unreachable):
+            raise TargetDown(crash) from None
+        return crash
+
+    def another_profile_allows(self, found: Difference) -> bool:
+        """Where we are unsure of the version, another's answer is right too. We then expect it."""
+        identity = self.target.identity
+        if not (identity.is_lenient or identity.uncertain) or found.mismatch.severity == "crash":
+            return False
+        trial, first = Trial(ReadBack.ALL, self.hasty), self.target.profile
+        story = [*found.steps, *found.read]
+        self.play(story, trial)
+        for flipped in _flips(first, self._asked_quirks, identity):
+            self.target.profile = first.flipping(*flipped)
+            if all(_is_beside_the_point(found, other) for other in self.play(story, trial)):
+                return True
+        self.target.profile = first
+        return False
+
+
+def _flips(own: Profile, asked: list[Quirk], identity: Identity) -> Iterator[Sequence[Quirk]]:
+    """Of the quirks that a story turns on: each alone, as each profile has them, and mixes."""
+    asked = [quirk for quirk in asked if identity.may_flip(quirk)]
+    yield from combinations(asked, 1)
+    for other in PROFILES.values():
+        # Under another profile the story may ask about quirks that it did not reach here.
+        whole = [quirk for quirk in own.differences_from(other) if identity.may_flip(quirk)]
+        if not set(whole).isdisjoint(asked):
+            yield whole
+    for count in range(2, _MAX_QUIRKS_AT_ONCE + 1):
+        yield from combinations(asked, count)
+
+
+def _is_beside_the_point(found: Difference, other: Difference) -> bool:
+    return other.mismatch != found.mismatch and not other.ends_run and other.mismatch != WRONG_VALUE
