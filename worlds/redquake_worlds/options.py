@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass, field
 from redquake_core.errors import UsageError
 from redquake_core.text import hide_passwords
 
-_HOMES = {"server": "local", "proxy": "local", "image": "docker"}
+_WORLD_OF_OPTION = {"server": "local", "proxy": "local", "image": "docker"}
 
 PASSWORD_VARIABLE = "REDISCLI_AUTH"
 
@@ -49,7 +49,7 @@ class WorldOptions:
                 continue
             if self.is_a_target:
                 raise UsageError(f"--{name} does not apply to a --target, which already runs")
-            hint = f"; add --on {_HOMES[name]}" if self.on == "sim" else ""
+            hint = f"; add --on {_WORLD_OF_OPTION[name]}" if self.on == "sim" else ""
             raise UsageError(f"--{name} does not apply to --on {self.on}{hint}")
 
 

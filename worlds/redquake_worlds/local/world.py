@@ -29,10 +29,10 @@ def local_world(options: WorldOptions) -> WorldKind:
     clear_leftovers()
     allow_many_sockets()
     software = choose_software(server, proxy) | {ZOOKEEPER: zookeeper.SOFTWARE}
-    beyond_it = {"power-loss"} if faketime.library() else {"power-loss", "clock-jump"}
+    unsupported = {"power-loss"} if faketime.library() else {"power-loss", "clock-jump"}
     return WorldKind(
         "local",
-        faults=SIM.faults - beyond_it,
+        faults=SIM.faults - unsupported,
         create=partial(RealWorld, LocalBackend, software),
         cannot_run=Choice(software).cannot_run,
         runs_a_core=Choice(software).runs_a_core,

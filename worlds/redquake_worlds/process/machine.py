@@ -16,11 +16,11 @@ from redquake_worlds.world import Address, Disturbed, WorldError
 
 _DYING_POLL_S = 0.004
 _DEATH_POLL_S = 0.1
-_PATIENCE_S = 2.0
+_START_WAIT_S = 2.0
 _REDIAL_S = 0.02
 _REDIALS = 25
 _PORT_CLASH = "address already in use"
-_LAST_WORDS = 4
+_LAST_LINES = 4
 _CLOCK_TOLERANCE_MS = 500
 
 
@@ -61,7 +61,7 @@ class RealMachine:
     def is_starting(self) -> bool:
         """Not for ever, or a node that hangs would stop the story."""
         life = self._life
-        return not life.settled.is_set() and life.loop.time() < life.began_s + _PATIENCE_S
+        return not life.settled.is_set() and life.loop.time() < life.began_s + _START_WAIT_S
 
     def start(self) -> None:
         self._life = life = _Incarnation(self._network.add_host(self.name))
@@ -95,7 +95,7 @@ class RealMachine:
     def last_output(self) -> str:
         log = self._backend.log(self.name).splitlines()
         lines = [line for line in log if line[:1].strip()]  # a stack trace's frames are indented
-        return printable(" | ".join(lines[-_LAST_WORDS:])) or "(none)"
+        return printable(" | ".join(lines[-_LAST_LINES:])) or "(none)"
 
     async def until_up(self) -> None:
         """Outside any host, as is `catch_up`. It also returns if the node has died."""

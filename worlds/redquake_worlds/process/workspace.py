@@ -19,7 +19,7 @@ from redquake_worlds.world import WorldError
 LABEL = "redquake-play-"
 
 _LOCK = "in-use"
-_BIRTHMARK = "born-here"  # each child has it open as file 9, and so has a daemon that one leaves
+_MARKER = "born-here"  # each child has it open as file 9, and so has a daemon that one leaves
 _OPEN_FILES = 16384
 _LOG_TAIL_BYTES = 8192
 
@@ -33,7 +33,7 @@ while read -r pid; do
 done
 kill -9 $groups
 cd /proc && for pid in [0-9]*; do
-    [ "$pid/fd/9" -ef "$FOLDER/{_BIRTHMARK}" ] && kill -9 "$pid"
+    [ "$pid/fd/9" -ef "$FOLDER/{_MARKER}" ] && kill -9 "$pid"
 done
 rm -rf "$FOLDER" $shared || {{ sleep 1; rm -rf "$FOLDER"; }}
 """
@@ -85,7 +85,7 @@ class Workspace:
         with self.log_file(host).open("ab") as log:
             child = Child(
                 subprocess.Popen(
-                    ["/bin/sh", "-c", _REPORT_AND_RUN, self._folder / _BIRTHMARK, *command],
+                    ["/bin/sh", "-c", _REPORT_AND_RUN, self._folder / _MARKER, *command],
                     cwd=self.home(host),
                     env={**environment_without_password(), **(env or {})},
                     stdin=stdin,
@@ -105,9 +105,8 @@ class Workspace:
         return text.split("\n", 1)[-1] if skipped else text
 
     def close(self) -> None:
-        for (
-            child
-        ) in self._children:  # one that is stopped before it reported would block the cleaner
+        # One that was stopped before it reported would block the cleaner.
+        for child in self._children:
             child.kill()
         self.on_close.close()
 
@@ -167,5 +166,5 @@ def clear_leftovers() -> None:
 def _kill_started_in(folder: Path) -> None:
     for process in Path("/proc").glob("[0-9]*"):
         with suppress(OSError):
-            if (process / "fd" / "9").readlink() == folder / _BIRTHMARK:
+            if (process / "fd" / "9").readlink() == folder / _MARKER:
                 os.kill(int(process.name), signal.SIGKILL)
