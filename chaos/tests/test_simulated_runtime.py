@@ -304,6 +304,23 @@ def test_each_thread_has_its_own_attributes_of_a_local():
     assert result(in_two_threads) == [False, "main"]
 
 
+def test_a_threads_locals_are_finalized_before_it_has_ended():
+    def run():
+        local, finalized = threading.local(), []
+
+        class Connection:
+            def __del__(self):
+                sleep(1)
+                finalized.append(round(monotonic()) - 1000)
+
+        thread = threading.Thread(target=lambda: setattr(local, "connection", Connection()))
+        thread.start()
+        thread.join()
+        return list(finalized)
+
+    assert result(run) == [1]
+
+
 @pytest.fixture
 def real_server():
     """It fails the test if anything connects."""

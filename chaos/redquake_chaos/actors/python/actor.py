@@ -60,6 +60,8 @@ class PythonActor(Actor):
         code, is_real = packed(self._code), isinstance(host, RealHost)
         self._template = template_for(is_real, env.actors.options.imports_anew)
         env.actors.on_close.callback(self._template.catch_up, code.files)
+        if not is_real:  # where it would hold up a story's real time
+            self._template.catch_up(code.files)
         env.recorder.recording.shares_a_draw |= self._template.shares_a_draw
         variables = environment_without_password() | {"TMPDIR": str(folder)}
         process: Kernel | RealProcess

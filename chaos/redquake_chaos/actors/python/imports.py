@@ -44,8 +44,7 @@ class _Imports:
         self.draws = 0
 
     def load(self, spec: ModuleSpec) -> ModuleType:
-        file = spec.origin or next(iter(spec.submodule_search_locations or ()), "")
-        if not is_library(spec.name, file):
+        if not is_library(spec.name, _file_of(spec)):
             self.draws += 1  # so a library that imports it is not shared either
             if not self.is_client:
                 raise ImportError(f"{spec.name} is not a library")
@@ -91,17 +90,24 @@ class _OwnLoader(SourceFileLoader):
 IMPORTS = _Imports()
 
 
+def _file_of(spec: ModuleSpec) -> str:
+    return spec.origin or next(iter(spec.submodule_search_locations or ()), "")
+
+
 def _bare_package(name: str) -> ModuleSpec:
     return ModuleSpec(name, None, is_package=True)
 
 
+def is_our_module(module: str) -> bool:
+    return module.partition(".")[0] in _OURS
+
+
 def is_ours_or_standard(module: str) -> bool:
-    package = module.partition(".")[0]
-    return package in _OURS or package in sys.stdlib_module_names
+    return is_our_module(module) or module.partition(".")[0] in sys.stdlib_module_names
 
 
 def is_library(module: str, file: str) -> bool:
-    return file in ("built-in", "frozen") or is_installed(file) or module.partition(".")[0] in _OURS
+    return file in ("built-in", "frozen") or is_installed(file) or is_our_module(module)
 
 
 def _cached_code(loader: SourceFileLoader, name: str) -> CodeType | None:
@@ -144,7 +150,8 @@ def preload(
     packages = frozenset(
         name
         for name, module in sys.modules.items()
-        if "." not in name and not is_ours_or_standard(name) and getattr(module, "__spec__", None)
+        if "." not in name and not is_ours_or_standard(name)
+        if (spec := getattr(module, "__spec__", None)) and is_installed(_file_of(spec))
     )
     for package in packages:
         with suppress(ImportError):

@@ -10,7 +10,7 @@ from types import FrameType
 from typing import Any
 
 from redquake_chaos.actors.messages import Output, Reached
-from redquake_worlds.sim.runtime.stacks import is_installed, is_ours
+from redquake_chaos.actors.python.imports import is_library
 
 _Tell = Callable[[object], None]
 
@@ -55,20 +55,22 @@ def capture_output(tell: _Tell, log: Path) -> None:
         vars(sys).update({name: stream, f"__{name}__": stream})
 
 
-class _IsOwn(dict[str, bool]):
-    def __missing__(self, file: str) -> bool:
-        self[file] = not (is_installed(file) or is_ours(file))
-        return self[file]
+def _is_own(frame: FrameType) -> bool:
+    return not is_library(str(frame.f_globals.get("__name__")), frame.f_code.co_filename)
 
 
 def trace_own_lines(tell: _Tell) -> None:
     """As coverage.py numbers them: a step into or out of a function has its first line, negated."""
-    is_own, seen = _IsOwn(), set()
+    is_own: dict[str, bool] = {}
+    seen = set()
 
     def on_call(frame: FrameType, event: str, argument: object) -> Any:
-        if not is_own[frame.f_code.co_filename]:
-            return None
-        file, edge = frame.f_code.co_filename, -frame.f_code.co_firstlineno
+        """It runs at every call of any function, so it has no cells to make."""
+        if (file := frame.f_code.co_filename) not in is_own:
+            is_own[file] = _is_own(frame)
+        return line_tracer(file, -frame.f_code.co_firstlineno) if is_own[file] else None
+
+    def line_tracer(file: str, edge: int) -> Any:
         before = edge
 
         def on_line(frame: FrameType, event: str, argument: object) -> Any:

@@ -50,6 +50,7 @@ def _seed_unless_given(generator: random.Random, a: Any = None, version: int = 2
 
 
 def install() -> None:
+    reseed("template")  # this imports a hash, which `library_import` must not need to
     replace(
         os,
         urandom=_urandom,

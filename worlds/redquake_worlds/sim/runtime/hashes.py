@@ -6,6 +6,7 @@ or a subclass of `str` does.
 
 import builtins
 import ctypes
+import gc
 import itertools
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -90,8 +91,18 @@ def _has_instances(cls: type) -> bool:
     return any(type(each) is cls for each in vars(cls).values())
 
 
+def _rehash_functions() -> None:
+    """Those that were keys already, as in the caches of `typing`."""
+    for table in gc.get_objects():
+        if type(table) in (dict, set) and any(type(key) is FunctionType for key in table):
+            entries = list(table.items() if type(table) is dict else table)
+            table.clear()
+            table.update(entries)
+
+
 def install() -> None:
     hash_by_serial(FunctionType)
     hash_by_serial(MethodType, _OF_METHOD)
+    _rehash_functions()
     builtins.__build_class__ = _build
     replace(builtins, id=_id)

@@ -29,7 +29,8 @@ _REAL_RESOLVER_ERRORS = ("Name or service not known", "name resolution", "nodena
 
 
 def install() -> None:
-    assert "threading" not in sys.modules, "it would keep the real primitives"
+    assert "logging" not in sys.modules, "it would keep the real primitives"
+    sys.modules.pop("threading", None)  # from Python 3.14 on, `ctypes` has imported it
     gc.disable()  # a finalizer may close a socket, and must do so at the same moment in each run
     sys.modules.update(dict.fromkeys(_NATIVE_MODULES))  # type: ignore[arg-type]
     for part in (hashes, threads, clocks, entropy, descriptors, sockets, signals, processes):

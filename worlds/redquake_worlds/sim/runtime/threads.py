@@ -17,6 +17,7 @@ from redquake_worlds.sim.runtime.stand_ins import replace
 
 _thread_state_dict = ctypes.PYFUNCTYPE(ctypes.c_void_p)(("PyThreadState_GetDict", ctypes.pythonapi))
 _idents = [SCHEDULER.main.ident]  # all that have been given
+_first_local = _thread._local()
 _at_end: dict[Thread, list[Callable[[], object]]] = {}
 _handles: list["ThreadHandle"] = []  # of threads that have not ended
 
@@ -147,6 +148,8 @@ def _start(function: Callable[[], object], handle: ThreadHandle) -> ThreadHandle
 def _run(thread: Thread, function: list[Callable[[], object]]) -> None:
     """It keeps nothing alive, since a finalizer after its last turn would race the next thread."""
     thread.gate.acquire()
+    if sys.version_info >= (3, 13):  # a thread's first local is the last to be finalized
+        _first_local.ending = _Ending(thread)
     try:
         function.pop()()
     except SystemExit:
@@ -155,15 +158,22 @@ def _run(thread: Thread, function: list[Callable[[], object]]) -> None:
         sys.excepthook(*sys.exc_info())
     if thread is SCHEDULER.main:  # it had forked
         SCHEDULER.exit(0)
-    _clear_thread_locals()
-    for callback in _at_end.pop(thread):
-        callback()
-    SCHEDULER.switch()
+    if sys.version_info < (3, 13):  # its locals are in its state
+        ctypes.cast(_thread_state_dict(), ctypes.py_object).value.clear()
+        _Ending(thread)
 
 
-def _clear_thread_locals() -> None:
-    """Python keeps them in the thread's state, from 3.13 on in each local."""
-    ctypes.cast(_thread_state_dict(), ctypes.py_object).value.clear()
+class _Ending:
+    """A thread's last turn ends when this is finalized."""
+
+    def __init__(self, thread: Thread) -> None:
+        self._thread = thread
+
+    def __del__(self) -> None:
+        if self._thread is SCHEDULER.current:  # a fork finalizes those of all other threads
+            for callback in _at_end.pop(self._thread):
+                callback()
+            SCHEDULER.switch()
 
 
 def count_ever() -> int:
