@@ -19,7 +19,7 @@ from redquake_worlds.sim.world import SIM
 from testkit.known_stories import KNOWN_STORIES
 from testkit.searching import explored, runs_of
 
-_FAULTS = sorted(SIM.faults)
+_FAULTS = sorted(SIM.faults - {"graceful-stop"})  # the catalogue has no workers
 _WORK_A_STORY = 250  # with no fault
 _STORIES_FOR_A_KNOWN_WEAKNESS = 2000
 

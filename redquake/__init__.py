@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from redquake_chaos.scenarios.user.locks import lock_scenario
     from redquake_chaos.scenarios.user.queues import queue_scenario
     from redquake_chaos.scenarios.user.quotas import rate_limit_scenario, sale_scenario
+    from redquake_chaos.scenarios.user.workers import worker_scenario
     from redquake_checkers.checking import check
     from redquake_checkers.judgement import Judgement
     from redquake_checkers.linearizability.custom import Call, Model
@@ -48,6 +49,7 @@ __all__ = [
     "sale_scenario",
     "scenario",
     "verify",
+    "worker_scenario",
 ]
 
 _HOMES = {
@@ -71,6 +73,7 @@ _HOMES = {
     "sale_scenario": "redquake_chaos.scenarios.user.quotas",
     "scenario": "redquake_chaos.scenarios.user.general",
     "verify": "redquake.verifying",
+    "worker_scenario": "redquake_chaos.scenarios.user.workers",
 }
 
 

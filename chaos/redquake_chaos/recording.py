@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass, field
 from zlib import crc32
 
 from redquake_core.history import EFFECT, ELECTED, NEMESIS, NODE_DIED, Event, EventType
-from redquake_core.steps import OPERATOR, ClientCrash
+from redquake_core.steps import OPERATOR, ClientCrash, GracefulStop
 from redquake_worlds.resharding import Began, Ended, KeyMoved, KeyStranded, Milestone
 from redquake_worlds.systems import System
 from redquake_worlds.world import NodeState, Strike
@@ -80,10 +80,14 @@ class Recorder:
         *,
         on_client_crash: Callable[[str], None],
         on_election: Callable[[], None],
+        on_graceful_stop: Callable[[str, int], None] = lambda host, grace_ms: None,
     ) -> None:
         self.recording = Recording(system)
         self._history = self.recording.history
+        # All that the hosts named here have sent, each with the index of the next event.
+        self.kept_commands: dict[str, list[tuple[int, bytes]]] = {}
         self._on_client_crash = on_client_crash
+        self._on_graceful_stop = on_graceful_stop
         self._on_election = on_election
 
     def record(
@@ -101,6 +105,8 @@ class Recorder:
         self.recording.commands.append((len(self._history), sender, receiver, command))
         first_argument = b"".join(data.split(b"\r\n", 5)[4:5])
         self.recording.command_details.append((self.now_ns(), crc32(first_argument)))
+        if sender in self.kept_commands:
+            self.kept_commands[sender].append((len(self._history), data))
 
     def disk_synced(self, node: str) -> None:
         self.recording.syncs.append((self.now_ns(), node))
@@ -114,9 +120,11 @@ class Recorder:
     def fault_began(self, strike: Strike) -> None:
         self.recording.began[strike] = event = self._record_fault(strike, "start")
         self.caused_by(event, strike.step)
-        if isinstance(strike.fault, ClientCrash):
-            for host in strike.fault.hosts:
+        for host in strike.fault.hosts:
+            if isinstance(strike.fault, ClientCrash):
                 self._on_client_crash(host)
+            elif isinstance(strike.fault, GracefulStop):
+                self._on_graceful_stop(host, strike.fault.grace_ms)
 
     def fault_ended(self, strike: Strike) -> None:
         self.recording.ended[strike] = self._record_fault(strike, "end")

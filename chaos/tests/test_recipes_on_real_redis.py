@@ -28,10 +28,7 @@ async def outcomes(name, port, steps):
             world="local",
             recorder=None,
             now_ns=None,
-            beside=None,
-            do_next=None,
-            do_later=None,
-            steps_are_over=None,
+            actors=None,
         )
         return scenario_named(name).workload.client(env)
 

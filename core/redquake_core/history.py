@@ -15,6 +15,8 @@ NO_PROGRESS = "no-progress"  # the final read got no answer, however often it wa
 EFFECT = "effect"  # a user's code did something outside the system, and recorded it
 CLIENT_ERROR = "client-error"  # a user's code raised what no fault explains
 CLIENT_STUCK = "client-stuck"  # a call of a user's code never returned
+WORKER_ENDED = "worker-ended"  # by itself, or when asked to; the error says how
+WORKER_RESTARTED = "worker-restarted"
 NS_PER_MS = 1_000_000
 
 _SECONDS_UP_TO_MS = 600_000

@@ -29,6 +29,10 @@ def client_name(client: int) -> str:
     return f"client-{client}"
 
 
+def worker_name(worker: int) -> str:
+    return f"worker-{worker}"
+
+
 class _Step(
     msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, tag_field="step"
 ):
@@ -87,7 +91,13 @@ class Pause(_Fault, frozen=True, kw_only=True, tag="pause"):
 
 
 class ClientCrash(_Fault, frozen=True, kw_only=True, tag="client-crash"):
-    """The client ends for good, running no clean-up."""
+    """The client ends for good, running no clean-up. A worker is started again."""
+
+
+class GracefulStop(_Fault, frozen=True, kw_only=True, tag="graceful-stop"):
+    """The worker gets SIGTERM, as in a deploy, and is started again once it has ended."""
+
+    grace_ms: Duration = 30_000  # after this it is killed
 
 
 class Crash(_Fault, frozen=True, kw_only=True, tag="crash"):
@@ -156,7 +166,7 @@ class Reshard(_Step, frozen=True, kw_only=True, tag="reshard"):
 LastingFault = Pause | Crash | PowerLoss | Partition | Delay
 NodeFault = Crash | PowerLoss | ClockJump
 ConnectionFault = Reset | Delay | DropReply  # each of its hosts waits for a trigger of its own
-Fault = Pause | ClientCrash | Partition | NodeFault | ConnectionFault
+Fault = Pause | ClientCrash | GracefulStop | Partition | NodeFault | ConnectionFault
 FAULT_KINDS: tuple[str, ...] = tuple(
     each.__struct_config__.tag for each in get_args(Fault | Reshard)
 )

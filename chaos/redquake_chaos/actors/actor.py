@@ -2,9 +2,10 @@
 
 import asyncio
 import itertools
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from redquake_chaos.actors.client import CommandError, Refused
 from redquake_chaos.actors.messages import (
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
     from redquake_chaos.actors.env import Env
 
 START_PATIENCE_S = 120
+WORK = "work"  # the one call that a worker gets
 
 _STACK_PATIENCE_S = 5
 _LAST_OUTPUT_LINES = 40
@@ -44,8 +46,16 @@ class ClientProcess(Protocol):
         """Kill them all, and hear no more of them."""
 
 
+class WorkEnded(NamedTuple):
+    words: str  # to follow the worker's name
+    details: str | None = None  # if it failed: a traceback, or the last that it printed
+
+
 class Actor(ABC):
     """Make it on the client's own host. A subclass starts its kind of process."""
+
+    excuses_after_fault = False  # once a fault has struck, no exception is a finding
+    is_supervised = False  # no exception or exit ever is, as it will be started again
 
     def __init__(self, env: "Env", patience_s: float) -> None:
         loop = asyncio.get_running_loop()
@@ -59,6 +69,7 @@ class Actor(ABC):
         self._waiting: dict[int, asyncio.Future[Answer | None]] = {}
         self._unseen: list[Failure] = []
         self._why_out_of_use: str | None = None
+        self._work_ended: WorkEnded | None = None
         loop.network.keep_alive(loop)
         env.actors.add(env.client, self)
 
@@ -84,6 +95,10 @@ class Actor(ABC):
         if self._why_out_of_use:
             raise CommandError(self._why_out_of_use)
         await self.start()
+        if self._work_ended:  # a fault kept it from starting, so the next call tries again
+            why = self._why_out_of_use or self._work_ended.words
+            self.stop()
+            raise CommandError(why)
         self._env.traffic.requests += 1  # whatever it goes on to send
         call = Call(next(self._numbers), method, args, kwargs)
         answer = await self._ask(call, self._patience_s)
@@ -95,13 +110,30 @@ class Actor(ABC):
             raise Refused(answer.failure.summary)
         raise CommandError(answer.failure.summary)
 
+    async def work(self) -> WorkEnded:
+        """As a worker that has started: run until its loop or its process ends."""
+        if self._work_ended is None:
+            answer = await self._ask(Call(next(self._numbers), WORK, (), {}), math.inf)
+            failure = answer and answer.failure
+            self._end_work(self._raised(failure) if failure else WorkEnded("ends"))
+        assert self._work_ended is not None
+        return self._work_ended
+
+    def abort(self, why: str) -> None:
+        """End the wait for its `work`."""
+        self._end_work(WorkEnded(why))
+
+    def send_signal(self, number: int) -> None:
+        if self._process is not None:
+            self._process.send_signal(number)
+
     def stop(self) -> None:
         """Kill its processes. The next call starts anew."""
         process, self._process = self._process, None
         if process is not None:
             process.close()
         self._is_ready.clear()
-        self._why_out_of_use = None
+        self._why_out_of_use = self._work_ended = None
 
     def crashed(self) -> None:
         """It might yet have awaited its failed tasks."""
@@ -112,6 +144,20 @@ class Actor(ABC):
         self.stop()
         for failure in self._unseen:
             self._notice(failure)
+
+    def _raised(self, failure: Failure) -> WorkEnded:
+        return WorkEnded(f"ends with {failure.summary}", failure.traceback or self._last_output())
+
+    def _end_work(self, ending: WorkEnded) -> None:
+        self._work_ended = self._work_ended or ending
+        self._is_ready.set()
+        for number in list(self._waiting):
+            self._settle(number, None)
+
+    @property
+    def _is_excused(self) -> bool:
+        has_fault = bool(self._env.recorder.recording.faults)
+        return has_fault and (self.excuses_after_fault or self.is_supervised)
 
     async def _ask(self, question: Call | WhereIs, patience_s: float) -> Answer | None:
         assert self._process is not None
@@ -128,6 +174,9 @@ class Actor(ABC):
             waiting.set_result(answer)
 
     def _give_up_starting(self) -> None:
+        if self.is_supervised and self._is_excused:
+            self.abort(f"has not started in {START_PATIENCE_S} s, and is killed")
+            return
         cause = f"{self._loop.name} has not started in {START_PATIENCE_S} s. {self._last_output()}"
         self._loop.stop_world(UsageError(cause))
 
@@ -161,14 +210,21 @@ class Actor(ABC):
                 reply(None)
 
     def _notice(self, failure: Failure) -> None:
-        if failure.kind == "wrong-use":
+        if not self._is_ready.is_set() and self._is_excused:  # as its modules dialled the server
+            self._why_out_of_use = failure.summary
+            self._end_work(self._raised(failure))
+        elif failure.kind == "wrong-use":
             self._loop.stop_world(UsageError(failure.summary))
-        elif failure.kind == "unexplained":
+        elif failure.kind == "unexplained" and not (self.is_supervised or self._is_excused):
             cause, traceback = failure.summary, failure.traceback
             self._env.recorder.client_failed(CLIENT_ERROR, self._loop.name, cause, traceback)
 
     def _on_exit(self, code: int) -> None:
         """No fault ended the process, or its host would not be running this."""
+        if self.is_supervised and self._is_ready.is_set():
+            details = self._last_output() if code else None
+            self._end_work(WorkEnded(f"ends with {spoken_ending(code)}", details))
+            return
         self._why_out_of_use = (
             f"SystemExit: its process ended by itself, with {spoken_ending(code)}"
         )

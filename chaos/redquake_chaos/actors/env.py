@@ -23,14 +23,15 @@ class Env:
     world: str  # its name
     recorder: Recorder
     now_ns: Callable[[], int]  # the history's clock
+    # The next four are only for a client that does operations.
     # Performs and records an operation beside the client's own, as a watchdog does. Once the
     # story's steps are over it does nothing, and says False.
-    beside: Callable[[str], Awaitable[bool]]
+    beside: Callable[[str], Awaitable[bool]] = field(init=False)
     # Makes an operation the client's next, ahead of the story's, as an acknowledgement would be.
-    do_next: Callable[[str], None]
+    do_next: Callable[[str], None] = field(init=False)
     # Adds an operation to the client's after so many milliseconds. The story waits for it.
-    do_later: Callable[[float, str], None]
-    steps_are_over: Callable[[], bool]
+    do_later: Callable[[float, str], None] = field(init=False)
+    steps_are_over: Callable[[], bool] = field(init=False)
     # A client with sockets of its own counts its requests here: an error after none is a `fail`.
     traffic: Traffic = field(default_factory=Traffic)
     actors: Actors

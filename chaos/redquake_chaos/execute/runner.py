@@ -6,16 +6,26 @@ from collections import deque
 from collections.abc import Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
+from functools import partial
 
 from redquake_chaos.actors.actors import ActorOptions, Actors
 from redquake_chaos.actors.env import Env
 from redquake_chaos.execute.schedule import schedule
+from redquake_chaos.execute.supervisor import Supervisor
 from redquake_chaos.execute.worker import Worker
 from redquake_chaos.recording import Recorder, Recording
 from redquake_chaos.scenarios.scenario import Scenario
+from redquake_chaos.scenarios.workloads.jobs import AFTER_A_JOB_NS, POLL_S
+from redquake_checkers.jobs import Jobs
 from redquake_core.chaos import ChaosStory
 from redquake_core.history import HEALED, NEMESIS, NO_PROGRESS, NODE_DIED, NS_PER_MS
-from redquake_core.steps import Await, Operation, Reshard, client_name
+from redquake_core.steps import (
+    Await,
+    Fault,
+    Operation,
+    Reshard,
+    client_name,
+)
 from redquake_worlds.resharding.operator import Operator
 from redquake_worlds.world import Address, WorldKind
 
@@ -56,12 +66,16 @@ class Runner:
         clients, operations = story.settings.clients, self._workload.operations
         self._steps = deque(enumerate(schedule(story.steps, clients, operations)))
         self._workers: dict[str, Worker] = {}
+        self._supervisors: dict[str, Supervisor] = {}
         self._operator: Operator | None = None
         self._all_idle: asyncio.Future[None] | None = None
         self._elected = asyncio.Event()
         self._recorder = Recorder(
             self._system,
-            on_client_crash=lambda host: self._workers[host].crashed(),
+            on_client_crash=lambda host: (
+                self._supervisors.get(host) or self._workers[host]
+            ).crashed(),
+            on_graceful_stop=lambda host, grace_ms: self._supervisors[host].stop(grace_ms),
             on_election=self._elected.set,
         )
         self._world = world.create(story.seed, story.latency_us, self._recorder)
@@ -88,16 +102,41 @@ class Runner:
             await self._submit_and_wait([operation], workers[:1])
             if not workers[0].answered:
                 return  # a claim about what was never set up would raise false alarms
+        await self._start_supervisors(addresses)
         await self._take_steps(workers)
         for worker in workers:
             worker.retire()
         await self._until_idle()
         if to_the_end:
+            await self._until_triggers_have_had_their_chance()
             if self._scenario.closing:
                 await asyncio.sleep(_WAIT_TO_CLOSE_S)  # so that the last step has time to matter
                 await self._submit_and_wait(self._scenario.closing, workers)
             await self._heal()
             await self._read_final_state(self._add_worker(clients, addresses))
+
+    async def _start_supervisors(self, addresses: Mapping[str, Address]) -> None:
+        if workers := self._scenario.workers:
+            first = self._story.settings.clients + 1  # after the one that does the final read
+            for client, host in enumerate(self._scenario.worker_hosts, first):
+                new_env = partial(self._new_env, client, host, addresses, None)
+                self._supervisors[host] = Supervisor(host, new_env, workers.actor, self._recorder)
+                self._supervisors[host].start()
+            while not all(each.is_settled for each in self._supervisors.values()):
+                await asyncio.sleep(_RESTART_POLL_S)
+
+    async def _until_triggers_have_had_their_chance(self) -> None:
+        """Workers go on after the last step, so a fault may still meet the command it waits for."""
+        if (workers := self._scenario.workers) is None:
+            return
+        recording, now_ns = self._recorder.recording, self._world.now_ns
+        faults = sum(isinstance(step, Fault) for step in self._story.steps)
+        jobs, limit_ns = Jobs(recording.history), now_ns() + workers.patience_ms * NS_PER_MS
+        while len({strike.step for strike in recording.began}) < faults and now_ns() < limit_ns:
+            if not jobs.undone and now_ns() >= jobs.last_first_run_ns + AFTER_A_JOB_NS:
+                return
+            await asyncio.sleep(POLL_S)
+            jobs.catch_up()
 
     def _poll(self, cancellation: Cancellation) -> None:
         if cancellation.stop:
@@ -113,6 +152,9 @@ class Runner:
         if self._operator:
             await self._operator.finish()
         await self._world.heal()
+        for each in self._supervisors.values():
+            while not each.is_settled:
+                await asyncio.sleep(POLL_S)
         self._recorder.record(NEMESIS, "info", HEALED, None)
         if self._operator and (error := await self._operator.repair()):
             self._recorder.record(NEMESIS, "info", NO_PROGRESS, None, error)
@@ -203,29 +245,31 @@ class Runner:
         return any(event.f == NODE_DIED for event in recording.history)
 
     def _add_worker(self, client: int, addresses: Mapping[str, Address]) -> Worker:
-        host = self._world.add_client(client_name(client))
-
-        def new_env(worker: Worker) -> Env:
-            return Env(
-                client=client,
-                host=host,
-                system=self._system,
-                addresses=addresses,
-                settings=self._story.settings,
-                world=self._kind.name,
-                recorder=self._recorder,
-                now_ns=self._world.now_ns,
-                beside=worker.beside,
-                do_next=worker.do_next,
-                actors=self._actors,
-                do_later=worker.do_later,
-                steps_are_over=worker.is_retired,
-            )
-
+        new_env = partial(self._new_env, client, client_name(client), addresses)
         worker = Worker(new_env, self._workload, self._recorder, self._notice_idle)
         self._workers[client_name(client)] = worker
-        host.spawn(worker.work())
+        worker.start()
         return worker
+
+    def _new_env(
+        self, client: int, host: str, addresses: Mapping[str, Address], worker: Worker | None
+    ) -> Env:
+        """On a new host. Without a `worker`, it does no operations."""
+        env = Env(
+            client=client,
+            host=self._world.add_client(host),
+            system=self._system,
+            addresses=addresses,
+            settings=self._story.settings,
+            world=self._kind.name,
+            recorder=self._recorder,
+            now_ns=self._world.now_ns,
+            actors=self._actors,
+        )
+        if worker:
+            env.beside, env.do_next, env.do_later = worker.beside, worker.do_next, worker.do_later
+            env.steps_are_over = worker.is_retired
+        return env
 
     async def _until_idle(self) -> None:
         self._all_idle = all_idle = asyncio.get_running_loop().create_future()

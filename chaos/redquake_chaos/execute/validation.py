@@ -17,13 +17,13 @@ from redquake_core.steps import (
     ClientCrash,
     ConnectionFault,
     Fault,
+    GracefulStop,
     LastingFault,
     NodeFault,
     Operation,
     Partition,
     Reshard,
     Step,
-    client_name,
 )
 from redquake_reference.engine.profiles import profile_named
 from redquake_worlds.resharding import ReshardPolicy
@@ -81,12 +81,14 @@ def _names_in(
         if step.shard is not None:
             yield "shard", step.shard, [shard.name for shard in system.shards]
     elif isinstance(step, Fault):
-        client_hosts = [client_name(client) for client in clients]
+        client_hosts = setup.scenario.client_hosts(story.settings)
         nodes = list(dict.fromkeys([*system.roles, *system.names]))
         hosts = [*client_hosts, *nodes, *([OPERATOR] if setup.scenario.reshard_policy else [])]
         for host in step.hosts:
             if isinstance(step, ClientCrash):
                 yield "client", host, client_hosts
+            elif isinstance(step, GracefulStop):
+                yield "worker", host, setup.scenario.worker_hosts
             elif isinstance(step, ConnectionFault) and setup.scenario.client_links_only:
                 yield "client (the claim is for faults on clients' links only)", host, client_hosts
             elif isinstance(step, NodeFault):

@@ -101,7 +101,10 @@ class Worker:
         self._env.actors.crashed(self._env.client)
         self._on_idle()
 
-    async def work(self) -> None:
+    def start(self) -> None:
+        self._env.host.spawn(self._work())
+
+    async def _work(self) -> None:
         """This runs on the client's host, so it pauses and dies with it."""
         self._client = self._workload.client(self._env)
         if self._is_starting:

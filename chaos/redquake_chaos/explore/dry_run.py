@@ -8,21 +8,24 @@ from redquake_chaos.actors.discovery import GETTING_READY
 from redquake_chaos.execute.executor import Executor
 from redquake_chaos.execute.move_methods import usable_methods
 from redquake_chaos.explore.random_faults import FaultTargets
+from redquake_chaos.explore.rescaling import thinned
 from redquake_chaos.recording import Recording
+from redquake_checkers.jobs import ENQUEUE, NO_JOB_DONE
 from redquake_core.chaos import ChaosStory, Settings
 from redquake_core.errors import UsageError
 from redquake_core.history import CLIENT_STUCK
-from redquake_core.steps import OPERATOR, Burst, Reshard, Step, client_name
+from redquake_core.steps import OPERATOR, Burst, Reshard, Step, worker_name
 
 _LOAD = Burst(seed=0, count=60, spacing_ms=25)
 
 _WEIGHT_OF_WORK = 5
+_LAST_LINES = 30
 
 
 def dry_run(executor: Executor, nodes: int | None) -> FaultTargets:
     setup = executor.setup
     settings = Settings(clients=setup.scenario.clients, nodes=nodes)
-    steps: tuple[Step, ...] = (_LOAD,)
+    steps: tuple[Step, ...] = (thinned(_LOAD, setup.scenario),)
     reshard_policy = setup.scenario.reshard_policy
     methods = usable_methods(setup.scenario, setup.world)
     if "reshard" in setup.faults and reshard_policy and "move-slots" in reshard_policy.changes:
@@ -34,8 +37,11 @@ def dry_run(executor: Executor, nodes: int | None) -> FaultTargets:
                 Reshard(gap_ms=gap_ms, change="move-slots", keys=moved, stage_ms=50, method=method),
             )
     story = ChaosStory(scenario=setup.scenario.name, seed=0, settings=settings, steps=steps)
-    recording = replace(executor, setup=replace(setup, to_the_end=False)).run(story).recording
-    clients = [client_name(client) for client in range(settings.clients)]
+    to_the_end = setup.scenario.workers is not None  # they go on after the last step
+    run = replace(executor, setup=replace(setup, to_the_end=to_the_end)).run(story)
+    recording, clients = run.recording, setup.scenario.client_hosts(settings)
+    if run.judgement.reason == NO_JOB_DONE:
+        raise UsageError(_why_no_job_was_done(recording))
     sent = [command[1:] for command in recording.commands]
     if not setup.world.sees_between_nodes:
         sent = [each for each in sent if each[0] not in recording.system.names]
@@ -72,6 +78,19 @@ def _as_a_menu(commands: list[str]) -> list[str]:
     if len(working) == len(commands):
         return commands
     return working * _WEIGHT_OF_WORK + [each for each in commands if each in GETTING_READY]
+
+
+def _why_no_job_was_done(recording: Recording) -> str:
+    """Or any fault would seem to lose a job."""
+    enqueues = [each for each in recording.history if each.f == ENQUEUE]
+    if not any(each.type == "ok" for each in enqueues):
+        return f"even with no fault, every enqueue ended with {enqueues[-1].error}"
+    lines = recording.logs.get(worker_name(0), "").splitlines()[-_LAST_LINES:]
+    printed = "\n".join([" The last that a worker printed:", *lines]) if lines else ""
+    return (
+        'even with no fault, no job was done. Each must call redquake.record("done", job), '
+        f"`work` must not return at once, and a delayed job needs delay_s=.{printed}"
+    )
 
 
 def _check_it_returns(recording: Recording) -> None:

@@ -16,6 +16,7 @@ from redquake_core.steps import (
     Delay,
     DropReply,
     Fault,
+    GracefulStop,
     MoveMethod,
     Partition,
     Pause,
@@ -86,10 +87,15 @@ class FaultChooser:
         command = self.pick(commands or self.targets.client_commands or [None])
         return Trigger(when="before" if before else "after", command=command, skip=skip, peer=peer)
 
-    def at_client(self) -> _Aim:
+    def hosts_like(self, fault: Fault) -> Sequence[str]:
+        """The clients that it can strike."""
+        is_for_workers = isinstance(fault, GracefulStop)
+        return self.scenario.worker_hosts if is_for_workers else self.targets.clients
+
+    def at_client(self, clients: Sequence[str] = ()) -> _Aim:
         has_triggers = bool(self.targets.system.nodes)  # we see only the commands sent to our nodes
         trigger = self.trigger() if has_triggers and self.pick((False, True, True, True)) else None
-        return _aim([self.pick(self.targets.clients)], trigger)
+        return _aim([self.pick(clients or self.targets.clients)], trigger)
 
     def at_nodes(self) -> _Aim:
         hosts = self.nodes()
@@ -183,6 +189,7 @@ FAULTS: dict[str, Callable[[FaultChooser], Fault | Reshard]] = {
     "reshard": FaultChooser.reshard,
     "pause": lambda choose: Pause(**choose.at_pausable(), duration_ms=choose.duration_ms()),
     "client-crash": lambda choose: ClientCrash(**choose.at_client()),
+    "graceful-stop": lambda choose: GracefulStop(**choose.at_client(choose.scenario.worker_hosts)),
     "crash": lambda choose: Crash(
         **choose.at_nodes(), duration_ms=choose.duration_ms(_DOWNTIMES_MS)
     ),

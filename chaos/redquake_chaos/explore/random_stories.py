@@ -9,7 +9,7 @@ from redquake_chaos.execute.executor import Executor
 from redquake_chaos.execute.schedule import Timed, with_gaps
 from redquake_chaos.explore.dry_run import dry_run
 from redquake_chaos.explore.random_faults import FAULTS, FaultChooser
-from redquake_chaos.explore.rescaling import rescaled
+from redquake_chaos.explore.rescaling import rescaled, thinned
 from redquake_chaos.explore.strategy import Strategy
 from redquake_core.chaos import ChaosStory, Settings
 from redquake_core.steps import (
@@ -87,7 +87,9 @@ class RandomStories(Strategy):
             scenario=scenario.name,
             seed=random.getrandbits(32),
             settings=settings,
-            steps=tuple(rescaled(step, lease_ms, scenario.lease_ms) for step in steps),
+            steps=tuple(
+                rescaled(thinned(step, scenario), lease_ms, scenario.lease_ms) for step in steps
+            ),
         )
 
 
@@ -146,7 +148,7 @@ def _under_load(random: Random, choose: FaultChooser, kinds: tuple[str, ...]) ->
             times *= 2
         elif isinstance(first, LastingFault) and not is_brief:
             times = min(times, 1 + span_ms // _SPAN_A_FAULT_MS)
-        elif kind == "client-crash":
+        elif kind == "client-crash" and not choose.scenario.workers:
             times = min(times, max(1, choose.scenario.clients - 1))
         is_alike = pick((False, True))
         for turn in range(times):
@@ -169,7 +171,7 @@ def _aimed_like(
         return replace(step, shard=None)  # or it would find its work done
     if isinstance(step, LastingFault) and isinstance(other, LastingFault):
         step = replace(step, duration_ms=other.duration_ms)
-    clients = choose.targets.clients
+    clients = choose.hosts_like(step)
     others = random.sample(clients, len(clients))
     return with_hosts_renamed(step, dict(zip(clients, others, strict=True)))
 

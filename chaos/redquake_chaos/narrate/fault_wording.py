@@ -12,6 +12,7 @@ from redquake_core.steps import (
     Crash,
     Delay,
     DropReply,
+    GracefulStop,
     LastingFault,
     Partition,
     Pause,
@@ -35,6 +36,8 @@ class FaultWords:
                 return f"{who} {self._verb('is', 'are')} paused for {_lasting(fault)}{timing}"
             case ClientCrash() | Crash():
                 return f"{who} {self._verb('crashes', 'crash')}{timing}"
+            case GracefulStop():
+                return f"{who} {self._verb('is', 'are')} told to stop (SIGTERM){timing}"
             case PowerLoss():
                 return f"{who} {self._verb('loses', 'lose')} power{timing}"
             case ClockJump():

@@ -16,6 +16,8 @@ from redquake_core.history import (
     NEMESIS,
     NO_PROGRESS,
     NODE_DIED,
+    WORKER_ENDED,
+    WORKER_RESTARTED,
 )
 from redquake_core.steps import OPERATOR, Delay, DropReply, LastingFault
 from redquake_worlds.resharding import Began, Ended
@@ -55,6 +57,10 @@ def tell_incidents(narration: Narration) -> None:
             host = event.value["host"]
             fate = f"raises {event.error}" if event.f == CLIENT_ERROR else "is still waiting"
             narration.say(place_of(event), host, "culprit", "fails", f"{spoken_host(host)} {fate}")
+        elif event.f in (WORKER_ENDED, WORKER_RESTARTED):
+            host, label = event.value["host"], "ends" if event.error else "restarts"
+            words = f"{spoken_host(host)} {(event.error or label).rstrip('.')}"
+            narration.say(place_of(event), host, "note", label, words)
         elif event.f == NO_PROGRESS:
             stuck = "there is still no answer"
             narration.say(place_of(event), EVERY_LANE, "culprit", "no progress", stuck)

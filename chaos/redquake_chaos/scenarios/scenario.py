@@ -3,11 +3,13 @@
 from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass
 
+from redquake_chaos.actors.actor import Actor
+from redquake_chaos.actors.env import Env
 from redquake_chaos.scenarios.workloads import Workload
 from redquake_checkers.judgement import Judgement
 from redquake_core.chaos import Settings, is_of_kind
 from redquake_core.history import Event
-from redquake_core.steps import MAX_DURATION_MS
+from redquake_core.steps import MAX_DURATION_MS, client_name, worker_name
 from redquake_worlds.resharding import ReshardPolicy
 from redquake_worlds.systems import System
 
@@ -27,6 +29,15 @@ class Weakness:
 
 
 @dataclass(frozen=True)
+class Workers:
+    """Clients that do no operations. They run from the start, and are restarted when they end."""
+
+    count: int
+    actor: Callable[[Env], Actor]
+    patience_ms: int  # the longest that a job may take to be done
+
+
+@dataclass(frozen=True)
 class Scenario:
     """Worker processes get it by pickle, so its parts must be defined at a module's top level."""
 
@@ -41,6 +52,7 @@ class Scenario:
     # What its stories may hold.
     other_sizes: tuple[System, ...] = ()  # of the system; each story draws one
     clients: int = Settings().clients
+    workers: Workers | None = None
     lease_ms: int | None = None  # if the code has its own; then the story's is not used
     longest_fault_ms: int = MAX_DURATION_MS  # for a claim that is made of short faults only
     client_links_only: bool = False  # no delay, lost reply or reset strikes between two nodes
@@ -56,6 +68,14 @@ class Scenario:
     def systems(self) -> dict[int | None, System]:
         """By the `nodes` in a story's settings."""
         return {None: self.system} | {len(each.nodes): each for each in self.other_sizes}
+
+    @property
+    def worker_hosts(self) -> list[str]:
+        return [worker_name(each) for each in range(self.workers.count if self.workers else 0)]
+
+    def client_hosts(self, settings: Settings) -> list[str]:
+        """With the workers."""
+        return [*map(client_name, range(settings.clients)), *self.worker_hosts]
 
     def expects(self, anomaly: str) -> bool:
         return self.breaks is not None and is_of_kind(anomaly, self.breaks.anomaly)

@@ -34,7 +34,9 @@ from redquake_worlds.world import Address, Observer, WorldKind
 
 T = TypeVar("T")
 
-_FAULTS = frozenset({"partition", "delay", "drop-reply", "reset", "pause", "client-crash"})
+_FAULTS = frozenset(
+    {"partition", "delay", "drop-reply", "reset", "pause", "client-crash", "graceful-stop"}
+)
 _POLL_S = 0.005
 
 

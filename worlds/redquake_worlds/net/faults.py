@@ -18,6 +18,7 @@ from redquake_core.steps import (
     Delay,
     DropReply,
     Fault,
+    GracefulStop,
     Partition,
     Pause,
     PowerLoss,
@@ -143,6 +144,8 @@ class Nemesis:
             case ClientCrash():
                 for host in hosts:
                     self._network.end_process(self._network.hosts[host])
+                self._observer.fault_began(strike)
+            case GracefulStop():  # the observer supervises workers, and sends the signal
                 self._observer.fault_began(strike)
             case Reset():
                 self._reset(strike, connection)

@@ -96,7 +96,8 @@ class SimWorld:
         return addresses
 
     def add_client(self, name: str) -> SimHost:
-        return SimHost(self._network.add_host(name), self._scheduler, self._network.seed)
+        life = sum(loop.name == name for loop in self._network.loops)
+        return SimHost(self._network.add_host(name), self._scheduler, self._network.seed, life)
 
     def inject(self, fault: Fault, step: int | None = None) -> None:
         self._nemesis.inject(fault, step)

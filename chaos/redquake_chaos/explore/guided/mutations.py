@@ -20,6 +20,7 @@ from redquake_core.steps import (
     ConnectionFault,
     Crash,
     Fault,
+    GracefulStop,
     LastingFault,
     NodeFault,
     Operation,
@@ -215,11 +216,11 @@ class Mutator:
         ]
 
     def _hosts_for(self, fault: Fault) -> list[str]:
-        clients, nodes = [*self.choose.targets.clients], [*self.choose.targets.system.names]
+        clients, nodes = [*self.choose.hosts_like(fault)], [*self.choose.targets.system.names]
         if isinstance(fault, NodeFault):
             return nodes
         spares_nodes = (
-            isinstance(fault, ClientCrash)
+            isinstance(fault, ClientCrash | GracefulStop)
             or (isinstance(fault, Pause) and not self.choose.pauses_nodes)
             or (isinstance(fault, ConnectionFault) and self.choose.scenario.client_links_only)
         )

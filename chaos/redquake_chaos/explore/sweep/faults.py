@@ -21,12 +21,12 @@ from redquake_core.steps import (
     Delay,
     DropReply,
     Fault,
+    GracefulStop,
     Partition,
     Pause,
     PowerLoss,
     Reset,
     Trigger,
-    client_name,
 )
 
 LONG_TIMEOUT_MS = 5000  # also the guess at a timeout of a user's own
@@ -47,7 +47,7 @@ class Variants:
         self._setup = setup
         self._scenario = scenario = setup.scenario
         self._system = system = scenario.systems[settings.nodes]
-        self._clients = [client_name(client) for client in range(settings.clients)]
+        self._clients = scenario.client_hosts(settings)
         self._lease_ms = lease_ms = scenario.lease_ms or settings.lease_ms
         limits_ms = {lease_ms, LONG_TIMEOUT_MS if scenario.is_users_code else settings.timeout_ms}
         of_nodes = {
@@ -115,6 +115,8 @@ class Variants:
             for duration_ms in site.stages_ahead_ms:
                 duration_ms = min(duration_ms, self._scenario.longest_fault_ms)
                 yield Variant(2, Delay(host=sender, trigger=before, duration_ms=duration_ms))
+        if sender in self._scenario.worker_hosts:
+            yield Variant(1.5, GracefulStop(host=sender, trigger=after))
         if is_client:
             yield Variant(0.5, ClientCrash(host=sender, trigger=before))
             yield Variant(2.5, ClientCrash(host=sender, trigger=after))
@@ -146,6 +148,8 @@ class Variants:
         other = [each for each in self._clients if each != site.sender][:1]
         for cost, client in zip((2.0, 4.0), (site.sender, *other), strict=False):
             yield Variant(cost, ClientCrash(host=client))
+            if client in self._scenario.worker_hosts:
+                yield Variant(cost, GracefulStop(host=client))
             yield Variant(cost, Reset(host=client))
             yield from self._lasting(cost * 1.5, Pause, [client])
             yield from self._lasting(cost * 1.5, Partition, [client])

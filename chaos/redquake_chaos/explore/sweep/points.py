@@ -20,6 +20,8 @@ from redquake_chaos.explore.sweep.places import (
     places_in_background,
     places_of,
 )
+from redquake_chaos.scenarios.workloads.jobs import AFTER_A_JOB_NS
+from redquake_checkers.jobs import is_done
 from redquake_core.history import NS_PER_MS, Event
 from redquake_core.steps import DISK_SYNC, OPERATOR, Operation, client_name
 from redquake_worlds.net.framing import STAGE
@@ -36,6 +38,8 @@ _JITTER_MS = 20
 # Costs say how much less likely a point is to matter than a command of a successful operation.
 _COST_IF_REFUSED = 3
 _COST_BEFORE_OPERATION = 1.5
+_COST_IN_A_JOB = 0.25
+_COST_IN_A_WORKER = 1.5
 _COST_IN_BACKGROUND = 3
 _COST_IF_CONNECTING = 8
 
@@ -113,7 +117,7 @@ class _Reader:
         self._is_slow = run.story.latency_us >= SLOW_LATENCY_US
         self._sees_between_nodes = setup.world.sees_between_nodes
         self._schedule = setup.schedule(run.story)
-        self._clients = {client_name(each) for each in range(run.story.settings.clients)}
+        self._clients = set(setup.scenario.client_hosts(run.story.settings))
         self._steps_ms = [at_ms for at_ms, _ in self._schedule]
         self._zero_ns = recording.steps_began_ns or 0
         self._from_ns = max(after_ns, self._zero_ns)
@@ -128,7 +132,10 @@ class _Reader:
         self._calls = self._calls_by_event()
         # The last operation may take longer than the story has steps.
         ends = (call.end.time for call in self._calls.values() if call.end and call.do)
-        self._until_ns = max([recording.steps_ns[-1], *ends])
+        self._workers = setup.scenario.worker_hosts
+        self._done = list(filter(is_done, recording.history)) if self._workers else []
+        acknowledged = (event.time + AFTER_A_JOB_NS for event in self._done)
+        self._until_ns = max([recording.steps_ns[-1], *ends, *acknowledged])
         self._call_of: dict[int, _Call] = {}  # by a command's position, like the places
         self._places: dict[int, Place] = {}
         self._place_commands()
@@ -140,6 +147,7 @@ class _Reader:
         yield from self._commands()
         yield from self._syncs()
         yield from self._around_operations()
+        yield from self._within_jobs()
         yield from self._after_changes()
 
     def _calls_by_event(self) -> dict[int, _Call]:
@@ -204,9 +212,11 @@ class _Reader:
             if not (is_client or sender in kinds) or receiver not in kinds:
                 continue
             call = self._call_of.get(position)
-            name = f"{kinds.get(sender, CLIENT)} sends {command} to {kinds[receiver]}"
+            is_worker = sender in self._workers
+            who = "worker" if is_worker else kinds.get(sender, CLIENT)
+            name = f"{who} sends {command} to {kinds[receiver]}"
             detail: Hashable = None
-            cost: float = _COST_IN_BACKGROUND
+            cost: float = _COST_IN_A_WORKER if is_worker else _COST_IN_BACKGROUND
             number = 1
             if is_client and command in _CONNECTING:
                 cost = _COST_IF_CONNECTING
@@ -281,6 +291,22 @@ class _Reader:
             key = name, call.outcome, frozenset(call.path)
             cost *= _COST_BEFORE_OPERATION if is_before else 1
             yield Point(key, name, site, cost, at_ms, at_ms, operation=call.do)
+
+    def _within_jobs(self) -> Iterator[Point]:
+        """Halfway between a job's end and the last that was seen of its worker."""
+        recording = self._recording
+        seen_ns: defaultdict[str, list[int]] = defaultdict(lambda: [self._zero_ns])
+        for command, (time_ns, _) in zip(
+            recording.commands, recording.command_details, strict=True
+        ):
+            seen_ns[command[1]].append(time_ns)
+        for turn, event in enumerate(self._done):
+            if self._is_in_range(event.time):
+                times_ns = seen_ns[host := event.value["host"]]
+                before_ns = times_ns[max(bisect_left(times_ns, event.time) - 1, 0)]
+                name, at_ms = "while a job runs", self._ms((before_ns + event.time) // 2)
+                key = name, event is self._done[-1] and turn > 0  # with jobs waiting, and with none
+                yield Point(key, name, Site(host), _COST_IN_A_JOB, at_ms, at_ms)
 
     def _after_changes(self) -> Iterator[Point]:
         """The moments after a stage of a move, an election, and the end of an earlier fault."""

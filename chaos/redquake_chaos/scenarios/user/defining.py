@@ -11,7 +11,7 @@ from typing import Any, TypedDict, Unpack
 
 from redquake_chaos.actors.python.client_env import ClientEnv
 from redquake_chaos.actors.python.code import UserCode, defining_namespace
-from redquake_chaos.scenarios.scenario import Claim, Weakness
+from redquake_chaos.scenarios.scenario import Claim, Weakness, Workers
 from redquake_chaos.scenarios.user.sources import OwnScenario
 from redquake_chaos.scenarios.workloads import Workload
 from redquake_checkers.judgement import Judgement
@@ -38,6 +38,7 @@ SYSTEMS = {
 USUAL_FAULTS = ("pause", "client-crash", "partition", "delay", "drop-reply")
 
 _RESHARD = "reshard"
+_GRACEFUL_STOP = "graceful-stop"
 _FAULTS_WITHOUT_NODES = ("pause", "client-crash")
 _MAX_CLIENTS = 20
 _LEASES_S = (0.01, 300)  # a fault must be able to outlast one
@@ -61,6 +62,7 @@ def own_scenario(
     claim: Claim,
     *,
     lease_s: float | None = None,
+    workers: Workers | None = None,
     **options: Unpack[Options],
 ) -> OwnScenario:
     """`lease_s` is a time that the code relies on. Stories and their faults are scaled to it."""
@@ -69,7 +71,8 @@ def own_scenario(
     _check_factory(factory)
     system = _system_named(options.get("system", "single"))
     usual_faults = USUAL_FAULTS if system.nodes else _FAULTS_WITHOUT_NODES
-    faults = _checked_faults(options.get("faults", usual_faults), system)
+    of_workers = (_GRACEFUL_STOP,) if workers else ()
+    faults = _checked_faults(options.get("faults", usual_faults + of_workers), system, of_workers)
     lease_ms = None if lease_s is None else checked_lease_ms(lease_s)
     code = UserCode(factory, _checked_errors(options.get("errors", ())))
     patience_s = code.patience_s * max(1, (lease_ms or 0) / Settings().lease_ms)
@@ -83,6 +86,7 @@ def own_scenario(
         claim=dataclasses.replace(claim, check=partial(_unless_all_failed, claim.check)),
         breaks=Weakness(breaks, "Its scenario says that it breaks so.") if breaks else None,
         clients=_checked_clients(options.get("clients", 3)),
+        workers=workers,
         lease_ms=lease_ms,
         reshard_policy=_policy_over(options.get("keys", ()), system)
         if _RESHARD in faults
@@ -127,12 +131,18 @@ def _system_named(name: str) -> System:
     return SYSTEMS[name]
 
 
-def _checked_faults(faults: Iterable[str], system: System) -> tuple[str, ...]:
-    possible = [name for name in FAULT_KINDS if name != _RESHARD] + [_RESHARD] * bool(system.shards)
+def _checked_faults(
+    faults: Iterable[str], system: System, of_workers: Sequence[str]
+) -> tuple[str, ...]:
+    possible = [name for name in FAULT_KINDS if name not in (_RESHARD, _GRACEFUL_STOP)]
+    possible += [_RESHARD] * bool(system.shards)
     if not system.nodes:
         possible = list(_FAULTS_WITHOUT_NODES)
+    possible += of_workers
     names = tuple(dict.fromkeys([faults] if isinstance(faults, str) else faults))
     for name in names:
+        if name == _GRACEFUL_STOP and not of_workers:
+            raise UsageError(f"the fault {name!r} strikes workers, so it needs a worker_scenario")
         if name not in possible:
             choices = ", ".join(possible)
             raise UsageError(f"{system.description} has no fault {name!r}; choose from {choices}")

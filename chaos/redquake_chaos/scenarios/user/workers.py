@@ -1,0 +1,115 @@
+"""`worker_scenario`: producers enqueue jobs, and a framework's own workers do them."""
+
+import asyncio
+import dataclasses
+import inspect
+import threading
+from collections.abc import Awaitable, Callable
+from functools import partial
+from typing import Any, Unpack
+
+from redquake_chaos.actors.python.actor import PythonActor
+from redquake_chaos.actors.python.client_env import ClientEnv
+from redquake_chaos.actors.python.code import UserCode, then
+from redquake_chaos.scenarios.scenario import Claim, Workers
+from redquake_chaos.scenarios.user.defining import Factory, Options, name_of_function, own_scenario
+from redquake_chaos.scenarios.user.sources import OwnScenario
+from redquake_chaos.scenarios.workloads.jobs import JobWorkload
+from redquake_checkers.checking import settle_terms
+from redquake_checkers.delivery.promises import Promise
+from redquake_checkers.jobs import check_jobs
+from redquake_core.errors import UsageError
+
+Enqueue = Callable[[ClientEnv, int], Any]
+
+_MAX_WORKERS = 10
+_LONGEST_S = 3600
+
+
+def worker_scenario(
+    enqueue: Enqueue,
+    work: Factory,
+    *,
+    workers: int = 2,
+    promise: Promise = "at-least-once",
+    recovers_within_s: float = 60,
+    delay_s: float = 0,
+    lease_s: float | None = None,
+    **options: Unpack[Options],
+) -> OwnScenario:
+    """Claim that each job is done as promised.
+
+    `enqueue(env, job)` returns once the job, a number, is accepted. `work(env)` is a worker's loop,
+    and a job calls `redquake.record("done", job)`. A job is lost if it is not done after
+    `recovers_within_s` of calm. `delay_s` is the longest that `enqueue` puts a job off, and
+    `lease_s` a timeout of the workers' that faults should outlast.
+    """
+    settle_terms("delivery", {"promise": promise})
+    _check_takes("enqueue", enqueue, "env", "job")
+    _check_takes("work", work, "env")
+    if type(workers) is not int or not 1 <= workers <= _MAX_WORKERS:
+        raise UsageError(f"workers must be from 1 to {_MAX_WORKERS}, not {workers!r}")
+    recovers_within_ms = _checked_ms("recovers_within_s", recovers_within_s, least=1)
+    delay_ms = _checked_ms("delay_s", delay_s, least=0)
+
+    def workload(code: UserCode) -> JobWorkload:
+        producer = dataclasses.replace(code, factory=partial(_Producer, enqueue))
+        description = f"jobs from {name_of_function(enqueue)}, done by {name_of_function(work)}"
+        actor = partial(PythonActor, producer)
+        return JobWorkload(actor, description, promise, recovers_within_ms, delay_ms)
+
+    worker = partial(PythonActor, UserCode(partial(_Worker, work)))
+    text = f"each job is done {promise.replace('-', ' ')}"
+    options.setdefault("clients", 1)
+    return own_scenario(
+        work,
+        workload,
+        Claim(text, partial(check_jobs, promise=promise)),
+        lease_s=lease_s,
+        workers=Workers(workers, worker, delay_ms + recovers_within_ms),
+        **options,
+    )
+
+
+def _check_takes(name: str, function: Callable[..., object], *parameters: str) -> None:
+    try:
+        inspect.signature(function).bind(*parameters)
+    except TypeError as error:
+        wanted = f"{name} must be a function {name}({', '.join(parameters)})"
+        raise UsageError(f"{wanted}: {error}") from None
+
+
+def _checked_ms(name: str, seconds: float, least: int) -> int:
+    if type(seconds) not in (int, float) or not least <= seconds <= _LONGEST_S:
+        raise UsageError(f"{name} must be from {least} to {_LONGEST_S} seconds, not {seconds!r}")
+    return round(seconds * 1000)
+
+
+class _Producer:
+    def __init__(self, enqueue: Enqueue, env: ClientEnv) -> None:
+        self._enqueue = partial(enqueue, env)
+
+    def enqueue(self, job: int) -> Any:
+        return then(self._enqueue(job), lambda result: None)
+
+
+class _Worker:
+    """Runs `work` as Python would run a program."""
+
+    def __init__(self, work: Factory, env: ClientEnv) -> None:
+        self._work = partial(work, env)
+
+    def work(self) -> None:
+        try:
+            if inspect.isawaitable(result := self._work()):
+                asyncio.run(_awaited(result))
+        except SystemExit as ending:
+            if ending.code:
+                raise
+        for thread in threading.enumerate():
+            if not thread.daemon and thread is not threading.current_thread():
+                thread.join()
+
+
+async def _awaited(result: Awaitable[object]) -> None:
+    await result

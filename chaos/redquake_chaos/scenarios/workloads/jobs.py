@@ -1,0 +1,108 @@
+"""Producers that enqueue jobs, and a last client that waits until the workers have done them."""
+
+import asyncio
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+from redquake_chaos.actors.actor import Actor
+from redquake_chaos.actors.env import Env
+from redquake_chaos.scenarios.workloads import Client, Ending, Wording
+from redquake_chaos.scenarios.workloads.data import HoldsNothing
+from redquake_chaos.scenarios.workloads.job_keys import commands_in, holders, marks_of, read_keys
+from redquake_checkers.delivery.promises import Promise
+from redquake_checkers.jobs import ENQUEUE, WAIT, Jobs
+from redquake_core.chaos import Settings
+from redquake_core.history import NS_PER_MS, Event
+from redquake_core.steps import client_name
+
+POLL_S = 0.1
+AFTER_A_JOB_NS = 200 * NS_PER_MS  # in which a worker acknowledges it
+
+
+@dataclass(frozen=True)
+class JobWorkload(HoldsNothing):
+    producer: Callable[[Env], Actor]  # which answers calls of `enqueue`
+    description: str
+    promise: Promise
+    recovers_within_ms: int
+    delay_ms: int  # the longest that a job waits by design
+    operations: tuple[str, ...] = (ENQUEUE,)
+
+    def client(self, env: Env) -> Client:
+        return (_Producer if env.client < env.settings.clients else _Watcher)(self, env)
+
+    def final_read(self, settings: Settings) -> Iterable[tuple[int, str]]:
+        return [(0, WAIT)]
+
+    def wording(self, invoke: Event, completion: Event) -> Wording:
+        if invoke.f == WAIT:
+            undone = completion.type == "ok" and list(completion.value["undone"])
+            ends = f"gives up waiting for job {undone[0]}" if undone else "stops waiting"
+            return Wording("waits for the workers", Ending(ends, ends, "waited"))
+        job = f"job {invoke.value}"
+        accepted = Ending(f"enqueues {job}", f"hears that {job} is accepted", job)
+        outcome = accepted if completion.type == "ok" else None
+        return Wording(f"starts to enqueue {job}", outcome, f"enqueue of {job}")
+
+
+class _Producer:
+    def __init__(self, workload: JobWorkload, env: Env) -> None:
+        self._actor = workload.producer(env)
+        self._actor.excuses_after_fault = True
+        self._step = env.settings.clients
+        self._job = env.client + 1 - self._step
+        env.recorder.kept_commands[client_name(env.client)] = []
+
+    def value_for(self, operation: str) -> int:
+        self._job += self._step
+        return self._job
+
+    async def perform(self, operation: str) -> int:
+        await self._actor.call(ENQUEUE, self._job)
+        return self._job
+
+
+class _Watcher:
+    def __init__(self, workload: JobWorkload, env: Env) -> None:
+        self._workload = workload
+        self._env = env
+        self._jobs = Jobs(env.recorder.recording.history)
+
+    def value_for(self, operation: str) -> str:
+        return "?"
+
+    async def perform(self, operation: str) -> object:
+        workload, jobs, now_ns = self._workload, self._jobs, self._env.now_ns
+        began_ns = max(now_ns(), jobs.last_accepted_ns + workload.delay_ms * NS_PER_MS)
+        undone: list[str] = []
+        while not self._is_sure():
+            # Workers that are still getting through other jobs have not lost this one.
+            calm_ns = now_ns() - max(began_ns, jobs.last_first_run_ns)
+            if calm_ns >= workload.recovers_within_ms * NS_PER_MS:
+                undone = jobs.undone if workload.promise != "at-most-once" else []
+                break
+            await asyncio.sleep(POLL_S)
+            jobs.catch_up()
+        return {"calm_ms": workload.recovers_within_ms, "undone": await self._holders_of(undone)}
+
+    def _is_sure(self) -> bool:
+        jobs = self._jobs
+        if self._workload.promise != "at-least-once":  # a duplicate may come at any time
+            return bool(jobs.repeated) or not jobs.enqueues
+        return not jobs.undone and self._env.now_ns() >= jobs.last_first_run_ns + AFTER_A_JOB_NS
+
+    async def _holders_of(self, undone: list[str]) -> dict[str, list[str] | None]:
+        if not undone:
+            return {}
+        recorder, sent = self._env.recorder, {}
+        for job, (invoke, completion) in self._jobs.enqueues.items():
+            kept = recorder.kept_commands[recorder.recording.lanes[invoke.process]]
+            sent[job] = commands_in(d for at, d in kept if invoke.index < at <= completion.index)
+        contents = await read_keys(self._env, [each for some in sent.values() for each in some])
+        self._jobs.catch_up()
+        found: dict[str, list[str] | None] = {}
+        for job in filter(self._jobs.undone.__contains__, undone):
+            others = [each for other in sent if other != job for each in sent[other]]
+            marks = marks_of(job, sent[job], others)
+            found[job] = None if contents is None else holders(marks, contents)
+        return found
