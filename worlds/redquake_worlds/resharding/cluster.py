@@ -2,7 +2,7 @@
 
 from redquake_core.steps import MoveMethod, Reshard
 from redquake_worlds.resharding import AtomicStage, Began, KeyMoved, ReshardError
-from redquake_worlds.resharding.console import insist
+from redquake_worlds.resharding.console import retry_for
 from redquake_worlds.resharding.forming import introduce, require_state_ok
 from redquake_worlds.resharding.moving import Mover
 from redquake_worlds.resharding.moving_atomically import Migrator, dialect_at
@@ -32,11 +32,11 @@ class ClusterResharder(Resharder):
 
     async def change(self, step: Reshard) -> None:
         self._method = step.method
-        calm = await insist(self._mended, _CALM_LIMIT_S)
+        calm = await retry_for(self._mended, _CALM_LIMIT_S)
         match step.change:
             case "add-shard":
                 if spare := self._to_add(step.shard):
-                    with self._undertaking(Began(step.change, spare.name)):
+                    with self._reporting(Began(step.change, spare.name)):
                         await self._add(spare, calm)
             case "remove-shard":
                 if leaver := self._to_remove(step.shard):
@@ -45,7 +45,7 @@ class ClusterResharder(Resharder):
                 await self._move_slots(step, calm)
             case "rebalance":
                 if transfers := evened_out(calm.owned, list(calm.primaries), self._pinned):
-                    with self._undertaking(Began(step.change)):
+                    with self._reporting(Began(step.change)):
                         await self._carry_out(transfers, calm)
 
     async def repair(self) -> None:
@@ -59,7 +59,7 @@ class ClusterResharder(Resharder):
             found = await survey(self._console, self.serving)
         mover = Mover(self._console, found, self._reached)
         if is_damaged(found):
-            with self._undertaking(Began("repair")):
+            with self._reporting(Began("repair")):
                 await repair(mover)
             raise ReshardError("a slot is still open, or has no owner")
         await further_agreement(mover)
@@ -73,21 +73,21 @@ class ClusterResharder(Resharder):
 
     async def _add(self, spare: Shard, calm: Survey) -> None:
         await introduce(self._console, spare.nodes[0], calm.views)
-        self._enlist(spare)
+        self._put_in_service(spare)
 
         async def joined() -> Survey:
             await require_state_ok(self._console, spare.nodes)
             return await self._agreed()
 
-        calm = await insist(joined, _CALM_LIMIT_S)
+        calm = await retry_for(joined, _CALM_LIMIT_S)
         await self._carry_out(evened_out(calm.owned, list(calm.primaries), self._pinned), calm)
 
     async def _remove(self, leaver: Shard, calm: Survey) -> None:
         heirs = [shard for shard, node in calm.primaries.items() if node not in leaver.nodes]
         if heirs and not calm.slots_of(leaver) & self._pinned:
-            with self._undertaking(Began("remove-shard", leaver.name)):
+            with self._reporting(Began("remove-shard", leaver.name)):
                 await self._carry_out(evened_out(calm.owned, heirs, self._pinned), calm)
-                await self._forget(leaver, await insist(self._agreed, _CALM_LIMIT_S))
+                await self._forget(leaver, await retry_for(self._agreed, _CALM_LIMIT_S))
 
     async def _forget(self, leaver: Shard, calm: Survey) -> None:
         if calm.slots_of(leaver):
@@ -107,7 +107,7 @@ class ClusterResharder(Resharder):
         target = step.shard or following(owner, list(calm.primaries))
         transfers = gathered(calm.owned, union(map(slots_in, runs)) & ~self._pinned, target)
         if transfers and target in calm.primaries:
-            with self._undertaking(Began(step.change, target)):
+            with self._reporting(Began(step.change, target)):
                 await self._carry_out(transfers, calm)
 
     async def _carry_out(self, transfers: list[Transfer], calm: Survey) -> None:
@@ -138,4 +138,4 @@ class ClusterResharder(Resharder):
         for key in sorted(key for key in keys if slots & slots_in(run_from(key))):
             self._tell(KeyMoved(key.decode(), source, target))
         await self._reached(AtomicStage("completed", slots.bit_count(), source, target))
-        await insist(self._agreed, _CALM_LIMIT_S)  # the next must outbid the epoch of this one
+        await retry_for(self._agreed, _CALM_LIMIT_S)  # the next must outbid the epoch of this one

@@ -57,7 +57,7 @@ class Console:
         return self._links[node]
 
 
-async def insist(attempt: Callable[[], Awaitable[T]], limit_s: float) -> T:
+async def retry_for(attempt: Callable[[], Awaitable[T]], limit_s: float) -> T:
     """Try ever less often until there is no error. Past the limit, the last one is raised."""
     loop = asyncio.get_running_loop()
     give_up_s, retry_s = loop.time() + limit_s, _FIRST_RETRY_S

@@ -5,7 +5,7 @@ from contextlib import closing
 from functools import partial
 
 from redquake_worlds.resharding import ReshardError
-from redquake_worlds.resharding.console import Console, insist
+from redquake_worlds.resharding.console import Console, retry_for
 from redquake_worlds.resharding.survey import survey, view_of
 from redquake_worlds.systems import System
 from redquake_worlds.systems.sharded import first_slots
@@ -19,7 +19,7 @@ async def form_cluster(system: System, addresses: Mapping[str, Address]) -> None
     with closing(Console(addresses)) as console:
         if not (await view_of(console, system.names[0])).slots:  # else it started out formed
             await _assign_roles(console, system)
-        await insist(partial(_require_serving, console, system), _LIMIT_S)
+        await retry_for(partial(_require_serving, console, system), _LIMIT_S)
 
 
 async def introduce(console: Console, newcomer: str, members: Iterable[str]) -> None:
@@ -47,7 +47,7 @@ async def _assign_roles(console: Console, system: System) -> None:
         primary_id = (await view_of(console, primary)).id
         for replica in replicas:
             follow = partial(console.call, replica, "CLUSTER", "REPLICATE", primary_id)
-            await insist(follow, _LIMIT_S)
+            await retry_for(follow, _LIMIT_S)
 
 
 async def _require_serving(console: Console, system: System) -> None:

@@ -16,7 +16,7 @@ _MIGRATE_TIMEOUT_MS = 5000
 class Mover:
     console: Console
     survey: Survey
-    reached: Callable[[Milestone], Awaitable[None]]  # tells of a stage, and lingers there
+    reached: Callable[[Milestone], Awaitable[None]]  # tells of a stage, and waits there
 
     async def move(self, slot: int, source: str, target: str) -> None:
         await self.set_slot(target, slot, "IMPORTING", source)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from redquake_worlds.resharding import AtomicStage, ReshardError
-from redquake_worlds.resharding.console import Console, Refusal, insist
+from redquake_worlds.resharding.console import Console, Refusal, retry_for
 from redquake_worlds.resharding.migrations import (
     DIALECTS,
     Dialect,
@@ -18,7 +18,7 @@ from redquake_worlds.resharding.moving import Mover
 from redquake_worlds.resharding.planning import Slots, ends_of
 from redquake_worlds.resharding.survey import view_of
 
-_PATIENCE_S = 4.0  # after which the operator goes away, and leaves the nodes to it
+_WATCH_LIMIT_S = 4.0  # after which the operator goes away, and leaves the nodes to it
 
 
 async def dialect_at(console: Console, node: str) -> Dialect | None:
@@ -41,7 +41,9 @@ class Migrator:
         target_id = mover.survey.views[target].id.encode()
         await self.console.call(starter, *self.dialect.start(ends, target_id))
         await mover.reached(AtomicStage("started", slots.bit_count(), source, target))
-        await insist(partial(self.require_none_running, (starter, source, target)), _PATIENCE_S)
+        await retry_for(
+            partial(self.require_none_running, (starter, source, target)), _WATCH_LIMIT_S
+        )
         if slots & ~(await view_of(self.console, target)).slots:
             ours = [each for each in await self._migrations_at(starter) if each.id not in earlier]
             why = (ours[0].error or ours[0].state) if ours else f"{starter} has forgotten it"

@@ -7,7 +7,7 @@ from functools import partial
 from redquake_core.steps import OPERATOR, Reshard
 from redquake_worlds.resharding import Milestone, ReshardError, ReshardPolicy
 from redquake_worlds.resharding.cluster import ClusterResharder
-from redquake_worlds.resharding.console import Console, insist
+from redquake_worlds.resharding.console import Console, retry_for
 from redquake_worlds.resharding.proxy import ProxyResharder, RestartingResharder
 from redquake_worlds.resharding.resharder import Resharder
 from redquake_worlds.systems import Shard, System
@@ -20,7 +20,7 @@ _Work = Callable[[], Awaitable[None]]
 
 
 class Operator:
-    """Its methods are for the world's director."""
+    """Its methods are called from the world's main host."""
 
     _resharder: Resharder
 
@@ -34,7 +34,7 @@ class Operator:
     ) -> None:
         self._host = world.add_client(OPERATOR)
         self._turn = asyncio.Lock()
-        self._hurries = False
+        self._is_finishing = False
         self._position: int | None = None
         given = system, Console(addresses), policy, lambda each: tell(each, self._position)
         if system.running(CLUSTER):
@@ -52,8 +52,8 @@ class Operator:
         self._host.spawn(self._in_turn(partial(self._change, step, position)))
 
     async def finish(self) -> None:
-        """Make the changes that are still to come, with no more lingering between stages."""
-        self._hurries, self._resharder.stage_ms = True, 0
+        """Make the changes that are still to come, with no more waits between stages."""
+        self._is_finishing, self._resharder.stage_ms = True, 0
         await self._on_its_host(partial(asyncio.sleep, 0))
 
     async def repair(self) -> str | None:
@@ -61,11 +61,11 @@ class Operator:
         self._position = None
         if not self._resharder.has_begun:
             return None
-        return await self._on_its_host(partial(insist, self._resharder.repair, _REPAIR_LIMIT_S))
+        return await self._on_its_host(partial(retry_for, self._resharder.repair, _REPAIR_LIMIT_S))
 
     async def _change(self, step: Reshard, position: int | None) -> None:
         self._position = position
-        self._resharder.stage_ms = 0 if self._hurries else step.stage_ms
+        self._resharder.stage_ms = 0 if self._is_finishing else step.stage_ms
         await self._resharder.change(step)
 
     async def _in_turn(self, work: _Work) -> str | None:

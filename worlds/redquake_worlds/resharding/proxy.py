@@ -34,12 +34,12 @@ class RestartingResharder(Resharder):
     async def change(self, step: Reshard) -> None:
         before = self._names
         if step.change == "add-shard" and (shard := self._to_add(step.shard)):
-            self._enlist(shard)
+            self._put_in_service(shard)
         elif step.change == "remove-shard" and (shard := self._to_remove(step.shard)):
             self.serving.remove(shard)
         else:
             return
-        with self._undertaking(Began(step.change, shard.name)):
+        with self._reporting(Began(step.change, shard.name)):
             await asyncio.sleep(_DRAIN_S)
             found = await self._existing(PROXY)
             await self._restart(self._names)
@@ -67,7 +67,7 @@ class ProxyResharder(Resharder):
     async def change(self, step: Reshard) -> None:
         await self.repair()
         if step.change == "add-shard" and (shard := self._to_add(step.shard)):
-            self._enlist(shard)
+            self._put_in_service(shard)
             add = ("ADD", shard.name, *self._console.addresses[shard.nodes[0]])
             await self._order(
                 Began(step.change, shard.name), add, *[("REBALANCE",)] * self._has_slots
@@ -98,7 +98,7 @@ class ProxyResharder(Resharder):
 
     async def _order(self, change: Began, *commands: Words) -> None:
         self._unfinished += commands
-        with self._undertaking(change):
+        with self._reporting(change):
             before = await self._locations()
             while self._unfinished:
                 await self._console.call(

@@ -38,7 +38,7 @@ class Resharder(ABC):
         named = [shard for shard in self.serving if name in (None, shard.name)]
         return named[-1] if named and len(self.serving) > 2 else None
 
-    def _enlist(self, spare: Shard) -> None:
+    def _put_in_service(self, spare: Shard) -> None:
         self._spares.remove(spare)
         self.serving.append(spare)
 
@@ -47,7 +47,7 @@ class Resharder(ABC):
         return [shard.name for shard in self.serving]
 
     @contextmanager
-    def _undertaking(self, change: Began) -> Iterator[None]:
+    def _reporting(self, change: Began) -> Iterator[None]:
         self.has_begun = True
         self._tell(change)
         try:
