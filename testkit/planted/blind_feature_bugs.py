@@ -23,7 +23,7 @@ from redquake_reference.engine.notifications import Notifier
 from redquake_reference.engine.scripts import ScriptRun
 from redquake_reference.engine.stream import Stream
 from redquake_reference.engine.tracking import Tracker
-from redquake_reference.wire import Error, format_double
+from redquake_reference.wire import Error, encode_reply
 
 Real = Callable[..., Any]
 
@@ -154,7 +154,7 @@ def bitop_one_is_parity(real: Real, ctx: Context, operation: bytes, *keys: bytes
 def withscore_is_text_in_resp3(real: Real, ctx: Context, *words: bytes) -> Any:
     reply = real(ctx, *words)
     if ctx.client.protocol == 3 and isinstance(reply, list) and reply:
-        return [reply[0], format_double(getattr(reply[1], "reply", reply[1]))]
+        return [reply[0], encode_reply(reply[1], 3)[1:-2]]
     return reply
 
 
