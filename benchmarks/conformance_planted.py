@@ -4,19 +4,29 @@
 
 Each search covers every group, is not told the bug, and treats its target as one that holds data,
 but for a cluster, whose slots it has to move.
+
+Blind bugs run only when asked for, as `blind-feature` or `blind-tracker`, on a disposable target.
+They go by number, since their names tell what they are. One that needs a restart or a replica is
+not run here, and counts as missed.
 """
 
 import argparse
 import statistics
 import sys
+from tempfile import TemporaryDirectory
 
 from redquake_conformance.conform import Plan, conform
 from redquake_conformance.setup.opening import TargetSpec
 from redquake_conformance.target.process import TargetProcess
 from redquake_core.text import counted
-from testkit.planted import server_bugs, shard_bugs
+from testkit.planted import blind_feature_bugs, blind_tracker_bugs, server_bugs, shard_bugs
 
 PROGRAM_WITH = {bug: module.__file__ for module in (server_bugs, shard_bugs) for bug in module.BUGS}
+BLIND = {
+    f"blind-{kind}:{number:02}": (module.__file__, bug)
+    for kind, module in (("feature", blind_feature_bugs), ("tracker", blind_tracker_bugs))
+    for number, bug in enumerate(module.BUGS, 1)
+}
 
 
 def main() -> None:
@@ -27,21 +37,39 @@ def main() -> None:
     options = parser.parse_args()
 
     chosen = [bug for bug in PROGRAM_WITH if any(name in bug for name in options.names or [""])]
+    chosen += [
+        bug
+        for bug in BLIND
+        if any(name.startswith("blind") and name in bug for name in options.names)
+    ]
     times_s, lengths = [], []
     for number, bug in enumerate(chosen):
-        process = TargetProcess(f"{sys.executable} {PROGRAM_WITH[bug]} {bug} --port {{port}}")
+        program, name = BLIND.get(bug) or (PROGRAM_WITH[bug], bug)
+        needs = blind_tracker_bugs.NEEDS.get(name)
+        if needs in ("--restart", "--replica"):
+            print(f"{bug:42} NOT RUN: it needs {needs}", flush=True)
+            continue
+        folder = TemporaryDirectory()
+        storage = f" --dir {folder.name} --appendfsync no" if needs else ""
+        process = TargetProcess(f"{sys.executable} {program} {name} --port {{port}}{storage}")
         try:
             plan = Plan(options.seed * 1000 + number, options.seconds, stop_at_first=True)
-            spec = TargetSpec(process.start().shown, disposable=bug.startswith("cluster:"))
+            spec = TargetSpec(
+                process.start().shown, disposable=bug.startswith(("cluster:", "blind"))
+            )
             result = conform(spec, plan).result
         finally:
             process.stop()
+            folder.cleanup()
         told = "MISSED"
         if result.findings:
             times_s.append(result.seconds)
             lengths.append(len(result.findings[0].steps))
             told = f"{counted(lengths[-1], 'step')}: {result.findings[0].title}"
         print(f"{bug:42} {result.seconds:5.1f} s {result.operations:8,}  {told}", flush=True)
+    if not times_s:
+        print(f"caught 0 of {len(chosen)}")
+        return
     print(
         f"caught {len(times_s)} of {len(chosen)}; found and shrunk in a median of "
         f"{statistics.median(times_s):.1f} s, at worst {max(times_s):.1f} s; "
