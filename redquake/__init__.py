@@ -15,11 +15,13 @@ if TYPE_CHECKING:
     from redquake_chaos.actors.client import Refused
     from redquake_chaos.actors.python.client_env import ClientEnv
     from redquake_chaos.actors.python.link import record
+    from redquake_chaos.scenarios.user.caches import cache_scenario
     from redquake_chaos.scenarios.user.delays import delay_scenario
     from redquake_chaos.scenarios.user.general import scenario
     from redquake_chaos.scenarios.user.locks import lock_scenario
     from redquake_chaos.scenarios.user.queues import queue_scenario
     from redquake_chaos.scenarios.user.quotas import rate_limit_scenario, sale_scenario
+    from redquake_chaos.scenarios.user.semaphores import semaphore_scenario
     from redquake_chaos.scenarios.user.workers import worker_scenario
     from redquake_checkers.checking import check
     from redquake_checkers.judgement import Judgement
@@ -39,6 +41,7 @@ __all__ = [
     "Model",
     "Refused",
     "UsageError",
+    "cache_scenario",
     "check",
     "conform",
     "delay_scenario",
@@ -48,6 +51,7 @@ __all__ = [
     "record",
     "sale_scenario",
     "scenario",
+    "semaphore_scenario",
     "verify",
     "worker_scenario",
 ]
@@ -63,6 +67,7 @@ _HOMES = {
     "Model": "redquake_checkers.linearizability.custom",
     "Refused": "redquake_chaos.actors.client",
     "UsageError": "redquake_core.errors",
+    "cache_scenario": "redquake_chaos.scenarios.user.caches",
     "check": "redquake_checkers.checking",
     "conform": "redquake.conforming",
     "delay_scenario": "redquake_chaos.scenarios.user.delays",
@@ -72,6 +77,7 @@ _HOMES = {
     "record": "redquake_chaos.actors.python.link",
     "sale_scenario": "redquake_chaos.scenarios.user.quotas",
     "scenario": "redquake_chaos.scenarios.user.general",
+    "semaphore_scenario": "redquake_chaos.scenarios.user.semaphores",
     "verify": "redquake.verifying",
     "worker_scenario": "redquake_chaos.scenarios.user.workers",
 }

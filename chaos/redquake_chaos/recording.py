@@ -13,6 +13,11 @@ from redquake_worlds.world import NodeState, Strike
 CRASHED = "crashed"  # the error of an operation whose client did
 
 
+def is_record(event: Event) -> bool:
+    """The other effects are calls of the shared object."""
+    return event.process == NEMESIS and event.f == EFFECT and "call" not in event.value
+
+
 @dataclass
 class Recording:
     system: System
@@ -30,6 +35,8 @@ class Recording:
     commands: list[tuple[int, str, str, str]] = field(default_factory=list)
     # For each of those, its time and a checksum of its first argument, which is a key as a rule.
     command_details: list[tuple[int, int]] = field(default_factory=list)
+    # By position, those that a simulated client sent for no call, each with what sent it.
+    background: dict[int, str] = field(default_factory=dict)
     syncs: list[tuple[int, str]] = field(default_factory=list)  # of disks: the time and the node
     steps_began_ns: int | None = None  # None if the scenario's opening failed
     steps_ns: list[int] = field(default_factory=list)  # when each step of the schedule was taken
@@ -37,10 +44,15 @@ class Recording:
     lines: frozenset[str] = frozenset()  # of a user's code that ran
     process_work: int = 0  # of simulated clients' processes, in turns
     shares_a_draw: bool = False  # its clients shared what a library drew as it was imported
+    kinds_read: set[str] = field(default_factory=set)  # of records, by an invariant
     traceback: str | None = None  # of the first failure of a user's code
     missing_command: str | None = None  # the server's error, if the final read met one
     target: str = ""  # what real nodes said they were
     logs: dict[str, str] = field(default_factory=dict)  # of real nodes, and of clients
+
+    @property
+    def kinds_recorded(self) -> set[str]:
+        return {event.value["kind"] for event in filter(is_record, self.history)}
 
     @property
     def later_elections(self) -> list[Event]:
@@ -83,6 +95,7 @@ class Recorder:
         on_graceful_stop: Callable[[str, int], None] = lambda host, grace_ms: None,
     ) -> None:
         self.recording = Recording(system)
+        self.writers: dict[str, str] = {}  # by client, the background work that wrote last
         self._history = self.recording.history
         # All that the hosts named here have sent, each with the index of the next event.
         self.kept_commands: dict[str, list[tuple[int, bytes]]] = {}
@@ -102,6 +115,8 @@ class Recorder:
             self.recording.steps[event.index] = step
 
     def command_sent(self, sender: str, receiver: str, command: str, data: bytes) -> None:
+        if writer := self.writers.get(sender):
+            self.recording.background[len(self.recording.commands)] = writer
         self.recording.commands.append((len(self._history), sender, receiver, command))
         first_argument = b"".join(data.split(b"\r\n", 5)[4:5])
         self.recording.command_details.append((self.now_ns(), crc32(first_argument)))
@@ -152,6 +167,11 @@ class Recorder:
 
     def effect(self, client: str, kind: str, value: object) -> None:
         self.record(NEMESIS, "info", EFFECT, {"host": client, "kind": kind, "value": value})
+
+    def shared_call(self, client: str, command: str, arguments: str, outcome: str) -> None:
+        call = f"{command}({arguments}){outcome}"
+        value = {"host": client, "kind": command, "value": None, "call": call}
+        self.record(NEMESIS, "info", EFFECT, value)
 
     def client_failed(self, how: str, client: str, cause: str, traceback: str) -> None:
         """`how` is `CLIENT_ERROR` or `CLIENT_STUCK`. One failure tends to bring on more."""

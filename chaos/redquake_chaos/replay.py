@@ -39,6 +39,8 @@ def replay(setup: Setup, story: ChaosStory) -> Outcome[ChaosResult]:
     files: dict[str, bytes] = {}
     findings = [new_finding(setup, each, files) for each in worth_telling(setup.scenario, failures)]
     doubt = run.judgement.reason
+    if tally.seems_misspelt and not findings:
+        doubt = doubt or tally.unrecorded
     if left_out and not (findings or doubt or setup.scenario.breaks):
         doubt = f"the story may need what was left out ({', '.join(left_out)})"
     result = new_result(setup, tally, findings, doubt, left_out)

@@ -11,6 +11,7 @@ from redquake_chaos.explore.search import Search
 from redquake_chaos.explore.tally import Tally
 from redquake_chaos.results.key_movement import measure_growth
 from redquake_chaos.results.result import add_sample, new_finding, new_result, worth_telling
+from redquake_chaos.scenarios.user.judging import CHECK
 from redquake_chaos.scenarios.workloads import name_of
 from redquake_core.budget import Budget, Progress
 from redquake_core.chaos import ChaosResult
@@ -51,9 +52,14 @@ def _outcome(search: Search, budget: Budget) -> Outcome[ChaosResult]:
         error = None if pool.interrupted else str(failure)
     files: dict[str, bytes] = {}
     failures = worth_telling(scenario, search.failures())
+    if tally.seems_misspelt:
+        failures = [each for each in failures if each.anomaly != CHECK]
     findings = [new_finding(setup, each, files) for each in failures]
-    result = new_result(setup, tally, findings, None if findings else _doubt(setup, tally, pool))
+    doubt = None if findings else error or _doubt(setup, tally, pool)
+    result = new_result(setup, tally, findings, doubt)
     notes = dict.fromkeys(each.repeats.note for each in failures)
+    if findings and tally.unrecorded:
+        result.notes.append(f"Check the spelling: {tally.unrecorded}.")
     result.notes += [*search.notes, *filter(None, notes)]
     for strategy in search.strategies:
         strategy.add_to(result)
@@ -74,6 +80,8 @@ def _doubt(setup: Setup, tally: Tally, pool: ProcessPool) -> str | None:
     """Why finding nothing would not show that the claim holds."""
     if pool.interrupted:
         return "interrupted before it was done"
+    if tally.unrecorded:
+        return tally.unrecorded
     if not tally.stories_judged:
         return tally.unknown_because or "no story was run"
     for operation in setup.scenario.workload.operations:

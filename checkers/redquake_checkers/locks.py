@@ -103,7 +103,7 @@ def check_locks(history: Sequence[Event]) -> Judgement:
     for calls in locks:
         holds = holds_of(calls)
         findings += _two_holders(holds)
-        findings += _never_freed(calls, healed) if healed else ()
+        findings += never_freed(calls, healed) if healed else ()
         contended = contended or _contended(calls, holds)
     operations = sum(map(len, locks))
     if findings or contended:
@@ -214,7 +214,7 @@ def _explain_overlap(first: Hold, second: Hold) -> tuple[list[str], LockCall]:
     ], second.calls[0]
 
 
-def _never_freed(calls: list[LockCall], healed: Event) -> Iterator[CheckFinding]:
+def never_freed(calls: list[LockCall], healed: Event) -> Iterator[CheckFinding]:
     """The last acquire was refused, alone, a full lease after anything could have started one."""
     refusals = [call for call in calls if call.invoke.f == "acquire" and call.refused]
     if not refusals:

@@ -16,6 +16,7 @@ MAX_DURATION_MS = 600_000
 MAX_OPERATIONS = 200_000
 
 OPERATOR = "operator"  # the host that reshards
+SHARED = "shared"  # the host of a scenario's shared object; a call of it is "shared.METHOD"
 EVERY_NODE = "nodes"  # among a partition's peers
 DISK_SYNC = "FSYNC"  # as a trigger's command: the host syncs its disk
 
@@ -31,6 +32,10 @@ def client_name(client: int) -> str:
 
 def worker_name(worker: int) -> str:
     return f"worker-{worker}"
+
+
+def is_shared_call(command: str) -> bool:
+    return command.startswith(f"{SHARED}.")
 
 
 class _Step(

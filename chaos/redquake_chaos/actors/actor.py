@@ -15,7 +15,12 @@ from redquake_chaos.actors.messages import (
     Failure,
     Output,
     Reached,
+    ReadRecords,
     Ready,
+    Record,
+    RecordedKinds,
+    SharedCall,
+    SharedMember,
     Unseen,
     WhereIs,
 )
@@ -23,6 +28,7 @@ from redquake_core.errors import UsageError
 from redquake_core.history import CLIENT_ERROR, CLIENT_STUCK
 from redquake_worlds.net.loop import HostLoop
 from redquake_worlds.process.backend import spoken_ending
+from redquake_worlds.sim.syscalls import Sent
 
 if TYPE_CHECKING:
     from redquake_chaos.actors.env import Env
@@ -207,7 +213,21 @@ class Actor(ABC):
                 self._unseen = message.failures
             case Effect(kind, value) if reply:
                 recorder.effect(self._loop.name, kind, value)
+                record = Record(value, recorder.now_ns() / 1e9, self._env.client)
+                self._env.actors.records[kind].append(record)
                 reply(None)
+            case Sent(writer):
+                recorder.writers[self._loop.name] = writer
+            case RecordedKinds() if reply:
+                reply(list(self._env.actors.records))
+            case ReadRecords(kind) if reply:
+                recorder.recording.kinds_read.add(kind)
+                reply(list(self._env.actors.records.get(kind, ())))
+            case SharedCall() | SharedMember() if reply:
+                if shared := self._env.actors.shared:
+                    shared.hear(self._loop, message, reply)
+                else:
+                    self._notice(Failure("wrong-use", "env.shared needs the option shared="))
 
     def _notice(self, failure: Failure) -> None:
         if not self._is_ready.is_set() and self._is_excused:  # as its modules dialled the server

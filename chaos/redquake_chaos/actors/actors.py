@@ -7,11 +7,16 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING
 
 from redquake_chaos.actors.actor import Actor
+from redquake_chaos.actors.messages import Record
 from redquake_chaos.recording import Recorder
 from redquake_core.history import spoken_time
 from redquake_core.text import printable
+
+if TYPE_CHECKING:
+    from redquake_chaos.actors.shared import SharedObject
 
 _LOG_LINES = 200
 _LONGEST_LINE = 2000
@@ -29,6 +34,8 @@ class Actors:
         self.on_close = ExitStack()
         self.logs: dict[str, deque[str]] = defaultdict(partial(deque, maxlen=_LOG_LINES))
         self.arcs: set[tuple[str, int, int]] = set()  # see `Reached`
+        self.records: dict[str, list[Record]] = defaultdict(list)  # by kind
+        self.shared: SharedObject | None = None
         self._recorder = recorder
         self._raw_logs: dict[str, Path] = {}
         self._by_client: dict[int, list[Actor]] = defaultdict(list)

@@ -90,3 +90,35 @@ class Effect(NamedTuple):
 
     kind: str
     value: object
+
+
+class Record(NamedTuple):
+    """An effect, as an invariant sees it."""
+
+    value: Any
+    time_s: float  # since the story began
+    client: int  # its `env.client`, or -1 for the shared object
+
+
+class ReadRecords(NamedTuple):
+    """A request. The reply is each `Record` of that kind so far."""
+
+    kind: str
+
+
+class RecordedKinds(NamedTuple):
+    """A request."""
+
+
+class SharedMember(NamedTuple):
+    """A request: what does the shared object have by this name?"""
+
+    name: str
+
+
+class SharedCall(NamedTuple):
+    """A request. Only the two processes at its ends unpickle what it takes and gives."""
+
+    method: str
+    arguments: bytes
+    text: str  # the arguments, for the story

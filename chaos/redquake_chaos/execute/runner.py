@@ -10,6 +10,7 @@ from functools import partial
 
 from redquake_chaos.actors.actors import ActorOptions, Actors
 from redquake_chaos.actors.env import Env
+from redquake_chaos.actors.shared import SharedObject
 from redquake_chaos.execute.schedule import schedule
 from redquake_chaos.execute.supervisor import Supervisor
 from redquake_chaos.execute.worker import Worker
@@ -20,6 +21,7 @@ from redquake_checkers.jobs import Jobs
 from redquake_core.chaos import ChaosStory
 from redquake_core.history import HEALED, NEMESIS, NO_PROGRESS, NODE_DIED, NS_PER_MS
 from redquake_core.steps import (
+    SHARED,
     Await,
     Fault,
     Operation,
@@ -94,6 +96,9 @@ class Runner:
         kinds = {step.kind for step in self._story.steps}
         addresses = await self._world.start(self._system, kinds)
         workers = [self._add_worker(client, addresses) for client in range(clients)]
+        if code := self._scenario.shared:
+            self._actors.shared = SharedObject(code, self._new_env(-1, SHARED, addresses, None))
+            await self._actors.shared.start()
         await self._until_idle()  # a real process takes time to start
         if reshard_policy := self._scenario.reshard_policy:
             tell = self._recorder.milestone
@@ -114,6 +119,7 @@ class Runner:
                 await self._submit_and_wait(self._scenario.closing, workers)
             await self._heal()
             await self._read_final_state(self._add_worker(clients, addresses))
+            await self._submit_and_wait(self._scenario.after_final_read, workers)
 
     async def _start_supervisors(self, addresses: Mapping[str, Address]) -> None:
         if workers := self._scenario.workers:

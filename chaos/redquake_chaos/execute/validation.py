@@ -12,6 +12,7 @@ from redquake_core.steps import (
     MAX_OPERATIONS,
     MAX_STORY_MS,
     OPERATOR,
+    SHARED,
     Await,
     Burst,
     ClientCrash,
@@ -95,6 +96,6 @@ def _names_in(
                 yield "node", host, nodes
             yield "host", host, hosts
         if step.trigger is not None and step.trigger.peer is not None:
-            yield "host", step.trigger.peer, hosts
+            yield "host", step.trigger.peer, hosts + [SHARED] * bool(setup.scenario.shared)
         if isinstance(step, Partition):
             yield from (("host", peer, [*hosts, EVERY_NODE]) for peer in step.peers)

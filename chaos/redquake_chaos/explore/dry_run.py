@@ -14,7 +14,7 @@ from redquake_checkers.jobs import ENQUEUE, NO_JOB_DONE
 from redquake_core.chaos import ChaosStory, Settings
 from redquake_core.errors import UsageError
 from redquake_core.history import CLIENT_STUCK
-from redquake_core.steps import OPERATOR, Burst, Reshard, Step, worker_name
+from redquake_core.steps import OPERATOR, SHARED, Burst, Reshard, Step, worker_name
 
 _LOAD = Burst(seed=0, count=60, spacing_ms=25)
 
@@ -58,9 +58,12 @@ def _targets(
         if elected_role := system.elected_role_of(leader := election.value["host"]):
             roles |= elected_role.roles_under(leader)
     by_clients: set[str] = set()
+    shared_calls: set[str] = set()
     by_nodes: defaultdict[str, set[tuple[str, str]]] = defaultdict(set)
     for sender, receiver, command in sent:
-        if sender in roles:
+        if receiver == SHARED:
+            shared_calls.add(command)
+        elif sender in roles:
             by_nodes[command].add((roles[sender], roles[receiver]))
         elif sender in clients:
             by_clients.add(command)
@@ -68,6 +71,7 @@ def _targets(
         system,
         clients=clients,
         client_commands=_as_a_menu(sorted(by_clients)),
+        shared_calls=sorted(shared_calls),
         node_commands={command: sorted(links) for command, links in sorted(by_nodes.items())},
     )
 

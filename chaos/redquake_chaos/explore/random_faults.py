@@ -49,6 +49,7 @@ class FaultTargets:
     client_commands: Sequence[str]
     node_commands: Mapping[str, Sequence[tuple[str, str]]]  # each with the roles it goes between
     move_methods: Sequence[MoveMethod] = ("key-by-key",)
+    shared_calls: Sequence[str] = ()
 
 
 class _Pick(Protocol):
@@ -93,6 +94,8 @@ class FaultChooser:
         return self.scenario.worker_hosts if is_for_workers else self.targets.clients
 
     def at_client(self, clients: Sequence[str] = ()) -> _Aim:
+        if (calls := self.targets.shared_calls) and self.pick((False, False, True)):
+            return _aim([self.pick(clients or self.targets.clients)], self.trigger(calls))
         has_triggers = bool(self.targets.system.nodes)  # we see only the commands sent to our nodes
         trigger = self.trigger() if has_triggers and self.pick((False, True, True, True)) else None
         return _aim([self.pick(clients or self.targets.clients)], trigger)

@@ -18,11 +18,29 @@ class Tally:
     unknown_because: str | None = None
     target: str = ""  # what the real nodes said they were
     busiest: Run | None = None  # of those that held, for the report to show
+    kinds_read: set[str] = field(default_factory=set)  # of records, by an invariant
+    kinds_recorded: set[str] = field(default_factory=set)
     _most_effort: tuple[int, int] = (-1, -1)
 
     @property
     def progress(self) -> str:
         return f"{self.stories:,} stories, {self.faults.total():,} faults"
+
+    @property
+    def unrecorded(self) -> str | None:
+        """A misspelt kind reads as empty, which would make any verdict meaningless."""
+        if not (missing := sorted(self.kinds_read - self.kinds_recorded)):
+            return None
+        recorded = ", ".join(map(repr, sorted(self.kinds_recorded))) or "nothing"
+        return (
+            f"the invariant read records[{missing[0]!r}], a kind that no story recorded "
+            f"(they recorded {recorded})"
+        )
+
+    @property
+    def seems_misspelt(self) -> bool:
+        """Or is it only a rare kind, in a few stories? Then all that was recorded was also read."""
+        return bool(self.unrecorded) and not self.kinds_recorded < self.kinds_read
 
     def count(self, run: Run) -> None:
         recording, judgement = run.recording, run.judgement
@@ -37,6 +55,8 @@ class Tally:
         self.keys_moved += recording.keys_moved_under_load
         self.unknown_because = self.unknown_because or judgement.reason
         self.target = self.target or recording.target
+        self.kinds_read |= recording.kinds_read
+        self.kinds_recorded |= recording.kinds_recorded
         effort = len(set(faults)), len(succeeded)
         if judgement.verdict == "valid" and effort > self._most_effort:
             self.busiest, self._most_effort = run, effort

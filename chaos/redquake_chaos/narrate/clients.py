@@ -1,21 +1,26 @@
 """What the clients did and held."""
 
 from bisect import bisect_left
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from operator import attrgetter, itemgetter
 
 from redquake_chaos.actors.discovery import FINDING_THE_PRIMARY, GETTING_READY
 from redquake_chaos.narrate.explaining import mentioned_in
 from redquake_chaos.narrate.narration import Narration, Place, Stretch, place_of
-from redquake_chaos.narrate.phrases import Sent, spoken_commands, spoken_host
+from redquake_chaos.narrate.phrases import spoken_commands, spoken_host
 from redquake_chaos.recording import CRASHED, Recording
 from redquake_chaos.scenarios.workloads import Workload
 from redquake_core.chaos import MomentKind
 from redquake_core.check import CheckFinding
 from redquake_core.history import NEMESIS, NS_PER_MS, Event
+from redquake_core.steps import SHARED
 
 _PRELIMINARIES = frozenset({*FINDING_THE_PRIMARY, *GETTING_READY})
 _BRIEF_NS = 100 * NS_PER_MS
+_CALLER = ""
+
+_ByWriter = defaultdict[str, list[tuple[str, str]]]  # commands, each with its node
 
 
 def tell_holdings(narration: Narration, workload: Workload) -> None:
@@ -47,8 +52,10 @@ def tell_operations(
     for invoke, completion in _operations(history):
         is_brief = completion.time - invoke.time < _BRIEF_NS
         in_the_proof = invoke.index == culprit or invoke.index in witnesses
-        if is_brief and not in_the_proof and workload.wording(invoke, completion).is_idle:
-            continue
+        if not in_the_proof and workload.wording(invoke, completion).is_idle:
+            if is_brief:
+                continue
+            narration.polls.add(invoke.index)
         in_one_go = (
             is_brief
             and completion.index == invoke.index + 1
@@ -81,10 +88,15 @@ def _tell_operation(
     wording = workload.wording(invoke, completion)
     kind: MomentKind = "culprit" if is_culprit else "operation"
 
-    def say(
-        event: Event, kind: MomentKind, label: str, words: str, sent: Sent, earlier: Sent = ()
-    ) -> None:
-        words += spoken_commands(sent, narration.recording.system, earlier)
+    def say(event: Event, kind: MomentKind, label: str, words: str, *parts: _ByWriter) -> None:
+        """`parts` are its latest commands, and perhaps those before."""
+        sent = parts[0].pop(_CALLER, [])
+        earlier = [each for part in parts[1:] for each in part.pop(_CALLER, [])]
+        beside: _ByWriter = defaultdict(list)
+        for part in reversed(parts):
+            for writer, commands in part.items():
+                beside[writer] += commands
+        words += spoken_commands(sent, narration.recording.system, earlier, beside=beside)
         moment = narration.say(place_of(event), lane, kind, label, f"{spoken_host(lane)} {words}")
         moment.operation = invoke.index
         moment.reaches = sorted({node for _, node in sent})
@@ -112,14 +124,15 @@ def _tell_operation(
     narration.stretches.append(Stretch(lane, "operation", place_of(invoke), place_of(completion)))
 
 
-def _commands(recording: Recording, lane: str, after_index: int, before_index: int) -> Sent:
-    """Those that the lane's host sent between two events."""
+def _commands(recording: Recording, lane: str, after_index: int, before_index: int) -> _ByWriter:
+    """Those that the lane's host sent between two events. A shared call has its own sentence."""
     commands = recording.commands
     start, stop = (
         bisect_left(commands, index + 1, key=itemgetter(0)) for index in (after_index, before_index)
     )
-    return [
-        (name, node)
-        for _, host, node, name in commands[start:stop]
-        if host == lane and name not in _PRELIMINARIES
-    ]
+    sent: _ByWriter = defaultdict(list)
+    for position in range(start, stop):
+        _, host, node, name = commands[position]
+        if host == lane and node != SHARED and name not in _PRELIMINARIES:
+            sent[recording.background.get(position, _CALLER)].append((name, node))
+    return sent

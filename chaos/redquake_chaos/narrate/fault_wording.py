@@ -7,6 +7,7 @@ from redquake_checkers.witness import listed
 from redquake_core.history import NS_PER_MS, spoken_time
 from redquake_core.steps import (
     DISK_SYNC,
+    SHARED,
     ClientCrash,
     ClockJump,
     Crash,
@@ -116,7 +117,8 @@ class FaultWords:
         if command == DISK_SYNC:
             return ", in the middle of a write to disk"
         if fault.hosts == (self._strike.sender,):
-            return f", just {fault.trigger.when} it sends {command}"
+            verb = "calls" if self._strike.receiver == SHARED else "sends"
+            return f", just {fault.trigger.when} it {verb} {command}"
         return f", just as {self._command()} sets out"
 
     def _command(self) -> str:

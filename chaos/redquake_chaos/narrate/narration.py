@@ -30,6 +30,7 @@ class Narration:
         self.moments: list[tuple[Place, Moment]] = []
         self.stretches: list[Stretch] = []
         self.routine: set[int] = set()  # operations, by the index of their invocation
+        self.polls: set[int] = set()  # likewise: those that changed nothing, and prove nothing
 
     def say(self, place: Place, lane: str, kind: MomentKind, label: str, words: str) -> Moment:
         moment = Moment(

@@ -6,6 +6,7 @@ from redquake_chaos.narrate.fault_wording import FaultWords
 from redquake_chaos.narrate.narration import NEVER, Narration, Stretch, place_of
 from redquake_chaos.narrate.phrases import spoken_host
 from redquake_chaos.narrate.reshard_wording import milestone_words
+from redquake_chaos.recording import is_record
 from redquake_checkers.values import show
 from redquake_core.chaos import EVERY_LANE
 from redquake_core.history import (
@@ -47,6 +48,9 @@ def tell_incidents(narration: Narration) -> None:
         elif event.f == NODE_DIED:
             node = event.value["host"]
             narration.say(place_of(event), node, "culprit", "dies", f"{spoken_host(node)} dies")
+        elif event.f == EFFECT and not is_record(event):
+            host, kind, call = itemgetter("host", "kind", "call")(event.value)
+            narration.say(place_of(event), host, "note", kind, f"{spoken_host(host)} calls {call}")
         elif event.f == EFFECT:
             host, kind, value = itemgetter("host", "kind", "value")(event.value)
             what = kind if value is None else f"{kind} {show(value)}"

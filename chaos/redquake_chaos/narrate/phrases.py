@@ -1,12 +1,12 @@
 """Hosts and commands in plain words."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from itertools import groupby
 from operator import itemgetter
 
 from redquake_checkers.witness import listed
-from redquake_core.steps import EVERY_NODE
+from redquake_core.steps import EVERY_NODE, SHARED
 from redquake_worlds.systems import ElectedRole, System
 
 _MAX_COMMANDS_TOLD = 8
@@ -18,6 +18,8 @@ def spoken_host(host: str) -> str:
     """Such as "client 0" or "the server"."""
     if host == EVERY_NODE:
         return "the other nodes"
+    if host == SHARED:
+        return "the shared object"
     return host.replace("-", " ") if host[-1].isdigit() else f"the {host}"
 
 
@@ -41,14 +43,20 @@ def spoken_groups(hosts: Iterable[str]) -> list[str]:
     return groups
 
 
-def spoken_commands(sent: Sent, system: System, earlier: Sent = ()) -> str:
-    """Such as " (it sends GET, then DEL)". The `earlier` ones left before the last thing told."""
+def spoken_commands(
+    sent: Sent, system: System, earlier: Sent = (), *, beside: Mapping[str, Sent] = {}
+) -> str:
+    """Such as " (it sends GET, then DEL)". The `earlier` ones left before the last thing told.
+
+    `beside` has what the client sent meanwhile for no call, by what sent it.
+    """
     clauses = [
-        f"{verb} {_sequence(commands, system)}"
+        f"it {verb} {_sequence(commands, system)}"
         for verb, commands in (("had sent", earlier), ("now sends" if earlier else "sends", sent))
         if commands
     ]
-    return f" (it {'; it '.join(clauses)})" if clauses else ""
+    clauses += [f"a {who} sends {_sequence(each, system)}" for who, each in beside.items()]
+    return f" ({'; '.join(clauses)})" if clauses else ""
 
 
 def _sequence(sent: Sent, system: System) -> str:

@@ -1,9 +1,12 @@
 """Tells what happened in a run, in the order it happened, up to the moment it went wrong."""
 
 from bisect import bisect_left
+from collections import Counter
 from collections.abc import Iterator
 from itertools import groupby
 from operator import itemgetter
+
+from msgspec.structs import astuple
 
 from redquake_chaos.narrate import clients, nemesis
 from redquake_chaos.narrate.narration import Narration, Place
@@ -11,8 +14,11 @@ from redquake_chaos.recording import Recording
 from redquake_chaos.scenarios.workloads import Workload
 from redquake_core.chaos import EVERY_LANE, Moment, Span, Timeline
 from redquake_core.check import CheckFinding
+from redquake_core.steps import is_shared_call
 
 MAX_MOMENTS = 60
+
+_MOST_POLLS_TOLD = 3
 
 
 def tell(recording: Recording, workload: Workload, finding: CheckFinding | None) -> Timeline:
@@ -27,6 +33,7 @@ def tell(recording: Recording, workload: Workload, finding: CheckFinding | None)
 
     told = sorted((each for each in narration.moments if each[0] <= end), key=itemgetter(0))
     told = list(_without_repeats(told, narration.routine))
+    told = list(_without_polling(told, narration.polls))
     left_out = max(0, len(told) - MAX_MOMENTS)
     places = [place for place, _ in told[left_out:]]
     moments = [moment for _, moment in told[left_out:]]
@@ -40,6 +47,7 @@ def tell(recording: Recording, workload: Workload, finding: CheckFinding | None)
         for stretch in narration.stretches
         if stretch.start <= end and stretch.end >= places[0]
     ]
+    spans = list({astuple(span): span for span in spans}.values())  # those of folded polls
     lanes = {lane for moment in moments for lane in (moment.lane, *moment.reaches)}
     lanes |= {span.lane for span in spans}
     system = recording.system
@@ -67,3 +75,24 @@ def _without_repeats(
             yield place, last
         else:
             yield from run
+
+
+def _without_polling(
+    told: list[tuple[Place, Moment]], polls: set[int]
+) -> Iterator[tuple[Place, Moment]]:
+    """Where nothing else happens, what any client does over and over is told first and last."""
+
+    def may_be_a_poll(each: tuple[Place, Moment]) -> bool:
+        return each[1].operation in polls or is_shared_call(each[1].label)
+
+    for is_polling, alike in groupby(told, may_be_a_poll):
+        run = [(place, moment, moment.sentence.partition(", ")[2]) for place, moment in alike]
+        totals = Counter(words for *_, words in run if is_polling)
+        seen: Counter[str] = Counter()
+        for place, moment, words in run:
+            seen[words] += 1
+            if seen[words] == totals[words] > _MOST_POLLS_TOLD:
+                moment.sentence += f" That is the last of {totals[words]:,} times."
+            elif seen[words] > 1 and totals[words] > _MOST_POLLS_TOLD:
+                continue
+            yield place, moment

@@ -5,6 +5,7 @@ from dataclasses import KW_ONLY, dataclass
 
 from redquake_chaos.actors.actor import Actor
 from redquake_chaos.actors.env import Env
+from redquake_chaos.actors.python.code import UserCode
 from redquake_chaos.scenarios.workloads import Workload
 from redquake_checkers.judgement import Judgement
 from redquake_core.chaos import Settings, is_of_kind
@@ -60,8 +61,10 @@ class Scenario:
 
     # How they are run and judged.
     is_users_code: bool = False
+    shared: UserCode | None = None  # makes each story's object for `env.shared`
     opening: tuple[str, ...] = ()  # operations of the first client, before the first step
     closing: tuple[str, ...] = ()  # operations of every client, after the last step
+    after_final_read: tuple[str, ...] = ()  # operations of every client that is left
     optional_operations: tuple[str, ...] = ()  # a verdict does not need these to have succeeded
 
     @property

@@ -11,6 +11,7 @@ from redquake_core.history import NS_PER_MS
 from redquake_core.steps import (
     DISK_SYNC,
     EVERY_NODE,
+    SHARED,
     ClientCrash,
     ClockJump,
     ConnectionFault,
@@ -59,6 +60,7 @@ class Nemesis:
         self._silenced: list[TcpConnection] = []
         self._last_end_ns = 0
         self._set_back_ms = 0
+        network.before_shared_call = self._before_shared_call
 
     def inject(self, fault: Fault, step: int | None = None) -> None:
         fault = self._roles.resolve(fault)
@@ -107,6 +109,18 @@ class Nemesis:
         self._observer.disk_synced(node)
         for fault, step in self._triggers.due(DISK_SYNC, node, node):
             self._strike(Strike(fault, step, self._roles.leaders, DISK_SYNC, node, node), None)
+
+    def _before_shared_call(self, caller: str, command: str) -> Callable[[], None]:
+        due = self._triggers.due(command, caller, SHARED)
+
+        def strike(when: str) -> None:
+            for fault, step in due:
+                if fault.trigger and fault.trigger.when == when:
+                    leaders = self._roles.leaders
+                    self._strike(Strike(fault, step, leaders, command, caller, SHARED), None)
+
+        strike("before")
+        return lambda: strike("after")
 
     def _send(
         self, connection: TcpConnection, command: str, data: bytes, afterwards: Iterable[Strike]

@@ -39,6 +39,8 @@ class Listener:
 
 class Network:
     tap: Tap
+    # Gets the caller and the command, and gives what to do once that call has taken effect.
+    before_shared_call: Callable[[str, str], Callable[[], None]]
 
     def __init__(self, scheduler: Scheduler, seed: int, latency_us: int) -> None:
         self.scheduler = scheduler

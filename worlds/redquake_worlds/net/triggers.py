@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from redquake_core.steps import DISK_SYNC, ConnectionFault, Fault, Trigger
+from redquake_core.steps import DISK_SYNC, SHARED, ConnectionFault, Fault, Trigger, is_shared_call
 
 
 @dataclass
@@ -14,9 +14,10 @@ class _Waiting:
     skips_left: int
 
     def is_for(self, command: str, sender: str, receiver: str) -> bool:
-        if self.command != command and (self.command is not None or command == DISK_SYNC):
+        takes_no_link = command == DISK_SYNC or receiver == SHARED
+        if self.command != command and (self.command is not None or takes_no_link):
             return False
-        if command == DISK_SYNC and isinstance(self.fault, ConnectionFault):
+        if takes_no_link and isinstance(self.fault, ConnectionFault):
             return False
         ends = (sender, receiver)
         return self.fault.host in ends and (self.peer is None or self.peer in ends)
@@ -27,7 +28,9 @@ class Triggers:
         self._waiting: list[_Waiting] = []
 
     def add(self, fault: Fault, trigger: Trigger, step: int | None) -> None:
-        command = trigger.command and trigger.command.upper()
+        command = trigger.command
+        if command and not is_shared_call(command):
+            command = command.upper()
         self._waiting.append(_Waiting(fault, step, command, trigger.peer, trigger.skip))
 
     def clear(self) -> None:

@@ -87,8 +87,7 @@ class Kernel:
         self._loop.call_soon(self._serve, process)
 
     def send(self, message: object) -> None:
-        self._first.messages.append(message)
-        self._wake(self._first)
+        self._send_to(self._first, message)
 
     def send_signal(self, number: int) -> None:
         self._kill(self._first.pid, number)
@@ -112,6 +111,10 @@ class Kernel:
         pid, self._next_pid = self._next_pid, self._next_pid + 1
         self._processes[pid] = _Process(pid, channel, parent, parent.group if parent else pid)
         return self._processes[pid]
+
+    def _send_to(self, process: _Process, message: object) -> None:
+        process.messages.append(message)
+        self._wake(process)
 
     def _wake_all(self, but: _Process | None = None) -> None:
         for process in self._processes.values():
@@ -159,6 +162,8 @@ class Kernel:
             messages = process.channel.messages
             while type(messages[0]) is syscalls.Notice:
                 self._hear(messages.popleft().message, None)
+            if type(messages[0]) is syscalls.Sent:
+                self._hear(messages[0], None)
             self.sockets.flush()  # which may set off a fault
             if not self._loop.awake:
                 self._loop.when_awake(self._serve, process)
@@ -185,6 +190,12 @@ class Kernel:
         match call:
             case syscalls.Connect():
                 return self.sockets.connect(call, process.channel.fds.popleft())
+            case syscalls.Post(number, message):
+                self._loop.call_soon(
+                    self._hear,
+                    message,
+                    lambda reply: self._send_to(process, syscalls.Posted(number, reply)),
+                )
             case syscalls.Sent():
                 return self._scheduler.now_ns
             case syscalls.SocketState(inode):

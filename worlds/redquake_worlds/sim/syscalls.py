@@ -69,6 +69,18 @@ class Request(NamedTuple):
     message: object
 
 
+class Post(NamedTuple):
+    """A request whose answer comes in a later turn, as a `Posted` among its messages."""
+
+    number: int
+    message: object
+
+
+class Posted(NamedTuple):
+    number: int
+    reply: object
+
+
 class Connect(NamedTuple):
     """It comes with the far end of the socket, which holds `padding` bytes that mean nothing."""
 
@@ -80,6 +92,8 @@ class Connect(NamedTuple):
 
 class Sent(NamedTuple):
     """It has written to a connection, which may set off a fault. The reply is the time."""
+
+    writer: str  # what wrote, in the terms of whoever hosts the client
 
 
 class SocketState(NamedTuple):

@@ -13,6 +13,7 @@ import threading
 from collections import deque
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import suppress
+from contextvars import ContextVar
 from functools import partial
 from traceback import FrameSummary, extract_stack, extract_tb
 from typing import Any, NoReturn
@@ -39,6 +40,9 @@ from redquake_worlds.sim.runtime.stacks import innermost_place
 
 _UNSEEN_POLL_S = 0.02
 
+# The call that the running code is part of. Tasks and `to_thread` inherit it.
+_CALL = ContextVar[int | None]("call", default=None)
+
 
 def serve(request: Fork, channel: Channel) -> NoReturn:
     for name in os.environ.keys() - request.variables.keys():
@@ -60,6 +64,7 @@ class _Client:
         self._pid = os.getpid()
         self._loop = self._new_loop()
         self._calls: deque[Call] = deque()
+        self._open_calls: set[int] = set()
         self._is_idle = False
         self._awaited: dict[int, asyncio.Task[None]] = {}  # by the number of the call
         self._unseen: list[asyncio.Task[Any]] = []
@@ -73,6 +78,7 @@ class _Client:
         trace_own_lines(self._link.tell)
         threading.excepthook = lambda thread: self._stray(thread.exc_value)
         SCHEDULER.on_idle = self._tell_of_unseen
+        SCHEDULER.writer = self._writer
         self._link.tell(self._load())
         while True:
             if self._calls:
@@ -126,7 +132,17 @@ class _Client:
             with suppress(RuntimeError):  # it is closed
                 self._loop.call_soon_threadsafe(self._stop_if_called)
 
+    def _writer(self) -> str:
+        """Nothing, if a call is. Otherwise the kind of background work."""
+        if os.getpid() != self._pid:
+            return "child process"
+        if _CALL.get() in self._open_calls:
+            return ""
+        return "background task" if SCHEDULER.current is SCHEDULER.main else "background thread"
+
     def _begin(self, call: Call) -> None:
+        _CALL.set(call.number)
+        self._open_calls.add(call.number)
         try:
             if self._object is None:
                 env = self._request.env
@@ -156,6 +172,7 @@ class _Client:
         self, call: Call, result: object = None, error: BaseException | None = None
     ) -> None:
         self._end_if_child(error)
+        self._open_calls.discard(call.number)
         self._tell_of_unseen()
         self._link.tell(
             Answer(call.number, result, self._failure(error) if error is not None else None)

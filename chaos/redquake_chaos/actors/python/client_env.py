@@ -3,8 +3,10 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from redquake_chaos.actors.python import link
+from redquake_chaos.actors.python.sharing import SharedProxy
 from redquake_core.errors import UsageError
 from redquake_worlds.systems import System
 from redquake_worlds.systems.redis import SERVICE
@@ -24,6 +26,11 @@ class ClientEnv:
     service: str = SERVICE  # the name by which the sentinels know their primary
 
     record = staticmethod(link.record)
+
+    @property
+    def shared(self) -> Any:
+        """Calls the methods of the one object that the scenario's `shared=` made."""
+        return SharedProxy()
 
     @property
     def urls(self) -> list[str]:

@@ -42,8 +42,12 @@ def is_explained(error: BaseException, listed: tuple[type[BaseException], ...]) 
 
 def summary_of(error: BaseException) -> str:
     """One line, and the same in every run: so with no object's address."""
-    message = _ADDRESS.sub("", str(error).partition("\n")[0])[:_MAX_SUMMARY]
+    message = without_addresses(str(error).partition("\n")[0])[:_MAX_SUMMARY]
     return type(error).__name__ + (f": {message}" if message else "")
+
+
+def without_addresses(text: str) -> str:
+    return _ADDRESS.sub("", text)
 
 
 def traceback_of(error: BaseException) -> str:

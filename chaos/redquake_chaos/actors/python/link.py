@@ -29,19 +29,33 @@ class Link(Protocol):
 
     def ask(self, message: object) -> Any: ...
 
+    def wait_for(self, message: object) -> Any:
+        """Ask what may take time to answer, in which other threads go on."""
+
 
 class SimLink:
     def __init__(self, listener: _Listener) -> None:
         self.tell = SCHEDULER.tell
         self._listener = listener
+        self._numbers = itertools.count()
+        self._replies: dict[int, object] = {}
         SCHEDULER.on_turn.append(self._take)
 
     def ask(self, message: object) -> Any:
         return SCHEDULER.call(syscalls.Request(message))
 
+    def wait_for(self, message: object) -> Any:
+        number = next(self._numbers)
+        SCHEDULER.call(syscalls.Post(number, message))
+        SCHEDULER.wait(lambda: number in self._replies)
+        return self._replies.pop(number)
+
     def _take(self, turn: syscalls.Turn) -> None:
         for message in turn.messages:
-            self._listener(message)
+            if type(message) is syscalls.Posted:
+                self._replies[message.number] = message.reply
+            else:
+                self._listener(message)
 
 
 class RealLink:
@@ -62,6 +76,8 @@ class RealLink:
         reply = self._replies[number] = SimpleQueue[object]()
         self.tell(Request(number, message))
         return reply.get()
+
+    wait_for = ask
 
     def _reopen(self) -> None:
         self._channel.close()

@@ -45,8 +45,7 @@ def capture_output(tell: _Tell, log: Path) -> None:
     def debug() -> None:
         import pdb  # it is slow to import
 
-        sys.stdout = terminal
-        pdb.Pdb().set_trace(sys._getframe(1))
+        pdb.Pdb(stdout=terminal).set_trace(sys._getframe(1))
 
     sys.breakpointhook = debug
     for fd, name in enumerate(("stdout", "stderr"), 1):

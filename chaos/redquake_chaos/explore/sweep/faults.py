@@ -15,8 +15,10 @@ from redquake_core.steps import (
     EVERY_NODE,
     MAX_DURATION_MS,
     OPERATOR,
+    SHARED,
     ClientCrash,
     ClockJump,
+    ConnectionFault,
     Crash,
     Delay,
     DropReply,
@@ -94,6 +96,9 @@ class Variants:
             return self._at_moment(site)
         if site.command == DISK_SYNC:
             return self._at_sync(site.sender)
+        if site.receiver == SHARED:  # no link carries it, so only its caller can be struck
+            of_caller = (each for each in self._at_command(site) if each.fault.host == site.sender)
+            return (each for each in of_caller if not isinstance(each.fault, ConnectionFault))
         return self._at_command(site)
 
     def _at_command(self, site: Site) -> Iterator[Variant]:

@@ -23,7 +23,7 @@ from redquake_chaos.explore.sweep.places import (
 from redquake_chaos.scenarios.workloads.jobs import AFTER_A_JOB_NS
 from redquake_checkers.jobs import is_done
 from redquake_core.history import NS_PER_MS, Event
-from redquake_core.steps import DISK_SYNC, OPERATOR, Operation, client_name
+from redquake_core.steps import DISK_SYNC, OPERATOR, SHARED, Operation, client_name
 from redquake_worlds.net.framing import STAGE
 from redquake_worlds.resharding import Began, Ended, KeyMoved, Milestone, SlotStage
 from redquake_worlds.systems import System
@@ -122,6 +122,7 @@ class _Reader:
         self._zero_ns = recording.steps_began_ns or 0
         self._from_ns = max(after_ns, self._zero_ns)
         self._kinds = {host: kind_of(host, system) for host in (*system.roles, OPERATOR)}
+        self._kinds[SHARED] = SHARED
         self._election_times = [each.time for each in recording.elections]
         self._roles = [{name: name for name in system.names}]  # at first, and after each election
         for election in recording.elections:
@@ -215,6 +216,8 @@ class _Reader:
             is_worker = sender in self._workers
             who = "worker" if is_worker else kinds.get(sender, CLIENT)
             name = f"{who} sends {command} to {kinds[receiver]}"
+            if receiver == SHARED:
+                name = f"{CLIENT} calls {command}"
             detail: Hashable = None
             cost: float = _COST_IN_A_WORKER if is_worker else _COST_IN_BACKGROUND
             number = 1
@@ -287,7 +290,8 @@ class _Reader:
             name = f"{'before' if is_before else 'after'} {event.f}"
             at_ms = self._ms(event.time) + (not is_before)
             cost: float = _COST_IF_REFUSED if call.outcome == "fail" else 1
-            site = Site(call.client, involved=tuple(dict.fromkeys(s.receiver for s in call.sent)))
+            nodes = (each.receiver for each in call.sent if each.receiver != SHARED)
+            site = Site(call.client, involved=tuple(dict.fromkeys(nodes)))
             key = name, call.outcome, frozenset(call.path)
             cost *= _COST_BEFORE_OPERATION if is_before else 1
             yield Point(key, name, site, cost, at_ms, at_ms, operation=call.do)

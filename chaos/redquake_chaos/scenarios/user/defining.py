@@ -11,6 +11,7 @@ from typing import Any, TypedDict, Unpack
 
 from redquake_chaos.actors.python.client_env import ClientEnv
 from redquake_chaos.actors.python.code import UserCode, defining_namespace
+from redquake_chaos.actors.python.sharing import build_shared
 from redquake_chaos.scenarios.scenario import Claim, Weakness, Workers
 from redquake_chaos.scenarios.user.sources import OwnScenario
 from redquake_chaos.scenarios.workloads import Workload
@@ -52,6 +53,7 @@ class Options(TypedDict, total=False):
     errors: Iterable[type[BaseException]]  # that a fault explains, beside the known libraries'
     clients: int
     keys: Iterable[str]  # those that the code uses, for a `reshard` fault to move
+    shared: Callable[[], object]  # makes each story's object for `env.shared`
     name: str  # by default, that of the variable which holds it
     breaks: str | Iterable[str]  # what it is known for, or "any"; it must show that and no other
 
@@ -91,6 +93,7 @@ def own_scenario(
         reshard_policy=_policy_over(options.get("keys", ()), system)
         if _RESHARD in faults
         else None,
+        shared=_shared_code(options.get("shared"), patience_s),
         has_given_name="name" in options,
         namespace=defining_namespace(),
     )
@@ -117,6 +120,16 @@ def _check_factory(factory: Factory) -> None:
     except TypeError as error:
         cause = f"{name_of_function(factory)}: {error}" if callable(factory) else error
         raise UsageError(f"give a function that takes `env` and builds a client; {cause}") from None
+
+
+def _shared_code(make: Callable[[], object] | None, patience_s: float) -> UserCode | None:
+    if make is None:
+        return None
+    if not callable(make):
+        raise UsageError(
+            f"shared= takes a class, to make a new object for each story; not {make!r:.80}"
+        )
+    return UserCode(partial(build_shared, make), patience_s=patience_s)
 
 
 def _checked_name(name: str) -> str:

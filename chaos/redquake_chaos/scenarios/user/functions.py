@@ -2,7 +2,6 @@
 
 import inspect
 import traceback
-from collections import defaultdict
 from collections.abc import Callable, Mapping
 from functools import lru_cache
 from typing import Any
@@ -11,6 +10,7 @@ from redquake_chaos.actors.plain import plain
 from redquake_chaos.actors.python.client_env import ClientEnv
 from redquake_chaos.actors.python.code import then
 from redquake_chaos.actors.python.errors import summary_of
+from redquake_chaos.actors.python.records import Records
 from redquake_core.errors import UsageError
 
 Function = Callable[..., Any]
@@ -43,7 +43,7 @@ class Functions:
     def perform(self, name: str, value: object) -> Any:
         return then(self._call(name, value=plain(value)), plain)
 
-    def check(self, name: str, records: Mapping[str, list[object]]) -> Any:
+    def check(self, name: str) -> Any:
         """Why the invariant is broken, or None."""
 
         async def awaited(result: Any) -> str | None:
@@ -53,7 +53,7 @@ class Functions:
                 return _failed(error)
 
         try:
-            result = self._call(name, records=defaultdict(list, records))
+            result = self._call(name, records=Records())
         except AssertionError as error:
             return _failed(error)
         return awaited(result) if inspect.isawaitable(result) else _objection(result)

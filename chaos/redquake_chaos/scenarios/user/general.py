@@ -3,7 +3,6 @@
 import dataclasses
 import itertools
 import re
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -25,7 +24,7 @@ from redquake_checkers.linearizability.custom import Model
 from redquake_checkers.values import show
 from redquake_core.chaos import Settings
 from redquake_core.errors import UsageError
-from redquake_core.history import EFFECT, NEMESIS, Event
+from redquake_core.history import Event
 
 # A list to pick from, or a function of a `Random` and a number that no other call is given.
 Values = Sequence[object] | Callable[[Random, int], object]
@@ -114,7 +113,7 @@ class FunctionClient:
 
     async def perform(self, operation: str) -> object:
         if operation == CHECK:
-            return await self._actor.call("check", CHECK, self._records())
+            return await self._actor.call("check", CHECK)
         result = await self._actor.call("perform", operation, self._input)
         model = self._workload.built_in_model
         if model is None:
@@ -131,13 +130,6 @@ class FunctionClient:
         if source is None:
             return f"{unique}," if self._workload.built_in_model in _MODELS_OF_TEXT else unique
         return plain(source(random, unique) if callable(source) else random.choice(source))
-
-    def _records(self) -> dict[str, list[object]]:
-        records = defaultdict(list)
-        for event in self._env.recorder.recording.history:
-            if event.process == NEMESIS and event.f == EFFECT:
-                records[event.value["kind"]].append(event.value["value"])
-        return dict(records)
 
 
 def _with_numbers(value: Any) -> Any:

@@ -6,6 +6,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from redquake_chaos.recording import is_record
 from redquake_chaos.scenarios.claims import all_of
 from redquake_chaos.scenarios.scenario import Claim
 from redquake_chaos.scenarios.user.defining import name_of_function
@@ -15,7 +16,7 @@ from redquake_checkers.judgement import Judgement
 from redquake_checkers.linearizability.custom import Model
 from redquake_core.check import CheckFinding, WitnessOperation
 from redquake_core.errors import UsageError
-from redquake_core.history import EFFECT, NEMESIS, Event
+from redquake_core.history import NEMESIS, Event
 
 SETUP = "setup"
 CHECK = "invariant"  # its value is why the invariant is broken, or null
@@ -69,7 +70,7 @@ def _check_invariant(name: str, reads_records: bool, history: Sequence[Event]) -
         return Judgement.of([_broken(name, checked, history)])
     if len(succeeded) == 1:
         return Judgement.unknown("no operation succeeded")
-    if reads_records and not any(each.process == NEMESIS and each.f == EFFECT for each in history):
+    if reads_records and not any(map(is_record, history)):
         return Judgement.unknown("the invariant reads records, but env.record was never called")
     return Judgement.of([])
 

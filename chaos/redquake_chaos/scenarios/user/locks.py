@@ -24,7 +24,7 @@ from redquake_chaos.scenarios.user.defining import (
     own_scenario,
 )
 from redquake_chaos.scenarios.user.sources import OwnScenario
-from redquake_chaos.scenarios.workloads import Ending, Holding, Wording
+from redquake_chaos.scenarios.workloads import Client, Ending, Holding, Wording
 from redquake_chaos.scenarios.workloads.locks import holdings_in, lock_wording, spoken_deadline
 from redquake_checkers import lock_promises
 from redquake_checkers.locks import REFUSED
@@ -58,18 +58,30 @@ def lock_scenario(
     `make_lock(env)` gives each client's lock: anything with `acquire(blocking=False)` and
     `release()`, and perhaps `extend`, plain or async. `lease_s` is how long a grant lasts.
     """
-    lease_ms = checked_lease_ms(lease_s)
     asked_for = {_STAYS_HELD: stays_held, _NO_MEANS_NO: no_means_no, _YES_MEANS_YES: yes_means_yes}
     claims = [A_SOUND_LOCK, *(claim for claim, wanted in asked_for.items() if wanted)]
+    workload = partial(OwnLockWorkload, renews_itself=stays_held)
+    what = f"the lock from {name_of_function(make_lock)}"
+    return leased_scenario(make_lock, workload, what, all_of(claims), lease_s, **options)
+
+
+def leased_scenario(
+    factory: Factory,
+    new_workload: Callable[[UserCode, str, int], "OwnLockWorkload"],
+    what: str,
+    claim: Claim,
+    lease_s: float,
+    **options: Unpack[Options],
+) -> OwnScenario:
+    lease_ms = checked_lease_ms(lease_s)
 
     def workload(code: UserCode) -> OwnLockWorkload:
         adapted = dataclasses.replace(code, adapter=partial(_Lock, lease_s=lease_s))
-        description = f"the lock from {name_of_function(make_lock)}, with a lease of {lease_s:g} s"
-        return OwnLockWorkload(adapted, description, lease_ms, renews_itself=stays_held)
+        return new_workload(adapted, f"{what}, with a lease of {lease_s:g} s", lease_ms)
 
-    scenario = own_scenario(make_lock, workload, all_of(claims), lease_s=lease_s, **options)
+    scenario = own_scenario(factory, workload, claim, lease_s=lease_s, **options)
     assert isinstance(scenario.workload, OwnLockWorkload)
-    may_overstay = stays_held or "pause" in scenario.faults
+    may_overstay = scenario.workload.renews_itself or "pause" in scenario.faults
     return dataclasses.replace(
         scenario,
         workload=dataclasses.replace(scenario.workload, may_overstay=may_overstay),
@@ -177,7 +189,7 @@ class OwnLockWorkload:
     may_overstay: bool = False
     operations: tuple[str, ...] = ("acquire", "release", "extend")
 
-    def client(self, env: Env) -> OwnLockClient:
+    def client(self, env: Env) -> Client:
         return OwnLockClient(self, env)
 
     def final_read(self, settings: Settings) -> Iterable[tuple[int, str]]:

@@ -8,10 +8,11 @@ from redquake_chaos.actors.env import Env
 from redquake_chaos.actors.python.actor import PythonActor
 from redquake_chaos.actors.python.client_env import ClientEnv
 from redquake_chaos.actors.python.code import UserCode, then
-from redquake_chaos.scenarios.claims import never_oversold, within_limit
+from redquake_chaos.scenarios.claims import all_of, never_oversold, within_limit
 from redquake_chaos.scenarios.recipes.sales import STOCK
 from redquake_chaos.scenarios.user.adapting import require_methods, whole_number_or_text, yes_or_no
 from redquake_chaos.scenarios.user.defining import Factory, Options, name_of_function, own_scenario
+from redquake_chaos.scenarios.user.lockouts import lets_in_again, quiet_spells_ms
 from redquake_chaos.scenarios.user.sources import OwnScenario
 from redquake_chaos.scenarios.workloads.in_a_row import once_and_past
 from redquake_chaos.scenarios.workloads.limits import LimitWorkload
@@ -48,22 +49,27 @@ def rate_limit_scenario(
     burst: int,
     rate: float,
     slack_ms: float = SLACK_MS,
+    recovers_within_s: float | None = None,
     **options: Unpack[Options],
 ) -> OwnScenario:
     """Claim that in no window do more requests pass than `burst`, and `rate` more each second.
 
     `make_limiter(env)` gives each client's limiter: anything with `allow()`, plain or async.
     `slack_ms` is how far its clock may be out, such as 1000 if it reads whole seconds.
+    It must also let a caller in after `recovers_within_s` with no request: by default, three times
+    as long as the burst takes to refill, and at least 10 s.
     """
     _check_quota("burst", burst)
     settle_terms("rate", {"burst": burst, "rate": rate, "slack_ms": slack_ms})
+    spells_ms = quiet_spells_ms(burst, rate, slack_ms, recovers_within_s)
+    claim = all_of([within_limit(burst, rate, slack_ms), *map(lets_in_again, spells_ms[-1:])])
 
     def workload(code: UserCode) -> LimitWorkload:
         recipe = partial(_ActorLimiter, dataclasses.replace(code, adapter=_Limiter))
         description = f"the limiter from {name_of_function(make_limiter)}"
-        return LimitWorkload(recipe, description, burst, once_and_past("request", burst))
+        return LimitWorkload(recipe, description, burst, once_and_past("request", burst), spells_ms)
 
-    return own_scenario(make_limiter, workload, within_limit(burst, rate, slack_ms), **options)
+    return own_scenario(make_limiter, workload, claim, **options)
 
 
 def _check_quota(name: str, quota: int) -> None:

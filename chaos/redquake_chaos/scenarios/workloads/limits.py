@@ -14,6 +14,7 @@ from redquake_core.history import Event
 
 _COST = 1
 _LIMITED = "limited"
+_LONGEST_REAL_WAIT_MS = 60_000
 
 
 class Limiter(Protocol):
@@ -21,8 +22,9 @@ class Limiter(Protocol):
 
 
 class LimitedClient:
-    def __init__(self, limiter: Limiter, env: Env) -> None:
+    def __init__(self, limiter: Limiter, env: Env, quiet_spells_ms: Iterable[int]) -> None:
         self._limiter = limiter
+        self._quiet_spells_ms = iter(quiet_spells_ms)
         self._env = env
 
     def value_for(self, operation: str) -> object:
@@ -30,6 +32,8 @@ class LimitedClient:
 
     async def perform(self, operation: str) -> object:
         if not await self._limiter.allow():
+            if quiet_ms := next(self._quiet_spells_ms, 0):
+                self._env.do_later(quiet_ms + 1, operation)
             raise Refused(_LIMITED)
         go_on_with(operation, self._env)
         return _COST
@@ -41,9 +45,13 @@ class LimitWorkload(HoldsNothing):
     description: str
     burst: int
     operations: tuple[str, ...] = ("request",)
+    quiet_spells_ms: tuple[int, ...] = ()  # after each, the final reader tries again if refused
 
     def client(self, env: Env) -> LimitedClient:
-        return LimitedClient(self.recipe(env), env)
+        spells_ms = self.quiet_spells_ms if env.client == env.settings.clients else ()
+        if env.world != "sim" and sum(spells_ms) > _LONGEST_REAL_WAIT_MS:
+            spells_ms = ()
+        return LimitedClient(self.recipe(env), env, spells_ms)
 
     def final_read(self, settings: Settings) -> Iterable[tuple[int, str]]:
         return [(0, "request")]

@@ -59,6 +59,7 @@ class Scheduler:
         self.real_children: set[int] = set()  # see `processes`
         self.on_turn: list[Callable[[syscalls.Turn], None]] = []
         self.on_idle: Callable[[], None] = lambda: None
+        self.writer: Callable[[], str] = str  # see `syscalls.Sent`
         self.alarm_ns: int | None = None
         self.on_alarm: Callable[[], None] = lambda: None
         self.interrupts: deque[Callable[[], None]] = deque()  # for the main thread to run

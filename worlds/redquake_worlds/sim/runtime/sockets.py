@@ -139,7 +139,8 @@ class Socket(RealSocket):
     def _sent(self, size: int) -> int:
         """If a pause strikes before a command, the wait for its reply begins only after that."""
         if self._is_internet:
-            SCHEDULER.now_ns = max(SCHEDULER.now_ns, SCHEDULER.call(syscalls.Sent()))
+            sent_ns = SCHEDULER.call(syscalls.Sent(SCHEDULER.writer()))
+            SCHEDULER.now_ns = max(SCHEDULER.now_ns, sent_ns)
         return size
 
     def _end(self, nothing: Any) -> Any:

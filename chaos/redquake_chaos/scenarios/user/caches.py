@@ -1,0 +1,104 @@
+"""`cache_scenario`: clients that read and write one value through a user's own cache."""
+
+import dataclasses
+from collections.abc import Sequence
+from functools import partial
+from typing import Any, Unpack
+
+from redquake_chaos.actors.python.client_env import ClientEnv
+from redquake_chaos.actors.python.code import UserCode, then
+from redquake_chaos.scenarios.scenario import Claim
+from redquake_chaos.scenarios.user.adapting import require_methods, whole_number_or_text
+from redquake_chaos.scenarios.user.defining import Factory, Options, name_of_function, own_scenario
+from redquake_chaos.scenarios.user.general import FunctionWorkload
+from redquake_chaos.scenarios.user.sources import OwnScenario
+from redquake_checkers.judgement import Judgement
+from redquake_checkers.values import is_number, show
+from redquake_core.check import CheckFinding, WitnessOperation
+from redquake_core.errors import UsageError
+from redquake_core.history import HEALED, NEMESIS, Event, spoken_time
+
+_STORED = "stored"
+_LONGEST_STALE_S = 86_400
+_SCALES_S = (0.5, 300)  # of stories, however long the cache keeps a value
+_MARGIN_MS = 100
+
+
+def cache_scenario(
+    make_cache: Factory, stale_for_s: float, **options: Unpack[Options]
+) -> OwnScenario:
+    """Claim that `stale_for_s` after the last write and fault, every client reads what is stored.
+
+    `make_cache(env)` gives each client's view of one cached value, plain or async: `read()`,
+    `write(value)`, and `stored()`, which reads the source of truth and passes the cache by.
+    """
+    if not is_number(stale_for_s) or not 0 <= stale_for_s <= _LONGEST_STALE_S:
+        raise UsageError(f"stale_for_s must be from 0 to {_LONGEST_STALE_S}, not {stale_for_s!r}")
+
+    def workload(code: UserCode) -> FunctionWorkload:
+        return FunctionWorkload(
+            dataclasses.replace(code, adapter=_Cache),
+            description=f"the cache from {name_of_function(make_cache)}",
+            operations=("read", "write"),
+            inputs={"write": None},
+            final=(_STORED, "read"),
+            final_wait_ms=round(stale_for_s * 1000) + _MARGIN_MS,
+        )
+
+    text = f"{stale_for_s:g} s after the last write and fault, every client reads what is stored"
+    scale_s = min(max(stale_for_s, _SCALES_S[0]), _SCALES_S[1])
+    made = own_scenario(make_cache, workload, Claim(text, _check), lease_s=scale_s, **options)
+    return dataclasses.replace(made, after_final_read=("read",))  # each may have its own copy
+
+
+class _Cache:
+    def __init__(self, cache: Any, env: ClientEnv) -> None:
+        require_methods(cache, "read", "write", _STORED)
+        self._cache = cache
+
+    def perform(self, name: str, value: object) -> Any:
+        if name == "write":
+            return then(self._cache.write(value), lambda result: value)
+        return then(getattr(self._cache, name)(), partial(_value, name))
+
+
+def _value(method: str, value: object) -> object:
+    rule = f"{method} must give what write was given, or None"
+    return None if value is None else whole_number_or_text(value, rule)
+
+
+def _check(history: Sequence[Event]) -> Judgement:
+    done = [event for event in history if event.type == "ok"]
+    stored = next((event for event in done if event.f == _STORED), None)
+    reads = [event for event in done if event.f == "read"]
+    if stored is None or not reads or reads[-1].index < stored.index:
+        return Judgement.unknown("the cache was never compared with what is stored")
+    for read in reads:
+        if read.index > stored.index and read.value != stored.value:
+            return Judgement.of([_stale(read, stored, history)])
+    writes = (event for event in history if event.f == "write" and event.type != "invoke")
+    if not any(write.index > reads[0].index for write in writes):
+        return Judgement.unknown("no write came after a read, so nothing could go stale")
+    if stored.value is None and not any(read.value is not None for read in reads):
+        return Judgement.unknown("no read ever gave a value that was written")
+    return Judgement.of([])
+
+
+def _stale(read: Event, stored: Event, history: Sequence[Event]) -> CheckFinding:
+    healed = next(each for each in history if each.process == NEMESIS and each.f == HEALED)
+    invoke = next(e for e in reversed(history[: read.index]) if e.process == read.process)
+    witness = WitnessOperation(
+        index=invoke.index,
+        completion_index=read.index,
+        process=read.process,
+        type="ok",
+        f=read.f,
+        value=read.value,
+    )
+    sentence = (
+        f"{spoken_time(invoke.time - healed.time)} after the last write and fault, "
+        f"#{invoke.index} still gave {show(read.value)}, though {show(stored.value)} was stored."
+    )
+    return CheckFinding(
+        anomaly="stays-stale", sentences=[sentence], operations=[witness], culprit=invoke.index
+    )
