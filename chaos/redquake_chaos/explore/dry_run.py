@@ -70,13 +70,13 @@ def _targets(
     return FaultTargets(
         system,
         clients=clients,
-        client_commands=_as_a_menu(sorted(by_clients)),
+        client_commands=_weighted(sorted(by_clients)),
         shared_calls=sorted(shared_calls),
         node_commands={command: sorted(links) for command, links in sorted(by_nodes.items())},
     )
 
 
-def _as_a_menu(commands: list[str]) -> list[str]:
+def _weighted(commands: list[str]) -> list[str]:
     """Most faults should wait for a command that does the work."""
     working = [command for command in commands if command not in GETTING_READY]
     if len(working) == len(commands):

@@ -140,8 +140,8 @@ class FaultChooser:
         shape = self.pick(_CUT_SHAPES + ("leader",) * 5 * bool(elected_roles))
         if shape == "leader":  # a primary or leader, alone or with one that follows it
             holder, *others = self.pick(elected_roles).roles
-            company = self.pick(([], [self.pick(others)])) if len(others) > 1 else []
-            return _aim([holder, *company]) | {"peers": (EVERY_NODE,)}
+            follower = self.pick(([], [self.pick(others)])) if len(others) > 1 else []
+            return _aim([holder, *follower]) | {"peers": (EVERY_NODE,)}
         if shape == "host":
             return self.at_host()
         if shape == "isolate":  # clients still reach it

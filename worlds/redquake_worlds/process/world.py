@@ -30,7 +30,7 @@ from redquake_worlds.world import Address, Disturbed, Observer, RestartProxy, Wo
 T = TypeVar("T")
 
 # From the run's workspace, and the kinds of fault that its story has.
-SiteMaker = Callable[[Workspace, Collection[str]], Backend]
+BackendMaker = Callable[[Workspace, Collection[str]], Backend]
 
 START_LIMIT_S = 60.0
 
@@ -46,7 +46,7 @@ class RealWorld:
 
     def __init__(
         self,
-        new_backend: SiteMaker,
+        new_backend: BackendMaker,
         software: Mapping[str, Software],
         seed: int,
         latency_us: int,
