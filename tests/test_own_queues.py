@@ -113,13 +113,13 @@ def test_a_large_burst_is_used_up_in_one_step():
 
 
 def test_a_sale_that_never_opens_has_no_verdict():
-    def misspelt(env):
+    def keyless(env):
         sale = two_step_sale(env)
-        sale.open = lambda stock: connect(env).execute_command("SETT", "left", stock)
+        sale.open = lambda stock: connect(env).execute_command("SET", stock)
         return sale
 
-    with pytest.raises(AssertionError, match=r"every open ended with .*unknown command"):
-        verified(redquake.sale_scenario(misspelt), runs=2)
+    with pytest.raises(AssertionError, match=r"every open ended with .*wrong number"):
+        verified(redquake.sale_scenario(keyless), runs=2)
 
 
 def with_methods(**answers):

@@ -150,7 +150,7 @@ def test_damaged_and_stale_saved_stories_do_no_harm(pytester, run):
     run()
     [saved] = saved_stories(pytester)
     text = saved.read_text()
-    damaged = text[:50], text.replace('"format": 1', '"format": 99'), text.replace("acquire", "x")
+    damaged = text[:50], text.replace('"format": ', '"format": 9'), text.replace("acquire", "x")
     for number, each in enumerate(damaged):
         saved.with_name(saved.name.replace("-0.", f"-{number}.")).write_text(each)
 

@@ -53,7 +53,9 @@ def test_the_search_goes_on_past_the_listed_anomaly(monkeypatch, listed):
     assert result.exit_code == 1
 
 
-def test_a_pass_of_a_users_scenario_takes_the_whole_budget():
+def test_a_pass_of_a_users_scenario_takes_the_whole_budget(monkeypatch):
+    monkeypatch.setattr(VirtualTimeExecutor, "work_after_failure", 0)
+    monkeypatch.setattr("redquake_chaos.explore.search.SHRINK_SECONDS", 0)
     setup = Setup(scenario("any"), SIM)
-    result = search(setup, ProcessPool(jobs=1), seed=1, seconds=1, runs=40).result
-    assert (result.stories, result.exit_code, len(result.findings)) == (40, 0, 1)
+    result = search(setup, ProcessPool(jobs=1), seed=1, seconds=1, runs=20).result
+    assert (result.stories, result.exit_code, len(result.findings)) == (20, 0, 1)

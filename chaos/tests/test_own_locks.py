@@ -30,7 +30,7 @@ def test_a_race_between_two_commands_is_found():
 
 
 def test_the_right_lock_passes():
-    assert anomalies_in_a_batch(SCENARIOS["Right"], stories=50) == set()
+    assert anomalies_in_a_batch(SCENARIOS["Right"]) == set()
 
 
 def test_stories_are_scaled_to_the_lease():

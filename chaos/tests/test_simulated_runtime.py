@@ -22,6 +22,7 @@ import threading
 import time
 import uuid
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor, as_completed
+from pathlib import Path
 from time import monotonic, sleep
 
 import pytest
@@ -375,9 +376,10 @@ def test_a_command_that_the_server_lacks_is_refused():
         run_calls(lambda r: r.execute_command("JSON.GET", "key"))
 
 
-def test_a_native_client_is_sent_to_a_real_world():
-    def resolve_in_c():
-        raise RuntimeError("failed to lookup address information: Name or service not known")
+@pytest.mark.parametrize("cause", ["Name or service not known", "timed out"])
+def test_a_native_client_is_sent_to_a_real_world(cause):
+    def resolve_in_c(env):
+        raise RuntimeError(f"error for address `{env.host}:{env.port}`: {cause}")
 
     with pytest.raises(UsageError, match=r"uses a native client.*--on local"):
         run_calls(resolve_in_c)
@@ -451,6 +453,24 @@ def test_forks_have_pipes_signals_and_exit_codes():
         return heard == "1" * 100_000, codes, round(monotonic()) - 1000
 
     assert result(run) == [True, [7, -signal.SIGTERM], 3]
+
+
+def test_a_wrong_call_fails_and_does_not_wait():
+    def run():
+        reader, writer = os.pipe()
+        for call in (lambda: os.read(writer, 1), lambda: os.write(reader, b"x")):
+            with pytest.raises(OSError, match="Bad file descriptor"):
+                call()
+        with pytest.raises(ValueError, match="non-blocking"):
+            signal.set_wakeup_fd(writer)
+        return round(monotonic()) - 1000
+
+    assert result(run) == 0
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it has no /proc")
+def test_a_process_finds_itself_in_proc():
+    assert "VmRSS" in result(lambda: Path(f"/proc/{os.getpid()}/status").read_text())
 
 
 def test_a_pool_of_processes_works_on_virtual_time():

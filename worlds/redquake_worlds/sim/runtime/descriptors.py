@@ -27,8 +27,15 @@ def wait_for(fd: int, events: int, deadline_ns: int | None = None) -> bool:
     return SCHEDULER.wait(lambda: watcher.poll(0), deadline_ns)
 
 
+def _may_wait(fd: int, events: int) -> bool:
+    """A call on the wrong end of a pipe fails at once."""
+    flags = fcntl.fcntl(fd, fcntl.F_GETFL)
+    wrong_end = os.O_WRONLY if events == POLLIN else os.O_RDONLY
+    return not flags & os.O_NONBLOCK and flags & os.O_ACCMODE != wrong_end
+
+
 def _wait_unless_nonblocking(fd: int, events: int) -> None:
-    if os.get_blocking(fd):
+    if _may_wait(fd, events):
         wait_for(fd, events)
     else:
         SCHEDULER.tick()
@@ -47,7 +54,7 @@ def _readv(fd: int, buffers: Any, /) -> int:
 
 def _write(fd: int, data: Any, /) -> int:
     """A pipe that has any room takes `PIPE_BUF` bytes without waiting."""
-    if not os.get_blocking(fd) or not _is_stream(fd):
+    if not _may_wait(fd, POLLOUT) or not _is_stream(fd):
         return write(fd, data)
     view, written = memoryview(data).cast("B"), 0
     while written < len(view):
@@ -77,6 +84,9 @@ class _Pipe(io.FileIO):
 
 
 def _open_file(file: Any, mode: str = "r", buffering: int = -1, *args: Any, **options: Any) -> Any:
+    own_folder = f"/proc/{SCHEDULER.pid}/"  # psutil reads it, but no real process has that pid
+    if str(file).startswith(own_folder):
+        file = str(file).replace(own_folder, "/proc/self/")
     if type(file) is not int or not _is_stream(file):
         return _open(file, mode, buffering, *args, **options)
     options |= zip(("encoding", "errors", "newline", "closefd"), args, strict=False)

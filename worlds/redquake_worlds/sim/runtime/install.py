@@ -2,6 +2,7 @@
 
 import gc
 import importlib
+import re
 import sys
 from collections.abc import Iterable
 from pathlib import Path
@@ -20,12 +21,13 @@ from redquake_worlds.sim.runtime import (
 )
 from redquake_worlds.sim.runtime.scheduler import SCHEDULER
 from redquake_worlds.sim.runtime.stacks import innermost_place
-from redquake_worlds.sim.syscalls import Start
+from redquake_worlds.sim.syscalls import DOMAIN, Start
 
 # These wait, or read the clock, in C. Python has a fallback for each.
 _NATIVE_MODULES = ("_billiard", "_queue", "_uuid")
 # The runtime's resolver never says these, so whoever was told one has gone round it.
 _REAL_RESOLVER_ERRORS = ("Name or service not known", "name resolution", "nodename nor servname")
+_GAVE_UP = re.compile("timed? ?out|connect", re.IGNORECASE)
 
 
 def install() -> None:
@@ -58,6 +60,8 @@ def main_thread_id() -> int:
 def refuse_native_client(error: str, stack: Iterable[FrameSummary] = ()) -> None:
     """If a call has failed, or is stuck, since the library that it uses is beyond the runtime."""
     real_threads = len(list(Path("/proc/self/task").glob("*")))
-    has_native_threads = not sockets.has_dialled() and real_threads > threads.count_ever()
-    if has_native_threads or any(each in error for each in _REAL_RESOLVER_ERRORS):
+    has_tried = real_threads > threads.count_ever() or (DOMAIN in error and _GAVE_UP.search(error))
+    if (has_tried and not sockets.has_dialled()) or any(
+        each in error for each in _REAL_RESOLVER_ERRORS
+    ):
         SCHEDULER.refuse(f"uses a native client, with sockets of its own{innermost_place(stack)}")

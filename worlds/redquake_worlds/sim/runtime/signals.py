@@ -5,7 +5,18 @@ import _thread
 import errno
 import os
 import sys
-from _signal import SIG_DFL, SIG_IGN, SIGALRM, SIGCHLD, SIGINT, SIGKILL, SIGSTOP
+from _signal import (
+    SIG_BLOCK,
+    SIG_DFL,
+    SIG_IGN,
+    SIG_SETMASK,
+    SIG_UNBLOCK,
+    SIGALRM,
+    SIGCHLD,
+    SIGINT,
+    SIGKILL,
+    SIGSTOP,
+)
 from collections.abc import Iterable
 from contextlib import suppress
 from functools import partial
@@ -48,15 +59,21 @@ class _Signals:
 
     def set_wakeup_fd(self, fd: int, *, warn_on_full_buffer: bool = True) -> int:
         _require_main_thread("set_wakeup_fd")
+        if fd != -1 and os.get_blocking(fd):
+            raise ValueError(f"the fd {fd} must be in non-blocking mode")
         before, self._wakeup_fd = self._wakeup_fd, fd
         return before
 
     def pthread_sigmask(self, how: int, mask: Iterable[int]) -> set[int]:
         """Handlers run in the main thread, so only its mask counts."""
         before, numbers = set(self._blocked), set(map(int, mask))
+        changes = {SIG_BLOCK: before | numbers, SIG_UNBLOCK: before - numbers, SIG_SETMASK: numbers}
+        if how not in changes:
+            raise OSError(errno.EINVAL, os.strerror(errno.EINVAL))
+        if not all(0 < number < _signal.NSIG for number in numbers):
+            raise ValueError("signal number out of range")
         if SCHEDULER.current is SCHEDULER.main:
-            changes = {_signal.SIG_BLOCK: before | numbers, _signal.SIG_UNBLOCK: before - numbers}
-            self._blocked = changes.get(how, numbers)
+            self._blocked = changes[how] - {SIGKILL, SIGSTOP}
             held, self._held = self._held, []
             for number in held:
                 self.raise_signal(number)
@@ -105,7 +122,7 @@ class _Signals:
 
     def deliver(self, number: int) -> None:
         handler = self.getsignal(number)
-        if number in self._blocked and number != SIGKILL:
+        if number in self._blocked:
             self._held += [number] * (number not in self._held)
         elif callable(handler):
             SCHEDULER.interrupts.append(partial(self._handle, number))
