@@ -4,8 +4,9 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from redquake_conformance.checks.check import Search
 from redquake_conformance.checks.first_stories import play_first
-from redquake_conformance.checks.sequences import Search
+from redquake_conformance.checks.schedule import CHECKS, check_named, take_turns
 from redquake_conformance.generate.command_set import GROUPS, CommandSet
 from redquake_conformance.results.summary import (
     commands_of,
@@ -43,6 +44,7 @@ class Plan:
     known: Sequence[Known] = ()
     stop_at_first: bool = False
     first: Sequence[list[CommandStep]] = ()  # stories to play before the search
+    checks: Sequence[str] | None = None  # by name; all, unless they are given
 
 
 def conform(
@@ -52,6 +54,7 @@ def conform(
     began_s = time.monotonic()
     acceptance = Acceptance([each for each in plan.known if isinstance(each, KnownDifference)])
     known_support = [each for each in plan.known if isinstance(each, KnownSupport)]
+    kinds = CHECKS if plan.checks is None else list(map(check_named, plan.checks))
     interrupted = False
     idle_because = stopped_because = None
     with open_target(spec) as target:
@@ -67,9 +70,9 @@ def conform(
         def is_done() -> bool:
             return len(new_cases()) >= (1 if plan.stop_at_first else MAX_FINDINGS)
 
-        search = Search(
-            triage, CommandSet(target, plan.groups), budget, plan.seed, is_done, progress
-        )
+        command_set = CommandSet(target, plan.groups)
+        search = Search(target, command_set, triage, budget, plan.seed, is_done, progress)
+        checks = [kind(search) for kind in kinds]
         try:
             prober.probe()
             support.judge(prober.rejections)
@@ -79,7 +82,8 @@ def conform(
             play_first(plan.first, triage)
             budget.begin()
             if idle_because is None:
-                search.search()
+                command_set.refresh()
+                take_turns(checks, search)
             target.memory.check()
         except OutOfMemory as error:  # earlier findings were each checked to be free of it
             idle_because, stopped_because = None, str(error)
@@ -90,7 +94,11 @@ def conform(
 
     files: dict[str, bytes] = {}
     new = sorted(new_cases(), key=lambda case: case.rank)
-    cases = [c for c in triage.casebook.cases if c in new or triage.is_asked_for(c.difference)]
+    cases = [
+        c
+        for c in triage.casebook.cases
+        if c in new or c.has_recurred or triage.is_asked_for(c.difference)
+    ]
     commands = commands_of(target, search.tally, plan.groups, [*cases, *support.cases], new)
     lacking = unsupported_by(target, plan.groups)
     doubt = (
@@ -98,7 +106,8 @@ def conform(
         if new
         else stopped_because
         or idle_because
-        or doubt_about(search, triage, commands, budget)
+        or doubt_about(search.tally, triage, commands, budget)
+        or next(filter(None, (check.doubt for check in checks)), None)
         or support.doubt
         or _unshrunk_crash(cases)
     )
@@ -118,7 +127,11 @@ def conform(
         probed=[*lacking, *supported_by(target)],
         untested=untested_on(target, search.tally, plan.groups),
         unreached=unreached_on(target, search.tally, plan.groups),
-        notes=[*notes_on(target, search.tally, triage, plan.groups), *acceptance.notes],
+        notes=[
+            *notes_on(target, search.tally, triage, plan.groups),
+            *(note for check in checks for note in check.notes),
+            *acceptance.notes,
+        ],
         wording=list(search.tally.wording.values()),
         commands=commands,
         server=target.identity.server,

@@ -19,6 +19,9 @@ from redquake_reference.wire import (
 )
 from redquake_reference.wire.inline import quote
 
+# What a judge of replies raises when the reply has another shape than it assumes.
+MISSHAPEN = (TypeError, ValueError, LookupError, AttributeError)
+
 _SHOWN_BYTES = 120
 _SHOWN_ITEMS = 24
 

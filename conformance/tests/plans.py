@@ -8,6 +8,7 @@ _AMPLE_RUNS = 1000
 
 
 def search(spec, runs, **plan):
+    plan.setdefault("checks", ["sequences"])
     return conform(spec, Plan(seed=1, seconds=math.inf, runs=runs, **plan)).result
 
 

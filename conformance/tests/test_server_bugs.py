@@ -3,16 +3,20 @@
 import pytest
 
 from conformance.tests.clusters import on_each
-from conformance.tests.stories import story
+from conformance.tests.stories import story, words
 from redquake_conformance.generate.command_set import GROUPS
+from redquake_conformance.oracle.compare import WRONG_VALUE
+from redquake_conformance.oracle.difference import CRASH, Difference
 from redquake_conformance.oracle.lockstep.run import ReadBack
 from redquake_conformance.replay import replay
 from redquake_conformance.setup.opening import TargetSpec, open_target
 from redquake_conformance.story.steps import from_records
 from redquake_conformance.target.identity import identify
 from redquake_conformance.triage.acceptance import Acceptance
+from redquake_conformance.triage.causes import Cause
 from redquake_conformance.triage.reproducer import PATIENT, Reproducer, Trial
 from redquake_conformance.triage.server_bugs import bugs_of, server_bugs
+from redquake_conformance.triage.traits import answer_of
 from redquake_conformance.triage.triage import Triage
 from redquake_core.budget import Budget
 from redquake_core.conformance import ConformanceStory
@@ -35,7 +39,12 @@ def test_each_listed_bug_shows_until_the_model_takes_it_on(start_redis, name):
     spec = TargetSpec(f"redis://127.0.0.1:{start_redis(program=PROGRAMS[name])}")
     with open_target(spec) as target:
         for bug in bugs_of(target):
-            assert Reproducer(target).play(from_records(bug.steps), CAREFUL), bug.reason
+            found = Reproducer(target).play(from_records(bug.steps), CAREFUL)
+            assert found, bug.reason
+            if bug.request:
+                assert (str(Cause.of(found[0])), answer_of(found[0])) == (bug.cause, bug.answer)
+                assert bug.explains(found[0])
+                continue
             bug.get_past(target)
             assert not Reproducer(target).play(from_records(bug.steps), CAREFUL), bug.reason
 
@@ -79,3 +88,19 @@ def test_a_stale_range_error_of_sort_stores_nothing(start_redis):
         target.profile = target.profile.flipping(BugQuirk.SORT_SEES_STALE_RANGE_ERROR)
         reproducer = Reproducer(target)
         assert (reproducer.play(steps, CAREFUL), reproducer.most_steps_judged) == ([], len(steps))
+
+
+@pytest.mark.parametrize(
+    ("line", "mismatch", "is_explained"),
+    [
+        ("PFMERGE k1", WRONG_VALUE, True),
+        ("PFMERGE k1", CRASH, False),
+        ("PFMERGE k1 k2", WRONG_VALUE, False),
+        ("GEORADIUSBYMEMBER k1 a 1 m STOREDIST k2 STORE k3", WRONG_VALUE, True),
+        ("GEORADIUS k1 0 0 1 m STORE k2", WRONG_VALUE, False),
+        ("SET k1 a IFDEQ a GET", WRONG_VALUE, False),
+    ],
+)
+def test_a_listed_bug_explains_only_its_own_request(line, mismatch, is_explained):
+    found = Difference(mismatch, words(line), 1, 2, 0)
+    assert any(bug.explains(found) for bug in server_bugs()) == is_explained

@@ -1,6 +1,6 @@
 """The records of a conformance run. Bytes are Latin-1 strings."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import msgspec
 from msgspec import field
@@ -39,11 +39,16 @@ class CommandStep(msgspec.Struct, omit_defaults=True):
 CommandSteps = Annotated[list[CommandStep], msgspec.Meta(min_length=1, max_length=MAX_STEPS)]
 
 
+CheckSettings = dict[str, Any]  # JSON, which only the check that wrote it reads
+
+
 class ConformanceStory(msgspec.Struct, kw_only=True, tag_field="kind", tag="conformance"):
     title: str
     seed: int
     profile: str = ""  # of the search that found it, such as "redis-8.6.2"
     steps: CommandSteps
+    check: str = ""  # the kind of check that replays it, unless its steps are just sent in order
+    settings: CheckSettings = field(default_factory=dict)
 
 
 class ConformanceFinding(msgspec.Struct, kw_only=True):
@@ -55,7 +60,9 @@ class ConformanceFinding(msgspec.Struct, kw_only=True):
     script: list[str]  # the steps as lines for redis-cli
     expected: str
     expected_from: str = "Redis"  # whose answer that is, such as "Redis 8.6"
-    profile: str = ""  # its story's
+    profile: str = ""  # this and the next two are its story's
+    check: str = ""
+    settings: CheckSettings = field(default_factory=dict)
     actual: str
     story: str
     shrunk: bool = True

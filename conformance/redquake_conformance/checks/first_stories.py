@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 
 from redquake_conformance.oracle.lockstep.run import ReadBack
-from redquake_conformance.replay import check_allowed
 from redquake_conformance.story.steps import Step, from_records, name_of
+from redquake_conformance.target.admission import check_allowed
 from redquake_conformance.target.target import Target
 from redquake_conformance.triage.reproducer import PATIENT, TRIES_ON_NEW_KEYS, Trial
 from redquake_conformance.triage.triage import Triage

@@ -17,8 +17,10 @@ _MAX_INLINE_BYTES = 4096
 
 
 class Clients:
-    def __init__(self, target: Target, timeout_s: float) -> None:
+    def __init__(self, target: Target, timeout_s: float, home_key: bytes = b"") -> None:
+        """On a cluster, they connect to the node that has `home_key`."""
         self._target = target
+        self._home_key = home_key
         self.timeout_s = timeout_s
         self.open: dict[int, TargetConnection] = {}
         self.messages: defaultdict[int, list[Reply]] = defaultdict(list)
@@ -32,7 +34,9 @@ class Clients:
         return self.open[client]
 
     def _address_of(self, client: int) -> Address:
-        return (self._target.replica if client == REPLICA else None) or self._target.address
+        return (self._target.replica if client == REPLICA else None) or self._target.address_for(
+            self._home_key
+        )
 
     def _receive(self, client: int, extra_s: float) -> Reply:
         while is_notice(reply := self[client].receive(extra_s)):

@@ -40,7 +40,7 @@ class Composer:
 
     def free_client(self, *, besides: Sequence[int] = ()) -> int:
         """One that is not blocked. Further draws see the model as this client does."""
-        blocked = {n for n, client in self.draw.model.clients.items() if client.wait is not None}
+        blocked = self.draw.view.blocked
         taken = blocked.union(besides)
         free = [number for number in self.clients if number not in taken]
         self.draw.client = self.draw.pick(free) if free else max(taken) + 1

@@ -1,13 +1,12 @@
 """The source of a run's random choices. It can look at the model, to aim at what is there."""
 
-from collections.abc import Sequence, Sized
+from collections.abc import Sequence
 from random import Random
 from typing import TypeVar
 
 from redquake_conformance.generate.naming import Naming
 from redquake_conformance.oracle.engine.model import Model
-from redquake_reference.engine.stream import Stream
-from redquake_reference.engine.values import Sketch, Value, type_name
+from redquake_conformance.oracle.engine.view import KeyView, View
 from redquake_reference.wire import Plain
 
 T = TypeVar("T")
@@ -21,6 +20,7 @@ class Draw:
     ) -> None:
         self.random = random
         self.model = model
+        self.view = View(model, prefix)
         self.prefix = prefix
         self.databases = databases
         self.client = 0
@@ -57,10 +57,10 @@ class Draw:
 
     @property
     def database(self) -> int:
-        return self.model.client(self.client).database.number
+        return self.view.database_of(self.client)
 
-    def value_of(self, key: bytes) -> Value | None:
-        return self.model.value(self.database, self.prefix + key)
+    def held(self, key: bytes) -> KeyView:
+        return self.view.key(self.database, key)
 
     def deadline_ms(self, key: bytes) -> int | None:
         return self.model.deadline_ms(self.database, self.prefix + key)
@@ -69,8 +69,7 @@ class Draw:
         return self.deadline_ms(key) is not None
 
     def kind_of(self, key: bytes) -> str:
-        value = self.value_of(key)
-        return "sketch" if isinstance(value, Sketch) else type_name(value).decode()
+        return self.held(key).kind
 
     def keys_holding(self, *kinds: str) -> list[bytes]:
         return [key for key in self.keys if self.kind_of(key) in kinds]
@@ -97,10 +96,7 @@ class Draw:
         return reply if isinstance(reply, list) else []
 
     def size_of(self, key: bytes) -> int:
-        value = self.value_of(key)
-        if isinstance(value, Stream):
-            return len(value.entries)
-        return len(value) if isinstance(value, Sized) else 0
+        return self.held(key).size
 
     @property
     def size(self) -> int:

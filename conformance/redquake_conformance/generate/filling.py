@@ -7,7 +7,6 @@ from redquake_conformance.generate.draw import Draw
 from redquake_conformance.generate.grammar import Syntax
 from redquake_conformance.generate.pools import geo, numbers, scores, texts
 from redquake_conformance.story.steps import Words
-from redquake_reference.engine.sorted_set import SortedSet
 
 Commands = Callable[[Draw, bytes], Iterator[Words]]
 
@@ -93,17 +92,12 @@ def _number(draw: Draw, key: bytes) -> Iterator[Words]:
 
 
 def _holds_a_number(draw: Draw, key: bytes) -> bool:
-    value = draw.value_of(key)
-    return isinstance(value, bytes) and value.lstrip(b"-").replace(b".", b"").isdigit()
-
-
-def _scores(draw: Draw, key: bytes) -> set[float]:
-    value = draw.value_of(key)
-    return set(value.scores.values()) if isinstance(value, SortedSet) else set()
+    value = draw.held(key).text
+    return value is not None and value.lstrip(b"-").replace(b".", b"").isdigit()
 
 
 def _holds_places(draw: Draw, key: bytes) -> bool:
-    return all(2**32 < score < 2**53 for score in _scores(draw, key))
+    return all(2**32 < score < 2**53 for score in draw.held(key).scores)
 
 
 def _has_groups(draw: Draw, key: bytes) -> bool:
@@ -137,7 +131,7 @@ FILLINGS = {
     "one score": Filling(
         "zset",
         _paired(b"ZADD", lambda draw, name: (b"0", name)),
-        lambda draw, key: len(_scores(draw, key)) == 1,
+        lambda draw, key: len(draw.held(key).scores) == 1,
     ),
     "geo": Filling(
         "zset", _paired(b"GEOADD", lambda draw, name: (*geo.place(draw), name)), _holds_places

@@ -35,7 +35,7 @@ def events(c: Composer) -> Steps:
         of_key = b"__keyspace@%d__:%b" % (database, draw.pick(draw.keys))
         of_event = b"__keyevent@%d__:%b" % (database, draw.pick(_COMMON_EVENTS))
         yield Step(_LISTENER, (b"SUBSCRIBE", of_key, *[of_event] * target.disposable))
-    hears_misses = "m" in draw.model.engine_of(_LISTENER).config.event_classes
+    hears_misses = "m" in draw.view.event_classes(_LISTENER)
     for _ in range(draw.between(10, 25)):
         yield from _until_it_changes(c, "heard", lambda write: _by_any_route(c, write))
         if hears_misses or draw.chance(0.1):
@@ -67,7 +67,7 @@ def invalidations(c: Composer) -> Steps:
     if not (c.command_set.has("CLIENT TRACKING") and _is_calm(c)):
         return
     yield from _start_tracking(c)
-    for _ in range(draw.between(10, 20) if draw.model.client(_TRACKER).tracking else 0):
+    for _ in range(draw.between(10, 20) if draw.view.is_tracking(_TRACKER) else 0):
         yield from _until_it_changes(c, "tracked", lambda write: _read_then(c, write))
         syntax = c.command_set.next_in_turn("tracked", Flag.READ)
         yield from c.prepare(syntax)
@@ -109,10 +109,10 @@ def _stop_tracking(c: Composer) -> Steps:
     yield from _tracked(c, (b"MGET", key))
     if draw.chance(0.2):
         yield Step(_TRACKER, (b"RESET",))
-    if draw.model.client(_TRACKER).tracking:
+    if draw.view.is_tracking(_TRACKER):
         yield Step(_TRACKER, (b"CLIENT", b"TRACKING", b"OFF"))
     yield Step(writer, (b"SET", key, b"a"))
-    if draw.model.client(_LISTENER).subscriptions:
+    if draw.view.is_subscribed(_LISTENER):
         yield Step(_LISTENER, (b"UNSUBSCRIBE",))
 
 
@@ -129,8 +129,7 @@ def _read_then(c: Composer, write: Step) -> Steps:
 
 
 def _tracked(c: Composer, *commands: Words) -> Steps:
-    tracking = c.draw.model.client(_TRACKER).tracking
-    modes = tracking.modes if tracking else set()
+    modes = c.draw.view.tracking_modes(_TRACKER)
     if OPTIN in modes and c.draw.chance(0.75):
         yield Step(_TRACKER, (b"CLIENT", b"CACHING", b"YES"))
     elif OPTOUT in modes and c.draw.chance(0.3):
@@ -148,9 +147,9 @@ def _until_it_changes(c: Composer, setting: str, send: Callable[[Step], Steps]) 
         yield from c.prepare(syntax)
         if c.draw.chance(0.3):
             yield from _down_to_one_member(c, syntax)
-        write, changes = c.command(syntax, c.prepared_key, setting=setting), _changes(c)
+        write, changes = c.command(syntax, c.prepared_key, setting=setting), c.draw.view.changes
         yield from send(write)
-        if _changes(c) != changes:
+        if c.draw.view.changes != changes:
             if c.draw.chance(0.25):  # the second time, it often has nothing to do
                 yield from send(write)
             return
@@ -167,10 +166,6 @@ def _down_to_one_member(c: Composer, syntax: Syntax | None) -> Steps:
     if made is not None:
         key = c.prepared_key = c.draw.pick(c.draw.keys)
         yield from (c.step(b"DEL", key), c.step(made[0], key, *made[1:]))
-
-
-def _changes(c: Composer) -> int:
-    return sum(engine.changes for engine in c.draw.model.engines)
 
 
 def _by_any_route(c: Composer, step: Step, usual_share: float = 0.8) -> Steps:
@@ -202,7 +197,7 @@ def _rarer_causes(c: Composer, reads: Steps) -> Steps:
         case _ if c.command_set.target.disposable:
             yield from reads
             flush = (draw.pick((b"FLUSHALL", b"FLUSHDB")), *draw.pick(((), (b"ASYNC",))))
-            is_own = draw.model.client(_TRACKER).tracking and draw.chance(0.4)
+            is_own = draw.view.is_tracking(_TRACKER) and draw.chance(0.4)
             yield from _by_any_route(c, Step(_TRACKER if is_own else draw.client, flush))
             yield c.step(b"SET", draw.pick(draw.keys), b"a")
 

@@ -7,7 +7,6 @@ from redquake_conformance.generate.draw import Draw
 from redquake_conformance.generate.filling import EXTREME, filling_for
 from redquake_conformance.generate.grammar import Syntax
 from redquake_conformance.generate.pools.scripts import CANARY
-from redquake_conformance.oracle.engine.readback import aspects_of, ways_to_read
 from redquake_conformance.story.steps import (
     PING,
     REPLICA,
@@ -35,7 +34,7 @@ def burst(c: Composer, group: str) -> Steps:
     length = c.draw.between(15, 45) * min(c.command_set.hunger(group), 1.4) ** 3
     c.free_client()
     for _ in range(int(length) + 1):
-        if c.draw.chance(0.25) or c.draw.model.client(c.draw.client).wait is not None:
+        if c.draw.chance(0.25) or c.draw.view.is_blocked(c.draw.client):
             c.free_client()
         syntax = c.syntax(group) if c.draw.chance(0.93) else c.any_syntax()
         yield from c.prepare(syntax)
@@ -123,7 +122,7 @@ def watch(c: Composer) -> Steps:
             watcher = c.free_client()
             yield from c.prepare(syntax)
             yield from _watched(c, watcher, c.command(syntax, c.prepared_key, setting="watched"))
-            broke = c.draw.model.client(watcher).watch_broken
+            broke = c.draw.view.has_broken_watch(watcher)
             inside = (b"SET", c.draw.pick(c.draw.keys), b"a") if c.draw.chance(0.1) else PING
             yield from together(watcher, [(b"MULTI",), inside, (b"EXEC",)])
             if broke:
@@ -183,7 +182,7 @@ def transaction(c: Composer) -> Steps:
                 yield c.command(c.any_syntax(group))
         yield Step(client, (b"DISCARD",) if draw.chance(0.15) else (b"EXEC",))
         yield Step(client, c.words(c.syntax("transactions")) if draw.chance(0.2) else PING)
-        if draw.model.client(client).transaction is not None:
+        if draw.view.is_in_transaction(client):
             yield Step(client, (b"EXEC",))
 
 
@@ -205,7 +204,7 @@ def block(c: Composer, group: str) -> Steps:
         words = next((w for w in tries if group != "stream" or b"BLOCK" in w), PING)
         yield c.step(*(_with_short_timeout(words) if draw.chance(0.04) else words))
     for _ in range(4):
-        if all(draw.model.client(waiter).wait is None for waiter in waiters):
+        if not any(draw.view.is_blocked(waiter) for waiter in waiters):
             return
         draw.client = feeder
         yield from _feed(c, group, key)
@@ -358,9 +357,9 @@ def connection(c: Composer) -> Steps:
     for _ in range(draw.between(10, 30)):
         draw.client = _ODD_CONNECTION
         yield c.command(c.syntax("connection") if draw.chance(0.8) else c.any_syntax())
-        if draw.model.client(_ODD_CONNECTION).silence is not None:
+        if draw.view.is_silent(_ODD_CONNECTION):
             yield from (c.step(*words) for words in (PING, PING, (b"CLIENT", b"REPLY", b"ON")))
-    if draw.model.client(_ODD_CONNECTION).tracking is not None:
+    if draw.view.is_tracking(_ODD_CONNECTION):
         yield c.step(b"CLIENT", b"TRACKING", b"OFF")
 
 
@@ -374,11 +373,5 @@ def reload_from_log(c: Composer) -> Steps:
 def compare_replica(c: Composer) -> Steps:
     draw, target = c.draw, c.command_set.target
     draw.client = REPLICA
-    peek = draw.model.peeker(draw.database, draw.prefix)
-    reads = [
-        read
-        for key in draw.keys
-        for aspect in aspects_of(draw.value_of(key), target)
-        for read in next(ways_to_read(aspect, key, target, peek), [])
-    ]
+    reads = [read for key in draw.keys for read in draw.view.reads_of(draw.database, key, target)]
     yield from together(REPLICA, reads)

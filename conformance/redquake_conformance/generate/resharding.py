@@ -9,7 +9,6 @@ from enum import Enum, auto
 from redquake_conformance.generate.composer import Composer, Steps, together
 from redquake_conformance.generate.draw import Draw
 from redquake_conformance.oracle.engine.cluster_model import ClusterModel
-from redquake_conformance.oracle.engine.predictability import is_in_the_middle
 from redquake_conformance.oracle.engine.slot_move import SlotMove
 from redquake_conformance.story.slot_steps import AtomicMove, Migrate, SetSlot, SlotState, SlotStep
 from redquake_conformance.story.steps import ASKING, OPERATOR, PING, Setup, Step, keys_of, name_of
@@ -106,7 +105,7 @@ def _next_step(draw: Draw, move: SlotMove, goal: Stage) -> tuple[Stage, int, Slo
 def overtaken(c: Composer, move: Callable[[Composer], Steps]) -> Steps:
     """The slot moves on between MULTI and EXEC, and while a client is blocked."""
     for step in move(c):
-        is_blocked = any(client.wait for client in c.draw.model.clients.values())
+        is_blocked = bool(c.draw.view.blocked)
         if (is_blocked or name_of(step.command) == "EXEC") and c.draw.chance(0.7):
             yield from _reach_any(c)
         yield step
@@ -148,5 +147,5 @@ def _can_stray(step: Step, draw: Draw) -> bool:
     """The node of a key without the tag turns on the prefix, so no story could name a wrong one."""
     keys = keys_of(step.command)
     is_about_the_slot = tag_of(keys[0]) == draw.tag if keys else name_of(step.command) == "MULTI"
-    is_free = step.node is None and not is_in_the_middle(draw.model.client(step.client))
+    is_free = step.node is None and not draw.view.is_in_the_middle(step.client)
     return is_about_the_slot and is_free and type(step) is not Setup

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator
 from typing import NamedTuple, get_args
 
-from redquake_conformance.replies import plain
+from redquake_conformance.replies import MISSHAPEN, plain
 from redquake_core.conformance import Severity
 from redquake_reference.engine.arguments import FLOAT_SYNTAX
 from redquake_reference.redirects import ROUTING_CODES, redirect_in
@@ -30,8 +30,6 @@ from redquake_reference.wire import (
 
 SEVERITIES: tuple[Severity, ...] = get_args(Severity)
 
-# What a judge of replies raises when the reply has another shape than it assumes.
-MISSHAPEN = (TypeError, ValueError, LookupError, AttributeError)
 
 _NOT_A_NUMBER = re.compile(r"not an integer|not a (valid )?float")
 _PARTICULARS = re.compile(r"((?: for| in)? '|:| pair ).*", re.DOTALL)  # of one command or argument

@@ -1,19 +1,33 @@
 """One place where the target departs from an oracle, and the command to blame."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from redquake_conformance.oracle.compare import Mismatch
-from redquake_conformance.oracle.engine.readback import Aspect
 from redquake_conformance.story.steps import Step, Words, may_block, name_of
 from redquake_conformance.target.safety import called_command
+from redquake_core.conformance import CheckSettings
 from redquake_reference.redirects import is_redirect
-from redquake_reference.wire import Reply
+from redquake_reference.wire import Plain, Reply
 from redquake_worlds.external.connection import Breakage, Broken
 
 HANGS_UP_INSTEAD_OF_ERROR = Mismatch("hang", "closes the connection in place of an error")
 HANGS_UP_AFTER_ERROR = Mismatch("hang", "closes the connection after an error")
 CRASH = Mismatch("crash", "brings the server down")
+
+
+Reads = list[Words]
+Way = Callable[[bytes, Callable[..., Plain]], Reads]  # from a bare key, and a peek at the model
+
+
+class Aspect(NamedTuple):
+    """Something about a key that can be read back, such as its value or its TTL."""
+
+    name: str
+    ways: list[Way]
+    # If a target always gets this wrong, we can stop reading it and still test the rest.
+    dispensable: bool = False
 
 
 class NotJudged(Exception):
@@ -37,6 +51,9 @@ class Difference:
     prefix: bytes = b""
     protocol: int = 2
     had_keys: bool | None = None  # whether any key of the culprit existed; None if we cannot say
+    # Where the steps, sent in order, do not show it: the check that replays them, and how.
+    check: str = ""
+    settings: CheckSettings = field(default_factory=dict)
 
     @property
     def blamed(self) -> Words:

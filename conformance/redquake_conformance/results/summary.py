@@ -3,8 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
-from redquake_conformance.checks.sequences import Search
-from redquake_conformance.generate.syntax import SYNTAXES
+from redquake_conformance.generate.syntax import GROUP_OF
 from redquake_conformance.setup.probing import INLINE
 from redquake_conformance.story.steps import RECOVERIES, name_of
 from redquake_conformance.tally import Tally
@@ -14,7 +13,6 @@ from redquake_conformance.triage.triage import Triage
 from redquake_core.budget import Budget
 from redquake_core.conformance import CommandStatus, CommandTally
 
-_GROUP_OF = {syntax.name: syntax.entry.group for syntax in SYNTAXES}
 _TOO_MANY_UNCONFIRMED = 3
 
 
@@ -42,13 +40,13 @@ def commands_of(
             succeeded=tally.succeeded[name],
             unsupported_options=sorted(target.unsupported_options.get(name, ())),
         )
-        for name, group in _GROUP_OF.items()
+        for name, group in GROUP_OF.items()
         if group in groups and target.is_in_profile(name)
     ]
 
 
 def unsupported_by(target: Target, groups: Sequence[str]) -> list[str]:
-    names = [name for name, group in _GROUP_OF.items() if group in groups]
+    names = [name for name, group in GROUP_OF.items() if group in groups]
     return [
         *(name for name in (*names, INLINE) if name in target.unsupported),
         *(
@@ -79,7 +77,7 @@ def notes_on(target: Target, tally: Tally, triage: Triage, groups: Sequence[str]
     notes += _notes_on_shards(target, tally)
     by_reason = defaultdict(list)
     for name, reason in target.left_out.items():
-        if _GROUP_OF.get(name) in groups:
+        if GROUP_OF.get(name) in groups:
             by_reason[reason].append(name)
     notes += [f"Left out, as {reason}: {', '.join(names)}." for reason, names in by_reason.items()]
     notes += [
@@ -142,7 +140,7 @@ def _unconfirmed(triage: Triage) -> list[str]:
 
 
 def why_nothing_to_test(target: Target, groups: Sequence[str]) -> str | None:
-    names = [name for name, group in _GROUP_OF.items() if group in groups and name != "PING"]
+    names = [name for name, group in GROUP_OF.items() if group in groups and name != "PING"]
     if any(map(target.can_send, names)):
         return None
     reasons = (target.left_out.get(name, "the target lacks them") for name in names)
@@ -150,16 +148,14 @@ def why_nothing_to_test(target: Target, groups: Sequence[str]) -> str | None:
 
 
 def doubt_about(
-    search: Search, triage: Triage, commands: list[CommandTally], budget: Budget
+    tally: Tally, triage: Triage, commands: list[CommandTally], budget: Budget
 ) -> str | None:
     """Why a search that found nothing is not a pass."""
     if not any(command.succeeded for command in commands if command.name != "PING"):
         return "no command was compared and succeeded"
-    if not budget.spent:
-        return "the search ended early"
-    if 2 * search.tally.set_aside.total() > budget.runs_done:
-        return f"most runs were given up, on {', '.join(search.tally.set_aside)}"
-    if 2 * search.tally.disturbed_runs > budget.runs_done:
+    if 2 * tally.set_aside.total() > budget.runs_done:
+        return f"most runs were given up, on {', '.join(tally.set_aside)}"
+    if 2 * tally.disturbed_runs > budget.runs_done:
         return "most runs were given up, as somebody else was moving slots"
     if triage.unshrunk:
         names = ", ".join(sorted({found.command for found in triage.unshrunk}))

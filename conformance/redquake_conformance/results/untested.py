@@ -3,12 +3,10 @@
 from collections.abc import Iterator, Sequence
 
 from redquake_conformance.generate.command_set import GROUPS
-from redquake_conformance.generate.syntax import SYNTAXES
+from redquake_conformance.generate.syntax import GROUP_OF
 from redquake_conformance.tally import Tally
 from redquake_conformance.target.listing import Listed
 from redquake_conformance.target.target import Target
-
-_GROUP_OF = {syntax.name: syntax.entry.group for syntax in SYNTAXES}
 
 
 def options_to_look_for(target: Target) -> dict[str, set[bytes]]:
@@ -37,7 +35,7 @@ def _unsent(target: Target, tally: Tally, groups: Sequence[str]) -> Iterator[tup
     # An older table names CLIENT, and not its subcommands.
     sent = {part for name in tally.sent for part in (name, name.partition(" ")[0])}
     for name, listed in sorted(_offered(target).items()):
-        group = _GROUP_OF.get(name, listed.group)
+        group = GROUP_OF.get(name, listed.group)
         if (group if group in GROUPS else "server") not in groups:
             continue
         if name not in sent:
@@ -49,7 +47,7 @@ def _unsent(target: Target, tally: Tally, groups: Sequence[str]) -> Iterator[tup
 
 
 def _offered(target: Target) -> dict[str, Listed]:
-    proven = {name: Listed() for name in target.proven_options if name in _GROUP_OF}
+    proven = {name: Listed() for name in target.proven_options if name in GROUP_OF}
     return proven | target.listed
 
 

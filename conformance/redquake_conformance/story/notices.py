@@ -3,7 +3,6 @@
 import re
 
 from redquake_conformance.story.steps import Words, name_of
-from redquake_reference.engine import Client
 from redquake_reference.engine.notifications import KEYEVENT, KEYSPACE, SETTING
 from redquake_reference.engine.tracking import CHANNEL
 from redquake_reference.wire import Reply
@@ -12,7 +11,7 @@ from redquake_reference.wire import Reply
 LAST_ID = b"<the last CLIENT ID's reply>"
 SET_CLASSES = (b"CONFIG", b"SET", SETTING)
 
-_CHANNELS = (KEYSPACE, KEYEVENT, CHANNEL)
+CHANNELS = (KEYSPACE, KEYEVENT, CHANNEL)
 _BEFORE_THE_KEY = re.compile(rb"__keyspace@(\d+|\*)__:")
 _OF_NO_KEY = re.compile(rb"__keyevent@(\d+|\*)__:[\w*-]+|__redis__:invalidate")
 
@@ -22,7 +21,7 @@ def is_notice(reply: Reply) -> bool:
         case [b"invalidate" | b"tracking-redir-broken", _]:
             return True
         case [b"message", bytes(channel), _] | [b"pmessage", _, bytes(channel), _]:
-            return channel.startswith(_CHANNELS)
+            return channel.startswith(CHANNELS)
     return False
 
 
@@ -43,9 +42,4 @@ def subscribes_to(command: Words, *beginnings: bytes) -> bool:
 
 
 def asks_for_notices(command: Words) -> bool:
-    return name_of(command) == "CLIENT TRACKING" or subscribes_to(command, *_CHANNELS)
-
-
-def listens(client: Client) -> bool:
-    names = (name for names in client.subscriptions.values() for name in names)
-    return client.tracking is not None or any(name.startswith(_CHANNELS) for name in names)
+    return name_of(command) == "CLIENT TRACKING" or subscribes_to(command, *CHANNELS)

@@ -3,7 +3,7 @@
 import re
 
 from redquake_conformance.story.notices import channel_under_prefix
-from redquake_conformance.story.steps import Words
+from redquake_conformance.story.steps import Words, inquiry_start
 from redquake_reference.engine import find_command
 from redquake_worlds.external.naming import name_positions
 
@@ -20,8 +20,8 @@ def under_prefix(command: Words, prefix: bytes) -> Words:
         return command
     if entry.name == "ACL SETUSER":
         return tuple(_BEFORE_NAME_IN_RULE.sub(rb"\g<1>" + prefix, word) for word in command)
-    if entry.name == "ACL DRYRUN" and command[3:]:
-        return (*command[:3], *under_prefix(command[3:], prefix))
+    if " " in entry.name and (start := inquiry_start(command)):
+        return (*command[:start], *under_prefix(command[start:], prefix))
     if entry.name in _SUBSCRIPTIONS:
         return (command[0], *(channel_under_prefix(word, prefix) for word in command[1:]))
     positions = name_positions(entry, command)

@@ -1,6 +1,6 @@
 """A conformance story in memory."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from redquake_core.conformance import MAX_CLIENTS, CommandStep
@@ -66,6 +66,17 @@ def may_block(command: Sequence[bytes]) -> bool:
 def about(key: bytes, template: str) -> Words:
     """The command in which `@` stands for the key."""
     return tuple(key if word == b"@" else word for word in template.encode().split())
+
+
+def inquiry_start(command: Words) -> int | None:
+    """Where another command begins, in one that asks about it and does not run it."""
+    start = {"COMMAND GETKEYS": 2, "ACL DRYRUN": 3}.get(name_of(command))
+    return start if start and command[start:] else None
+
+
+def filled_in(command: Words, stand_ins: Mapping[bytes, bytes]) -> Words:
+    """With one server's own words in place of such as LAST_DUMP."""
+    return tuple(stand_ins.get(word, word) for word in command) if stand_ins else command
 
 
 def to_records(steps: Iterable[Step]) -> list[CommandStep]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-from redquake_conformance.oracle.compare import MISSHAPEN
+from redquake_conformance.replies import MISSHAPEN
 from redquake_reference.address import Address as Endpoint
 from redquake_reference.slots import SLOTS
 from redquake_reference.wire import Plain

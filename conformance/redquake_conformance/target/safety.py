@@ -9,6 +9,7 @@ from itertools import pairwise
 
 from redquake_conformance.story.notices import LAST_ID, sets_classes, subscribes_to
 from redquake_conformance.story.prefixing import OUR_NAME
+from redquake_conformance.story.requests import merges_no_source, stores_twice
 from redquake_conformance.story.slot_steps import slot_step
 from redquake_conformance.story.steps import ASKING, RECOVERIES, Words, keys_of
 from redquake_conformance.target.server_state import USERS
@@ -72,6 +73,8 @@ def refusal(command: Words, target: Target) -> str | None:
     entry = find_command(command)
     if entry is None:
         return None if NO_SUCH_COMMAND in command[:2] else "is not a command that the model knows"
+    if entry.name == "COMMAND GETKEYS":
+        return None
     if entry.name in WHOLE_SERVER:
         if not target.disposable:
             return NEEDS_DISPOSABLE
@@ -85,7 +88,7 @@ def refusal(command: Words, target: Target) -> str | None:
         return NEEDS_DISPOSABLE
     if not target.disposable and _could_crash_redis_cell(entry, command):
         return _COULD_CRASH
-    if not target.disposable and target.cluster and entry.name == "PFMERGE" and len(command) == 2:
+    if not target.disposable and target.cluster and _could_strand_a_key(command):
         return _COULD_STRAND_A_KEY
     if target.address.password is not None and _logs_in_or_out(entry, command):
         return "would change who is logged in"
@@ -135,6 +138,11 @@ def _reaches_others(entry: Command, command: Words) -> bool:
         case "HELLO":
             return b"AUTH" in words
     return SETS_A_GLOBAL in command
+
+
+def _could_strand_a_key(command: Words) -> bool:
+    """Some servers route these by other keys than the one that they write."""
+    return merges_no_source(command) or stores_twice(command)
 
 
 def _has_prefix(words: list[bytes]) -> bool:

@@ -96,11 +96,13 @@ class Target:
             self.is_in_profile(name) and name not in self.unsupported and name not in self.left_out
         )
 
-    def connect(self, key: bytes, timeout_s: float = PATIENT_SECONDS) -> TargetConnection:
-        """To the node that has `key`."""
+    def address_for(self, key: bytes) -> Address:
+        """Of the node that has `key`."""
         cluster = self.cluster
-        address = cluster.address_of(cluster.endpoint_for(key)) if cluster else self.address
-        return TargetConnection(address, timeout_s)
+        return cluster.address_of(cluster.endpoint_for(key)) if cluster else self.address
+
+    def connect(self, key: bytes, timeout_s: float = PATIENT_SECONDS) -> TargetConnection:
+        return TargetConnection(self.address_for(key), timeout_s)
 
     def ask(self, *command: bytes) -> Reply | Breakage:
         """One command on a spare connection, since some targets hang up on what they lack."""

@@ -52,9 +52,13 @@ class Acceptance:
                 self._unplayed.append(entry)
                 for step in steps[-1:]:
                     target.left_out[name_of(step.command)] = "they are known to crash the server"
-            elif not steps or not all(
-                target.can_send(name_of(step.command)) and not refusal(step.command, target)
-                for step in steps
+            elif (
+                entry.check
+                or not steps
+                or not all(
+                    target.can_send(name_of(step.command)) and not refusal(step.command, target)
+                    for step in steps
+                )
             ):
                 self._unplayed.append(entry)
             elif (found := _closest(entry, steps, triage.reproducer)) is None:
@@ -87,7 +91,7 @@ class Acceptance:
             return None
         if triage.casebook.covering(found) is None:
             case = _known_case(bug, found, triage)
-            case.server_bug = bug.reason
+            case.server_bug, case.explains = bug.reason, bug.explains
             triage.keep(case)
         return bug.get_past(target)
 

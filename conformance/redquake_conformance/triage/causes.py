@@ -1,5 +1,6 @@
 """One cause for each bug, however often and by whatever route it is met."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -94,12 +95,14 @@ class Case:
     shrunk: bool = True
     is_known: bool = False
     server_bug: str = ""  # of a known one that is not the user's, but in our own list
+    explains: Callable[[Difference], bool] | None = None  # which differences come of that bug
+    has_recurred: bool = False  # the search met one of them
     known_commands: frozenset[str] = frozenset()  # of a known family, if they were stored
 
     def resembles(self, found: Difference) -> bool:
         """Whether `found` may be this bug, with data and options that it does not need."""
-        if self.server_bug:  # the model now allows that one, so this is another
-            return False
+        if self.explains is not None:
+            return self.explains(found)
         cause = Cause.of(replace(found, culprit=found.blamed))
         if self.known_commands and cause.command not in self.known_commands:
             return False
@@ -110,7 +113,7 @@ class Case:
         """Whether `found`, as it stands, is this bug. If not, it may be once it is shrunk."""
         if not self.resembles(found):
             return False
-        if self.cause.command == ANY_COMMAND or not self.shrunk:
+        if self.explains or self.cause.command == ANY_COMMAND or not self.shrunk:
             return True
         is_outcome = found.mismatch.severity in ("state", "value")
         if is_outcome and Cause.of(found).options and not self.cause.options:

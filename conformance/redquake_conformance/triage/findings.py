@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from redquake_conformance.execute.scans import SCANS
 from redquake_conformance.oracle.difference import Difference
 from redquake_conformance.oracle.engine.judge import MISSED_BY_WATCH
-from redquake_conformance.oracle.engine.model import SCANS
 from redquake_conformance.replies import as_sent, describe, in_order
 from redquake_conformance.story.notices import LAST_ID
 from redquake_conformance.story.prefixing import under_prefix
@@ -40,7 +40,14 @@ def finding_of(
     found, title = case.difference, title_of(case)
     steps = [*found.steps, *found.read]
     release = target.profile.release
-    story = ConformanceStory(title=title, seed=seed, profile=release.name, steps=to_records(steps))
+    story = ConformanceStory(
+        title=title,
+        seed=seed,
+        profile=release.name,
+        steps=to_records(steps),
+        check=found.check,
+        settings=found.settings,
+    )
     expected, actual = _both_sides(found)
     shared = replace(target, disposable=False)
     bystander = not found.read and found.client != steps[-1].client
@@ -55,12 +62,14 @@ def finding_of(
         expected=expected + where,
         expected_from=str(release.series),
         profile=story.profile,
+        check=found.check,
+        settings=found.settings,
         server_bug=case.server_bug,
         actual=actual,
         story=attach(files, "stories", f"{title}.json", encode_story(story)),
         shrunk=case.shrunk,
         output=list(found.output),
-        sent=[] if target.cluster else _as_sent(steps, found.prefix),
+        sent=[] if target.cluster or found.check else _as_sent(steps, found.prefix),
         own_keys_only=not any(refusal(step.command, shared) for step in steps),
         answer=case.answer,
         keys=sorted(case.traits.keys),

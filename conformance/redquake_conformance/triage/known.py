@@ -42,6 +42,7 @@ class KnownDifference(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
     keys: list[Literal["missing", "present"]] | None = None
     wrong: list[str] = []
     commands: list[str] = []  # for a cause that starts with `*`; none means any
+    check: str = ""  # if the steps do not show it when sent in order; it then matches by cause
 
     def replaces(self, old: "KnownDifference") -> bool:
         """An entry that says less about the same bug would go on accepting more."""
@@ -156,6 +157,7 @@ def _entry(finding: ConformanceFinding) -> str:
         "keys": finding.keys,
         "wrong": finding.wrong or None,
         "commands": finding.commands if is_closed else None,
+        "check": finding.check or None,
     }
     lines = "".join(
         f"{name} = {msgspec.json.encode(value).decode()}\n".replace("\x7f", "\\u007f")

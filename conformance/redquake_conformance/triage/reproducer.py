@@ -4,10 +4,13 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from itertools import combinations
+from typing import NamedTuple
 
+from redquake_conformance.execute.session import Session
 from redquake_conformance.oracle.compare import WRONG_VALUE
 from redquake_conformance.oracle.difference import CRASH, Difference
 from redquake_conformance.oracle.lockstep.run import Patience, ReadBack, Run
+from redquake_conformance.oracle.oracle import OracleFor, differences_in
 from redquake_conformance.story.steps import PING, Step
 from redquake_conformance.story.tags import home_slot
 from redquake_conformance.tally import Tally
@@ -44,9 +47,16 @@ class Trial:
     finishes: bool = True  # by reading every key
 
 
+class _Sent(NamedTuple):
+    steps: Sequence[Step]
+    differences: list[Difference]
+
+
 class Reproducer:
-    def __init__(self, target: Target) -> None:
+    def __init__(self, target: Target, oracle_for: OracleFor | None = None) -> None:
+        """With no oracle given, the engine goes in lockstep with the target."""
         self.target = target
+        self._oracle_for = oracle_for
         self.most_steps_judged = 0
         self._asked_quirks: list[Quirk] = []
 
@@ -55,6 +65,8 @@ class Reproducer:
         return Patience(0.25 + self.target.clock.round_trip_ms / 50, 0.004)
 
     def play(self, steps: Sequence[Step], trial: Trial) -> list[Difference]:
+        if self._oracle_for is not None:
+            return self._send_then_judge(steps, trial, self._oracle_for)
         prefix = trial.prefix or new_prefix()
         slot = home_slot([step.command for step in steps], prefix) if self.target.cluster else 0
         run = Run(self.target, Tally(), trial.read_back, trial.patience, prefix, slot)
@@ -68,8 +80,29 @@ class Reproducer:
         self._asked_quirks = list(run.model.quirks.asked)
         return self.differences_of(run, trial.patience, trial.expects_crash)
 
+    def _send_then_judge(
+        self, steps: Sequence[Step], trial: Trial, oracle_for: OracleFor
+    ) -> list[Difference]:
+        with closing(Session(self.target, trial.patience.reply_s, trial.prefix)) as session:
+            try:
+                session.admit(steps)
+            except UsageError:  # the reducer proposes such steps
+                return []
+            exchanges = session.run(steps)
+        found, is_judged = differences_in(exchanges, oracle_for(session.prefix), session.prefix)
+        if is_judged:
+            self.most_steps_judged = max(self.most_steps_judged, len(exchanges))
+        if found:  # an evicted key would explain them
+            self.target.memory.check()
+        sent = _Sent(steps[: len(exchanges)], found)
+        return self.differences_of(sent, trial.patience, trial.expects_crash)
+
     def differences_of(
-        self, run: Run, patience: Patience, suspicious: bool = False, earlier: Sequence[Step] = ()
+        self,
+        run: Run | _Sent,
+        patience: Patience,
+        suspicious: bool = False,
+        earlier: Sequence[Step] = (),
     ) -> list[Difference]:
         """A finished run's differences; a crash alone, if the target has not survived it."""
         last = run.differences[-1] if run.differences else None
@@ -109,9 +142,14 @@ class Reproducer:
         identity = self.target.identity
         if not (identity.is_lenient or identity.uncertain) or found.mismatch.severity == "crash":
             return False
-        trial, first = Trial(ReadBack.ALL, self.hasty), self.target.profile
-        story = [*found.steps, *found.read]
-        self.play(story, trial)
+        first, story = self.target.profile, [*found.steps, *found.read]
+        # Only where the story fails under our profile does it say anything that another passes.
+        for read_back in (ReadBack.ALL, ReadBack.NONE):
+            trial = Trial(read_back, self.hasty, found.prefix)
+            if not all(_is_beside_the_point(found, other) for other in self.play(story, trial)):
+                break
+        else:
+            return False
         for flipped in _flips(first, self._asked_quirks, identity):
             self.target.profile = first.flipping(*flipped)
             if all(_is_beside_the_point(found, other) for other in self.play(story, trial)):

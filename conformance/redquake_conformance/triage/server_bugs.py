@@ -6,6 +6,9 @@ from importlib.resources import files
 
 import msgspec
 
+from redquake_conformance.oracle.difference import CRASH, Difference
+from redquake_conformance.story.requests import REQUESTS
+from redquake_conformance.story.steps import inquiry_start
 from redquake_conformance.target.target import Target
 from redquake_conformance.triage.known import KnownDifference
 from redquake_reference.engine.quirks import every_quirk
@@ -17,9 +20,11 @@ _STRANDS_KEYS = "a known bug of this server makes keys with them that DEL cannot
 
 class ServerBug(KnownDifference, kw_only=True):
     versions: str
-    # One of these two takes a search past it.
+    # One of these three takes a search past it.
     quirk: str = ""  # the name of one that, when flipped, makes the model do as the server does
     unrouted: str = ""  # a command that any node of a cluster runs, whoever owns its key
+    request: str = ""  # one of REQUESTS: triage puts its differences down to this bug
+    any_difference: bool = False  # of that request, and not just the mistake that `cause` names
 
     @property
     def needs_cluster(self) -> bool:
@@ -34,10 +39,19 @@ class ServerBug(KnownDifference, kw_only=True):
             return target.identity.hides_its_server and self.quirk in BugQuirk.__members__
         return is_among(release, self.versions)
 
+    def explains(self, found: Difference) -> bool:
+        """A crash is always a finding of its own."""
+        if not self.request or found.mismatch == CRASH:
+            return False
+        is_its_request = REQUESTS[self.request](found.blamed[inquiry_start(found.blamed) :])
+        return is_its_request and (
+            self.any_difference or self.cause.endswith(found.mismatch.detail)
+        )
+
     def get_past(self, target: Target) -> None:
         if self.unrouted:
             target.left_out[self.unrouted] = _STRANDS_KEYS
-        else:
+        elif self.quirk:
             quirks = {quirk.name: quirk for quirk in every_quirk()}
             target.profile = target.profile.flipping(quirks[self.quirk])
 

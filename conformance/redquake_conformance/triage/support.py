@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
-from redquake_conformance.generate.syntax import SYNTAXES
+from redquake_conformance.generate.syntax import GROUP_OF
 from redquake_conformance.oracle.compare import Mismatch
 from redquake_conformance.oracle.difference import Difference
 from redquake_conformance.setup.probing import Rejection
@@ -17,7 +17,6 @@ _CORE = """
     LPUSH RPUSH LPOP RPOP LRANGE LLEN SADD SREM SMEMBERS SISMEMBER ZADD ZREM ZRANGE ZSCORE
 """.split()  # noqa: SIM905
 _CORE_OF_A_SERVER = ("MULTI", "EXEC", "WATCH")
-_GROUP_OF = {syntax.name: syntax.entry.group for syntax in SYNTAXES}
 
 
 class Support:
@@ -39,7 +38,7 @@ class Support:
 
     def _is_asked_for(self, name: str) -> bool:
         """`name` is a command's, perhaps with an option."""
-        return _GROUP_OF.get(name, _GROUP_OF.get(name.rpartition(" ")[0])) in self._groups
+        return GROUP_OF.get(name, GROUP_OF.get(name.rpartition(" ")[0])) in self._groups
 
     def _fault(self, name: str, rejection: Rejection) -> str | None:
         if name in self._had:
@@ -61,7 +60,7 @@ class Support:
         had = sorted(filter(self._is_asked_for, self._had))
         if denied := [name for name in had if name in target.denied]:
             return f"this user is now denied {', '.join(denied)}"
-        if older := [name for name in had if name in _GROUP_OF and not target.is_in_profile(name)]:
+        if older := [name for name in had if name in GROUP_OF and not target.is_in_profile(name)]:
             series = target.profile.release.series
             return f"it had {', '.join(older)}, which {series} lacks; --profile has them tried"
         core = (*_CORE, *(() if target.identity.hides_its_server else _CORE_OF_A_SERVER))

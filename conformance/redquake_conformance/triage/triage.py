@@ -50,6 +50,9 @@ class Triage:
             return
         seeming = Cause.of(replace(candidate, culprit=candidate.blamed))
         case = self.casebook.resembling(candidate)
+        if case is not None and case.server_bug:
+            case.has_recurred = True
+            return
         if case is not None and candidate.aspect is not None and candidate.aspect.dispensable:
             self._read_around(candidate.aspect.name)
         if case is not None and case.cause == seeming.family:

@@ -29,6 +29,15 @@ class Wait:
     if_key_goes: Error | None = None
     on_timeout: Callable[[], Reply] = lambda: NULL_ARRAY
 
+    @property
+    def positions(self) -> tuple[object, ...]:
+        """Where it waits in each key, if its command does not say."""
+        return ()
+
+    def copy(self) -> Wait:
+        """For a copy of the engine. This kind never changes."""
+        return self
+
 
 class Silence(Enum):
     """Which replies CLIENT REPLY has turned off."""

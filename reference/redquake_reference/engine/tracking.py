@@ -41,6 +41,11 @@ class Tracker:
         self._broadcasts: dict[bytes, Client | None] = {}  # each key with its last writer
         self._declared_keys: Sequence[bytes] = ()  # of the script that runs
 
+    @property
+    def readers(self) -> frozenset[tuple[bytes, int]]:
+        """Each key that is tracked, with the id of each client that has read it."""
+        return frozenset((key, each) for key, ids in self._readers.items() for each in ids)
+
     def begin_command(self, ctx: Context) -> None:
         if ctx.command.group == "scripting":
             self._declared_keys = ctx.command.keys(ctx.arguments)

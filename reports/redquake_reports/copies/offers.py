@@ -27,7 +27,12 @@ def conformance_offers(
     options = replay_options(result, finding)
     story = encode_story(
         ConformanceStory(
-            title=finding.title, seed=result.seed or 0, profile=finding.profile, steps=finding.steps
+            title=finding.title,
+            seed=result.seed or 0,
+            profile=finding.profile,
+            steps=finding.steps,
+            check=finding.check,
+            settings=finding.settings,
         )
     )
     sides = markdown.block(finding.sides("Target"))

@@ -65,7 +65,6 @@ def library(draw: Draw) -> bytes:
 
 @pool
 def function_call(draw: Draw) -> list[bytes]:
-    libraries = draw.model.engine_of(draw.client).libraries
-    loaded = [name for name in _NAMES if libraries.function(name)]
+    loaded = [name for name in _NAMES if draw.view.has_function(draw.client, name)]
     name = draw.mix(loaded or _NAMES, [*_NAMES, *map(bytes.upper, loaded)])
     return [name, *keys_and_arguments(draw)]

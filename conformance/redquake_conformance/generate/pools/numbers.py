@@ -2,7 +2,6 @@
 
 from redquake_conformance.generate.draw import Draw
 from redquake_conformance.generate.pools.registry import menu, pool
-from redquake_reference.engine.hash import Hash
 
 INT64_EDGES = menu(
     "9223372036854775807 -9223372036854775808 9223372036854775806 -9223372036854775807"
@@ -98,9 +97,9 @@ def unix_seconds(draw: Draw) -> bytes:
 def unix_milliseconds(draw: Draw) -> bytes:
     usual = [_digits(_YEAR_2100_S * 1000 + draw.pick((0, 0, 1, 499, 500, 999, 1000)))]
     deadline_ms = draw.command_keys and draw.deadline_ms(draw.command_keys[0])
-    held = draw.command_keys and draw.value_of(draw.command_keys[0])
-    if isinstance(held, Hash) and held.deadlines_ms and draw.chance(0.7):
-        deadline_ms = draw.pick(list(held.deadlines_ms.values()))
+    of_fields_ms = draw.held(draw.command_keys[0]).field_deadlines_ms if draw.command_keys else []
+    if of_fields_ms and draw.chance(0.7):
+        deadline_ms = draw.pick(of_fields_ms)
     if type(deadline_ms) is int and draw.chance(0.6):  # and not one counted from the clock
         usual = [_digits(deadline_ms + draw.pick((0, 0, 1, -1)))]
     return draw.mix(usual, (b"1", b"1000000000000", b"1", *_BAD_LIFETIMES), NOT_INTEGERS)

@@ -4,11 +4,7 @@ from redquake_conformance.generate.draw import Draw
 from redquake_conformance.generate.pools.numbers import INT64_EDGES
 from redquake_conformance.generate.pools.registry import menu, pool
 from redquake_conformance.story.steps import LAST_DUMP
-from redquake_reference.engine.hash import Hash
-from redquake_reference.engine.set import Set
-from redquake_reference.engine.sorted_set import SortedSet
 from redquake_reference.engine.string_conditions import digest
-from redquake_reference.engine.values import List
 
 LETTERS = menu("a a b b c d")
 _NUMBERS = menu("1 1 2 2 3 4 5 10 0 -1 -20 100")
@@ -55,8 +51,7 @@ def text(draw: Draw) -> bytes:
 @pool
 def member(draw: Draw) -> bytes:
     """Mostly one that the command's first key holds."""
-    held = draw.value_of(draw.command_keys[0]) if draw.command_keys else None
-    members = list(held) if isinstance(held, List | Hash | Set | SortedSet) else []
+    members = draw.held(draw.command_keys[0]).members if draw.command_keys else []
     if members and draw.chance(0.7):
         chosen = draw.pick(
             [draw.pick(members), draw.pick(members), draw.pick(members), members[-1]]
@@ -86,10 +81,9 @@ def counted_field_values(draw: Draw) -> list[bytes]:
 @pool
 def held_text(draw: Draw) -> bytes:
     """Mostly what the command's first key holds, or nearly that."""
-    held = draw.value_of(draw.command_keys[0])
-    if not isinstance(held, bytes | bytearray) or draw.chance(0.2):
+    same = draw.held(draw.command_keys[0]).text
+    if same is None or draw.chance(0.2):
         return text(draw)
-    same = bytes(held)
     return draw.pick((*[same] * 5, same[:-1], same + b"\x00", same.swapcase()))
 
 

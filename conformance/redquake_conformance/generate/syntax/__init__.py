@@ -31,3 +31,5 @@ def _keywords() -> dict[str, list[bytes]]:
 KEYWORDS = _keywords()  # of each command, in the order of its syntax
 # Those that a command's first and plainest form has, which are not worth naming in a finding.
 PLAIN_KEYWORDS = {syntax.name: syntax.plain_options for syntax in reversed(SYNTAXES)}
+
+GROUP_OF = {syntax.name: syntax.entry.group for syntax in SYNTAXES}

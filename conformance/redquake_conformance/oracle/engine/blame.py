@@ -2,18 +2,15 @@
 
 from collections.abc import Sequence
 
-from redquake_conformance.generate.syntax import SYNTAXES
 from redquake_conformance.oracle.compare import Mismatch
-from redquake_conformance.oracle.difference import Difference
-from redquake_conformance.oracle.engine.readback import TTL, Aspect
+from redquake_conformance.oracle.difference import Aspect, Difference
+from redquake_conformance.oracle.engine.readback import TTL
 from redquake_conformance.replies import plain
 from redquake_conformance.story.steps import Step, Words, keys_of, may_block, may_write, name_of
 from redquake_reference.wire import Error
 from redquake_worlds.external.connection import Broken
 
 SHARES = Mismatch("state", "makes two keys share one value")
-
-_CHANGE_FIRST_KEY_ONLY = {syntax.name for syntax in SYNTAXES if syntax.stores_in_first_key}
 
 
 def blame_a_write(
@@ -43,5 +40,6 @@ def _may_link(command: Words, key: bytes, others: set[bytes]) -> bool:
     """It names `key` and one of the others, and does more than read them."""
     if not (may_write(command) and key in command and others & set(command)):
         return False
-    changed = keys_of(command)[:1] if name_of(command) in _CHANGE_FIRST_KEY_ONLY else command
+    stores = name_of(command).endswith(("STORE", "BITOP"))
+    changed = keys_of(command)[:1] if stores else command
     return key in changed or not others.isdisjoint(changed)

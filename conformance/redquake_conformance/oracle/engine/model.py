@@ -1,29 +1,31 @@
 """The engine as an oracle: it says what Redis would have answered, given the target's choices."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence, Set
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence, Set
+from copy import copy
 from dataclasses import replace
 from functools import partial
 from random import Random
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple, Self, TypeVar
 
-from redquake_conformance.oracle.compare import MISSHAPEN
-from redquake_conformance.replies import plain
+from redquake_conformance.execute.scans import SCANS, whole_scan
+from redquake_conformance.replies import MISSHAPEN, plain
 from redquake_conformance.story.notices import is_notice
 from redquake_conformance.story.prefixing import under_prefix
 from redquake_conformance.story.steps import Words, name_of
 from redquake_reference.engine import Chooser, Client, Engine, Wait, admission
+from redquake_reference.engine.acl.control import AccessControl
 from redquake_reference.engine.config import Config
 from redquake_reference.engine.engine import DEFAULTS
 from redquake_reference.engine.hash import Hash
 from redquake_reference.engine.profiles import Profile
 from redquake_reference.engine.quirks import Quirk
+from redquake_reference.engine.state import copy_engine, digest_of
 from redquake_reference.engine.values import Value
-from redquake_reference.wire import Error, Plain, Reply, Unordered
+from redquake_reference.wire import Error, Plain, Reply
 
 T = TypeVar("T")
 
-SCANS = frozenset({"SCAN", "HSCAN", "SSCAN", "ZSCAN"})
 _PEEKER = -1
 
 
@@ -90,6 +92,31 @@ class Model:
         self.clients: dict[int, Client] = {}
         self._home = database
 
+    def copy(self) -> Self:
+        """Of a model with one engine. What either then does leaves the other as it was."""
+        assert len(self.engines) == 1
+        twin = copy(self)
+        twin.engine = copy_engine(self.engine)
+        twin.engines = [twin.engine]
+        twin.deliveries, twin.notices = _copied(self.deliveries), _copied(self.notices)
+        twin.clients = {}
+        for number, client in self.clients.items():
+            if own := twin.engine.clients.get(client.id):  # one that was killed is gone
+                own.deliver = partial(twin._deliver, number)
+                twin.clients[number] = own
+        return twin
+
+    def digest(self) -> Hashable:
+        """Equal for two models that will answer alike. It counts on clients' order of arrival."""
+        unread = sorted(
+            (number, repr(plain(replies)))
+            for waiting in (self.deliveries, self.notices)
+            for number, replies in waiting.items()
+            if replies
+        )
+        ids = sorted((number, client.id) for number, client in self.clients.items())
+        return tuple(map(digest_of, self.engines)), tuple(unread), tuple(ids)
+
     def _make_engines(self, config: Config) -> Sequence[Engine]:
         return [Engine(self._follower, config)]
 
@@ -149,6 +176,11 @@ class Model:
         if client := self.clients.pop(number, None):
             self.engine_of(number).disconnect(client)
 
+    def restart(self) -> None:
+        """The data stays, and what a server keeps only in memory goes."""
+        self.engine.scripts.clear()
+        self.engine.acl = AccessControl(self.engine)
+
     def _answer(self, client: Client, command: Sequence[bytes], now_ms: int) -> Reply:
         reply = self.engine.execute(client, command, now_ms)
         assert not isinstance(reply, Wait)
@@ -183,36 +215,5 @@ class Model:
         return lambda *command: self.peek(database, *under_prefix(command, prefix))
 
 
-MAX_SCAN_PAGES = 100_000
-
-
-def _asks_for_names_alone(command: Words) -> bool:
-    options = map(bytes.upper, command[3:])
-    for option in options:
-        if option in (b"NOVALUES", b"NOSCORES"):
-            return True
-        next(options, None)  # its value
-    return False
-
-
-def whole_scan(command: Words, call: Callable[[Words], Reply], *, is_model: bool = False) -> Reply:
-    """Follow the cursor to the end. Gives one page that holds each name, or each pair, once."""
-    name = name_of(command)
-    cursor_at = 1 if name == "SCAN" else 2
-    width = 1 if name in ("SCAN", "SSCAN") or _asks_for_names_alone(command) else 2
-    elements: dict[bytes, list[Reply]] = {}
-    for _ in range(MAX_SCAN_PAGES):
-        page = call(command)
-        if not (isinstance(page, list) and len(page) == 2):
-            return page
-        first_item, items = page
-        cursor = plain(first_item)
-        if not (isinstance(cursor, bytes) and isinstance(items, list)):
-            return page
-        for index in range(0, len(items), width):
-            elements[repr(plain(items[index])).encode()] = items[index : index + width]
-        if cursor == b"0":
-            break
-        command = (*command[:cursor_at], cursor, *command[cursor_at + 1 :])
-    listing = Unordered if is_model else type(items)
-    return [first_item, listing(each if width == 2 else each[0] for each in elements.values())]
+def _copied(replies: dict[int, list[Reply]]) -> defaultdict[int, list[Reply]]:
+    return defaultdict(list, {number: list(each) for number, each in replies.items()})

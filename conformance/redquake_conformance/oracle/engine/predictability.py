@@ -2,7 +2,8 @@
 
 import re
 
-from redquake_conformance.oracle.engine.model import SCANS, Model
+from redquake_conformance.execute.scans import SCANS
+from redquake_conformance.oracle.engine.model import Model
 from redquake_conformance.story.steps import (
     LAST_DUMP,
     RECOVERIES,

@@ -5,22 +5,12 @@ second tells whether the data is wrong or only the read.
 """
 
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
 
+from redquake_conformance.oracle.difference import Aspect, Reads, Way
 from redquake_conformance.story.steps import Words, about, name_of
 from redquake_conformance.target.target import Target
 from redquake_reference.engine.values import Sketch, Value, type_name
 from redquake_reference.wire import Plain
-
-Reads = list[Words]
-Way = Callable[[bytes, Callable[..., Plain]], Reads]  # from a bare key, and a peek at the model
-
-
-class Aspect(NamedTuple):
-    name: str
-    ways: list[Way]
-    # If a target always gets this wrong, we can stop reading it and still test the rest.
-    dispensable: bool = False
 
 
 def _by(*templates: str) -> Way:

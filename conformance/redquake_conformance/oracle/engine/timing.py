@@ -34,16 +34,19 @@ class Timing:
             time.sleep((max(near) + slack_ms + 1 - now_ms) / 1000)
 
     def replied(self, began_ms: int) -> None:
-        self._longest_exchange_ms = max(self._longest_exchange_ms, self._clock.now_ms() - began_ms)
+        self.took(self._clock.now_ms() - began_ms)
+
+    def took(self, exchange_ms: int) -> None:
+        self._longest_exchange_ms = max(self._longest_exchange_ms, exchange_ms)
 
     def migrated(self, began_ms: int) -> None:
         """A key travels with the time that it has left, so it lives longer by the journey."""
         self._drift_ms += self._clock.now_ms() - began_ms + _ROUNDING_MS
 
-    def was_ambiguous(self, began_ms: int, deadlines_ms: set[int]) -> bool:
-        """Whether a deadline, old or newly set, fell within the exchange just ended."""
+    def was_ambiguous(self, began_ms: int, deadlines_ms: set[int], ended_ms: int) -> bool:
+        """Whether a deadline, old or newly set, fell within this exchange, the latest."""
         before, self._deadlines_ms = self._deadlines_ms, deadlines_ms
-        start_ms, end_ms = began_ms - self.slack_ms, self._clock.now_ms() + self.slack_ms
+        start_ms, end_ms = began_ms - self.slack_ms, ended_ms + self.slack_ms
         return any(start_ms <= ms <= end_ms for ms in before | self._deadlines_ms) or any(
             ms <= end_ms for ms in self.wait_ends_ms.values()
         )

@@ -9,10 +9,9 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from redquake_conformance.execute.clients import Clients
+from redquake_conformance.execute.scans import SCANS
 from redquake_conformance.oracle.compare import Mismatch
 from redquake_conformance.oracle.difference import Difference, NotJudged
-from redquake_conformance.oracle.engine.model import SCANS, Model
 from redquake_conformance.oracle.lockstep.reader import Reader
 from redquake_conformance.oracle.lockstep.stepper import Stepper
 from redquake_conformance.oracle.notices import (
@@ -29,9 +28,9 @@ from redquake_conformance.oracle.notices import (
 )
 from redquake_conformance.story.fixtures import FIXTURES
 from redquake_conformance.story.notices import (
+    CHANNELS,
     LAST_ID,
     asks_for_notices,
-    listens,
     sets_classes,
     subscribes_to,
 )
@@ -48,7 +47,6 @@ from redquake_conformance.story.steps import (
 )
 from redquake_conformance.tally import Tally
 from redquake_conformance.target.safety import called_command
-from redquake_conformance.target.target import Target
 from redquake_reference.engine import Client, find_command
 from redquake_reference.engine.hash import Hash
 from redquake_reference.engine.notifications import KEYEVENT, KEYSPACE
@@ -66,15 +64,13 @@ _PLAIN_WRITES = {lines[0].split()[0] for lines in FIXTURES.values()}
 
 @dataclass
 class Listening:
-    target: Target
-    model: Model
-    clients: Clients
     stepper: Stepper
     reader: Reader
     tally: Tally
-    prefix: bytes
 
     def __post_init__(self) -> None:
+        self.target, self.model = self.stepper.target, self.stepper.model
+        self.clients, self.prefix = self.stepper.clients, self.stepper.prefix
         self.is_on = False
         self._has_set_classes = False
         self._first_deadline_ms: int | None = None
@@ -100,9 +96,9 @@ class Listening:
 
     def _can_redirect(self, number: int) -> bool:
         """On another node, the id could be a stranger's."""
-        known = self.stepper.last_id
+        known = self.stepper.last_identified
         engine = self.model.engine_of(number)
-        return known is not None and engine.clients.get(known[1].id) is known[1]
+        return known is not None and engine.clients.get(known.id) is known
 
     def _admits_while_on(self, step: Step, command: Words) -> bool:
         entry, tracking = find_command(command), self.model.client(step.client).tracking
@@ -189,7 +185,7 @@ class Listening:
 
     def _listeners(self) -> set[int]:
         numbers = {client: number for number, client in self.model.clients.items()}
-        found = {number for client, number in numbers.items() if listens(client)}
+        found = {number for client, number in numbers.items() if _listens(client)}
         for client, number in numbers.items():
             clients = self.model.engine_of(number).clients
             if client.tracking and (receiver := clients.get(client.tracking.redirect_id)):
@@ -299,12 +295,14 @@ class Listening:
             return
         expired = self.model.expired_keys
         for engine in self.model.engines:
-            engine.expire_due(now_ms, len(self.reader.keys) + len(self.stepper.steps))
+            engine.expire_due(now_ms, len(self.stepper.session.keys) + len(self.stepper.steps))
         if not surely:
             is_of_fields = self._field_holders and self.model.expired_keys == expired
             self._expiring = (b"HEXPIRE",) if is_of_fields else (b"EXPIRE",)
-        for database in self.reader.databases:
-            self.reader.ask(database, [(b"EXISTS", self.prefix + key) for key in self.reader.keys])
+        for database in self.stepper.session.databases:
+            self.reader.ask(
+                database, [(b"EXISTS", self.prefix + key) for key in self.stepper.session.keys]
+            )
         for (database, key), fields in self._field_holders.items():
             self._await_fields(database, key, fields)
         self._note_deadlines()
@@ -337,3 +335,8 @@ def _is_script(command: Words) -> bool:
 
 def _skips_own_broadcasts(client: Client) -> bool:
     return client.tracking is not None and client.tracking.modes >= {BCAST, NOLOOP}
+
+
+def _listens(client: Client) -> bool:
+    names = (name for names in client.subscriptions.values() for name in names)
+    return client.tracking is not None or any(name.startswith(CHANNELS) for name in names)

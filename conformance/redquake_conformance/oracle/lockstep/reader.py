@@ -1,17 +1,15 @@
-"""Reads a run's keys back on a connection of its own, and deletes them at the end."""
+"""Reads a run's keys back on a connection of its own."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-from redquake_conformance.execute.clients import Clients
+from redquake_conformance.execute.session import Session
 from redquake_conformance.oracle.compare import Mismatch
-from redquake_conformance.oracle.difference import Difference, NotJudged
+from redquake_conformance.oracle.difference import Difference, NotJudged, Reads
 from redquake_conformance.oracle.engine.blame import blame_a_write
 from redquake_conformance.oracle.engine.cluster_model import Place
-from redquake_conformance.oracle.engine.judge import Judge
-from redquake_conformance.oracle.engine.model import Model
-from redquake_conformance.oracle.engine.readback import Reads, aspects_of, ways_to_read
-from redquake_conformance.oracle.engine.timing import Timing
+from redquake_conformance.oracle.engine.oracle import EngineOracle
+from redquake_conformance.oracle.engine.readback import aspects_of, ways_to_read
 from redquake_conformance.oracle.lockstep.router import Router
 from redquake_conformance.story.prefixing import under_prefix
 from redquake_conformance.story.steps import (
@@ -19,52 +17,33 @@ from redquake_conformance.story.steps import (
     READER,
     Step,
     Words,
-    name_of,
 )
 from redquake_conformance.tally import Tally
-from redquake_conformance.target.target import Target
 from redquake_reference.engine import Wait
 from redquake_reference.wire import Error, Reply
 from redquake_worlds.external.connection import Breakage, Broken, Unreachable
 
 _HALF_APPLIED = Mismatch("state", "changes the data although it fails")
 
-_CROSS_DATABASES = {"SELECT", "MOVE", "COPY", "SWAPDB", "RESET"}
-
 
 @dataclass
 class Reader:
-    target: Target
-    model: Model
-    clients: Clients
-    judge: Judge
-    timing: Timing
+    session: Session
+    oracle: EngineOracle
     tally: Tally
     router: Router | None
-    prefix: bytes
 
     def __post_init__(self) -> None:
-        self.keys: dict[bytes, None] = {}  # bare, in the order of their first mention
-        self.databases = [self.target.address.database]
-
-    def note(self, command: Words) -> None:
-        """Call this before `command` is sent, so that nothing it makes can be left behind."""
-        sent = under_prefix(command, self.prefix)
-        pairs = zip(command, sent, strict=True)
-        before = len(self.keys), len(self.databases)
-        if not name_of(command).endswith(("SUBSCRIBE", "PUBLISH", "TRACKING")):
-            self.keys.update((bare, None) for bare, word in pairs if bare != word)
-        if name_of(command) in _CROSS_DATABASES:
-            self.databases = self.target.databases
-        if (len(self.keys), len(self.databases)) != before:
-            self.target.note([self.prefix + key for key in self.keys], self.databases)
+        session, oracle = self.session, self.oracle
+        self.target, self.clients, self.prefix = session.target, session.clients, session.prefix
+        self.model, self.judge, self.timing = oracle.model, oracle.replies, oracle.timing
 
     def compare(
         self, keys: Iterable[bytes], writes: Sequence[Words], steps: Sequence[Step], now_ms: int
     ) -> Iterator[Difference]:
         """Blame what is wrong with `keys` on the last of `writes` to name the key."""
         keys = list(dict.fromkeys(keys))
-        for database in self.databases:
+        for database in self.session.databases:
             peek = self.model.peeker(database, self.prefix)
             plans = [
                 (key, aspect, ways, reads)
@@ -176,10 +155,6 @@ class Reader:
         is_tied = self.router is not None and (client.watched or client.asking)
         may_be_closed = self.target.hangs_up_after_errors and number in self.clients.just_failed
         return not (busy or is_tied or may_be_closed) and client.protocol == 2
-
-    def delete_keys(self) -> None:
-        keys = [self.prefix + key for key in self.keys]
-        self.target.delete(keys, self.databases, self.clients.timeout_s)
 
 
 def _is_about_the_data(difference: Difference) -> bool:

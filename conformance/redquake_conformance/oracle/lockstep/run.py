@@ -5,20 +5,18 @@ from collections.abc import Iterable, Iterator, Sequence
 from enum import Enum, auto
 from typing import NamedTuple
 
-from redquake_conformance.execute.clients import Clients, ClusterClients
+from redquake_conformance.execute.clients import ClusterClients
+from redquake_conformance.execute.session import Session, can_follow
 from redquake_conformance.oracle.compare import WRONG_VALUE, Mismatch
 from redquake_conformance.oracle.difference import Difference, NotJudged
 from redquake_conformance.oracle.engine.cluster_model import ClusterModel
-from redquake_conformance.oracle.engine.judge import Judge
 from redquake_conformance.oracle.engine.meter import SEARCH_DATA_BYTES, Meter
-from redquake_conformance.oracle.engine.model import Model
+from redquake_conformance.oracle.engine.oracle import EngineOracle
 from redquake_conformance.oracle.engine.predictability import SENT_ALONE, is_predictable
 from redquake_conformance.oracle.engine.throttle_keys import ThrottleKeys, throttled_keys
-from redquake_conformance.oracle.engine.timing import Timing
 from redquake_conformance.oracle.lockstep.listening import Listening
 from redquake_conformance.oracle.lockstep.mover import Mover
 from redquake_conformance.oracle.lockstep.reader import Reader
-from redquake_conformance.oracle.lockstep.refusals import Refusals
 from redquake_conformance.oracle.lockstep.router import Router
 from redquake_conformance.oracle.lockstep.stepper import Stepper
 from redquake_conformance.story.prefixing import under_prefix
@@ -36,12 +34,9 @@ from redquake_conformance.story.steps import (
 from redquake_conformance.tally import Tally
 from redquake_conformance.target.numbering import Numbering
 from redquake_conformance.target.safety import refusal
-from redquake_conformance.target.server_state import ServerState
 from redquake_conformance.target.target import Target
 from redquake_worlds.external.connection import Broken
 from redquake_worlds.external.footprint import CONNECTION_BYTES, HISTOGRAM_BYTES
-
-_MAX_PIPELINE_BYTES = 1 << 16  # we read nothing until all of it is written
 
 
 class ReadBack(Enum):
@@ -77,21 +72,17 @@ class Run:
         self.disturbed = False  # by somebody else's resharding
         self._tally = tally
         self._router = router = _router_for(target, patience, prefix, home_slot)
-        self.model = model = (
-            router.model if router else Model(target.address.database, target.profile)
+        clients = router.clients if router else None
+        self._session = session = Session(target, patience.reply_s, prefix, clients)
+        oracle = EngineOracle(target, prefix, tally, router.model if router else None)
+        self.model = model = oracle.model
+        self._clients, self._timing, self._judge = session.clients, oracle.timing, oracle.replies
+        mover = (
+            Mover(router.model, self._clients, self._judge, self._timing, tally) if router else None
         )
-        self._clients = clients = router.clients if router else Clients(target, patience.reply_s)
-        self._timing = timing = Timing(target.clock)
-        self._judge = judge = Judge(model, tally, prefix, target)
-        refusals = Refusals(target, model, judge, tally, prefix)
-        mover = Mover(router.model, clients, judge, timing, tally) if router else None
-        self._stepper = Stepper(
-            target, model, clients, judge, timing, refusals, mover, prefix, patience.settle_s
-        )
-        self._reader = Reader(target, model, clients, judge, timing, tally, router, prefix)
-        self._listening = Listening(
-            target, model, clients, self._stepper, self._reader, tally, prefix
-        )
+        self._stepper = Stepper(session, oracle, mover, patience.settle_s)
+        self._reader = Reader(session, oracle, tally, router)
+        self._listening = Listening(self._stepper, self._reader, tally)
         self._throttle_keys = ThrottleKeys(model, prefix, target.databases)
         memory = target.memory
         self._meter = Meter(target) if memory.protects and memory.has_limit else None
@@ -100,9 +91,6 @@ class Run:
         self._seen: set[tuple[Mismatch, Words]] = set()
         self._had_keys: dict[Words, bool | None] = {}
         self._has_waited = False
-        self._server_state = ServerState(target)
-        if target.disposable and target.can_send("FLUSHALL"):
-            target.tidy([(b"FLUSHALL",)])
 
     @property
     def steps(self) -> list[Step]:
@@ -121,8 +109,7 @@ class Run:
             is_excused = self._router is not None and self._router.finish(self.differences)
         finally:
             self._listening.put_back()
-            self._reader.delete_keys()
-            self._server_state.put_back()
+            self._session.close()
         if is_excused:
             self.differences, self.disturbed = [], True
             self._tally.disturbed_runs += 1
@@ -150,7 +137,7 @@ class Run:
             or self.target.hangs_up_after_errors
         )
         alone |= not self.target.disposable and bool(throttled_keys(step.command))
-        if self._unsent and (alone or not _can_follow(self._unsent, step)):
+        if self._unsent and (alone or not can_follow(self._unsent, step)):
             self._flush()
         if not self.over and self._may_play(step, name) and self._fits(step):
             self._unsent.append(step)
@@ -179,7 +166,7 @@ class Run:
         self.play(Step(client, PING) for client in sorted(self._clients.open) if client < REPLICA)
         writes = [step.command for step in self.steps if may_write(step.command)]
         if writes and not self.over:
-            self._read_state(self._reader.keys, writes)
+            self._read_state(self._session.keys, writes)
 
     def _may_play(self, step: Step, name: str) -> bool:
         return (
@@ -190,7 +177,7 @@ class Run:
                 and self.steps[-1:] == [step] == [Step(step.client, PING)]
             )
             and (step.client != REPLICA or self.target.replica is not None)
-            and (self._stepper.dumps is not None or LAST_DUMP not in step.command)
+            and (self._stepper.has_dump or LAST_DUMP not in step.command)
             and refusal(step.command, self.target) is None
             and is_predictable(step, self.model, self.steps, self.prefix)
             and self._listening.admits(step, name)
@@ -207,8 +194,7 @@ class Run:
         self.target.memory.spend(self._unsent_bytes + CONNECTION_BYTES + HISTOGRAM_BYTES)
         self._unsent_bytes = 0
         for step in batch:
-            self._reader.note(step.command)
-            self._server_state.prepare_for(step.command)
+            self._session.prepare_for(step.command)
         writes = [] if self.read_back is ReadBack.NONE else self._writes(batch)
         began_ms = self._timing.begin()
         for step in batch:
@@ -222,7 +208,7 @@ class Run:
             named = [key for write in writes for key in keys_of(write)]
             everything = self.read_back is ReadBack.ALL or not named
             seen = len(self.differences)
-            self._read_state(self._reader.keys if everything else named, writes)
+            self._read_state(self._session.keys if everything else named, writes)
             if wrong_value and any(found.aspect for found in self.differences[seen:]):
                 del self.differences[seen - 1]
         if self.target.hangs_up_after_errors:
@@ -269,7 +255,11 @@ class Run:
                     self.over = True
                     break
             broke = bool(found) and isinstance(found[-1].actual, Broken)
-            if self._timing.was_ambiguous(began_ms, self.model.deadlines_ms) and not broke:
+            ended_ms = self.target.clock.now_ms()
+            if (
+                self._timing.was_ambiguous(began_ms, self.model.deadlines_ms, ended_ms)
+                and not broke
+            ):
                 raise NotJudged
         except NotJudged:
             self.over, self.judged = True, False
@@ -293,8 +283,3 @@ def _router_for(target: Target, patience: Patience, prefix: bytes, home_slot: in
     clients = ClusterClients(target, patience.reply_s, numbering)
     is_redis_7_0 = not target.identity.is_lenient and target.profile.is_among("redis 7.0 to 7.2")
     return Router(ClusterModel(numbering, target.profile), clients, prefix, is_redis_7_0)
-
-
-def _can_follow(batch: list[Step], step: Step) -> bool:
-    size = sum(len(word) for each in batch for word in each.command)
-    return step.client == batch[0].client and not step.gap_ms and size < _MAX_PIPELINE_BYTES

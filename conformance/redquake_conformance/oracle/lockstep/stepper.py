@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from redquake_conformance.execute.clients import Clients
+from redquake_conformance.execute.session import Session
 from redquake_conformance.oracle.compare import Mismatch
 from redquake_conformance.oracle.difference import (
     HANGS_UP_AFTER_ERROR,
@@ -11,14 +11,10 @@ from redquake_conformance.oracle.difference import (
     Difference,
     NotJudged,
 )
-from redquake_conformance.oracle.engine.judge import Judge
-from redquake_conformance.oracle.engine.model import SCANS, Model, Prediction, whole_scan
+from redquake_conformance.oracle.engine.model import Prediction
+from redquake_conformance.oracle.engine.oracle import EngineOracle
 from redquake_conformance.oracle.engine.predictability import MODEL_FIRST
-from redquake_conformance.oracle.engine.timing import Timing
 from redquake_conformance.oracle.lockstep.mover import Mover
-from redquake_conformance.oracle.lockstep.refusals import Refusals
-from redquake_conformance.replies import plain
-from redquake_conformance.story.notices import LAST_ID
 from redquake_conformance.story.prefixing import under_prefix
 from redquake_conformance.story.slot_steps import slot_step
 from redquake_conformance.story.steps import (
@@ -32,10 +28,8 @@ from redquake_conformance.story.steps import (
     may_block,
     name_of,
 )
-from redquake_conformance.target.target import Target
 from redquake_core.errors import UsageError
 from redquake_reference.engine import Client, Wait
-from redquake_reference.engine.acl.control import AccessControl
 from redquake_reference.redirects import is_redirect
 from redquake_reference.wire import OK, Error, Reply, Several
 from redquake_worlds.external.connection import Breakage, Broken, Unreachable
@@ -49,28 +43,25 @@ _TIMES_OUT_EARLY = Mismatch("value", "times out early")
 
 @dataclass
 class Stepper:
-    target: Target
-    model: Model
-    clients: Clients
-    judge: Judge
-    timing: Timing
-    refusals: Refusals
+    session: Session
+    oracle: EngineOracle
     mover: Mover | None  # on a cluster
-    prefix: bytes
     settle_s: float  # for a client to become blocked, or to show that it was woken
 
     def __post_init__(self) -> None:
+        session, oracle = self.session, self.oracle
+        self.target, self.clients, self.prefix = session.target, session.clients, session.prefix
+        self.model, self.judge, self.timing = oracle.model, oracle.replies, oracle.timing
         self.steps: list[Step] = []  # so far
-        self.dumps: tuple[bytes, bytes] | None = None  # the last: the target's, and the model's
         self.blocked_in: dict[int, Words] = {}
-        self.last_id: tuple[int, Client] | None = None  # the target's, and the model's client
+        self.last_identified: Client | None = None  # the model's client that LAST_ID stands for
         self.has_failed = False  # whether the last reply is or holds an error
         self._last_published: Words | None = None
 
     def play(self, batch: list[Step], began_ms: int) -> Iterator[Difference]:
         """Stop iterating at a difference that ends the run."""
         for found in self._play(batch, began_ms):
-            if self.refusals.allows(found.client, found.culprit, found.actual):
+            if self.oracle.refusals.allows(found.client, found.culprit, found.actual):
                 raise NotJudged  # the model had gone first, and cannot take the command back
             yield found
 
@@ -101,7 +92,7 @@ class Stepper:
         client = self.model.client(step.client)
         if client.silence is not None:
             return True
-        if may_block(step.command) and (client.transaction or self.refusals.foresees(step)):
+        if may_block(step.command) and (client.transaction or self._is_refused_across_shards(step)):
             return False
         return name_of(step.command) in MODEL_FIRST
 
@@ -112,10 +103,9 @@ class Stepper:
             if step.command == RESTART:
                 for client in list(self.clients.open):
                     self._hang_up(client)
-                self.model.engine.scripts.clear()
-                self.model.engine.acl = AccessControl(self.model.engine)
+                self.model.restart()
                 self.target.restart()
-            actual = OK if step.command == RESTART else self._call(step, step.command)
+            actual = OK if step.command == RESTART else self.session.call(step, step.command)
         except (UsageError, Unreachable) as error:
             yield self._break(step, Broken(Breakage.CLOSED, str(error)), OK)
         except Broken as broken:
@@ -123,55 +113,40 @@ class Stepper:
         else:
             yield from self._conclude(step, Prediction(OK), actual)
 
-    def _send_then_predict(self, batch: list[Step], began_ms: int) -> Iterator[Difference]:
-        client = batch[0].client
-        commands = [under_prefix(step.command, self.prefix) for step in batch]
-        replies: list[Reply | Broken] = []
+    def _is_refused_across_shards(self, step: Step) -> bool:
+        """Whether the target refuses a harmless read of the same keys."""
+        sharding = self.target.sharding
+        keys = self.oracle.refusals.keys_in_play(step.client, step.command)
+        if sharding.refusal is None or not sharding.may_be_apart(keys):
+            return False
         try:
-            if name_of(commands[0]) in SCANS:
-                replies.append(whole_scan(commands[0], lambda words: self._call(batch[0], words)))
-            else:
-                self.clients.send(batch, [self._filled_in(command, 0) for command in commands])
-                while len(replies) < len(batch):
-                    replies.append(self.clients.reply(client))
-        except Broken as broken:
-            replies.append(broken)
+            return sharding.is_refusal(self.target.ask(b"SUNION", *keys))
+        except Unreachable:
+            return False
+
+    @property
+    def has_dump(self) -> bool:
+        return LAST_DUMP in self.session.stand_ins and LAST_DUMP in self.oracle.stand_ins
+
+    def _send_then_predict(self, batch: list[Step], began_ms: int) -> Iterator[Difference]:
+        exchanges = self.session.send(batch, began_ms)
         self.timing.replied(began_ms)
-        for step, command, actual in zip(batch, commands, replies, strict=False):
-            self.steps.append(step)
-            seen = None if isinstance(actual, Broken) else actual
-            prediction = self.refusals.follow(step, seen) or self.model.predict(
-                client, self._filled_in(command, 1), began_ms, self.timing.slack_ms, seen
-            )
+        for exchange in exchanges:
+            self.steps.append(exchange.step)
+            prediction = self.oracle.predict(exchange)
             if isinstance(prediction.reply, Wait):
                 raise NotJudged  # a proxy that can wait across shards after all
-            if isinstance(actual, Broken):
+            if isinstance(exchange.reply, Broken):
                 # A later command of the same write may have cost us this reply.
-                self.steps += batch[len(replies) :]
-                yield self._break(step, actual, prediction.reply)
+                self.steps += batch[len(exchanges) :]
+                yield self._break(exchange.step, exchange.reply, prediction.reply)
             else:
-                yield from self._conclude(step, prediction, actual)
-
-    def _call(self, step: Step, command: Words) -> Reply:
-        self.clients.send([step], [command])
-        return self.clients.reply(step.client)
-
-    def _filled_in(self, command: Words, side: int) -> Words:
-        if self.last_id is not None and LAST_ID in command:
-            client_id = b"%d" % (self.last_id[1].id if side else self.last_id[0])
-            return tuple(client_id if word == LAST_ID else word for word in command)
-        if self.dumps is None or LAST_DUMP not in command:
-            return command
-        return tuple(self.dumps[side] if word == LAST_DUMP else word for word in command)
+                yield from self._conclude(exchange.step, prediction, exchange.reply)
 
     def _conclude(self, step: Step, prediction: Prediction, actual: Reply) -> Iterator[Difference]:
         name = name_of(step.command)
-        if name in ("DUMP", "FUNCTION DUMP") and not isinstance(prediction.reply, Wait):
-            payloads = plain(actual), plain(prediction.reply)
-            dumped = all(isinstance(each, bytes) and each != b"QUEUED" for each in payloads)
-            self.dumps = payloads if dumped else None
-        elif name == "CLIENT ID" and type(actual) is int:
-            self.last_id = actual, self.model.client(step.client)
+        if name == "CLIENT ID" and type(actual) is int:
+            self.last_identified = self.model.client(step.client)
         elif name.endswith("PUBLISH"):
             self._last_published = step.command
         parts = actual if name == "EXEC" and isinstance(actual, list) else [actual]
@@ -180,7 +155,7 @@ class Stepper:
             self.clients.just_failed[step.client] = step.command
         else:
             self.clients.just_failed.pop(step.client, None)
-        return self.judge.judge(step, prediction, actual)
+        return self.oracle.compare(step, prediction, actual)
 
     def _predict_then_send(self, step: Step, began_ms: int) -> Iterator[Difference]:
         self.steps.append(step)
@@ -238,7 +213,7 @@ class Stepper:
     def _check_killed(self, cause: Step) -> Iterator[Difference]:
         for client in [number for number, each in self.model.clients.items() if each.closing]:
             try:
-                actual = self._call(Step(client, PING), PING)
+                actual = self.session.call(Step(client, PING), PING)
             except Broken:
                 self.blocked_in.pop(client, None)
                 self.timing.wait_ends_ms.pop(client, None)

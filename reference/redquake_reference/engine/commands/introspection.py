@@ -8,6 +8,7 @@ from redquake_reference.engine.arguments import one_of
 from redquake_reference.engine.context import Context
 from redquake_reference.engine.glob import matcher
 from redquake_reference.engine.help import add_help
+from redquake_reference.engine.routed_keys import routed_keys
 from redquake_reference.engine.table import (
     NO_KEYS,
     Command,
@@ -160,7 +161,8 @@ def getkeys(ctx: Context, *arguments: bytes) -> list[bytes]:
         raise Error("ERR The command has no key arguments")
     if not entry.takes(len(arguments)):
         raise Error("ERR Invalid number of arguments specified for command")
-    keys = entry.keys(arguments)
+    # Of several STOREs only the last is written.
+    keys = list(routed_keys(entry, arguments)) if entry.group == "geo" else entry.keys(arguments)
     if not keys and entry.group != "scripting":
         raise Error("ERR Invalid arguments specified for command")
     return keys

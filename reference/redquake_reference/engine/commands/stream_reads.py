@@ -1,7 +1,7 @@
 """XREAD and XREADGROUP."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 
 from redquake_reference.engine import errors
@@ -123,6 +123,13 @@ class _StreamWait(Wait):
 
     ends: dict[bytes, EntryId]  # what `$` stood for when the wait began
     heard: dict[bytes, object]  # each key's `Stream.news` when it was last looked at, or None
+
+    @property
+    def positions(self) -> tuple[object, ...]:
+        return tuple(self.ends.values())
+
+    def copy(self) -> Wait:
+        return replace(self, heard=dict(self.heard))
 
     def hears_news(self, ctx: Context, keys: Sequence[bytes]) -> bool:
         fresh = [news for key, news in _news(ctx, keys).items() if news is not self.heard[key]]

@@ -10,7 +10,6 @@ from redquake_conformance.story.steps import Step, Words, keys_of, name_of
 from redquake_conformance.tally import Tally
 from redquake_conformance.target.target import Target
 from redquake_reference.wire import Error
-from redquake_worlds.external.connection import Unreachable
 
 # These name no key, and yet no one shard could run them as part of a transaction.
 _ON_EVERY_SHARD = ("SCRIPT", "FUNCTION", "KEYS", "RANDOMKEY", "DBSIZE", "FLUSHALL", "FLUSHDB")
@@ -39,7 +38,7 @@ class Refusals:
             return False
         # The keys of a command that was refused may still count for the rest of its transaction.
         is_spoilt = transaction is not None and transaction.refused
-        return is_spoilt or sharding.may_be_apart(self._keys_in_play(client, command))
+        return is_spoilt or sharding.may_be_apart(self.keys_in_play(client, command))
 
     def follow(self, step: Step, reply: object) -> Prediction | None:
         """Refuse the step in the model too, if the target has, and was free to."""
@@ -48,17 +47,7 @@ class Refusals:
         self.tally.refused_across_shards += 1
         return self.model.refuse(step.client, step.command, reply)
 
-    def foresees(self, step: Step) -> bool:
-        """Whether the target refuses a harmless read of the same keys."""
-        sharding, keys = self.target.sharding, self._keys_in_play(step.client, step.command)
-        if sharding.refusal is None or not sharding.may_be_apart(keys):
-            return False
-        try:
-            return sharding.is_refusal(self.target.ask(b"SUNION", *keys))
-        except Unreachable:
-            return False
-
-    def _keys_in_play(self, client: int, command: Words) -> list[bytes]:
+    def keys_in_play(self, client: int, command: Words) -> list[bytes]:
         """A transaction is one with all that it has queued and watched."""
         state = self.model.client(client)
         in_transaction = state.transaction is not None or name_of(command) == "WATCH"

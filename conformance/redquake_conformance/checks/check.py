@@ -1,0 +1,93 @@
+"""A kind of check, and what all the checks of one search share."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from random import Random
+from typing import ClassVar
+
+from redquake_conformance.generate.command_set import CommandSet
+from redquake_conformance.oracle.difference import Difference
+from redquake_conformance.story.steps import Step
+from redquake_conformance.tally import Tally
+from redquake_conformance.target.target import Target
+from redquake_conformance.triage.causes import Case, Cause
+from redquake_conformance.triage.reproducer import Reproducer
+from redquake_conformance.triage.triage import Triage
+from redquake_core.budget import Budget, Progress
+from redquake_core.conformance import CheckSettings
+from redquake_core.errors import UsageError
+
+
+@dataclass
+class Search:
+    target: Target
+    command_set: CommandSet
+    triage: Triage
+    budget: Budget
+    seed: int
+    has_found_enough: Callable[[], bool]
+    progress: Progress
+    tally: Tally = field(default_factory=Tally)
+
+    @property
+    def is_over(self) -> bool:
+        return self.budget.spent or self.has_found_enough()
+
+    def count_run(self) -> None:
+        self.budget.runs_done += 1
+        found = len(self.triage.casebook.cases)
+        self.progress(self.budget.share_used, f"{self.tally.compared:,} commands, {found} found")
+
+
+class Check(ABC):
+    name: ClassVar[str]  # stories store it
+    weight: ClassVar[float] = (
+        1.0  # its share of the time is this, over the sum of all that have work
+    )
+
+    def __init__(self, search: Search) -> None:
+        self.search = search
+        self.target = search.target
+        self.random = Random(f"{self.name} {search.seed}")
+
+    @property
+    def has_work(self) -> bool:
+        """False once it is through, or if it is not for this target or these groups."""
+        return True
+
+    @abstractmethod
+    def take_turn(self) -> None:
+        """Work for about a second at most, and leave no key or connection behind."""
+
+    @property
+    def notes(self) -> list[str]:
+        """Sentences for the summary: what it covered, or why it did not run."""
+        return []
+
+    @property
+    def doubt(self) -> str | None:
+        """Why finding nothing is not a pass."""
+        return None
+
+    def consider(self, candidate: Difference) -> None:
+        """For one that its steps show when sent in order. Triage confirms and shrinks it."""
+        if not self.search.has_found_enough():
+            self.search.triage.consider(candidate)
+            self.search.command_set.refresh()
+
+    def report(self, found: Difference, settings: CheckSettings | None = None) -> None:
+        """For one that this check has confirmed and shrunk, and that only its `replay` shows."""
+        found.check, found.settings = self.name, settings or {}
+        if self.search.triage.casebook.covering(found) is None:
+            self.search.triage.keep(Case(Cause.of(found), found, {found.command}))
+
+    @classmethod
+    def replay(
+        cls, steps: Sequence[Step], settings: CheckSettings, reproducer: Reproducer
+    ) -> Difference | None:
+        """Of a story that it reported. Raises NotJudged if it cannot tell.
+
+        The settings come from a file, so convert them with msgspec, and with limits.
+        """
+        raise UsageError(f"the check {cls.name!r} has no stories of its own")

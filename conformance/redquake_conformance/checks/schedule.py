@@ -1,0 +1,37 @@
+"""The checks that there are, and how they share a search's time."""
+
+import time
+from collections.abc import Sequence
+
+from redquake_conformance.checks.check import Check, Search
+from redquake_conformance.checks.sequences import Sequences
+from redquake_core.errors import UsageError
+
+# The first turns go in this order.
+CHECKS: list[type[Check]] = [
+    Sequences,
+]
+
+
+def check_named(name: str) -> type[Check]:
+    for check in CHECKS:
+        if check.name == name:
+            return check
+    names = ", ".join(check.name for check in CHECKS)
+    raise UsageError(f"no check is called {name!r}; the checks are {names}")
+
+
+def take_turns(checks: Sequence[Check], search: Search) -> None:
+    """The turn goes to the one that has had the least for its weight.
+
+    Where the budget is a count of runs, so are the shares, and a seed gives the same turns.
+    """
+    budget, used = search.budget, dict.fromkeys(checks, 0.0)
+    while not search.is_over and (ready := [check for check in checks if check.has_work]):
+        check = min(ready, key=lambda each: used[each] / each.weight)
+        began_s, runs_before = time.monotonic(), budget.runs_done
+        check.take_turn()
+        if budget.runs_done == runs_before:
+            search.count_run()
+        spent_s = time.monotonic() - began_s
+        used[check] += spent_s if budget.runs is None else budget.runs_done - runs_before
