@@ -22,7 +22,7 @@ STANDINGS: dict[CommandStatus, Standing] = {  # worst first
     "passed": Standing("✓", "passed", "passed"),
     "unsupported": Standing("⊘", "unsupported", "quiet"),
     "denied": Standing("⊗", "denied", "quiet"),
-    "not sent": Standing("○", "not reached", "quiet"),
+    "not sent": Standing("○", "not sent", "quiet"),
 }
 
 

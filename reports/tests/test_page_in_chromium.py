@@ -18,6 +18,7 @@ from redquake_core.check import CheckFinding, CheckResult, Dependency, WitnessOp
 from redquake_core.story import read_story
 from redquake_core.verdict import Outcome
 from redquake_reports.folder import write_folder
+from redquake_reports.kinds.conformance import lines
 from reports.tests.records import (
     HOSTILE,
     SPELT_OUT,
@@ -144,7 +145,7 @@ def test_search_narrows_commands_and_findings(show):
     expect(findings).to_contain_text(["GET is wrong"])
     expect(findings).to_have_count(1)
     page.get_by_role("searchbox").fill("list")
-    page.get_by_role("button", name="not reached").press("Space")
+    page.get_by_role("button", name="not sent").press("Space")
     expect(commands).to_have_text(["○ LPOP"])
     page.get_by_role("searchbox").fill("(.*")
     expect(page.locator(".search")).to_contain_text("No matches")
@@ -157,11 +158,21 @@ def test_a_command_leads_to_its_folded_finding(show):
     expect(page.locator(".finding .sides").last).to_be_in_viewport()
 
 
+def test_the_profile_and_the_gaps_come_before_the_matrix(show):
+    result = replace(target(), profile="valkey-9", server="valkey 9.1.2", untested=["SAVE", "SYNC"])
+    expected = "Expected the answers of the profile valkey-9; the target reports valkey 9.1.2."
+    assert next(iter(lines(result, None))).text == expected
+    page = show(result)
+    expect(page.get_by_text(expected)).to_be_in_viewport()
+    page.get_by_role("link", name="Not tested: 2 commands and options.").press("Enter")
+    expect(page.get_by_text("SAVE, SYNC")).to_be_in_viewport()
+
+
 def test_targets_stand_side_by_side_in_one_matrix(show):
     other = target(name="other", sent={"LLEN": 5})
     page = show(replace(target(difference("GET")), run="a"), replace(other, run="b"))
     page.get_by_role("searchbox").fill("string")
-    cells = ["✗ differs", "○ not reached", "✓ passed", "○ not reached"]
+    cells = ["✗ differs", "○ not sent", "✓ passed", "○ not sent"]
     expect(page.locator(".targets td:visible")).to_have_text(cells)
 
 

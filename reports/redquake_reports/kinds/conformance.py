@@ -48,6 +48,7 @@ def lines(result: ConformanceResult, folder: Path | None) -> Iterable[Line]:
     )
     never = [command.name for command in result.commands if command.status == "never succeeded"]
     notes = [
+        *filter(None, [expectation(result)]),
         *(
             f"A known bug of this server: {each.server_bug}"
             for each in result.known
@@ -69,13 +70,21 @@ def lines(result: ConformanceResult, folder: Path | None) -> Iterable[Line]:
         yield from (Line(text, "faint") for text in wrapped)
 
 
+def expectation(result: ConformanceResult) -> str:
+    """Whose answers were expected. Where no one profile holds, a note of the search says so."""
+    if not result.profile:
+        return ""
+    reported = f"; the target reports {result.server}" if result.server else ""
+    return f"Expected the answers of the profile {result.profile}{reported}."
+
+
 def gaps(result: ConformanceResult) -> dict[str, list[str]]:
     """What the target has and was not compared, by why not."""
     explained = {*result.denied, *result.unreached, *result.unsupported}
     by_heading = {
         "Denied to this user": result.denied,
-        "Never reached by this search": result.unreached,
-        "Listed by the target, and not compared": [
+        "Not tested, though a longer search would send them": result.unreached,
+        "Not tested, though the target lists them": [
             name for name in result.untested if name not in explained
         ],
     }
@@ -157,6 +166,7 @@ def page_context(outcome: Outcome[ConformanceResult], folder: Path) -> Mapping[s
     return {
         "severities": _SEVERITIES,
         "abridged": _abridged,
+        "expectation": expectation(result),
         "gaps": gaps(result),
         "offers_for": partial(conformance_offers, result, folder),
         "replay_of": partial(_replay_command, result, folder),
