@@ -4,7 +4,7 @@ from redquake_core.steps import MoveMethod, Reshard
 from redquake_worlds.resharding import AtomicStage, Began, KeyMoved, ReshardError
 from redquake_worlds.resharding.console import retry_for
 from redquake_worlds.resharding.forming import introduce, require_state_ok
-from redquake_worlds.resharding.moving import Mover
+from redquake_worlds.resharding.moving import Mover, key_text
 from redquake_worlds.resharding.moving_atomically import Migrator, dialect_at
 from redquake_worlds.resharding.planning import (
     Slots,
@@ -136,6 +136,6 @@ class ClusterResharder(Resharder):
         keys = await self._console.call(source, "KEYS", "*")
         await self._migrator.move(mover, slots, source, target)
         for key in sorted(key for key in keys if slots & slots_in(run_from(key))):
-            self._tell(KeyMoved(key.decode(), source, target))
+            self._tell(KeyMoved(key_text(key), source, target))
         await self._reached(AtomicStage("completed", slots.bit_count(), source, target))
         await retry_for(self._agreed, _CALM_LIMIT_S)  # the next must outbid the epoch of this one

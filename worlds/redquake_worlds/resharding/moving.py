@@ -33,13 +33,13 @@ class Mover:
         while keys := await self.keys_in(slot, source):
             if left := gone.intersection(keys):
                 raise ReshardError(
-                    f"{source} still has {min(left).decode()}, which it has migrated"
+                    f"{source} still has {key_text(min(left))}, which it has migrated"
                 )
             for key in keys:
                 words: Words = ("MIGRATE", *address, key, 0, _MIGRATE_TIMEOUT_MS, *options)
                 if await self.console.call(source, *words) == b"OK":
                     gone.add(key)
-                    await self.reached(KeyMoved(key.decode(), source, target))
+                    await self.reached(KeyMoved(key_text(key), source, target))
 
     async def assign(self, slot: int, source: str, target: str) -> None:
         """The target is told first, or else no node might claim the slot."""
@@ -66,3 +66,8 @@ class Mover:
 
     async def keys_in(self, slot: int, node: str) -> list[bytes]:
         return sorted(await self.console.call(node, "CLUSTER", "GETKEYSINSLOT", slot, 100))
+
+
+def key_text(key: bytes) -> str:
+    """A user's keys need not be UTF-8."""
+    return key.decode(errors="backslashreplace")
