@@ -109,8 +109,8 @@ class ClusterEngine(Engine):
     def _transaction_request(self, client: Client) -> Request:
         assert client.transaction is not None
         parts = [self._request(client, *queued) for queued in client.transaction.queued]
-        is_spoilt = client.transaction.refused or client.watch_broken
-        if is_spoilt and ClusterQuirk.SPOILT_EXEC_IS_NOT_ROUTED in self.quirks:
+        will_fail = client.transaction.refused or client.watch_broken
+        if will_fail and ClusterQuirk.FAILED_EXEC_IS_NOT_ROUTED in self.quirks:
             parts = []
         keys = [key for part in parts for key in part.keys]
         stored = [key for part in parts[: self._checked_count(client)] for key in part.stored_keys]

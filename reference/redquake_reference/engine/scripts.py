@@ -92,8 +92,10 @@ def version_services(ctx: Context) -> Services:
 
 def _version_field(ctx: Context, name: bytes) -> bytes | int | None:
     server, version = ctx.engine.profile.release
-    versions = {b"REDIS": FORK, b"VALKEY": version} if server == "valkey" else {b"REDIS": version}
-    fields: dict[bytes, bytes | int] = {b"SERVER_NAME": b"valkey"} if server == "valkey" else {}
+    versions = {b"REDIS": FORK if server == "valkey" else version}
+    fields: dict[bytes, bytes | int] = {}
+    if server == "valkey" or ctx.engine.is_replaying:  # a library may have been loaded by Valkey
+        versions[b"VALKEY"], fields[b"SERVER_NAME"] = version, server.encode()
     for whose, parts in versions.items():
         major, minor, patch, *_ = *parts, 0, 0
         fields[whose + b"_VERSION"] = b"%d.%d.%d" % (major, minor, patch)

@@ -57,3 +57,13 @@ def test_any_release_loads_what_another_wrote(name):
         records.load(loaded, records.decode(stored), now_ms + 5000)
         assert contents(loaded) == contents(engine)
     assert not unproven
+
+
+@pytest.mark.parametrize("field", ["SERVER_NAME", "VALKEY_VERSION", "VALKEY_VERSION_NUM"])
+def test_redis_keeps_a_library_that_asked_for_valkeys_version(field):
+    code = f"#!lua name=l\nlocal v = server.{field} server.register_function('f', function() end)"
+    engine = Engine(Chooser(Random(1)), Config(PROFILES["valkey-9"], appendonly=False))
+    assert engine.execute(engine.connect(print), [b"FUNCTION", b"LOAD", code.encode()], 0) == b"l"
+    loaded = Engine(Chooser(Random(2)), Config(OLDEST, appendonly=False))
+    records.load(loaded, records.decode(records.snapshot(engine, b"history")), 0)
+    assert b"l" in loaded.libraries

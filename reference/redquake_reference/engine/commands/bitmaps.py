@@ -121,7 +121,7 @@ _OPERATORS = _OLDER | _NEWER
 @command("BITOP", -4, GROWS, KeyRange(2, -1), since="2.6.0")
 def bitop(ctx: Context, operation: bytes, destination: bytes, *keys: bytes) -> int:
     operation = one_of(operation, b"NOT", *_OPERATORS)
-    is_known = operation not in _NEWER or ctx.has(OptionQuirk.BITOP_TAKES_DIFF_AND_KIN)
+    is_known = operation not in _NEWER or ctx.has(OptionQuirk.BITOP_TAKES_MORE_OPERATORS)
     if not (is_known or ctx.engine.is_replaying):
         raise Error(errors.SYNTAX)
     if operation == b"NOT" and len(keys) > 1:

@@ -182,7 +182,7 @@ def ltrim(ctx: Context, key: bytes, start: bytes, stop: bytes) -> Reply:
     bounds = integer(start), integer(stop)
     if values := ctx.read(key, List):
         span = index_range(*bounds, len(values))
-        if len(span) == len(values) and ctx.has(DataQuirk.IDLE_LTRIM_CHANGES_NOTHING):
+        if len(span) == len(values) and ctx.has(DataQuirk.NOOP_LTRIM_KEEPS_WATCH):
             ctx.db.notify(key, b"ltrim")
             return OK
         for _ in range(len(values) - span.stop):

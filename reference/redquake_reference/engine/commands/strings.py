@@ -198,7 +198,7 @@ def _counted_pairs(arguments: Sequence[bytes]) -> Sequence[int]:
 def msetex(ctx: Context, count_word: bytes, *words: bytes) -> int:
     bad_count, too_few = (
         ("ERR invalid numkeys value", "ERR wrong number of key-value pairs")
-        if ctx.has(OptionQuirk.MSETEX_NAMES_BAD_PAIRS)
+        if ctx.has(DataQuirk.MSETEX_NAMES_BAD_PAIRS)
         else ("ERR invalid numkeys value or out of range", errors.SYNTAX)
     )
     end = 2 * integer(count_word, 1, _MAX_PAIRS, bad_count)

@@ -5,7 +5,7 @@ from redquake_reference.engine.quirks import Quirk
 
 class ClusterQuirk(Quirk):
     WAKING_IS_ROUTED_AGAIN = "7.2"  # so in a slot move it may end in ASK or TRYAGAIN
-    SPOILT_EXEC_IS_NOT_ROUTED = "valkey 8.0"  # EXECABORT, or the nil of a broken WATCH, comes first
+    FAILED_EXEC_IS_NOT_ROUTED = "valkey 8.0"  # EXECABORT, or the nil of a broken WATCH, comes first
     # In a slot move, a channel is not a missing key.
     EXEC_IS_ROUTED_BY_KEYS_ALONE = "redis 7.4, valkey 8.0"
     SORT_TAKES_PATTERNS_OF_ITS_SLOT = "redis 7.4, valkey 8.0"  # by a hash tag before any wildcard

@@ -4,6 +4,7 @@ from redquake_reference.engine.quirks import Quirk
 
 
 class DataQuirk(Quirk):
+    MSETEX_NAMES_BAD_PAIRS = "redis 8.4"  # else a syntax error
     SET_IN_THE_PAST_DELETES = "valkey 8.0"  # so it breaks no WATCH on a missing key
     LREM_REFUSES_LOWEST_COUNT = "redis 7.4, valkey 8.0"  # -2^63 is out of range
     SCAN_REFUSES_UNKNOWN_TYPE = "valkey 8.0"  # an error in place of no keys
@@ -12,7 +13,7 @@ class DataQuirk(Quirk):
     BIT_RANGES_ARE_CHECKED_FIRST = "redis 7.4, valkey 8.0"
     # LIMIT -2 may start at the last two of a zset range.
     NEGATIVE_OFFSET_COUNTS_BACK = "redis 7.4, valkey 8.0"
-    IDLE_LTRIM_CHANGES_NOTHING = "valkey 9.0"  # so one that keeps every item breaks no WATCH
+    NOOP_LTRIM_KEEPS_WATCH = "valkey 9.0"  # one that keeps every item is no write
     # Score ranges and SORT take no leading space, and no hexadecimal.
     STRTOD_READS_PLAIN_DECIMALS = "redis 8.0, valkey 9.1"
     SCORES_ARE_NEVER_HEXADECIMAL = "valkey 9.1"  # nor are weights, coordinates and distances
