@@ -11,7 +11,7 @@ import pytest
 import redis.asyncio
 
 import redquake
-from chaos.tests.actors import connect, run
+from chaos.tests.actors import connect, run, run_calls
 from chaos.tests.trials import do
 from redquake_chaos.narrate.timeline import tell
 from redquake_core.chaos import ChaosStory
@@ -117,3 +117,33 @@ def test_print_breakpoint_and_coverage_work_on_a_replay(tmp_path):
     lines = set(data.lines(str(tmp_path / "mine.py")))
     assert lines >= {6, 7, 8}
     assert 12 not in lines
+
+
+def test_a_long_log_keeps_both_its_ends():
+    def chatter():
+        for number in range(1000):
+            print("line", number)
+        for _ in range(500):
+            print("idle")
+
+    lines = run_calls(chatter)[0].logs["client-0"].splitlines()
+    assert (len(lines), lines[0], lines[100]) == (201, "[0 ms] line 0", "… (802 left out)")
+    assert lines[-2:] == ["[0 ms] idle", "[0 ms] idle (the last of 500 times)"]
+
+
+def test_a_worker_that_ends_over_and_over_is_folded():
+    def work(env):
+        env.record("woke")
+        if job := connect(env).lpop("jobs"):
+            env.record("done", int(job))
+
+    def enqueue(env, job):
+        connect(env).rpush("jobs", job)
+
+    scenario = redquake.worker_scenario(
+        enqueue, work, workers=1, promise="at-most-once", recovers_within_s=10
+    )
+    recording, _ = run(scenario, do(0, "enqueue"))
+    told = [moment.sentence for moment in tell(recording, scenario.workload, None).moments]
+    assert 2 <= sum("restarts" in each for each in told) <= 3
+    assert any("records done 1" in each for each in told)

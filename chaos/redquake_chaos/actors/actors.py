@@ -4,12 +4,13 @@ import sys
 from collections import defaultdict, deque
 from contextlib import ExitStack
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
 from redquake_chaos.actors.actor import Actor
+from redquake_chaos.actors.client_log import ClientLog
 from redquake_chaos.actors.messages import Record
 from redquake_chaos.recording import Recorder
 from redquake_core.history import spoken_time
@@ -32,7 +33,7 @@ class Actors:
     def __init__(self, recorder: Recorder, options: ActorOptions) -> None:
         self.options = options
         self.on_close = ExitStack()
-        self.logs: dict[str, deque[str]] = defaultdict(partial(deque, maxlen=_LOG_LINES))
+        self.logs: dict[str, ClientLog] = defaultdict(ClientLog)
         self.arcs: set[tuple[str, int, int]] = set()  # see `Reached`
         self.records: dict[str, list[Record]] = defaultdict(list)  # by kind
         self.shared: SharedObject | None = None
@@ -57,10 +58,10 @@ class Actors:
             actor.crashed()
 
     def log(self, host: str, line: str) -> None:
-        line = f"[{spoken_time(self._recorder.now_ns())}] {line[:_LONGEST_LINE]}"
-        self.logs[host].append(line + "\n")
+        time, line = spoken_time(self._recorder.now_ns()), line[:_LONGEST_LINE]
+        self.logs[host].add(time, line)
         if self.options.shows_output:
-            print(printable(f"{host} {line}"), file=sys.stderr)
+            print(printable(f"{host} [{time}] {line}"), file=sys.stderr)
 
     def raw_log(self, host: str) -> Path:
         """A file for what it writes to its descriptors, which is added to its log at the end."""

@@ -14,11 +14,12 @@ from redquake_chaos.recording import Recording
 from redquake_chaos.scenarios.workloads import Workload
 from redquake_core.chaos import EVERY_LANE, Moment, Span, Timeline
 from redquake_core.check import CheckFinding
-from redquake_core.steps import is_shared_call
+from redquake_core.history import EFFECT, WORKER_ENDED, WORKER_RESTARTED
 
 MAX_MOMENTS = 60
 
 _MOST_POLLS_TOLD = 3
+_MAY_RECUR = (EFFECT, WORKER_ENDED, WORKER_RESTARTED)
 
 
 def tell(recording: Recording, workload: Workload, finding: CheckFinding | None) -> Timeline:
@@ -33,7 +34,7 @@ def tell(recording: Recording, workload: Workload, finding: CheckFinding | None)
 
     told = sorted((each for each in narration.moments if each[0] <= end), key=itemgetter(0))
     told = list(_without_repeats(told, narration.routine))
-    told = list(_without_polling(told, narration.polls))
+    told = list(_without_polling(told, narration))
     left_out = max(0, len(told) - MAX_MOMENTS)
     places = [place for place, _ in told[left_out:]]
     moments = [moment for _, moment in told[left_out:]]
@@ -78,12 +79,15 @@ def _without_repeats(
 
 
 def _without_polling(
-    told: list[tuple[Place, Moment]], polls: set[int]
+    told: list[tuple[Place, Moment]], narration: Narration
 ) -> Iterator[tuple[Place, Moment]]:
     """Where nothing else happens, what any client does over and over is told first and last."""
 
     def may_be_a_poll(each: tuple[Place, Moment]) -> bool:
-        return each[1].operation in polls or is_shared_call(each[1].label)
+        (index, _), moment = each
+        if moment.operation is not None or not isinstance(index, int):
+            return moment.operation in narration.polls
+        return narration.recording.history[index].f in _MAY_RECUR
 
     for is_polling, alike in groupby(told, may_be_a_poll):
         run = [(place, moment, moment.sentence.partition(", ")[2]) for place, moment in alike]
