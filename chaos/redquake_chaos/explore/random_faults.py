@@ -94,7 +94,8 @@ class FaultChooser:
         return self.scenario.worker_hosts if is_for_workers else self.targets.clients
 
     def at_client(self, clients: Sequence[str] = ()) -> _Aim:
-        if (calls := self.targets.shared_calls) and self.pick((False, False, True)):
+        calls = self.targets.shared_calls
+        if len(calls) > 0 and self.pick((False, False, True)):
             return _aim([self.pick(clients or self.targets.clients)], self.trigger(calls))
         has_triggers = bool(self.targets.system.nodes)  # we see only the commands sent to our nodes
         trigger = self.trigger() if has_triggers and self.pick((False, True, True, True)) else None
