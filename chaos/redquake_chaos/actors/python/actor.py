@@ -80,9 +80,8 @@ class PythonActor(Actor):
         told = client_env(env.client, env.system, addresses, run, folder / "dir")
         told.dir.mkdir(exist_ok=True)
         log = env.actors.raw_log(self._loop.name)
-        request = Fork(
-            code, told, variables | told.variables(), Path.cwd(), log, sys.path, sys.argv, start
-        )
+        changes = self._template.changes_to(variables | told.variables())
+        request = Fork(code, told, changes, Path.cwd(), log, sys.path, sys.argv, start)
         forked = _Forked(process, self._template)
         ours, theirs = socket.socketpair()
         with ours, theirs:

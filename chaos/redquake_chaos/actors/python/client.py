@@ -45,9 +45,11 @@ _CALL = ContextVar[int | None]("call", default=None)
 
 
 def serve(request: Fork, channel: Channel) -> NoReturn:
-    for name in os.environ.keys() - request.variables.keys():
-        del os.environ[name]
-    os.environ.update(request.variables.items() - os.environ.items())
+    for name, value in request.variables.items():
+        if value is None:
+            os.environ.pop(name, None)
+        else:
+            os.environ[name] = value
     os.chdir(request.folder)
     sys.path[:], sys.argv[:] = request.path, request.argv
     tempfile.tempdir = None  # it may have read the template's TMPDIR
@@ -94,6 +96,10 @@ class _Client:
         """Until a call comes. Code that has closed or stopped the loop can still be called."""
         if self._loop.is_closed():
             self._loop = self._new_loop()
+        if self._request.start:  # a loop costs time to run, even with no work
+            SCHEDULER.wait(lambda: self._calls or _has_work(self._loop))
+            if not _has_work(self._loop):
+                return
         self._loop.call_soon(self._stop_if_called)
         self._is_idle = True
         try:
@@ -129,8 +135,9 @@ class _Client:
             self._link.tell(Answer(message.number, self._stack_of(message.call)))
         else:
             self._calls.append(message)
-            with suppress(RuntimeError):  # it is closed
-                self._loop.call_soon_threadsafe(self._stop_if_called)
+            if self._is_idle or not self._request.start:
+                with suppress(RuntimeError):  # it is closed
+                    self._loop.call_soon_threadsafe(self._stop_if_called)
 
     def _writer(self) -> str:
         """Nothing, if a call is. Otherwise the kind of background work."""
@@ -238,6 +245,12 @@ class _Client:
             self._told_unseen = list(self._unseen)
             errors = [each._exception for each in self._unseen]  # `exception()` would see them
             self._link.tell(Unseen([self._failure(error) for error in errors if error]))
+
+
+def _has_work(loop: Any) -> bool:
+    """It always watches one descriptor of its own."""
+    has_callbacks = loop._ready or loop._scheduled or loop._signal_handlers
+    return bool(has_callbacks or (loop._selector and len(loop._selector.get_map()) > 1))
 
 
 def _has_unseen_error(task: asyncio.Task[Any]) -> bool:

@@ -29,12 +29,13 @@ _MAIN = f"import sys; sys.path[:] = sys.argv[2:]; import {template_server.__name
 
 class Template:
     def __init__(self, is_real: bool, learns: bool) -> None:
+        self._variables = environment_without_password() | {"PYTHONHASHSEED": "0"}
         ours, theirs = socket.socketpair()
         with theirs:
             mode = f"{theirs.fileno()} {'real' if is_real else 'sim'}"
             process = subprocess.Popen(
                 [sys.executable, "-S", "-c", _MAIN, mode, *map(str, sys.path)],
-                env=environment_without_password() | {"PYTHONHASHSEED": "0"},
+                env=self._variables,
                 pass_fds=[theirs.fileno()],
                 start_new_session=True,
             )
@@ -47,6 +48,11 @@ class Template:
         self._unshareable: set[str] = set()
         self._files: set[str] = set()
         weakref.finalize(self, _stop, self._channel, process)
+
+    def changes_to(self, variables: dict[str, str]) -> dict[str, str | None]:
+        """What a fork must set or remove to have that environment."""
+        names = sorted({name for name, _ in variables.items() ^ self._variables.items()})
+        return {name: variables.get(name) for name in names}
 
     def fork(self, request: template_server.Fork, fd: int) -> int:
         pid: int = self._ask(request, fd)

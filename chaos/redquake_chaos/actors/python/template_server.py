@@ -31,7 +31,7 @@ class Fork(NamedTuple):
 
     code: "Packed"
     env: "ClientEnv"
-    variables: dict[str, str]
+    variables: dict[str, str | None]  # those that differ from the template's
     folder: "Path"
     log: "Path"
     path: list[str]
