@@ -11,10 +11,12 @@ from typing import Any, get_type_hints
 from msgspec import DecodeError, Raw, msgpack
 
 from redquake_reference.engine.hash import Hash
+from redquake_reference.engine.stream import Stream
 from redquake_reference.engine.values import Sketch, Structure, Value, type_name
 from redquake_reference.wire import Error
 
-# Version 2 added the deadlines of fields. Other values stay in 1, which older releases read too.
+# Version 2 added the deadlines of fields and the producers of streams. Other values stay in 1,
+# which older releases read too.
 _VERSION_1, _VERSION_2 = (1).to_bytes(2), (2).to_bytes(2)
 
 _SKETCH = b"sketch"
@@ -28,9 +30,9 @@ class PayloadError(ValueError):
 def encode_value(value: Value) -> bytes:
     kind = _SKETCH if isinstance(value, Sketch) else type_name(value)
     packed = value.pack() if isinstance(value, Structure) else bytes(value)
-    version = _VERSION_2 if isinstance(value, Hash) and value.deadlines_ms else _VERSION_1
+    is_newer = isinstance(value, Stream) or (isinstance(value, Hash) and value.deadlines_ms)
     body = msgpack.encode((kind, packed), enc_hook=int)  # a deadline's subclass of int
-    return seal(body, version)
+    return seal(body, _VERSION_2 if is_newer else _VERSION_1)
 
 
 def seal(body: bytes, version: bytes = _VERSION_1) -> bytes:

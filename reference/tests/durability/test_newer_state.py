@@ -7,7 +7,9 @@ from msgspec import msgpack
 
 from redquake_reference.engine import Chooser, Engine
 from redquake_reference.engine.config import Config
+from redquake_reference.engine.payload import encode_value
 from redquake_reference.engine.profiles import OLDEST, PROFILES
+from redquake_reference.engine.stream import Stream
 from redquake_reference.storage import records
 from redquake_reference.wire import Error
 from redquake_reference.wire.inline import split_words
@@ -67,3 +69,7 @@ def test_redis_keeps_a_library_that_asked_for_valkeys_version(field):
     loaded = Engine(Chooser(Random(2)), Config(OLDEST, appendonly=False))
     records.load(loaded, records.decode(records.snapshot(engine, b"history")), 0)
     assert b"l" in loaded.libraries
+
+
+def test_a_payload_has_the_oldest_version_whose_readers_know_its_form():
+    assert [encode_value(value)[-5] for value in (b"text", Stream())] == [1, 2]
