@@ -21,6 +21,7 @@ class RealLoop(HostLoop):
     def __init__(self, name: str, scheduler: RealScheduler, network: "RealNetwork") -> None:
         super().__init__(name, scheduler, network)
         self.scheduler = scheduler
+        self.connections = 0  # that its processes have made to nodes
 
 
 class RealHost(SimHost):

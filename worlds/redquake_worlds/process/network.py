@@ -12,6 +12,7 @@ from redquake_worlds.process.host import RealLoop
 from redquake_worlds.process.scheduler import RealScheduler
 from redquake_worlds.process.sockets import group_that_dialled
 from redquake_worlds.process.splice import Splice
+from redquake_worlds.process.tree import ProcessTree
 from redquake_worlds.world import Address
 
 _BACKLOG = 511
@@ -93,6 +94,7 @@ class RealNetwork(Network):
             if (loop := self._host_that_dialled(source, address)) is None:
                 accepted.close()
             else:
+                loop.connections += 1
                 self.scheduler.spawn(self._relay(accepted, loop, address))
 
     def _host_that_dialled(self, source: Address, address: Address) -> RealLoop | None:
@@ -103,7 +105,10 @@ class RealNetwork(Network):
             for process in loop.processes
             if process.group is not None
         }
-        group = group_that_dialled(source, address, hosts)
+        processes = (each for loop in set(hosts.values()) for each in loop.processes)
+        trees = (each for each in processes if isinstance(each, ProcessTree))
+        descendants = ((pid, tree.group) for tree in trees for pid in tree.members())
+        group = group_that_dialled(source, address, hosts, descendants)
         return None if group is None else hosts[group]
 
     async def _relay(self, accepted: socket.socket, loop: RealLoop, address: Address) -> None:

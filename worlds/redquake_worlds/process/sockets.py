@@ -3,10 +3,10 @@
 import os
 import socket
 import struct
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
-from pathlib import Path
 
+from redquake_worlds.process.descendants import numbered_in
 from redquake_worlds.world import Address
 
 # As in sock_diag(7).
@@ -23,14 +23,21 @@ _ANSWER = struct.Struct("=4xH78xI")  # the message's type, and the socket's inod
 
 
 def group_that_dialled(
-    source: Address, destination: Address, groups: Collection[int]
+    source: Address,
+    destination: Address,
+    groups: Collection[int],
+    descendants: Iterable[tuple[int, int]],
 ) -> int | None:
-    """Which of these process groups has the socket at `source`. None if it is already closed."""
+    """Which of these process groups has the socket at `source`. None if it is already closed.
+
+    `descendants` are pids, each with the group that it counts as part of.
+    """
     inode = _inode(source, destination)
     if not inode:
         return None
     name = f"socket:[{inode}]"
-    return next((group for pid, group in _members(groups) if name in _open_files(pid)), None)
+    members = _members(groups, descendants)
+    return next((group for pid, group in members if name in _open_files(pid)), None)
 
 
 def is_served_outside(address: Address, group: int) -> bool:
@@ -38,7 +45,7 @@ def is_served_outside(address: Address, group: int) -> bool:
     name = f"socket:[{_inode(address, _NO_PEER)}]"
     if any(name in _open_files(pid) for pid, _ in _members([group])):
         return False
-    return any(name in _open_files(pid) for pid in _every_pid())
+    return any(name in _open_files(pid) for pid in numbered_in("/proc"))
 
 
 def _inode(source: Address, destination: Address) -> int:
@@ -52,17 +59,14 @@ def _inode(source: Address, destination: Address) -> int:
     return int(inode) if kind == _SOCK_DIAG_BY_FAMILY else 0
 
 
-def _members(groups: Collection[int]) -> Iterator[tuple[int, int]]:
+def _members(groups: Collection[int], descendants: Iterable[tuple[int, int]] = ()) -> Iterator[tuple[int, int]]:
     """Each with its group. The leaders come first, as the rest take a search."""
     yield from zip(groups, groups, strict=True)
-    for pid in _every_pid():
+    yield from descendants
+    for pid in numbered_in("/proc"):
         with suppress(OSError):
             if (group := os.getpgid(pid)) in groups:
                 yield pid, group
-
-
-def _every_pid() -> Iterator[int]:
-    return (int(process.name) for process in Path("/proc").glob("[0-9]*"))
 
 
 def _open_files(pid: int) -> Iterator[str]:

@@ -3,27 +3,19 @@
 import os
 import socket
 from collections.abc import Callable
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 
-from redquake_chaos.actors.messages import Hello, Reply, Request
+from redquake_chaos.actors.messages import Reply, Request
 from redquake_worlds.net.channel import Channel
-from redquake_worlds.process.backend import ProcessGroup
 from redquake_worlds.process.host import RealLoop
+from redquake_worlds.process.tree import ProcessTree
 from redquake_worlds.sim.kernel import Hear
 
 
-class _Group(ProcessGroup):
-    def forget(self) -> None:
-        self._is_reaped = True
-
-    def ending(self) -> None:
-        """Its channel tells of that."""
-
-
 class RealProcess:
-    """Each child says hello at `address`, since it may leave the group that faults strike."""
+    """A child that has something to say dials `address`."""
 
     def __init__(
         self, loop: RealLoop, address: Path, hear: Hear, on_end: Callable[[], None]
@@ -32,7 +24,7 @@ class RealProcess:
         self._outside = loop.scheduler.outside
         self._hear = hear
         self._on_end = on_end
-        self._groups: dict[Channel, _Group] = {}
+        self._tree: ProcessTree | None = None
         self._on_close = ExitStack()
         self._is_closed = False
         listener = self._on_close.enter_context(socket.socket(socket.AF_UNIX))
@@ -43,7 +35,8 @@ class RealProcess:
     def attach(self, channel: Channel, pid: int) -> None:
         self._first, self._pid = channel, pid
         self._add(channel)
-        self._adopt(channel, pid)
+        self._tree = ProcessTree(pid, pid)
+        self._loop.adopt(self._tree)
 
     def send(self, message: object) -> None:
         self._first.send(message)
@@ -54,9 +47,8 @@ class RealProcess:
 
     def close(self) -> None:
         self._is_closed = True
-        for group in self._groups.values():
-            group.kill()
-            group.forget()
+        if self._tree is not None:
+            self._tree.kill()
         self._on_close.close()
 
     def _add(self, channel: Channel) -> None:
@@ -67,10 +59,6 @@ class RealProcess:
         self._outside.add_reader(fd, on_readable)
         self._on_close.callback(self._outside.remove_reader, fd)
 
-    def _adopt(self, channel: Channel, pid: int) -> None:
-        self._groups[channel] = _Group(pid)
-        self._loop.adopt(self._groups[channel])
-
     def _receive(self, channel: Channel) -> None:
         """Outside the host, which hears only when it is awake."""
         try:
@@ -79,19 +67,12 @@ class RealProcess:
             self._outside.remove_reader(channel.fileno())
             if channel is self._first:
                 self._loop.call_soon(self._unless_closed, self._on_end)
-            else:
-                with suppress(KeyError):
-                    self._groups.pop(channel).forget()
         while channel.messages:
             message, reply = channel.messages.popleft(), None
             if isinstance(message, Request):
                 reply = partial(self._reply, channel, message.number)
                 message = message.message
-            if isinstance(message, Hello) and reply:
-                self._adopt(channel, message.pid)
-                reply(None)
-            else:
-                self._loop.call_soon(self._unless_closed, self._hear, message, reply)
+            self._loop.call_soon(self._unless_closed, self._hear, message, reply)
 
     def _reply(self, channel: Channel, number: int, value: object) -> None:
         self._unless_closed(channel.send, Reply(number, value))

@@ -1,0 +1,87 @@
+"""Finds a process's descendants, whichever group or session they have moved to.
+
+A subreaper inherits the orphans below it, so none can slip away from one. This module is also run
+as a script, to be that parent for any command; so it imports only the standard library.
+"""
+
+import _thread
+import os
+import signal
+import sys
+from collections.abc import Collection
+from contextlib import suppress
+
+_PR_SET_CHILD_SUBREAPER = 36
+_CANNOT_RUN = 127
+
+# Fields of /proc/PID/stat, counted from the one after the name.
+STATE, PARENT, STARTED = 0, 1, 19
+
+
+def numbered_in(folder: str) -> set[int]:
+    with suppress(OSError):
+        return {int(name) for name in os.listdir(folder) if name.isdigit()}  # noqa: PTH208
+    return set()
+
+
+def status_of(pid: int) -> list[bytes]:
+    """Of a process or a thread. It is empty if that has gone."""
+    with suppress(OSError), open(f"/proc/{pid}/task/{pid}/stat", "rb", buffering=0) as file:  # noqa: PTH123
+        return file.read(1024).rpartition(b")")[2].split()
+    return []
+
+
+def become_subreaper() -> None:
+    if sys.platform == "linux":
+        import ctypes
+
+        ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, *map(ctypes.c_ulong, (1, 0, 0, 0)))
+
+
+def kill_children(but: Collection[int] = ()) -> None:
+    """In a subreaper. As each dies, its own children become ours."""
+    me = [b"%d" % os.getpid()]
+    while children := [
+        pid
+        for pid in numbered_in("/proc").difference(but)
+        if status_of(pid)[PARENT : PARENT + 1] == me
+    ]:
+        for pid in children:
+            with suppress(ProcessLookupError):
+                os.kill(pid, signal.SIGKILL)
+        for pid in children:
+            with suppress(ChildProcessError):
+                os.waitpid(pid, 0)
+
+
+def _keep(control: int, command: list[str]) -> None:
+    """Tell `control` the command's pid, and then its exit code. When it closes, kill them all."""
+
+    def reap() -> None:
+        with suppress(OSError):
+            while True:
+                pid, status = os.wait()
+                if pid == first:
+                    os.write(control, b"%d\n" % os.waitstatus_to_exitcode(status))
+
+    become_subreaper()
+    os.set_inheritable(control, False)
+    try:
+        every_signal = signal.valid_signals() - {signal.SIGKILL, signal.SIGSTOP}
+        first = os.posix_spawnp(
+            command[0], command, os.environ, setpgroup=0, setsigdef=every_signal, setsigmask=()
+        )
+    except OSError as error:
+        print(f"cannot run {command[0]}: {error.strerror}", file=sys.stderr, flush=True)
+        os._exit(_CANNOT_RUN)
+    signal.pthread_sigmask(signal.SIG_BLOCK, every_signal)
+    with suppress(OSError):
+        os.write(control, b"%d\n" % first)
+        _thread.start_new_thread(reap, ())
+        os.read(control, 1)
+    kill_children()
+    os._exit(0)
+
+
+if __name__ == "__main__":
+    _keep(int(sys.argv[1]), sys.argv[2:])
