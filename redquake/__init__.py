@@ -13,12 +13,14 @@ if TYPE_CHECKING:
     from redquake.locks import AsyncLockClient, LockClient
     from redquake.verifying import verify
     from redquake_chaos.actors.client import Refused
+    from redquake_chaos.actors.program.command import program
     from redquake_chaos.actors.python.client_env import ClientEnv
     from redquake_chaos.actors.python.link import record
     from redquake_chaos.scenarios.user.caches import cache_scenario
     from redquake_chaos.scenarios.user.delays import delay_scenario
     from redquake_chaos.scenarios.user.general import scenario
     from redquake_chaos.scenarios.user.locks import lock_scenario
+    from redquake_chaos.scenarios.user.own_server import server
     from redquake_chaos.scenarios.user.queues import queue_scenario
     from redquake_chaos.scenarios.user.quotas import rate_limit_scenario, sale_scenario
     from redquake_chaos.scenarios.user.semaphores import semaphore_scenario
@@ -46,12 +48,14 @@ __all__ = [
     "conform",
     "delay_scenario",
     "lock_scenario",
+    "program",
     "queue_scenario",
     "rate_limit_scenario",
     "record",
     "sale_scenario",
     "scenario",
     "semaphore_scenario",
+    "server",
     "verify",
     "worker_scenario",
 ]
@@ -72,12 +76,14 @@ _HOMES = {
     "conform": "redquake.conforming",
     "delay_scenario": "redquake_chaos.scenarios.user.delays",
     "lock_scenario": "redquake_chaos.scenarios.user.locks",
+    "program": "redquake_chaos.actors.program.command",
     "queue_scenario": "redquake_chaos.scenarios.user.queues",
     "rate_limit_scenario": "redquake_chaos.scenarios.user.quotas",
     "record": "redquake_chaos.actors.python.link",
     "sale_scenario": "redquake_chaos.scenarios.user.quotas",
     "scenario": "redquake_chaos.scenarios.user.general",
     "semaphore_scenario": "redquake_chaos.scenarios.user.semaphores",
+    "server": "redquake_chaos.scenarios.user.own_server",
     "verify": "redquake.verifying",
     "worker_scenario": "redquake_chaos.scenarios.user.workers",
 }

@@ -60,7 +60,8 @@ class Harness:
         return SearchOptions(**{"seconds": usual_seconds, **given}, is_usual=is_usual)
 
     def examine(self, scenario: Scenario, options: SearchOptions) -> Outcome[ChaosResult]:
-        return self.search(Setup(scenario, open_world(options.world or WorldOptions())), options)
+        world = scenario.usual_world(options.world or WorldOptions())
+        return self.search(Setup(scenario, open_world(world)), options)
 
     def search(self, setup: Setup, options: SearchOptions) -> Outcome[ChaosResult]:
         has_floor = options.is_usual and not setup.world.real_time

@@ -24,7 +24,7 @@ from redquake_core.verdict import Outcome
 
 def replay(setup: Setup, story: ChaosStory) -> Outcome[ChaosResult]:
     validate(story, setup)
-    if reason := setup.world.cannot_run(setup.scenario.system):
+    if reason := setup.why_it_cannot_start:
         raise UsageError(reason)
     story, left_out = _without_unsupported_faults(setup, story)
     started_s = time.monotonic()

@@ -29,10 +29,10 @@ Scheduler = Annotated[
 
 
 def chaos(
-    names: Annotated[list[str] | None, typer.Argument(metavar="[NAME | FILE.py]...")] = None,
+    names: Annotated[list[str] | None, typer.Argument(metavar="[NAME | FILE]...")] = None,
     every: Annotated[bool, typer.Option("--all", help="Run every scenario.")] = False,
     listing: Annotated[bool, typer.Option("--list", help="List the scenarios.")] = False,
-    on: options.On = "sim",
+    on: options.On = None,
     server: options.Server = None,
     proxy: options.Proxy = None,
     image: options.Image = None,
@@ -52,20 +52,23 @@ def chaos(
     A scenario that is known to break is as expected (exit 0) when it does, and a finding (exit 1)
     when it does not.
 
-    FILE.py is run, and each scenario that it defines is searched; FILE.py::NAME picks one.
+    Each scenario in FILE.py or FILE.toml is searched; FILE::NAME picks one.
 
     Example: redquake chaos lock-plain-delete lock-token --seconds 10
     """
     from redquake_chaos.scenarios.catalogue import CATALOGUE, scenarios_named
     from redquake_worlds.registry import open_world
 
-    world = open_world(WorldOptions(on, server, proxy, image, target, toxiproxy))
-    if scheduler and world.real_time:
-        raise UsageError(f"--scheduler is for the simulation, and not for the {world.name} world")
+    where = WorldOptions("sim" if on is None else on, server, proxy, image, target, toxiproxy)
     if every and names:
         raise UsageError("give either the names of scenarios or --all, not both")
     with redirect_stdout(sys.stderr):  # a user's code may print
         chosen = [scenario for name in names or () for scenario in scenarios_named(name)]
+    for scenario in chosen if on is None and not listing else ():
+        where = scenario.usual_world(where)
+    world = open_world(where)
+    if scheduler and world.real_time:
+        raise UsageError(f"--scheduler is for the simulation, and not for the {world.name} world")
     if listing:
         _print_list(chosen or list(CATALOGUE), as_json)
         return

@@ -1,3 +1,4 @@
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -18,7 +19,7 @@ if TYPE_CHECKING:
 
 def replay(
     path: Annotated[Path, typer.Argument(metavar="STORY")],
-    on: options.On = "sim",
+    on: options.On = None,
     server: options.Server = None,
     proxy: options.Proxy = None,
     image: options.Image = None,
@@ -29,7 +30,7 @@ def replay(
     toxiproxy: options.Toxiproxy = None,
     code: Annotated[
         Path | None,
-        typer.Option(metavar="FILE.py", help="Run this file, which defines the story's scenario."),
+        typer.Option(metavar="FILE", help="Run this file, which defines the story's scenario."),
     ] = None,
     start: conform.Start = None,
     bundled: conform.Bundled = False,
@@ -47,7 +48,7 @@ def replay(
     """
     from redquake_worlds.registry import open_world
 
-    where = WorldOptions(on, server, proxy, image, target, toxiproxy)
+    where = WorldOptions("sim" if on is None else on, server, proxy, image, target, toxiproxy)
     story = read_story(path)
     check_folder(out)
     if not isinstance(story, ChaosStory):
@@ -71,11 +72,15 @@ def replay(
         raise UsageError(
             f"{path} is a chaos story, which takes no --start, --bundled, --disposable or --profile"
         )
-    publish([_replay_chaos(path, story, open_world(where), code)], out, as_json)
+
+    def world_for(scenario: "Scenario") -> "WorldKind":
+        return open_world(scenario.usual_world(where) if on is None else where)
+
+    publish([_replay_chaos(path, story, world_for, code)], out, as_json)
 
 
 def _replay_chaos(
-    path: Path, story: ChaosStory, world: "WorldKind", code: Path | None
+    path: Path, story: ChaosStory, world_for: Callable[["Scenario"], "WorldKind"], code: Path | None
 ) -> Outcome[ChaosResult]:
     from redquake.replaying import replay_own
     from redquake_chaos.execute.setup import Setup
@@ -84,7 +89,7 @@ def _replay_chaos(
     from redquake_chaos.scenarios.user.sources import is_in_a_file
 
     def run(scenario: "Scenario") -> Outcome[ChaosResult]:
-        return replay_story(Setup(scenario, world), story)
+        return replay_story(Setup(scenario, world_for(scenario)), story)
 
     try:
         if is_in_a_file(story.scenario):

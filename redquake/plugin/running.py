@@ -52,7 +52,7 @@ class PytestHarness(Harness):
 
     def examine(self, scenario: Scenario, options: SearchOptions) -> Outcome[ChaosResult]:
         world = options.world or self._world_of_the_run()
-        setup = Setup(scenario, open_world(world))
+        setup = Setup(scenario, open_world(scenario.usual_world(world)))
         if world.given and options.world is None and setup.obstacle:
             pytest.skip(setup.obstacle)
         saved = self._saved(scenario.name, setup.world.name)

@@ -79,12 +79,6 @@ class Request(NamedTuple):
     message: object
 
 
-class Hello(NamedTuple):
-    """A request: in a real world, the first of a process that a client has started."""
-
-    pid: int
-
-
 class Effect(NamedTuple):
     """A request, so that whatever the code does next, the effect is in the history by then."""
 

@@ -57,10 +57,16 @@ class Setup:
         return tuple(fault for fault in self.scenario.faults if fault in self.world.faults)
 
     @property
+    def why_it_cannot_start(self) -> str | None:
+        if self.scenario.runs_programs and not self.world.real_time:
+            return "the simulation cannot run a program; use --on local"
+        return self.world.cannot_run(self.scenario.system)
+
+    @property
     def obstacle(self) -> str | None:
         """Why this world cannot test this scenario."""
         scenario = self.scenario
-        if reason := self.world.cannot_run(scenario.system):
+        if reason := self.why_it_cannot_start:
             return f"{scenario.name}: {reason}"
         if scenario.faults and not self.faults:
             faults = ", ".join(scenario.faults)

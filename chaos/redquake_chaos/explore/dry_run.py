@@ -92,7 +92,8 @@ def _why_no_job_was_done(recording: Recording) -> str:
     lines = recording.logs.get(worker_name(0), "").splitlines()[-_LAST_LINES:]
     printed = "\n".join([" The last that a worker printed:", *lines]) if lines else ""
     return (
-        'even with no fault, no job was done. Each must call redquake.record("done", job), '
+        'even with no fault, no job was done. Each must call redquake.record("done", job) or, in '
+        'a program, print `redquake {"record": "done", "value": JOB}`; '
         f"`work` must not return at once, and a delayed job needs delay_s=.{printed}"
     )
 

@@ -1,7 +1,7 @@
 """A scenario is four parts that combine: a system, a workload, the faults allowed, and a claim."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 
 from redquake_chaos.actors.actor import Actor
 from redquake_chaos.actors.env import Env
@@ -11,6 +11,7 @@ from redquake_checkers.judgement import Judgement
 from redquake_core.chaos import Settings, is_of_kind
 from redquake_core.history import Event
 from redquake_core.steps import MAX_DURATION_MS, client_name, worker_name
+from redquake_worlds.options import WorldOptions
 from redquake_worlds.resharding import ReshardPolicy
 from redquake_worlds.systems import System
 
@@ -61,6 +62,7 @@ class Scenario:
 
     # How they are run and judged.
     is_users_code: bool = False
+    runs_programs: bool = False  # which the simulation cannot
     shared: UserCode | None = None  # makes each story's object for `env.shared`
     opening: tuple[str, ...] = ()  # operations of the first client, before the first step
     closing: tuple[str, ...] = ()  # operations of every client, after the last step
@@ -79,6 +81,11 @@ class Scenario:
     def client_hosts(self, settings: Settings) -> list[str]:
         """With the workers."""
         return [*map(client_name, range(settings.clients)), *self.worker_hosts]
+
+    def usual_world(self, options: WorldOptions) -> WorldOptions:
+        """For options that may name none."""
+        is_simulated = options.on == "sim" and not options.is_a_target
+        return replace(options, on="local") if is_simulated and self.runs_programs else options
 
     def expects(self, anomaly: str) -> bool:
         return self.breaks is not None and is_of_kind(anomaly, self.breaks.anomaly)

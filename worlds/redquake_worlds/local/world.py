@@ -9,11 +9,12 @@ from redquake_worlds.local import faketime
 from redquake_worlds.local.backend import LocalBackend
 from redquake_worlds.options import WorldOptions
 from redquake_worlds.process import sockets
-from redquake_worlds.process.programs import zookeeper
+from redquake_worlds.process.programs import own, zookeeper
 from redquake_worlds.process.programs.choosing import Choice, choose_software
 from redquake_worlds.process.workspace import allow_many_sockets, clear_leftovers
 from redquake_worlds.process.world import RealWorld
 from redquake_worlds.sim.world import SIM
+from redquake_worlds.systems.own import OWN_SERVER
 from redquake_worlds.systems.zookeeper import ZOOKEEPER
 from redquake_worlds.world import WorldKind
 
@@ -28,7 +29,10 @@ def local_world(options: WorldOptions) -> WorldKind:
     proxy = options.proxy and _executable("--proxy", options.proxy)
     clear_leftovers()
     allow_many_sockets()
-    software = choose_software(server, proxy) | {ZOOKEEPER: zookeeper.SOFTWARE}
+    software = choose_software(server, proxy) | {
+        ZOOKEEPER: zookeeper.SOFTWARE,
+        OWN_SERVER: own.SOFTWARE,
+    }
     unsupported = {"power-loss"} if faketime.library() else {"power-loss", "clock-jump"}
     return WorldKind(
         "local",

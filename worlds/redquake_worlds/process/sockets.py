@@ -59,7 +59,9 @@ def _inode(source: Address, destination: Address) -> int:
     return int(inode) if kind == _SOCK_DIAG_BY_FAMILY else 0
 
 
-def _members(groups: Collection[int], descendants: Iterable[tuple[int, int]] = ()) -> Iterator[tuple[int, int]]:
+def _members(
+    groups: Collection[int], descendants: Iterable[tuple[int, int]] = ()
+) -> Iterator[tuple[int, int]]:
     """Each with its group. The leaders come first, as the rest take a search."""
     yield from zip(groups, groups, strict=True)
     yield from descendants

@@ -61,7 +61,13 @@ class ProgramProcess:
             self._control, control = map(ours.enter_context, socket.socketpair())
             theirs.enter_context(control)
             self._keeper = subprocess.Popen(
-                [sys.executable, "-IS", descendants.__file__, str(control.fileno()), *program.words],
+                [
+                    sys.executable,
+                    "-IS",
+                    descendants.__file__,
+                    str(control.fileno()),
+                    *program.words,
+                ],
                 cwd=program.folder,
                 env={**variables, "TERM": "dumb", "NO_COLOR": "1"},
                 stdin=stdin,

@@ -9,6 +9,7 @@ from redquake_chaos.actors.python import link
 from redquake_chaos.actors.python.sharing import SharedProxy
 from redquake_core.errors import UsageError
 from redquake_worlds.systems import System
+from redquake_worlds.systems.own import OWN_SERVER
 from redquake_worlds.systems.redis import SERVICE
 from redquake_worlds.systems.sharded import CLUSTER, PROXY
 from redquake_worlds.world import Address
@@ -71,6 +72,6 @@ class ClientEnv:
 def client_env(
     client: int, system: System, addresses: Mapping[str, Address], run: str, folder: Path
 ) -> ClientEnv:
-    entries = system.running(PROXY) or system.running(CLUSTER) or system.running("server")
+    entries = next(filter(None, map(system.running, (PROXY, CLUSTER, "server", OWN_SERVER))), ())
     sentinels = [addresses[name] for name in system.running("sentinel")]
     return ClientEnv(client, [addresses[name] for name in entries], sentinels, run, folder)

@@ -12,7 +12,7 @@ from contextlib import suppress
 from queue import SimpleQueue
 from typing import Any, Protocol
 
-from redquake_chaos.actors.messages import Effect, Hello, Reply, Request
+from redquake_chaos.actors.messages import Effect, Reply, Request
 from redquake_chaos.actors.plain import plain
 from redquake_core.errors import UsageError
 from redquake_worlds.net.channel import Channel
@@ -88,8 +88,6 @@ class RealLink:
         self._replies: dict[int, SimpleQueue[object]] = {}
         self._channel = channel or self._dial()
         _thread.start_new_thread(self._listen, ())  # which `threading.enumerate` does not show
-        if channel is None:
-            self.ask(Hello(os.getpid()))
 
     def _dial(self) -> Channel:
         dialled = socket.socket(socket.AF_UNIX)

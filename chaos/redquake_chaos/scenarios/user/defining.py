@@ -9,6 +9,7 @@ from contextlib import suppress
 from functools import partial
 from typing import Any, TypedDict, Unpack
 
+from redquake_chaos.actors.program.command import Program
 from redquake_chaos.actors.python.client_env import ClientEnv
 from redquake_chaos.actors.python.code import UserCode, defining_namespace
 from redquake_chaos.actors.python.sharing import build_shared
@@ -22,6 +23,7 @@ from redquake_core.history import NEMESIS, Event
 from redquake_core.steps import FAULT_KINDS
 from redquake_worlds.resharding import EITHER_METHOD, ReshardPolicy
 from redquake_worlds.systems import SINGLE, System, redis, sharded
+from redquake_worlds.systems.own import OWN_SERVER
 
 SYSTEMS = {
     "single": SINGLE,
@@ -41,6 +43,7 @@ USUAL_FAULTS = ("pause", "client-crash", "partition", "delay", "drop-reply")
 _RESHARD = "reshard"
 _GRACEFUL_STOP = "graceful-stop"
 _FAULTS_WITHOUT_NODES = ("pause", "client-crash")
+_FAULTS_IN_ANY_PROTOCOL = ("crash", "pause", "client-crash", "partition")
 _MAX_CLIENTS = 20
 _LEASES_S = (0.01, 300)  # a fault must be able to outlast one
 
@@ -48,7 +51,7 @@ Factory = Callable[[ClientEnv], Any]
 
 
 class Options(TypedDict, total=False):
-    system: str  # a key of `SYSTEMS`
+    system: str | System  # a key of `SYSTEMS`, or what `redquake.server` gives
     faults: Iterable[str]
     errors: Iterable[type[BaseException]]  # that a fault explains, beside the known libraries'
     clients: int
@@ -72,7 +75,9 @@ def own_scenario(
         raise UsageError(f"a scenario has no option {unknown[0]}=")
     _check_factory(factory)
     system = _system_named(options.get("system", "single"))
-    usual_faults = USUAL_FAULTS if system.nodes else _FAULTS_WITHOUT_NODES
+    usual_faults: tuple[str, ...] = USUAL_FAULTS if system.nodes else _FAULTS_WITHOUT_NODES
+    if system.running(OWN_SERVER):
+        usual_faults = _FAULTS_IN_ANY_PROTOCOL
     of_workers = (_GRACEFUL_STOP,) if workers else ()
     faults = _checked_faults(options.get("faults", usual_faults + of_workers), system, of_workers)
     lease_ms = None if lease_s is None else checked_lease_ms(lease_s)
@@ -94,6 +99,7 @@ def own_scenario(
         if _RESHARD in faults
         else None,
         shared=_shared_code(options.get("shared"), patience_s),
+        runs_programs=isinstance(factory, Program) or bool(system.running(OWN_SERVER)),
         has_given_name="name" in options,
         namespace=defining_namespace(),
     )
@@ -138,7 +144,9 @@ def _checked_name(name: str) -> str:
     return name
 
 
-def _system_named(name: str) -> System:
+def _system_named(name: str | System) -> System:
+    if isinstance(name, System):
+        return name
     if not isinstance(name, str) or name not in SYSTEMS:
         raise UsageError(f"there is no system called {name!r}; choose from {', '.join(SYSTEMS)}")
     return SYSTEMS[name]

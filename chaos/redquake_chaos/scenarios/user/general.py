@@ -9,14 +9,20 @@ from functools import partial
 from random import Random
 from typing import Any, Unpack
 
+from redquake_chaos.actors.choosing import actor_for
 from redquake_chaos.actors.client import Refused
 from redquake_chaos.actors.env import Env
 from redquake_chaos.actors.plain import plain
-from redquake_chaos.actors.python.actor import PythonActor
+from redquake_chaos.actors.program.command import Program
 from redquake_chaos.actors.python.code import UserCode
 from redquake_chaos.scenarios.user.defining import Factory, Options, name_of_function, own_scenario
 from redquake_chaos.scenarios.user.functions import Function, Functions, check_signature, takes
 from redquake_chaos.scenarios.user.judging import CHECK, NO_INPUT, SETUP, claim_for
+from redquake_chaos.scenarios.user.program_operations import (
+    invariant_if,
+    operations_named,
+    setup_if,
+)
 from redquake_chaos.scenarios.user.sources import OwnScenario
 from redquake_chaos.scenarios.workloads import Ending, Wording
 from redquake_chaos.scenarios.workloads.data import HoldsNothing, values_of_its_own
@@ -35,13 +41,13 @@ _MODELS_OF_TEXT = ("kv",)
 
 def scenario(
     make_client: Factory,
-    operations: Iterable[Function] | Mapping[str, Function],
+    operations: Iterable[Function] | Mapping[str, Function] | Iterable[str],
     *,
-    invariant: Function | None = None,
+    invariant: Function | bool | None = None,
     model: str | Model | None = None,
     model_options: Mapping[str, Any] = {},
     values: Mapping[str, Values] = {},
-    setup: Function | None = None,
+    setup: Function | bool | None = None,
     final: Iterable[str] | None = None,
     lease_s: float | None = None,
     **options: Unpack[Options],
@@ -51,8 +57,17 @@ def scenario(
     `make_client(env)` builds each client. Every function may take that client, and by name `env`;
     an operation also `value`, and the invariant `records`. `final` names the operations that a new
     client does at the end: by default `read`, if there is one.
+
+    For a program, `operations` are such as "read" and "write(value)", and `invariant` and `setup`
+    are True if it answers those.
     """
-    functions = _by_name(operations)
+    if isinstance(make_client, Program):
+        functions = _by_name(operations_named(operations))
+        setup, invariant = setup_if(setup), invariant_if(invariant)
+    else:
+        functions = _by_name(operations)
+    if isinstance(setup, bool) or isinstance(invariant, bool):
+        raise UsageError("setup= and invariant= take functions, unless the client is a program")
     final = ["read"] * ("read" in functions) if final is None else list(final)
     for name in (*final, *values):
         if name not in functions:
@@ -83,7 +98,7 @@ def scenario(
     return dataclasses.replace(made, opening=(SETUP,) * (SETUP in extras))
 
 
-def _by_name(operations: Iterable[Function] | Mapping[str, Function]) -> dict[str, Function]:
+def _by_name(operations: Iterable[Any]) -> dict[str, Function]:
     if isinstance(operations, Mapping):
         pairs = list(operations.items())
     elif isinstance(operations, Iterable):
@@ -103,7 +118,7 @@ class FunctionClient:
     def __init__(self, workload: "FunctionWorkload", env: Env) -> None:
         self._workload = workload
         self._env = env
-        self._actor = PythonActor(workload.code, env)
+        self._actor = actor_for(workload.code, env)
         self._unique = values_of_its_own(env)
         self._input: object = NO_INPUT
 

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any, Unpack
 
+from redquake_chaos.actors.choosing import actor_for
 from redquake_chaos.actors.client import Refused
 from redquake_chaos.actors.env import Env
-from redquake_chaos.actors.python.actor import PythonActor
 from redquake_chaos.actors.python.client_env import ClientEnv
 from redquake_chaos.actors.python.code import UserCode, then
 from redquake_chaos.scenarios.claims import A_SOUND_LOCK, all_of
@@ -131,7 +131,7 @@ class OwnLockClient:
     """
 
     def __init__(self, workload: "OwnLockWorkload", env: Env) -> None:
-        self._actor = PythonActor(workload.code, env)
+        self._actor = actor_for(workload.code, env)
         self._workload = workload
         self._do_next = env.do_next
         self._loop = asyncio.get_running_loop()

@@ -3,8 +3,8 @@
 from collections.abc import Hashable
 from typing import Any
 
+from redquake_chaos.actors.choosing import actor_for
 from redquake_chaos.actors.env import Env
-from redquake_chaos.actors.python.actor import PythonActor
 from redquake_chaos.actors.python.client_env import ClientEnv
 from redquake_chaos.actors.python.code import UserCode, then
 from redquake_chaos.scenarios.recipes.delay import Turn
@@ -51,7 +51,7 @@ class ActorConsumer:
     acknowledges = False  # known once it has received
 
     def __init__(self, code: UserCode, env: Env) -> None:
-        self.call = PythonActor(code, env).call
+        self.call = actor_for(code, env).call
 
     async def open(self) -> None:
         """Or else the time that a process takes to start would count as waiting for a message."""

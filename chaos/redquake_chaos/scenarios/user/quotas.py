@@ -4,8 +4,8 @@ import dataclasses
 from functools import partial
 from typing import Any, Unpack
 
+from redquake_chaos.actors.choosing import actor_for
 from redquake_chaos.actors.env import Env
-from redquake_chaos.actors.python.actor import PythonActor
 from redquake_chaos.actors.python.client_env import ClientEnv
 from redquake_chaos.actors.python.code import UserCode, then
 from redquake_chaos.scenarios.claims import all_of, never_oversold, within_limit
@@ -117,7 +117,7 @@ class _ActorSale:
     """The workload's side."""
 
     def __init__(self, code: UserCode, env: Env) -> None:
-        self._call = PythonActor(code, env).call
+        self._call = actor_for(code, env).call
 
     async def open(self, stock: int) -> None:
         await self._call("open", stock)
@@ -141,7 +141,7 @@ class _Limiter:
 
 class _ActorLimiter:
     def __init__(self, code: UserCode, env: Env) -> None:
-        self._call = PythonActor(code, env).call
+        self._call = actor_for(code, env).call
 
     async def allow(self) -> bool:
         return bool(await self._call("allow"))

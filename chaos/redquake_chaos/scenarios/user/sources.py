@@ -23,6 +23,7 @@ from redquake_worlds.sim.runtime.stacks import innermost_place
 
 SEPARATOR = "::"
 
+_TOML = ".toml"
 _LOADED = "_redquake_file_"  # begins the name of each module that was loaded from its path
 
 
@@ -41,7 +42,7 @@ class OwnScenario(Scenario):
 
 
 def is_in_a_file(name: str) -> bool:
-    return name.partition(SEPARATOR)[0].endswith(".py")
+    return name.partition(SEPARATOR)[0].lower().endswith((".py", _TOML))
 
 
 def is_loading_a_file() -> bool:
@@ -63,7 +64,7 @@ def at_top_level(scenario: OwnScenario) -> OwnScenario | None:
 
 
 def scenarios_at(name: str) -> list[OwnScenario]:
-    """All in `FILE.py`, or the one that is `FILE.py::NAME`. This runs the file."""
+    """All in `FILE.py`, or the one that is `FILE.py::NAME`. This runs the file, unless it is TOML."""
     file, _, wanted = name.partition(SEPARATOR)
     found = scenarios_in(Path(file))
     if not found:
@@ -80,6 +81,11 @@ def scenario_at(name: str) -> OwnScenario:
 def scenarios_in(path: Path) -> dict[str, OwnScenario]:
     if not path.is_file():
         raise UsageError(f"{path}: no such file")
+    if path.suffix.lower() == _TOML:
+        from redquake_chaos.scenarios.user.toml_file import scenarios_from_toml  # it imports us
+
+        tables = scenarios_from_toml(path)
+        return {label: each.defined_in(path, label) for label, each in tables.items()}
     found: dict[str, OwnScenario] = {}
     for label, scenario in _labelled(vars(_load(path.resolve()))):
         if label in found:

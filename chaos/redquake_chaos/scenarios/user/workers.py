@@ -8,7 +8,8 @@ from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import Any, Unpack
 
-from redquake_chaos.actors.python.actor import PythonActor
+from redquake_chaos.actors.choosing import actor_for
+from redquake_chaos.actors.program.command import Program
 from redquake_chaos.actors.python.client_env import ClientEnv
 from redquake_chaos.actors.python.code import UserCode, then
 from redquake_chaos.scenarios.scenario import Claim, Workers
@@ -53,15 +54,18 @@ def worker_scenario(
     delay_ms = _checked_ms("delay_s", delay_s, least=0)
 
     def workload(code: UserCode) -> JobWorkload:
-        producer = dataclasses.replace(code, factory=partial(_Producer, enqueue))
+        factory = enqueue if isinstance(enqueue, Program) else partial(_Producer, enqueue)
+        producer = dataclasses.replace(code, factory=factory)
         description = f"jobs from {name_of_function(enqueue)}, done by {name_of_function(work)}"
-        actor = partial(PythonActor, producer)
+        actor = partial(actor_for, producer)
         return JobWorkload(actor, description, promise, recovers_within_ms, delay_ms)
 
-    worker = partial(PythonActor, UserCode(partial(_Worker, work)))
+    worker = partial(
+        actor_for, UserCode(work if isinstance(work, Program) else partial(_Worker, work))
+    )
     text = f"each job is done {promise.replace('-', ' ')}"
     options.setdefault("clients", 1)
-    return own_scenario(
+    scenario = own_scenario(
         work,
         workload,
         Claim(text, partial(check_jobs, promise=promise)),
@@ -69,6 +73,8 @@ def worker_scenario(
         workers=Workers(workers, worker, delay_ms + recovers_within_ms),
         **options,
     )
+    runs_programs = scenario.runs_programs or isinstance(enqueue, Program)
+    return dataclasses.replace(scenario, runs_programs=runs_programs)
 
 
 def _check_takes(name: str, function: Callable[..., object], *parameters: str) -> None:
