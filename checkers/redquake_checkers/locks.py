@@ -28,6 +28,8 @@ REFUSED = "held"
 
 # Servers count whole milliseconds, and keep a key through its last one.
 _EXPIRY_GRAIN_NS = 2 * NS_PER_MS
+# Redlock rightly refuses a free lock if asking for it used up the lease, less a margin for drift.
+_SHARE_OF_LEASE_TOO_SLOW = 0.9
 
 # A time, then an event's index to order events of one instant. A lease ends before them all.
 _Instant = tuple[int, int]
@@ -228,6 +230,8 @@ def never_freed(calls: list[LockCall], healed: Event) -> Iterator[CheckFinding]:
     longest_lease_ns = max(call.lease_ns for call in calls if call.invoke.f != "release")
     free_by_ns = max([quiet_since_ns + longest_lease_ns, *(call.deadline_ns for call in suspects)])
     if probe.invoke.time < free_by_ns + _EXPIRY_GRAIN_NS:
+        return
+    if probe.last_event.time - probe.invoke.time >= _SHARE_OF_LEASE_TOO_SLOW * probe.lease_ns:
         return
     yield CheckFinding(
         anomaly="never-freed",

@@ -114,6 +114,7 @@ def test_never_freed(text):
         "0-1 a acquire info; 10 healed; 20 pause; 500-501 b acquire refused",
         "0-1 a acquire info; 10 healed; 110-111 b acquire refused",
         "0-1 a acquire info; 10 healed; 100-500 b acquire refused",
+        "0-1 a acquire info; 10 healed; 500-599 b acquire refused",
         "0-1 a acquire info lease_ms=900; 10 healed; 500-501 b acquire refused",
         "0-1 a acquire ok deadline=900; 10 healed; 500-501 b acquire refused",
         "0-1 a acquire info; 10 healed; 500-501 b acquire fail",

@@ -59,7 +59,8 @@ class ProgramActor(Actor):
         return client_env(env.client, env.system, env.addresses, folder.name, folder / "dir")
 
     def _start_process(self) -> "_Running":
-        assert isinstance(host := self._env.host, RealHost)
+        host = self._env.host
+        assert isinstance(host, RealHost)
         self._told.dir.mkdir(exist_ok=True)
         variables = environment_without_password() | self._told.variables()
         variables["TMPDIR"] = str(self._env.actors.folder)

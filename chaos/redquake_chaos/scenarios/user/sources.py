@@ -64,7 +64,7 @@ def at_top_level(scenario: OwnScenario) -> OwnScenario | None:
 
 
 def scenarios_at(name: str) -> list[OwnScenario]:
-    """All in `FILE.py`, or the one that is `FILE.py::NAME`. This runs the file, unless it is TOML."""
+    """All in `FILE`, or the one that is `FILE::NAME`. This runs a Python file."""
     file, _, wanted = name.partition(SEPARATOR)
     found = scenarios_in(Path(file))
     if not found:
