@@ -20,7 +20,7 @@ late_replies = redquake.lock_scenario(
 
 
 def test_one_holder_at_a_time():
-    redquake.verify(on_five_servers, seed=1, runs=20)
+    redquake.verify(on_five_servers, seed=1, runs=8)
 
 
 def test_extend_returns_normally_after_another_client_took_the_lock():

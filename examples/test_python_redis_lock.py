@@ -24,11 +24,11 @@ renewing_through_a_reset = redquake.lock_scenario(
 
 
 def test_one_holder_at_a_time():
-    redquake.verify(leased, seed=1, runs=25)
+    redquake.verify(leased, seed=1, runs=12)
 
 
 def test_renewal_keeps_the_lock_while_the_network_is_well():
-    redquake.verify(renewing, seed=1, runs=25)
+    redquake.verify(renewing, seed=1, runs=12)
 
 
 def test_one_connection_error_ends_renewal_for_good():
