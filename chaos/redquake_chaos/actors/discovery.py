@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from contextlib import closing
 
 from redquake_chaos.actors.client import CommandError, Connection, Session, Traffic
-from redquake_worlds.systems.redis import SERVICE
+from redquake_worlds.systems import SERVICE
 from redquake_worlds.world import Address
 
 FINDING_THE_PRIMARY = ("SENTINEL", "ROLE")
@@ -17,8 +17,15 @@ _LONGEST_ASK_MS = 200  # there are other sentinels to ask
 class PrimaryConnection(Connection):
     """It keeps its primary until the socket closes, so it may learn of a failover late."""
 
-    def __init__(self, sentinels: Sequence[Address], timeout_ms: int, traffic: Traffic) -> None:
+    def __init__(
+        self,
+        sentinels: Sequence[Address],
+        timeout_ms: int,
+        traffic: Traffic,
+        service: str = SERVICE,
+    ) -> None:
         super().__init__(sentinels[0], timeout_ms, traffic)
+        self._service = service
         ask_ms = min(timeout_ms, _LONGEST_ASK_MS)
         self._sentinels = [Connection(address, ask_ms, Traffic()) for address in sentinels]
 
@@ -35,7 +42,7 @@ class PrimaryConnection(Connection):
         for sentinel in list(self._sentinels):
             try:
                 with closing((session := await sentinel.session()).transport):
-                    reply = await session.call("SENTINEL", "GET-MASTER-ADDR-BY-NAME", SERVICE)
+                    reply = await session.call("SENTINEL", "GET-MASTER-ADDR-BY-NAME", self._service)
             except CommandError:
                 reply = None
             match reply:

@@ -42,13 +42,20 @@ class Env:
 
     def primary(self) -> Connection:
         """To whatever takes writes. Each client begins by asking a different sentinel."""
-        if self.system.shards:
-            return entry_connection(
-                self.system, self.addresses, self.settings.timeout_ms, self.traffic
-            )
-        sentinels = [self.addresses[name] for name in self.system.running("sentinel")]
-        if not sentinels:
-            return self.connection(self.system.running("server")[0])
-        first = self.client % len(sentinels)
-        in_turn = sentinels[first:] + sentinels[:first]
-        return PrimaryConnection(in_turn, self.settings.timeout_ms, self.traffic)
+        timeout_ms = self.settings.timeout_ms
+        return primary_of(self.system, self.addresses, timeout_ms, self.traffic, self.client)
+
+
+def primary_of(
+    system: System, addresses: Mapping[str, Address], timeout_ms: int, traffic: Traffic, client: int
+) -> Connection:
+    if system.entry is not None:
+        return Connection(addresses[system.entry], timeout_ms, traffic)
+    if system.shards:
+        return entry_connection(system, addresses, timeout_ms, traffic)
+    sentinels = [addresses[name] for name in system.running("sentinel")]
+    if not sentinels:
+        return Connection(addresses[system.running("server")[0]], timeout_ms, traffic)
+    first = client % len(sentinels)
+    in_turn = sentinels[first:] + sentinels[:first]
+    return PrimaryConnection(in_turn, timeout_ms, traffic, system.service)

@@ -1,14 +1,12 @@
 """Nodes as containers, on a network that one run has to itself."""
 
 import asyncio
-import ipaddress
-import socket
 from collections.abc import Callable, Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing, suppress
+from contextlib import ExitStack, closing
 from typing import TypeVar
 
-from redquake_worlds.docker.engine import Engine, archive, asked_to, own_container
+from redquake_worlds.docker.engine import Engine, archive, asked_to
 from redquake_worlds.docker.images import Images
 from redquake_worlds.docker.process import ContainerProcess
 from redquake_worlds.docker.resources import Resources
@@ -16,7 +14,6 @@ from redquake_worlds.docker.sidecar import Sidecar
 from redquake_worlds.net.network import Cut
 from redquake_worlds.process.backend import HeldPorts, Launch, Port
 from redquake_worlds.process.workspace import Workspace
-from redquake_worlds.world import WorldError
 
 T = TypeVar("T")
 
@@ -40,7 +37,7 @@ class DockerBackend:
             self._held = on_close.enter_context(HeldPorts())
             self._resources = on_close.enter_context(closing(Resources(engine, images.tools)))
             self._network = self._resources.new_network()
-            self._own_host = self._join_network()
+            self._own_host = self._resources.join(self._network)
             self._on_close = on_close.pop_all()
         self._threads = ThreadPoolExecutor(_THREADS, "redquake-docker")
 
@@ -126,20 +123,3 @@ class DockerBackend:
         files = {f"{_HOME}/{name}": text.encode() for name, text in launch.files.items()}
         self._engine.put_archive(container, "/", archive(files, folders=[_HOME]))
         return container
-
-    def _join_network(self) -> str:
-        """Our address on it. The engine's machine has one already; a container must join."""
-        with asked_to("let us into its network"):
-            ours = own_container(self._engine)
-            if ours is not None and ours["HostConfig"]["NetworkMode"] != "host":
-                self._engine.connect_container_to_network(ours["Id"], self._network)
-            pools = self._engine.inspect_network(self._network)["IPAM"]["Config"]
-        subnet = ipaddress.ip_network(next(p["Subnet"] for p in pools if "." in p["Subnet"]))
-        with suppress(OSError), socket.socket(type=socket.SOCK_DGRAM) as finder:
-            finder.connect((str(subnet[-2]), _FIRST_PORT))  # which only picks a route
-            if ipaddress.ip_address(host := finder.getsockname()[0]) in subnet:
-                return str(host)
-        raise WorldError(
-            "this engine's containers cannot be reached from here, as with a remote, rootless or "
-            "Desktop engine; run beside them by: docker compose run --rm chaos SCENARIO"
-        )

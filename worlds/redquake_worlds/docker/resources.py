@@ -1,12 +1,13 @@
 """What one run has on the engine. It all bears one label, by which it is cleared away."""
 
+import ipaddress
 import os
 import re
 import secrets
 import socket
 import struct
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from functools import partial
@@ -14,11 +15,12 @@ from typing import Any
 
 from docker.errors import APIError, NotFound
 
-from redquake_worlds.docker.engine import Engine, asked_to
+from redquake_worlds.docker.engine import Engine, asked_to, own_container
 from redquake_worlds.world import Disturbed, WorldError
 
 LABEL = "org.redquake.record"
 
+_ANY_PORT = 7000
 _STARTING_S = 120
 _SWEEPS = 20
 _BETWEEN_SWEEPS_S = 0.25
@@ -93,10 +95,32 @@ class Resources:
             self.new_shell("lease", network_mode="none")
             on_failure.pop_all()
 
-    def new_network(self) -> str:
+    def new_network(self, suffix: str = "", subnet: str | None = None) -> str:
+        name, ipam = self.name + suffix, subnet and {"Config": [{"Subnet": subnet}]}
         with asked_to("make a network"):
-            self.engine.create_network(self.name, internal=True, labels={LABEL: self.name})
-        return self.name
+            self.engine.create_network(name, internal=True, ipam=ipam, labels={LABEL: self.name})  # type: ignore[arg-type]
+        return name
+
+    def subnet_of(self, network: str) -> ipaddress.IPv4Network:
+        with asked_to("describe a network"):
+            pools = self.engine.inspect_network(network)["IPAM"]["Config"]
+        return ipaddress.IPv4Network(next(p["Subnet"] for p in pools if "." in p["Subnet"]))
+
+    def join(self, network: str) -> str:
+        """Our address on it. The engine's machine has one already; a container must join."""
+        with asked_to("let us into its network"):
+            ours = own_container(self.engine)
+            if ours is not None and ours["HostConfig"]["NetworkMode"] != "host":
+                self.engine.connect_container_to_network(ours["Id"], network)
+        subnet = self.subnet_of(network)
+        with suppress(OSError), socket.socket(type=socket.SOCK_DGRAM) as finder:
+            finder.connect((str(subnet[-2]), _ANY_PORT))  # which only picks a route
+            if ipaddress.ip_address(host := finder.getsockname()[0]) in subnet:
+                return str(host)
+        raise WorldError(
+            "this engine's containers cannot be reached from here, as with a remote, rootless or "
+            "Desktop engine; run beside them by: docker compose run --rm chaos SCENARIO"
+        )
 
     def new_container(
         self,
@@ -106,6 +130,7 @@ class Resources:
         *,
         folder: str | None = None,
         takes_input: bool = False,
+        config: Mapping[str, Any] = {},
         **host_config: Any,
     ) -> str:
         """Not yet started. It has no privilege but those that `host_config` adds."""
@@ -120,6 +145,7 @@ class Resources:
                 labels={LABEL: self.name},
                 healthcheck={"test": ["NONE"]},
                 use_config_proxy=False,
+                **config,
                 host_config=self.engine.create_host_config(
                     cap_drop=["ALL"], security_opt=["no-new-privileges"], **host_config
                 ),
@@ -142,6 +168,7 @@ def clear_leftovers(engine: Engine) -> None:
     ours = {"label": LABEL}
     with asked_to("list what earlier runs left"):
         things = [*engine.networks(filters=ours), *engine.containers(all=True, filters=ours)]
+        things += engine.volumes(filters=ours)["Volumes"] or ()
         for resources in {thing["Labels"][LABEL] for thing in things}:
             if not _is_leased(engine, resources):
                 _clear(engine, resources)
@@ -178,6 +205,8 @@ def _remove_all(engine: Engine, resources: str) -> None:
         for actor in engine.inspect_network(network["Id"])["Containers"]:  # a run's own container
             engine.disconnect_container_from_network(actor, network["Id"], force=True)
         engine.remove_network(network["Id"])
+    for volume in engine.volumes(filters=its_own)["Volumes"] or ():
+        engine.remove_volume(volume["Name"])
 
 
 def _remove(engine: Engine, container: dict[str, Any]) -> None:

@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
+SERVICE = "redquake"  # the name by which our sentinels know their primary
+
 
 @dataclass(frozen=True)
 class Node:
@@ -54,6 +56,8 @@ class System:
     # Settings with which its nodes elect as slowly as real ones do on a busy machine.
     real_pace: Mapping[str, str] = field(default_factory=dict)
     profile: str = ""  # the version that bundled nodes follow; empty is the newest Redis
+    entry: str | None = None  # the one node that clients dial, if they look for no other
+    service: str = SERVICE  # the name by which its sentinels know their primary
 
     def with_settings(self, changes: Mapping[str, str]) -> "System":
         """Each node takes the changes to those settings that it has."""

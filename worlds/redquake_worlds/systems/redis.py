@@ -2,9 +2,8 @@
 
 from collections.abc import Mapping
 
+from redquake_worlds.systems import SERVICE as SERVICE  # noqa: PLC0414
 from redquake_worlds.systems import ElectedRole, Node, System
-
-SERVICE = "redquake"  # the name by which sentinels know their primary
 
 _ALWAYS = {"appendonly": "yes", "appendfsync": "always"}
 _EVERYSEC = {"appendonly": "yes", "appendfsync": "everysec"}
