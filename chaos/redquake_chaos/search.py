@@ -8,6 +8,7 @@ from redquake_chaos.execute.opening import executor_for
 from redquake_chaos.execute.process_pool import ProcessPool
 from redquake_chaos.execute.setup import Setup
 from redquake_chaos.explore.search import Search
+from redquake_chaos.explore.stack_search import StackSearch
 from redquake_chaos.explore.tally import Tally
 from redquake_chaos.results.key_movement import measure_growth
 from redquake_chaos.results.result import add_sample, new_finding, new_result, worth_telling
@@ -34,7 +35,8 @@ def search(
     if setup.obstacle:
         raise UsageError(setup.obstacle)
     executor = executor_for(setup, pool)
-    return _outcome(Search(executor, seed, progress), Budget(seconds, runs, least_runs))
+    kind = StackSearch if setup.world.stack else Search
+    return _outcome(kind(executor, seed, progress), Budget(seconds, runs, least_runs))
 
 
 def _outcome(search: Search, budget: Budget) -> Outcome[ChaosResult]:

@@ -162,6 +162,24 @@ class Coverage(msgspec.Struct, kw_only=True):
     still_growing: bool  # those are more than 1% of all states
 
 
+class FaultCost(msgspec.Struct, kw_only=True):
+    """What one fault cost a client that wrote new keys to a user's stack."""
+
+    title: str  # such as "The primary is paused"
+    kind: str
+    duration_ms: int
+    failover_ms: int | None  # from its start until there was a new primary, if one came
+    writes_acknowledged: int  # from a second before it until the stack was whole again
+    writes_lost: int | None  # of those; None if service never came back, so none could be read
+    unavailable_ms: int  # in which no write succeeded
+
+
+class StackFigures(msgspec.Struct, kw_only=True):
+    settings: dict[str, dict[str, str]]  # by node, those that bear on the figures, as it gave them
+    failover_ms: int | None = None  # which the stories' faults outlast
+    faults: list[FaultCost] = field(default_factory=list)
+
+
 class ChaosResult(BaseResult, kw_only=True, tag="chaos"):
     world: str = ""
     target: str = ""  # what the nodes were, such as "Redis 7.0.15"; empty for the bundled ones
@@ -179,6 +197,7 @@ class ChaosResult(BaseResult, kw_only=True, tag="chaos"):
     keys_moved: int | None = None  # to another shard, under load; None if nothing reshards
     sweep: SweepCoverage | None = None  # None if there was no fault to sweep, as in a replay
     coverage: Coverage | None = None  # of a search
+    stack: StackFigures | None = None  # of a search with --compose
     faults_left_out: list[str] = field(default_factory=list)  # the world cannot do these
     findings: list[ChaosFinding] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)  # what to know before trusting the verdict

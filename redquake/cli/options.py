@@ -1,6 +1,7 @@
 """Options that several commands share."""
 
 import math
+import os
 import secrets
 from pathlib import Path
 from typing import Annotated
@@ -20,6 +21,17 @@ def _positive(seconds: float | None) -> float | None:
 
 def seed_or_random(seed: int | None) -> int:
     return secrets.randbelow(1_000_000) if seed is None else seed
+
+
+def stack_options(
+    compose: list[str] | None, entry: str | None, without: list[str] | None
+) -> tuple[str | None, str | None, str | None]:
+    """As `WorldOptions` takes them."""
+    return (
+        os.pathsep.join(compose) if compose else None,
+        entry,
+        ",".join(without) if without else None,
+    )
 
 
 Seconds = Annotated[
@@ -66,6 +78,18 @@ Image = Annotated[
 Toxiproxy = Annotated[
     str | None,
     typer.Option(metavar="URL", help="With --target: the API of a Toxiproxy to make the faults."),
+]
+Compose = Annotated[
+    list[str] | None,
+    typer.Option(metavar="FILE", help="Run on a private copy of this Compose stack. Repeatable."),
+]
+Entry = Annotated[
+    str | None,
+    typer.Option(metavar="SERVICE:PORT", help="With --compose: what your clients connect to."),
+]
+Without = Annotated[
+    list[str] | None,
+    typer.Option(metavar="SERVICE", help="With --compose: a service to leave out. Repeatable."),
 ]
 Out = Annotated[Path, typer.Option(metavar="DIR", help="The folder for the report.")]
 Json = Annotated[bool, typer.Option("--json", help="Print results.json alone on stdout.")]

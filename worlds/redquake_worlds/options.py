@@ -21,6 +21,9 @@ class WorldOptions:
     image: str | None = None
     target: str | None = field(default=None, repr=False)  # it may hold a password
     toxiproxy: str | None = None
+    compose: str | None = None  # several files are joined as in COMPOSE_FILE
+    entry: str | None = None
+    without: str | None = None  # several services are joined by commas
 
     def __post_init__(self) -> None:
         for name, value in asdict(self).items():
@@ -30,6 +33,10 @@ class WorldOptions:
     @property
     def is_a_target(self) -> bool:
         return self.on == "sim" and (self.target is not None or self.toxiproxy is not None)
+
+    @property
+    def is_a_stack(self) -> bool:
+        return bool(self.compose or self.entry or self.without)
 
     @property
     def given(self) -> dict[str, str]:
@@ -47,6 +54,8 @@ class WorldOptions:
         for name in self.given:
             if name in ("on", *names):
                 continue
+            if self.is_a_stack:
+                raise UsageError(f"--{name} does not apply to a --compose stack")
             if self.is_a_target:
                 raise UsageError(f"--{name} does not apply to a --target, which already runs")
             hint = f"; add --on {_WORLD_OF_OPTION[name]}" if self.on == "sim" else ""

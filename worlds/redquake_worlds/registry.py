@@ -44,4 +44,8 @@ def open_world(options: WorldOptions) -> WorldKind:
     if options.on not in _WORLDS:
         known = ", ".join(_WORLDS)
         raise UsageError(f"there is no world called {options.on!r}; --on takes: {known}")
+    if options.is_a_stack:
+        from redquake_worlds.compose.world import compose_world
+
+        return compose_world(options)
     return _target(options) if options.is_a_target else _WORLDS[options.on](options)

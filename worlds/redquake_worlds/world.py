@@ -4,6 +4,7 @@ from collections.abc import Awaitable, Callable, Collection, Coroutine, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol, TypeVar
 
+from redquake_core.chaos import StackFigures
 from redquake_core.errors import UsageError
 from redquake_core.host import Host
 from redquake_core.steps import Fault
@@ -107,6 +108,15 @@ def _one_run(system: System) -> int:
     return 1
 
 
+@dataclass(eq=False)
+class OwnStack:
+    """A user's deployment, which takes the place of each scenario's system."""
+
+    system: System
+    runs_alone: bool  # no two copies at once, as it has fixed addresses
+    figures: StackFigures | None = None  # once a search has measured them
+
+
 @dataclass(frozen=True)
 class WorldKind:
     """Worker processes get it by pickle."""
@@ -120,3 +130,4 @@ class WorldKind:
     runs_a_core: Callable[[System], int] = _one_run  # at once, in real time
     pauses_nodes: bool = True  # or only clients
     sees_between_nodes: bool = True  # so that a command from node to node can be a fault's trigger
+    stack: OwnStack | None = None

@@ -55,7 +55,7 @@ class RealTimeExecutor(Executor):
         return None if setup.obstacle else VirtualTimeExecutor(setup, self.pool)
 
     def run(self, story: ChaosStory) -> Run:
-        for _, run in self._run_together([story]):
+        for _, run in self.run_together([story]):
             return run
         raise Cancelled
 
@@ -87,7 +87,7 @@ class RealTimeExecutor(Executor):
         def hurries() -> bool:
             return room_ms() <= 0 and time.monotonic() >= unhurried_until_s
 
-        with closing(self._run_together(fitted(), hurries=hurries)) as runs:
+        with closing(self.run_together(fitted(), hurries=hurries)) as runs:
             for position, run in runs:
                 steps_ms = max((at_ms for at_ms, _ in self.setup.schedule(run.story)), default=0)
                 overheads_ms.append(run.seconds * 1000 - steps_ms)
@@ -102,7 +102,7 @@ class RealTimeExecutor(Executor):
         while batch := self._likeliest_first(waiting, anomaly):
             ended: dict[int, Run] = {}
             turn = 0
-            with closing(self._run_together(batch, stop_s=stop_s)) as runs:
+            with closing(self.run_together(batch, stop_s=stop_s)) as runs:
                 for position, run in runs:
                     ended[position] = run
                     while turn in ended:
@@ -126,11 +126,11 @@ class RealTimeExecutor(Executor):
         return anomaly in _ABOUT_SPEED and not self.repeats(run, anomaly).is_robust
 
     def repeats(self, run: Run, anomaly: str) -> Repeats:
-        again = self._in_fresh_processes(run)._run_together([run.story] * (_TRIES - 1))
+        again = self._in_fresh_processes(run).run_together([run.story] * (_TRIES - 1))
         shown = 1 + sum(other.shows(anomaly) for _, other in again)
         return Repeats(shown == _TRIES, f"The story showed it on {shown} of {_TRIES} runs.")
 
-    def _run_together(
+    def run_together(
         self,
         stories: Iterable[ChaosStory],
         *,

@@ -35,7 +35,7 @@ _PRESEARCH_SHARE = 1 / 3
 _BETWEEN_PRESEARCHES_S = 8.0
 _UNFINISHED = Repeats(False, "A story was neither fully shrunk nor run again.")
 
-_GoesOn = Callable[[Collection[str]], bool]  # given the anomalies found so far
+GoesOn = Callable[[Collection[str]], bool]  # given the anomalies found so far
 
 
 @dataclass(frozen=True)
@@ -78,7 +78,7 @@ class Search:
     def anomalies(self) -> set[str]:
         return {*self._confirmed, *self.candidates}
 
-    def explore(self, budget: Budget, goes_on: _GoesOn = lambda anomalies: False) -> None:
+    def explore(self, budget: Budget, goes_on: GoesOn = lambda anomalies: False) -> None:
         """Until the budget is spent, or soon after a failure. `goes_on` is asked at that point."""
         with suppress(Cancelled):
             for turn in itertools.count():
@@ -148,7 +148,7 @@ class Search:
             self._confirmed = self._failures_in(run) | self._confirmed
         return bool(suggestions)
 
-    def _run_strategies(self, budget: Budget, goes_on: _GoesOn) -> None:
+    def _run_strategies(self, budget: Budget, goes_on: GoesOn) -> None:
         usages = [_Usage(strategy) for strategy in self.strategies]
         proposals: dict[int, tuple[_Usage, ChaosStory]] = {}
 

@@ -110,6 +110,7 @@ def new_result(
         faults={fault: tally.faults[fault] for fault in (*setup.faults, *sorted(tally.faults))},
         elections=tally.elections if scenario.system.elected_roles else None,
         keys_moved=tally.keys_moved if "reshard" in setup.faults else None,
+        stack=setup.world.stack.figures if setup.world.stack else None,
         faults_left_out=left_out,
         findings=sorted(findings, key=lambda finding: finding.timing_dependent),
     )

@@ -17,6 +17,7 @@ from redquake_reports.drawings.chart import lane_name
 from redquake_reports.drawings.cycle import CycleGraph, draw_cycle
 from redquake_reports.drawings.plots import draw_plots
 from redquake_reports.drawings.story import draw_story, kind_of_moment
+from redquake_reports.kinds import stack
 from redquake_reports.kinds.evidence import evidence_lines
 from redquake_reports.parts import Case, Gist, Line
 from redquake_reports.shell import replay_command
@@ -78,6 +79,8 @@ def lines(result: ChaosResult, folder: Path | None) -> Iterable[Line]:
         yield Line(coverage.in_words(result.coverage), "faint")
     for finding in result.findings:
         yield from _story(result, finding, folder)
+    if result.stack:
+        yield from stack.lines(result.stack)
     yield from evidence_lines(_beyond_findings(result))
 
 
@@ -119,6 +122,7 @@ def page_context(outcome: Outcome[ChaosResult], folder: Path) -> Mapping[str, ob
         "sample": sample,
         "lateness": lateness,
         "coverage": coverage,
+        "stack": stack,
     }
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from redquake_worlds.systems import SERVICE as SERVICE  # noqa: PLC0414
+from redquake_worlds.systems import SERVICE as SERVICE
 from redquake_worlds.systems import ElectedRole, Node, System
 
 _ALWAYS = {"appendonly": "yes", "appendfsync": "always"}

@@ -7,6 +7,7 @@ from typing import Any
 
 from redquake_chaos.actors.client import Refused, Session, Word
 from redquake_chaos.actors.env import Env
+from redquake_chaos.actors.routing import ClusterConnection
 from redquake_chaos.scenarios.workloads import Ending, Wording
 from redquake_chaos.scenarios.workloads.data import HoldsNothing, values_of_its_own
 from redquake_checkers.values import show
@@ -41,6 +42,8 @@ class ListAppendClient:
     def __init__(self, recipe: Recipe, env: Env) -> None:
         self._run = recipe
         self._primary = env.primary()
+        # A user's stack may shard its keys, and a transaction's must lie together.
+        self._tag = "{txn}" if env.world == "compose" else ""
         self._values = values_of_its_own(env)
         self._steps: list[list[Any]] = []
 
@@ -49,7 +52,9 @@ class ListAppendClient:
         return self._steps
 
     async def perform(self, operation: str) -> object:
-        commands = commands_for(self._steps)
+        commands = commands_for([verb, self._tag + key, each] for verb, key, each in self._steps)
+        if isinstance(self._primary, ClusterConnection):
+            await self._primary.call("EXISTS", self._tag)  # which finds the node for a session
         replies: list[Any] | None = await self._run(await self._primary.session(), commands)
         if replies is None:
             raise Refused("the transaction was aborted")

@@ -1,0 +1,188 @@
+"""Measures what each fault costs a user's stack: acknowledged writes, and time without service.
+
+One client writes new keys all the while. After each fault the stack is left to become whole, and a
+new client reads every key back. None of this is a verdict.
+"""
+
+import asyncio
+import itertools
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+from msgspec.structs import replace
+
+from redquake_chaos.actors.client import CommandError, Connection, Traffic
+from redquake_chaos.actors.env import primary_of
+from redquake_chaos.execute.runner import Cancelled
+from redquake_chaos.explore.stack_faults import (
+    PlannedFault,
+    outlasting_ms,
+    planned_faults,
+    primaries_of,
+)
+from redquake_chaos.recording import Recorder
+from redquake_core.chaos import USUAL_LATENCY_US, FaultCost, StackFigures
+from redquake_core.history import NS_PER_MS
+from redquake_core.steps import Partition
+from redquake_reference.slots import key_slot
+from redquake_worlds.systems import System
+from redquake_worlds.world import Address, Disturbed, WorldKind
+
+_PERIOD_S = 0.02
+_WRITE_TIMEOUT_MS = 500
+_READ_TIMEOUT_MS = 5000
+_BEFORE_S = 1.0
+_RECOVERY_LIMIT_S = 30.0
+_POLL_S = 0.1
+_HOLD_MS = 1500  # a cut is renewed until the failover comes
+_TIMEOUTS = ("down-after-milliseconds", "cluster-node-timeout")
+_SLACK_MS = 20_000
+_TRIES = 3
+
+
+def measure_costs(
+    world: WorldKind, system: System, is_interrupted: Callable[[], bool]
+) -> StackFigures:
+    """The faults share a copy of the stack, until one leaves it broken."""
+    figures = StackFigures(
+        settings={node.name: dict(node.settings) for node in system.nodes if node.settings}
+    )
+    count, disturbances = len(_faults(system, None)), 0
+    while len(figures.faults) < count:
+        meter = _Meter(world, system, figures, is_interrupted)
+        try:
+            meter.world.run(meter.measure())
+        except Disturbed:
+            if (disturbances := disturbances + 1) == _TRIES:
+                raise
+    return figures
+
+
+def _faults(system: System, failover_ms: int | None) -> list[PlannedFault]:
+    return list(planned_faults(system, primaries_of(system)[0], outlasting_ms(failover_ms)))
+
+
+@dataclass
+class _Writes:
+    acknowledged: list[str] = field(default_factory=list)
+    unavailable_ns: int = 0  # between two acknowledgements with a failure between them
+    last_ns: int = 0
+    is_failing: bool = False
+
+
+class _Meter:
+    _addresses: Mapping[str, Address]
+
+    def __init__(
+        self,
+        kind: WorldKind,
+        system: System,
+        figures: StackFigures,
+        is_interrupted: Callable[[], bool],
+    ) -> None:
+        self._system = system
+        self._figures = figures
+        self._is_interrupted = is_interrupted
+        recorder = Recorder(system, on_client_crash=lambda _: None, on_election=lambda: None)
+        self.world = kind.create(0, USUAL_LATENCY_US, recorder)
+        recorder.now_ns = self.world.now_ns
+        self._recording = recorder.recording
+        # The first shard, which the faults strike, has the lowest slot.
+        tag = next(each for each in itertools.count() if key_slot(b"%d" % each) == 0)
+        self._keys = (f"redquake:{{{tag}}}:{number}" for number in itertools.count())
+
+    async def measure(self) -> None:
+        self._poll()
+        self._addresses = await self.world.start(self._system)
+        done = self._figures.faults
+        while waiting := _faults(self._system, self._figures.failover_ms)[len(done) :]:
+            done.append(await self._cost_of(waiting[0]))
+            if done[-1].writes_lost is None:
+                return
+
+    def _poll(self) -> None:
+        if self._is_interrupted():
+            raise Cancelled
+        asyncio.get_running_loop().call_later(_POLL_S, self._poll)
+
+    def _connection(self, timeout_ms: int) -> Connection:
+        return primary_of(self._system, self._addresses, timeout_ms, Traffic(), 0)
+
+    async def _cost_of(self, planned: PlannedFault) -> FaultCost:
+        world, fault = self.world, planned.fault
+        writes = _Writes(last_ns=world.now_ns())
+        writing = asyncio.create_task(self._write(writes))
+        await asyncio.sleep(_BEFORE_S)
+        elections, began_ns = len(self._recording.elections), world.now_ns()
+        if isinstance(fault, Partition) and self._system.elected_roles:
+            fault = replace(fault, duration_ms=await self._cut_past_failover(fault))
+        else:
+            world.inject(fault)
+        await world.heal()
+        healed_ns = world.now_ns()
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_RECOVERY_LIMIT_S):
+                while writes.last_ns <= healed_ns:
+                    await asyncio.sleep(_POLL_S)
+        writing.cancel()
+        has_recovered = writes.last_ns > healed_ns
+        if not has_recovered:
+            writes.unavailable_ns += world.now_ns() - writes.last_ns
+        elected = self._recording.elections[elections:]
+        return FaultCost(
+            title=planned.title,
+            kind=fault.kind,
+            duration_ms=fault.duration_ms,
+            failover_ms=(elected[0].time - began_ns) // NS_PER_MS if elected else None,
+            writes_acknowledged=len(writes.acknowledged),
+            writes_lost=await self._missing(writes.acknowledged) if has_recovered else None,
+            unavailable_ms=writes.unavailable_ns // NS_PER_MS,
+        )
+
+    async def _cut_past_failover(self, cut: Partition) -> int:
+        """Time the failover, and give how long the cut lasted."""
+        world, recording = self.world, self._recording
+        timeouts = (n.settings.get(name, 0) for n in self._system.nodes for name in _TIMEOUTS)
+        limit_ms = 2 * max(map(int, timeouts)) + _SLACK_MS
+        elections, began_ns = len(recording.elections), world.now_ns()
+        world.inject(replace(cut, duration_ms=_HOLD_MS))
+        by_name = next(reversed(recording.began)).fault  # as the roles are about to change
+        assert isinstance(by_name, Partition)
+        while True:
+            await asyncio.sleep(_POLL_S)
+            elapsed_ms = (world.now_ns() - began_ns) // NS_PER_MS
+            if len(recording.elections) > elections:
+                self._figures.failover_ms = elapsed_ms
+                rest_ms = outlasting_ms(elapsed_ms) - elapsed_ms
+                world.inject(replace(by_name, duration_ms=rest_ms))
+                return elapsed_ms + rest_ms
+            if elapsed_ms > limit_ms:
+                return elapsed_ms + _HOLD_MS
+            world.inject(by_name)
+
+    async def _write(self, writes: _Writes) -> None:
+        connection = self._connection(_WRITE_TIMEOUT_MS)
+        for key in self._keys:
+            try:
+                await connection.call("SET", key, 1)
+            except CommandError:
+                writes.is_failing = True
+            else:
+                writes.acknowledged.append(key)
+                writes.unavailable_ns += writes.is_failing * (self.world.now_ns() - writes.last_ns)
+                writes.last_ns, writes.is_failing = self.world.now_ns(), False
+            await asyncio.sleep(_PERIOD_S)
+
+    async def _missing(self, keys: list[str]) -> int | None:
+        """None if they cannot be read."""
+        connection = self._connection(_READ_TIMEOUT_MS)
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_RECOVERY_LIMIT_S):
+                while True:
+                    with suppress(CommandError):
+                        await connection.call("DEL", next(self._keys))  # so it is no replica
+                        values = await connection.call("MGET", *keys)
+                        return values.count(None) if isinstance(values, list) else None
+                    await asyncio.sleep(_POLL_S)
+        return None

@@ -1,0 +1,151 @@
+"""One private copy of a stack, from its networks until all of it is removed."""
+
+import hashlib
+import json
+import sys
+import threading
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+from docker.errors import ImageNotFound
+
+from redquake_worlds.compose.command import Compose, Document
+from redquake_worlds.compose.files import Files
+from redquake_worlds.compose.network import Networks, Sidecar
+from redquake_worlds.compose.passwords import hidden
+from redquake_worlds.compose.private import Blueprint
+from redquake_worlds.docker.engine import Engine, asked_to
+from redquake_worlds.docker.resources import LABEL, Resources
+from redquake_worlds.world import WorldError
+
+_LOG_LINES = 80
+_BUILD_KEYS = """
+    additional_contexts args context dockerfile dockerfile_inline extra_hosts network shm_size
+    ssh target
+""".split()  # noqa: SIM905 - the rest would tag, pull or push in the user's name
+
+
+@dataclass(frozen=True)
+class Source:
+    """All that a copy is made from."""
+
+    engine: Engine
+    tools_image: str
+    compose: Compose
+    blueprint: Blueprint
+    files: Files
+    passwords: tuple[str, ...]
+
+    def get_images(self) -> None:
+        """As `up` would, except that a build never takes a tag of the user's."""
+        wanted: Document = {}
+        for container in self.blueprint.containers.values():
+            name, definition = container.service, container.definition
+            if self._has(definition.get("image")):
+                continue
+            if (build := self.blueprint.builds.get(name)) is not None:
+                build = {key: build[key] for key in _BUILD_KEYS if key in build}
+                digest = hashlib.sha256(json.dumps(build, sort_keys=True).encode()).hexdigest()
+                definition["image"] = f"redquake-stack:{digest[:12]}"
+            kept = {key: definition[key] for key in ("image", "platform") if key in definition}
+            wanted[definition["image"]] = name, kept | ({"build": build} if build else {})
+        for verb in ("build", "pull"):
+            services = {
+                n: each for n, each in wanted.values() if ("build" in each) == (verb == "build")
+            }
+            if services:
+                print(f"redquake: {verb}ing images for {', '.join(services)}", file=sys.stderr)
+                self.run("redquake-images", {"services": services}, [verb], threading.Event())
+
+    def run(
+        self, project: str, document: Document, words: list[str], stop: threading.Event
+    ) -> None:
+        try:
+            self.compose.run(project, document, words, stop)
+        except WorldError as error:
+            raise WorldError(hidden(str(error), self.passwords)) from None
+
+    def _has(self, image: str | None) -> bool:
+        with asked_to("look for an image"), suppress(ImageNotFound):
+            return image is not None and bool(self.engine.inspect_image(image))  # type: ignore[no-untyped-call]
+        return False
+
+
+class Deployment:
+    """`up` may run on another thread than `close`, which stops it."""
+
+    sidecars: Mapping[str, Sidecar] = {}  # by the names of the blueprint's containers
+
+    def __init__(self, source: Source) -> None:
+        self.source = source
+        self._resources: Resources | None = None
+        self._stop = threading.Event()
+        self._busy = threading.Lock()
+
+    def up(self) -> None:
+        with self._busy:
+            if self._stop.is_set():  # it is up already, or closed
+                return
+            self._resources = resources = Resources(self.source.engine, self.source.tools_image)
+            networks = Networks(resources, self.source.blueprint)
+            self.sidecars = networks.add_sidecars()
+            document = self._document(resources, self._copy_files(resources, networks))
+            document = json.loads(networks.moved(json.dumps(document, default=str)))
+            self.source.run(resources.name, document, ["up", "-d", "--no-build"], self._stop)
+
+    def container(self, name: str) -> str:
+        assert self._resources is not None
+        return f"{self._resources.name}.{name}"
+
+    def state(self, name: str) -> dict[str, Any]:
+        with asked_to(f"describe {name}"):
+            return dict(self.source.engine.inspect_container(self.container(name))["State"])
+
+    def log(self, name: str) -> str:
+        with asked_to(f"give the log of {name}"):
+            log = self.source.engine.logs(self.container(name), tail=_LOG_LINES)
+        return hidden(log.decode(errors="replace"), self.source.passwords)
+
+    def stop_starting(self) -> None:
+        self._stop.set()
+
+    def close(self) -> None:
+        self.stop_starting()
+        with self._busy:
+            resources, self._resources = self._resources, None
+            if resources is not None:
+                resources.close()
+
+    def _copy_files(self, resources: Resources, networks: Networks) -> str:
+        """Into a volume, which the engine can remove whoever comes to own them. Give its path."""
+        if not self.source.files.names:
+            return ""
+        engine, name = resources.engine, f"{resources.name}-files"
+        with asked_to("copy the stack's files"):
+            folder = engine.create_volume(name, labels={LABEL: resources.name})["Mountpoint"]
+            holder = resources.new_container(
+                "files", self.source.tools_image, ["true"], binds=[f"{name}:/files"]
+            )
+            engine.put_archive(holder, "/files", self.source.files.archive(networks.moved))
+        return str(folder)
+
+    def _document(self, resources: Resources, folder: str) -> Document:
+        blueprint, labels = self.source.blueprint, {LABEL: resources.name}
+        services = {}
+        for name, container in blueprint.containers.items():
+            copies = [
+                f"{folder}/{self.source.files.names[each.source]}:{each.target}"
+                + ":ro" * each.read_only
+                for each in container.mounts
+            ]
+            services[name] = container.definition | {
+                "container_name": self.container(name),
+                "network_mode": f"container:{self.sidecars[name].shell.container}",
+                "volumes": [*container.definition["volumes"], *copies],
+                "labels": labels,
+                "logging": {"driver": "json-file"},
+            }
+        volumes = {name: {"labels": labels} for name in blueprint.volumes}
+        return {"services": services, "volumes": volumes}
