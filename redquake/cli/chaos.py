@@ -38,6 +38,9 @@ def chaos(
     image: options.Image = None,
     target: Target = None,
     toxiproxy: options.Toxiproxy = None,
+    compose: options.Compose = None,
+    entry: options.Entry = None,
+    without: options.Without = None,
     seconds: options.Seconds = DEFAULT_SECONDS,
     runs: options.Runs = None,
     seed: options.Seed = None,
@@ -59,22 +62,25 @@ def chaos(
     from redquake_chaos.scenarios.catalogue import CATALOGUE, scenarios_named
     from redquake_worlds.registry import open_world
 
-    where = WorldOptions("sim" if on is None else on, server, proxy, image, target, toxiproxy)
+    stack = options.stack_options(compose, entry, without)
+    where = WorldOptions(
+        "sim" if on is None else on, server, proxy, image, target, toxiproxy, *stack
+    )
     if every and names:
         raise UsageError("give either the names of scenarios or --all, not both")
     with redirect_stdout(sys.stderr):  # a user's code may print
         chosen = [scenario for name in names or () for scenario in scenarios_named(name)]
     for scenario in chosen if on is None and not listing else ():
         where = scenario.usual_world(where)
-    world = open_world(where)
-    if scheduler and world.real_time:
-        raise UsageError(f"--scheduler is for the simulation, and not for the {world.name} world")
     if listing:
         _print_list(chosen or list(CATALOGUE), as_json)
         return
     if not (chosen or every):
         raise UsageError("name a scenario, or give --all; --list shows them")
     check_folder(out)
+    world = open_world(where)
+    if scheduler and world.real_time:
+        raise UsageError(f"--scheduler is for the simulation, and not for the {world.name} world")
     outcomes = run_scenarios(
         _runnable(chosen or list(CATALOGUE), world, may_skip=every),
         seed=options.seed_or_random(seed),

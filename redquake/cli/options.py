@@ -58,7 +58,7 @@ Jobs = Annotated[
     ),
 ]
 On = Annotated[
-    str, typer.Option(metavar="WORLD", help="Where the nodes run: sim, local or docker.")
+    str | None, typer.Option(metavar="WORLD", help="Where the nodes run: sim, local or docker.")
 ]
 Server = Annotated[
     str | None,

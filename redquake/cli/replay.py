@@ -28,6 +28,9 @@ def replay(
         typer.Option(metavar="URL", help="Play against this server of yours."),
     ] = None,
     toxiproxy: options.Toxiproxy = None,
+    compose: options.Compose = None,
+    entry: options.Entry = None,
+    without: options.Without = None,
     code: Annotated[
         Path | None,
         typer.Option(metavar="FILE", help="Run this file, which defines the story's scenario."),
@@ -48,7 +51,10 @@ def replay(
     """
     from redquake_worlds.registry import open_world
 
-    where = WorldOptions("sim" if on is None else on, server, proxy, image, target, toxiproxy)
+    stack = options.stack_options(compose, entry, without)
+    where = WorldOptions(
+        "sim" if on is None else on, server, proxy, image, target, toxiproxy, *stack
+    )
     story = read_story(path)
     check_folder(out)
     if not isinstance(story, ChaosStory):

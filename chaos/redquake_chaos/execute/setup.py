@@ -12,6 +12,7 @@ from redquake_chaos.execute.move_methods import usable_methods, why_not_atomic
 from redquake_chaos.execute.runner import Cancellation, Runner
 from redquake_chaos.execute.schedule import Timed, schedule
 from redquake_chaos.recording import Recording
+from redquake_chaos.scenarios.on_a_stack import on_a_stack
 from redquake_chaos.scenarios.scenario import Scenario
 from redquake_checkers.judgement import Judgement
 from redquake_core.chaos import ChaosStory
@@ -51,6 +52,10 @@ class Setup:
     world: WorldKind
     to_the_end: bool = True  # with healing and the final read
     actors: ActorOptions = field(default_factory=ActorOptions)
+
+    def __post_init__(self) -> None:
+        if self.world.stack and self.world.cannot_run(self.scenario.system) is None:
+            object.__setattr__(self, "scenario", on_a_stack(self.scenario, self.world.stack.system))
 
     @property
     def faults(self) -> tuple[str, ...]:

@@ -26,12 +26,13 @@ class StackExecutor(RealTimeExecutor):
         """One sound server, by the name of one of the stack's, shows what clients get wrong."""
         scenario, real = self.setup.scenario, self.setup.world
         system = scenario.system
-        names = [system.entry, *system.running("server"), *system.running(CLUSTER)]
+        names = [system.entry, *system.running("server"), *system.running(CLUSTER), *system.names]
         node = replace(SINGLE_ALWAYS.nodes[0], name=next(filter(None, names)))
         alone = replace(scenario, system=replace(SINGLE_ALWAYS, nodes=(node,)))
         if sum(each.program == "server" and not each.follows for each in system.nodes) > 1:
             return None  # its clients may want several
-        return VirtualTimeExecutor(Setup(alone, replace(SIM, faults=real.faults)), self.pool)
+        setup = Setup(alone, replace(SIM, faults=real.faults))
+        return None if setup.obstacle else VirtualTimeExecutor(setup, self.pool)
 
     def is_chance(self, run: Run, anomaly: str) -> bool:
         """A busy machine can also keep a stack from recovering in time, or kill a container."""

@@ -18,11 +18,9 @@ from redquake_chaos.execute.runner import Cancelled
 from redquake_chaos.explore.stack_faults import (
     PlannedFault,
     outlasting_ms,
-    planned_faults,
-    primaries_of,
 )
 from redquake_chaos.recording import Recorder
-from redquake_core.chaos import USUAL_LATENCY_US, FaultCost, StackFigures
+from redquake_core.chaos import USUAL_LATENCY_US, FaultCost
 from redquake_core.history import NS_PER_MS
 from redquake_core.steps import Partition
 from redquake_reference.slots import key_slot
@@ -38,29 +36,22 @@ _POLL_S = 0.1
 _HOLD_MS = 1500  # a cut is renewed until the failover comes
 _TIMEOUTS = ("down-after-milliseconds", "cluster-node-timeout")
 _SLACK_MS = 20_000
-_TRIES = 3
+_RETRIES_IF_DISTURBED = 2
 
 
-def measure_costs(
-    world: WorldKind, system: System, is_interrupted: Callable[[], bool]
-) -> StackFigures:
-    """The faults share a copy of the stack, until one leaves it broken."""
-    figures = StackFigures(
-        settings={node.name: dict(node.settings) for node in system.nodes if node.settings}
-    )
-    count, disturbances = len(_faults(system, None)), 0
-    while len(figures.faults) < count:
-        meter = _Meter(world, system, figures, is_interrupted)
-        try:
-            meter.world.run(meter.measure())
-        except Disturbed:
-            if (disturbances := disturbances + 1) == _TRIES:
-                raise
-    return figures
+def cost_of(
+    planned: PlannedFault, world: WorldKind, system: System, is_cancelled: Callable[[], bool]
+) -> FaultCost:
+    """On a new copy of the stack. A partition is held until it has outlasted a failover."""
 
+    def measure() -> FaultCost:
+        meter = _Meter(world, system, is_cancelled)
+        return meter.world.run(meter.measure(planned))
 
-def _faults(system: System, failover_ms: int | None) -> list[PlannedFault]:
-    return list(planned_faults(system, primaries_of(system)[0], outlasting_ms(failover_ms)))
+    for _ in range(_RETRIES_IF_DISTURBED):
+        with suppress(Disturbed):
+            return measure()
+    return measure()
 
 
 @dataclass
@@ -74,16 +65,9 @@ class _Writes:
 class _Meter:
     _addresses: Mapping[str, Address]
 
-    def __init__(
-        self,
-        kind: WorldKind,
-        system: System,
-        figures: StackFigures,
-        is_interrupted: Callable[[], bool],
-    ) -> None:
+    def __init__(self, kind: WorldKind, system: System, is_cancelled: Callable[[], bool]) -> None:
         self._system = system
-        self._figures = figures
-        self._is_interrupted = is_interrupted
+        self._is_cancelled = is_cancelled
         recorder = Recorder(system, on_client_crash=lambda _: None, on_election=lambda: None)
         self.world = kind.create(0, USUAL_LATENCY_US, recorder)
         recorder.now_ns = self.world.now_ns
@@ -92,25 +76,18 @@ class _Meter:
         tag = next(each for each in itertools.count() if key_slot(b"%d" % each) == 0)
         self._keys = (f"redquake:{{{tag}}}:{number}" for number in itertools.count())
 
-    async def measure(self) -> None:
-        self._poll()
-        self._addresses = await self.world.start(self._system)
-        done = self._figures.faults
-        while waiting := _faults(self._system, self._figures.failover_ms)[len(done) :]:
-            done.append(await self._cost_of(waiting[0]))
-            if done[-1].writes_lost is None:
-                return
-
     def _poll(self) -> None:
-        if self._is_interrupted():
+        if self._is_cancelled():
             raise Cancelled
         asyncio.get_running_loop().call_later(_POLL_S, self._poll)
 
     def _connection(self, timeout_ms: int) -> Connection:
         return primary_of(self._system, self._addresses, timeout_ms, Traffic(), 0)
 
-    async def _cost_of(self, planned: PlannedFault) -> FaultCost:
+    async def measure(self, planned: PlannedFault) -> FaultCost:
         world, fault = self.world, planned.fault
+        self._poll()
+        self._addresses = await world.start(self._system)
         writes = _Writes(last_ns=world.now_ns())
         writing = asyncio.create_task(self._write(writes))
         await asyncio.sleep(_BEFORE_S)
@@ -153,7 +130,6 @@ class _Meter:
             await asyncio.sleep(_POLL_S)
             elapsed_ms = (world.now_ns() - began_ns) // NS_PER_MS
             if len(recording.elections) > elections:
-                self._figures.failover_ms = elapsed_ms
                 rest_ms = outlasting_ms(elapsed_ms) - elapsed_ms
                 world.inject(replace(by_name, duration_ms=rest_ms))
                 return elapsed_ms + rest_ms

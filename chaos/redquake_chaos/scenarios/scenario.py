@@ -84,7 +84,7 @@ class Scenario:
 
     def usual_world(self, options: WorldOptions) -> WorldOptions:
         """For options that may name none."""
-        is_simulated = options.on == "sim" and not options.is_a_target
+        is_simulated = options.on == "sim" and not (options.is_a_target or options.is_a_stack)
         return replace(options, on="local") if is_simulated and self.runs_programs else options
 
     def expects(self, anomaly: str) -> bool:

@@ -15,6 +15,12 @@ from redquake_worlds.world import WorldError
 
 _TABLE = "inet redquake"
 _ADDRESS = re.compile(r"(?<![\d.])\d+\.\d+\.\d+\.\d+(?!\.?\d)")
+# Docker passes a name that it does not know to the server at 127.0.0.1. With none there, each
+# lookup would hang for seconds. So the question is sent back, flagged as "no such name".
+_NO_SUCH_NAME = (
+    "ip daddr 127.0.0.1 udp dport 53 notrack"
+    " udp dport set udp sport udp sport set 53 @th,80,16 set 0x8183"
+)
 _LISTENING = "0A"
 _AT_ONCE = 8
 
@@ -70,6 +76,7 @@ class Sidecar:
         self.shell.run(
             f"nft 'table {_TABLE} {{"
             " chain cuts { type filter hook input priority 0; };"
+            f" chain names {{ type filter hook output priority -300; {_NO_SUCH_NAME}; }};"
             " chain confined { type filter hook output priority 0; policy drop;"
             f" oif lo accept; ct direction reply accept;{allowed}"
             " tcp flags & rst == rst accept; }; }'"

@@ -72,6 +72,9 @@ class ClientEnv:
 def client_env(
     client: int, system: System, addresses: Mapping[str, Address], run: str, folder: Path
 ) -> ClientEnv:
-    entries = next(filter(None, map(system.running, (PROXY, CLUSTER, "server", OWN_SERVER))), ())
+    has_front = system.entry in system.running(PROXY) or PROXY in addresses
+    programs = (*[PROXY] * has_front, CLUSTER, "server", OWN_SERVER)
+    entries = next(filter(None, map(system.running, programs)), ())
     sentinels = [addresses[name] for name in system.running("sentinel")]
-    return ClientEnv(client, [addresses[name] for name in entries], sentinels, run, folder)
+    servers = [addresses[name] for name in entries]
+    return ClientEnv(client, servers, sentinels, run, folder, system.service)
