@@ -5,8 +5,8 @@ from pathlib import Path
 from unittest import SkipTest
 
 from redquake.runners import current_harness
+from redquake_conformance.checks.schedule import parse_only
 from redquake_conformance.conform import INTERRUPTED, Plan
-from redquake_conformance.generate.command_set import parse_groups
 from redquake_conformance.setup.opening import TargetSpec
 from redquake_conformance.triage.known import read_known
 from redquake_core.conformance import ConformanceResult
@@ -37,7 +37,7 @@ def conform(
     __tracebackhide__ = True
     if not isinstance(url, str):
         raise UsageError(f"conform takes a URL, and not a {type(url).__name__}")
-    groups = parse_groups(only)
+    groups, checks = parse_only(only)
     harness = current_harness()
     options = harness.options(
         min(USUAL_SECONDS_A_GROUP * len(groups), USUAL_SECONDS_AT_MOST),
@@ -49,7 +49,7 @@ def conform(
     accepted = read_known(Path(known)) if known else ()
     outcome = harness.compare(
         TargetSpec(url, disposable=disposable, profile=profile),
-        Plan(options.seed, options.seconds, options.runs, groups, accepted),
+        Plan(options.seed, options.seconds, options.runs, groups, accepted, checks=checks),
     )
     if outcome.result.reason == INTERRUPTED:
         raise KeyboardInterrupt

@@ -37,7 +37,10 @@ def conform(
     start: Start = None,
     bundled: Bundled = False,
     only: Annotated[
-        str | None, typer.Option(metavar="GROUP,..", help="Only these groups, such as list,hash.")
+        str | None,
+        typer.Option(
+            metavar="NAME,..", help="Only these groups or checks, such as list,hash,concurrency."
+        ),
     ] = None,
     disposable: Disposable = False,
     known: Annotated[
@@ -64,7 +67,7 @@ def conform(
     Example: redquake conform redis://127.0.0.1:7001 --seconds 60
     """
     from redquake_conformance import conform as conformance
-    from redquake_conformance.generate.command_set import parse_groups
+    from redquake_conformance.checks.schedule import parse_only
     from redquake_conformance.setup.opening import TargetSpec
     from redquake_conformance.triage.known import (
         KnownSupport,
@@ -73,11 +76,13 @@ def conform(
         read_known,
     )
 
+    groups, checks = parse_only(only)
     plan = conformance.Plan(
         seed=options.seed_or_random(seed),
         seconds=seconds,
         runs=runs,
-        groups=parse_groups(only),
+        groups=groups,
+        checks=checks,
         known=read_known(known) if known else (),
         stop_at_first=stop_at_first,
     )

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from redquake_conformance.checks.check import Check, Search
 from redquake_conformance.checks.sequences import Sequences
+from redquake_conformance.generate.command_set import GROUPS
 from redquake_core.errors import UsageError
 
 # The first turns go in this order.
@@ -19,6 +20,20 @@ def check_named(name: str) -> type[Check]:
             return check
     names = ", ".join(check.name for check in CHECKS)
     raise UsageError(f"no check is called {name!r}; the checks are {names}")
+
+
+def parse_only(only: str | None) -> tuple[list[str], list[str] | None]:
+    """The groups and the checks that `--only` names. Where it names none of either, all run."""
+    names = [] if only is None else [name.strip().lower() for name in only.split(",")]
+    checks = [check.name for check in CHECKS]
+    for name in names:
+        if name not in (*GROUPS, *checks):
+            raise UsageError(
+                f"no group is called {name!r}; the groups are {', '.join(GROUPS)}; "
+                f"the checks are {', '.join(checks)}"
+            )
+    groups = [name for name in dict.fromkeys(names) if name in GROUPS]
+    return groups or GROUPS, [name for name in checks if name in names] or None
 
 
 def take_turns(checks: Sequence[Check], search: Search) -> None:
