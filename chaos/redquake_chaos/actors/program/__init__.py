@@ -1,4 +1,4 @@
 """Any program as a client.
 
-An `actor` runs the `command` as a `process`, and exchanges the lines of the `protocol` with it.
+An `actor` runs the `command` as a `process`, and in a `session` exchanges the `protocol`'s lines.
 """

@@ -35,12 +35,13 @@ class ProgramProcess:
         variables: Mapping[str, str],
         loop: RealLoop,
         *,
-        on_stdout: Callable[[str], None],
-        on_stderr: Callable[[str], None],
+        on_stdout: Callable[[str], object],
+        on_stderr: Callable[[str], object],
         on_exit: Callable[[int], None],
     ) -> None:
         self._loop = loop
         self._outside = loop.scheduler.outside
+        self._on_stderr = on_stderr
         self._on_exit = on_exit
         self._tree: ProcessTree | None = None
         self._has_exited = False
@@ -116,7 +117,7 @@ class ProgramProcess:
         with self._on_close:
             self._control.shutdown(socket.SHUT_WR)
             self._drain()
-        self._keeper.wait()
+        self._keeper.wait()  # which is soon, as all that it waits for are dying
 
     def _hear_keeper(self, line: str) -> None:
         if self._tree is None:
@@ -138,9 +139,9 @@ class ProgramProcess:
             all(read() for _ in range(_READS_TO_DRAIN))
             # With no end of line it may be half of an answer, so it is only logged.
             if rest := self._partial_lines.pop(fd, b""):
-                [*self._outputs.values()][-1](rest.decode(errors="replace"))
+                self._on_stderr(rest.decode(errors="replace"))
 
-    def _read(self, fd: int, on_line: Callable[[str], None]) -> bool:
+    def _read(self, fd: int, on_line: Callable[[str], object]) -> bool:
         """Say whether there was anything."""
         try:
             data = os.read(fd, _READ_BYTES)

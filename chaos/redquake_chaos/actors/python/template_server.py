@@ -13,6 +13,7 @@ from _signal import SIGKILL  # type: ignore[import-not-found]
 from contextlib import suppress
 from os import _exit, fork, kill, killpg, setpgid, waitpid
 from traceback import print_exc
+from types import ModuleType
 from typing import TYPE_CHECKING, NamedTuple, NoReturn
 
 from redquake_chaos.actors.python import imports
@@ -24,6 +25,8 @@ if TYPE_CHECKING:
 
     from redquake_chaos.actors.python.client_env import ClientEnv
     from redquake_chaos.actors.python.packing import Packed
+
+_DESCENDANTS = "redquake_worlds.process.descendants"  # imported only for real worlds
 
 
 class Fork(NamedTuple):
@@ -69,12 +72,14 @@ def main() -> None:
     importlib.import_module(f"{__package__}.client")
     imports.watch()
     gc.freeze()  # or each client's first collection would copy every page
-    _serve(Channel(int(fd)))
+    _serve(Channel(int(fd)), None if world == "sim" else importlib.import_module(_DESCENDANTS))
 
 
-def _serve(channel: Channel) -> NoReturn:
+def _serve(channel: Channel, descendants: ModuleType | None) -> NoReturn:
     """However redquake ends, its channel closes, and no client outlives that."""
     clients: set[int] = set()
+    if descendants:
+        descendants.become_subreaper()  # for what a client leaves behind when it ends
     try:
         while True:
             match request := channel.receive():
@@ -85,12 +90,16 @@ def _serve(channel: Channel) -> NoReturn:
                 case Reap(pid):
                     clients.remove(pid)
                     channel.send(_reap(pid))
+                    if descendants:
+                        descendants.kill_children(but=clients)
                 case Preload():
                     channel.send(imports.preload(*request))
                     gc.freeze()
     except EOFError:
         for pid in clients:
             _reap(pid)
+        if descendants:
+            descendants.kill_children()
         _exit(0)
 
 
@@ -112,6 +121,8 @@ def _be_client(request: Fork, control: Channel, fd: int) -> NoReturn:
     """It must never return into the template's loop."""
     try:
         setpgid(0, 0)
+        if request.start is None:
+            sys.modules[_DESCENDANTS].become_subreaper()
         control.close()
         os.set_inheritable(fd, False)
         sys.modules[f"{__package__}.client"].serve(request, Channel(fd))

@@ -1,0 +1,72 @@
+"""Scenarios in a TOML file."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+from redquake_chaos.scenarios.user.sources import scenarios_in
+from redquake_core.errors import UsageError
+
+STORED = Path(__file__).parent / "stored" / "format-1" / "scenarios.toml"
+HEAD = "format = 1\n[scenario.s]\n"
+LOCK = HEAD + 'claim = "lock"\nprogram = "x"\n'
+
+
+@pytest.mark.parametrize(("mark", "ending"), [("", "\n"), ("\ufeff", "\r\n")])
+def test_the_stored_file_opens_whole(tmp_path, mark, ending):
+    text = mark + STORED.read_text().replace("\n", ending)
+    (path := tmp_path / "s.toml").write_bytes(text.encode())
+    lock, jobs, broker, register = scenarios_in(path).values()
+    assert (lock.lease_ms, lock.clients, lock.faults) == (200, 2, ())
+    assert lock.workload.code.factory.answers == ("extend",)
+    assert lock.workload.code.factory.folder == tmp_path
+    assert (jobs.workers.count, jobs.workload.promise) == (3, "exactly-once")
+    assert jobs.expects("lost")
+    assert jobs.system.running("sentinel")
+    assert broker.workload.operations[:2] == ("send after 1s", "send after 2500ms")
+    assert str(tmp_path / "broker") in broker.system.nodes[0].settings["command"]
+    assert (register.workload.inputs, register.opening) == ({"write": [1, 2]}, ("setup",))
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "must begin with `format = 1`"),
+        ("format = 2", "format 2 is unknown"),
+        ("format = true", "format True is unknown"),
+        ("format = 1", r"needs a heading"),
+        ('format = 1\n[scenario]\nclaim = "lock"', r"needs a heading"),
+        ('format = 1\nclaim = "lock"', "'claim' is not under a heading"),
+        ("format = 1\n[scenario", "not valid TOML"),
+        (HEAD + 'claim = "mutex"', "one of lock, .*not 'mutex'"),
+        (LOCK, "needs lease_s"),
+        (LOCK + "lease = 1", "no key 'lease'.*lease_s"),
+        (LOCK + 'lease_s = "1"', "lease_s: Expected `float`, got `str`"),
+        (LOCK + "lease_s = nan", "lease_s must be from"),
+        (LOCK + 'lease_s = 1\nstays_held = "no"', "stays_held: Expected `bool`"),
+        (LOCK + 'lease_s = 1\nanswers = ["renew"]', "answers may list"),
+        (LOCK + 'lease_s = 1\nfaults = ["flood"]', "no fault 'flood'"),
+        (LOCK + 'lease_s = 1\nsystem = { run = "x" }', "unknown field `run`"),
+        pytest.param("#" * 2**21, "at most 1 MiB", id="large"),
+    ],
+)
+def test_a_bad_file_is_refused(tmp_path, text, message):
+    (path := tmp_path / "s.toml").write_text(text)
+    with pytest.raises(UsageError, match=rf"s\.toml: .*{message}"):
+        scenarios_in(path)
+
+
+@pytest.mark.slow
+def test_from_a_file_to_a_replay(redquake, tmp_path):
+    shutil.copy(STORED, tmp_path)
+    name = "scenarios.toml::open-door"
+    assert "use --on local" in redquake("chaos", name, "--on", "sim").stderr
+    found = redquake("chaos", name, "--runs", 2, "--seed", 1, "--json")
+    [result] = json.loads(found.stdout)["results"]
+    assert (found.returncode, result["world"]) == (1, "local")
+    story = Path("redquake-report") / result["findings"][0]["story"]
+    assert "two-holders" in redquake("replay", story).stdout
+    elsewhere = redquake("replay", story, env={"XDG_CACHE_HOME": str(tmp_path / "other")})
+    assert (elsewhere.returncode, "add --code" in elsewhere.stderr) == (2, True)
