@@ -11,10 +11,11 @@ from redquake_chaos.scenarios.scenario import Claim
 from redquake_chaos.scenarios.user.adapting import require_methods, whole_number_or_text
 from redquake_chaos.scenarios.user.defining import Factory, Options, name_of_function, own_scenario
 from redquake_chaos.scenarios.user.general import FunctionWorkload
+from redquake_chaos.scenarios.user.judging import finding_at, invocation_of
 from redquake_chaos.scenarios.user.sources import OwnScenario
 from redquake_checkers.judgement import Judgement
 from redquake_checkers.values import is_number, show
-from redquake_core.check import CheckFinding, WitnessOperation
+from redquake_core.check import CheckFinding
 from redquake_core.errors import UsageError
 from redquake_core.history import HEALED, NEMESIS, Event, spoken_time
 
@@ -86,19 +87,9 @@ def _check(history: Sequence[Event]) -> Judgement:
 
 def _stale(read: Event, stored: Event, history: Sequence[Event]) -> CheckFinding:
     healed = next(each for each in history if each.process == NEMESIS and each.f == HEALED)
-    invoke = next(e for e in reversed(history[: read.index]) if e.process == read.process)
-    witness = WitnessOperation(
-        index=invoke.index,
-        completion_index=read.index,
-        process=read.process,
-        type="ok",
-        f=read.f,
-        value=read.value,
-    )
+    invoke = invocation_of(read, history)
     sentence = (
         f"{spoken_time(invoke.time - healed.time)} after the last write and fault, "
         f"#{invoke.index} still gave {show(read.value)}, though {show(stored.value)} was stored."
     )
-    return CheckFinding(
-        anomaly="stays-stale", sentences=[sentence], operations=[witness], culprit=invoke.index
-    )
+    return finding_at(invoke, read, "stays-stale", sentence)

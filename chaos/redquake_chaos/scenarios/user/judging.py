@@ -76,18 +76,25 @@ def _check_invariant(name: str, reads_records: bool, history: Sequence[Event]) -
 
 
 def _broken(name: str, checked: Event, history: Sequence[Event]) -> CheckFinding:
-    invoke = next(e for e in reversed(history) if e.type == "invoke" and e.f == CHECK)
+    sentence = f"Once all had healed, {name} did not hold: {checked.value}"
+    return finding_at(invocation_of(checked, history), checked, "invariant", sentence)
+
+
+def invocation_of(completion: Event, history: Sequence[Event]) -> Event:
+    earlier = reversed(history[: completion.index])
+    return next(event for event in earlier if event.process == completion.process)
+
+
+def finding_at(invoke: Event, completion: Event, anomaly: str, *sentences: str) -> CheckFinding:
+    """One whose proof is a single operation that was answered."""
     witness = WitnessOperation(
         index=invoke.index,
-        completion_index=checked.index,
-        process=checked.process,
-        type="ok",
-        f=CHECK,
-        value=checked.value,
+        completion_index=completion.index,
+        process=completion.process,
+        type="ok" if completion.type == "ok" else "fail",
+        f=completion.f,
+        value=completion.value,
     )
     return CheckFinding(
-        anomaly="invariant",
-        sentences=[f"Once all had healed, {name} did not hold: {checked.value}"],
-        operations=[witness],
-        culprit=invoke.index,
+        anomaly=anomaly, sentences=list(sentences), operations=[witness], culprit=invoke.index
     )

@@ -6,9 +6,9 @@ from functools import partial
 from itertools import pairwise
 
 from redquake_chaos.scenarios.scenario import Claim
+from redquake_chaos.scenarios.user.judging import finding_at
 from redquake_checkers.judgement import Judgement
 from redquake_checkers.values import is_number
-from redquake_core.check import CheckFinding, WitnessOperation
 from redquake_core.errors import UsageError
 from redquake_core.history import HEALED, NEMESIS, NS_PER_MS, Event, spoken_time
 
@@ -50,24 +50,10 @@ def _check(quiet_ns: int, history: Sequence[Event]) -> Judgement:
     for (before, invoke), ending in zip(pairwise(last), last[2:], strict=False):
         is_refused = invoke.type == "invoke" and ending.type == "fail"
         if is_refused and invoke.time - before.time >= quiet_ns:
-            witness = WitnessOperation(
-                index=invoke.index,
-                completion_index=ending.index,
-                process=invoke.process,
-                type="fail",
-                f=invoke.f,
-                value=invoke.value,
-            )
             sentences = [
                 f"No fault was left, and nobody had asked for {spoken_time(quiet_ns)}, yet "
                 f"#{invoke.index} was refused.",
                 "If the limiter is meant to take longer, give recovers_within_s.",
             ]
-            found = CheckFinding(
-                anomaly="locked-out",
-                sentences=sentences,
-                operations=[witness],
-                culprit=invoke.index,
-            )
-            return Judgement.of([found])
+            return Judgement.of([finding_at(invoke, ending, "locked-out", *sentences)])
     return Judgement.of([])
