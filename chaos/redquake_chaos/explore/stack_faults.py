@@ -4,13 +4,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from random import Random
 
-from msgspec.structs import replace
-
 from redquake_chaos.execute.schedule import Timed, with_gaps
 from redquake_chaos.explore.random_stories import load
 from redquake_chaos.scenarios.scenario import Scenario
 from redquake_core.chaos import ChaosStory, Settings
-from redquake_core.steps import Crash, Partition, Pause, Reset, client_name
+from redquake_core.steps import Crash, LastingFault, Operation, Partition, Pause, Reset, client_name
 from redquake_worlds.systems import System
 from redquake_worlds.systems.sharded import CLUSTER, PROXY
 
@@ -18,10 +16,11 @@ AT_ONCE_MS = 10
 
 _WITHOUT_FAILOVER_MS = 2000
 _PAST_FAILOVER_MS = 3000  # for proxies and clients to find the new primary, and use it
-_BEFORE_MS = 1500
-_AFTER_MS = 2500
-_SPACING_MS = 40
-_MOST_OPERATIONS = 600
+_RECONNECTS_MS = (2000, 1000)  # before the fault ends; a proxy may choose the old primary once
+_BEFORE_MS = 300
+_TURN_MS = 50
+_LOAD_COUNT = 24
+_LOAD_MS = 1500
 _LEASE_MS = 5000  # so that a lock outlasts a restart
 _TIMEOUT_MS = 1000
 
@@ -63,21 +62,41 @@ def planned_faults(system: System, primary: str, duration_ms: int) -> Iterator[P
 
 
 def planned_stories(scenario: Scenario, duration_ms: int, seed: int) -> list[ChaosStory]:
-    """Each fault under load. Which shard has the clients' keys is not known, so each gets them."""
+    """One for each fault. Which shard has the clients' keys is not known, so each gets them."""
     random, system = Random(seed), scenario.system
     settings = Settings(clients=scenario.clients, lease_ms=_LEASE_MS, timeout_ms=_TIMEOUT_MS)
     duration_ms = min(duration_ms, scenario.longest_fault_ms)
     by_primary = [planned_faults(system, each, duration_ms) for each in primaries_of(system)]
     faults = dict.fromkeys(each.fault for alike in zip(*by_primary, strict=True) for each in alike)
-    stories = []
-    for fault in faults:
-        over_ms = _BEFORE_MS + fault.duration_ms
-        count = min((over_ms + _AFTER_MS) // _SPACING_MS, _MOST_OPERATIONS)
-        steps: list[Timed] = [(0, load(random, count, over_ms + _AFTER_MS)), (_BEFORE_MS, fault)]
-        if isinstance(fault, Partition) and system.elected_roles:
-            # A client keeps the old primary until it connects anew, as a new process would.
-            reset = Reset(host=client_name(scenario.clients - 1))
-            steps += [(max(0, over_ms - left_ms), reset) for left_ms in (2500, 1800, 1100)]
-        story = ChaosStory(scenario=scenario.name, seed=seed, settings=settings, steps=())
-        stories.append(replace(story, steps=with_gaps(steps)))
-    return stories
+    return [
+        ChaosStory(
+            scenario=scenario.name,
+            seed=seed,
+            settings=settings,
+            steps=with_gaps(_steps_around(fault, scenario, random)),
+        )
+        for fault in faults
+    ]
+
+
+def _steps_around(fault: LastingFault, scenario: Scenario, random: Random) -> Iterator[Timed]:
+    """Few enough to read, as they are not shrunk. A workload's first operation takes or writes."""
+
+    def each_client(at_ms: int) -> Iterator[Timed]:
+        for client in range(scenario.clients):
+            yield at_ms + client * _TURN_MS, Operation(client=client, do=first)
+
+    first = scenario.workload.operations[0]
+    began_ms = scenario.clients * _TURN_MS + _BEFORE_MS
+    over_ms = began_ms + fault.duration_ms
+    yield from each_client(0)
+    yield began_ms, fault
+    if isinstance(fault, Partition):
+        yield from each_client(began_ms + _TURN_MS)
+    if scenario.system.elected_roles and fault.duration_ms > _PAST_FAILOVER_MS:
+        # A client keeps the old primary until it connects anew, as a new process would.
+        for left_ms in _RECONNECTS_MS:
+            yield over_ms - left_ms, Reset(host=client_name(scenario.clients - 1))
+            yield from each_client(over_ms - left_ms + _TURN_MS)
+    yield from each_client(over_ms + _TIMEOUT_MS)
+    yield over_ms + 2 * _TIMEOUT_MS, load(random, _LOAD_COUNT, _LOAD_MS)

@@ -214,7 +214,7 @@ def _secrets_and_configs(
                     raise UsageError(f"{name} has `{kind}: {use['source']}`, but no file {source}")
             elif "content" in defined:
                 source = _unescaped(defined["content"]).encode()
-            elif defined.get("environment") in os.environ:
+            elif defined.get("environment", "") in os.environ:
                 source = os.environ[defined["environment"]].encode()
             else:
                 raise UsageError(
