@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from redquake_core.conformance import CommandStatus, CommandTally, ConformanceResult
+from redquake_reports.findings import Listed, listed
 from redquake_reports.origin import run_label
 
 
@@ -13,16 +14,22 @@ class Standing(NamedTuple):
     mark: str
     word: str
     tone: str
+    meaning: str
 
 
 STANDINGS: dict[CommandStatus, Standing] = {  # worst first
-    "differs": Standing("✗", "differs", "failed"),
-    "known": Standing("≈", "known", "expected"),
-    "never succeeded": Standing("?", "never succeeded", "unknown"),
-    "passed": Standing("✓", "passed", "passed"),
-    "unsupported": Standing("⊘", "unsupported", "quiet"),
-    "denied": Standing("⊗", "denied", "quiet"),
-    "not sent": Standing("○", "not sent", "quiet"),
+    "differs": Standing("✗", "differs", "failed", "shows a finding"),
+    "known": Standing("≈", "known", "expected", "shows only differences that were known"),
+    "never succeeded": Standing(
+        "?",
+        "never succeeded",
+        "unknown",
+        "was rightly refused each time, so nothing is wrong, but its success is untested",
+    ),
+    "passed": Standing("✓", "passed", "passed", "succeeded at least once, and never differed"),
+    "unsupported": Standing("⊘", "unsupported", "quiet", "is not in the target"),
+    "denied": Standing("⊗", "denied", "quiet", "is forbidden to this user by an ACL"),
+    "not sent": Standing("○", "not sent", "quiet", "was not reached in the time, or was left out"),
 }
 
 
@@ -30,7 +37,7 @@ STANDINGS: dict[CommandStatus, Standing] = {  # worst first
 class Cell:
     standing: Standing
     tally: CommandTally | None  # None if this target's run left the command out
-    anchor: str | None  # of the first finding that it shows
+    findings: list[Listed]  # that it shows, with its own first
 
 
 @dataclass(frozen=True)
@@ -38,21 +45,25 @@ class Matrix:
     targets: list[str]
     groups: dict[str, dict[str, list[Cell]]]  # a cell for each target, by group and command
 
-    def counts(self, column: int | None = None) -> dict[Standing, int]:
-        """How many commands stand each way on one target, or else on any."""
-        rows = (row for commands in self.groups.values() for row in commands.values())
-        counts = Counter(
-            standing
-            for row in rows
-            for standing in {cell.standing for cell in (row if column is None else [row[column]])}
-        )
+    def counts(self, column: int) -> dict[Standing, int]:
+        """How many commands stand each way on one target."""
+        counts = Counter(row[column].standing for row in self._rows)
         return {standing: counts[standing] for standing in STANDINGS.values() if counts[standing]}
+
+    @property
+    def standings(self) -> list[Standing]:
+        shown = {cell.standing for row in self._rows for cell in row}
+        return [standing for standing in STANDINGS.values() if standing in shown]
+
+    @property
+    def _rows(self) -> list[list[Cell]]:
+        return [row for commands in self.groups.values() for row in commands.values()]
 
 
 def matrix_of(results: Mapping[str, ConformanceResult]) -> Matrix:
     """`results` are by the anchors of their parts of the page."""
     columns = [_cells(anchor, result) for anchor, result in results.items()]
-    absent = Cell(STANDINGS["not sent"], None, None)
+    absent = Cell(STANDINGS["not sent"], None, [])
     groups: defaultdict[str, dict[str, list[Cell]]] = defaultdict(dict)
     for result in results.values():
         for command in result.commands:
@@ -67,11 +78,15 @@ def matrix_of(results: Mapping[str, ConformanceResult]) -> Matrix:
 
 
 def _cells(anchor: str, result: ConformanceResult) -> dict[str, Cell]:
-    anchors: dict[str, str] = {}
-    for number, finding in enumerate([*result.findings, *result.known], 1):
-        for name in finding.commands:
-            anchors.setdefault(name, f"{anchor}-{number}")
+    shown: defaultdict[str, list[Listed]] = defaultdict(list)
+    for each in listed(anchor, result):
+        for name in each.finding.commands:
+            shown[name].append(each)
     return {
-        tally.name: Cell(STANDINGS[tally.status], tally, anchors.get(tally.name))
+        tally.name: Cell(
+            STANDINGS[tally.status],
+            tally,
+            sorted(shown[tally.name], key=lambda each: each.command != tally.name),
+        )
         for tally in result.commands
     }

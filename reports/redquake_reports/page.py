@@ -19,6 +19,7 @@ from redquake_core.verdict import Outcome
 from redquake_core.version import VERSION
 from redquake_reports.drawings.axes import spoken_duration
 from redquake_reports.drawings.chart import clip, lane_name
+from redquake_reports.findings import by_cause
 from redquake_reports.kinds import kind_name, kind_of, summary_of
 from redquake_reports.kinds.evidence import share
 from redquake_reports.matrix import matrix_of
@@ -38,7 +39,7 @@ from redquake_reports.status import (
 )
 
 _STYLES = ("page", "findings", "matrix", "timeline", "plots", "cycle")  # later ones win
-_SCRIPTS = ("page", "copy", "search", "timeline", "traces")
+_SCRIPTS = ("page", "copy", "search", "views", "timeline", "traces")
 
 
 @dataclass(frozen=True)
@@ -71,7 +72,7 @@ def render_page(outcomes: Sequence[Outcome[Result]], folder: Path) -> bytes:
         section.id: section.result
         for section in sections
         if isinstance(section.result, ConformanceResult)
-        and section.result.commands
+        and (section.result.commands or section.result.findings or section.result.known)
         and section.parts
     }
     style, script = _joined("styles", _STYLES, "css"), _joined("scripts", _SCRIPTS, "js")
@@ -87,7 +88,8 @@ def render_page(outcomes: Sequence[Outcome[Result]], folder: Path) -> bytes:
         worst_first=[sections[position] for position in worst_first(results)],
         worst=_worst([each for each in (*sections, *left_open) if not each.is_overtaken]),
         comparisons=compare_runs(results),
-        columns=list(columns),
+        columns={section.id: section for section in sections if section.id in columns},
+        findings=by_cause(columns),
         matrix=matrix_of(columns),
     )
     return page.encode()
@@ -141,7 +143,7 @@ def _environment() -> jinja2.Environment:
         number="{:,}".format, clip=clip, share=share, duration=spoken_duration, lane=lane_name
     )
     helpers = (counted, nature_of, nature_of_finding, origin_of, replay_command, rerun_command)
-    environment.globals.update({each.__name__: each for each in (*helpers, target_of)})
+    environment.globals.update({each.__name__: each for each in (*helpers, target_of, zip)})
     return environment
 
 

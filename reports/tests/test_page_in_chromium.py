@@ -148,7 +148,7 @@ def test_search_narrows_commands_and_findings(show):
     page.get_by_role("button", name="not sent").press("Space")
     expect(commands).to_have_text(["○ LPOP"])
     page.get_by_role("searchbox").fill("(.*")
-    expect(page.locator(".search")).to_contain_text("No matches")
+    expect(page.locator("#filters")).to_contain_text("No matches")
 
 
 def test_a_command_leads_to_its_folded_finding(show):
@@ -180,7 +180,7 @@ def test_what_changed_comes_before_what_is_fixed_and_leads_to_it(show):
     page = show(replace(target(difference("GET")), run="a"), replace(target(), run="b"))
     expect(page.locator(".card").first).to_contain_text("0 new, 1 fixed, 0 unchanged")
     page.locator(".change").get_by_role("link", name="GET is wrong").click()
-    expect(page.locator(".finding:target")).to_be_in_viewport()
+    expect(page.locator(".finding.current")).to_be_in_viewport()
 
 
 def test_the_table_tells_bugs_from_documented_limits(show):

@@ -3,6 +3,7 @@
 import re
 from enum import Enum
 
+from redquake_reference.wire.inline import quote
 from redquake_reference.wire.replies import (
     NULL_ARRAY,
     BigNumber,
@@ -18,6 +19,7 @@ from redquake_reference.wire.replies import (
 
 MAX_DEPTH = 128
 MAX_REPLY_BYTES = 600 * 1024 * 1024
+_SHOWN_BYTES = 40
 
 _AGGREGATES: dict[int, type[list[Reply]]] = {
     ord("*"): list,
@@ -113,6 +115,9 @@ class ReplyParser:
                 return Verbatim(self._blob(line)[len("txt:") :])
             case b"!":
                 return Error(self._blob(line).decode("latin-1"))
+            case b"+" | b"-":
+                at = line.index(b"\n")
+                raise _goes_on("a reply that must be one line", mark + line[:at], line[at:])
         raise _refused(mark + line)
 
     def _blob(self, header: bytes) -> bytes:
@@ -122,8 +127,8 @@ class ReplyParser:
             self._missing_bytes = end + 2 - len(self._data)
             raise _NeedMore
         if self._data[end : end + 2] != b"\r\n":
-            after = self._data[end : end + 20]
-            raise ProtocolError(f"a string of {int(header)} bytes goes on with {after!r}")
+            what = f"a string of {int(header)} bytes"
+            raise _goes_on(what, self._data[start:end], self._data[end:])
         self._at = end + 2
         return self._data[start:end]
 
@@ -141,9 +146,20 @@ class ReplyParser:
 
 def _length(header: bytes) -> int:
     if not header.isdigit() or len(header) > 18:
-        raise ProtocolError(f"{header[:40]!r} is not a length")
+        raise ProtocolError(f"{_start_of(header)} is not a length")
     return int(header)
 
 
 def _refused(data: bytes) -> ProtocolError:
-    return ProtocolError(f"{data[:60]!r} is not a reply")
+    return ProtocolError(f"{_start_of(data)} is not a reply")
+
+
+def _goes_on(what: str, right: bytes, wrong: bytes) -> ProtocolError:
+    """It shows the bytes on both sides of the fault, however far in that lies."""
+    before = ("..." if len(right) > _SHOWN_BYTES else "") + quote(right[-_SHOWN_BYTES:])
+    return ProtocolError(f"{what}, after {before}, goes on with {_start_of(wrong)}")
+
+
+def _start_of(data: bytes) -> str:
+    rest = len(data) - _SHOWN_BYTES
+    return quote(data[:_SHOWN_BYTES]) + (f" and {rest:,} more bytes" if rest > 0 else "")

@@ -10,17 +10,11 @@ from redquake_core.conformance import ConformanceFinding, ConformanceResult
 from redquake_core.text import counted
 from redquake_core.verdict import Outcome
 from redquake_reports.copies.offers import conformance_offers, replay_options
+from redquake_reports.drawings.replies import compared
+from redquake_reports.findings import SEVERITIES
 from redquake_reports.parts import Case, Gist, Line
 from redquake_reports.shell import replay_command
 
-_SEVERITIES = {
-    "crash": "crash",
-    "hang": "hang or hang-up",
-    "state": "wrong state",
-    "value": "wrong value",
-    "error": "missing or wrong error",
-    "type": "wrong reply type",
-}
 _TERMINAL_WIDTH = 98
 _LONGEST_LINE = 300
 _MOST_LINES = 30
@@ -38,7 +32,7 @@ def summary(result: ConformanceResult) -> str:
 def lines(result: ConformanceResult, folder: Path | None) -> Iterable[Line]:
     for number, finding in enumerate(result.findings, 1):
         yield Line("")
-        yield Line(f"{number}. {finding.title} [{_SEVERITIES[finding.severity]}]", "strong")
+        yield Line(f"{number}. {finding.title} [{SEVERITIES[finding.severity]}]", "strong")
         yield from (Line(f"  {text}") for text in _abridged(finding.script))
         yield from (Line(f"  {text}", "faint") for text in _aftermath(result, finding, folder))
     if result.findings:
@@ -164,7 +158,7 @@ def gists(result: ConformanceResult) -> list[Gist]:
 def page_context(outcome: Outcome[ConformanceResult], folder: Path) -> Mapping[str, object]:
     result = outcome.result
     return {
-        "severities": _SEVERITIES,
+        "compared": compared,
         "abridged": _abridged,
         "expectation": expectation(result),
         "gaps": gaps(result),

@@ -1,43 +1,134 @@
-// Narrows commands and findings to those with every word typed, and any standing pressed.
-{
-  const makeSearchable = (scope) => {
-    const input = scope.querySelector(".search input");
-    const filters = [...scope.querySelectorAll(".filter")];
-    const items = [...scope.querySelectorAll("[data-words]")];
+// Narrows commands, findings and scenarios to a view: the URLSearchParams of the page's link.
+const all = (selector, scope = document) => [...scope.querySelectorAll(selector)];
+const narrow = (() => {
+  const FILTERS = ["q", "group", "command", "kind", "target", "mark"];
+  const WORSE_THAN_PASSED = ["differs", "known", "never succeeded"];
+  const SHARED = "Findings of other or many commands, which also show here";
+  const rows = all("[data-row]");
+  const findings = all(".finding");
+  const names = new Set(all("[name=command] option").map((each) => each.value.toLowerCase()));
+  const listOf = (text) => (text ? text.split(",") : []);
+  const counted = (count, noun) => `${count} ${noun}${count === 1 ? "" : "s"}`;
+  const share = (count, of, noun) => (count < of ? `${count} of ` : "") + counted(of, noun);
 
-    const narrow = () => {
-      const words = input.value.toLowerCase().split(/\s+/).filter(Boolean);
-      const pressed = filters.filter((each) => each.ariaPressed === "true");
-      const wanted = pressed.map((each) => each.dataset.standing);
-      for (const item of items) {
-        const text = item.dataset.words.toLowerCase();
-        const standings = item.dataset.standings.split(",");
-        const stands = !wanted.length || wanted.some((each) => standings.includes(each));
-        item.hidden = !(stands && words.every((word) => text.includes(word)));
-      }
-      for (const group of scope.querySelectorAll("[data-group]")) {
-        group.hidden = !group.querySelector("[data-words]:not([hidden])");
-      }
-      const shown = items.filter((item) => !item.hidden).length;
-      const count = shown === 1 ? "1 match" : `${shown || "No"} matches`;
-      const status = scope.querySelector(".search [role=status]");
-      status.textContent = words.length || wanted.length ? count : "";
-    };
-
-    input.addEventListener("input", narrow);
-    for (const filter of filters) {
-      filter.addEventListener("click", () => {
-        filter.ariaPressed = String(filter.ariaPressed !== "true");
-        narrow();
+  // Text must have every word. Commas part alternatives, and so do spaces between command names.
+  const matcher = (query) => {
+    const alternatives = listOf(query?.toLowerCase())
+      .map((part) => part.split(/\s+/).filter(Boolean))
+      .filter((words) => words.length)
+      .flatMap((words) => {
+        const areCommands = words.every((word) => names.has(word)) && !names.has(words.join(" "));
+        return areCommands ? words.map((word) => [word]) : [words];
       });
-    }
-    document.addEventListener("keydown", (event) => {
-      if (event.key !== "/" || event.target.matches("input, select")) return;
-      event.preventDefault();
-      scope.closest("details")?.setAttribute("open", "");
-      input.focus();
-    });
+    return (...texts) => {
+      const text = texts.join(" ").toLowerCase();
+      const has = (words) => words.every((word) => text.includes(word));
+      return !alternatives.length || alternatives.some(has);
+    };
   };
 
-  document.querySelectorAll("[data-searched]").forEach(makeSearchable);
-}
+  const filtersOf = (view) => ({
+    matches: matcher(view.get("q")),
+    allows: (name, ...values) =>
+      !view.get(name) || listOf(view.get(name)).some((wanted) => values.includes(wanted)),
+  });
+
+  const narrowCommands = ({ matches, allows }) => {
+    const counts = {};
+    for (const row of rows) {
+      const [name, group] = [row.dataset.row, row.closest("[data-group]").dataset.group];
+      const cells = [row, ...row.children]
+        .map((each) => each.dataset)
+        .filter((cell) => cell.mark && allows("target", cell.target));
+      const marks = new Set(cells.map((cell) => cell.mark));
+      if (WORSE_THAN_PASSED.some((mark) => marks.has(mark))) marks.delete("passed");
+      const fits =
+        allows("group", group) &&
+        allows("command", name) &&
+        allows("kind", ...cells.flatMap((cell) => listOf(cell.kinds))) &&
+        matches(name, group, ...cells.map((cell) => cell.options));
+      if (fits) marks.forEach((mark) => (counts[mark] = (counts[mark] ?? 0) + 1));
+      row.hidden = !(fits && allows("mark", ...marks));
+    }
+    for (const group of all("[data-group]")) {
+      group.hidden = !group.querySelector("[data-row]:not([hidden])");
+    }
+    for (const cell of all("[data-column]")) cell.hidden = !allows("target", cell.dataset.column);
+    for (const button of all(".filter")) {
+      button.querySelector(".count").textContent = counts[button.value] ?? 0;
+    }
+    return rows.filter((row) => !row.hidden).length;
+  };
+
+  // The heading that a finding stands under in this view; none if it is filtered away.
+  const headingOf = ({ dataset: its }, { matches, allows }, byCommand) => {
+    const fits = (commands, groups) =>
+      allows("command", ...commands) &&
+      allows("group", ...groups) &&
+      matches(its.words, ...commands, ...groups);
+    if (!["target", "mark", "kind"].every((name) => allows(name, its[name]))) return null;
+    if (fits([its.command], [its.ownGroup])) {
+      return byCommand ? its.command || "Many commands" : its.cause;
+    }
+    return fits(listOf(its.commands), listOf(its.groups)) ? SHARED : null;
+  };
+
+  const narrowFindings = (filters, byCommand) => {
+    const groups = Map.groupBy(findings, (finding) => headingOf(finding, filters, byCommand));
+    const headings = [...groups.keys()].filter((each) => each && each !== SHARED);
+    if (byCommand) headings.sort();
+    if (groups.has(SHARED)) headings.push(SHARED);
+    const hidden = new Set(groups.get(null));
+    findings.forEach((finding) => (finding.hidden = hidden.has(finding)));
+    const parts = headings.flatMap((text) => {
+      const [heading, count] = ["h4", "span"].map((tag) => document.createElement(tag));
+      Object.assign(count, { className: "faint", textContent: groups.get(text).length });
+      heading.append(`${text} `, count);
+      return [heading, ...groups.get(text)];
+    });
+    document.querySelector(".finding-list")?.replaceChildren(...parts, ...hidden);
+    return findings.length - hidden.size;
+  };
+
+  const narrowNotCompared = ({ matches, allows }, view) => {
+    const isAsked = view.get("q")?.trim() || view.get("command");
+    const items = all("#not-compared li");
+    for (const item of items) {
+      const name = item.firstChild.textContent;
+      const fits = allows("target", item.dataset.target) && allows("command", name.split(" ")[0]);
+      item.hidden = !(isAsked && fits && matches(name));
+    }
+    const count = items.filter((item) => !item.hidden).length;
+    document.getElementById("not-compared").hidden = !count;
+    return count;
+  };
+
+  const say = (selector, text) => all(selector).forEach((each) => (each.textContent = text));
+
+  const narrowConformance = (view) => {
+    const filters = filtersOf(view);
+    const isFiltered = FILTERS.some((name) => view.get(name));
+    const commands = narrowCommands(filters);
+    const found = narrowFindings(filters, view.get("by") === "command");
+    const others = narrowNotCompared(filters, view);
+    const ofCommands = share(commands, rows.length, "command");
+    const ofFindings = share(found, findings.length, "finding");
+    say("#commands .shown", ofCommands);
+    say("#findings .shown", ofFindings);
+    const status = commands + found + others ? `${ofCommands}, ${ofFindings}` : "No matches";
+    say("#filters [role=status]", isFiltered ? status : "");
+    all("[data-clears]").forEach((link) => (link.hidden = !isFiltered));
+  };
+
+  const narrowScenarios = (query) => {
+    const [matches, scenarios] = [matcher(query), all(".scenarios [data-words]")];
+    scenarios.forEach((row) => (row.hidden = !matches(row.dataset.words)));
+    const count = scenarios.filter((row) => !row.hidden).length;
+    say("#scenarios [role=status]", share(count, scenarios.length, "scenario"));
+  };
+
+  return (view) => {
+    if (document.getElementById("conformance")) narrowConformance(view);
+    narrowScenarios(view.get("scenario"));
+  };
+})();
