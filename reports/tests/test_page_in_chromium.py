@@ -2,6 +2,7 @@
 
 import contextlib
 import sys
+from itertools import combinations
 from pathlib import Path
 
 import pytest
@@ -13,12 +14,13 @@ from conformance.tests.conftest import PLANTED_SERVER
 from redquake_chaos.replay import replay
 from redquake_conformance.replay import replay as replay_commands
 from redquake_conformance.setup.opening import TargetSpec
-from redquake_core.chaos import Evidence, Hop, MessageTrace, Resharding
+from redquake_core.chaos import Evidence, Hop, MessageTrace, Moment, Resharding, Timeline
 from redquake_core.check import CheckFinding, CheckResult, Dependency, WitnessOperation
 from redquake_core.story import read_story
 from redquake_core.verdict import Outcome
 from redquake_reports.folder import write_folder
 from redquake_reports.kinds.conformance import lines
+from redquake_reports.merging.reading import read_runs
 from reports.tests.records import (
     HOSTILE,
     SPELT_OUT,
@@ -151,13 +153,6 @@ def test_search_narrows_commands_and_findings(show):
     expect(page.locator("#filters")).to_contain_text("No matches")
 
 
-def test_a_command_leads_to_its_folded_finding(show):
-    page = show(target(*map(difference, ["A", "B", "C", "LLEN"])))
-    expect(page.locator(".finding .sides").last).to_be_hidden()
-    page.locator(".matrix").get_by_role("link", name="LLEN").press("Enter")
-    expect(page.locator(".finding .sides").last).to_be_in_viewport()
-
-
 def test_the_profile_and_the_gaps_come_before_the_matrix(show):
     result = replace(target(), profile="valkey-9", server="valkey 9.1.2", untested=["SAVE", "SYNC"])
     expected = "Expected the answers of the profile valkey-9; the target reports valkey 9.1.2."
@@ -280,3 +275,136 @@ def test_it_reads_without_scripts(show, lock_story):
     for part in ("li.culprit", ".pin.culprit", ".dots", ".offers summary"):
         expect(page.locator(part)).to_be_visible()
     expect(page.locator("button:visible")).to_have_count(0)
+
+
+def many_findings():
+    """A general finding, one each of GET and LLEN, and 27 of other commands."""
+    general = difference(
+        "GET", title="All hang up", cause="*: hangs up", severity="hang", commands=["GET", "LLEN"]
+    )
+    others = [f"C{number}X" for number in range(27)]
+    return target(
+        general,
+        *map(difference, others),
+        difference("GET"),
+        difference("LLEN", severity="type"),
+        sent=dict.fromkeys([*others, "GET", "LLEN", "LPOP"], 5),
+    )
+
+
+def titles(page):
+    return page.locator(".finding:visible > summary strong")
+
+
+def test_a_command_leads_to_its_own_findings_and_back(show):
+    page = show(many_findings())
+    cell = page.locator(".matrix").get_by_role("link", name="LLEN")
+    cell.press("Enter")
+    page.reload()
+    expect(titles(page)).to_have_text(["LLEN is wrong", "All hang up"])
+    expect(page.locator(".finding .sides").first).to_be_in_viewport()
+    page.go_back()
+    expect(cell).to_be_in_viewport()
+    expect(cell).to_be_focused()
+    page.go_forward()
+    page.get_by_role("link", name="↑ All commands").click()
+    expect(page.locator("#commands h3")).to_be_in_viewport()
+    page.get_by_role("searchbox").fill("list")
+    expect(titles(page)).to_have_count(2)
+    page.get_by_role("link", name="All 30 findings").click()
+    expect(page.locator(".finding:not([hidden])")).to_have_count(30)
+
+
+def test_findings_are_searched_filtered_and_grouped(show):
+    general = difference("GET", title="All", cause="*: fails", commands=["GET", "GETDEL"])
+    wrong = [difference("LPOP", severity="state"), difference("LLEN"), difference("GETDEL")]
+    page = show(target(*wrong, general, unsupported=["RESTORE ABSTTL"]))
+    search = page.get_by_role("searchbox")
+    for query, commands in {
+        "list": ["LPOP", "LLEN"],
+        "LLEN, LPOP": ["LPOP", "LLEN"],
+        "llen lpop": ["LPOP", "LLEN"],
+        "state list": ["LPOP"],
+    }.items():
+        search.fill(query)
+        expect(titles(page)).to_have_text([f"{each} is wrong" for each in commands])
+    search.fill("absttl")
+    expect(page.locator("#not-compared li:visible")).to_have_text("RESTORE ABSTTL Unsupported")
+    page.go_back()  # all that was typed is one step
+    expect(search).to_have_value("")
+    page.get_by_label("Grouping").select_option("command")
+    headings = ["GETDEL 1", "LLEN 1", "LPOP 1", "Many commands 1"]
+    expect(page.locator(".finding-list h4")).to_have_text(headings)
+    page.locator("[name=group]").select_option("list")
+    page.locator("[name=kind]").select_option("value")
+    expect(titles(page)).to_have_text(["LLEN is wrong"])
+    expect(page.locator(".matrix li:visible")).to_have_text(["✗ LLEN 50"])
+
+
+def test_keys_step_through_findings_and_an_open_one_has_a_link(show):
+    page = show(target(*map(difference, "ABCD")))
+    for key in ("/", "Enter", "j", "j", "j", "k", "Enter"):
+        page.keyboard.press(key)
+    page.wait_for_url("**#result-1-2")
+    expect(page.locator(".finding[open] > summary strong")).to_have_text(["B is wrong"])
+
+
+def test_a_merged_report_narrows_by_target_and_works_on_a_phone(show):
+    first, second = target(difference("GET")), target(difference("LLEN"), name="b")
+    page = show(first, second, target(name="c"), width=360)
+    rows = page.locator(".targets th[scope=row]:visible")
+    page.locator(".tall").evaluate("view => view.scrollTo(1000, 0)")
+    assert 0 < rows.first.bounding_box()["x"] < 30
+    page.get_by_role("button", name="passed").click()
+    expect(rows).to_have_text(["GETDEL"])
+    page.locator("[name=target]").select_option("result-2")
+    expect(rows).to_have_text(["GET", "GETDEL"])
+    page.get_by_role("button", name="passed").click()
+    expect(titles(page)).to_have_text(["LLEN is wrong"])
+    expect(page.locator(".marks")).to_contain_text("passed: succeeded at least once")
+
+
+def test_the_wrong_part_of_a_long_reply_is_marked_and_in_view(show):
+    same = "a" * 5000
+    page = show(target(difference("GET", expected=f"{same}b{same}", actual=f"{same}c{same}")))
+    expect(page.locator(".worst mark")).to_have_text(["b", "c"])
+    expect(page.locator(".worst mark").last).to_be_in_viewport()
+
+
+def test_scenarios_are_searched_and_lead_back(show):
+    page = show(broken(name="b"), *(scenario(name=f"lock-{number}") for number in range(6)))
+    page.get_by_role("searchbox").fill("two-holders, lock-5")
+    expect(page.locator(".scenarios th[scope=row]:visible")).to_have_text(["b", "lock-5"])
+    page.get_by_role("link", name="lock-5").click()
+    page.locator("#result-7").get_by_role("link", name="All scenarios").click()
+    expect(page.locator("#scenarios h2")).to_be_in_viewport()
+
+
+def test_a_crowded_timeline_shows_its_fault_and_proof_and_no_labels_overlap(show):
+    kinds = ["fault", *["operation"] * 58, "culprit"]
+    moments = [
+        Moment(time_ms=at, lane=f"c{at % 2}", kind=kind, label=f"a long label {at}", sentence="s")
+        for at, kind in enumerate(kinds)
+    ]
+    told = Timeline(lanes=["c0", "c1"], moments=moments, spans=[])
+    page = show(scenario("invalid", findings=[chaos_finding(timeline=told)]), width=400)
+    page.locator(".chart").scroll_into_view_if_needed()
+    expect(page.locator(".pin.minor").first).to_be_attached()
+    for kind in ("fault", "culprit"):
+        expect(page.locator(f".pin.{kind} .label")).to_be_visible()
+        expect(page.locator(f".pin.{kind} .count")).to_be_in_viewport()
+    boxes = page.locator(".chart text:visible").evaluate_all(
+        "all => all.map(each => each.getBoundingClientRect().toJSON())"
+    )
+    for a, b in combinations(boxes, 2):
+        across = min(a["right"], b["right"]) - max(a["left"], b["left"])
+        assert across <= 0 or min(a["bottom"], b["bottom"]) - max(a["top"], b["top"]) <= 2
+
+
+def test_results_of_the_release_open_whole(show):
+    outcomes = read_runs([STORED])
+    assert any(outcome.result.findings for outcome in outcomes)
+    page = show(*outcomes)
+    for number, outcome in enumerate(outcomes, 1):
+        for at in range(len(outcome.result.findings)):
+            expect(page.locator(f"#result-{number}-{at + 1}")).to_be_attached()

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import msgspec
 
 from redquake_core.chaos import Evidence
-from redquake_core.history import ELECTED, NEMESIS, EventType
+from redquake_core.history import EFFECT, ELECTED, NEMESIS, EventType
 
 
 class Entry(msgspec.Struct, gc=False):
@@ -43,6 +43,7 @@ class Activity:
     operations: list[tuple[Entry, Entry]] = field(default_factory=list)  # in order of completion
     faults: list[Stretch] = field(default_factory=list)  # one with no end is a single blow
     offices: list[Stretch] = field(default_factory=list)
+    effects: list[Entry] = field(default_factory=list)  # what users' code recorded
 
     @property
     def elections(self) -> list[Entry]:
@@ -60,7 +61,7 @@ def read_activity(history: bytes, evidence: Evidence) -> Activity | None:
     nemesis = []
     for entry in entries:
         if entry.process == NEMESIS:
-            nemesis.append(entry)
+            (activity.effects if entry.f == EFFECT else nemesis).append(entry)
         elif entry.type == "invoke":
             running[entry.process] = entry
         elif invoke := running.pop(entry.process, None):

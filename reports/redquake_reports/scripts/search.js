@@ -8,8 +8,8 @@ const narrow = (() => {
   const findings = all(".finding");
   const names = new Set(all("[name=command] option").map((each) => each.value.toLowerCase()));
   const listOf = (text) => (text ? text.split(",") : []);
-  const counted = (count, noun) => `${count} ${noun}${count === 1 ? "" : "s"}`;
-  const share = (count, of, noun) => (count < of ? `${count} of ` : "") + counted(of, noun);
+  const share = (count, of, noun) =>
+    (count < of ? `${count} of ${of}` : of) + (noun ? ` ${noun}${of === 1 ? "" : "s"}` : "");
 
   // Text must have every word. Commas part alternatives, and so do spaces between command names.
   const matcher = (query) => {
@@ -111,11 +111,14 @@ const narrow = (() => {
     const commands = narrowCommands(filters);
     const found = narrowFindings(filters, view.get("by") === "command");
     const others = narrowNotCompared(filters, view);
-    const ofCommands = share(commands, rows.length, "command");
-    const ofFindings = share(found, findings.length, "finding");
-    say("#commands .shown", ofCommands);
-    say("#findings .shown", ofFindings);
-    const status = commands + found + others ? `${ofCommands}, ${ofFindings}` : "No matches";
+    say("#commands .shown", share(commands, rows.length));
+    say("#findings .shown", share(found, findings.length));
+    const tally = [
+      share(commands, rows.length, "command"),
+      share(found, findings.length, "finding"),
+      ...(others ? [`${others} not compared`] : []),
+    ];
+    const status = commands + found + others ? tally.join(", ") : "No matches";
     say("#filters [role=status]", isFiltered ? status : "");
     all("[data-clears]").forEach((link) => (link.hidden = !isFiltered));
   };

@@ -3,7 +3,8 @@
   const ZOOM_STEP = 1.6;
   const MAX_WIDTH_PX = 60000;
   const CLOSE_PX = 4000; // from this width on, the fine ticks have room
-  const SQUEEZE = 0.85; // labels still have room at this share of their natural width
+  const PIN_PX = 22;
+  const BY_IMPORTANCE = [".culprit", ".witness", ".fault", ".election", "*"];
   const DRAG_PX = 4;
   const KEYS = {
     "+": "in", "=": "in", "-": "out", 0: "fit", ArrowDown: "next", ArrowUp: "previous",
@@ -18,7 +19,6 @@
       const marks = this.sentences.length ? ".pin" : ":scope > svg:not(.bystander)";
       const across = (mark) => parseFloat(mark.getAttribute("x"));
       this.marks = [...this.chart.querySelectorAll(marks)].sort((a, b) => across(a) - across(b));
-      this.naturalPx = Number(this.chart.getAttribute("width")) || 0;
       this.chosen = null;
 
       this.actions = {
@@ -37,26 +37,60 @@
       this.view.addEventListener("keydown", (event) => this.onKey(event));
       this.view.addEventListener("wheel", (event) => this.onWheel(event), { passive: false });
       this.view.addEventListener("pointerdown", (event) => this.onPress(event));
-      this.whenFirstShown(() => this.open());
+      this.chart.style.width = "100%"; // it opens whole, so the fault and the proof are in view
+      new ResizeObserver(() => this.declutter()).observe(this.chart);
     }
 
     get widthPx() {
       return this.chart.getBoundingClientRect().width;
     }
 
-    whenFirstShown(act) {
-      const observer = new ResizeObserver(() => {
-        if (!this.view.clientWidth) return;
-        observer.disconnect();
-        act();
-      });
-      observer.observe(this.view);
-    }
+    // Where there is no room for all, lesser pins shrink to dots and lesser labels are hidden.
+    declutter() {
+      if (!this.widthPx) return;
+      const ranked = (marks) => [
+        ...new Set(BY_IMPORTANCE.flatMap((kind) => marks.filter((mark) => mark.matches(kind)))),
+      ];
+      const parts = (selector) => [...this.chart.querySelectorAll(selector)];
+      const pins = ranked(parts(".pin"));
+      const labels = [
+        ...pins.map((pin) => pin.querySelector(".label")),
+        ...ranked(parts(":scope > svg:not(.pin, .sent)")).map((bar) => bar.querySelector("text")),
+        ...parts(".tick text"),
+      ];
+      parts(".minor, .crowded").forEach((part) => part.classList.remove("minor", "crowded"));
+      pins.forEach((pin) => pin.querySelector(".label").removeAttribute("dx"));
 
-    // Whole if it can still be read so, and otherwise at the place where it goes wrong.
-    open() {
-      this.zoomTo(this.naturalPx * SQUEEZE <= this.view.clientWidth ? 0 : this.naturalPx);
-      this.centre(this.chart.querySelector(".culprit") ?? this.marks.at(-1));
+      const frame = this.chart.getBoundingClientRect();
+      const taken = [];
+      const take = (box) => {
+        const meets = (other) =>
+          box.left < other.right && other.left < box.right &&
+          box.top + 2 < other.bottom && other.top + 2 < box.bottom;
+        return !taken.some(meets) && taken.push(box);
+      };
+      const boxOf = (pin) => {
+        const [x, y] = [frame.left + this.placePx(pin), frame.top + pin.y.baseVal.value];
+        return new DOMRect(x - PIN_PX / 2, y - PIN_PX / 2, PIN_PX, PIN_PX);
+      };
+      const minor = new Set(pins.filter((pin) => !take(boxOf(pin))));
+      const shifts = new Map();
+      const crowded = labels.filter((label) => {
+        const [box, owner] = [label.getBoundingClientRect(), label.parentElement];
+        if (!box.width) return false;
+        if (owner.matches(".pin")) {
+          shifts.set(label, Math.min(0, frame.right - box.right));
+          box.x += shifts.get(label);
+        } else if (owner.matches("svg")) {
+          const bar = owner.querySelector("rect").getBoundingClientRect();
+          if (pins.length && box.right > bar.right) return true;
+          box.width = Math.max(0, Math.min(box.right, bar.right) - box.left); // its bar clips it
+        }
+        return minor.has(owner) || box.right > frame.right + 1 || !take(box);
+      });
+      minor.forEach((pin) => pin.classList.add("minor"));
+      crowded.forEach((label) => label.classList.add("crowded"));
+      shifts.forEach((shift, label) => label.setAttribute("dx", shift));
     }
 
     // The point at `anchorPx` from the view's left edge stays where it is.
@@ -66,12 +100,12 @@
       this.chart.style.width = fits ? "100%" : `${Math.min(wantedPx, MAX_WIDTH_PX)}px`;
       this.view.scrollLeft = share * this.widthPx - anchorPx;
       this.chart.classList.toggle("close", this.widthPx >= CLOSE_PX);
-      this.chart.classList.toggle("crowded", this.widthPx < this.naturalPx * SQUEEZE - 1);
     }
 
-    // The chosen mark if it is in view, and otherwise the middle.
+    // The chosen mark or the culprit if it is in view, and otherwise the middle.
     anchorPx() {
-      const atPx = this.chosen ? this.placePx(this.chosen) - this.view.scrollLeft : -1;
+      const mark = this.chosen ?? this.chart.querySelector(".culprit");
+      const atPx = mark ? this.placePx(mark) - this.view.scrollLeft : -1;
       return atPx >= 0 && atPx <= this.view.clientWidth ? atPx : this.view.clientWidth / 2;
     }
 
