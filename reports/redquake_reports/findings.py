@@ -69,7 +69,7 @@ def by_cause(results: Mapping[str, ConformanceResult]) -> dict[str, list[Listed]
             return "Known bugs of the server, which redquake lists"
         if each.is_known:
             return "Known differences, found again and accepted"
-        cause = each.mistake if times[each.mistake] > 1 else "causes seen once"
+        cause = each.mistake if times[each.mistake] > 1 else "various causes"
         return f"{each.kind.capitalize()}: {cause}"
 
     def rank(each: Listed) -> tuple[bool, int]:

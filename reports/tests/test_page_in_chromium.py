@@ -10,12 +10,24 @@ from msgspec.structs import replace
 from playwright.sync_api import expect, sync_playwright
 
 from chaos.tests.setups import setup
+from chaos.tests.test_workers import CRASH, JOB, pops
+from chaos.tests.test_workers import run as run_workers
 from conformance.tests.conftest import PLANTED_SERVER
 from redquake_chaos.replay import replay
 from redquake_conformance.replay import replay as replay_commands
 from redquake_conformance.setup.opening import TargetSpec
-from redquake_core.chaos import Evidence, Hop, MessageTrace, Moment, Resharding, Timeline
+from redquake_core.chaos import (
+    Evidence,
+    Hop,
+    MessageTrace,
+    Moment,
+    Resharding,
+    SweepCoverage,
+    SweptPoint,
+    Timeline,
+)
 from redquake_core.check import CheckFinding, CheckResult, Dependency, WitnessOperation
+from redquake_core.history import encode_history
 from redquake_core.story import read_story
 from redquake_core.verdict import Outcome
 from redquake_reports.folder import write_folder
@@ -399,6 +411,34 @@ def test_a_crowded_timeline_shows_its_fault_and_proof_and_no_labels_overlap(show
     for a, b in combinations(boxes, 2):
         across = min(a["right"], b["right"]) - max(a["left"], b["left"])
         assert across <= 0 or min(a["bottom"], b["bottom"]) - max(a["top"], b["top"]) <= 2
+
+
+def test_the_opening_card_has_the_lines_of_the_fault_and_the_proof(show, lock_story):
+    page = show(lock_story, scenario())
+    lines = page.locator(".worst li").evaluate_all("all => all.map(each => each.value)")
+    assert {3, 5, 8} <= set(lines)
+    assert 1 not in lines
+
+
+def test_a_sweep_shows_what_it_tried_at_each_point(show):
+    points = [
+        SweptPoint(point=HOSTILE, fault="pause", tried=2, known=2),
+        SweptPoint(point=HOSTILE, fault="crash", tried=1, known=2),
+        SweptPoint(point="after release", fault="crash", tried=1, known=3, anomalies=("lost",)),
+    ]
+    counts = {"singles_tried": 4, "singles_known": 7, "pairs_tried": 0, "pairs_known": 0}
+    page = show(scenario(sweep=SweepCoverage(**counts, all_singles_known=True, points=points)))
+    expect(page.locator(".sweep td")).to_have_text(["✓ 2 of 2", "◐ 1 of 2", "", "✗ 1 of 3 lost"])
+    expect(page.locator(".sweep th[scope=row]").first).to_have_text(SPELT_OUT)
+
+
+def test_a_workers_jobs_stand_beside_the_faults(show):
+    ran = run_workers(pops, JOB, JOB, CRASH)[0]
+    files = {"histories/a.jsonl": encode_history(ran.recording.history)}
+    page = show(Outcome(broken("lost"), files))
+    expect(page.locator(".job strong")).to_have_text(["client-crash", "job 1", "job 2"])
+    expect(page.locator(".job.failed")).to_contain_text("still not done at")
+    expect(page.locator(".job.passed")).to_contain_text("done by worker 0 at")
 
 
 def test_results_of_the_release_open_whole(show):

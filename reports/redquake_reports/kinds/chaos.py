@@ -15,8 +15,10 @@ from redquake_reports.drawings import coverage, lateness, sample
 from redquake_reports.drawings.activity import Activity, read_activity
 from redquake_reports.drawings.chart import lane_name
 from redquake_reports.drawings.cycle import CycleGraph, draw_cycle
+from redquake_reports.drawings.jobs import draw_jobs
 from redquake_reports.drawings.plots import draw_plots
 from redquake_reports.drawings.story import draw_story, kind_of_moment
+from redquake_reports.drawings.sweep import draw_sweep
 from redquake_reports.kinds import stack
 from redquake_reports.kinds.evidence import evidence_lines
 from redquake_reports.parts import Case, Gist, Line
@@ -119,6 +121,8 @@ def page_context(outcome: Outcome[ChaosResult], folder: Path) -> Mapping[str, ob
         "cycle_of": _cycle,
         "draw_story": draw_story,
         "draw_plots": draw_plots,
+        "draw_jobs": draw_jobs,
+        "draw_sweep": draw_sweep,
         "sample": sample,
         "lateness": lateness,
         "coverage": coverage,

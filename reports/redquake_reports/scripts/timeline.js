@@ -83,7 +83,7 @@
           box.x += shifts.get(label);
         } else if (owner.matches("svg")) {
           const bar = owner.querySelector("rect").getBoundingClientRect();
-          if (pins.length && box.right > bar.right) return true;
+          if ((pins.length || owner.matches(".fault")) && box.right > bar.right) return true;
           box.width = Math.max(0, Math.min(box.right, bar.right) - box.left); // its bar clips it
         }
         return minor.has(owner) || box.right > frame.right + 1 || !take(box);
