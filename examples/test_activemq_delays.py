@@ -27,7 +27,7 @@ class Stomp:
     def __init__(self, env):
         self.socket = socket.create_connection((env.host, env.port))
         self.close, self.unread = self.socket.close, b""
-        self.write("CONNECT", {"accept-version": "1.0"})
+        self.write("CONNECT", {"accept-version": "1.1"})
         self.read("CONNECTED")
 
     def write(self, command, headers, body=""):
@@ -45,7 +45,7 @@ class Stomp:
             head, _, body = frame.decode().lstrip().partition("\n\n")
             command, *headers = head.split("\n")
             if command == "ERROR":
-                raise ConnectionError(head)
+                raise ConnectionError(" ".join(headers))
             if command == wanted:
                 return dict(each.split(":", 1) for each in headers), body
 
@@ -69,7 +69,7 @@ class ScheduledMessages:
         while not self.is_empty():
             self.taker = Stomp(self.env)
             one_at_a_time = {"ack": "client-individual", "activemq.prefetchSize": 1}
-            self.taker.write("SUBSCRIBE", {"destination": QUEUE, **one_at_a_time})
+            self.taker.write("SUBSCRIBE", {"destination": QUEUE, "id": 1, **one_at_a_time})
             with suppress(TimeoutError):  # another client may have been quicker
                 self.headers, message = self.taker.read("MESSAGE", timeout_s=1)
                 return message
@@ -77,7 +77,7 @@ class ScheduledMessages:
         return None
 
     def ack(self, message):
-        self.taker.confirmed("ACK", {"message-id": self.headers["message-id"]})
+        self.taker.confirmed("ACK", {"subscription": 1, "message-id": self.headers["message-id"]})
 
     def is_empty(self):
         with closing(Stomp(self.env)) as browser:

@@ -63,10 +63,17 @@ def test_from_a_file_to_a_replay(redquake, tmp_path):
     shutil.copy(STORED, tmp_path)
     name = "scenarios.toml::open-door"
     assert "use --on local" in redquake("chaos", name, "--on", "sim").stderr
-    found = redquake("chaos", name, "--runs", 2, "--seed", 1, "--json")
-    [result] = json.loads(found.stdout)["results"]
-    assert (found.returncode, result["world"]) == (1, "local")
-    story = Path("redquake-report") / result["findings"][0]["story"]
-    assert "two-holders" in redquake("replay", story).stdout
-    elsewhere = redquake("replay", story, env={"XDG_CACHE_HOME": str(tmp_path / "other")})
-    assert (elsewhere.returncode, "add --code" in elsewhere.stderr) == (2, True)
+    steps = [{"step": "operation", "client": each, "do": "acquire"} for each in (0, 1)]
+    story = {"format": 2, "kind": "chaos", "scenario": name, "seed": 1, "steps": steps}
+    (tmp_path / "story.json").write_text(json.dumps(story))
+    untrusted = redquake("replay", "story.json")
+    assert (untrusted.returncode, "add --code" in untrusted.stderr) == (2, True)
+
+    alone = STORED.read_text().replace("clients = 2", "clients = 1")  # with nothing to shrink
+    (tmp_path / STORED.name).write_text(alone)
+    [result] = json.loads(redquake("chaos", name, "--runs", 1, "--json").stdout)["results"]
+    assert (result["world"], result["verdict"]) == ("local", "unknown")
+
+    (tmp_path / STORED.name).write_text(STORED.read_text().replace("= 0.2", "= 1"))
+    replayed = redquake("replay", "story.json")
+    assert (replayed.returncode, "two-holders" in replayed.stdout) == (1, True)

@@ -58,7 +58,8 @@ Jobs = Annotated[
     ),
 ]
 On = Annotated[
-    str | None, typer.Option(metavar="WORLD", help="Where the nodes run: sim, local or docker.")
+    str | None,
+    typer.Option(metavar="WORLD", help="sim (the default), local (that of programs) or docker."),
 ]
 Server = Annotated[
     str | None,
