@@ -118,11 +118,12 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         return _new_function, arguments, state, None, None, _fill_function
 
 
-def _goes_by_itself(value: object, module: ModuleType) -> bool:
+def _goes_by_itself(value: Any, module: ModuleType) -> bool:
     """To fetch it from a module that has only imported it would run that module for nothing."""
-    if isinstance(value, type | FunctionType | type(len)) and "<" not in value.__qualname__:
-        return value.__module__ != module.__name__
-    return isinstance(value, (*_PLAIN, ModuleType)) or type(value).__module__ in ("typing", "enum")
+    kind = type(value)  # `isinstance` would set off a lazy proxy, such as a Celery task
+    if issubclass(kind, type | FunctionType | type(len)) and "<" not in value.__qualname__:
+        return bool(value.__module__ != module.__name__)
+    return issubclass(kind, (*_PLAIN, ModuleType)) or kind.__module__ in ("typing", "enum")
 
 
 def _bound_under_main_guard(script: str | None) -> set[str]:

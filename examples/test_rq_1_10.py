@@ -1,0 +1,28 @@
+"""RQ 1.10.1 pops a job before it notes that it has it, so a crash in between loses the job."""
+
+import pytest
+from redis import Redis
+from rq import Queue, Retry, Worker
+
+import redquake
+
+
+def ship(order):
+    redquake.record("done", order)
+
+
+def enqueue(env, job):
+    Queue(connection=Redis.from_url(env.url)).enqueue(ship, job, retry=Retry(max=10))
+
+
+def work(env):
+    Worker(["default"], connection=Redis.from_url(env.url)).work()
+
+
+# It looks for a dead worker's jobs only every 810 s.
+jobs = redquake.worker_scenario(enqueue, work, recovers_within_s=900, breaks="lost")
+
+
+@pytest.mark.slow
+def test_a_job_is_lost():
+    redquake.verify(jobs, seed=1)
