@@ -22,6 +22,7 @@ from redquake_chaos.execute.setup import Setup
 from redquake_chaos.scenarios.user.sources import scenario_at
 from redquake_core.history import encode_history
 from redquake_worlds.sim.world import SIM
+from testkit.frameworks import is_installed
 from testkit.searching import random_stories
 
 STORIES_A_SEED = 5
@@ -30,6 +31,10 @@ LIBRARIES = {  # each with its example, and its target
     "redis-py, asyncio": ("test_redis_py_lock.py::with_asyncio", 1),
     "pottery": ("test_pottery_redlock.py::on_five_servers", 1),
     "python-redis-lock": ("test_python_redis_lock.py::renewing", 1),
+} | {
+    name: (f"test_{name}.py::jobs", 1)
+    for name in ("celery", "rq", "dramatiq", "huey", "taskiq", "arq")
+    if is_installed(name)  # arq is only in .venv-redis5
 }
 EXAMPLES = Path(__file__).resolve().parent.parent / "examples"
 PR_SET_CHILD_SUBREAPER = 36
@@ -64,7 +69,9 @@ def run(example: str, seeds: int) -> Runs:
         digest = hashlib.sha256()
         for story in stories:
             recording = setup.run(story).recording
-            runs.commands += sum(each[1].startswith("client") for each in recording.commands)
+            runs.commands += sum(
+                each[1].startswith(("client", "worker")) for each in recording.commands
+            )
             digest.update(encode_history(recording.history) + repr(recording.commands).encode())
         runs.digests.append(digest.hexdigest())
     runs.cpu_s = cpu_so_far_s() - started_s

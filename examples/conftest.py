@@ -1,4 +1,7 @@
-"""A RabbitMQ of the examples' own: on loopback, with its own ports, folders and cookie."""
+"""Skips the examples of frameworks that are not installed, and starts a RabbitMQ for others.
+
+That is on loopback, with its own ports, folders and cookie.
+"""
 
 import os
 import secrets
@@ -10,10 +13,22 @@ from contextlib import ExitStack, contextmanager, suppress
 
 import pytest
 
+from testkit.frameworks import skip_without
+
 # The one on the PATH is Debian's wrapper, which would use the system's user and folders.
 RABBITMQ = "/usr/lib/rabbitmq/bin/rabbitmq-server"
 LOOPBACK = "127.0.0.1"
 START_LIMIT_S = 180
+
+
+class _Example(pytest.Module):
+    def collect(self):
+        skip_without(self.path.stem.removeprefix("test_"))
+        return super().collect()
+
+
+def pytest_pycollect_makemodule(module_path, parent):
+    return _Example.from_parent(parent, path=module_path)
 
 
 def free_ports(count):

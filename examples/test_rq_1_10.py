@@ -19,8 +19,8 @@ def work(env):
     Worker(["default"], connection=Redis.from_url(env.url)).work()
 
 
-# It looks for a dead worker's jobs only every 810 s.
-jobs = redquake.worker_scenario(enqueue, work, recovers_within_s=900, breaks="lost")
+# Its workers seldom look for a dead worker's jobs.
+jobs = redquake.worker_scenario(enqueue, work, recovers_within_s=3600, breaks="lost")
 
 
 @pytest.mark.slow

@@ -125,7 +125,7 @@ def _lost(jobs: Jobs, wait: Event, waited: Event) -> CheckFinding:
     ]
     if keys:
         holders = f"{'key' if len(keys) == 1 else 'keys'} {listed([show(key) for key in keys])}"
-        sentences.append(f"It is still in the {holders}, so a longer wait may yet recover it.")
+        sentences.append(f"It is still in the {holders}.")
     else:
         sentences.append("The keys could not be read." if keys is None else "No key holds it.")
     if others:

@@ -19,6 +19,7 @@ from redquake_core.steps import (
     Operation,
     Reshard,
     Step,
+    with_hosts_renamed,
 )
 
 _GAPS_AFTER_ELECTION_MS = (100, 500, 1000)
@@ -26,11 +27,13 @@ _SPREAD_MS = 100
 _MORE_GAP_MS = (100, 1000)
 _MORE_DURATION_MS = 2000
 _ROOMY_STAGE_MS = 500
+_WORKER = "worker-"
 
 
 def roomier(run: Run, steps: list[Timed]) -> Iterator[ChaosStory]:
     story = run.story
     yield from awaiting_election(run)
+    yield from _at_every_worker(run)
     yield replace(story, steps=with_gaps(_spread(steps, run.recording)))
     yield slowed(story, 2)
     yield replace(story, settings=replace(story.settings, lease_ms=story.settings.lease_ms * 2))
@@ -49,6 +52,22 @@ def awaiting_election(run: Run) -> Iterator[ChaosStory]:
                 for gap_ms in _GAPS_AFTER_ELECTION_MS:
                     yield _spliced(story, index, Await(), replace(step, gap_ms=gap_ms))
                 return
+
+
+def _at_every_worker(run: Run) -> Iterator[ChaosStory]:
+    """Which worker gets a job is a race, so strike them all."""
+    workers = sorted(
+        {sender for _, sender, _, _ in run.recording.commands if sender.startswith(_WORKER)}
+    )
+    for index, step in enumerate(run.story.steps):
+        if isinstance(step, Fault) and step.host in workers and not step.also and workers[1:]:
+            others = [each for each in workers if each != step.host]
+            if step.trigger is None:
+                yield _spliced(run.story, index, replace(step, also=tuple(others)))
+            else:
+                at_once = replace(step, gap_ms=0)
+                copies = (with_hosts_renamed(at_once, {step.host: each}) for each in others)
+                yield _spliced(run.story, index, step, *copies)
 
 
 def slowed(story: ChaosStory, factor: int) -> ChaosStory:

@@ -38,11 +38,12 @@ class JobWorkload(HoldsNothing):
         if invoke.f == WAIT:
             undone = completion.type == "ok" and list(completion.value["undone"])
             ends = f"gives up waiting for job {undone[0]}" if undone else "stops waiting"
-            return Wording("waits for the workers", Ending(ends, ends, "waited"))
+            waits = "waits for the workers" + (", and then searches the keys" if undone else "")
+            return Wording(waits, Ending(ends, ends, "waited"))
         job = f"job {invoke.value}"
         accepted = Ending(f"enqueues {job}", f"hears that {job} is accepted", job)
         outcome = accepted if completion.type == "ok" else None
-        return Wording(f"starts to enqueue {job}", outcome, f"enqueue of {job}")
+        return Wording(f"starts to enqueue {job}", outcome)
 
 
 class _Producer:
