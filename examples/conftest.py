@@ -13,7 +13,7 @@ from contextlib import ExitStack, contextmanager, suppress
 
 import pytest
 
-from testkit.frameworks import skip_without
+from testkit.frameworks import NEEDS, skip_without
 
 # The one on the PATH is Debian's wrapper, which would use the system's user and folders.
 RABBITMQ = "/usr/lib/rabbitmq/bin/rabbitmq-server"
@@ -23,7 +23,9 @@ START_LIMIT_S = 180
 
 class _Example(pytest.Module):
     def collect(self):
-        skip_without(self.path.stem.removeprefix("test_"))
+        skip_without(example := self.path.stem.removeprefix("test_"))
+        if example in NEEDS:  # each is a search; test_frameworks.py has the quick tests
+            self.add_marker("slow")
         return super().collect()
 
 

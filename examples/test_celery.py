@@ -1,5 +1,3 @@
-"""Celery's prefork worker. With `acks_late`, a dead worker's tasks go to the others."""
-
 import os
 import time
 
@@ -16,15 +14,17 @@ def ship(order):
     redquake.record("done", order)
 
 
+def enqueue(env, job):
+    ship.delay(job)
+
+
 def work(env):
     app.worker_main(["worker", "--concurrency=2"])
 
 
-jobs = redquake.worker_scenario(lambda env, job: ship.delay(job), work, recovers_within_s=120)
-once = redquake.worker_scenario(
-    lambda env, job: ship.delay(job), work, promise="at-most-once", recovers_within_s=120
-)
+jobs = redquake.worker_scenario(enqueue, work, recovers_within_s=120, faults=["graceful-stop"])
+once = redquake.worker_scenario(enqueue, work, recovers_within_s=120, promise="at-most-once")
 
 
-def test_no_task_is_lost():
-    redquake.verify(jobs, seed=1, runs=2)
+def test_a_deploy_loses_no_task():
+    redquake.verify(jobs, seed=1, runs=4)

@@ -45,7 +45,6 @@ def test_a_saved_story_breaks_its_promise(path):
     assert Setup(scenario_at(f"{ROOT}/{saved.scenario}"), SIM).run(saved).shows(anomaly)
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("example", FRAMEWORKS)
 def test_it_replays_exactly(example):
     setup, deploy = setup_of(example), story(JOB, GracefulStop(host="worker-0", gap_ms=2000), JOB)

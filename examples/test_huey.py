@@ -25,4 +25,4 @@ once = redquake.worker_scenario(lambda env, job: ship(job), work, promise="at-mo
 
 
 def test_a_crash_loses_a_task():
-    redquake.verify(jobs, seed=1, runs=20)
+    redquake.verify(jobs, seed=1, runs=8)

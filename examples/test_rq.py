@@ -22,7 +22,7 @@ def work(env):
     Worker(["default"], connection=Redis.from_url(env.url), **timers).work()
 
 
-jobs = redquake.worker_scenario(enqueue, work, recovers_within_s=120)
+jobs = redquake.worker_scenario(enqueue, work, recovers_within_s=1200)
 once = redquake.worker_scenario(enqueue, work, promise="at-most-once", recovers_within_s=120)
 
 

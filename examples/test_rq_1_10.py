@@ -1,6 +1,5 @@
 """RQ 1.10.1 pops a job before it notes that it has it, so a crash in between loses the job."""
 
-import pytest
 from redis import Redis
 from rq import Queue, Retry, Worker
 
@@ -20,9 +19,8 @@ def work(env):
 
 
 # Its workers seldom look for a dead worker's jobs.
-jobs = redquake.worker_scenario(enqueue, work, recovers_within_s=3600, breaks="lost")
+jobs = redquake.worker_scenario(enqueue, work, recovers_within_s=1800, breaks="lost")
 
 
-@pytest.mark.slow
 def test_a_job_is_lost():
-    redquake.verify(jobs, seed=1)
+    redquake.verify(jobs, seed=1, runs=8)

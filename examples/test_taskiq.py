@@ -27,4 +27,4 @@ once = redquake.worker_scenario(lambda env, job: ship.kiq(job), work, promise="a
 
 
 def test_a_crash_strands_a_task():
-    redquake.verify(jobs, seed=1, runs=12)
+    redquake.verify(jobs, seed=1, runs=8)

@@ -89,7 +89,7 @@ def outcome(*args, **options):
 def test_it_stops_waiting_once_all_jobs_are_done():
     ran, _, _ = run(pops, JOB, JOB, recovers_within_s=3600)
     assert ran.judgement.verdict == "valid"
-    assert ran.recording.history[-1].time < 2e9
+    assert ran.recording.history[-1].time < 5e9
 
 
 def test_a_crash_loses_a_popped_job_and_the_worker_restarts_for_the_next():
@@ -107,6 +107,14 @@ def test_the_finding_names_the_key_that_holds_the_job():
 @pytest.mark.parametrize(("within_s", "expected"), [(15, ["lost"]), (25, "valid")])
 def test_a_job_is_lost_only_after_its_time_to_recover(within_s, expected):
     assert outcome(recovers, JOB, CRASH, recovers_within_s=within_s) == expected
+
+
+def test_the_steps_wait_for_a_worker_that_is_slow_to_start():
+    def slow(env):
+        time.sleep(10)
+        pops(env)
+
+    assert outcome(slow, JOB, CRASH) == ["lost"]
 
 
 def test_a_backlog_is_no_loss():
@@ -127,8 +135,9 @@ def test_a_trigger_strikes_after_the_last_step_and_a_duplicate_may_come_late(pro
 @pytest.mark.parametrize(("delay_s", "expected"), [(0, "unknown"), (30, "valid")])
 def test_a_job_may_be_delayed(delay_s, expected):
     def late(env):
+        _, job = connect(env).blpop(["jobs"])
         time.sleep(30)
-        pops(env)
+        do(job)
 
     assert outcome(late, JOB, delay_s=delay_s) == expected
 
@@ -146,7 +155,7 @@ def test_a_worker_that_outstays_its_grace_is_killed():
 
 def test_a_graceful_stop_on_real_nodes():
     world = open_world(WorldOptions(on="local"))
-    stop = GracefulStop(host="worker-0", trigger=Trigger(when="after", command="BLPOP", skip=1))
+    stop = GracefulStop(host="worker-0", trigger=Trigger(when="after", command="BLPOP"))
     ran, told, _ = run(finishes_first, stop, JOB, JOB, world=world)
     assert ran.judgement.verdict == "valid"
     assert "worker 0 ends" in told
@@ -211,6 +220,14 @@ def test_a_search_in_which_no_job_can_be_done_is_an_error(work):
     scenario = redquake.worker_scenario(enqueue, work, recovers_within_s=2)
     with pytest.raises(UsageError, match="even with no fault, no job was done"):
         anomalies_in_a_batch(scenario)
+
+
+def test_a_lazy_proxy_beside_the_code_is_not_set_off(monkeypatch):
+    class Proxy:
+        __class__ = property(lambda self: 1 / 0)
+
+    monkeypatch.setitem(globals(), "task", Proxy())
+    assert outcome(pops, JOB) == "valid"
 
 
 def test_a_record_that_names_no_job():

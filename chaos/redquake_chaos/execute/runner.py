@@ -36,6 +36,8 @@ _WAIT_TO_CLOSE_S = 0.1
 _FIRST_RETRY_MS = 250
 _CANCELLATION_POLL_S = 0.05
 _RESTART_POLL_S = 0.005
+_WORKERS_START_MS = 30_000
+_WORKERS_IDLE_MS = 1200  # Celery spends a second looking for other workers
 
 
 @dataclass
@@ -130,6 +132,20 @@ class Runner:
                 self._supervisors[host].start()
             while not all(each.is_settled for each in self._supervisors.values()):
                 await asyncio.sleep(_RESTART_POLL_S)
+            await self._until_workers_are_idle()
+
+    async def _until_workers_are_idle(self) -> None:
+        """Each has begun to repeat itself. Real ones start slowly, and a story must not mind."""
+        commands, now_ns = self._recorder.recording.commands, self._world.now_ns
+        limit_ns = now_ns() + _WORKERS_START_MS * NS_PER_MS
+        seen: set[tuple[str, str]] = set()
+        news_ns = now_ns()
+        while now_ns() < min(news_ns + _WORKERS_IDLE_MS * NS_PER_MS, limit_ns):
+            await asyncio.sleep(POLL_S)
+            sent = {(host, name) for _, host, _, name in commands if host in self._supervisors}
+            has_silent = self._system.nodes and len(dict(sent)) < len(self._supervisors)
+            if sent != seen or has_silent:
+                seen, news_ns = sent, now_ns()
 
     async def _until_triggers_have_had_their_chance(self) -> None:
         """Workers go on after the last step, so a fault may still meet the command it waits for."""

@@ -65,6 +65,8 @@ class RandomStories(Strategy):
         if not self._drawn:
             system = self.setup.scenario.system
             self._drawn = [self._draw() for _ in range(_STORIES_A_DRAW)]
+            if self.setup.scenario.workers:  # each restart is costly, so few faults go first
+                self._drawn.sort(key=lambda story: -len(story.steps))
             self._drawn.sort(key=lambda story: priority_of(story, system))
         return self._drawn.pop()
 

@@ -40,6 +40,7 @@ _COST_IF_REFUSED = 3
 _COST_BEFORE_OPERATION = 1.5
 _COST_IN_A_JOB = 0.25
 _COST_IN_A_WORKER = 1.5
+_COST_IN_A_PRODUCER = 2
 _COST_IN_BACKGROUND = 3
 _COST_IF_CONNECTING = 8
 
@@ -230,6 +231,9 @@ class _Reader:
                 if call:
                     name += f" in {call.invoke.f}"
                     cost = _COST_IF_REFUSED if call.outcome == "fail" else 1
+                    cost *= _COST_IN_A_PRODUCER if self._workers else 1
+                elif is_worker and self._has_just_got_a_job(position):
+                    cost = _COST_IN_A_JOB
             elif command.startswith(STAGE):
                 cost = 1
             elif sender == OPERATOR:
@@ -250,6 +254,16 @@ class _Reader:
             name += f", {stage}" if stage else ""
             at_ms, do = self._ms(time_ns), call.do if call else None
             yield Point(key, name, site, cost, at_ms, step_ms, skip, do, number)
+
+    def _has_just_got_a_job(self, position: int) -> bool:
+        """A worker's first command after a producer's may find a job that only it knows of."""
+        commands = self._recording.commands
+        for earlier in range(position - 1, -1, -1):
+            if (sender := commands[earlier][1]) == commands[position][1]:
+                break
+            if sender in self._clients and sender not in self._workers:
+                return True
+        return False
 
     def _replies(self) -> Iterator[Point]:
         """The moment at which an operation's last reply is on its way."""

@@ -16,6 +16,7 @@ from redquake_core.history import NS_PER_MS, Event
 from redquake_core.steps import client_name
 
 POLL_S = 0.1
+_POLLS_SO_FAR = 100  # the longer it has waited, the less often it looks
 AFTER_A_JOB_NS = 200 * NS_PER_MS  # in which a worker acknowledges it
 
 
@@ -82,7 +83,8 @@ class _Watcher:
             if calm_ns >= workload.recovers_within_ms * NS_PER_MS:
                 undone = jobs.undone if workload.promise != "at-most-once" else []
                 break
-            await asyncio.sleep(POLL_S)
+            left_ns = workload.recovers_within_ms * NS_PER_MS - calm_ns
+            await asyncio.sleep(max(POLL_S, min(calm_ns / _POLLS_SO_FAR, left_ns) / 1e9))
             jobs.catch_up()
         return {"calm_ms": workload.recovers_within_ms, "undone": await self._holders_of(undone)}
 
