@@ -36,7 +36,7 @@ class Workers:
 
     count: int
     actor: Callable[[Env], Actor]
-    patience_ms: int  # the longest that a job may take to be done
+    patience_ms: int  # after the last step, the longest that a fault waits for its trigger
 
 
 @dataclass(frozen=True)

@@ -142,6 +142,10 @@ def preload(
         if package not in unshareable or package in sys.modules:
             with suppress(BaseException):  # then clients go on importing it for themselves
                 importlib.import_module(module)
+    for name in sorted(sys.modules):  # a package that failed would not find these bound to it
+        parent = name.rpartition(".")[0]
+        if parent in modules and parent not in sys.modules and not is_ours_or_standard(name):
+            del sys.modules[name]
     for file in files:
         with suppress(Exception):
             loader = SourceFileLoader("", file)

@@ -25,6 +25,7 @@ Enqueue = Callable[[ClientEnv, int], Any]
 
 _MAX_WORKERS = 10
 _LONGEST_S = 3600
+_LINGER_MS = 10_000
 
 
 def worker_scenario(
@@ -70,7 +71,7 @@ def worker_scenario(
         workload,
         Claim(text, partial(check_jobs, promise=promise)),
         lease_s=lease_s,
-        workers=Workers(workers, worker, delay_ms + recovers_within_ms),
+        workers=Workers(workers, worker, delay_ms + min(recovers_within_ms, _LINGER_MS)),
         **options,
     )
     runs_programs = scenario.runs_programs or isinstance(enqueue, Program)

@@ -166,6 +166,17 @@ def _getaddrinfo(host: Any, port: Any, *hints: int, **more: int) -> list[Any]:
     return [(AF_INET, SOCK_STREAM, _socket.IPPROTO_TCP, "", (_resolve(host), int(port or 0)))]
 
 
+class _NoHostYet(BaseException):
+    """Ends an import in the template, so that each client does it for itself."""
+
+
+def _hostname() -> str:
+    """Celery reads it on import, and names its worker after it."""
+    if not SCHEDULER.has_started:
+        raise _NoHostYet
+    return SCHEDULER.hostname
+
+
 def _resolve(host: Any) -> str:
     return _OWN_ADDRESS if host in (None, "localhost", SCHEDULER.hostname) else _text(host)
 
@@ -183,5 +194,5 @@ def install() -> None:
         gethostbyname_ex=_host_entry,
         gethostbyaddr=_host_entry,
         getnameinfo=lambda address, flags: (address[0], str(address[1])),
-        gethostname=lambda: os.uname().nodename,
+        gethostname=_hostname,
     )
