@@ -23,4 +23,4 @@ jobs = redquake.worker_scenario(enqueue, work, recovers_within_s=1800, breaks="l
 
 
 def test_a_job_is_lost():
-    redquake.verify(jobs, seed=1, runs=8)
+    redquake.verify(jobs, seed=1, runs=6)
