@@ -433,12 +433,13 @@ def test_a_sweep_shows_what_it_tried_at_each_point(show):
 
 
 def test_a_workers_jobs_stand_beside_the_faults(show):
-    ran = run_workers(pops, JOB, JOB, CRASH)[0]
+    ran = run_workers(pops, JOB, JOB, CRASH, delay_s=1)[0]
     files = {"histories/a.jsonl": encode_history(ran.recording.history)}
     page = show(Outcome(broken("lost"), files))
     expect(page.locator(".job strong")).to_have_text(["client-crash", "job 1", "job 2"])
     expect(page.locator(".job.failed")).to_contain_text("still not done at")
     expect(page.locator(".job.passed")).to_contain_text("done by worker 0 at")
+    expect(page.locator(".job.passed")).to_contain_text(", due by ")
 
 
 def test_results_of_the_release_open_whole(show):

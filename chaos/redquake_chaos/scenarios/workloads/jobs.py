@@ -86,7 +86,11 @@ class _Watcher:
             left_ns = workload.recovers_within_ms * NS_PER_MS - calm_ns
             await asyncio.sleep(max(POLL_S, min(calm_ns / _POLLS_SO_FAR, left_ns) / 1e9))
             jobs.catch_up()
-        return {"calm_ms": workload.recovers_within_ms, "undone": await self._holders_of(undone)}
+        return {
+            "calm_ms": workload.recovers_within_ms,
+            "delay_ms": workload.delay_ms,  # from which a report tells when each job was due
+            "undone": await self._holders_of(undone),
+        }
 
     def _is_sure(self) -> bool:
         jobs = self._jobs
