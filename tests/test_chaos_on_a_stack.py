@@ -138,8 +138,8 @@ def test_a_durable_server_holds_and_the_running_project_is_untouched(redquake, e
     def state():
         theirs.reload()
         files = {each.name: each.read_bytes() for each in (tmp_path / "conf").iterdir()}
-        data = theirs.exec_run("grep -r '' /data").output
-        return theirs.attrs["State"], files, data, ask("GET precious"), ask("DBSIZE")
+        data = theirs.exec_run("find /data -type f -exec md5sum {} +").output
+        return theirs.attrs["State"], files, data, ask("MGET precious runs"), ask("DBSIZE")
 
     try:
         subprocess.run([*by_hand, "up", "-d"], check=True)
