@@ -1,7 +1,11 @@
 """`--compose` from the command line: the examples' verdicts, and the user's own project."""
 
+import ipaddress
 import json
 import os
+import select
+import signal
+import socket
 import subprocess
 import sys
 import time
@@ -12,6 +16,7 @@ import pytest
 from redquake_chaos.explore.stack_costs import cost_of
 from redquake_chaos.explore.stack_faults import planned_faults
 from redquake_worlds.compose.command import Compose
+from redquake_worlds.docker.resources import LABEL
 from redquake_worlds.options import WorldOptions
 from redquake_worlds.registry import open_world
 from worlds.tests.engine import things_on
@@ -87,6 +92,18 @@ def wait_until(condition):
         time.sleep(0.2)
 
 
+def gateway_of(network):
+    return str(ipaddress.ip_network(network.attrs["IPAM"]["Config"][0]["Subnet"])[1])
+
+
+def reaches_the_host(container, gateway):
+    """Where the user's project publishes its ports."""
+    with socket.create_server((gateway, 0)) as listener:
+        port = listener.getsockname()[1]
+        container.exec_run(f"timeout 2 redis-cli -h {gateway} -p {port} ping")
+        return bool(select.select([listener], [], [], 0)[0])
+
+
 def results_of(run):
     return json.loads(run.stdout)["results"]
 
@@ -152,6 +169,11 @@ def test_a_durable_server_holds_and_the_running_project_is_untouched(redquake, e
             try:
                 is_copy = {"name": r"\.redis$", "status": "running"}
                 wait_until(lambda: engine.api.containers(filters=is_copy))
+                [copy] = engine.containers.list(filters=is_copy)
+                [network] = engine.networks.list(filters={"label": LABEL})
+                killed.send_signal(signal.SIGSTOP)  # so that this copy stays
+                assert reaches_the_host(theirs, "10.77.0.1")
+                assert not reaches_the_host(copy, gateway_of(network))
             finally:
                 killed.kill()
         assert things_on(engine) > things

@@ -96,9 +96,9 @@ class PytestHarness(Harness):
 
     def _world_of_the_run(self) -> WorldOptions:
         chosen = from_command_line(self._config)
-        if not chosen.keys() & {"on", "target"}:
+        if not chosen.keys() & {"on", "target", "compose"}:
             chosen = from_ini(self._config) | chosen
-        if "on" in chosen:  # then a target is for conformance alone
+        if chosen.keys() & {"on", "compose"}:  # then a target is for conformance alone
             chosen.pop("target", None)
         return WorldOptions(**{name: chosen[name] for name in _WORLD if name in chosen})
 

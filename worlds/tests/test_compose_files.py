@@ -117,6 +117,15 @@ def test_what_cannot_be_made_private_is_refused_by_name(service, named):
         private(**service)
 
 
+def test_a_file_that_compose_refuses_does_not_show_its_password(need, tmp_path):
+    need("docker")
+    path = tmp_path / "stack.yml"
+    path.write_text("services: {redis: {image: redis, environment: {PASSWORD: 'sesame${'}}}")
+    with pytest.raises(UsageError, match=r"cannot read .*redis.*dollar sign") as refusal:
+        Compose.find().resolve([path])
+    assert "sesame" not in str(refusal.value)
+
+
 def test_a_service_that_is_left_out_is_neither_refused_nor_waited_for():
     services = {"redis": {"depends_on": ["agent"]}, "agent": {"privileged": True}}
     blueprint = make_private({"name": "shop", "services": services}, ["agent"])
@@ -133,13 +142,15 @@ def test_a_wrong_entry_is_refused(entry):
 
 def test_a_copy_has_the_settings_and_none_of_the_data(tmp_path):
     (tmp_path / "appendonlydir").mkdir()
-    for name in ("dump.rdb", "nodes.conf", "appendonlydir/a.aof", "redis.conf"):
+    for name in ("dump.rdb", "appendonlydir/a.aof", "redis.conf"):
         (tmp_path / name).write_text("replicaof 10.9.0.2 6379")
+    (tmp_path / "nodes.conf").write_text("vars currentEpoch 6 lastVoteEpoch 0\n")
     (tmp_path / "redis.conf").chmod(0o640)
     files = Files(private(volumes=[f"{tmp_path}:/data:rw", f"{tmp_path}/absent:/logs:rw"]))
     packed = files.archive(lambda text: text.replace("10.9.0.2", "172.30.0.2"))
     with tarfile.open(fileobj=io.BytesIO(packed)) as tar:
-        assert tar.getnames() == ["0", "0/redis.conf", "1"]
+        assert tar.getnames() == ["0", "0/nodes.conf", "0/redis.conf", "1"]
+        assert tar.getmember("0/nodes.conf").size == 0
         assert tar.extractfile("0/redis.conf").read() == b"replicaof 172.30.0.2 6379"
         assert tar.getmember("0/redis.conf").mode == 0o640
     assert not (tmp_path / "absent").exists()

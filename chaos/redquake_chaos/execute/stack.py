@@ -4,6 +4,7 @@ from dataclasses import replace
 from functools import cached_property
 
 from redquake_chaos.execute.executor import Executor
+from redquake_chaos.execute.process_pool import ProcessPool
 from redquake_chaos.execute.real_time import RealTimeExecutor
 from redquake_chaos.execute.setup import Run, Setup
 from redquake_chaos.execute.virtual_time import VirtualTimeExecutor
@@ -32,7 +33,8 @@ class StackExecutor(RealTimeExecutor):
         if sum(each.program == "server" and not each.follows for each in system.nodes) > 1:
             return None  # its clients may want several
         setup = Setup(alone, replace(SIM, faults=real.faults))
-        return None if setup.obstacle else VirtualTimeExecutor(setup, self.pool)
+        # In this process, as another would load a user's scenario from its file, with its system.
+        return None if setup.obstacle else VirtualTimeExecutor(setup, ProcessPool(jobs=1))
 
     def is_chance(self, run: Run, anomaly: str) -> bool:
         """A busy machine can also keep a stack from recovering in time, or kill a container."""

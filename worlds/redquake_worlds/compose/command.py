@@ -26,6 +26,8 @@ _OLDEST = (1, 29)
 _USUAL_ENGINE = "unix:///var/run/docker.sock"
 _POLL_S = 0.2
 _LAST_LINES = 4
+# Compose goes on to quote the value, which is often a password with a dollar sign in it.
+_QUOTED_VALUE = re.compile(r"(nvalid interpolation format for [^:\n]*)[\s\S]*")
 _PROGRESS = re.compile(r"\.\.\. *(done)?$|(Creat|Start|Wait)(ing|ed) *$|Healthy *$")
 
 
@@ -57,7 +59,8 @@ class Compose:
         files = [word for path in paths for word in ("-f", str(path.absolute()))]
         asked = _run([*self.program, *files, "config"])
         if asked.returncode != 0:
-            raise UsageError(f"Compose cannot read {paths[0]}: {_last_words(asked.stderr)}")
+            why = _QUOTED_VALUE.sub(r"\1; write a dollar sign as $$", asked.stderr)
+            raise UsageError(f"Compose cannot read {paths[0]}: {_last_words(why)}")
         document: Document = yaml.safe_load(asked.stdout)
         folder = paths[0].absolute().parent
         name = _setting("COMPOSE_PROJECT_NAME", folder) or folder.name

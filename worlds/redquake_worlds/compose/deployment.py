@@ -93,7 +93,11 @@ class Deployment:
             self.sidecars = networks.add_sidecars()
             document = self._document(resources, self._copy_files(resources, networks))
             document = json.loads(networks.moved(json.dumps(document, default=str)))
-            self.source.run(resources.name, document, ["up", "-d", "--no-build"], self._stop)
+            try:
+                self.source.run(resources.name, document, ["up", "-d", "--no-build"], self._stop)
+            except WorldError as error:
+                hint = "A service that needs the outside can be left out by --without SERVICE"
+                raise WorldError(f"{str(error).rstrip('.')}. {hint}") from None
 
     def container(self, name: str) -> str:
         assert self._resources is not None

@@ -9,14 +9,14 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from redquake_core.errors import UsageError
-from redquake_worlds.compose.private import Blueprint
+from redquake_worlds.compose.private import DATA_FILE, Blueprint
 
 _MOST_BYTES = 100 << 20
 _MOST_FILES = 20_000
 _LARGEST_TEXT_BYTES = 1 << 18
 _OF_THE_HOST = ("/proc", "/sys", "/dev")
-# A story must begin with no keys, and a cluster with no memory of the user's own nodes.
-_DATA = re.compile(r".*\.(rdb|aof|aof\.manifest)|appendonlydir|nodes([-_.].*)?\.conf")
+# A cluster must begin with no memory of the user's own nodes, whatever its file is called.
+_CLUSTER_STATE = re.compile(rb"^vars currentEpoch \d+ lastVoteEpoch ", re.MULTILINE)
 
 
 class Files:
@@ -86,14 +86,15 @@ class Files:
             entry.type, entry.linkname = tarfile.SYMTYPE, os.fspath(path.readlink())
         elif not stat.S_ISREG(status.st_mode):
             return
-        elif not _DATA.fullmatch(path.name):
+        else:
             self._bytes += status.st_size
             content = path.read_bytes() if self._bytes <= _MOST_BYTES else b""
+            content = b"" if _is_text(content) and _CLUSTER_STATE.search(content) else content
         if self._bytes > _MOST_BYTES or len(self._entries) >= _MOST_FILES:
             raise ValueError(f"mounts may hold {_MOST_BYTES >> 20} MiB and {_MOST_FILES:,} files")
         self._entries.append((entry, content))
         for child in sorted(path.iterdir()) if entry.isdir() else ():
-            if not _DATA.fullmatch(child.name):
+            if not DATA_FILE.fullmatch(child.name):
                 self._add(child, f"{name}/{child.name}")
 
 

@@ -4,6 +4,7 @@ A key that is not listed here is refused, so what Compose gains later cannot rea
 """
 
 import os
+import re
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -43,6 +44,8 @@ _CAPABILITIES = frozenset(
     """.split()  # noqa: SIM905
 )
 _MOST_CONTAINERS = 50
+
+DATA_FILE = re.compile(r".*\.(rdb|aof|aof\.manifest)|appendonlydir")  # a story begins with no keys
 
 
 @dataclass(frozen=True)
@@ -164,7 +167,8 @@ def _container(
     for volume in map(_in_long_form, service.get("volumes") or ()):
         if volume["type"] == "bind":
             source = Path(_unescaped(volume["source"]))
-            mounts.append(Mount(source, volume["target"], bool(volume.get("read_only"))))
+            if not DATA_FILE.fullmatch(source.name):
+                mounts.append(Mount(source, volume["target"], bool(volume.get("read_only"))))
         else:
             definition["volumes"].append(volume)
             volumes.update(filter(None, [volume.get("source")]))

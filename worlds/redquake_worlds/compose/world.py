@@ -48,7 +48,11 @@ def compose_world(options: WorldOptions) -> WorldKind:
         raise UsageError(f"--on {options.on} does not apply to a --compose stack")
     options.refuse_all_but("compose", "entry", "without")
     compose = Compose.find()
-    document = compose.resolve([Path(each) for each in options.compose.split(os.pathsep)])
+    paths = [Path(each) for each in options.compose.split(os.pathsep)]
+    document = compose.resolve(paths)
+    override = paths[0].with_name(f"{paths[0].stem}.override{paths[0].suffix}")
+    if override.exists() and override not in paths:
+        print(f"redquake: {override} is not used; a second --compose adds it", file=sys.stderr)
     blueprint = make_private(document, options.without.split(",") if options.without else ())
     entry = entry_in(blueprint, options.entry)
     files = Files(blueprint)
