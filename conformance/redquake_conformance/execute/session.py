@@ -2,13 +2,15 @@
 
 import time
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, islice
+from operator import attrgetter
 from typing import NamedTuple
 
 from redquake_conformance.execute.clients import Clients
 from redquake_conformance.execute.scans import SCANS, whole_scan
 from redquake_conformance.replies import plain
 from redquake_conformance.story.notices import LAST_ID
-from redquake_conformance.story.prefixing import under_prefix
+from redquake_conformance.story.prefixing import key_under_prefix, under_prefix
 from redquake_conformance.story.steps import LAST_DUMP, Step, Words, filled_in, name_of
 from redquake_conformance.target.admission import check_allowed, refused
 from redquake_conformance.target.safety import THROTTLE, called_command
@@ -21,6 +23,7 @@ from redquake_worlds.external.naming import new_prefix
 
 MAX_PIPELINE_BYTES = 1 << 16  # we read nothing until all of it is written
 
+_COMMAND = attrgetter("command")
 _CROSS_DATABASES = {"SELECT", "MOVE", "COPY", "SWAPDB", "RESET"}
 
 
@@ -92,7 +95,9 @@ class Session:
         if name in _CROSS_DATABASES:
             self.databases = self.target.databases
         if (len(self.keys), len(self.databases)) != before:
-            self.target.note([self.prefix + key for key in self.keys], self.databases)
+            noted = before[0] if len(self.databases) == before[1] else 0
+            keys = [self.prefix + key for key in islice(self.keys, noted, None)]
+            self.target.note(keys, self.databases)
         self._server_state.prepare_for(command)
 
     def send(self, batch: Sequence[Step], began_ms: int) -> list[Exchange]:
@@ -128,7 +133,7 @@ class Session:
 
     def close(self) -> None:
         self.clients.close_all()
-        keys = [self.prefix + key for key in self.keys]
+        keys = [key_under_prefix(key, self.prefix) for key in self.keys]
         self.target.delete(keys, self.databases, self.clients.timeout_s)
         self._server_state.put_back()
 
@@ -146,8 +151,9 @@ def note_stand_in(stand_ins: dict[bytes, bytes], command: Words, reply: Reply) -
 
 def can_follow(batch: Sequence[Step], step: Step) -> bool:
     """Whether it can go in the same write."""
-    size_bytes = sum(len(word) for each in batch for word in each.command)
-    return step.client == batch[0].client and not step.gap_ms and size_bytes < MAX_PIPELINE_BYTES
+    if step.client != batch[0].client or step.gap_ms:
+        return False
+    return sum(map(len, chain.from_iterable(map(_COMMAND, batch)))) < MAX_PIPELINE_BYTES
 
 
 def _batches(steps: Iterable[Step]) -> list[list[Step]]:

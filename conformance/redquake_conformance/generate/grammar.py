@@ -31,6 +31,7 @@ _REPEATS = (1, 1, 1, 2, 2, 3, 4)
 class Sample:
     words: list[bytes]
     options: set[str] = field(default_factory=set)
+    pools: dict[int, str] = field(default_factory=dict)  # that gave the word at each position
 
 
 Expand = Callable[[Draw, Sample], None]
@@ -71,10 +72,14 @@ class Syntax:
 
     def sample(self, draw: Draw) -> tuple[Words, set[str]]:
         """A command, and the options that it uses."""
+        sample = self.expanded(draw)
+        return tuple(sample.words), sample.options
+
+    def expanded(self, draw: Draw) -> Sample:
         sample = Sample(list(self._name_words))
         draw.new_command()
         self._expand(draw, sample)
-        return tuple(sample.words), sample.options
+        return sample
 
     def _versions(self) -> str | None:
         if not self._tokens[0].startswith("@"):
@@ -108,8 +113,7 @@ class Syntax:
             self._tokens.popleft()
             return _shuffled(parts)
         if token in POOLS:
-            pool = POOLS[token]
-            return lambda draw, sample: sample.words.extend(pool(draw))
+            return _from_pool(token)
         assert token.isupper() or token.startswith("'"), f"no pool {token}"
         word = token.strip("'")
         encoded = word.encode()
@@ -153,6 +157,17 @@ class Syntax:
                     draw.pick(offered)(draw, sample)
 
         return expand
+
+
+def _from_pool(name: str) -> Expand:
+    pool = POOLS[name]
+
+    def expand(draw: Draw, sample: Sample) -> None:
+        for word in pool(draw):
+            sample.pools[len(sample.words)] = name
+            sample.words.append(word)
+
+    return expand
 
 
 def _repeated(part: Expand) -> Expand:

@@ -1,9 +1,10 @@
 """Puts every key, channel and pattern of a command under a run's prefix."""
 
 import re
+from functools import lru_cache
 
 from redquake_conformance.story.notices import channel_under_prefix
-from redquake_conformance.story.steps import Words, inquiry_start
+from redquake_conformance.story.steps import EMPTY_KEY, Words, inquiry_start
 from redquake_reference.engine import find_command
 from redquake_worlds.external.naming import name_positions
 
@@ -14,6 +15,11 @@ _BEFORE_NAME_IN_RULE = re.compile(rb"(?<![^ (])((?:%\w*)?~|&)(?=k|ch)")
 _SUBSCRIPTIONS = frozenset({"SUBSCRIBE", "PSUBSCRIBE", "UNSUBSCRIBE", "PUNSUBSCRIBE"})
 
 
+def key_under_prefix(key: bytes, prefix: bytes) -> bytes:
+    return b"" if key == EMPTY_KEY else prefix + key
+
+
+@lru_cache(maxsize=128)  # each step is asked for several times
 def under_prefix(command: Words, prefix: bytes) -> Words:
     entry = find_command(command)
     if entry is None:
@@ -27,7 +33,8 @@ def under_prefix(command: Words, prefix: bytes) -> Words:
     positions = name_positions(entry, command)
     if entry.name == "CLIENT TRACKING":
         positions = {at + 1 for at, word in enumerate(command) if word.upper() == b"PREFIX"}
-    return tuple(
-        prefix + word if at in positions or OUR_NAME.match(word) else word
-        for at, word in enumerate(command)
-    )
+    words = list(command)
+    for at, word in enumerate(command):
+        if at in positions or OUR_NAME.match(word):
+            words[at] = key_under_prefix(word, prefix)
+    return tuple(words)

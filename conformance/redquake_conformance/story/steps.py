@@ -22,6 +22,9 @@ RECOVERIES = (RELOAD, RESTART)
 # As RESTORE's payload, this stands for the last DUMP's reply, which each server makes its own way.
 LAST_DUMP = b"<the last DUMP's reply>"
 
+# This stands for the key whose name is empty, which no prefix can keep apart from a target's own.
+EMPTY_KEY = b"k0<the key with an empty name>"
+
 _WRITING_SCRIPTS = ("EVAL", "EVALSHA", "FCALL")
 
 

@@ -11,7 +11,7 @@ from redquake_conformance.story.notices import LAST_ID, sets_classes, subscribes
 from redquake_conformance.story.prefixing import OUR_NAME
 from redquake_conformance.story.requests import merges_no_source, stores_twice
 from redquake_conformance.story.slot_steps import slot_step
-from redquake_conformance.story.steps import ASKING, RECOVERIES, Words, keys_of
+from redquake_conformance.story.steps import ASKING, EMPTY_KEY, RECOVERIES, Words, keys_of
 from redquake_conformance.target.server_state import USERS
 from redquake_conformance.target.target import Target
 from redquake_reference.engine import COMMANDS, Command, find_command
@@ -63,6 +63,8 @@ def refusal(command: Words, target: Target) -> str | None:
     """Why `command` must not be sent, if it must not."""
     if command in RECOVERIES:
         return None if target.replica is not None else "is only for --bundled"
+    if EMPTY_KEY in command and (target.is_sharded or not target.disposable):
+        return "names a key with no hash tag" if target.disposable else NEEDS_DISPOSABLE
     if command == ASKING or slot_step(command):
         # After ASKING, a node that imports somebody else's slot would take a key that DEL misses.
         if target.cluster is None:
@@ -129,7 +131,7 @@ def _reaches_others(entry: Command, command: Words) -> bool:
     words = [word.upper() for word in command]
     match entry.name:
         case "SCAN":
-            return b"MATCH" not in words[2::2]
+            return len(words) > 1 and b"MATCH" not in words[2::2]
         case "PUBSUB CHANNELS" | "PUBSUB SHARDCHANNELS":
             return len(words) == 2
         case "CLIENT TRACKING":

@@ -22,7 +22,7 @@ _BLOCKING = frozenset(entry.name for entry in COMMANDS.values() if Flag.BLOCKS i
 # For these the model runs first, to say how many replies to wait for.
 MODEL_FIRST = _SUBSCRIPTIONS | _BLOCKING | {"CLIENT REPLY", "QUIT", "RESET"}
 
-_NOT_IN_MULTI = (
+NOT_IN_MULTI = (
     _SUBSCRIPTIONS
     | SCANS
     | {"CLIENT REPLY", "CLIENT TRACKING", "HELLO", "LCS", "SCRIPT DEBUG", "AUTH"}
@@ -33,7 +33,7 @@ _NAMES_SCRIPTS = frozenset({"EVALSHA", "EVALSHA_RO", "SCRIPT EXISTS", "SCRIPT SH
 # Valkey 8.0 gives no reply to a wrong password while an earlier reply is unsent.
 SENT_ALONE = (
     MODEL_FIRST
-    | _NOT_IN_MULTI
+    | NOT_IN_MULTI
     | _NAMES_SCRIPTS
     | {"FUNCTION DUMP", "FUNCTION RESTORE", "ACL SETUSER", "ACL DELUSER", "CLIENT ID", "CONFIG SET"}
     | {"DUMP", "RESTORE", "CLUSTER", "MIGRATE", *map(name_of, RECOVERIES)}
@@ -58,10 +58,10 @@ def is_predictable(step: Step, model: Model, earlier: list[Step], prefix: bytes)
     if step.client == REPLICA and (may_write(step.command) or not keys_of(step.command)):
         return False
     if (called := called_command(step.command)) is not None:
-        return name_of(called) not in _NOT_IN_MULTI and LAST_DUMP not in called
+        return name_of(called) not in NOT_IN_MULTI and LAST_DUMP not in called
     if name not in SENT_ALONE:
         return LAST_DUMP not in step.command
-    if name in _NOT_IN_MULTI and client.transaction is not None:
+    if name in NOT_IN_MULTI and client.transaction is not None:
         return False
     if name in SCANS:
         cursor = step.command[1 if name == "SCAN" else 2 :][:1]

@@ -11,7 +11,7 @@ from redquake_conformance.oracle.engine.cluster_model import Place
 from redquake_conformance.oracle.engine.oracle import EngineOracle
 from redquake_conformance.oracle.engine.readback import aspects_of, ways_to_read
 from redquake_conformance.oracle.lockstep.router import Router
-from redquake_conformance.story.prefixing import under_prefix
+from redquake_conformance.story.prefixing import key_under_prefix, under_prefix
 from redquake_conformance.story.steps import (
     ASKING,
     READER,
@@ -48,7 +48,8 @@ class Reader:
             plans = [
                 (key, aspect, ways, reads)
                 for key in keys
-                for aspect in aspects_of(self.model.value(database, self.prefix + key), self.target)
+                for value in [self.model.value(database, key_under_prefix(key, self.prefix))]
+                for aspect in aspects_of(value, self.target)
                 for ways in [ways_to_read(aspect, key, self.target, peek)]
                 if (reads := next(ways, []))
             ]

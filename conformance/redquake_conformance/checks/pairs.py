@@ -1,0 +1,138 @@
+"""The systematic pass that begins a search, so that simple bugs are not left to luck."""
+
+import time
+from collections import defaultdict, deque
+from collections.abc import Sequence
+from contextlib import closing
+from functools import cached_property
+
+from redquake_conformance.checks.check import Check
+from redquake_conformance.generate.pairs import HELLO_3, Case, Context, cases_by_turn
+from redquake_conformance.oracle.difference import Difference
+from redquake_conformance.oracle.lockstep.run import Patience, ReadBack, Run
+from redquake_conformance.story.steps import Step, name_of
+from redquake_conformance.story.tags import PLAINEST_TAG
+from redquake_conformance.target.survey import set_clock
+from redquake_reference.slots import key_slot
+from redquake_worlds.external.naming import new_prefix
+
+_CASES_IN_A_RUN = 40
+_TURN_S = 0.5
+_RUNS_IN_A_TURN = 20  # where the budget is a count, these count as one run
+
+
+class Pairs(Check):
+    """Cases share a run, each on keys of its own. If it differs, each is played again alone."""
+
+    name = "pairs"
+    weight = 40.0
+
+    @cached_property
+    def _batches(self) -> deque[list[Case]]:
+        command_set, (job, jobs) = self.search.command_set, self.search.share
+        turns: defaultdict[int, list[list[Case]]] = defaultdict(list)
+        syntaxes = [each for group in command_set.groups for each in command_set.of(group)]
+        for syntax in syntaxes:
+            for turn, cases in cases_by_turn(syntax, command_set).items():
+                turns[turn] += _batched(cases)
+        batches = [batch for turn in sorted(turns) for batch in turns[turn]]
+        if not job:
+            self.search.tally.cases_planned = sum(map(len, batches))
+        return deque(batches[job::jobs])
+
+    @property
+    def has_work(self) -> bool:
+        return bool(self._batches)
+
+    @property
+    def notes(self) -> list[str]:
+        tally = self.search.tally
+        done, planned = tally.cases_compared, tally.cases_planned
+        if not planned:
+            return []
+        note = f"Systematic pass: {done:,} of {planned:,} cases compared ({100 * done // planned}%)"
+        if unreached := planned - tally.cases_tried:
+            return [f"{note}; {unreached:,} were not reached."]
+        return [f"{note}; the rest could not be sent or judged." if done < planned else f"{note}."]
+
+    def take_turn(self) -> None:
+        ends_s, runs = time.monotonic() + _TURN_S, 0
+        while self._batches and not self.search.is_over:
+            self._try(self._batches.popleft())
+            runs += 1
+            is_timed = self.search.budget.runs is None
+            if time.monotonic() > ends_s if is_timed else runs == _RUNS_IN_A_TURN:
+                break
+        if self.target.clock.stale:
+            set_clock(self.target)
+
+    def _try(self, cases: list[Case]) -> None:
+        tally = self.search.tally
+        compared, differences, is_whole = self._play(cases)
+        if len(cases) > 1 and (differences or not is_whole):
+            shown = False
+            for case in cases:
+                if self.search.is_over and (shown or not differences):
+                    return
+                compared, found, _ = self._play([case])
+                tally.cases_tried += 1
+                tally.cases_compared += compared
+                shown |= bool(found)
+                for candidate in found:
+                    self.consider(candidate)
+            differences = [] if shown else differences
+        else:
+            tally.cases_tried += len(cases)
+            tally.cases_compared += compared
+        for candidate in differences:
+            self.consider(candidate)
+
+    def _play(self, cases: list[Case]) -> tuple[int, list[Difference], bool]:
+        """How many were compared, what differed, and whether the run was judged to its end."""
+        target, command_set = self.target, self.search.command_set
+        tag = PLAINEST_TAG if target.is_sharded else b""
+        parts = [
+            case.steps((b"%d" % number if len(cases) > 1 else b"") + tag)
+            for number, case in enumerate(cases)
+            if command_set.has(case.syntax.name) and not self._is_avoided(case)
+        ]
+        parts = [each for each in parts if all(map(self._can_send, each[0]))]
+        if not parts:
+            return 0, [], True
+        patience = Patience(1.0 + target.clock.round_trip_ms / 20, 0.001)
+        is_alone = len(cases) == 1
+        read_back = ReadBack.NAMED if is_alone else ReadBack.NONE
+        run = Run(target, self.search.tally, read_back, patience, new_prefix(), key_slot(tag))
+        tests = [step for _, steps in parts for step in steps]
+        with closing(run):
+            run.play(_together([step for setup, _ in parts for step in setup]))
+            if any(case.context is Context.RESP3 for case in cases):
+                run.play([HELLO_3])
+            # A crash loses the replies of its whole write. Only after a restart can we look closer.
+            run.play(_together(tests) if target.process and not is_alone else tests)
+            run.finish()
+        sent = {step.command for step in run.steps}
+        is_whole = run.judged and not run.disturbed
+        compared = sum(all(step.command in sent for step in steps) for _, steps in parts)
+        differences = self.search.triage.reproducer.differences_of(run, patience)
+        return compared * is_whole, differences, is_whole
+
+    def _can_send(self, step: Step) -> bool:
+        return self.target.can_send(name_of(step.command))
+
+    def _is_avoided(self, case: Case) -> bool:
+        avoided = self.target.avoided_options.get(case.syntax.name, ())
+        return any(option.encode() in case.command for option in avoided)
+
+
+def _together(steps: Sequence[Step]) -> list[Step]:
+    return [type(step)(step.client, step.command, 0, True) for step in steps]
+
+
+def _batched(cases: list[Case]) -> list[list[Case]]:
+    shared = [case for case in cases if not case.needs_own_run]
+    shared.sort(key=lambda case: case.context is Context.RESP3)  # a write has one client
+    return [
+        *(shared[at : at + _CASES_IN_A_RUN] for at in range(0, len(shared), _CASES_IN_A_RUN)),
+        *([case] for case in cases if case.needs_own_run),
+    ]

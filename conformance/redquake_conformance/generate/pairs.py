@@ -1,0 +1,173 @@
+"""The cases of the systematic pass.
+
+A case is a variant of a command, a state of its keys and a context. For each command, any two of
+these three meet in some case.
+"""
+
+from collections.abc import Iterator, Sequence
+from enum import Enum, auto
+from typing import NamedTuple
+
+from redquake_conformance.generate.command_set import CommandSet
+from redquake_conformance.generate.filling import filling_for
+from redquake_conformance.generate.forms import FORM_KEYS, Rank, Variant, variants_of
+from redquake_conformance.generate.grammar import Syntax
+from redquake_conformance.oracle.engine.predictability import NOT_IN_MULTI
+from redquake_conformance.story.steps import EMPTY_KEY, Setup, Step, Words, about, keys_of
+from redquake_conformance.target.safety import CALLING_SCRIPTS, refusal
+from redquake_reference.engine import Flag
+
+_GROUP = ("XGROUP CREATE @ g1 0", "XREADGROUP GROUP g1 c1 COUNT 1 STREAMS @ >")
+# For each kind of key: a usual value, and the least that it can hold.
+_CONTENTS: dict[str, tuple[Sequence[str], Sequence[str]]] = {
+    "string": (["SET @ abcdef"], ["SET @ ''"]),
+    "number": (["SET @ 10"], ["SET @ ''"]),
+    "list": (["RPUSH @ a b a 1"], ["RPUSH @ a"]),
+    "hash": (["HSET @ a 1 b 2"], ["HSET @ a 1"]),
+    "set": (["SADD @ a b 1"], ["SADD @ a"]),
+    "sorted-set": (["ZADD @ 1 a 2 b 3 c"], ["ZADD @ 1 a"]),
+    "one score": (["ZADD @ 0 a 0 b 0 c"], ["ZADD @ 0 a"]),
+    "geo": (["GEOADD @ 13 38 a 15 37 b"], ["GEOADD @ 13 38 a"]),
+    "stream": (["XADD @ 1-1 a 1", "XADD @ 2-1 b 2", *_GROUP], [f"{_GROUP[0]} MKSTREAM"]),
+    "hyperloglog": (["PFADD @ a b"], ["PFADD @"]),
+    "bloom": (["BF.ADD @ a"], ["BF.ADD @ b"]),
+}
+_KIND_OF = {"consumer group": "stream", "generic": "list"}
+_CHANGE_THE_CONNECTION = ("connection", "pubsub", "transactions", "acl")
+_RESP3_CLIENT = 1
+
+
+class Context(Enum):
+    PLAIN = auto()
+    MULTI = auto()
+    SCRIPT = auto()
+    RESP3 = auto()
+
+
+class State(Enum):
+    MISSING = auto()
+    USUAL = auto()
+    EXPIRING = auto()  # it has a TTL
+    LEAST = auto()
+    WRONG_TYPE = auto()
+    OTHER_TYPE = auto()
+
+
+States = tuple[State, State]  # of the first key, and of the others
+
+# An error would hide what a context does, so each context meets one of the first four.
+_ALIKE = [(state, state) for state in State][:5]
+_MIXED = [
+    (State.MISSING, State.EXPIRING),
+    (State.EXPIRING, State.MISSING),
+    (State.USUAL, State.WRONG_TYPE),
+    (State.WRONG_TYPE, State.USUAL),
+]
+
+
+class Case(NamedTuple):
+    syntax: Syntax
+    command: Words
+    states: States
+    context: Context
+
+    @property
+    def needs_own_run(self) -> bool:
+        """Whether it could change what becomes of the cases beside it."""
+        entry = self.syntax.entry
+        changes_all = Flag.WRITE in entry.flags and not keys_of(self.command)
+        return (
+            entry.group in _CHANGE_THE_CONNECTION
+            or entry.name.startswith("FUNCTION")
+            or (Flag.BLOCKS in entry.flags and self.context in (Context.PLAIN, Context.RESP3))
+            or (changes_all and entry.group == "server")
+            or EMPTY_KEY in self.command
+        )
+
+    def steps(self, suffix: bytes) -> tuple[list[Step], list[Step]]:
+        """Those that make its keys, whose names end in `suffix`, and those that test."""
+        keys = [word for word in dict.fromkeys(self.command) if _is_key(word)]
+        names = {key: key if key == EMPTY_KEY else key + suffix for key in keys}
+        kind = _kind_for(self.syntax)
+        setup: list[Step] = [
+            Setup(0, words)
+            for at, key in enumerate(keys)
+            for words in _making(names[key], kind, self.states[at > 0])
+        ]
+        words = tuple(names.get(word, word) for word in self.command)
+        match self.context:
+            case Context.MULTI:
+                return setup, [Step(0, (b"MULTI",)), Step(0, words), Step(0, (b"EXEC",))]
+            case Context.SCRIPT:
+                words = (b"EVAL", CALLING_SCRIPTS[0], b"1", words[1], words[0], *words[2:])
+        return setup, [Step(_RESP3_CLIENT if self.context is Context.RESP3 else 0, words)]
+
+
+HELLO_3 = Step(_RESP3_CLIENT, (b"HELLO", b"3"))
+
+
+def cases_by_turn(syntax: Syntax, command_set: CommandSet) -> dict[int, list[Case]]:
+    """Every command has its turn 0 before any has its turn 1."""
+    kind = _kind_for(syntax)
+    setup = [words for key in FORM_KEYS for words in _making(key, kind, State.USUAL)]
+    turns: dict[int, list[Case]] = {}
+    for number, variant in enumerate(variants_of(syntax, command_set, setup)):
+        if refusal(variant.command, command_set.target) is None:
+            for at, case in enumerate(_cases(syntax, variant, number, command_set)):
+                is_first = variant.rank is Rank.LIKELY and at < 2
+                turns.setdefault(0 if is_first else 1 + variant.rank, []).append(case)
+    return turns
+
+
+def _cases(
+    syntax: Syntax, variant: Variant, number: int, command_set: CommandSet
+) -> Iterator[Case]:
+    command = variant.command
+    contexts = _contexts(syntax, command, command_set)
+    keys = len(set(filter(_is_key, command)))
+    states = [*_ALIKE, *_MIXED] if keys > 1 else _ALIKE if keys else _ALIKE[:1] * len(contexts)
+    if keys and syntax.entry.group == "generic":
+        states = [*states, (State.OTHER_TYPE, State.OTHER_TYPE)]
+    # The likeliest begin with a plain command on a missing key, and a queued one on a key.
+    shift = 0 if variant.rank is Rank.LIKELY and number else number
+    for at, state in enumerate(states):
+        yield Case(syntax, command, state, contexts[(at + shift) % len(contexts)])
+    if not number and keys:  # the valid form has every state in every context
+        for at, state in enumerate(states):
+            for other in range(1, len(contexts)):
+                yield Case(syntax, command, state, contexts[(at + other) % len(contexts)])
+
+
+def _contexts(syntax: Syntax, command: Words, command_set: CommandSet) -> list[Context]:
+    groups, nests = command_set.groups, syntax.name not in NOT_IN_MULTI
+    can_queue = nests and "transactions" in groups and command_set.has("MULTI", "EXEC")
+    can_call = nests and "scripting" in groups and command_set.has("EVAL")
+    offered = {
+        Context.PLAIN: True,
+        Context.MULTI: can_queue,
+        Context.SCRIPT: can_call and len(command) > 1 and keys_of(command) == [command[1]],
+        Context.RESP3: command_set.has("HELLO") and "resp3" not in command_set.lacking("HELLO"),
+    }
+    return [context for context in Context if offered[context]]
+
+
+def _is_key(word: bytes) -> bool:
+    return word in FORM_KEYS or word == EMPTY_KEY or word.startswith(b"k6")
+
+
+def _kind_for(syntax: Syntax) -> str:
+    kind = filling_for(syntax)
+    return _KIND_OF.get(kind, kind if kind in _CONTENTS else "string")
+
+
+def _making(key: bytes, kind: str, state: State) -> list[Words]:
+    usual, least = _CONTENTS[kind]
+    lines = {
+        State.MISSING: [],
+        State.USUAL: usual,
+        State.EXPIRING: [*usual, "EXPIRE @ 1000"],
+        State.LEAST: least,
+        State.WRONG_TYPE: ["RPUSH @ a" if usual[0].startswith(("SET", "PF")) else "SET @ a"],
+        State.OTHER_TYPE: ["ZADD @ 1 1 2 2"],
+    }[state]
+    return [tuple(b"" if word == b"''" else word for word in about(key, line)) for line in lines]
