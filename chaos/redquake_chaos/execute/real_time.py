@@ -40,7 +40,7 @@ class RealTimeExecutor(Executor):
         """How many stories run at once."""
         runs_a_core = self.setup.world.runs_a_core(self.setup.scenario.system)
         if self.setup.scenario.runs_programs:
-            runs_a_core = min(runs_a_core, 2)
+            runs_a_core = min(runs_a_core, 3)
         return min(self.pool.jobs, _MOST_CORES) * runs_a_core
 
     @cached_property

@@ -6,7 +6,7 @@ from random import Random
 from msgspec.structs import replace
 
 from redquake_chaos.execute.executor import Executor
-from redquake_chaos.execute.schedule import Timed, with_gaps
+from redquake_chaos.execute.schedule import Timed, timed, with_gaps
 from redquake_chaos.explore.dry_run import dry_run
 from redquake_chaos.explore.random_faults import FAULTS, FaultChooser
 from redquake_chaos.explore.rescaling import rescaled, thinned
@@ -35,6 +35,9 @@ _BRISK_GAPS_MS = (0, 0, 0, 0, 1, 10, 100, 100, 100, 500)  # so that faults meet 
 _LEASES_AND_TIMEOUTS_MS = ((2000, 5000), (2000, 500), (400, 500))
 _STORIES_A_DRAW = 30
 _ELECTION_MS = 2000
+_WORTH_A_START_MS = 6000
+_MOST_DRAWS_A_START = 8
+_SHARE_WITH_PROGRAMS = 8.0  # few stories fit in a search, and other strategies' are short
 
 _STEP_COUNTS = (4, 8, 12, 16, 24)
 _STEP_KINDS = ("operation",) * 4 + ("burst",) + ("fault",) * 3
@@ -57,6 +60,8 @@ class RandomStories(Strategy):
 
     def __init__(self, executor: Executor, seed: str) -> None:
         self.setup = executor.setup
+        if self.setup.scenario.runs_programs:
+            self.share = _SHARE_WITH_PROGRAMS
         self._random = Random(seed)
         self._targets = {size: dry_run(executor, size) for size in self.setup.scenario.systems}
         self._drawn: list[ChaosStory] = []
@@ -83,16 +88,42 @@ class RandomStories(Strategy):
             timeout_ms=timeout_ms,
             nodes=random.choice(list(self._targets)),
         )
-        draw = _under_load if random.choice(_IS_UNDER_LOAD) else _one_by_one
-        steps = draw(random, self.chooser(random, settings), self.setup.faults)
+        steps = self._steps(settings, self.setup.faults)
+        if scenario.runs_programs:
+            steps = self._lengthened(steps, settings)
         return ChaosStory(
-            scenario=scenario.name,
-            seed=random.getrandbits(32),
-            settings=settings,
-            steps=tuple(
-                rescaled(thinned(step, scenario), lease_ms, scenario.lease_ms) for step in steps
-            ),
+            scenario=scenario.name, seed=random.getrandbits(32), settings=settings, steps=steps
         )
+
+    def _steps(self, settings: Settings, faults: tuple[str, ...]) -> tuple[Step, ...]:
+        random, scenario = self._random, self.setup.scenario
+        draw = _under_load if random.choice(_IS_UNDER_LOAD) else _one_by_one
+        steps = draw(random, self.chooser(random, settings), faults)
+        return tuple(
+            rescaled(thinned(step, scenario), settings.lease_ms, scenario.lease_ms)
+            for step in steps
+        )
+
+    def _lengthened(self, steps: tuple[Step, ...], settings: Settings) -> tuple[Step, ...]:
+        """To start programs costs far more than to call them, so one start serves several draws.
+
+        Those that are put first crash no client, as it would be gone for the rest.
+        """
+        faults = tuple(each for each in self.setup.faults if each != "client-crash")
+        for _ in range(_MOST_DRAWS_A_START):
+            if _length_ms(steps) >= _WORTH_A_START_MS:
+                break
+            before = self._steps(settings, faults)
+            after = [(_length_ms(before) + at_ms, step) for at_ms, step in timed(steps)]
+            steps = with_gaps([*timed(before), *after])
+        return steps
+
+
+def _length_ms(steps: tuple[Step, ...]) -> int:
+    return max(
+        at_ms + (step.count * step.spacing_ms if isinstance(step, Burst) else 0)
+        for at_ms, step in timed(steps)
+    )
 
 
 def priority_of(story: ChaosStory, system: System) -> tuple[bool, ...]:
