@@ -20,6 +20,8 @@ from redquake_core.errors import UsageError
 from redquake_core.verdict import Outcome
 from redquake_worlds.world import WorldError
 
+SECONDS_FOR_PROGRAMS = 120.0  # by default, as each story spends seconds on starting them
+
 
 def search(
     setup: Setup,

@@ -29,6 +29,7 @@ Scheduler = Annotated[
 
 
 def chaos(
+    context: typer.Context,
     names: Annotated[list[str] | None, typer.Argument(metavar="[NAME | FILE]...")] = None,
     every: Annotated[bool, typer.Option("--all", help="Run every scenario.")] = False,
     listing: Annotated[bool, typer.Option("--list", help="List the scenarios.")] = False,
@@ -55,11 +56,13 @@ def chaos(
     A scenario that is known to break is as expected (exit 0) when it does, and a finding (exit 1)
     when it does not.
 
-    Each scenario in FILE.py or FILE.toml is searched; FILE::NAME picks one.
+    Each scenario in FILE.py or FILE.toml is searched; FILE::NAME picks one. With programs as
+    clients, a search takes two minutes by default.
 
     Example: redquake chaos lock-plain-delete lock-token --seconds 10
     """
     from redquake_chaos.scenarios.catalogue import CATALOGUE, scenarios_named
+    from redquake_chaos.search import SECONDS_FOR_PROGRAMS
     from redquake_worlds.registry import open_world
 
     stack = options.stack_options(compose, entry, without)
@@ -78,6 +81,9 @@ def chaos(
     if not (chosen or every):
         raise UsageError("name a scenario, or give --all; --list shows them")
     check_folder(out)
+    source = context.get_parameter_source("seconds")
+    if source and source.name == "DEFAULT" and any(each.runs_programs for each in chosen):
+        seconds = SECONDS_FOR_PROGRAMS
     world = open_world(where)
     if scheduler and world.real_time:
         raise UsageError(f"--scheduler is for the simulation, and not for the {world.name} world")
