@@ -77,7 +77,9 @@ def conform(
             prober.probe()
             support.judge(prober.rejections)
             search.tally.unsent_options = options_to_look_for(target)
-            acceptance.retry(triage)
+            acceptance.retry(
+                triage, {kind.name: kind.replay for kind in CHECKS if kind.replays_without_settings}
+            )
             idle_because = why_nothing_to_test(target, plan.groups)
             play_first(plan.first, triage)
             budget.begin()
@@ -138,6 +140,7 @@ def conform(
         profile=target.identity.profile_name,
         replay_options=options_for(target, spec),
         runs=budget.runs_done,
+        concurrent_operations=search.tally.concurrent_operations,
         nothing_to_test=idle_because is not None and not new,
         primaries=len(target.primaries) if target.cluster else 0,
         slot_moves=search.tally.slot_moves,

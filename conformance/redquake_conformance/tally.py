@@ -10,6 +10,7 @@ class Tally:
     succeeded: Counter[str] = field(default_factory=Counter)
     unsent_options: dict[str, set[bytes]] = field(default_factory=dict)  # of those we look for
     read_backs: int = 0
+    concurrent_operations: int = 0
     replica_reads: int = 0
     events: int = 0
     invalidations: int = 0

@@ -53,7 +53,7 @@ def retried(spec):
     acceptance = Acceptance([])
     with open_target(spec) as target:
         triage = Triage(Reproducer(target), Budget(1), 1, GROUPS)
-        acceptance.retry(triage)
+        acceptance.retry(triage, {})
     return {case.server_bug for case in triage.casebook.cases}, acceptance.notes, target.left_out
 
 

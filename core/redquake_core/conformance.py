@@ -51,6 +51,24 @@ class ConformanceStory(msgspec.Struct, kw_only=True, tag_field="kind", tag="conf
     settings: CheckSettings = field(default_factory=dict)
 
 
+class RaceCall(msgspec.Struct, kw_only=True):
+    """One command, or a whole transaction. Times count from the burst's first write."""
+
+    client: int  # 0 reads the keys back afterwards
+    commands: list[str]
+    reply: str
+    sent_us: int
+    replied_us: int | None
+    fits: bool = True  # or else the order that fits best fails here
+
+
+class Race(msgspec.Struct, kw_only=True):
+    shown: int
+    tries: int
+    calls: list[RaceCall]  # of one try that showed it
+    outcome: str = ""
+
+
 class ConformanceFinding(msgspec.Struct, kw_only=True):
     title: str
     cause: str  # what a known-differences file calls it
@@ -78,6 +96,7 @@ class ConformanceFinding(msgspec.Struct, kw_only=True):
     # The ways in which the reply is wrong, such as "too high" or "nil".
     wrong: list[str] = field(default_factory=list)
     server_bug: str = ""  # if it is in our own list of servers' bugs, what that says of it
+    race: Race | None = None  # if it needs clients that run at once
 
     def sides(self, target: str) -> list[str]:
         """The two replies, each after whose it is."""
@@ -112,6 +131,7 @@ class ConformanceResult(BaseResult, kw_only=True, tag="conformance"):
     replay_options: list[str] = field(default_factory=list)
     search_options: list[str] = field(default_factory=list)  # what else repeats the search
     runs: int = 0
+    concurrent_operations: int = 0  # judged commands that overlapped another client's
     nothing_to_test: bool = False  # the target can be sent no command of the groups asked for
     primaries: int = 0  # of a cluster
     slot_moves: int = 0  # that were completed

@@ -46,6 +46,8 @@ class Check(ABC):
         1.0  # its share of the time is this, over the sum of all that have work
     )
 
+    replays_without_settings: ClassVar[bool] = False  # so a known difference's steps are played
+
     def __init__(self, search: Search) -> None:
         self.search = search
         self.target = search.target

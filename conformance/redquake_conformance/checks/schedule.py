@@ -4,6 +4,7 @@ import time
 from collections.abc import Sequence
 
 from redquake_conformance.checks.check import Check, Search
+from redquake_conformance.checks.concurrency import Concurrency
 from redquake_conformance.checks.sequences import Sequences
 from redquake_conformance.generate.command_set import GROUPS
 from redquake_core.errors import UsageError
@@ -11,6 +12,7 @@ from redquake_core.errors import UsageError
 # The first turns go in this order.
 CHECKS: list[type[Check]] = [
     Sequences,
+    Concurrency,
 ]
 
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from redquake_conformance.oracle.compare import Mismatch
 from redquake_conformance.story.steps import Step, Words, may_block, name_of
 from redquake_conformance.target.safety import called_command
-from redquake_core.conformance import CheckSettings
+from redquake_core.conformance import CheckSettings, Race
 from redquake_reference.redirects import is_redirect
 from redquake_reference.wire import Plain, Reply
 from redquake_worlds.external.connection import Breakage, Broken
@@ -54,6 +54,7 @@ class Difference:
     # Where the steps, sent in order, do not show it: the check that replays them, and how.
     check: str = ""
     settings: CheckSettings = field(default_factory=dict)
+    race: Race | None = None
 
     @property
     def blamed(self) -> Words:

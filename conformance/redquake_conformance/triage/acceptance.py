@@ -4,9 +4,9 @@ A known story is played first. Only if it still shows, with the answer that was 
 become a known case, which then covers the differences of the same bug and no others.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
-from redquake_conformance.oracle.difference import CRASH, Difference
+from redquake_conformance.oracle.difference import CRASH, Difference, NotJudged
 from redquake_conformance.oracle.lockstep.run import ReadBack
 from redquake_conformance.story.steps import Step, from_records, name_of
 from redquake_conformance.target.safety import refusal
@@ -16,8 +16,12 @@ from redquake_conformance.triage.reproducer import PATIENT, TRIES_ON_NEW_KEYS, R
 from redquake_conformance.triage.server_bugs import ServerBug, bugs_of
 from redquake_conformance.triage.traits import Traits, answer_of
 from redquake_conformance.triage.triage import Triage
+from redquake_core.conformance import CheckSettings
+from redquake_core.errors import UsageError
 
 _TRIES_FOR_A_SERVER_BUG = 2  # every search of a server pays for them
+
+Replay = Callable[[Sequence[Step], CheckSettings, Reproducer], Difference | None]
 
 
 class Acceptance:
@@ -42,7 +46,7 @@ class Acceptance:
         text = "Known differences without steps match by cause alone (--write-known adds steps)"
         return [*([f"{text}: {causes}."] if causes else []), *self._untried]
 
-    def retry(self, triage: Triage) -> None:
+    def retry(self, triage: Triage, replays: Mapping[str, Replay]) -> None:
         """Play each one's story, which also spares the search from shrinking it again."""
         target = triage.reproducer.target
         changed: list[tuple[KnownDifference, Difference]] = []
@@ -53,7 +57,7 @@ class Acceptance:
                 for step in steps[-1:]:
                     target.left_out[name_of(step.command)] = "they are known to crash the server"
             elif (
-                entry.check
+                (entry.check and entry.check not in replays)
                 or not steps
                 or not all(
                     target.can_send(name_of(step.command)) and not refusal(step.command, target)
@@ -61,6 +65,8 @@ class Acceptance:
                 )
             ):
                 self._unplayed.append(entry)
+            elif entry.check:
+                self._retry_by(replays[entry.check], entry, triage)
             elif (found := _closest(entry, steps, triage.reproducer)) is None:
                 self.fixed.append(entry.cause)
             elif entry.answer in (None, answer_of(found)):
@@ -75,6 +81,17 @@ class Acceptance:
                 triage.keep(triage.case_of(found))
         for bug in bugs_of(target):
             self._retry_server_bug(bug, triage)
+
+    def _retry_by(self, replay: Replay, entry: KnownDifference, triage: Triage) -> None:
+        try:
+            found = replay(from_records(entry.steps or []), {}, triage.reproducer)
+        except (NotJudged, UsageError):
+            return self._unplayed.append(entry)
+        if found is None:
+            return self.fixed.append(entry.cause)
+        found.check, cause = entry.check, Cause.of(found)
+        is_known = cause.is_listed_as(entry.cause)
+        return triage.keep(Case(cause, found, {found.command}, is_known=is_known))
 
     def _retry_server_bug(self, bug: ServerBug, triage: Triage) -> None:
         target, steps = triage.reproducer.target, from_records(bug.steps or [])

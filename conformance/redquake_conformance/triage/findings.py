@@ -24,6 +24,7 @@ from redquake_conformance.story.tags import first_tag
 from redquake_conformance.target.safety import refusal
 from redquake_conformance.target.target import Target
 from redquake_conformance.triage.causes import ANY_COMMAND, Case
+from redquake_conformance.triage.race_blame import script_of_race
 from redquake_core.conformance import ConformanceFinding, ConformanceStory
 from redquake_core.story import encode_story
 from redquake_core.verdict import attach
@@ -58,14 +59,15 @@ def finding_of(
         severity=case.cause.mismatch.severity,
         commands=sorted(case.commands),
         steps=story.steps,
-        script=list(script_of(steps)),
+        script=list(script_of_race(steps, found.race) if found.race else script_of(steps)),
         expected=expected + where,
         expected_from=str(release.series),
         profile=story.profile,
         check=found.check,
         settings=found.settings,
         server_bug=case.server_bug,
-        actual=actual,
+        actual=found.race.outcome if found.race else actual,
+        race=found.race,
         story=attach(files, "stories", f"{title}.json", encode_story(story)),
         shrunk=case.shrunk,
         output=list(found.output),

@@ -2,6 +2,7 @@
 
 import os
 import socket
+import ssl
 import time
 from collections.abc import Sequence
 from contextlib import closing, suppress
@@ -87,6 +88,9 @@ class TargetConnection:
     def close(self) -> None:
         self._socket.close()
 
+    def fileno(self) -> int:
+        return self._socket.fileno()
+
     def call(self, *command: bytes) -> Reply:
         self.send(encode_command(command))
         return self.receive()
@@ -136,6 +140,28 @@ class TargetConnection:
         except ProtocolError as error:
             raise Broken(Breakage.GARBLED, str(error)) from None
         return [reply]
+
+    def arrived(self) -> list[Reply]:
+        """The whole replies in one read. Call it when a selector says that there is something."""
+        try:
+            self._socket.settimeout(0)
+            if not (data := self._socket.recv(_RECEIVE_BYTES)):
+                raise ConnectionResetError
+            if self._can_hurry_acks:
+                self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_QUICKACK, 1)
+            self._parser.feed(data)
+            replies = []
+            while (reply := self._parser.next()) is not INCOMPLETE:
+                replies.append(reply)
+        except (BlockingIOError, ssl.SSLWantReadError):
+            return []
+        except OSError:
+            raise Broken(Breakage.CLOSED, "the connection closed") from None
+        except ProtocolError as error:
+            raise Broken(Breakage.GARBLED, str(error)) from None
+        finally:
+            self._socket.settimeout(self.timeout_s)
+        return replies
 
 
 class Spare:

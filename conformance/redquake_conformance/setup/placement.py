@@ -1,0 +1,76 @@
+"""Over which keys a target has promised that a command is atomic."""
+
+from contextlib import closing
+from dataclasses import dataclass
+
+from redquake_conformance.execute.session import Session
+from redquake_conformance.story.rounds import Round
+from redquake_conformance.story.steps import Step, Words, keys_of, name_of
+from redquake_conformance.target.safety import WHOLE_SERVER
+from redquake_conformance.target.target import Target
+from redquake_worlds.external.naming import new_prefix
+
+# A proxy may send these on key by key, even to one shard.
+_SPLIT_BY_PROXIES = frozenset(
+    {"MGET", "MSET", "MSETNX", "MSETEX", "DEL", "UNLINK", "EXISTS", "TOUCH"}
+)
+_NAMES = (
+    b"north",
+    b"south",
+    b"east",
+    b"west",
+    b"centre",
+    b"up",
+    b"down",
+    b"left",
+    b"right",
+    b"far",
+)
+
+
+@dataclass(frozen=True)
+class Placement:
+    tagged: bool = False  # a round's keys share a hash tag
+    is_one_server: bool = True
+    may_split: bool = False
+    keeps_keys_together: bool = True
+
+    def promises(self, round_: Round) -> bool:
+        has_few_keys = self.keeps_keys_together or len(round_.keys) <= 1
+        racing = (step.command for operation in round_.burst for step in operation)
+        return has_few_keys and all(map(self.is_atomic, racing))
+
+    def is_atomic(self, command: Words) -> bool:
+        if self.is_one_server:
+            return True
+        name = name_of(command)
+        has_patterns = name.startswith("SORT") and any(b"*" in word for word in command)
+        if name in (*WHOLE_SERVER, "MOVE") or has_patterns or (name == "COPY" and b"DB" in command):
+            return False
+        return not (self.may_split and name in _SPLIT_BY_PROXIES and len(keys_of(command)) > 1)
+
+
+def placement_of(target: Target) -> Placement:
+    if target.cluster is not None:
+        return Placement(tagged=True, is_one_server=False)
+    may_be_proxy = target.is_sharded or target.identity.hides_its_server
+    if not may_be_proxy and _are_together(target, tagged=False):
+        return Placement()
+    together = _are_together(target, tagged=True)
+    return Placement(True, is_one_server=False, may_split=True, keeps_keys_together=together)
+
+
+def _are_together(target: Target, *, tagged: bool) -> bool:
+    """Some proxies send a command to its first key's shard, and say nothing."""
+    keys = [b"k1:" + name for name in _NAMES]
+    if target.can_send("SADD") and target.can_send("SUNION"):
+        commands = [*((b"SADD", key, key[3:]) for key in keys), (b"SUNION", *keys)]
+    elif target.can_send("SET") and target.can_send("RENAME") and target.can_send("MGET"):
+        renames = ((b"RENAME", key, key + b"2") for key in keys)
+        renamed = (b"MGET", *(key + b"2" for key in keys))
+        commands = [*((b"SET", key, key[3:]) for key in keys), *renames, renamed]
+    else:
+        return False
+    with closing(Session(target, prefix=new_prefix(as_tag=tagged))) as session:
+        reply = session.run([Step(0, command) for command in commands])[-1].reply
+    return isinstance(reply, list) and all(name in reply for name in _NAMES)
