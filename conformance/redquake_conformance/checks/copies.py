@@ -1,0 +1,394 @@
+"""Data after DEBUG RELOAD, after a restart, and on a replica.
+
+A story's writes are sent, and the target's own answers about the keys are then the oracle. So its
+random choices need no prediction, and a command that is always wrong is not blamed here.
+"""
+
+import time
+from abc import abstractmethod
+from collections.abc import Hashable, Iterator, Sequence
+from contextlib import closing, suppress
+from random import Random
+from typing import ClassVar
+
+from redquake_conformance.checks.check import Search
+from redquake_conformance.checks.story_check import (
+    BulkSession,
+    Story,
+    StoryCheck,
+    Unanswered,
+    blaming,
+    session_for,
+)
+from redquake_conformance.generate.command_set import TYPED_GROUPS
+from redquake_conformance.generate.composer import Composer
+from redquake_conformance.generate.draw import Draw
+from redquake_conformance.generate.moves import with_short_timeout
+from redquake_conformance.generate.naming import Naming
+from redquake_conformance.generate.writes import WAITER, next_write, odd_data
+from redquake_conformance.oracle.compare import Mismatch
+from redquake_conformance.oracle.difference import CRASH, Difference, NotJudged
+from redquake_conformance.oracle.engine.throttle_keys import throttled_keys
+from redquake_conformance.oracle.lockstep.run import Patience, ReadBack, Run
+from redquake_conformance.oracle.snapshot import Change, Held, Snapshots, changes
+from redquake_conformance.replies import describe
+from redquake_conformance.story.bulk import expanded, step_of
+from redquake_conformance.story.prefixing import under_prefix
+from redquake_conformance.story.steps import Step, keys_of, may_block, may_write, name_of
+from redquake_conformance.tally import Tally
+from redquake_conformance.target.safety import called_command
+from redquake_conformance.target.target import Target, ask_at
+from redquake_conformance.triage.reproducer import Reproducer
+from redquake_core.conformance import CheckSettings
+from redquake_core.errors import UsageError
+from redquake_reference.slots import key_slot
+from redquake_reference.wire import OK
+from redquake_reference.wire.inline import quote
+from redquake_worlds.external.address import Address
+from redquake_worlds.external.connection import (
+    PATIENT_SECONDS,
+    Breakage,
+    Broken,
+    TargetConnection,
+    Unreachable,
+)
+from redquake_worlds.external.footprint import request_bytes
+from redquake_worlds.external.naming import new_prefix
+
+_WRITES_IN_A_STORY = 30
+_STORY_BYTES = 2_000_000  # on a target that is not disposable
+_BRACKETS = ("MULTI", "EXEC")
+_PLAINEST = step_of("SET k1 a")
+_MARKER = step_of("SET k0 written")
+_RECOVERY_SECONDS = 30.0
+_AGE_S = 0.06  # a TTL that begins anew is then off by more than the slack
+
+Snapshot = dict[tuple[int, bytes], Held]  # by database and bare key
+
+
+class _CopyCheck(StoryCheck):
+    situation: ClassVar[str]
+    remark: ClassVar[str]
+    is_exact: ClassVar[bool] = False
+    slack_ms: ClassVar[int] = 40
+    hasty = Patience(PATIENT_SECONDS, 0.1)
+    patient = Patience(2 * PATIENT_SECONDS, 3.0)
+
+    def __init__(self, search: Search) -> None:
+        super().__init__(search)
+        self._keeps_nothing = False
+
+    @classmethod
+    @abstractmethod
+    def is_for(cls, target: Target) -> bool: ...
+
+    @classmethod
+    @abstractmethod
+    def compare(cls, session: BulkSession, patience: Patience) -> list[tuple[bytes, Change]]:
+        """What differs in the copy, by bare key."""
+
+    @property
+    def has_work(self) -> bool:
+        has_data = not {*TYPED_GROUPS, "generic"}.isdisjoint(self.search.command_set.groups)
+        is_readable = self.target.can_send("TYPE")
+        return has_data and is_readable and self.is_for(self.target) and not self._keeps_nothing
+
+    def kind_of(self, found: Difference) -> Hashable:
+        return found.mismatch
+
+    def keep(self, found: Difference) -> None:
+        self._keeps_nothing |= list(found.steps) == [_PLAINEST] and self.judged == 1
+        super().keep(found)
+
+    def narrowed(self, steps: list[Step], found: Difference) -> list[Step]:
+        """The keys of one write have the same number after their colon."""
+
+        def numbers(command: Sequence[bytes]) -> set[bytes]:
+            return {key.partition(b":")[2] for key in keys_of(command)}
+
+        own = numbers(found.culprit)
+        near = {at for at, step in enumerate(steps) if own & numbers(step.command)}
+        for at, step in enumerate(steps):
+            if name_of(step.command) == "MULTI" and at + 1 in near:
+                near |= {at, at + 2}
+        return [step for at, step in enumerate(steps) if at in near] or steps
+
+    def rewrites(self, steps: list[Step]) -> Iterator[list[Step]]:
+        yield [step._replace(command=called_command(step.command) or step.command) for step in steps]
+        yield from super().rewrites(steps)
+
+    def draw(self) -> Story | None:
+        if not self.judged and self.target.can_send("SET"):
+            return [_PLAINEST], {}
+        steps = self._generated()
+        groups = [g for g in self.search.command_set.typed_groups if g in TYPED_GROUPS[:5] + ["stream"]]
+        for number in range(100, 110) if groups else ():
+            group = self.random.choice(groups)
+            more = odd_data(self.random, group, number, may_be_large=self.target.disposable)
+            steps += more if all(map(self.can_send, more)) else []
+        if not self.target.disposable:
+            while sum(request_bytes(step.command) for step in expanded(steps)) > _STORY_BYTES:
+                del steps[len(steps) * 3 // 4 :]
+        return (steps, {}) if steps else None
+
+    def _generated(self) -> list[Step]:
+        """Generators aim by the model, which needs the target beside it for random choices."""
+        target, reproducer = self.target, self.search.triage.reproducer
+        tag = b"{a}" if target.is_sharded else b""
+        patience = Patience(self.hasty.reply_s, 0.001)
+        run = Run(target, Tally(), ReadBack.NONE, patience, new_prefix(), key_slot(tag))
+        with closing(run):
+            random = Random(self.random.getrandbits(64))
+            draw = Draw(random, run.model, run.prefix, target.databases, Naming([], tag))
+            composer = Composer(draw, self.search.command_set, 1)
+            for number in range(_WRITES_IN_A_STORY):
+                if not run.over:
+                    run.play(next_write(composer, number))
+        for candidate in reproducer.differences_of(run, patience):
+            self.consider(candidate)
+        commands = [step.command for step in run.steps[: -1 if run.differences else None]]
+        return [
+            Step(0, with_short_timeout(command) if _has_timeout(command) else command)
+            for command in commands
+            if (may_write(command) or name_of(command) in _BRACKETS)
+            and target.can_send(name_of(command))
+            and not throttled_keys(command)
+        ]
+
+    @classmethod
+    def play(
+        cls, target: Target, steps: Sequence[Step], settings: CheckSettings, patience: Patience
+    ) -> list[Difference]:
+        if not cls.is_for(target):
+            needs = "--disposable" if cls is Reload else f"--{cls.name}"
+            raise UsageError(f"the story is about data {cls.situation}, so it needs {needs}")
+        with session_for(target, steps, patience) as (session, full):
+            _write(session, full)
+            try:
+                with blaming(_last_write(steps), cls.situation):
+                    changed = cls.compare(session, patience)
+            except Unanswered as unanswered:
+                unanswered.difference.remarks = [cls.remark]
+                raise
+        differences = []
+        for key, (aspect, before, after) in changed:
+            last = _last_write([step for step in steps if key in step.command] or steps).command
+            mismatch = Mismatch("state", f"leaves a {aspect} that differs {cls.situation}")
+            expected = f"{describe(before, session.prefix, other=after)} for {quote(key)}"
+            found = Difference(mismatch, called_command(last) or last, expected, after, 0)
+            found.prefix, found.remarks = session.prefix, [cls.remark]
+            differences.append(found)
+        return differences
+
+    @classmethod
+    def snapshot(cls, session: BulkSession, address: Address | None = None) -> Snapshot:
+        target, keys = session.target, list(session.keys)
+        snapshot: Snapshot = {}
+        address = address or target.address_for(session.prefix)
+        with closing(TargetConnection(address, session.clients.timeout_s)) as connection:
+            for database in session.databases:
+                if len(session.databases) > 1:
+                    connection.call(b"SELECT", b"%d" % database)
+                reader = Snapshots(target, connection, is_exact=cls.is_exact)
+                helds = reader.of([session.prefix + key for key in keys])
+                snapshot |= {(database, key): held for key, held in zip(keys, helds, strict=True)}
+        return snapshot
+
+    @classmethod
+    def changed(cls, before: Snapshot, after: Snapshot) -> list[tuple[bytes, Change]]:
+        return [
+            (place[1], change)
+            for place, held in before.items()
+            for change in changes(held, after[place], cls.slack_ms)
+        ]
+
+
+def _has_timeout(command: Sequence[bytes]) -> bool:
+    is_read = name_of(command).startswith("X")
+    return may_block(command) and len(command) > 2 and (not is_read or b"BLOCK" in command)
+
+
+def _last_write(steps: Sequence[Step]) -> Step:
+    waits = [step for step in steps if step.client == WAITER]
+    writes = [step for step in steps if may_write(step.command)]
+    return (waits if len(steps) <= 2 and waits else writes or steps)[-1]
+
+
+def _write(session: BulkSession, steps: Sequence[Step]) -> None:
+    """A write that gets no reply is for the sequences of commands to find."""
+    try:
+        for step in steps:
+            if step.client == WAITER:
+                session.clients.send([step], [under_prefix(step.command, session.prefix)])
+                time.sleep(0.003)
+            else:
+                session.reply_to(step)
+        for _ in (step for step in steps if step.client == WAITER):
+            session.clients.reply(WAITER)
+    except (Broken, Unreachable):
+        if session.target.is_alive():
+            raise NotJudged from None
+        gone = Broken(Breakage.CLOSED, "the server is gone")
+        hang = Mismatch("hang", gone.how)
+        raise Unanswered(Difference(hang, step.command, "a reply", gone, step.client)) from None
+    session.clients.close_all()
+
+
+class Reload(_CopyCheck):
+    name = "reload"
+    subject = "data after DEBUG RELOAD"
+    situation = "after DEBUG RELOAD"
+    remark = "after the last step, send DEBUG RELOAD and read the keys again"
+    is_exact = True
+
+    def __init__(self, search: Search) -> None:
+        super().__init__(search)
+        self._is_refused = False
+
+    @classmethod
+    def is_for(cls, target: Target) -> bool:
+        return target.disposable
+
+    @property
+    def has_work(self) -> bool:
+        return super().has_work and not self._is_refused
+
+    @property
+    def notes(self) -> list[str]:
+        refused = "Data after DEBUG RELOAD was not tested, as the target refuses that command."
+        return [refused] if self._is_refused else super().notes
+
+    def take_turn(self) -> None:
+        self._is_refused = not self.judged and self.target.ask(b"DEBUG", b"RELOAD") != OK
+        if not self._is_refused:
+            super().take_turn()
+
+    @classmethod
+    def compare(cls, session: BulkSession, patience: Patience) -> list[tuple[bytes, Change]]:
+        before = cls.snapshot(session)
+        time.sleep(_AGE_S)
+        address = session.target.address_for(session.prefix)
+        with closing(TargetConnection(address, _RECOVERY_SECONDS)) as connection:
+            reply = connection.call(b"DEBUG", b"RELOAD")
+            if reply != OK:
+                if ask_at(address, b"FLUSHALL") != OK or connection.call(b"DEBUG", b"RELOAD") != OK:
+                    raise NotJudged  # it is not our data that it fails on
+                return [(b"", Change("dump", OK, reply))]
+        return cls.changed(before, cls.snapshot(session))
+
+
+class _AskedFor(_CopyCheck):
+    weight = 5.0
+
+    @property
+    def doubt(self) -> str | None:
+        is_untested = self.is_for(self.target) and self.judged < 2
+        return f"too little {self.subject} was compared" if is_untested else None
+
+
+class Restart(_AskedFor):
+    name = "restart"
+    subject = "data after a restart"
+    situation = "after a restart"
+    remark = "after the last step, stop the server, start it, and read the keys again"
+
+    @classmethod
+    def is_for(cls, target: Target) -> bool:
+        return target.keeps_data
+
+    @classmethod
+    def compare(cls, session: BulkSession, patience: Patience) -> list[tuple[bytes, Change]]:
+        target, before = session.target, cls.snapshot(session)
+        assert target.process is not None
+        time.sleep(_AGE_S)
+        is_stopping = False
+        if target.cluster is None:
+            answer = ask_at(target.address, b"SHUTDOWN", timeout_s=_RECOVERY_SECONDS)
+            is_stopping = answer in (Breakage.CLOSED, OK)
+        has_ended = target.process.let_end(_RECOVERY_SECONDS, is_stopping=is_stopping)
+        try:
+            target.restart()
+        except (UsageError, Unreachable) as error:
+            failure = Broken(Breakage.CLOSED, f"it does not start again: {error}")
+            found = Difference(CRASH, (b"SHUTDOWN",), "that it starts again", failure, 0)
+            found.output = target.process.output()
+            raise Unanswered(found) from None
+        if not has_ended:  # we killed it, which may lose data
+            raise NotJudged
+        return cls.changed(before, cls.snapshot(session))
+
+
+class Replica(_AskedFor):
+    name = "replica"
+    subject = "data on the replica"
+    situation = "on the replica"
+    remark = "after the last step, read the keys on the primary and on its replica"
+    slack_ms = 1000  # a server may pass on a TTL, and not its deadline
+    tries = 4
+
+    def __init__(self, search: Search) -> None:
+        super().__init__(search)
+        self._has_stalled = False
+
+    @classmethod
+    def is_for(cls, target: Target) -> bool:
+        return target.given_replica is not None
+
+    @property
+    def has_work(self) -> bool:
+        return super().has_work and not self._has_stalled
+
+    @property
+    def doubt(self) -> str | None:
+        stalled = f"a write did not reach the replica in {_RECOVERY_SECONDS:.0f} s"
+        return stalled if self._has_stalled else super().doubt
+
+    def kind_of(self, found: Difference) -> Hashable:
+        """Commands are passed on one by one, so each may have a fault of its own."""
+        return found.mismatch, found.command
+
+    def take_turn(self) -> None:
+        try:
+            super().take_turn()
+        except _Stalled:
+            self._has_stalled = True
+
+    @classmethod
+    def replay(
+        cls, steps: Sequence[Step], settings: CheckSettings, reproducer: Reproducer
+    ) -> Difference | None:
+        try:
+            return super().replay(steps, settings, reproducer)
+        except _Stalled:
+            raise NotJudged from None
+
+    @classmethod
+    def compare(cls, session: BulkSession, patience: Patience) -> list[tuple[bytes, Change]]:
+        replica = session.target.given_replica
+        assert replica is not None
+        _catch_up(session, replica)
+        # A server with many threads may pass on other keys' writes later than the marker.
+        deadline_s = time.monotonic() + patience.settle_s
+        while True:
+            is_last = time.monotonic() > deadline_s
+            changed = cls.changed(cls.snapshot(session), cls.snapshot(session, replica))
+            if is_last or not changed:
+                return changed
+            time.sleep(patience.settle_s / 5)
+
+
+class _Stalled(Exception):
+    """The replica does not follow, so nothing can be said of its data."""
+
+
+def _catch_up(session: BulkSession, replica: Address) -> None:
+    session.admit([_MARKER])
+    session.reply_to(_MARKER)
+    _, key, value = under_prefix(_MARKER.command, session.prefix)
+    deadline_s, pause_s = time.monotonic() + _RECOVERY_SECONDS, 0.001
+    while time.monotonic() < deadline_s:
+        with suppress(Unreachable):
+            if ask_at(replica, b"GET", key) == value:
+                return
+        time.sleep(pause_s := min(2 * pause_s, 0.1))
+    raise _Stalled

@@ -1,0 +1,259 @@
+"""Scans of what changes meanwhile.
+
+The steps before a story's scan make the data. Each step after it is sent between two pages.
+
+1. Whatever was there throughout, and fits MATCH and TYPE, comes back.
+2. Nothing comes back that was not there at some time during the scan, with that value.
+3. Once the changes are over, the scan ends.
+"""
+
+from collections import Counter
+from collections.abc import Hashable, Sequence
+from fnmatch import fnmatchcase
+from typing import Annotated, NamedTuple
+
+import msgspec
+
+from redquake_conformance.checks.story_check import (
+    BulkSession,
+    Story,
+    StoryCheck,
+    blaming,
+    session_for,
+)
+from redquake_conformance.execute.scans import SCANS
+from redquake_conformance.oracle.compare import Mismatch
+from redquake_conformance.oracle.difference import Difference, NotJudged
+from redquake_conformance.oracle.lockstep.run import Patience
+from redquake_conformance.replies import MISSHAPEN, plain
+from redquake_conformance.story.bulk import series, step_of
+from redquake_conformance.story.prefixing import under_prefix
+from redquake_conformance.story.steps import Step, Words, name_of
+from redquake_conformance.target.target import Target
+from redquake_core.conformance import CheckSettings
+from redquake_reference.wire import Error, Reply
+from redquake_reference.wire.inline import quote
+
+MISSES = Mismatch("value", "misses what was there throughout")
+INVENTS = Mismatch("value", "gives what was not there, or was not asked for")
+ENDLESS = Mismatch("hang", "never comes to its end")
+FAILS = Mismatch("error", "fails on a cursor that it gave")
+
+_REPEATS_OF_A_CURSOR = 200
+_SPARE_PAGES = 20_000
+_PAGES_FOR_EACH_NAME = 20
+
+
+class _Kind(NamedTuple):
+    group: str
+    add: str
+    element: str  # `@` is its name, and `%` a digit of its value
+    remove: str
+    find: str
+
+
+_KINDS = {
+    "SCAN": _Kind("generic", "MSET", "@ %", "DEL", "EXISTS"),
+    "SSCAN": _Kind("set", "SADD k1", "@", "SREM k1", "SISMEMBER k1"),
+    "HSCAN": _Kind("hash", "HSET k1", "@ v%#", "HDEL k1", "HEXISTS k1"),
+    "ZSCAN": _Kind("sorted-set", "ZADD k1", "%# @", "ZREM k1", "ZSCORE k1"),
+}
+
+
+class _Settings(msgspec.Struct):
+    pages_between: Annotated[int, msgspec.Meta(ge=1, le=1000)] = 1
+
+
+class Scans(StoryCheck):
+    name = "scans"
+    subject = "scans of changing data"
+    weight = 0.7
+    tries = 6
+
+    @property
+    def _scans(self) -> list[str]:
+        groups = self.search.command_set.groups
+        return [n for n, kind in _KINDS.items() if kind.group in groups and self.target.can_send(n)]
+
+    @property
+    def has_work(self) -> bool:
+        return bool(self._scans)
+
+    def kind_of(self, found: Difference) -> Hashable:
+        return found.command  # one fault shows now as a gap, and now as an error
+
+    def draw(self) -> Story | None:
+        pick, name = self.random.choice, self.random.choice(self._scans)
+        kind, of_keys = _KINDS[name], name == "SCAN"
+        most = 1500 if self.target.disposable else 100 if of_keys else 600
+        size = min(most, pick((5, 30, 120, 200, 600, 600, 1500)))
+        own, *others = ("k1:m#", "k1:a#", "k1:z#") if of_keys else (pick(("m#", "#")), "a#", "z#")
+
+        def add(first: int, last: int, names: str) -> str:
+            element = kind.element.replace("@", names).replace("%", pick(("1", "7", "-3")))
+            return f"{kind.add} {series(first, last, element)}"
+
+        def remove(first: int, last: int, names: str) -> str:
+            return f"{kind.remove} {series(first, last, names)}"
+
+        def change() -> list[str]:
+            first, names = self.random.randint(1, size), pick(others)
+            last = min(size, first + pick((0, 3, size // 3)))
+            return pick(
+                (
+                    [add(1, pick((1, 10, size, 2 * size)), names)],
+                    [add(first, last, own)],
+                    [remove(first, last, own)],
+                    [remove(1, last // 2 + 1, own)],
+                    [remove(size // 12 + 2, size + 1, own)],
+                    [remove(1, 2 * size, names)],
+                    ["SADD k1:set a"] if of_keys else [f"{pick(('DEL', 'UNLINK'))} k1"],
+                    ["DEL k1:set"] if of_keys else ["DEL k1", add(1, pick((3, size)), names)],
+                )
+            )
+
+        count = max(pick((1, 2, 10, 10, 50)), size // 60)
+        match = pick(("*", "*1", "*[05]", "*m*"))
+        scan = f"SCAN 0 MATCH k1:{match}" if of_keys else f"{name} k1 0"
+        scan += f" MATCH {match}" * (not of_keys and pick((0, 0, 1)))
+        scan += f" COUNT {count}" * (count != 10)
+        scan += pick(("", "", " TYPE string", " TYPE set")) * of_keys
+        before = [add(1, size, own), *pick(([], [add(1, 2 * size, pick(others))]))]
+        before += [*pick(([], [], change())), *["SADD k1:set a"] * of_keys]
+        during = [line for _ in range(pick((1, 2, 4))) for line in change()]
+        steps = [step for step in map(step_of, [*before, scan, *during]) if self.can_send(step)]
+        return steps, {"pages_between": pick((1, 1, 2, max(1, size // count // 3)))}
+
+    @classmethod
+    def play(
+        cls, target: Target, steps: Sequence[Step], settings: CheckSettings, patience: Patience
+    ) -> list[Difference]:
+        pages_between = msgspec.convert(settings, _Settings).pages_between
+        places = [at for at, step in enumerate(steps) if name_of(step.command) in SCANS]
+        if len(places) != 1 or len(steps[places[0]].command) < 3:
+            raise NotJudged
+        (at,) = places
+        with (
+            session_for(target, steps, patience) as (session, full),
+            blaming(steps[at], "while the data changes"),
+        ):
+            scan = _Scan(session, full[at])
+            for step in full[:at]:
+                scan.change(step)
+            found = scan.follow(full[at + 1 :], pages_between)
+        if found is None:
+            return []
+        found.prefix = session.prefix
+        if steps[at + 1 :]:
+            found.remarks = [f"send each step after the scan when {pages_between} more pages came"]
+        return [found]
+
+
+class _Scan:
+    def __init__(self, session: BulkSession, step: Step) -> None:
+        self._session, self._step, self._name = session, step, name_of(step.command)
+        self._cursor_at = 1 if self._name == "SCAN" else 2
+        options = step.command[self._cursor_at + 1 :]
+        self._options = dict(zip(map(bytes.upper, options[::2]), options[1::2], strict=False))
+        # Each name has a field's value, a member's score or a key's type.
+        self._present: dict[bytes, object] = {}
+        self._throughout: set[bytes] = set()
+        self._ever: set[tuple[bytes, object]] = set()
+
+    def change(self, step: Step) -> None:
+        if isinstance(self._session.reply_to(step), Error):
+            raise NotJudged
+        name, words, present = name_of(step.command), step.command[1:], self._present
+        of_keys = self._name == "SCAN"
+        if not words or not (of_keys or words[0] == self._step.command[1]):
+            raise NotJudged
+        match name, self._name:
+            case "MSET", "SCAN":
+                present |= dict.fromkeys(words[::2], b"string")
+            case "SADD", "SCAN":
+                present[words[0]] = b"set"
+            case "SADD", "SSCAN":
+                present |= dict.fromkeys(words[1:])
+            case "HSET", "HSCAN":
+                present |= dict(zip(words[1::2], words[2::2], strict=False))
+            case "ZADD", "ZSCAN" if all(word.lstrip(b"-").isdigit() for word in words[1::2]):
+                present |= dict(zip(words[2::2], map(float, words[1::2]), strict=False))
+            case ("DEL" | "UNLINK", "SCAN") | ("SREM" | "HDEL" | "ZREM", "SSCAN" | "HSCAN" | "ZSCAN"):
+                for word in words if of_keys else words[1:]:
+                    present.pop(word, None)
+            case "DEL" | "UNLINK", _:
+                present.clear()
+            case _:
+                raise NotJudged
+        self._throughout &= present.keys()
+        self._ever.update(present.items())
+
+    def follow(self, changes: list[Step], pages_between: int) -> Difference | None:
+        self._throughout, self._ever = set(self._present), set(self._present.items())
+        command = list(under_prefix(self._step.command, self._session.prefix))
+        returned: set[tuple[bytes, object]] = set()
+        cursors: Counter[bytes] = Counter()
+        pages = 0
+        while True:
+            page = self._session.call(self._step, tuple(command))
+            try:
+                cursor = self._read(page, returned)
+            except MISSHAPEN:
+                if not pages:
+                    raise NotJudged from None  # sequences of commands find that
+                return self._difference(FAILS, "a page", page)
+            pages += 1
+            if cursor == b"0":
+                return self._judge(returned)
+            command[self._cursor_at] = cursor
+            cursors[cursor] += not changes
+            if changes and pages % pages_between == 0:
+                self.change(changes.pop(0))
+            is_long = pages > _SPARE_PAGES + _PAGES_FOR_EACH_NAME * len(self._ever)
+            if is_long and self._name == "SCAN" and not self._session.target.disposable:
+                raise NotJudged  # others may be adding keys
+            if is_long or cursors[cursor] > _REPEATS_OF_A_CURSOR:
+                return self._difference(ENDLESS, f"the cursor 0 within {pages:,} pages", page)
+
+    def _read(self, page: Reply, returned: set[tuple[bytes, object]]) -> bytes:
+        cursor, items = plain(page)
+        if not (isinstance(cursor, bytes) and isinstance(items, list)):
+            raise TypeError
+        names = items[::2] if self._name in ("HSCAN", "ZSCAN") else items
+        if not all(isinstance(name, bytes) for name in names):
+            raise TypeError
+        if self._name == "HSCAN":
+            returned.update(zip(names, items[1::2], strict=True))
+        elif self._name == "ZSCAN":
+            returned.update(zip(names, map(float, items[1::2]), strict=True))
+        else:
+            returned.update((name.removeprefix(self._session.prefix), None) for name in names)
+        return cursor
+
+    def _fits(self, name: bytes, value: object) -> bool:
+        pattern = self._options.get(b"MATCH")
+        is_of_type = self._options.get(b"TYPE", value) == value
+        return is_of_type and (pattern is None or fnmatchcase(name, pattern))
+
+    def _judge(self, returned: set[tuple[bytes, object]]) -> Difference | None:
+        allowed = {each for each in self._ever if self._fits(*each)}
+        if self._name == "SCAN":
+            allowed = {(name, None) for name, _ in allowed}
+        names = {name for name, _ in returned}
+        missed = sorted(n for n in self._throughout - names if self._fits(n, self._present[n]))
+        if missed and self._exists(missed[0]):
+            expected = f"{quote(missed[0])} among them; {len(missed):,} of those that stayed lack"
+            return self._difference(MISSES, expected, [*sorted(names)])
+        for name, value in sorted(returned - allowed, key=repr)[:1]:
+            if name not in self._present and self._exists(name):
+                raise NotJudged  # it is the removal that went wrong
+            pair: list[Reply] = [name, value] if isinstance(value, bytes | float) else [name]
+            return self._difference(INVENTS, "no such element", pair)
+        return None
+
+    def _exists(self, name: bytes) -> bool:
+        read: Words = (*_KINDS[self._name].find.encode().split(), name)
+        return plain(self._session.reply_to(Step(0, read))) not in (0, None)
+
+    def _difference(self, mismatch: Mismatch, expected: str, actual: Reply) -> Difference:
+        return Difference(mismatch, self._step.command, expected, actual, self._step.client)

@@ -1,0 +1,234 @@
+"""A check that draws whole stories and judges them itself. This confirms, shrinks and replays."""
+
+import time
+from abc import abstractmethod
+from collections.abc import Hashable, Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
+from dataclasses import replace
+from typing import ClassVar
+
+from redquake_conformance.checks.check import Check, Search
+from redquake_conformance.execute.session import Session
+from redquake_conformance.oracle.compare import Mismatch
+from redquake_conformance.oracle.difference import CRASH, Difference, NotJudged
+from redquake_conformance.oracle.engine.meter import SEARCH_DATA_BYTES
+from redquake_conformance.oracle.lockstep.run import Patience
+from redquake_conformance.story.bulk import expanded, remarks_on, with_smaller_number
+from redquake_conformance.story.steps import Step, Words, name_of
+from redquake_conformance.target.admission import check_allowed
+from redquake_conformance.target.target import Target
+from redquake_conformance.triage.reproducer import Reproducer, TargetDown
+from redquake_core.conformance import CheckSettings
+from redquake_core.errors import UsageError
+from redquake_core.reducer import reduce
+from redquake_reference.wire import Reply
+from redquake_worlds.external.connection import PATIENT_SECONDS, Breakage, Broken, Unreachable
+from redquake_worlds.external.footprint import request_bytes
+
+Story = tuple[list[Step], CheckSettings]
+
+_SHRINK_SECONDS = 10.0
+_MANY_WORDS = 2000
+
+
+class StoryCheck(Check):
+    subject: ClassVar[str]  # what its stories are, for the summary
+    hasty: ClassVar[Patience] = Patience(2.0, 0.01)
+    patient: ClassVar[Patience] = Patience(PATIENT_SECONDS, 1.0)
+    tries: ClassVar[int] = 2  # more, where the target's own random choices matter
+
+    def __init__(self, search: Search) -> None:
+        super().__init__(search)
+        self.judged = 0
+        self.unconfirmed = 0
+        self.reported: set[Hashable] = set()
+
+    @abstractmethod
+    def draw(self) -> Story | None: ...
+
+    @classmethod
+    @abstractmethod
+    def play(
+        cls, target: Target, steps: Sequence[Step], settings: CheckSettings, patience: Patience
+    ) -> list[Difference]:
+        """Raises NotJudged if the story tests nothing, as many do that the reducer proposes."""
+
+    def kind_of(self, found: Difference) -> Hashable:
+        """Only the first of a kind is shrunk."""
+        return found.mismatch, found.command
+
+    def rewrites(self, steps: list[Step]) -> Iterator[list[Step]]:
+        return with_smaller_number(steps)
+
+    def narrowed(self, steps: list[Step], found: Difference) -> list[Step]:
+        """A guess at the steps that matter."""
+        return steps
+
+    def keep(self, found: Difference) -> None:
+        self.report(found, found.settings)
+
+    @property
+    def notes(self) -> list[str]:
+        unconfirmed = f", of which {self.unconfirmed} differed only once" * bool(self.unconfirmed)
+        return [f"Stories of {self.subject}: {self.judged:,}{unconfirmed}."] * bool(self.judged)
+
+    def can_send(self, step: Step) -> bool:
+        name = name_of(step.command)
+        words = {word.upper().decode("latin-1") for word in step.command[1:]}
+        return self.target.can_send(name) and words.isdisjoint(
+            self.search.command_set.lacking(name)
+        )
+
+    def take_turn(self) -> None:
+        if (story := self.draw()) is None:
+            return
+        steps, settings = story
+        try:
+            differences = self._attempt(self.search.triage.reproducer, *story, self.hasty)
+        except NotJudged:
+            return
+        self.judged += 1
+        self.search.tally.read_backs += len(steps)
+        news = (found for found in differences if self.kind_of(found) not in self.reported)
+        if (first := next(news, None)) is not None:
+            began_s = time.monotonic()
+            if (found := self._shrunk(steps, settings, first)) is None:
+                self.unconfirmed += 1
+                return
+            is_new = self.kind_of(found) not in self.reported
+            self.reported |= {self.kind_of(first), self.kind_of(found)}
+            self.keep(found)
+            if is_new:
+                self.search.budget.refund(time.monotonic() - began_s)
+
+    def _shrunk(
+        self, steps: list[Step], settings: CheckSettings, first: Difference
+    ) -> Difference | None:
+        """Only what shows with all our patience counts, so a busy machine raises no alarm."""
+
+        def shown(candidate: list[Step], patience: Patience, tries: int) -> Difference | None:
+            for _ in range(tries):
+                with suppress(NotJudged, UsageError):
+                    reproducer = self.search.triage.reproducer
+                    for found in self._attempt(reproducer, candidate, settings, patience):
+                        if found.mismatch == first.mismatch:
+                            return found
+            return None
+
+        near = self.narrowed(steps, first)
+        for start in (near, steps) if near != steps else (steps,):
+            if confirmed := shown(start, self.patient, self.tries):
+                break
+        else:
+            return None
+        brisk = self.hasty._replace(settle_s=max(self.hasty.settle_s, 0.05))
+        shortest = reduce(
+            start,
+            lambda candidate: shown(candidate, brisk, self.tries // 2) is not None,
+            rewrites=self.rewrites,
+            seconds=_SHRINK_SECONDS,
+        )
+        found = shown(shortest, self.patient, self.tries)
+        return found or (shown(start, self.patient, self.tries) and confirmed)
+
+    @classmethod
+    def _attempt(
+        cls,
+        reproducer: Reproducer,
+        steps: Sequence[Step],
+        settings: CheckSettings,
+        patience: Patience,
+    ) -> list[Difference]:
+        target = reproducer.target
+        try:
+            differences = cls.play(target, steps, settings, patience)
+        except Unanswered as unanswered:
+            differences = [unanswered.difference]
+        for found in differences:
+            found.steps, found.check, found.settings = found.steps or steps, cls.name, settings
+            found.remarks = [*found.remarks, *remarks_on(found.steps)]
+        broke = next((found for found in differences if isinstance(found.actual, Broken)), None)
+        if broke is not None and broke.mismatch == CRASH:
+            raise TargetDown(broke)
+        if broke is not None and not target.is_alive(max(patience.reply_s, 2 * PATIENT_SECONDS)):
+            crash = reproducer.crashed([Step(broke.client, broke.culprit)], broke)
+            return [replace(crash, steps=broke.steps)]
+        if differences:  # an evicted key would explain them
+            target.memory.check()
+        return differences
+
+    @classmethod
+    def replay(
+        cls, steps: Sequence[Step], settings: CheckSettings, reproducer: Reproducer
+    ) -> Difference | None:
+        for _ in range(cls.tries):
+            if differences := cls._attempt(reproducer, steps, settings, cls.patient):
+                return differences[0]
+        return None
+
+
+class Unanswered(Exception):
+    """Ends a story with a finding."""
+
+    def __init__(self, difference: Difference) -> None:
+        self.difference = difference
+
+
+@contextmanager
+def blaming(step: Step, situation: str) -> Iterator[None]:
+    """If a connection breaks in here, that is the step's fault."""
+    try:
+        yield
+    except (Broken, Unreachable) as error:
+        broken = error if isinstance(error, Broken) else Broken(Breakage.CLOSED, str(error))
+        mismatch = Mismatch("hang", f"{broken.how} {situation}")
+        raise Unanswered(
+            Difference(mismatch, step.command, "a reply", broken, step.client)
+        ) from None
+
+
+class BulkSession(Session):
+    """On a disposable target, it does not keep track of a great many keys one by one."""
+
+    _must_flush = False
+
+    def prepare_for(self, command: Words) -> None:
+        if len(command) > _MANY_WORDS and is_flushable(self.target):
+            self._must_flush = True
+        else:
+            super().prepare_for(command)
+
+    def reply_to(self, step: Step) -> Reply:
+        """Raises Broken."""
+        reply = self.send([step], 0)[0].reply
+        if isinstance(reply, Broken):
+            raise reply
+        return reply
+
+    def close(self) -> None:
+        super().close()
+        if self._must_flush:
+            self.target.tidy([(b"FLUSHALL",)])
+
+
+def is_flushable(target: Target) -> bool:
+    return target.disposable and target.can_send("FLUSHALL")
+
+
+@contextmanager
+def session_for(
+    target: Target, steps: Sequence[Step], patience: Patience
+) -> Iterator[tuple[BulkSession, list[Step]]]:
+    """Also gives the steps in full, which it has admitted."""
+    full = expanded(steps)
+    if not target.disposable or target.memory.has_limit:
+        for number, step in enumerate(steps, 1):
+            check_allowed(number, step, target)
+        size_bytes = sum(request_bytes(step.command) for step in full)
+        if not target.disposable and size_bytes > SEARCH_DATA_BYTES:
+            raise UsageError("the story has so much data that it needs --disposable")
+        if target.memory.has_limit and not target.memory.can_spend(size_bytes):
+            raise NotJudged
+    with closing(BulkSession(target, patience.reply_s)) as session:
+        session.admit(full)
+        yield session, full

@@ -1,0 +1,54 @@
+"""Stories of large data. Most reads have short replies, which keeps the stories cheap."""
+
+from redquake_conformance.story.bulk import series, step_of
+from redquake_conformance.story.steps import Step
+
+# Each has its group, and then its lines. In them, [WORDS] is a series of N, H is half of N, and
+# VALUE has B bytes.
+LARGE_STORIES = {
+    "list": (
+        "list",
+        "RPUSH k1 [m#]; LLEN k1; LINDEX k1 {H}; LINDEX k1 -1; LPOS k1 m{N}; LSET k1 {H} x",
+        "LINSERT k1 BEFORE m{N} y; LREM k1 0 m2; LRANGE k1 0 -1; LTRIM k1 {H} -1; RPOP k1 3",
+        "LLEN k1",
+    ),
+    "set": (
+        "set",
+        "SADD k1 [m#]; SCARD k1; SISMEMBER k1 m{N}; SMEMBERS k1; SUNIONSTORE k2 k1",
+        "SINTERCARD 2 k1 k2; SREM k1 [m#]; EXISTS k1; SCARD k2",
+    ),
+    "numbers": (
+        "set",
+        "SADD k1 [#]; SCARD k1; SISMEMBER k1 {N}; SADD k1 a; SMISMEMBER k1 1 {H} 0; SCARD k1",
+    ),
+    "hash": (
+        "hash",
+        "HSET k1 [f# #]; HLEN k1; HGET k1 f{N}; HINCRBY k1 f{H} 1; HGETALL k1; HDEL k1 [f#]",
+        "EXISTS k1",
+    ),
+    "scores": (
+        "sorted-set",
+        "ZADD k1 [# m#]; ZCARD k1; ZRANK k1 m{N}; ZSCORE k1 m{H}; ZCOUNT k1 {H} +inf",
+        "ZREVRANGE k1 0 2 WITHSCORES; ZRANGE k1 0 -1; ZRANGEBYSCORE k1 -inf +inf LIMIT {H} 2",
+        "ZREMRANGEBYRANK k1 5 -5; ZPOPMAX k1 20",
+    ),
+    "keys": ("string", "MSET [k1:# #]; GET k1:{N}; MGET [k1:#]; DEL [k1:#]; GET k1:{H}"),
+    "entry": ("stream", "XADD k1 1-1 [f# #]; XADD k1 2-1 f VALUE; XLEN k1; XRANGE k1 - +"),
+    "string": (
+        "string",
+        "SET k1 VALUE; STRLEN k1; GET k1; APPEND k1 VALUE; GETRANGE k1 {B} -1; SETRANGE k1 5 x",
+        "MGET k1 k1; GETSET k1 a",
+    ),
+    "items": ("list", "RPUSH k1 a VALUE b; LINDEX k1 1; LSET k1 0 VALUE; LRANGE k1 0 -1"),
+    "field": ("hash", "HSET k1 f VALUE VALUE v; HSTRLEN k1 f; HGET k1 VALUE; HGETALL k1"),
+    "member": ("set", "SADD k1 a VALUE; SISMEMBER k1 VALUE; SMEMBERS k1"),
+    "ranked": ("sorted-set", "ZADD k1 1 VALUE 2 a; ZSCORE k1 VALUE; ZRANGE k1 0 -1"),
+    "queued": ("transactions", "MULTI; SET k1 VALUE; GET k1; GET k1; EXEC"),
+}
+
+
+def large_story(name: str, items: int, size_bytes: int) -> list[Step]:
+    text = "; ".join(LARGE_STORIES[name][1:]).format(N=items, H=items // 2, B=size_bytes)
+    text = text.replace("VALUE", f"<{size_bytes} bytes>")
+    text = text.replace("[", series(1, items, "")[:-1]).replace("]", ">")
+    return [step_of(line) for line in text.split("; ")]
