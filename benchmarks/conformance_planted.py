@@ -6,19 +6,22 @@ Each search covers every group, is not told the bug, and treats its target as on
 but for a cluster, whose slots it has to move.
 
 Blind bugs run only when asked for, as `blind-feature` or `blind-tracker`, on a disposable target.
-They go by number, since their names tell what they are. One that needs a restart or a replica is
-not run here, and counts as missed.
+They go by number, since their names tell what they are. One that needs a restart or a replica gets it.
 """
 
 import argparse
 import statistics
 import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from tempfile import TemporaryDirectory
 
 from redquake_conformance.conform import Plan, conform
 from redquake_conformance.setup.opening import TargetSpec
 from redquake_conformance.target.process import TargetProcess
+from redquake_conformance.target.target import ask_at
 from redquake_core.text import counted
+from redquake_worlds.external.address import Address
 from testkit.planted import blind_feature_bugs, blind_tracker_bugs, server_bugs, shard_bugs
 
 PROGRAM_WITH = {bug: module.__file__ for module in (server_bugs, shard_bugs) for bug in module.BUGS}
@@ -27,6 +30,29 @@ BLIND = {
     for kind, module in (("feature", blind_feature_bugs), ("tracker", blind_tracker_bugs))
     for number, bug in enumerate(module.BUGS, 1)
 }
+
+
+@contextmanager
+def started(command: str, needs: str | None, disposable: bool) -> Iterator[TargetSpec]:
+    with ExitStack() as stack:
+
+        def start(line: str) -> Address:
+            process = TargetProcess(line)
+            stack.callback(process.stop)
+            return process.start()
+
+        folder = stack.enter_context(TemporaryDirectory())
+        saving = f"{command} --dir {folder} --appendfsync no" if needs else command
+        if needs == "--restart":
+            yield TargetSpec(start=saving, restart=True)
+            return
+        primary = start(saving)
+        replica = start(command) if needs == "--replica" else None  # either side may have the bug
+        if replica is not None:
+            ask_at(replica, b"REPLICAOF", *(str(part).encode() for part in primary.endpoint))
+        yield TargetSpec(
+            primary.shown, disposable=disposable, replica=replica.shown if replica else None
+        )
 
 
 def main() -> None:
@@ -45,22 +71,11 @@ def main() -> None:
     times_s, lengths = [], []
     for number, bug in enumerate(chosen):
         program, name = BLIND.get(bug) or (PROGRAM_WITH[bug], bug)
-        needs = blind_tracker_bugs.NEEDS.get(name)
-        if needs in ("--restart", "--replica"):
-            print(f"{bug:42} NOT RUN: it needs {needs}", flush=True)
-            continue
-        folder = TemporaryDirectory()
-        storage = f" --dir {folder.name} --appendfsync no" if needs else ""
-        process = TargetProcess(f"{sys.executable} {program} {name} --port {{port}}{storage}")
-        try:
+        command = f"{sys.executable} {program} {name} --port {{port}}"
+        disposable = bug.startswith(("cluster:", "blind"))
+        with started(command, blind_tracker_bugs.NEEDS.get(name), disposable) as spec:
             plan = Plan(options.seed * 1000 + number, options.seconds, stop_at_first=True)
-            spec = TargetSpec(
-                process.start().shown, disposable=bug.startswith(("cluster:", "blind"))
-            )
             result = conform(spec, plan).result
-        finally:
-            process.stop()
-            folder.cleanup()
         told = "MISSED"
         if result.findings:
             times_s.append(result.seconds)

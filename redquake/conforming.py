@@ -17,9 +17,12 @@ USUAL_SECONDS_AT_MOST = 10
 
 
 def conform(
-    url: str,
+    url: str | None = None,
     only: str | None = None,
     *,
+    start: str | None = None,
+    restart: bool = False,
+    replica: str | None = None,
     known: str | PathLike[str] | None = None,
     disposable: bool = False,
     profile: str | None = None,
@@ -35,7 +38,7 @@ def conform(
     then the test skips. The options are those of `redquake conform`.
     """
     __tracebackhide__ = True
-    if not isinstance(url, str):
+    if not isinstance(url, str) and not (url is None and start):
         raise UsageError(f"conform takes a URL, and not a {type(url).__name__}")
     groups, checks = parse_only(only)
     harness = current_harness()
@@ -48,7 +51,7 @@ def conform(
     )
     accepted = read_known(Path(known)) if known else ()
     outcome = harness.compare(
-        TargetSpec(url, disposable=disposable, profile=profile),
+        TargetSpec(url, start, False, disposable, profile, restart, replica),
         Plan(options.seed, options.seconds, options.runs, groups, accepted, checks=checks),
     )
     if outcome.result.reason == INTERRUPTED:

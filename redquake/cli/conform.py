@@ -26,6 +26,13 @@ Disposable = Annotated[
         "--disposable", help="Allow whole-server commands. This ERASES the target's data."
     ),
 ]
+Restart = Annotated[
+    bool, typer.Option("--restart", help="With --start: its data must survive a stop and a start.")
+]
+Replica = Annotated[
+    str | None,
+    typer.Option(metavar="URL", help="The target's replica, whose data must come to equal its."),
+]
 Profile = Annotated[
     str | None,
     typer.Option(metavar="NAME", help="The version to expect. Default: the one that it reports."),
@@ -36,6 +43,8 @@ def conform(
     url: Annotated[str | None, typer.Argument(metavar="[URL]")] = None,
     start: Start = None,
     bundled: Bundled = False,
+    restart: Restart = False,
+    replica: Replica = None,
     only: Annotated[
         str | None,
         typer.Option(
@@ -91,7 +100,7 @@ def conform(
         check_writable(write_known)
     with progress_bar(f"conformance, seed {plan.seed}") as progress:
         outcome = conformance.conform(
-            TargetSpec(url, start, bundled, disposable, profile), plan, progress
+            TargetSpec(url, start, bundled, disposable, profile, restart, replica), plan, progress
         )
     result = outcome.result
     result.search_options = [

@@ -37,6 +37,8 @@ def replay(
     ] = None,
     start: conform.Start = None,
     bundled: conform.Bundled = False,
+    restart: conform.Restart = False,
+    replica: conform.Replica = None,
     disposable: conform.Disposable = False,
     profile: conform.Profile = None,
     out: options.Out = options.DEFAULT_REPLAY_OUT,
@@ -69,11 +71,10 @@ def replay(
             raise UsageError(
                 f"{path} is a conformance story: give --target URL, --start or --bundled"
             )
-        publish(
-            [replay_commands(story, TargetSpec(target, start, bundled, disposable, profile))],
-            out,
-            as_json,
-        )
+        spec = TargetSpec(target, start, bundled, disposable, profile, restart, replica)
+        publish([replay_commands(story, spec)], out, as_json)
+    if restart or replica:
+        raise UsageError(f"{path} is a chaos story, which takes no --restart or --replica")
     if start or bundled or disposable or profile:
         raise UsageError(
             f"{path} is a chaos story, which takes no --start, --bundled, --disposable or --profile"

@@ -202,7 +202,7 @@ def block(c: Composer, group: str) -> Steps:
             yield c.step(b"HELLO", b"3")
         tries = (c.words(draw.pick(blocking), key) for _ in range(8))
         words = next((w for w in tries if group != "stream" or b"BLOCK" in w), PING)
-        yield c.step(*(_with_short_timeout(words) if draw.chance(0.04) else words))
+        yield c.step(*(with_short_timeout(words) if draw.chance(0.04) else words))
     for _ in range(4):
         if not any(draw.view.is_blocked(waiter) for waiter in waiters):
             return
@@ -210,7 +210,7 @@ def block(c: Composer, group: str) -> Steps:
         yield from _feed(c, group, key)
 
 
-def _with_short_timeout(words: Words) -> Words:
+def with_short_timeout(words: Words) -> Words:
     if b"BLOCK" in words:
         at, timeout = words.index(b"BLOCK") + 1, b"20"
     else:

@@ -27,7 +27,10 @@ _SECRET_OPTION = re.compile(
 )
 
 # Ends the target's process group when our pipe closes, as it does even if we are killed.
-_WARDEN = "import os, sys; sys.stdin.read(); os.killpg(0, 9)"
+_WARDEN = (
+    "import os, signal, sys; signal.signal(signal.SIGTERM, signal.SIG_IGN); "
+    "sys.stdin.read(); os.killpg(0, 9)"
+)
 
 
 class TargetProcess:
@@ -62,6 +65,7 @@ class TargetProcess:
             [sys.executable, "-IS", "-c", _WARDEN], stdin=subprocess.PIPE, process_group=0
         )
         running.enter_context(warden)
+        self._group = warden.pid
         try:
             self._process = subprocess.Popen(
                 words,
@@ -85,6 +89,15 @@ class TargetProcess:
     def stop(self) -> None:
         if self._running is not None:
             self._running.close()
+
+    def let_end(self, seconds: float, *, is_stopping: bool) -> bool:
+        """Gives it time to save its data, after SIGTERM if need be. Says whether it has ended."""
+        if not is_stopping:
+            os.killpg(self._group, signal.SIGTERM)
+        self._reader.join(seconds)  # a wrapper may end before the server, which shares its output
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            self._process.wait(0 if self._reader.is_alive() else seconds)
+        return not self._reader.is_alive() and self.ending() is not None
 
     def ending(self) -> str | None:
         """How it ended, if it has."""

@@ -38,6 +38,8 @@ class Target:
     disposable: bool
     process: TargetProcess | None = None
     replica: Address | None = None  # only the bundled server has one
+    given_replica: Address | None = None  # the user's, which is only read
+    keeps_data: bool = False  # the user says so of a stop and a start
     clock: Clock = field(default_factory=Clock)
     footprint: Footprint = field(default_factory=lambda: Footprint(frozenset(), 0))
 
