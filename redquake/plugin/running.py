@@ -63,15 +63,17 @@ class PytestHarness(Harness):
         return outcome
 
     def compare(self, spec: TargetSpec, plan: Plan) -> Outcome[ConformanceResult]:
-        is_the_target = spec.url == setting(self._config, "target")
+        is_the_target = spec.url is not None and spec.url == setting(self._config, "target")
         if is_the_target and self._config.getoption("redquake_disposable"):
             spec = replace(spec, disposable=True)
+        if is_the_target and spec.replica is None:
+            spec = replace(spec, replica=setting(self._config, "replica"))
         known = None if plan.known else setting(self._config, "known")
         saved = self._saved(*plan.groups)
         plan = replace(
             plan,
             known=read_known(known) if known else plan.known,
-            first=[story.steps for story in saved if isinstance(story, ConformanceStory)],
+            first=[s.steps for s in saved if isinstance(s, ConformanceStory) and not s.check],
         )
         with self._turn_at(spec.url, alone=spec.disposable):
             outcome = super().compare(spec, plan)

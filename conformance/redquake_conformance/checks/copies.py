@@ -96,6 +96,9 @@ class _CopyCheck(StoryCheck):
     def kind_of(self, found: Difference) -> Hashable:
         return found.mismatch
 
+    def compared_in(self, steps: list[Step]) -> list[str]:
+        return ["TYPE"]  # what the writes answer is not looked at
+
     def keep(self, found: Difference) -> None:
         self._keeps_nothing |= list(found.steps) == [_PLAINEST] and self.judged == 1
         super().keep(found)

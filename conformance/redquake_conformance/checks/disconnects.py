@@ -105,6 +105,9 @@ class Disconnects(StoryCheck):
         """What goes wrong for one waiting command mostly does so for all."""
         return found.mismatch, may_block(found.culprit) or found.command
 
+    def compared_in(self, steps: list[Step]) -> list[str]:
+        return super().compared_in(steps[steps.index(_LEAVE) + 1 :])
+
     def draw(self) -> Story | None:
         pick, groups = self.random.choice, self.search.command_set.groups
         situation = pick([each for each in _SITUATIONS + _CUT_SHORT if each[0] in groups])

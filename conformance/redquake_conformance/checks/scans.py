@@ -82,6 +82,9 @@ class Scans(StoryCheck):
     def kind_of(self, found: Difference) -> Hashable:
         return found.command  # one fault shows now as a gap, and now as an error
 
+    def compared_in(self, steps: list[Step]) -> list[str]:
+        return [name for name in super().compared_in(steps) if name in SCANS]
+
     def draw(self) -> Story | None:
         pick, name = self.random.choice, self.random.choice(self._scans)
         kind, of_keys = _KINDS[name], name == "SCAN"

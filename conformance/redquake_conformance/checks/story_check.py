@@ -57,6 +57,10 @@ class StoryCheck(Check):
         """Only the first of a kind is shrunk."""
         return found.mismatch, found.command
 
+    def compared_in(self, steps: list[Step]) -> list[str]:
+        """The commands that a story puts to the test. Others only prepare for them."""
+        return [name_of(step.command) for step in steps]
+
     def rewrites(self, steps: list[Step]) -> Iterator[list[Step]]:
         return with_smaller_number(steps)
 
@@ -88,7 +92,10 @@ class StoryCheck(Check):
         except NotJudged:
             return
         self.judged += 1
-        self.search.tally.read_backs += len(steps)
+        names, tally = self.compared_in(steps), self.search.tally
+        tally.sent.update(names)
+        tally.succeeded.update(() if differences else names)
+        tally.read_backs += max(0, len(steps) - len(names))
         news = (found for found in differences if self.kind_of(found) not in self.reported)
         if (first := next(news, None)) is not None:
             began_s = time.monotonic()

@@ -20,6 +20,7 @@ from redquake_reference.wire.replies import (
 MAX_DEPTH = 128
 MAX_REPLY_BYTES = 600 * 1024 * 1024
 _SHOWN_BYTES = 40
+_MANY_ITEMS = 256
 
 _AGGREGATES: dict[int, type[list[Reply]]] = {
     ord("*"): list,
@@ -50,6 +51,9 @@ class ReplyParser:
         self._at = 0
         self._arrived: list[bytes] = []
         self._missing_bytes = 1
+        self._start = 0  # of the reply that is being read
+        # Of its long aggregates: the items so far and their end, by offsets from that start.
+        self._progress: dict[int, tuple[list[Reply], int]] = {}
 
     @property
     def has_part(self) -> bool:
@@ -68,7 +72,7 @@ class ReplyParser:
             self._data = b"".join((self._data[self._at :], *self._arrived))
             self._at = 0
             self._arrived.clear()
-        start = self._at
+        start = self._start = self._at
         try:
             reply = self._reply(0)
         except _NeedMore:
@@ -76,6 +80,8 @@ class ReplyParser:
             if len(self._data) - start + self._missing_bytes > MAX_REPLY_BYTES:
                 raise ProtocolError(f"a reply of over {MAX_REPLY_BYTES >> 20} MiB") from None
             return INCOMPLETE
+        if self._progress:
+            self._progress = {}
         self._missing_bytes = int(self._at == len(self._data))
         return reply
 
@@ -139,9 +145,25 @@ class ReplyParser:
             raise ProtocolError(f"a reply nested over {MAX_DEPTH} deep")
         kind = _AGGREGATES[mark]
         count = _length(header) * (2 if kind is Map else 1)
-        items = kind([self._reply(depth + 1) for _ in range(count)])
+        if count < _MANY_ITEMS:
+            items = kind([self._reply(depth + 1) for _ in range(count)])
+        else:
+            items = kind(self._many(count, depth + 1))
         is_attribute = mark == ord("|")
         return self._reply(depth + 1) if is_attribute else items
+
+    def _many(self, count: int, depth: int) -> list[Reply]:
+        """It goes on where it stopped, or a reply that comes in pieces would take square time."""
+        offset = self._at - self._start
+        items, end = self._progress.get(offset, ([], offset))
+        at = self._at = self._start + end
+        try:
+            for _ in range(count - len(items)):
+                items.append(self._reply(depth))
+                at = self._at
+        finally:
+            self._progress[offset] = items, at - self._start
+        return items
 
 
 def _length(header: bytes) -> int:

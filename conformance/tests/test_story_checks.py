@@ -1,0 +1,179 @@
+"""Scans, disconnects, sizes and copies: planted bugs are found, shrunk, blamed and replayed."""
+
+import math
+from dataclasses import replace
+
+import pytest
+
+from redquake_conformance.checks.copies import Replica
+from redquake_conformance.checks.disconnects import Disconnects
+from redquake_conformance.conform import Plan, conform
+from redquake_conformance.oracle.lockstep.run import Patience
+from redquake_conformance.replay import replay
+from redquake_conformance.setup import probing
+from redquake_conformance.setup.opening import TargetSpec, open_target
+from redquake_conformance.story.bulk import expanded, step_of
+from redquake_conformance.story.steps import to_records
+from redquake_conformance.target.target import ask_at
+from redquake_core.conformance import ConformanceStory
+from redquake_core.errors import UsageError
+from redquake_reference.wire import INCOMPLETE, ReplyParser, encode_reply
+from redquake_worlds.external.address import Address
+from testkit.planted.relay import relay
+
+
+@pytest.fixture(autouse=True)
+def _quickly(monkeypatch):
+    monkeypatch.setattr(probing, "SYNTAXES", [])
+    for check in (Disconnects, Replica):
+        monkeypatch.setattr(check, "patient", Patience(5.0, 0.1))
+
+
+@pytest.fixture
+def port(start_redis, tmp_path):
+    options = ("--enable-debug-command", "yes", "--repl-diskless-sync-delay", "0")
+    return start_redis("--dir", tmp_path, *options)
+
+
+def url(port):
+    return f"redis://127.0.0.1:{port}"
+
+
+def search(spec, check, runs, groups):
+    plan = Plan(1, math.inf, runs, groups.split(), stop_at_first=True, checks=[check])
+    return conform(spec, plan).result
+
+
+def story_of(finding):
+    return ConformanceStory(
+        title="", seed=1, steps=finding.steps, check=finding.check, settings=finding.settings
+    )
+
+
+def caught(spec, check, groups, port):
+    """Its finding, which must replay as itself, and not without the relay."""
+    (finding,) = search(spec, check, 300, groups).findings
+    assert [each.cause for each in replay(story_of(finding), spec).result.findings] == [finding.cause]
+    if port is not None:
+        assert replay(story_of(finding), replace(spec, url=url(port))).result.verdict == "valid"
+    return finding
+
+
+def script(text, *words):
+    return [b"EVAL", text.encode(), b"1", *words]
+
+
+@pytest.mark.parametrize("check", ["scans", "disconnects", "lengths", "sizes"])
+def test_redis_passes_and_is_left_as_it_was(port, check):
+    address = Address.loopback(port)
+    ask_at(address, b"SET", b"theirs", b"a")
+    result = search(TargetSpec(url(port)), check, 6, "string generic list set transactions")
+    assert result.verdict == "valid"
+    assert ask_at(address, b"KEYS", b"*") == [b"theirs"]
+
+
+@pytest.mark.parametrize(
+    ("page", "title"),
+    [("{'0', {}}", "misses what was there throughout"), ("{ARGV[1], {}}", "never comes to its end")],
+)
+def test_a_scan_that_a_removal_upsets(port, page, title):
+    upset = set()
+
+    def change(words):
+        if words[0] == b"SREM":
+            upset.add(words[1])
+        elif words[0] == b"SSCAN" and words[2] == b"0":
+            upset.clear()
+        elif words[0] == b"SSCAN" and words[1] in upset:
+            return script(f"return {page}", *words[1:3])
+        return words
+
+    with relay(port, change) as planted:
+        finding = caught(TargetSpec(planted), "scans", "set", port)
+    assert finding.title.startswith("SSCAN") and finding.title.endswith(title)
+    assert [step.command[0] for step in finding.steps] == ["SADD", "SSCAN", "SREM"]
+
+
+def test_a_waiter_that_has_gone_takes_an_element(port):
+    with relay(port, lingers_after=b"BZPOPMIN") as planted:
+        finding = caught(TargetSpec(planted), "disconnects", "sorted-set", port)
+    assert finding.title == "BZPOPMIN has an effect after its client has gone"
+    assert [step.command[0] for step in finding.steps] == ["BZPOPMIN", "QUIT", "ZADD", "ZRANGE"]
+
+
+def test_no_client_is_killed_on_a_target_that_is_not_disposable(port):
+    steps = to_records([step_of("BLPOP k1 0", 1), step_of("QUIT", 1), step_of("LLEN k1")])
+    story = ConformanceStory(
+        title="", seed=1, steps=steps, check="disconnects", settings={"way": "kill"}
+    )
+    assert replay(story, TargetSpec(url(port))).result.verdict == "unknown"
+    assert b"client|kill" not in ask_at(Address.loopback(port), b"INFO", b"commandstats")
+    assert replay(story, TargetSpec(url(port), disposable=True)).result.verdict == "valid"
+
+
+def test_a_reply_that_is_wrong_at_one_length(port):
+    cuts = "local v = redis.call('GET', KEYS[1]) return v and #v == 505 and v:sub(2) or v"
+    with relay(port, lambda w: script(cuts, w[1]) if w[0] == b"GET" else w) as planted:
+        finding = caught(TargetSpec(planted), "lengths", "string", port)
+    assert finding.script[:2] == ['SET k1 "<505 bytes>"', "GET k1"]
+
+
+def test_a_count_that_wraps_is_shrunk_to_its_edge(port):
+    wraps = "return redis.call('LLEN', KEYS[1]) % 1024"
+    with relay(port, lambda w: script(wraps, w[1]) if w[0] == b"LLEN" else w) as planted:
+        finding = caught(TargetSpec(planted, disposable=True), "sizes", "list", port)
+    assert finding.title.startswith("LLEN")
+    assert finding.script[:2] == ['RPUSH k1 "<for # in 1..1024: m#>"', "LLEN k1"]
+
+
+def test_a_reload_that_loses_ttls(port):
+    loses = b"for _, k in ipairs(redis.call('KEYS', '*')) do redis.call('PERSIST', k) end "
+    reload = [b"EVAL", loses + b"return {ok='OK'}", b"0"]
+    with relay(port, lambda w: reload if w[0] == b"DEBUG" else w) as planted:
+        finding = caught(TargetSpec(planted, disposable=True), "reload", "string", port)
+    assert finding.title.endswith("leaves a TTL that differs after DEBUG RELOAD")
+    assert len(finding.steps) <= 2
+    with pytest.raises(UsageError, match="needs --disposable"):
+        replay(story_of(finding), TargetSpec(url(port)))
+
+
+def test_a_write_that_does_not_reach_the_replica(port, start_redis, tmp_path):
+    (folder := tmp_path / "replica").mkdir()
+    replica = url(start_redis("--dir", folder, "--replicaof", "127.0.0.1", port))
+    hides = "redis.set_repl(redis.REPL_NONE) return redis.call('SPOP', KEYS[1], unpack(ARGV))"
+    with relay(port, lambda w: script(hides, *w[1:]) if w[0] == b"SPOP" and w[1:] else w) as planted:
+        finding = caught(TargetSpec(planted, replica=replica), "replica", "set", port)
+    assert finding.title == "SPOP leaves a set that differs on the replica"
+    assert len(finding.steps) == 2
+
+
+def test_a_restart(need, tmp_path):
+    command = f"{need('redis-server')} --port {{port}} --bind 127.0.0.1 --dir {tmp_path}"
+    forgets = TargetSpec(start=f"{command} --save ''", restart=True)
+    assert caught(forgets, "restart", "hash", None).script[0] == "SET k1 a"
+    assert search(TargetSpec(start=command, restart=True), "restart", 2, "hash").verdict == "valid"
+
+
+def test_what_cannot_be_compared_is_refused(port):
+    for spec, message in (
+        (TargetSpec(url(port), restart=True), "needs --start"),
+        (TargetSpec(bundled=True, replica=url(port)), "needs the URL"),
+        (TargetSpec(url(port), replica=url(port)), "is not a replica"),
+    ):
+        with pytest.raises(UsageError, match=message), open_target(spec):
+            pass
+    with pytest.raises(UsageError, match="may stand for"):
+        expanded([step_of("SADD k1 <for # in 1..999999999: #>")])
+    steps = to_records([step_of("SET k1 <9000000 bytes>")])
+    with pytest.raises(UsageError, match="needs --disposable"):
+        replay(ConformanceStory(title="", seed=1, steps=steps, check="sizes"), TargetSpec(url(port)))
+
+
+def test_long_replies_are_read_alike_in_any_pieces():
+    long = [b"%d" % number for number in range(300)]
+    replies = [[long, 1, [long, *long]], long[::-1], 2]
+    data, parser, parsed = b"".join(encode_reply(each, 2) for each in replies), ReplyParser(), []
+    for at in range(0, len(data), 97):
+        parser.feed(data[at : at + 97])
+        parsed += iter(parser.next, INCOMPLETE)
+    assert parsed == replies
