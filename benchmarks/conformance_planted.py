@@ -6,7 +6,8 @@ Each search covers every group, is not told the bug, and treats its target as on
 but for a cluster, whose slots it has to move.
 
 Blind bugs run only when asked for, as `blind-feature` or `blind-tracker`, on a disposable target.
-They go by number, since their names tell what they are. One that needs a restart or a replica gets it.
+They go by number, since their names tell what they are. One that needs a restart or a replica
+gets it.
 """
 
 import argparse

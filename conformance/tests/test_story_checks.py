@@ -53,7 +53,9 @@ def story_of(finding):
 def caught(spec, check, groups, port):
     """Its finding, which must replay as itself, and not without the relay."""
     (finding,) = search(spec, check, 300, groups).findings
-    assert [each.cause for each in replay(story_of(finding), spec).result.findings] == [finding.cause]
+    assert [each.cause for each in replay(story_of(finding), spec).result.findings] == [
+        finding.cause
+    ]
     if port is not None:
         assert replay(story_of(finding), replace(spec, url=url(port))).result.verdict == "valid"
     return finding
@@ -74,7 +76,10 @@ def test_redis_passes_and_is_left_as_it_was(port, check):
 
 @pytest.mark.parametrize(
     ("page", "title"),
-    [("{'0', {}}", "misses what was there throughout"), ("{ARGV[1], {}}", "never comes to its end")],
+    [
+        ("{'0', {}}", "misses what was there throughout"),
+        ("{ARGV[1], {}}", "never comes to its end"),
+    ],
 )
 def test_a_scan_that_a_removal_upsets(port, page, title):
     upset = set()
@@ -141,7 +146,9 @@ def test_a_write_that_does_not_reach_the_replica(port, start_redis, tmp_path):
     (folder := tmp_path / "replica").mkdir()
     replica = url(start_redis("--dir", folder, "--replicaof", "127.0.0.1", port))
     hides = "redis.set_repl(redis.REPL_NONE) return redis.call('SPOP', KEYS[1], unpack(ARGV))"
-    with relay(port, lambda w: script(hides, *w[1:]) if w[0] == b"SPOP" and w[1:] else w) as planted:
+    with relay(
+        port, lambda w: script(hides, *w[1:]) if w[0] == b"SPOP" and w[1:] else w
+    ) as planted:
         finding = caught(TargetSpec(planted, replica=replica), "replica", "set", port)
     assert finding.title == "SPOP leaves a set that differs on the replica"
     assert len(finding.steps) == 2
@@ -166,7 +173,9 @@ def test_what_cannot_be_compared_is_refused(port):
         expanded([step_of("SADD k1 <for # in 1..999999999: #>")])
     steps = to_records([step_of("SET k1 <9000000 bytes>")])
     with pytest.raises(UsageError, match="needs --disposable"):
-        replay(ConformanceStory(title="", seed=1, steps=steps, check="sizes"), TargetSpec(url(port)))
+        replay(
+            ConformanceStory(title="", seed=1, steps=steps, check="sizes"), TargetSpec(url(port))
+        )
 
 
 def test_long_replies_are_read_alike_in_any_pieces():

@@ -5,7 +5,7 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 
-from redquake_reference.wire import INCOMPLETE, ReplyParser, encode_command
+from redquake_reference.wire import INCOMPLETE, ProtocolError, ReplyParser, encode_command
 
 Words = list[bytes]
 
@@ -14,11 +14,11 @@ Words = list[bytes]
 def relay(
     port: int, change: Callable[[Words], Words] = list, *, lingers_after: bytes = b""
 ) -> Iterator[str]:
-    """Gives its URL. A client that has sent `lingers_after` never leaves, for all the server sees."""
+    """Gives its URL. A client that has sent `lingers_after` never seems to leave."""
 
     def requests(client: socket.socket, server: socket.socket) -> None:
         parser, lingers = ReplyParser(), False
-        with suppress(OSError):
+        with suppress(OSError, ProtocolError):  # it takes no inline command
             while data := client.recv(1 << 16):
                 parser.feed(data)
                 while (words := parser.next()) is not INCOMPLETE:

@@ -58,6 +58,7 @@ from redquake_worlds.external.naming import new_prefix
 _WRITES_IN_A_STORY = 30
 _STORY_BYTES = 2_000_000  # on a target that is not disposable
 _BRACKETS = ("MULTI", "EXEC")
+_MAKERS = ("SET", "RPUSH", "SADD", "HSET", "ZADD", "XADD", "PFADD", "GEOADD", "SETBIT", "EXPIRE")
 _PLAINEST = step_of("SET k1 a")
 _MARKER = step_of("SET k0 written")
 _RECOVERY_SECONDS = 30.0
@@ -89,15 +90,25 @@ class _CopyCheck(StoryCheck):
 
     @property
     def has_work(self) -> bool:
+        return self._is_wanted and self.target.can_send("TYPE") and not self._keeps_nothing
+
+    @property
+    def _is_wanted(self) -> bool:
         has_data = not {*TYPED_GROUPS, "generic"}.isdisjoint(self.search.command_set.groups)
-        is_readable = self.target.can_send("TYPE")
-        return has_data and is_readable and self.is_for(self.target) and not self._keeps_nothing
+        return has_data and self.is_for(self.target)
+
+    def take_turn(self) -> None:
+        is_first = not self.judged
+        super().take_turn()
+        if is_first and self.judged and self.has_work:  # that story was one SET
+            super().take_turn()
 
     def kind_of(self, found: Difference) -> Hashable:
         return found.mismatch
 
     def compared_in(self, steps: list[Step]) -> list[str]:
-        return ["TYPE"]  # what the writes answer is not looked at
+        """What the other writes answer is not looked at, and they may have failed."""
+        return [name for name in super().compared_in(steps) if name in _MAKERS]
 
     def keep(self, found: Difference) -> None:
         self._keeps_nothing |= list(found.steps) == [_PLAINEST] and self.judged == 1
@@ -117,15 +128,17 @@ class _CopyCheck(StoryCheck):
         return [step for at, step in enumerate(steps) if at in near] or steps
 
     def rewrites(self, steps: list[Step]) -> Iterator[list[Step]]:
-        yield [step._replace(command=called_command(step.command) or step.command) for step in steps]
+        yield [
+            step._replace(command=called_command(step.command) or step.command) for step in steps
+        ]
         yield from super().rewrites(steps)
 
     def draw(self) -> Story | None:
         if not self.judged and self.target.can_send("SET"):
             return [_PLAINEST], {}
         steps = self._generated()
-        groups = [g for g in self.search.command_set.typed_groups if g in TYPED_GROUPS[:5] + ["stream"]]
-        for number in range(100, 110) if groups else ():
+        groups = self.search.command_set.typed_groups
+        for number in range(100, 116):
             group = self.random.choice(groups)
             more = odd_data(self.random, group, number, may_be_large=self.target.disposable)
             steps += more if all(map(self.can_send, more)) else []
@@ -285,7 +298,7 @@ class _AskedFor(_CopyCheck):
 
     @property
     def doubt(self) -> str | None:
-        is_untested = self.is_for(self.target) and self.judged < 2
+        is_untested = self._is_wanted and self.judged < 2
         return f"too little {self.subject} was compared" if is_untested else None
 
 

@@ -181,7 +181,10 @@ class _Scan:
                 present |= dict(zip(words[1::2], words[2::2], strict=False))
             case "ZADD", "ZSCAN" if all(word.lstrip(b"-").isdigit() for word in words[1::2]):
                 present |= dict(zip(words[2::2], map(float, words[1::2]), strict=False))
-            case ("DEL" | "UNLINK", "SCAN") | ("SREM" | "HDEL" | "ZREM", "SSCAN" | "HSCAN" | "ZSCAN"):
+            case ("DEL" | "UNLINK", "SCAN") | (
+                "SREM" | "HDEL" | "ZREM",
+                "SSCAN" | "HSCAN" | "ZSCAN",
+            ):
                 for word in words if of_keys else words[1:]:
                     present.pop(word, None)
             case "DEL" | "UNLINK", _:

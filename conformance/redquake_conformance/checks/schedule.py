@@ -5,14 +5,25 @@ from collections.abc import Sequence
 
 from redquake_conformance.checks.check import Check, Search
 from redquake_conformance.checks.concurrency import Concurrency
+from redquake_conformance.checks.copies import Reload, Replica, Restart
+from redquake_conformance.checks.disconnects import Disconnects
+from redquake_conformance.checks.scans import Scans
 from redquake_conformance.checks.sequences import Sequences
+from redquake_conformance.checks.sizes import Lengths, Sizes
 from redquake_conformance.generate.command_set import GROUPS
 from redquake_core.errors import UsageError
 
 # The first turns go in this order.
 CHECKS: list[type[Check]] = [
+    Restart,
+    Replica,
     Sequences,
     Concurrency,
+    Scans,
+    Disconnects,
+    Lengths,
+    Sizes,
+    Reload,
 ]
 
 

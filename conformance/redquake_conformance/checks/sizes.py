@@ -1,4 +1,4 @@
-"""Large collections, values and commands, and a walk through the lengths of requests and replies."""
+"""Large collections, values and commands, and a walk through request and reply lengths."""
 
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import replace

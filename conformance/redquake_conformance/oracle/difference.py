@@ -46,6 +46,7 @@ class Difference:
     aspect: Aspect | None = None  # of the key, if a read-back saw it
     read: Sequence[Step] = ()  # that read-back
     output: Sequence[str] = ()  # the last lines of a target that we started, if it crashed
+    remarks: Sequence[str] = ()  # what else a reader must do to see it
     # The run fills these in.
     steps: Sequence[Step] = ()
     prefix: bytes = b""

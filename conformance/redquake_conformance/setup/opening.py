@@ -41,7 +41,9 @@ def open_target(
     if (spec.url is not None) + (spec.start is not None) + spec.bundled != 1:
         raise UsageError("give either the target's URL, or --start 'COMMAND {port}', or --bundled")
     if spec.restart and spec.start is None:
-        raise UsageError("--restart needs --start 'COMMAND {port}', with a server that saves its data")
+        raise UsageError(
+            "--restart needs --start 'COMMAND {port}', with a server that saves its data"
+        )
     if spec.replica is not None and spec.url is None:
         raise UsageError("--replica needs the URL of its primary as the target")
     given = None if spec.profile is None else profile_named(spec.profile)

@@ -59,7 +59,10 @@ def finding_of(
         severity=case.cause.mismatch.severity,
         commands=sorted(case.commands),
         steps=story.steps,
-        script=list(script_of_race(steps, found.race) if found.race else script_of(steps)),
+        script=[
+            *(script_of_race(steps, found.race) if found.race else script_of(steps)),
+            *(f"# {line}" for line in found.remarks),
+        ],
         expected=expected + where,
         expected_from=str(release.series),
         profile=story.profile,

@@ -3,6 +3,7 @@
 import os
 import socket
 import ssl
+import struct
 import time
 from collections.abc import Sequence
 from contextlib import closing, suppress
@@ -90,6 +91,11 @@ class TargetConnection:
 
     def fileno(self) -> int:
         return self._socket.fileno()
+
+    def abort(self) -> None:
+        """Close it with a TCP reset."""
+        self._socket.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+        self.close()
 
     def call(self, *command: bytes) -> Reply:
         self.send(encode_command(command))
