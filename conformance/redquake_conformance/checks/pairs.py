@@ -10,7 +10,7 @@ from redquake_conformance.checks.check import Check
 from redquake_conformance.generate.pairs import HELLO_3, Case, Context, cases_by_turn
 from redquake_conformance.oracle.difference import Difference
 from redquake_conformance.oracle.lockstep.run import Patience, ReadBack, Run
-from redquake_conformance.story.steps import Step, name_of
+from redquake_conformance.story.steps import EMPTY_KEY, Step, name_of
 from redquake_conformance.story.tags import PLAINEST_TAG
 from redquake_conformance.target.survey import set_clock
 from redquake_reference.slots import key_slot
@@ -68,54 +68,55 @@ class Pairs(Check):
 
     def _try(self, cases: list[Case]) -> None:
         tally = self.search.tally
-        compared, differences, is_whole = self._play(cases)
-        if len(cases) > 1 and (differences or not is_whole):
-            shown = False
-            for case in cases:
-                if self.search.is_over and (shown or not differences):
-                    return
-                compared, found, _ = self._play([case])
-                tally.cases_tried += 1
-                tally.cases_compared += compared
-                shown |= bool(found)
-                for candidate in found:
-                    self.consider(candidate)
-            differences = [] if shown else differences
-        else:
-            tally.cases_tried += len(cases)
-            tally.cases_compared += compared
-        for candidate in differences:
+        compared, differences = self._play(cases)
+        again = [] if len(cases) == 1 else [c for c in cases if differences or c not in compared]
+        tally.cases_tried += len(cases) - len(again)
+        tally.cases_compared += len(compared) if not (again and differences) else 0
+        for case in again:
+            if self.search.is_over and not differences:
+                return
+            compared, found = self._play([case])
+            tally.cases_tried += 1
+            tally.cases_compared += len(compared)
+            if found:
+                differences = []
+            for candidate in found:
+                self.consider(candidate)
+        for candidate in differences:  # no case shows them alone
             self.consider(candidate)
 
-    def _play(self, cases: list[Case]) -> tuple[int, list[Difference], bool]:
-        """How many were compared, what differed, and whether the run was judged to its end."""
-        target, command_set = self.target, self.search.command_set
+    def _play(self, cases: list[Case]) -> tuple[set[Case], list[Difference]]:
+        """Those that were compared, and what differed."""
+        target, is_alone = self.target, len(cases) == 1
         tag = PLAINEST_TAG if target.is_sharded else b""
-        parts = [
-            case.steps((b"%d" % number if len(cases) > 1 else b"") + tag)
+        parts = {
+            case: steps
             for number, case in enumerate(cases)
-            if command_set.has(case.syntax.name) and not self._is_avoided(case)
-        ]
-        parts = [each for each in parts if all(map(self._can_send, each[0]))]
+            if target.can_send(case.syntax.name) and not self._is_avoided(case)
+            for steps in [case.steps((b"" if is_alone else b"%d" % number) + tag)]
+            if all(map(self._can_send, steps[0]))
+        }
         if not parts:
-            return 0, [], True
+            return set(), []
+        in_turn = is_alone or EMPTY_KEY in cases[0].command
+        read_back = ReadBack.NAMED if in_turn else ReadBack.NONE
         patience = Patience(1.0 + target.clock.round_trip_ms / 20, 0.001)
-        is_alone = len(cases) == 1
-        read_back = ReadBack.NAMED if is_alone else ReadBack.NONE
         run = Run(target, self.search.tally, read_back, patience, new_prefix(), key_slot(tag))
-        tests = [step for _, steps in parts for step in steps]
         with closing(run):
-            run.play(_together([step for setup, _ in parts for step in setup]))
-            if any(case.context is Context.RESP3 for case in cases):
+            if any(case.context is Context.RESP3 for case in parts):
                 run.play([HELLO_3])
-            # A crash loses the replies of its whole write. Only after a restart can we look closer.
-            run.play(_together(tests) if target.process and not is_alone else tests)
+            if in_turn:
+                for setup, tests in parts.values():
+                    run.play([*_together(setup)[:-1], *setup[-1:], *tests])
+            else:
+                run.play(_together([step for setup, _ in parts.values() for step in setup]))
+                tests = [step for _, steps in parts.values() for step in steps]
+                # A crash loses all the replies to its write, and only a restart lets us ask again.
+                run.play(_together(tests) if target.process else tests)
             run.finish()
-        sent = {step.command for step in run.steps}
-        is_whole = run.judged and not run.disturbed
-        compared = sum(all(step.command in sent for step in steps) for _, steps in parts)
-        differences = self.search.triage.reproducer.differences_of(run, patience)
-        return compared * is_whole, differences, is_whole
+        sent = {step[:2] for step in run.steps} if run.judged and not run.disturbed else set()
+        compared = {case for case in parts if all(step[:2] in sent for step in parts[case][1])}
+        return compared, self.search.triage.reproducer.differences_of(run, patience)
 
     def _can_send(self, step: Step) -> bool:
         return self.target.can_send(name_of(step.command))
@@ -132,7 +133,10 @@ def _together(steps: Sequence[Step]) -> list[Step]:
 def _batched(cases: list[Case]) -> list[list[Case]]:
     shared = [case for case in cases if not case.needs_own_run]
     shared.sort(key=lambda case: case.context is Context.RESP3)  # a write has one client
-    return [
-        *(shared[at : at + _CASES_IN_A_RUN] for at in range(0, len(shared), _CASES_IN_A_RUN)),
-        *([case] for case in cases if case.needs_own_run),
+    batches = [
+        alike[at : at + _CASES_IN_A_RUN]
+        for has_empty_key in (False, True)
+        for alike in [[case for case in shared if (EMPTY_KEY in case.command) == has_empty_key]]
+        for at in range(0, len(alike), _CASES_IN_A_RUN)
     ]
+    return [*batches, *([case] for case in cases if case.needs_own_run)]

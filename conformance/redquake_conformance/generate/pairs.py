@@ -33,7 +33,10 @@ _CONTENTS: dict[str, tuple[Sequence[str], Sequence[str]]] = {
     "bloom": (["BF.ADD @ a"], ["BF.ADD @ b"]),
 }
 _KIND_OF = {"consumer group": "stream", "generic": "list"}
-_CHANGE_THE_CONNECTION = ("connection", "pubsub", "transactions", "acl")
+_CHANGE_THE_CONNECTION = (
+    *("MULTI", "EXEC", "DISCARD", "WATCH", "HELLO", "RESET", "QUIT", "SELECT"),
+    *("CLIENT REPLY", "CLIENT TRACKING"),
+)
 _RESP3_CLIENT = 1
 
 
@@ -75,14 +78,13 @@ class Case(NamedTuple):
     def needs_own_run(self) -> bool:
         """Whether it could change what becomes of the cases beside it."""
         entry = self.syntax.entry
-        changes_all = Flag.WRITE in entry.flags and not keys_of(self.command)
-        return (
-            entry.group in _CHANGE_THE_CONNECTION
-            or entry.name.startswith("FUNCTION")
-            or (Flag.BLOCKS in entry.flags and self.context in (Context.PLAIN, Context.RESP3))
-            or (changes_all and entry.group == "server")
-            or EMPTY_KEY in self.command
-        )
+        if not entry.takes(len(self.command)):
+            return False
+        if Flag.BLOCKS not in entry.flags or self.context in (Context.MULTI, Context.SCRIPT):
+            return entry.name in _CHANGE_THE_CONNECTION or entry.name.endswith("SUBSCRIBE")
+        if entry.group == "stream":
+            return b"BLOCK" in self.command
+        return self.states[0] is State.MISSING
 
     def steps(self, suffix: bytes) -> tuple[list[Step], list[Step]]:
         """Those that make its keys, whose names end in `suffix`, and those that test."""
@@ -94,6 +96,8 @@ class Case(NamedTuple):
             for at, key in enumerate(keys)
             for words in _making(names[key], kind, self.states[at > 0])
         ]
+        if EMPTY_KEY in names:  # the case before had it too
+            setup.insert(0, Setup(0, (b"DEL", EMPTY_KEY)))
         words = tuple(names.get(word, word) for word in self.command)
         match self.context:
             case Context.MULTI:
