@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from redquake_conformance.checks.check import Search
 from redquake_conformance.checks.first_stories import play_first
+from redquake_conformance.checks.jobs import Jobs
 from redquake_conformance.checks.schedule import CHECKS, check_named, take_turns
 from redquake_conformance.generate.command_set import GROUPS, CommandSet
 from redquake_conformance.results.summary import (
@@ -45,6 +46,7 @@ class Plan:
     stop_at_first: bool = False
     first: Sequence[list[CommandStep]] = ()  # stories to play before the search
     checks: Sequence[str] | None = None  # by name; all, unless they are given
+    jobs: int = 1  # the most processes; a count of runs takes one, so that its seed repeats it
 
 
 def conform(
@@ -73,6 +75,7 @@ def conform(
         command_set = CommandSet(target, plan.groups)
         search = Search(target, command_set, triage, budget, plan.seed, is_done, progress)
         checks = [kind(search) for kind in kinds]
+        jobs = Jobs(search)
         try:
             prober.probe()
             support.judge(prober.rejections)
@@ -85,14 +88,18 @@ def conform(
             budget.begin()
             if idle_because is None:
                 command_set.refresh()
-                take_turns(checks, search)
+                jobs.start(spec, kinds, plan.jobs)
+                take_turns(checks, search, jobs.exchange)
+                jobs.finish()
             target.memory.check()
         except OutOfMemory as error:  # earlier findings were each checked to be free of it
             idle_because, stopped_because = None, str(error)
         except TargetDown as down:
-            triage.record(down.difference, shrunk=False)
+            triage.record(jobs.with_their_steps(down.difference), shrunk=False)
         except KeyboardInterrupt:
             interrupted = True
+        finally:
+            jobs.stop()
 
     files: dict[str, bytes] = {}
     new = sorted(new_cases(), key=lambda case: case.rank)
@@ -132,6 +139,7 @@ def conform(
         notes=[
             *notes_on(target, search.tally, triage, plan.groups),
             *(note for check in checks for note in check.notes),
+            *dict.fromkeys(jobs.notes),
             *acceptance.notes,
         ],
         wording=list(search.tally.wording.values()),
@@ -140,6 +148,8 @@ def conform(
         profile=target.identity.profile_name,
         replay_options=options_for(target, spec),
         runs=budget.runs_done,
+        systematic_cases=search.tally.cases_planned,
+        systematic_cases_compared=search.tally.cases_compared,
         concurrent_operations=search.tally.concurrent_operations,
         nothing_to_test=idle_because is not None and not new,
         primaries=len(target.primaries) if target.cluster else 0,

@@ -11,6 +11,9 @@ class Tally:
     unsent_options: dict[str, set[bytes]] = field(default_factory=dict)  # of those we look for
     read_backs: int = 0
     concurrent_operations: int = 0
+    cases_planned: int = 0  # of the systematic pass
+    cases_tried: int = 0
+    cases_compared: int = 0
     replica_reads: int = 0
     events: int = 0
     invalidations: int = 0
@@ -26,3 +29,12 @@ class Tally:
     @property
     def compared(self) -> int:
         return self.sent.total() + self.read_backs
+
+    def add(self, other: "Tally") -> None:
+        """Take in another job's counts."""
+        for name, count in vars(other).items():
+            if isinstance(count, int | Counter):
+                setattr(self, name, getattr(self, name) + count)
+        self.wording = other.wording | self.wording
+        for name, unsent in other.unsent_options.items():
+            self.unsent_options[name] &= unsent

@@ -131,6 +131,8 @@ class ConformanceResult(BaseResult, kw_only=True, tag="conformance"):
     replay_options: list[str] = field(default_factory=list)
     search_options: list[str] = field(default_factory=list)  # what else repeats the search
     runs: int = 0
+    systematic_cases: int = 0  # that the systematic pass has for this target
+    systematic_cases_compared: int = 0
     concurrent_operations: int = 0  # judged commands that overlapped another client's
     nothing_to_test: bool = False  # the target can be sent no command of the groups asked for
     primaries: int = 0  # of a cluster

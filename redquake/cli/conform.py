@@ -5,6 +5,7 @@ import typer
 
 from redquake.cli import options
 from redquake.cli.publish import check_folder, progress_bar, publish
+from redquake_core.cores import jobs_or_cores
 from redquake_core.errors import UsageError
 
 DEFAULT_SECONDS = 30.0
@@ -94,6 +95,7 @@ def conform(
         checks=checks,
         known=read_known(known) if known else (),
         stop_at_first=stop_at_first,
+        jobs=jobs_or_cores(jobs),
     )
     check_folder(out)
     if write_known:

@@ -54,7 +54,7 @@ Jobs = Annotated[
     typer.Option(
         metavar="N",
         min=1,
-        help="The most processes to use. Chaos takes one a core; a target or a check takes one.",
+        help="The most processes to use. A search takes one a core; a check takes one.",
     ),
 ]
 On = Annotated[

@@ -13,31 +13,21 @@ from itertools import islice
 from typing import Self, TypeVar
 
 from redquake_chaos.execute.dask_cluster import DaskExecutor, WorkersLost, dask_executor
-from redquake_core.errors import UsageError
+from redquake_core.cores import jobs_or_cores
 
 T = TypeVar("T")
 
-MAX_JOBS = 256
-
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 _INTERRUPT_POLL_S = 0.1
-
-
-def usable_cores() -> int:
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
 
 
 class ProcessPool:
     """While it is entered, Ctrl-C or SIGTERM only sets `interrupted`. More of them end the run."""
 
     def __init__(self, jobs: int | None = None, scheduler: str | None = None) -> None:
-        if jobs is not None and jobs > MAX_JOBS:
-            raise UsageError(f"--jobs can be at most {MAX_JOBS}")
         self.interrupted = False
         self._jobs_asked_for = jobs
-        self.jobs = jobs or usable_cores()
+        self.jobs = jobs_or_cores(jobs)
         self._scheduler = scheduler
         self._executor: Executor | None = None
         self._on_exit = ExitStack()

@@ -29,6 +29,7 @@ class Search:
     has_found_enough: Callable[[], bool]
     progress: Progress
     tally: Tally = field(default_factory=Tally)
+    share: tuple[int, int] = (0, 1)  # of finite work: this job's number, and how many there are
 
     @property
     def is_over(self) -> bool:
@@ -47,6 +48,8 @@ class Check(ABC):
     )
 
     replays_without_settings: ClassVar[bool] = False  # so a known difference's steps are played
+    runs_in_every_job: ClassVar[bool] = False  # it only hands candidates to `consider`
+    is_finite: ClassVar[bool] = False  # so jobs divide it by `Search.share`
 
     def __init__(self, search: Search) -> None:
         self.search = search

@@ -18,6 +18,8 @@ from redquake_worlds.external.naming import new_prefix
 
 _CASES_IN_A_RUN = 40
 _TURN_S = 0.5
+_FIRST_TURN_S = 3.0
+_FIRST_TURN_SHARE = 0.4  # of a shorter search
 _RUNS_IN_A_TURN = 20  # where the budget is a count, these count as one run
 
 
@@ -25,7 +27,8 @@ class Pairs(Check):
     """Cases share a run, each on keys of its own. If it differs, each is played again alone."""
 
     name = "pairs"
-    weight = 40.0
+    weight = 60.0
+    runs_in_every_job = is_finite = True
 
     @cached_property
     def _batches(self) -> deque[list[Case]]:
@@ -56,7 +59,10 @@ class Pairs(Check):
         return [f"{note}; the rest could not be sent or judged." if done < planned else f"{note}."]
 
     def take_turn(self) -> None:
-        ends_s, runs = time.monotonic() + _TURN_S, 0
+        # Every check has a first turn before any has a second, and a short search has no more.
+        is_first = not self.search.tally.cases_tried and not self.search.share[0]
+        first_s = min(_FIRST_TURN_S, self.search.budget.seconds * _FIRST_TURN_SHARE)
+        ends_s, runs = time.monotonic() + (first_s if is_first else _TURN_S), 0
         while self._batches and not self.search.is_over:
             self._try(self._batches.popleft())
             runs += 1

@@ -1,12 +1,13 @@
 """The checks that there are, and how they share a search's time."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from redquake_conformance.checks.check import Check, Search
 from redquake_conformance.checks.concurrency import Concurrency
 from redquake_conformance.checks.copies import Reload, Replica, Restart
 from redquake_conformance.checks.disconnects import Disconnects
+from redquake_conformance.checks.pairs import Pairs
 from redquake_conformance.checks.scans import Scans
 from redquake_conformance.checks.sequences import Sequences
 from redquake_conformance.checks.sizes import Lengths, Sizes
@@ -17,6 +18,7 @@ from redquake_core.errors import UsageError
 CHECKS: list[type[Check]] = [
     Restart,
     Replica,
+    Pairs,
     Sequences,
     Concurrency,
     Scans,
@@ -49,7 +51,9 @@ def parse_only(only: str | None) -> tuple[list[str], list[str] | None]:
     return groups or GROUPS, [name for name in checks if name in names] or None
 
 
-def take_turns(checks: Sequence[Check], search: Search) -> None:
+def take_turns(
+    checks: Sequence[Check], search: Search, between_turns: Callable[[], None] = lambda: None
+) -> None:
     """The turn goes to the one that has had the least for its weight.
 
     Where the budget is a count of runs, so are the shares, and a seed gives the same turns.
@@ -63,3 +67,4 @@ def take_turns(checks: Sequence[Check], search: Search) -> None:
             search.count_run()
         spent_s = time.monotonic() - began_s
         used[check] += spent_s if budget.runs is None else budget.runs_done - runs_before
+        between_turns()

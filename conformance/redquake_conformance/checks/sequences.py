@@ -21,6 +21,7 @@ _EXAMPLES_AT_A_TIME = 25
 class Sequences(Check):
     name = "sequences"
     weight = 10.0
+    runs_in_every_job = True
 
     def __init__(self, search: Search) -> None:
         super().__init__(search)

@@ -11,6 +11,7 @@ from redquake_conformance.story.notices import LAST_ID
 from redquake_conformance.story.prefixing import under_prefix
 from redquake_conformance.story.slot_steps import slot_step
 from redquake_conformance.story.steps import (
+    EMPTY_KEY,
     LAST_DUMP,
     RECOVERIES,
     REPLICA,
@@ -162,4 +163,4 @@ def script_of(steps: Sequence[Step]) -> Iterator[str]:
             yield "# put in the payload that DUMP gave"
         if LAST_ID in step.command:
             yield "# put in the id that CLIENT ID gave"
-        yield join_words(step.command)
+        yield join_words([b"" if word == EMPTY_KEY else word for word in step.command])

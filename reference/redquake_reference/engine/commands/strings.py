@@ -56,6 +56,8 @@ def set_(ctx: Context, key: bytes, value: bytes, *words: bytes) -> Reply:
 @command("GETEX", -2, WRITES, since="6.2.0")
 def getex(ctx: Context, key: bytes, *words: bytes) -> Reply:
     given = _parse_options(ctx, words, (b"PERSIST",))
+    if given.lifetime[1:] and ctx.has(DataQuirk.GETEX_CHECKS_LIFETIME_FIRST):
+        given.deadline_ms(ctx)
     value = get(ctx, key)
     if value is None:
         return None

@@ -6,6 +6,7 @@ from redquake_reference.engine.quirks import Quirk
 class DataQuirk(Quirk):
     MSETEX_NAMES_BAD_PAIRS = "redis 8.4"  # else a syntax error
     SET_IN_THE_PAST_DELETES = "valkey 8.0"  # so it breaks no WATCH on a missing key
+    GETEX_CHECKS_LIFETIME_FIRST = "valkey 9.1"  # so also on a missing key
     LREM_REFUSES_LOWEST_COUNT = "redis 7.4, valkey 8.0"  # -2^63 is out of range
     SCAN_REFUSES_UNKNOWN_TYPE = "valkey 8.0"  # an error in place of no keys
     BITCOUNT_END_IS_OPTIONAL = "valkey 8.0"  # BITCOUNT key start counts to the end of the string

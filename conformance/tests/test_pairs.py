@@ -1,0 +1,79 @@
+"""The systematic pass finds simple bugs whatever the seed, and jobs report each of them once."""
+
+import math
+import sys
+from itertools import combinations, product
+
+import pytest
+
+from conformance.tests.plans import search
+from redquake_conformance.conform import Plan, conform
+from redquake_conformance.generate.command_set import GROUPS, CommandSet
+from redquake_conformance.generate.pairs import Context, State, cases_by_turn
+from redquake_conformance.generate.syntax import SYNTAXES
+from redquake_conformance.setup.opening import TargetSpec
+from redquake_conformance.story.steps import EMPTY_KEY
+from redquake_conformance.target.target import Target
+from redquake_worlds.external.address import Address
+from testkit.planted import simple_bugs
+
+
+def cases_of(name, disposable=True):
+    target = Target(Address.loopback(1), disposable, databases=[0])  # never connected to
+    syntax = next(each for each in SYNTAXES if each.name == name)
+    turns = cases_by_turn(syntax, CommandSet(target, GROUPS))
+    return [case for cases in turns.values() for case in cases]
+
+
+def with_bug(bug):
+    return TargetSpec(start=f"{sys.executable} {simple_bugs.__file__} {bug} --port {{port}}")
+
+
+def test_any_two_of_variant_state_and_context_meet():
+    cases = [case for case in cases_of("SETRANGE") if len(case.command) > 1]
+    rows = [(case.command, case.states[0], case.context) for case in cases]
+    columns = [set(column) for column in zip(*rows, strict=True)]
+    assert columns[1:] == [set(State) - {State.OTHER_TYPE}, set(Context)]
+    for a, b in combinations(range(3), 2):
+        assert {(row[a], row[b]) for row in rows} == set(product(columns[a], columns[b]))
+
+
+def test_the_empty_key_and_whole_server_commands_need_a_disposable_target():
+    assert any(EMPTY_KEY in case.command for case in cases_of("SET"))
+    assert not any(EMPTY_KEY in case.command for case in cases_of("SET", disposable=False))
+    assert not cases_of("FLUSHALL", disposable=False)
+
+
+@pytest.mark.parametrize(
+    ("bug", "groups", "title", "last"),
+    [
+        ("queued-empty-value", ["string", "transactions"], "brings the server down", 'SET k1 ""'),
+        ("bare-scan", ["generic"], "SCAN gets no reply", "SCAN"),
+        ("empty-range", ["string"], "SETRANGE", 'SETRANGE k1 1 ""'),
+        ("empty-key", ["set"], "SADD", 'SADD "" a'),
+    ],
+)
+def test_the_first_turns_find(bug, groups, title, last):
+    result = search(with_bug(bug), 8, groups=groups, checks=["pairs"], stop_at_first=True)
+    (finding,) = result.findings
+    assert title in finding.title
+    assert last in finding.script
+
+
+def test_jobs_divide_the_pass_and_report_a_cause_once():
+    plan = Plan(1, math.inf, groups=["hyperloglog"], checks=["pairs"], jobs=2)
+    result = conform(with_bug("empty-element"), plan).result
+    assert [finding.commands for finding in result.findings] == [["PFADD"]]
+    assert result.systematic_cases_compared == result.systematic_cases > 100
+    assert not any("process" in note or "job" in note for note in result.notes)
+
+
+def test_a_disposable_server_is_not_shared(planted):
+    plan = Plan(1, math.inf, groups=["hyperloglog"], checks=["sequences"], jobs=2)
+    spec = TargetSpec(planted(), disposable=True)
+    result = conform(spec, plan, progress=_interrupt).result
+    assert any(note.startswith("One process did the search") for note in result.notes)
+
+
+def _interrupt(share, note):
+    raise KeyboardInterrupt
