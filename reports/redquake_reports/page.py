@@ -38,7 +38,7 @@ from redquake_reports.status import (
     worst_status,
 )
 
-_STYLES = ("page", "findings", "matrix", "timeline", "plots", "cycle")  # later ones win
+_STYLES = ("page", "findings", "matrix", "timeline", "plots", "cycle", "race")  # later ones win
 _SCRIPTS = ("page", "copy", "search", "views", "timeline", "traces")
 
 

@@ -4,7 +4,7 @@ import math
 import selectors
 import time
 from collections import defaultdict, deque
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
 from random import Random
@@ -65,17 +65,19 @@ class History:
 class Write(NamedTuple):
     operations: Sequence[Operation]  # of one client
     pause_s: float | None  # after it; with None, until its replies have come
+    is_primed: bool = False  # if it begins a transaction, all but EXEC goes before the burst
 
 
 def at_once(round_: Round, random: Random) -> list[Write]:
     """Mostly back to back, in a write for each client; or else a little spread out."""
     order = any_order(round_, random)
+    is_primed = random.random() < 0.7
     if random.random() < 0.3:
         return [Write([operation], random.choice(_PAUSES_S)) for operation in order]
     clients = dict.fromkeys(operation[0].client for operation in order)
     pause_s = random.choice(_PAUSES_S)
     return [
-        Write([each for each in order if each[0].client == client], 0 if at else pause_s)
+        Write([each for each in order if each[0].client == client], 0 if at else pause_s, is_primed)
         for at, client in enumerate(clients)
     ]
 
@@ -165,13 +167,17 @@ class Sender:
         if self._history.broken:
             return []
         session, prepared = self._session, []
-        for operations, pause_s in writes:
+        for operations, pause_s, is_primed in writes:
             calls = [
                 Call(steps, [under_prefix(step.command, session.prefix) for step in steps])
                 for steps in operations
             ]
             sent = (filled_in(each, session.stand_ins) for call in calls for each in call.commands)
-            data = b"".join(map(encode_command, sent))
+            requests = list(map(encode_command, sent))
+            early = len(calls[0].steps) - 1 if is_primed else 0
+            if early:
+                self._prime(calls[0], b"".join(requests[:early]))
+            data = b"".join(requests[early:])
             prepared.append((calls, session.clients[calls[0].client], data, pause_s))
         every = [call for calls, *_ in prepared for call in calls]
         for calls, connection, data, pause_s in prepared:
@@ -179,7 +185,8 @@ class Sender:
             connection.send(data)
             for call in calls:
                 call.sent_ns = sent_ns
-            self._awaited[calls[0].client] += calls
+            awaited = self._awaited[calls[0].client]
+            awaited += [call for call in calls if call not in awaited]
             if pause_s is None:
                 self._await_replies(calls)
                 self._receive_until(calls, _TIME_TO_BLOCK_S)
@@ -188,6 +195,12 @@ class Sender:
                 self._receive(0)
         self._await_replies(every)
         return every
+
+    def _prime(self, call: Call, data: bytes) -> None:
+        assert self._session
+        self._session.clients[call.client].send(data)
+        self._awaited[call.client].append(call)
+        self._wait_for(lambda: len(call.replies) >= len(call.steps) - 1, self._patience_s)
 
     def _await_replies(self, calls: Iterable[Call]) -> None:
         """Of those that are not behind a command which may block."""
@@ -202,8 +215,11 @@ class Sender:
             self._break(late[0], Broken(Breakage.SILENT, f"no reply in {self._patience_s:.1f} s"))
 
     def _receive_until(self, calls: Sequence[Call], seconds: float) -> None:
+        self._wait_for(lambda: all(call.is_answered for call in calls), seconds)
+
+    def _wait_for(self, is_done: Callable[[], bool], seconds: float) -> None:
         deadline_s = time.monotonic() + seconds
-        while not (self._history.broken or all(call.is_answered for call in calls)):
+        while not (self._history.broken or is_done()):
             left_s = deadline_s - time.monotonic()
             self._receive(max(0, left_s))
             if left_s <= 0:

@@ -131,8 +131,8 @@ class _Draft:
 
         luck = draw.random.random()
         if luck < 0.08 and self._has("transactions", "MULTI", "EXEC", "WATCH"):
-            for _ in range(draw.between(1, 2)):
-                self._watcher(draw.pick(keys), command)
+            for _ in range(draw.pick((1, 2, 2))):
+                self._watcher(keys[0], [self._reads(keys, group)[0], command])
             self._client([rival()])
         elif luck < 0.18 and self._has("transactions", "MULTI", "EXEC"):
             inside = [command, rival(), draw.pick([command, *self._reads(keys, group)])]
@@ -157,10 +157,10 @@ class _Draft:
             syntaxes = {key: self._composer.any_syntax(group, writes=True) for key in keys}
             self._client([each and self._effective(each, key) for key, each in syntaxes.items()])
 
-    def _watcher(self, key: bytes, command: Words) -> None:
+    def _watcher(self, key: bytes, commands: list[Words]) -> None:
         watch = (b"WATCH", key)
         is_early = self._draw.chance(0.7)
-        if self._transaction([command], before=[] if is_early else [watch]) and is_early:
+        if self._transaction(commands, before=[] if is_early else [watch]) and is_early:
             self._set_up([Step(self._clients, watch)])
 
     def _blocking(self, syntax: Syntax) -> None:

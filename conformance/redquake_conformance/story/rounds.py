@@ -40,7 +40,8 @@ class Round:
             and all(step.pipelined and step.client for step in racing)
             and all(can_race(step.command) and step.client != REPLICA for step in steps)
             and not any(
-                may_wait(step.command) or name_of(step.command) == "MULTI" for step in setup
+                may_wait(step.command) or name_of(step.command) in ("MULTI", "EXEC")
+                for step in setup
             )
         )
         return cls(setup, tuple(burst or ())) if is_round else None
@@ -67,6 +68,8 @@ def _operations(steps: Iterable[Step]) -> list[Operation] | None:
             queued[step.client].append(step)
             if name == "EXEC":
                 operations.append(tuple(queued.pop(step.client)))
+        elif name == "EXEC":
+            return None
         else:
             operations.append((step,))
     return None if any(queued.values()) else operations

@@ -117,9 +117,9 @@ def _calls(failure: Failure) -> Iterator[RaceCall]:
 
 def script_of_race(steps: Sequence[Step], race: Race) -> Iterator[str]:
     place = (0, False)
-    for step in steps:
+    for at, step in enumerate(steps):
         if (step.client, step.pipelined) != place:
-            when = "at the same moment, " if place[1] else "then " if step.pipelined else ""
+            when = "at the same moment, " if place[1] else "then " if at else ""
             yield f"# {when}on connection {step.client}"
         place = (step.client, step.pipelined)
         yield join_words(step.command)

@@ -148,14 +148,20 @@ class Races:
             if candidate is None or not self._placement.promises(candidate):
                 return False
             with suppress(UsageError):  # the reducer proposes steps that are not safe
-                for _ in range(tries):
-                    with suppress(NotJudged):
-                        outcome = self.play(candidate, self.hasty_s)
-                        if isinstance(outcome, Failure) and outcome.mismatch == kind:
-                            return True
+                # Twice, or shrinking would drift to rounds that hardly ever show it.
+                return all(any(fails(candidate) for _ in range(tries)) for _ in range(2))
+            return False
+
+        def fails(candidate: Round) -> bool:
+            with suppress(NotJudged):
+                outcome = self.play(candidate, self.hasty_s)
+                return isinstance(outcome, Failure) and outcome.mismatch == kind
             return False
 
         def reduced(start: Round, seconds: float) -> Round:
+            for client in reversed(start.clients):  # readers come last, and are often not needed
+                fewer = Round.of([step for step in start.steps if step.client != client])
+                start = fewer if fewer and fewer != start and shows(fewer) else start
             steps = reduce(
                 start.steps, lambda each: shows(Round.of(each)), rewrites=_plainer, seconds=seconds
             )
@@ -190,9 +196,12 @@ def _alone(round_: Round, unshrunk: Round) -> Iterator[Round]:
 
 
 def _plainer(steps: list[Step]) -> Iterator[list[Step]]:
-    """Without one client, or with one command made plainer wherever it stands."""
-    for client in {step.client for step in steps}:
-        yield [step for step in steps if step.client != client]
+    """With a WATCH before the burst, or with one command made plainer wherever it stands."""
+    start = next(at for at, step in enumerate(steps) if step.pipelined)
+    for at, step in enumerate(steps[start:], start):
+        if name_of(step.command) == "WATCH":
+            early = step._replace(pipelined=False)
+            yield [*steps[:start], early, *steps[start:at], *steps[at + 1 :]]
     for command in dict.fromkeys(step.command for step in steps):
         for plainer in _plainer_commands(command):
             yield [s._replace(command=plainer) if s.command == command else s for s in steps]

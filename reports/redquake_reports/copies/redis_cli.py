@@ -31,6 +31,8 @@ send() {
 def obstacle(finding: ConformanceFinding, options: list[str]) -> str | None:
     """Why redis-cli cannot show this finding, if it cannot."""
     steps, commands = finding.steps, _commands(finding)
+    if finding.race:
+        return "the commands must reach the server together"
     if len(commands) != len(steps):
         return "these steps need more than plain commands"
     if any(step.pipelined or step.split_at or step.inline for step in steps):

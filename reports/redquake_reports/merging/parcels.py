@@ -63,6 +63,7 @@ def _joined(parts: Sequence[ConformanceResult]) -> ConformanceResult:
         operations=sum(part.operations for part in parts),
         seconds=sum(part.seconds for part in parts),
         slot_moves=sum(part.slot_moves for part in parts),
+        concurrent_operations=sum(part.concurrent_operations for part in parts),
         redirects=dict(sum((Counter(part.redirects) for part in parts), Counter[str]())),
         runs=sum(part.runs for part in parts),
         findings=sorted(
