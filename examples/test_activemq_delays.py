@@ -98,11 +98,10 @@ def delays(broker, **options):
 
 
 on_disk = delays(activemq())
-in_memory = delays(activemq("&persistent=false"), breaks="lost")
+in_memory = delays(activemq("&persistent=false"), breaks="lost")  # for `redquake chaos` to show
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("scenario", [on_disk, in_memory], ids=["on-disk", "in-memory"])
-def test_scheduled_messages_outlive_the_broker_only_on_disk(need, scenario):
+def test_scheduled_messages_outlive_the_broker(need):
     need("activemq")
-    redquake.verify(scenario, seed=1, runs=2)
+    redquake.verify(on_disk, seed=1, runs=2)

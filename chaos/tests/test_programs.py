@@ -201,7 +201,7 @@ def test_a_program_that_cannot_be_used(program, message, monkeypatch):
         run(custom(program), do("poke"))
 
 
-@pytest.mark.parametrize("command", ["", "a 'b", "a | b", "A=1 node x.js", [], 5, ["a\0"]])
+@pytest.mark.parametrize("command", ["", "a 'b", "a | b", "a\xa0b", "A=1 node x.js", [], 5, ["a\0"]])
 def test_bad_commands(command):
     with pytest.raises(UsageError, match="command"):
         rq.program(command)
@@ -225,6 +225,7 @@ def beats_ms(tmp_path):
     return list(map(int, (tmp_path / "beats").read_text().split()))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("language", ["shell", "python"])
 def test_a_daemon_is_part_of_its_client(language, tmp_path, need):
     need("redis-cli")
@@ -245,6 +246,7 @@ def test_a_daemon_is_part_of_its_client(language, tmp_path, need):
     assert not running_with(tmp_path / "daemon.sh")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("language", ["toml", "py"])
 def test_nothing_outlives_redquake(language, tmp_path, need):
     need("redis-cli")

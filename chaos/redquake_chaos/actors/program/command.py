@@ -64,6 +64,8 @@ def words_of(command: object) -> tuple[str, ...]:
         and words[0]
     ):
         raise UsageError(f"a command is a line of text or a list of words, not {command!r:.200}")
+    if isinstance(command, str) and "\xa0" in command:
+        raise UsageError(f"the command {command!r:.200} has a no-break space; type a plain one")
     if isinstance(command, str) and (_SHELL_OPERATORS & {*words} or "=" in words[0]):
         raise UsageError(
             f"a command runs with no shell; for one, write: sh -c {shlex.quote(command):.200}"
