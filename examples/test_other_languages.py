@@ -21,6 +21,6 @@ def test_node_libraries_keep_their_promises(need, redquake, name):
 
 def test_sidekiq_loses_a_running_job_to_a_crash(need, redquake):
     need("sidekiq")
-    ran = redquake("chaos", EXAMPLES / "ruby" / "sidekiq.toml::crash", "--runs", 2, "--seed", 1)
+    ran = redquake("chaos", EXAMPLES / "ruby" / "sidekiq.toml::crash", "--seconds", 30, "--seed", 1)
     assert ran.returncode == 0, ran.stdout + ran.stderr
     assert "breaks with lost" in ran.stdout

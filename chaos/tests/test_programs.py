@@ -201,7 +201,9 @@ def test_a_program_that_cannot_be_used(program, message, monkeypatch):
         run(custom(program), do("poke"))
 
 
-@pytest.mark.parametrize("command", ["", "a 'b", "a | b", "a\xa0b", "A=1 node x.js", [], 5, ["a\0"]])
+@pytest.mark.parametrize(
+    "command", ["", "a 'b", "a | b", "a\xa0b", "A=1 node x.js", [], 5, ["a\0"]]
+)
 def test_bad_commands(command):
     with pytest.raises(UsageError, match="command"):
         rq.program(command)

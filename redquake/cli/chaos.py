@@ -201,6 +201,7 @@ def _print_list(scenarios: list["Scenario"], as_json: bool) -> None:
     if as_json:
         print(json.dumps({"format": 1, "scenarios": rows}, indent=1))
         return
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     width = max(len(scenario.name) for scenario in scenarios)
     for scenario in scenarios:
         expect = f"breaks: {scenario.breaks.anomaly}" if scenario.breaks else "holds"

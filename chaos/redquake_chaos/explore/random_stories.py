@@ -35,7 +35,7 @@ _BRISK_GAPS_MS = (0, 0, 0, 0, 1, 10, 100, 100, 100, 500)  # so that faults meet 
 _LEASES_AND_TIMEOUTS_MS = ((2000, 5000), (2000, 500), (400, 500))
 _STORIES_A_DRAW = 30
 _ELECTION_MS = 2000
-_WORTH_A_START_MS = 6000
+_WORTH_A_START_MS = 7000  # a real world cuts a story there
 _MOST_DRAWS_A_START = 8
 _SHARE_WITH_PROGRAMS = 8.0  # few stories fit in a search, and other strategies' are short
 
@@ -60,7 +60,9 @@ class RandomStories(Strategy):
 
     def __init__(self, executor: Executor, seed: str) -> None:
         self.setup = executor.setup
-        if self.setup.scenario.runs_programs:
+        # Workers' stories are long as they are, and need the sweep.
+        self._lengthens = self.setup.scenario.runs_programs and not self.setup.scenario.workers
+        if self._lengthens:
             self.share = _SHARE_WITH_PROGRAMS
         self._random = Random(seed)
         self._targets = {size: dry_run(executor, size) for size in self.setup.scenario.systems}
@@ -89,7 +91,7 @@ class RandomStories(Strategy):
             nodes=random.choice(list(self._targets)),
         )
         steps = self._steps(settings, self.setup.faults)
-        if scenario.runs_programs:
+        if self._lengthens:
             steps = self._lengthened(steps, settings)
         return ChaosStory(
             scenario=scenario.name, seed=random.getrandbits(32), settings=settings, steps=steps
@@ -111,9 +113,9 @@ class RandomStories(Strategy):
         """
         faults = tuple(each for each in self.setup.faults if each != "client-crash")
         for _ in range(_MOST_DRAWS_A_START):
-            if _length_ms(steps) >= _WORTH_A_START_MS:
-                break
             before = self._steps(settings, faults)
+            if _length_ms(before) + _length_ms(steps) > _WORTH_A_START_MS:
+                continue
             after = [(_length_ms(before) + at_ms, step) for at_ms, step in timed(steps)]
             steps = with_gaps([*timed(before), *after])
         return steps
