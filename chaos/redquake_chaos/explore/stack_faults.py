@@ -2,11 +2,10 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from random import Random
 
 from redquake_chaos.execute.schedule import Timed, with_gaps
-from redquake_chaos.explore.random_stories import load
 from redquake_chaos.scenarios.scenario import Scenario
+from redquake_chaos.scenarios.workloads import name_of
 from redquake_core.chaos import ChaosStory, Settings
 from redquake_core.steps import Crash, LastingFault, Operation, Partition, Pause, Reset, client_name
 from redquake_worlds.systems import System
@@ -19,8 +18,6 @@ _PAST_FAILOVER_MS = 3000  # for proxies and clients to find the new primary, and
 _RECONNECTS_MS = (2000, 1000)  # before the fault ends; a proxy may choose the old primary once
 _BEFORE_MS = 300
 _TURN_MS = 50
-_LOAD_COUNT = 24
-_LOAD_MS = 1500
 _LEASE_MS = 5000  # so that a lock outlasts a restart
 _TIMEOUT_MS = 1000
 
@@ -63,7 +60,7 @@ def planned_faults(system: System, primary: str, duration_ms: int) -> Iterator[P
 
 def planned_stories(scenario: Scenario, duration_ms: int, seed: int) -> list[ChaosStory]:
     """One for each fault. Which shard has the clients' keys is not known, so each gets them."""
-    random, system = Random(seed), scenario.system
+    system = scenario.system
     settings = Settings(clients=scenario.clients, lease_ms=_LEASE_MS, timeout_ms=_TIMEOUT_MS)
     duration_ms = min(duration_ms, scenario.longest_fault_ms)
     by_primary = [planned_faults(system, each, duration_ms) for each in primaries_of(system)]
@@ -73,20 +70,21 @@ def planned_stories(scenario: Scenario, duration_ms: int, seed: int) -> list[Cha
             scenario=scenario.name,
             seed=seed,
             settings=settings,
-            steps=with_gaps(_steps_around(fault, scenario, random)),
+            steps=with_gaps(_steps_around(fault, scenario)),
         )
         for fault in faults
     ]
 
 
-def _steps_around(fault: LastingFault, scenario: Scenario, random: Random) -> Iterator[Timed]:
+def _steps_around(fault: LastingFault, scenario: Scenario) -> Iterator[Timed]:
     """Few enough to read, as they are not shrunk. A workload's first operation takes or writes."""
 
-    def each_client(at_ms: int) -> Iterator[Timed]:
-        for client in range(scenario.clients):
-            yield at_ms + client * _TURN_MS, Operation(client=client, do=first)
-
     first = scenario.workload.operations[0]
+
+    def each_client(at_ms: int, operation: str = first) -> Iterator[Timed]:
+        for client in range(scenario.clients):
+            yield at_ms + client * _TURN_MS, Operation(client=client, do=operation)
+
     began_ms = scenario.clients * _TURN_MS + _BEFORE_MS
     over_ms = began_ms + fault.duration_ms
     yield from each_client(0)
@@ -98,5 +96,7 @@ def _steps_around(fault: LastingFault, scenario: Scenario, random: Random) -> It
         for left_ms in _RECONNECTS_MS:
             yield over_ms - left_ms, Reset(host=client_name(scenario.clients - 1))
             yield from each_client(over_ms - left_ms + _TURN_MS)
-    yield from each_client(over_ms + _TIMEOUT_MS)
-    yield over_ms + 2 * _TIMEOUT_MS, load(random, _LOAD_COUNT, _LOAD_MS)
+    one_of_each = {name_of(each): each for each in reversed(scenario.workload.operations)}
+    in_order = sorted(one_of_each.values(), key=scenario.workload.operations.index)
+    for turn, operation in enumerate(in_order * 2, 1):  # twice, as a restart may be slow
+        yield from each_client(over_ms + turn * _TIMEOUT_MS, operation)

@@ -77,6 +77,6 @@ class StackSearch(Search):
                 budget.runs_done += 1
                 self.tally.count(run)
                 self.progress(0.0, self.tally.progress)
-                self._confirmed = {a: Failure(a, run, _RAN_ONCE) for a in self._anomalies(run)}
-                if self._confirmed:
+                if anomaly := next(self._anomalies(run), None):  # one cause can show as many
+                    self._confirmed[anomaly] = Failure(anomaly, run, _RAN_ONCE)
                     return

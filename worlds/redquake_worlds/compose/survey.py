@@ -152,7 +152,8 @@ class Survey:
                 awaited.append(name)
         if self._entry not in self.endpoints:
             ports = self._deployment.sidecars[self._entry].listening()
-            raise NotYet(
+            is_elsewhere = ports and self._entry_port not in ports and not waits
+            raise (WorldError if is_elsewhere else NotYet)(
                 f"{self._entry} did not answer PING, without TLS, at port {self._entry_port} "
                 f"(it listens at {', '.join(map(str, ports)) or 'no port'})"
             )

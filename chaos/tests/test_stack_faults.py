@@ -1,0 +1,40 @@
+"""A scenario on a user's stack, and the stories planned for it. None of this needs an engine."""
+
+from dataclasses import replace
+
+import pytest
+
+from redquake_chaos.execute.setup import Setup
+from redquake_chaos.execute.validation import validate
+from redquake_chaos.explore.stack_faults import outlasting_ms, planned_stories
+from redquake_chaos.scenarios.catalogue import scenario_named
+from redquake_worlds.sim.world import SIM
+from redquake_worlds.systems.redis import FAILOVER, SINGLE_ALWAYS, SINGLE_FORGETFUL
+from redquake_worlds.systems.sharded import CLUSTER_WITH_REPLICAS
+from redquake_worlds.world import OwnStack
+
+
+@pytest.mark.parametrize("name", ["txn-single", "lock-token"])
+@pytest.mark.parametrize(
+    ("system", "breaks"),
+    [
+        (SINGLE_ALWAYS, False),
+        (SINGLE_FORGETFUL, True),
+        (FAILOVER, True),
+    ],
+)
+def test_the_planned_stories_tell_a_safe_system_from_an_unsafe_one(name, system, breaks):
+    setup = Setup(scenario_named(name), replace(SIM, stack=OwnStack(system, runs_alone=False)))
+    stories = planned_stories(setup.scenario, outlasting_ms(1000), seed=1)
+    assert any(setup.run(story).anomalies for story in stories) == breaks
+
+
+def test_each_shard_is_struck_and_nothing_is_expected():
+    stack = OwnStack(replace(CLUSTER_WITH_REPLICAS, shards=CLUSTER_WITH_REPLICAS.shards[:3]), False)
+    setup = Setup(scenario_named("lock-plain-delete"), replace(SIM, stack=stack))
+    assert setup.scenario.breaks is None
+    stories = planned_stories(setup.scenario, outlasting_ms(1000), seed=1)
+    for story in stories:
+        validate(story, setup)
+    cuts = (step.host for story in stories for step in story.steps if step.kind == "partition")
+    assert list(cuts) == ["shard-1-primary", "shard-2-primary", "shard-3-primary"]
