@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from redquake_core.conformance import MAX_CLIENTS, CommandStep
-from redquake_reference.engine import Flag, find_command
+from redquake_reference.engine import COMMANDS, Flag, find_command
 
 Words = tuple[bytes, ...]
 
@@ -25,6 +25,7 @@ LAST_DUMP = b"<the last DUMP's reply>"
 # This stands for the key whose name is empty, which no prefix can keep apart from a target's own.
 EMPTY_KEY = b"k0<the key with an empty name>"
 
+_ONE_WORD_NAMES = {word: each.name for word, each in COMMANDS.items() if not each.subcommands}
 _WRITING_SCRIPTS = ("EVAL", "EVALSHA", "FCALL")
 
 
@@ -46,6 +47,8 @@ class Setup(Step):
 
 def name_of(command: Sequence[bytes]) -> str:
     """Such as "GET" or "XINFO GROUPS"."""
+    if name := _ONE_WORD_NAMES.get(command[0]):
+        return name
     entry = find_command(command)
     return command[0].upper().decode("latin-1") if entry is None else entry.name
 
@@ -68,7 +71,7 @@ def may_block(command: Sequence[bytes]) -> bool:
 
 def about(key: bytes, template: str) -> Words:
     """The command in which `@` stands for the key."""
-    return tuple(key if word == b"@" else word for word in template.encode().split())
+    return tuple([key if word == b"@" else word for word in template.encode().split()])
 
 
 def inquiry_start(command: Words) -> int | None:

@@ -65,6 +65,8 @@ def _joined(parts: Sequence[ConformanceResult]) -> ConformanceResult:
         slot_moves=sum(part.slot_moves for part in parts),
         concurrent_operations=sum(part.concurrent_operations for part in parts),
         redirects=dict(sum((Counter(part.redirects) for part in parts), Counter[str]())),
+        systematic_cases=sum(part.systematic_cases for part in parts),
+        systematic_cases_compared=sum(part.systematic_cases_compared for part in parts),
         runs=sum(part.runs for part in parts),
         findings=sorted(
             findings.values(), key=lambda each: get_args(Severity).index(each.severity)

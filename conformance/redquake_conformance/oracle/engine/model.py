@@ -196,7 +196,7 @@ class Model:
     def deadlines_ms(self) -> set[int]:
         """Of keys, and of fields."""
         deadlines_ms: set[int] = set()
-        for database in (each for engine in self.engines for each in engine.databases):
+        for database in [db for engine in self.engines for db in engine.databases if db.values]:
             deadlines_ms.update(database.deadlines_ms.values())
             for key in database.field_deadlines_ms:
                 if isinstance(fields := database.values.get(key), Hash):

@@ -118,5 +118,7 @@ def ways_to_read(
 
 def _is_supported(read: Words, target: Target) -> bool:
     name = name_of(read)
-    lacking = target.unsupported_options.get(name, ())
-    return target.can_send(name) and not any(option.encode() in read for option in lacking)
+    lacking = target.unsupported_options.get(name)
+    return target.can_send(name) and not (
+        lacking and any(each.encode() in read for each in lacking)
+    )

@@ -46,6 +46,8 @@ class Timing:
     def was_ambiguous(self, began_ms: int, deadlines_ms: set[int], ended_ms: int) -> bool:
         """Whether a deadline, old or newly set, fell within this exchange, the latest."""
         before, self._deadlines_ms = self._deadlines_ms, deadlines_ms
+        if not (before or deadlines_ms or self.wait_ends_ms):
+            return False
         start_ms, end_ms = began_ms - self.slack_ms, ended_ms + self.slack_ms
         return any(start_ms <= ms <= end_ms for ms in before | self._deadlines_ms) or any(
             ms <= end_ms for ms in self.wait_ends_ms.values()

@@ -23,6 +23,7 @@ from redquake_reference.engine import Wait
 from redquake_reference.wire import Error, Reply
 from redquake_worlds.external.connection import Breakage, Broken, Unreachable
 
+_A_READ = Step(READER, ())  # says only how it is sent
 _HALF_APPLIED = Mismatch("state", "changes the data although it fails")
 
 
@@ -128,7 +129,7 @@ class Reader:
     def _call_all(self, commands: list[Words]) -> list[Reply | Broken]:
         replies: list[Reply | Broken] = []
         try:
-            self.clients.send([Step(READER, command) for command in commands], commands)
+            self.clients.send([_A_READ] * len(commands), commands)
             while len(replies) < len(commands):
                 replies.append(self.clients.reply(READER))
         except Unreachable as error:

@@ -2,8 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from copy import deepcopy
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from hashlib import sha256
 from hmac import compare_digest
 
@@ -42,7 +41,11 @@ class User:
         return max(filter(None, denials), key=lambda each: each[:2]) if all(denials) else None
 
     def changed(self, words: Sequence[bytes], table: Table) -> "User":
-        user = deepcopy(self)
+        selectors = [
+            replace(each, commands=[*each.commands], keys={**each.keys}, channels={**each.channels})
+            for each in self.selectors
+        ]
+        user = replace(self, hashes=[*self.hashes], selectors=selectors)
         for rule in list(_join_selectors(words)):
             try:
                 user._apply(rule, table)

@@ -8,6 +8,7 @@ from redquake_reference.engine.versions import parse_spans
 
 class Quirk(Enum):
     versions: str
+    __hash__ = object.__hash__  # Enum's own is in Python, and most commands ask for a quirk
 
     def __new__(cls, versions: str) -> Self:
         parse_spans(versions)
