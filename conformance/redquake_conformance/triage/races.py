@@ -32,7 +32,8 @@ from redquake_conformance.triage.race_blame import (
 from redquake_conformance.triage.reproducer import PATIENT, Reproducer
 from redquake_core.errors import UsageError
 from redquake_core.reducer import reduce
-from redquake_worlds.external.connection import PATIENT_SECONDS
+from redquake_reference.wire import Error
+from redquake_worlds.external.connection import PATIENT_SECONDS, Breakage
 
 SHRINK_SECONDS = 6.0
 TIMES_SEEN = 3  # before it is reported
@@ -86,6 +87,10 @@ class Races:
         assert history.broken
         call, broken = history.broken
         if self._target.is_alive(PATIENT.reply_s if self._target.process else 2 * PATIENT_SECONDS):
+            own = (each for each in (*history.setup, *history.burst) if each.client == call.client)
+            failed = any(isinstance(reply, Error) for each in own for reply in each.replies)
+            if failed and broken.how is Breakage.CLOSED:  # some servers do so after any error
+                raise NotJudged
             return Failure(Mismatch("hang", f"{broken.how} in a race"), history, call)
         self._sender.close()
         return Failure(CRASH, history, call, crash=self._reproducer.crashed(round_.steps))
