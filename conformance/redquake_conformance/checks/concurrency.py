@@ -33,7 +33,7 @@ _TOO_MANY_UNCONFIRMED = 2
 
 class Concurrency(Check):
     name = "concurrency"
-    weight = 4.0
+    weight = 6.0
     replays_without_settings = True
 
     def __init__(self, search: Search) -> None:
