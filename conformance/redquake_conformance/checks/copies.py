@@ -4,12 +4,15 @@ A story's writes are sent, and the target's own answers about the keys are then 
 random choices need no prediction, and a command that is always wrong is not blamed here.
 """
 
+import re
 import time
 from abc import abstractmethod
 from collections.abc import Hashable, Iterator, Sequence
 from contextlib import closing, suppress
 from random import Random
 from typing import ClassVar
+
+import msgspec
 
 from redquake_conformance.checks.check import Search
 from redquake_conformance.checks.story_check import (
@@ -65,6 +68,10 @@ _RECOVERY_SECONDS = 30.0
 _AGE_S = 0.06  # a TTL that begins anew is then off by more than the slack
 
 Snapshot = dict[tuple[int, bytes], Held]  # by database and bare key
+
+
+class _Settings(msgspec.Struct):
+    rewrites_log: bool = False
 
 
 class _CopyCheck(StoryCheck):
@@ -180,6 +187,8 @@ class _CopyCheck(StoryCheck):
             raise UsageError(f"the story is about data {cls.situation}, so it needs {needs}")
         with session_for(target, steps, patience) as (session, full):
             _write(session, full)
+            if rewrites_log := msgspec.convert(settings, _Settings).rewrites_log:
+                _rewrite_log(session)
             try:
                 with blaming(_last_write(steps), cls.situation):
                     changed = cls.compare(session, patience)
@@ -192,7 +201,8 @@ class _CopyCheck(StoryCheck):
             mismatch = Mismatch("state", f"leaves a {aspect} that differs {cls.situation}")
             expected = f"{describe(before, session.prefix, other=after)} for {quote(key)}"
             found = Difference(mismatch, called_command(last) or last, expected, after, 0)
-            found.prefix, found.remarks = session.prefix, [cls.remark]
+            found.prefix = session.prefix
+            found.remarks = [*["let BGREWRITEAOF finish"] * rewrites_log, cls.remark]
             differences.append(found)
         return differences
 
@@ -248,6 +258,22 @@ def _write(session: BulkSession, steps: Sequence[Step]) -> None:
         hang = Mismatch("hang", gone.how)
         raise Unanswered(Difference(hang, step.command, "a reply", gone, step.client)) from None
     session.clients.close_all()
+
+
+def _log_state(target: Target) -> bytes:
+    info = target.ask(b"INFO", b"persistence") if target.keeps_data and not target.cluster else b""
+    return info if isinstance(info, bytes) and b"aof_enabled:1" in info else b""
+
+
+def _rewrite_log(session: BulkSession) -> None:
+    target, deadline_s = session.target, time.monotonic() + _RECOVERY_SECONDS
+    if not _log_state(target):
+        raise NotJudged
+    target.ask(b"BGREWRITEAOF")
+    while re.search(rb"aof_rewrite_(in_progress|scheduled):1", _log_state(target)):
+        if time.monotonic() > deadline_s:
+            raise NotJudged
+        time.sleep(0.02)
 
 
 class Reload(_CopyCheck):
@@ -311,6 +337,12 @@ class Restart(_AskedFor):
     @classmethod
     def is_for(cls, target: Target) -> bool:
         return target.keeps_data
+
+    def draw(self) -> Story | None:
+        story = super().draw()
+        if story and self.judged % 3 == 2 and _log_state(self.target):
+            story[1]["rewrites_log"] = True
+        return story
 
     @classmethod
     def compare(cls, session: BulkSession, patience: Patience) -> list[tuple[bytes, Change]]:

@@ -15,12 +15,13 @@ from redquake_conformance.generate.large import LARGE_STORIES, large_story
 from redquake_conformance.oracle.compare import Mismatch
 from redquake_conformance.oracle.difference import CRASH, Difference, NotJudged
 from redquake_conformance.oracle.engine.oracle import EngineOracle
-from redquake_conformance.oracle.lockstep.run import Patience
+from redquake_conformance.oracle.lockstep.run import Patience, ReadBack
 from redquake_conformance.oracle.oracle import differences_in
 from redquake_conformance.replies import plain
-from redquake_conformance.story.bulk import expanded, step_of
+from redquake_conformance.story.bulk import expanded, step_of, with_small_numbers
 from redquake_conformance.story.steps import Step, may_write
 from redquake_conformance.target.target import Target
+from redquake_conformance.triage.reproducer import Trial
 from redquake_core.conformance import CheckSettings
 from redquake_worlds.external.connection import Broken
 
@@ -33,6 +34,15 @@ _LENGTHS_IN_A_STORY = 50
 
 
 class _SizeCheck(StoryCheck):
+    def is_for_others(self, found: Difference) -> bool:
+        small = expanded(with_small_numbers(found.steps))
+        reproducer = self.search.triage.reproducer
+        for candidate in reproducer.play(small, Trial(ReadBack.NONE, self.hasty)):
+            if candidate.mismatch.severity != "type":
+                self.consider(candidate)
+                return True
+        return False
+
     def keep(self, found: Difference) -> None:
         """What has shrunk to an ordinary size is an ordinary finding, and may be an old one."""
         steps = expanded(found.steps)
@@ -52,7 +62,7 @@ class _SizeCheck(StoryCheck):
 class Sizes(_SizeCheck):
     name = "sizes"
     subject = "large data"
-    weight = 1.5
+    weight = 2.0
     hasty = Patience(5.0, 0.0)
     patient = Patience(30.0, 0.0)
 

@@ -68,6 +68,10 @@ class StoryCheck(Check):
         """A guess at the steps that matter."""
         return steps
 
+    def is_for_others(self, found: Difference) -> bool:
+        """Whether it needs nothing that is particular to this check."""
+        return False
+
     def keep(self, found: Difference) -> None:
         self.report(found, found.settings)
 
@@ -98,6 +102,9 @@ class StoryCheck(Check):
         tally.read_backs += max(0, len(steps) - len(names))
         news = (found for found in differences if self.kind_of(found) not in self.reported)
         if (first := next(news, None)) is not None:
+            if self.is_for_others(first):
+                self.reported.add(self.kind_of(first))
+                return
             began_s = time.monotonic()
             if (found := self._shrunk(steps, settings, first)) is None:
                 self.unconfirmed += 1

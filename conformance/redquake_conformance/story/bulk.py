@@ -84,6 +84,13 @@ def with_smaller_number(steps: list[Step]) -> Iterator[list[Step]]:
             ]
 
 
+def with_small_numbers(steps: Sequence[Step]) -> list[Step]:
+    def small(word: bytes) -> bytes:
+        return _resized(word, _size_in(word), 3) if _size_in(word) > 3 else word
+
+    return [step._replace(command=tuple(map(small, step.command))) for step in steps]
+
+
 def _size_in(word: bytes) -> int:
     if match := _SERIES.fullmatch(word):
         return max(0, int(match[2]) - int(match[1]) + 1)
