@@ -282,6 +282,7 @@ class Reload(_CopyCheck):
     situation = "after DEBUG RELOAD"
     remark = "after the last step, send DEBUG RELOAD and read the keys again"
     is_exact = True
+    weight = 2.0
 
     def __init__(self, search: Search) -> None:
         super().__init__(search)
@@ -320,7 +321,7 @@ class Reload(_CopyCheck):
 
 
 class _AskedFor(_CopyCheck):
-    weight = 5.0
+    weight = 30.0
 
     @property
     def doubt(self) -> str | None:

@@ -34,6 +34,7 @@ from redquake_reference.wire import Error, Reply, encode_command
 from redquake_worlds.external.connection import Breakage, Broken
 
 _LEAVER, _WAITER = 1, 2
+_STORIES_OF_A_SITUATION = 40  # by then it has had all its variants
 _LEAVE = Step(_LEAVER, (b"QUIT",))
 _COUNT = re.compile(rb"^((?:blocked|pubsub|watching|tracking|connected)_clients):(\d+)", re.M)
 
@@ -95,11 +96,14 @@ class _Settings(msgspec.Struct):
 class Disconnects(StoryCheck):
     name = "disconnects"
     subject = "clients that leave"
-    weight = 0.8
+    weight = 2.0
+    _drawn = 0
 
     @property
     def has_work(self) -> bool:
-        return any(each[0] in self.search.command_set.groups for each in _SITUATIONS + _CUT_SHORT)
+        groups = self.search.command_set.groups
+        count = sum(each[0] in groups for each in _SITUATIONS + _CUT_SHORT)
+        return self._drawn < count * _STORIES_OF_A_SITUATION
 
     def kind_of(self, found: Difference) -> Hashable:
         """What goes wrong for one waiting command mostly does so for all."""
@@ -109,6 +113,7 @@ class Disconnects(StoryCheck):
         return super().compared_in(steps[steps.index(_LEAVE) + 1 :])
 
     def draw(self) -> Story | None:
+        self._drawn += 1
         pick, groups = self.random.choice, self.search.command_set.groups
         situation = pick([each for each in _SITUATIONS + _CUT_SHORT if each[0] in groups])
         first, own, later = (

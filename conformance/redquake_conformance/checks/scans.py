@@ -67,7 +67,7 @@ class _Settings(msgspec.Struct):
 class Scans(StoryCheck):
     name = "scans"
     subject = "scans of changing data"
-    weight = 0.7
+    weight = 1.5
     tries = 6
 
     @property

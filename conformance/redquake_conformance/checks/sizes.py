@@ -1,5 +1,6 @@
 """Large collections, values and commands, and a walk through request and reply lengths."""
 
+import math
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import replace
 from itertools import count, cycle
@@ -26,6 +27,7 @@ from redquake_core.conformance import CheckSettings
 from redquake_worlds.external.connection import Broken
 
 _SMALL_WORDS, _SMALL_BYTES = 50, 200
+_LAPS_WITHIN_THE_FOOTPRINT = 5
 _LONGEST_WALKED = 70_000
 _ALL_UP_TO = 4200
 _BEFORE_AN_EDGE, _AFTER_AN_EDGE = 90, 6  # a request has some 70 bytes beside its value
@@ -62,7 +64,7 @@ class _SizeCheck(StoryCheck):
 class Sizes(_SizeCheck):
     name = "sizes"
     subject = "large data"
-    weight = 2.0
+    weight = 3.0
     hasty = Patience(5.0, 0.0)
     patient = Patience(30.0, 0.0)
 
@@ -74,7 +76,8 @@ class Sizes(_SizeCheck):
 
     @property
     def has_work(self) -> bool:
-        return bool(self._names)
+        laps = math.inf if is_flushable(self.target) else _LAPS_WITHIN_THE_FOOTPRINT
+        return bool(self._names) and self.judged < laps * len(self._names)
 
     def draw(self) -> Story | None:
         lap, name = next(self._turns)
@@ -113,7 +116,7 @@ class Lengths(_SizeCheck):
 
     name = "lengths"
     subject = "request and reply lengths"
-    weight = 1.2
+    weight = 2.0
 
     def __init__(self, search: Search) -> None:
         super().__init__(search)
