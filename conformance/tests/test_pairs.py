@@ -11,9 +11,11 @@ from redquake_conformance.conform import Plan, conform
 from redquake_conformance.generate.command_set import GROUPS, CommandSet
 from redquake_conformance.generate.pairs import Context, State, cases_by_turn
 from redquake_conformance.generate.syntax import SYNTAXES
+from redquake_conformance.oracle.engine.model import Model
 from redquake_conformance.setup.opening import TargetSpec
 from redquake_conformance.story.steps import EMPTY_KEY
 from redquake_conformance.target.target import Target
+from redquake_reference.engine.profiles import PROFILES
 from redquake_worlds.external.address import Address
 from testkit.planted import simple_bugs
 
@@ -77,3 +79,9 @@ def test_a_disposable_server_is_not_shared(planted):
 
 def _interrupt(share, note):
     raise KeyboardInterrupt
+
+
+def test_the_model_refuses_a_negative_database_in_a_client_filter():
+    model = Model(0, PROFILES["valkey-9"])
+    reply = model.predict(0, (b"CLIENT", b"LIST", b"DB", b"-1"), 0).reply
+    assert reply.message == "ERR DB number should be between 0 and 15"

@@ -82,7 +82,8 @@ def _filter(ctx: Context, option: bytes, word: bytes) -> _Filter:
             return lambda client: ctx.now_ms - client.last_command_ms >= idle_ms
         case b"DB":
             number = integer(word, error="ERR DB is not an integer or out of range")
-            if not 0 <= number <= (last := len(ctx.engine.databases) - 1):
+            last = len(ctx.engine.databases) - 1
+            if not 0 <= number <= last:
                 raise Error(f"ERR DB number should be between 0 and {last}")
             return lambda client: client.database.number == number
         case b"FLAGS" | b"CAPA":
