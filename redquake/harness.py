@@ -10,7 +10,7 @@ from redquake.cli.options import DEFAULT_OUT, MAX_SEED, seed_or_random
 from redquake_chaos.execute.process_pool import ProcessPool
 from redquake_chaos.execute.setup import Setup
 from redquake_chaos.scenarios.scenario import Scenario
-from redquake_chaos.search import SECONDS_FOR_PROGRAMS, search
+from redquake_chaos.search import search
 from redquake_conformance.conform import Plan, conform
 from redquake_conformance.setup.opening import TargetSpec
 from redquake_core.chaos import ChaosResult
@@ -65,15 +65,15 @@ class Harness:
 
     def search(self, setup: Setup, options: SearchOptions) -> Outcome[ChaosResult]:
         has_floor = options.is_usual and not setup.world.real_time
-        needs_longer = options.is_usual and setup.scenario.runs_programs
         with ProcessPool(jobs=1) as pool:
             outcome = search(
                 setup,
                 pool,
                 seed=options.seed,
-                seconds=SECONDS_FOR_PROGRAMS if needs_longer else options.seconds,
+                seconds=options.seconds,
                 runs=options.runs,
                 least_runs=_LEAST_STORIES if has_floor else 0,
+                is_usual=options.is_usual,
             )
         if outcome.result.interrupted:
             raise KeyboardInterrupt

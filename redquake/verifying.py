@@ -43,6 +43,7 @@ def verify(
 ) -> ChaosResult:
     """Search for a story that breaks a scenario's claim, by default for 5 to 20 seconds.
 
+    Workers and programs get longer, as their stories are slow.
     An `AssertionError` tells the story and the command that replays it. A search that tested
     nothing raises one too. A scenario with `breaks=` passes only if it does break so.
     `on`, `server`, `proxy`, `image` and `target` choose the world, as on the command line.

@@ -20,7 +20,10 @@ from redquake_core.errors import UsageError
 from redquake_core.verdict import Outcome
 from redquake_worlds.world import WorldError
 
-SECONDS_FOR_PROGRAMS = 120.0  # by default, as each story spends seconds on starting them
+# For a search whose time nobody chose.
+_SECONDS_FOR_SLOW_STORIES = 120.0  # of programs, or of workers in real time
+_LEAST_STORIES_OF_WORKERS = 50  # a framework runs about one a second
+_LONGEST_FOR_WORKERS_S = 600.0
 
 
 def search(
@@ -31,17 +34,29 @@ def search(
     seconds: float,
     runs: int | None = None,
     least_runs: int = 0,
+    is_usual: bool = False,
     progress: Progress = lambda share_done, note: None,
 ) -> Outcome[ChaosResult]:
-    """Run `runs` stories, or else for `seconds`, and stop early once the claim is broken."""
+    """Run `runs` stories, or else for `seconds`, and stop early once the claim is broken.
+
+    `is_usual` says that nobody chose the time, so a scenario whose stories are slow gets more.
+    """
     if setup.obstacle:
         raise UsageError(setup.obstacle)
     executor = executor_for(setup, pool)
     kind = StackSearch if setup.world.stack else Search
-    return _outcome(kind(executor, seed, progress), Budget(seconds, runs, least_runs))
+    scenario, needed = setup.scenario, 0
+    if is_usual and (scenario.runs_programs or (scenario.workers and setup.world.real_time)):
+        budget = Budget(_SECONDS_FOR_SLOW_STORIES)
+    elif is_usual and scenario.workers:
+        needed = _LEAST_STORIES_OF_WORKERS
+        budget = Budget(seconds, None, needed, _LONGEST_FOR_WORKERS_S)
+    else:
+        budget = Budget(seconds, runs, least_runs)
+    return _outcome(kind(executor, seed, progress), budget, needed)
 
 
-def _outcome(search: Search, budget: Budget) -> Outcome[ChaosResult]:
+def _outcome(search: Search, budget: Budget, stories_needed: int = 0) -> Outcome[ChaosResult]:
     started_s = time.monotonic()
     setup, pool, tally = search.executor.setup, search.executor.pool, search.tally
     scenario, error = setup.scenario, None
@@ -59,7 +74,7 @@ def _outcome(search: Search, budget: Budget) -> Outcome[ChaosResult]:
     if tally.seems_misspelt:
         failures = [each for each in failures if each.anomaly != CHECK]
     findings = [new_finding(setup, each, files) for each in failures]
-    doubt = None if findings else error or _doubt(setup, tally, pool)
+    doubt = None if findings else error or _doubt(setup, tally, pool, stories_needed)
     result = new_result(setup, tally, findings, doubt)
     notes = dict.fromkeys(each.repeats.note for each in failures)
     if findings and tally.unrecorded:
@@ -80,7 +95,7 @@ def _outcome(search: Search, budget: Budget) -> Outcome[ChaosResult]:
     return Outcome(result, files)
 
 
-def _doubt(setup: Setup, tally: Tally, pool: ProcessPool) -> str | None:
+def _doubt(setup: Setup, tally: Tally, pool: ProcessPool, stories_needed: int) -> str | None:
     """Why finding nothing would not show that the claim holds."""
     if pool.interrupted:
         return "interrupted before it was done"
@@ -98,4 +113,9 @@ def _doubt(setup: Setup, tally: Tally, pool: ProcessPool) -> str | None:
         return "no election took place"
     if "reshard" in setup.faults and not tally.keys_moved:
         return "no key moved to another shard while clients were at work"
+    if tally.stories < stories_needed:
+        return (
+            f"only {tally.stories} of the usual {stories_needed} stories ran in time; "
+            "choose a number of runs, or a shorter recovers_within_s"
+        )
     return None

@@ -86,6 +86,12 @@ def test_a_limiter_lets_callers_in_again(factory, options, expected):
     assert outcome(own.limiter(factory, **options), *NO_EXPIRY) == expected
 
 
+@pytest.mark.parametrize(("within_s", "is_said"), [(30, False), (300, True)])
+def test_a_limiters_claim_says_when_real_worlds_do_not_test_it(within_s, is_said):
+    text = own.limiter(own.ExpiresAtOnce, recovers_within_s=within_s).claim.text
+    assert ("only in the simulation" in text) == is_said
+
+
 LATE_RELEASE = [
     do(0, "acquire"),
     Pause(host="client-0", duration_ms=2500, gap_ms=50),

@@ -376,6 +376,11 @@ def test_a_command_that_the_server_lacks_is_refused():
         run_calls(lambda r: r.execute_command("JSON.GET", "key"))
 
 
+def test_a_script_that_calls_what_the_server_lacks_is_refused():
+    with pytest.raises(UsageError, match="from a script, which the simulated server lacks"):
+        run_calls(lambda r: r.eval("return redis.call('JSON.GET', 'key')", 0))
+
+
 @pytest.mark.parametrize("cause", ["Name or service not known", "timed out"])
 def test_a_native_client_is_sent_to_a_real_world(cause):
     def resolve_in_c(env):

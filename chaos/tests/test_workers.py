@@ -1,9 +1,13 @@
 """`worker_scenario`, on small workers made by hand."""
 
 import asyncio
+import atexit
+import multiprocessing
 import os
 import signal
+import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import redis
@@ -11,10 +15,12 @@ import redis.asyncio
 
 import redquake
 from chaos.tests.actors import anomalies_in_a_batch, connect
+from redquake_chaos import search
 from redquake_chaos.execute.setup import Setup
 from redquake_chaos.execute.validation import validate
 from redquake_chaos.explore.sweep.points import points_of
 from redquake_chaos.narrate.timeline import tell
+from redquake_chaos.scenarios.user.sources import scenarios_in
 from redquake_core.chaos import ChaosStory, Settings
 from redquake_core.errors import UsageError
 from redquake_core.steps import ClientCrash, DropReply, GracefulStop, Operation, Partition, Trigger
@@ -168,6 +174,63 @@ def test_a_worker_that_ends_by_itself_is_restarted(end):
         end()
 
     assert outcome(one_job, *[JOB] * 4) == "valid"
+
+
+POOLS = []
+
+
+def in_a_pool_left_open(job):
+    POOLS.append(ThreadPoolExecutor())
+    POOLS[-1].submit(do, job)
+
+
+def in_a_thread_that_outlives_an_error(job):
+    threading.Thread(target=do, args=[job]).start()
+    raise LibraryError
+
+
+@pytest.mark.parametrize(
+    "start",
+    [
+        in_a_pool_left_open,
+        in_a_thread_that_outlives_an_error,
+        lambda job: multiprocessing.Process(target=do, args=[job]).start(),
+        lambda job: atexit.register(do, job),
+    ],
+)
+def test_a_worker_ends_as_a_python_program_does(start):
+    assert outcome(lambda env: start(connect(env).blpop(["jobs"])[1]), JOB, JOB) == "valid"
+
+
+def test_a_worker_ends_so_on_real_nodes():
+    def work(env):
+        in_a_pool_left_open(connect(env).blpop(["jobs"])[1])
+
+    assert outcome(work, JOB, JOB, world=open_world(WorldOptions(on="local"))) == "valid"
+
+
+def test_a_search_in_the_usual_time_runs_enough_stories_or_gives_no_verdict(monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("redquake.verifying.USUAL_SECONDS", 0.001)
+    monkeypatch.setattr(search, "_LEAST_STORIES_OF_WORKERS", 4)
+    scenario = redquake.worker_scenario(enqueue, pops, workers=1, faults=[])
+    assert redquake.verify(scenario, seed=1).stories >= 4
+
+    monkeypatch.setattr(search, "_LEAST_STORIES_OF_WORKERS", 10_000)
+    monkeypatch.setattr(search, "_LONGEST_FOR_WORKERS_S", 0.5)
+    with pytest.raises(AssertionError, match="of the usual 10000"):
+        redquake.verify(scenario, seed=1)
+
+
+def test_a_file_may_need_the_url_as_it_is_loaded(monkeypatch, tmp_path):
+    monkeypatch.delenv("REDIS_URL", raising=False)
+    (file := tmp_path / "app.py").write_text(
+        "import os, redis, redquake\n"
+        "client = redis.from_url(os.environ['REDIS_URL'])\n"
+        "jobs = redquake.worker_scenario(lambda env, job: 0, lambda env: 0)\n"
+    )
+    assert list(scenarios_in(file)) == ["jobs"]
+    assert "REDIS_URL" not in os.environ
 
 
 def test_after_a_fault_no_class_of_exception_is_a_finding():

@@ -10,11 +10,14 @@ _MAX_STRETCH = 4
 class Budget:
     """How long a search may go on: a count of runs if one is given, or else a time."""
 
-    def __init__(self, seconds: float, runs: int | None = None, least_runs: int = 0) -> None:
-        """To reach `least_runs` on a slow machine, the time stretches up to four times."""
+    def __init__(
+        self, seconds: float, runs: int | None = None, least_runs: int = 0, longest_s: float = 0
+    ) -> None:
+        """To reach `least_runs`, the time stretches up to `longest_s`, or else four times."""
         self.seconds = seconds
         self.runs = runs
         self._least_runs = least_runs
+        self._longest_s = longest_s or seconds * _MAX_STRETCH
         self._started_s = time.monotonic()
         self.runs_done = 0
 
@@ -30,9 +33,10 @@ class Budget:
     def share_used(self) -> float:
         if self.runs is not None:
             return min(1.0, self.runs_done / self.runs)
-        share = (time.monotonic() - self._started_s) / self.seconds
+        elapsed_s = time.monotonic() - self._started_s
+        share = elapsed_s / self.seconds
         if self.runs_done < self._least_runs:
-            share = min(share, max(self.runs_done / self._least_runs, share / _MAX_STRETCH))
+            share = min(share, max(self.runs_done / self._least_runs, elapsed_s / self._longest_s))
         return min(1.0, share)
 
     @property

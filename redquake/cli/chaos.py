@@ -57,12 +57,11 @@ def chaos(
     when it does not.
 
     Each scenario in FILE.py or FILE.toml is searched; FILE::NAME picks one. With programs as
-    clients, a search takes two minutes by default.
+    clients, a search takes two minutes by default; with workers, at least 50 stories.
 
     Example: redquake chaos lock-plain-delete lock-token --seconds 10
     """
     from redquake_chaos.scenarios.catalogue import CATALOGUE, scenarios_named
-    from redquake_chaos.search import SECONDS_FOR_PROGRAMS
     from redquake_worlds.registry import open_world
 
     stack = options.stack_options(compose, entry, without)
@@ -82,8 +81,6 @@ def chaos(
         raise UsageError("name a scenario, or give --all; --list shows them")
     check_folder(out)
     source = context.get_parameter_source("seconds")
-    if source and source.name == "DEFAULT" and any(each.runs_programs for each in chosen):
-        seconds = SECONDS_FOR_PROGRAMS
     world = open_world(where)
     if scheduler and world.real_time:
         raise UsageError(f"--scheduler is for the simulation, and not for the {world.name} world")
@@ -92,6 +89,7 @@ def chaos(
         seed=options.seed_or_random(seed),
         seconds=seconds,
         runs=runs,
+        is_usual=runs is None and source is not None and source.name == "DEFAULT",
         jobs=jobs,
         scheduler=scheduler,
         world=world,
@@ -106,6 +104,7 @@ def run_scenarios(
     seed: int,
     seconds: float,
     runs: int | None = None,
+    is_usual: bool = False,
     jobs: int | None = None,
     scheduler: str | None = None,
     world: "WorldKind | None" = None,
@@ -128,7 +127,13 @@ def run_scenarios(
                 try:
                     with progress_bar(name) as progress, redirect_stdout(sys.stderr):
                         outcome = search(
-                            setup, pool, seed=seed, seconds=seconds, runs=runs, progress=progress
+                            setup,
+                            pool,
+                            seed=seed,
+                            seconds=seconds,
+                            runs=runs,
+                            is_usual=is_usual,
+                            progress=progress,
                         )
                 except UsageError as error:  # of this scenario's code, so the others can go on
                     outcomes.append(not_run(name, seed, world, error=f"{name}: {error}"))

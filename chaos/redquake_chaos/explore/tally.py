@@ -4,6 +4,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from redquake_chaos.execute.setup import Run
+from redquake_core.text import counted
 
 
 @dataclass
@@ -24,7 +25,9 @@ class Tally:
 
     @property
     def progress(self) -> str:
-        return f"{self.stories:,} stories, {self.faults.total():,} faults"
+        return (
+            f"{counted(self.stories, 'story', 'stories')}, {counted(self.faults.total(), 'fault')}"
+        )
 
     @property
     def unrecorded(self) -> str | None:

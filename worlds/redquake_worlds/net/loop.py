@@ -7,7 +7,6 @@ passes through here. That is how a host can pause or die without its code knowin
 import asyncio
 import contextlib
 import math
-import socket
 from collections.abc import Callable, Coroutine
 from contextvars import Context, copy_context
 from typing import TYPE_CHECKING, Any, NoReturn, Protocol
@@ -22,7 +21,7 @@ _UPTIME_AT_START_S = 1000.0
 _MAX_AWAITS_IN_CLEAN_UP = 100
 
 
-class Adoptee(Protocol):
+class HostedProcess(Protocol):
     """A process, with all that it has started. None of these may block for long."""
 
     def pause(self) -> None: ...
@@ -43,7 +42,7 @@ class HostLoop(asyncio.AbstractEventLoop):
         self.awake = True  # alive, and not paused
         self.on_failure: Callable[[BaseException], None] = scheduler.stop
         self.stop_world = scheduler.stop
-        self.processes: list[Adoptee] = []
+        self.processes: list[HostedProcess] = []
         self.network = network
         self.context = Context()
         self._scheduler = scheduler
@@ -55,7 +54,7 @@ class HostLoop(asyncio.AbstractEventLoop):
 
     # What the world does to a host.
 
-    def adopt(self, process: Adoptee) -> None:
+    def adopt(self, process: HostedProcess) -> None:
         """From now on it pauses and dies with this host, and its sockets are this host's."""
         self.processes.append(process)
         if not self.alive:
@@ -170,14 +169,6 @@ class HostLoop(asyncio.AbstractEventLoop):
         self, protocol_factory: Any, host: str | None, port: int, **options: Any
     ) -> "Listener":
         return self.network.listen(self, protocol_factory, port)
-
-    async def getaddrinfo(self, host: Any, port: Any, **hints: Any) -> Any:
-        return socket.getaddrinfo(host, port, **hints)
-
-    def run_in_executor(  # type: ignore[override]
-        self, executor: Any, func: Any, *args: Any
-    ) -> asyncio.Future[Any]:
-        self.refuse("tried to start a thread, which would not replay")
 
     def call_exception_handler(self, context: dict[str, Any]) -> None:
         """Without an exception, it is only a finalizer's warning about an unclosed client."""

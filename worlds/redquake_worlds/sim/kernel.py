@@ -41,7 +41,7 @@ class _Process:
     channel: Channel
     parent: "_Process | None"
     group: int
-    real_pid: int = 0
+    real_pid: int | None = None  # until a child has said what it is
     is_idle: bool = True
     is_stopped: bool = False
     has_news: bool = True
@@ -264,7 +264,7 @@ class Kernel:
             if not _is_readable(channel, deadline_s - monotonic()):
                 if is_asked:
                     self._give_up(process, "")
-                os.kill(process.real_pid, signal.SIGURG)
+                _send_real_signal(process, signal.SIGURG)
                 deadline_s, is_asked = monotonic() + PATIENCE_S, True
                 continue
             try:
@@ -281,11 +281,17 @@ class Kernel:
                 deadline_s, is_asked = monotonic() + PATIENCE_S / 3, False
 
     def _give_up(self, process: _Process, place: str) -> NoReturn:
-        os.kill(process.real_pid, signal.SIGKILL)
+        _send_real_signal(process, signal.SIGKILL)
         self._refuse(f"spins, or blocks on something outside the simulation{place}")
 
     def _refuse(self, what: str) -> NoReturn:
         raise Unsimulable(f"{self._loop.name} {what}; code that needs this can run --on local")
+
+
+def _send_real_signal(process: _Process, number: int) -> None:
+    if process.real_pid is not None:
+        with suppress(ProcessLookupError):
+            os.kill(process.real_pid, number)
 
 
 def _is_readable(channel: Channel, timeout_s: float) -> bool:

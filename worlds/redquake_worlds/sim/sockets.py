@@ -18,6 +18,7 @@ _CHUNK_BYTES = 1 << 18
 _UNKNOWN = re.compile(
     rb"^-ERR unknown (?:command '([^']+)'|subcommand '([^']+)'\. Try (?!CLIENT)(\w+))", re.MULTILINE
 )
+_UNKNOWN_IN_SCRIPT = re.compile(rb"^-.*Unknown Redis command called from script", re.MULTILINE)
 
 
 class _Connection(asyncio.Protocol):
@@ -36,7 +37,7 @@ class _Connection(asyncio.Protocol):
         self.transport, self.port = transport, transport.get_extra_info("sockname")[1]
 
     def data_received(self, data: bytes) -> None:
-        if b"-ERR unknown " in data and (missing := _missing_command(data)):
+        if missing := _missing_command(data):
             cause = f"sent {missing}, which the simulated server lacks; a real one runs --on local"
             self._loop.stop_world(UsageError(f"{self._loop.name} {cause}"))
         self.unsent += data
@@ -151,9 +152,9 @@ def _has_hung_up(end: socket.socket) -> bool:
 
 def _missing_command(data: bytes) -> str | None:
     """One that only another version has is missing from the real server too."""
-    if not (match := _UNKNOWN.search(data)):
+    if b"nknown " not in data:  # much quicker than the patterns
         return None
-    command, subcommand, container = match.groups()
-    if command is not None and command.lower() in COMMANDS:
-        return None
-    return repr((command or container + b" " + subcommand).decode(errors="replace"))
+    for command, subcommand, container in _UNKNOWN.findall(data):
+        if command.lower() not in COMMANDS:
+            return repr((command or container + b" " + subcommand).decode(errors="replace"))
+    return "a command from a script" if _UNKNOWN_IN_SCRIPT.search(data) else None

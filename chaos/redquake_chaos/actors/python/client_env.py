@@ -1,5 +1,6 @@
 """What a user's factory is told."""
 
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,6 +14,8 @@ from redquake_worlds.systems.own import OWN_SERVER
 from redquake_worlds.systems.redis import SERVICE
 from redquake_worlds.systems.sharded import CLUSTER, PROXY
 from redquake_worlds.world import Address
+
+PLACEHOLDER_HOST = "no-server-outside-a-story.invalid."
 
 
 @dataclass(frozen=True)
@@ -67,6 +70,12 @@ class ClientEnv:
         if not self.addresses:
             raise UsageError('system="none" starts no server, so `env` has no address')
         return self.addresses[0]
+
+
+def placeholder_variables() -> dict[str, str]:
+    """For a module that reads them in redquake's own process, where there is no server."""
+    nowhere = [(PLACEHOLDER_HOST, 6379)]
+    return ClientEnv(0, nowhere, nowhere, "", Path(os.devnull)).variables()
 
 
 def client_env(

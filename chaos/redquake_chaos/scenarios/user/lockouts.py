@@ -7,6 +7,7 @@ from itertools import pairwise
 
 from redquake_chaos.scenarios.scenario import Claim
 from redquake_chaos.scenarios.user.judging import finding_at
+from redquake_chaos.scenarios.workloads.limits import is_for_simulation_only
 from redquake_checkers.judgement import Judgement
 from redquake_checkers.values import is_number
 from redquake_core.errors import UsageError
@@ -38,9 +39,11 @@ def quiet_spells_ms(
     return tuple(math.ceil(each) for each in sorted({min(refill_ms, limit_ms), limit_ms}))
 
 
-def lets_in_again(quiet_ms: int) -> Claim:
-    quiet_ns = quiet_ms * NS_PER_MS
+def lets_in_again(spells_ms: Sequence[int]) -> Claim:
+    quiet_ns = spells_ms[-1] * NS_PER_MS
     text = f"after {spoken_time(quiet_ns)} with no request, one passes"
+    if is_for_simulation_only(spells_ms):
+        text += " (tested only in the simulation)"
     return Claim(text, partial(_check, quiet_ns))
 
 

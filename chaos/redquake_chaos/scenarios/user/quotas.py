@@ -62,7 +62,9 @@ def rate_limit_scenario(
     _check_quota("burst", burst)
     settle_terms("rate", {"burst": burst, "rate": rate, "slack_ms": slack_ms})
     spells_ms = quiet_spells_ms(burst, rate, slack_ms, recovers_within_s)
-    claim = all_of([within_limit(burst, rate, slack_ms), *map(lets_in_again, spells_ms[-1:])])
+    claim = within_limit(burst, rate, slack_ms)
+    if spells_ms:
+        claim = all_of([claim, lets_in_again(spells_ms)])
 
     def workload(code: UserCode) -> LimitWorkload:
         recipe = partial(_ActorLimiter, dataclasses.replace(code, adapter=_Limiter))

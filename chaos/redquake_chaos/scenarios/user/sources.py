@@ -5,6 +5,7 @@ So a story says where to find its code, and a worker process needs no pickle of 
 
 import dataclasses
 import hashlib
+import os
 import sys
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
@@ -15,6 +16,7 @@ from traceback import extract_tb
 from types import ModuleType
 from typing import Any, TypeGuard
 
+from redquake_chaos.actors.python.client_env import PLACEHOLDER_HOST, placeholder_variables
 from redquake_chaos.actors.python.code import defining_namespace
 from redquake_chaos.actors.python.errors import summary_of
 from redquake_chaos.scenarios.scenario import Scenario
@@ -124,6 +126,10 @@ def _load(path: Path) -> ModuleType:
     module = ModuleType(_LOADED + hashlib.sha256(bytes(path)).hexdigest()[:8])
     module.__file__, module.__package__ = str(path), package
     sys.modules[module.__name__] = module
+    unset = {
+        name: value for name, value in placeholder_variables().items() if name not in os.environ
+    }
+    os.environ.update(unset)
     try:
         exec(compile(path.read_bytes(), path, "exec", dont_inherit=True), vars(module))
     except SyntaxError as error:
@@ -133,5 +139,11 @@ def _load(path: Path) -> ModuleType:
     except BaseException as error:
         place = innermost_place(extract_tb(error.__traceback__))
         cause = error if isinstance(error, UsageError) else f"it raised {summary_of(error)}"
+        if PLACEHOLDER_HOST in str(error):
+            place += "; only clients have a server, so import that module inside your functions"
         raise UsageError(f"cannot load {shown(path)}: {cause}{place}") from None
+    finally:
+        for name, value in unset.items():
+            if os.environ.get(name) == value:  # or else the file has set it
+                del os.environ[name]
     return module

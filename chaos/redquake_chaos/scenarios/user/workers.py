@@ -1,8 +1,10 @@
 """`worker_scenario`: producers enqueue jobs, and a framework's own workers do them."""
 
 import asyncio
+import atexit
 import dataclasses
 import inspect
+import sys
 import threading
 from collections.abc import Awaitable, Callable
 from functools import partial
@@ -12,6 +14,7 @@ from redquake_chaos.actors.choosing import actor_for
 from redquake_chaos.actors.program.command import Program
 from redquake_chaos.actors.python.client_env import ClientEnv
 from redquake_chaos.actors.python.code import UserCode, then
+from redquake_chaos.actors.python.errors import traceback_of
 from redquake_chaos.scenarios.scenario import Claim, Workers
 from redquake_chaos.scenarios.user.defining import Factory, Options, name_of_function, own_scenario
 from redquake_chaos.scenarios.user.sources import OwnScenario
@@ -113,9 +116,13 @@ class _Worker:
         except SystemExit as ending:
             if ending.code:
                 raise
-        for thread in threading.enumerate():
-            if not thread.daemon and thread is not threading.current_thread():
-                thread.join()
+        except Exception as error:
+            print(traceback_of(error), end="", file=sys.stderr)  # now, as its threads may go on
+            raise
+        finally:
+            # These stop idle thread pools, and wait for threads and children that have jobs.
+            threading._shutdown()  # type: ignore[attr-defined]
+            atexit._run_exitfuncs()
 
 
 async def _awaited(result: Awaitable[object]) -> None:

@@ -17,6 +17,11 @@ _LIMITED = "limited"
 _LONGEST_REAL_WAIT_MS = 60_000
 
 
+def is_for_simulation_only(quiet_spells_ms: Iterable[int]) -> bool:
+    """Each story of a real world would have to wait them out."""
+    return sum(quiet_spells_ms) > _LONGEST_REAL_WAIT_MS
+
+
 class Limiter(Protocol):
     async def allow(self) -> bool: ...
 
@@ -49,7 +54,7 @@ class LimitWorkload(HoldsNothing):
 
     def client(self, env: Env) -> LimitedClient:
         spells_ms = self.quiet_spells_ms if env.client == env.settings.clients else ()
-        if env.world != "sim" and sum(spells_ms) > _LONGEST_REAL_WAIT_MS:
+        if env.world != "sim" and is_for_simulation_only(spells_ms):
             spells_ms = ()
         return LimitedClient(self.recipe(env), env, spells_ms)
 
