@@ -28,6 +28,8 @@ if TYPE_CHECKING:
     from redquake_checkers.checking import check
     from redquake_checkers.judgement import Judgement
     from redquake_checkers.linearizability.custom import Call, Model
+    from redquake_conformance.generate.strategies import commands
+    from redquake_conformance.stateful import ConformanceMachine
     from redquake_core.check import CheckFinding
     from redquake_core.errors import UsageError
     from redquake_core.history import Event
@@ -37,6 +39,7 @@ __all__ = [
     "Call",
     "CheckFinding",
     "ClientEnv",
+    "ConformanceMachine",
     "Event",
     "Judgement",
     "LockClient",
@@ -45,6 +48,7 @@ __all__ = [
     "UsageError",
     "cache_scenario",
     "check",
+    "commands",
     "conform",
     "delay_scenario",
     "lock_scenario",
@@ -65,6 +69,7 @@ _HOMES = {
     "Call": "redquake_checkers.linearizability.custom",
     "CheckFinding": "redquake_core.check",
     "ClientEnv": "redquake_chaos.actors.python.client_env",
+    "ConformanceMachine": "redquake_conformance.stateful",
     "Event": "redquake_core.history",
     "Judgement": "redquake_checkers.judgement",
     "LockClient": "redquake.locks",
@@ -73,6 +78,7 @@ _HOMES = {
     "UsageError": "redquake_core.errors",
     "cache_scenario": "redquake_chaos.scenarios.user.caches",
     "check": "redquake_checkers.checking",
+    "commands": "redquake_conformance.generate.strategies",
     "conform": "redquake.conforming",
     "delay_scenario": "redquake_chaos.scenarios.user.delays",
     "lock_scenario": "redquake_chaos.scenarios.user.locks",
@@ -92,7 +98,9 @@ _HOMES = {
 def __getattr__(name: str) -> object:
     if name not in _HOMES:
         raise AttributeError(f"module 'redquake' has no attribute {name!r}")
-    if _HOMES[name].startswith(("redquake.conforming", "redquake.verifying", "redquake_chaos")):
+    if _HOMES[name].startswith(
+        ("redquake.conforming", "redquake.verifying", "redquake_chaos", "redquake_conformance")
+    ):
         importlib.import_module("redquake.platforms").check_platform()
     return getattr(importlib.import_module(_HOMES[name]), name)
 

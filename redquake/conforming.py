@@ -23,6 +23,7 @@ def conform(
     start: str | None = None,
     restart: bool = False,
     replica: str | None = None,
+    against: str | None = None,
     known: str | PathLike[str] | None = None,
     disposable: bool = False,
     profile: str | None = None,
@@ -51,7 +52,7 @@ def conform(
     )
     accepted = read_known(Path(known)) if known else ()
     outcome = harness.compare(
-        TargetSpec(url, start, False, disposable, profile, restart, replica),
+        TargetSpec(url, start, False, disposable, profile, restart, replica, against),
         Plan(options.seed, options.seconds, options.runs, groups, accepted, checks=checks),
     )
     if outcome.result.reason == INTERRUPTED:

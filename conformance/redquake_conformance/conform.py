@@ -5,9 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from redquake_conformance.checks.check import Search
+from redquake_conformance.checks.documented import Documented
 from redquake_conformance.checks.first_stories import play_first
 from redquake_conformance.checks.jobs import Jobs
-from redquake_conformance.checks.schedule import CHECKS, check_named, take_turns
+from redquake_conformance.checks.schedule import CHECKS, arbiter_for, check_named, take_turns
 from redquake_conformance.generate.command_set import GROUPS, CommandSet
 from redquake_conformance.results.summary import (
     commands_of,
@@ -66,8 +67,13 @@ def conform(
         prober = Prober(target, lambda steps: triage.consider(triage.reproducer.crashed(steps)))
         support = Support(known_support, target, plan.groups)
 
+        arbiter = arbiter_for(target)
+
         def new_cases() -> list[Case]:
-            return [*support.cases, *acceptance.new_among(triage.casebook.cases)]
+            return [
+                *support.cases,
+                *filter(arbiter.upholds, acceptance.new_among(triage.casebook.cases)),
+            ]
 
         def is_done() -> bool:
             return len(new_cases()) >= (1 if plan.stop_at_first else MAX_FINDINGS)
@@ -86,11 +92,14 @@ def conform(
             idle_because = why_nothing_to_test(target, plan.groups)
             play_first(plan.first, triage)
             budget.begin()
-            if idle_because is None:
+            if idle_because is None or any(c.has_work for c in checks if type(c) is Documented):
                 command_set.refresh()
                 jobs.start(spec, kinds, plan.jobs)
                 take_turns(checks, search, jobs.exchange)
                 jobs.finish()
+            if any(search.tally.sent[name] for name in search.tally.documented):
+                idle_because = None
+            new_cases()  # while the oracle can still be asked
             target.memory.check()
         except OutOfMemory as error:  # earlier findings were each checked to be free of it
             idle_because, stopped_because = None, str(error)
@@ -101,12 +110,14 @@ def conform(
         finally:
             jobs.stop()
 
+    arbiter.is_open = False
     files: dict[str, bytes] = {}
     new = sorted(new_cases(), key=lambda case: case.rank)
     cases = [
         c
         for c in triage.casebook.cases
-        if c in new or c.has_recurred or triage.is_asked_for(c.difference)
+        if c in new or c.has_recurred or triage.is_asked_for(c.difference) or c.difference.check
+        if not arbiter.has_dismissed(c)
     ]
     commands = commands_of(target, search.tally, plan.groups, [*cases, *support.cases], new)
     lacking = unsupported_by(target, plan.groups)
@@ -118,6 +129,7 @@ def conform(
         or doubt_about(search.tally, triage, commands, budget)
         or next(filter(None, (check.doubt for check in checks)), None)
         or support.doubt
+        or arbiter.doubt
         or _unshrunk_crash(cases)
     )
     doubt = INTERRUPTED if interrupted else doubt
@@ -141,6 +153,7 @@ def conform(
             *(note for check in checks for note in check.notes),
             *dict.fromkeys(jobs.notes),
             *acceptance.notes,
+            *arbiter.notes,
         ],
         wording=list(search.tally.wording.values()),
         commands=commands,

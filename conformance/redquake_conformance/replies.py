@@ -43,6 +43,14 @@ def plain(reply: Reply) -> Plain:
     return None if reply is NULL_ARRAY else reply
 
 
+def without_prefix(reply: Reply, prefix: bytes) -> Reply:
+    if isinstance(reply, list):
+        return type(reply)(without_prefix(item, prefix) for item in reply)
+    if isinstance(reply, Error):
+        return Error(reply.message.replace(prefix.decode(), ""))
+    return type(reply)(reply.replace(prefix, b"")) if isinstance(reply, bytes) else reply
+
+
 def as_sent(reply: Reply, protocol: int) -> Reply:
     """One of the model's replies, as a client would receive it."""
     if isinstance(reply, Several):

@@ -9,6 +9,7 @@ class Tally:
     sent: Counter[str] = field(default_factory=Counter)
     succeeded: Counter[str] = field(default_factory=Counter)
     unsent_options: dict[str, set[bytes]] = field(default_factory=dict)  # of those we look for
+    documented: dict[str, str] = field(default_factory=dict)  # drawn from docs, with their groups
     read_backs: int = 0
     concurrent_operations: int = 0
     cases_planned: int = 0  # of the systematic pass

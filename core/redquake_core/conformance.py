@@ -46,6 +46,7 @@ class ConformanceStory(msgspec.Struct, kw_only=True, tag_field="kind", tag="conf
     title: str
     seed: int
     profile: str = ""  # of the search that found it, such as "redis-8.6.2"
+    oracle: str = ""  # under --against, the server whose answer it expects
     steps: CommandSteps
     check: str = ""  # the kind of check that replays it, unless its steps are just sent in order
     settings: CheckSettings = field(default_factory=dict)

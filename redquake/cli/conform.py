@@ -34,6 +34,12 @@ Replica = Annotated[
     str | None,
     typer.Option(metavar="URL", help="The target's replica, whose data must come to equal its."),
 ]
+Against = Annotated[
+    str | None,
+    typer.Option(
+        metavar="URL", help="A real server as the oracle, or 'COMMAND {port}' to start one."
+    ),
+]
 Profile = Annotated[
     str | None,
     typer.Option(metavar="NAME", help="The version to expect. Default: the one that it reports."),
@@ -46,6 +52,7 @@ def conform(
     bundled: Bundled = False,
     restart: Restart = False,
     replica: Replica = None,
+    against: Against = None,
     only: Annotated[
         str | None,
         typer.Option(
@@ -102,7 +109,9 @@ def conform(
         check_writable(write_known)
     with progress_bar(f"conformance, seed {plan.seed}") as progress:
         outcome = conformance.conform(
-            TargetSpec(url, start, bundled, disposable, profile, restart, replica), plan, progress
+            TargetSpec(url, start, bundled, disposable, profile, restart, replica, against),
+            plan,
+            progress,
         )
     result = outcome.result
     result.search_options = [

@@ -39,6 +39,7 @@ def replay(
     bundled: conform.Bundled = False,
     restart: conform.Restart = False,
     replica: conform.Replica = None,
+    against: conform.Against = None,
     disposable: conform.Disposable = False,
     profile: conform.Profile = None,
     out: options.Out = options.DEFAULT_REPLAY_OUT,
@@ -71,10 +72,12 @@ def replay(
             raise UsageError(
                 f"{path} is a conformance story: give --target URL, --start or --bundled"
             )
-        spec = TargetSpec(target, start, bundled, disposable, profile, restart, replica)
+        spec = TargetSpec(target, start, bundled, disposable, profile, restart, replica, against)
         publish([replay_commands(story, spec)], out, as_json)
-    if restart or replica:
-        raise UsageError(f"{path} is a chaos story, which takes no --restart or --replica")
+    if restart or replica or against:
+        raise UsageError(
+            f"{path} is a chaos story, which takes no --restart, --replica or --against"
+        )
     if start or bundled or disposable or profile:
         raise UsageError(
             f"{path} is a chaos story, which takes no --start, --bundled, --disposable or --profile"

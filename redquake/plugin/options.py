@@ -49,6 +49,7 @@ class _Option(NamedTuple):
 _OPTIONS = {
     "target": _Option("URL", "A server of yours: for conformance, and for scenarios to run on."),
     "replica": _Option("URL", "The target's replica, whose data must come to equal its."),
+    "against": _Option("URL", "A real server as the oracle, or 'COMMAND {port}' to start one."),
     "on": _Option("WORLD", "Where scenarios run: sim (the default), local or docker."),
     "server": _Option("PROGRAM", "For data nodes in a real world, such as redis-server."),
     "proxy": _Option("PROGRAM", "For proxies in a real world, such as nutcracker."),

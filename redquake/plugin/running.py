@@ -68,6 +68,8 @@ class PytestHarness(Harness):
             spec = replace(spec, disposable=True)
         if is_the_target and spec.replica is None:
             spec = replace(spec, replica=setting(self._config, "replica"))
+        if spec.against is None:
+            spec = replace(spec, against=setting(self._config, "against"))
         known = None if plan.known else setting(self._config, "known")
         saved = self._saved(*plan.groups)
         plan = replace(

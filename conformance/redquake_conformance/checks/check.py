@@ -50,6 +50,7 @@ class Check(ABC):
     replays_without_settings: ClassVar[bool] = False  # so a known difference's steps are played
     runs_in_every_job: ClassVar[bool] = False  # it only hands candidates to `consider`
     is_finite: ClassVar[bool] = False  # so jobs divide it by `Search.share`
+    vets_own_steps: ClassVar[bool] = False  # for safety, as the model may lack their commands
 
     def __init__(self, search: Search) -> None:
         self.search = search

@@ -7,11 +7,15 @@ from redquake_conformance.checks.check import Check, Search
 from redquake_conformance.checks.concurrency import Concurrency
 from redquake_conformance.checks.copies import Reload, Replica, Restart
 from redquake_conformance.checks.disconnects import Disconnects
+from redquake_conformance.checks.documented import Documented
+from redquake_conformance.checks.oracle_sequences import OracleSequences
 from redquake_conformance.checks.pairs import Pairs
 from redquake_conformance.checks.scans import Scans
 from redquake_conformance.checks.sequences import Sequences
 from redquake_conformance.checks.sizes import Lengths, Sizes
 from redquake_conformance.generate.command_set import GROUPS
+from redquake_conformance.target.target import Target
+from redquake_conformance.triage.arbiter import Arbiter
 from redquake_core.errors import UsageError
 
 # The first turns go in this order.
@@ -19,6 +23,7 @@ CHECKS: list[type[Check]] = [
     Restart,
     Replica,
     Pairs,
+    Documented,
     Sequences,
     Concurrency,
     Scans,
@@ -26,6 +31,7 @@ CHECKS: list[type[Check]] = [
     Lengths,
     Sizes,
     Reload,
+    OracleSequences,
 ]
 
 
@@ -35,6 +41,10 @@ def check_named(name: str) -> type[Check]:
             return check
     names = ", ".join(check.name for check in CHECKS)
     raise UsageError(f"no check is called {name!r}; the checks are {names}")
+
+
+def arbiter_for(target: Target) -> Arbiter:
+    return Arbiter(target.oracle, {check.name: check.replay for check in CHECKS})
 
 
 def parse_only(only: str | None) -> tuple[list[str], list[str] | None]:

@@ -40,8 +40,8 @@ def commands_of(
             succeeded=tally.succeeded[name],
             unsupported_options=sorted(target.unsupported_options.get(name, ())),
         )
-        for name, group in GROUP_OF.items()
-        if group in groups and target.is_in_profile(name)
+        for name, group in (tally.documented | GROUP_OF).items()
+        if (group in groups or name in tally.documented) and target.is_in_profile(name)
     ]
 
 
@@ -59,6 +59,10 @@ def unsupported_by(target: Target, groups: Sequence[str]) -> list[str]:
 
 def notes_on(target: Target, tally: Tally, triage: Triage, groups: Sequence[str]) -> list[str]:
     notes = []
+    if target.oracle is not None:
+        notes.append(f"The oracle was {target.oracle.name}.")
+    if target.shares_data_with_oracle:
+        notes.append("Target and oracle lead to the same server, so its own bugs could not show.")
     if target.identity.is_lenient:
         what = target.identity.server
         if target.identity.hides_its_server:

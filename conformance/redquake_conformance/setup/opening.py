@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 
+from redquake_conformance.setup.against import attach_oracle, check_apart
 from redquake_conformance.setup.footprint import search_footprint
 from redquake_conformance.target.bundled import bundled_target, serve_command
 from redquake_conformance.target.process import TargetProcess
@@ -28,6 +29,7 @@ class TargetSpec:
     profile: str | None = None
     restart: bool = False  # its data must survive a stop and a start
     replica: str | None = field(default=None, repr=False)  # a URL
+    against: str | None = field(default=None, repr=False)  # a URL, or a command with {port} in it
 
 
 @contextmanager
@@ -49,6 +51,16 @@ def open_target(
     given = None if spec.profile is None else profile_named(spec.profile)
     clear_leftovers()
     with ExitStack() as stack:
+        oracle = None
+        if spec.against is not None:
+            oracle = _open_oracle(stack, spec.against, spec.profile, footprint)
+            given = oracle.profile
+
+        def before_any_write(target: Target) -> None:
+            if oracle is not None:
+                check_apart(target, oracle)
+            before_writing(target)
+
         if spec.url is not None:
             target = Target(address_to_log_in(spec.url), spec.disposable)
         elif spec.start is not None:
@@ -64,10 +76,29 @@ def open_target(
         stack.callback(target.close)
         stack.callback(target.delete_again)
         target.footprint = footprint or search_footprint()
-        survey(target, given, likely, before_writing)
+        survey(target, given, likely, before_any_write)
+        if oracle is not None:
+            before_writing(oracle)
+            attach_oracle(target, oracle)
         if spec.replica is not None:
             target.given_replica = _replica_of(target, spec.replica)
         yield target
+
+
+def _open_oracle(
+    stack: ExitStack, against: str, profile: str | None, footprint: Footprint | None
+) -> Target:
+    """It is disposable only if we start it: --disposable speaks of the target alone."""
+    if "{port}" in against:
+        spec = TargetSpec(start=against, profile=profile)
+    elif "://" in against:
+        spec = TargetSpec(against, profile=profile)
+    else:
+        raise UsageError("--against takes a URL, or a command with {port} in it")
+    try:
+        return stack.enter_context(open_target(spec, footprint))
+    except UsageError as error:
+        raise UsageError(f"--against: {error}") from None
 
 
 def _replica_of(target: Target, url: str) -> Address:
@@ -89,6 +120,7 @@ def _replica_of(target: Target, url: str) -> Address:
 def options_for(target: Target, spec: TargetSpec) -> list[str]:
     """The options of `redquake replay` that aim it at the same target."""
     profile = ["--profile", spec.profile] if spec.profile else []
+    profile += ["--against", target.oracle.name] if target.oracle else []
     if spec.bundled:
         return ["--bundled", *profile]
     if target.process is not None:

@@ -19,7 +19,7 @@ from redquake_conformance.story.fixtures import FIXTURES
 from redquake_conformance.story.prefixing import under_prefix
 from redquake_conformance.story.steps import PING, Step, Words, about, keys_of
 from redquake_conformance.story.tags import PLAINEST_TAG
-from redquake_conformance.target.listing import from_docs, from_table
+from redquake_conformance.target.listing import LISTING_BYTES, from_docs, from_table
 from redquake_conformance.target.safety import NO_SUCH_COMMAND, SETS_A_GLOBAL, refusal
 from redquake_conformance.target.server_state import ServerState
 from redquake_conformance.target.target import Target
@@ -32,7 +32,7 @@ from redquake_worlds.external.naming import new_prefix
 
 INLINE = "inline commands"
 
-_LACKS_COMMAND = re.compile(
+LACKS_COMMAND = re.compile(
     r"unknown (sub)?command|unsupported|not (yet )?(supported|implemented|allowed|available)"
     r"|unimplemented|(does not|doesn't) support|forbid|disabled|^NOPERM|^NOPROTO",
     re.IGNORECASE,
@@ -43,7 +43,6 @@ _KEYS = [key + PLAINEST_TAG for key in KEYS[:3]]  # on one shard, so that none i
 _SAMPLES_PER_OPTION = 10
 _TRIES_PER_SHAPE = 2
 _CHANGES_CONNECTION = ("connection", "pubsub", "transactions")
-_LISTING_BYTES = 1_000_000
 
 
 class Rejection(NamedTuple):
@@ -98,7 +97,7 @@ class Prober:
     def _read_listing(self) -> None:
         for command, read in (((b"COMMAND", b"DOCS"), from_docs), ((b"COMMAND",), from_table)):
             if not self._target.listed:
-                self._target.memory.spend(_LISTING_BYTES)
+                self._target.memory.spend(LISTING_BYTES)
                 answer = self._try(command, [])
                 self._target.listed = read(plain(answer)) if isinstance(answer, list) else {}
 
@@ -190,14 +189,14 @@ class Prober:
             reply = self._model_after(setup).predict(0, command, self._target.clock.now_ms()).reply
             reply = reply.reply if isinstance(reply, Loose) else reply
             if isinstance(reply, Error):
-                if not (_LACKS_COMMAND.search(reply.message) or _BAD_SYNTAX.search(reply.message)):
+                if not (LACKS_COMMAND.search(reply.message) or _BAD_SYNTAX.search(reply.message)):
                     yield command, False
             elif not (isinstance(reply, Wait) or (isinstance(reply, Several) and not reply)):
                 yield command, True
 
     def _lacks_command(self, answer: Reply | Breakage) -> bool:
         if isinstance(answer, Error):
-            return self._is_unknown(answer) or bool(_LACKS_COMMAND.search(answer.message))
+            return self._is_unknown(answer) or bool(LACKS_COMMAND.search(answer.message))
         return self._is_unknown(answer)
 
     def _is_unknown(self, answer: Reply | Breakage) -> bool:

@@ -167,7 +167,7 @@ def _logs_in_or_out(entry: Command, command: Words) -> bool:
 
 def _database_numbers(entry: Command, command: Words) -> list[float]:
     if entry.name in ("SELECT", "MOVE", "COPY", "SWAPDB"):
-        return list(_numbers(command[1:]))
+        return list(numbers_in(command[1:]))
     return [0] if entry.name == "RESET" else []
 
 
@@ -179,27 +179,27 @@ def _is_too_big(entry: Command, command: Words, disposable: bool) -> bool:
 
     match entry.name:
         case "SETRANGE":
-            return allocates(_numbers(command[2:3]), 1)
+            return allocates(numbers_in(command[2:3]), 1)
         case "SETBIT":
-            return allocates(_numbers(command[2:3]), 8)
+            return allocates(numbers_in(command[2:3]), 8)
         case "BITFIELD":
             after_types = pairwise(command)
             offsets = tuple(word for before, word in after_types if _BIT_TYPE.fullmatch(before))
-            return allocates(_numbers(offsets), 1 / 8)
+            return allocates(numbers_in(offsets), 1 / 8)
         case "SRANDMEMBER" | "HRANDFIELD" | "ZRANDMEMBER":
-            return any(count < -MAX_RANDOM_PICKS for count in _numbers(command[2:3]))
+            return any(count < -MAX_RANDOM_PICKS for count in numbers_in(command[2:3]))
         case "BF.RESERVE":
-            return any(size > MAX_FILTER_SIZE for size in _numbers(command[2:]))
+            return any(size > MAX_FILTER_SIZE for size in numbers_in(command[2:]))
         case "WAIT":
-            return any(replicas > 0 for replicas in _numbers(command[1:2]))
+            return any(replicas > 0 for replicas in numbers_in(command[1:2]))
         case "WAITAOF":
-            return any(copies > 0 for copies in _numbers(command[1:3]))
+            return any(copies > 0 for copies in numbers_in(command[1:3]))
         case "CLIENT PAUSE":
-            return any(pause_ms > 1 for pause_ms in _numbers(command[2:3]))
+            return any(pause_ms > 1 for pause_ms in numbers_in(command[2:3]))
     return False
 
 
-def _numbers(words: Words) -> Iterator[float]:
+def numbers_in(words: Words) -> Iterator[float]:
     """What even a careless server could read as a number."""
     for word in words:
         if (match := _LOOSE_INTEGER.fullmatch(word)) and (text := match[1].replace(b"_", b"")):

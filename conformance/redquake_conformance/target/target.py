@@ -58,6 +58,10 @@ class Target:
     notifications: Notifications = field(default_factory=Notifications)
     runs_canary: bool = False
 
+    oracle: "Target | None" = None  # the real server of --against
+    oracle_name: str = ""  # for findings; a replay may have it from its story alone
+    shares_data_with_oracle: bool = False
+
     # Learnt from findings, so that the search can go on past them.
     hangs_up_after_errors: bool = False
     unreadable_aspects: set[str] = field(default_factory=set)

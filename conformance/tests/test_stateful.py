@@ -1,0 +1,51 @@
+"""The strategies and the state machine that users get."""
+
+import pytest
+from hypothesis import HealthCheck, Phase, find, seed, settings
+from hypothesis.database import InMemoryExampleDatabase
+from hypothesis.stateful import run_state_machine_as_test
+
+import redquake
+from testkit.planted.rewriting_proxy import rewriting
+
+QUICK = settings(
+    deadline=None, derandomize=False, database=None, suppress_health_check=list(HealthCheck)
+)
+
+
+def test_a_command_shrinks_to_its_plainest_form():
+    found = find(redquake.commands("SET"), lambda words: b"NX" in words, settings=QUICK)
+
+    assert found == (b"SET", b"k1:string", found[2], b"NX")
+    assert found[2] in (b"a", b"aa")
+    with pytest.raises(redquake.UsageError, match="'BLPOP' is neither"):
+        redquake.commands("BLPOP")
+
+
+def test_a_bug_is_shrunk_and_then_comes_from_the_example_database(start_redis):
+    saving = settings(QUICK, database=InMemoryExampleDatabase(), stateful_step_count=6)
+    with rewriting(start_redis(), "STRLEN:exists") as target:
+
+        class Strings(redquake.ConformanceMachine):
+            url, only = target, "APPEND,STRLEN"
+
+        for phases in ([Phase.generate, Phase.shrink], [Phase.reuse]):
+            with pytest.raises(AssertionError, match="STRLEN gives a wrong reply") as failure:
+                run_state_machine_as_test(Strings, settings=settings(saving, phases=phases))
+            lines = [line for line in str(failure.value).splitlines()[1:] if line[0] != "#"]
+            assert len(lines) <= 3
+        Strings.close_target()
+
+
+def test_real_redis_passes(start_redis):
+    @seed(1)
+    class Everything(redquake.ConformanceMachine):
+        url = f"redis://127.0.0.1:{start_redis()}"
+
+    run_state_machine_as_test(Everything, settings=settings(QUICK, max_examples=15))
+    machine = Everything()
+    assert machine.call("SET", "mine", 1) == b"OK"
+    with pytest.raises(redquake.UsageError, match="needs --disposable"):
+        machine.call("FLUSHALL")
+    machine.teardown()
+    Everything.close_target()
