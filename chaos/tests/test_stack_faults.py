@@ -7,6 +7,7 @@ import pytest
 from redquake_chaos.execute.setup import Setup
 from redquake_chaos.execute.validation import validate
 from redquake_chaos.explore.stack_faults import outlasting_ms, planned_stories
+from redquake_chaos.narrate.phrases import spoken_hosts
 from redquake_chaos.scenarios.catalogue import scenario_named
 from redquake_worlds.sim.world import SIM
 from redquake_worlds.systems.redis import FAILOVER, SINGLE_ALWAYS, SINGLE_FORGETFUL
@@ -27,6 +28,10 @@ def test_the_planned_stories_tell_a_safe_system_from_an_unsafe_one(name, system,
     setup = Setup(scenario_named(name), replace(SIM, stack=OwnStack(system, runs_alone=False)))
     stories = planned_stories(setup.scenario, outlasting_ms(1000), seed=1)
     assert any(setup.run(story).anomalies for story in stories) == breaks
+
+
+def test_services_are_spoken_of_by_their_names():
+    assert spoken_hosts(["redis-2", "redis-3"]) == "redis 2 and 3"
 
 
 def test_each_shard_is_struck_and_nothing_is_expected():

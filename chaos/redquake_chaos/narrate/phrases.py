@@ -38,7 +38,7 @@ def spoken_groups(hosts: Iterable[str]) -> list[str]:
     groups = []
     for kind, members in groupby(hosts, key=lambda host: host.rstrip("0123456789")):
         numbers = [host.removeprefix(kind) for host in members]
-        several = f"{kind.rstrip('-')}s {listed(numbers)}"
+        several = f"{kind.rstrip('-').removesuffix('s')}s {listed(numbers)}"  # also "redis 1 and 2"
         groups.append(several if len(numbers) > 1 else spoken_host(kind + numbers[0]))
     return groups
 
