@@ -2,6 +2,7 @@
 
 import time
 from functools import partial
+from itertools import filterfalse
 
 import msgspec
 
@@ -14,31 +15,22 @@ from redquake_conformance.oracle.engine.throttle_keys import (
     ThrottleKeys,
     throttled_keys,
 )
-from redquake_conformance.oracle.lockstep.run import ReadBack
 from redquake_conformance.setup.footprint import story_footprint
 from redquake_conformance.setup.opening import TargetSpec, open_target, options_for
 from redquake_conformance.story.steps import Step, from_records
-from redquake_conformance.story.tags import first_tag
 from redquake_conformance.target.admission import check_allowed, refused
 from redquake_conformance.target.target import Target
 from redquake_conformance.triage.causes import Case, Cause
 from redquake_conformance.triage.findings import finding_of
 from redquake_conformance.triage.investigation import Investigator
-from redquake_conformance.triage.reproducer import (
-    PATIENT,
-    TRIES_ON_NEW_KEYS,
-    Reproducer,
-    TargetDown,
-    Trial,
-)
+from redquake_conformance.triage.replaying import has_title, plays_of
+from redquake_conformance.triage.reproducer import Reproducer, TargetDown
 from redquake_conformance.triage.server_bugs import bugs_of
 from redquake_core.conformance import CheckSettings, ConformanceResult, ConformanceStory
 from redquake_core.errors import UsageError
 from redquake_core.verdict import Outcome
 from redquake_reference.engine.profiles import profile_named
-from redquake_worlds.external.naming import new_prefix
 
-_SECONDS_FOR_TRIES = 5
 _FEW_STEPS = 10
 
 
@@ -55,7 +47,7 @@ def replay(story: ConformanceStory, spec: TargetSpec) -> Outcome[ConformanceResu
             check_allowed(number, step, target)
         reproducer = Reproducer(target)
         if check is None:
-            found, runs = _in_order(reproducer, steps)
+            found, runs = _in_order(reproducer, steps, story.title)
             judged = min(len(steps), reproducer.most_steps_judged)
         else:
             runs, (found, judged) = 1, _by_check(check, reproducer, steps, story.settings)
@@ -103,21 +95,26 @@ def _by_check(
     return found, len(steps)
 
 
-def _in_order(reproducer: Reproducer, steps: list[Step]) -> tuple[Difference | None, int]:
-    """What shows, and after how many runs."""
-    target, began_s = reproducer.target, time.monotonic()
-    found = None
-    may_need_a_tag = target.is_sharded and not first_tag(step.command for step in steps)
-    for attempt in range(TRIES_ON_NEW_KEYS):
-        read_back = ReadBack.NONE if attempt % 2 else ReadBack.ALL
-        # A story from a server without shards needs all its keys in one slot.
-        prefix = new_prefix(as_tag=may_need_a_tag and attempt % 3 == 0)
-        found = _worst(reproducer, steps, Trial(read_back, PATIENT, prefix, expects_crash=True))
-        if found or (attempt and time.monotonic() - began_s > _SECONDS_FOR_TRIES):
-            break
-    if found is not None and found.mismatch == CRASH and target.process is not None:
+def _in_order(
+    reproducer: Reproducer, steps: list[Step], title: str
+) -> tuple[Difference | None, int]:
+    """What shows, and after how many runs. Another difference counts if its own does not show."""
+    is_its_own = partial(has_title, title=title)
+    found, runs = None, 0
+    try:
+        for differences in plays_of(steps, reproducer, is_its_own):
+            runs += 1
+            differences.sort(key=lambda each: not is_its_own(each))
+            first = next(filterfalse(reproducer.another_profile_allows, differences), None)
+            if first is not None and (first.mismatch == CRASH or is_its_own(first)):
+                found = first
+                break
+            found = found or first
+    except TargetDown as down:
+        return down.difference, runs + 1
+    if found is not None and found.mismatch == CRASH and reproducer.target.process is not None:
         found = Investigator(reproducer).investigate(found) or found
-    return found, attempt + 1
+    return found, runs
 
 
 def _check_harmless(steps: list[Step], target: Target) -> None:
@@ -133,15 +130,3 @@ def _check_harmless(steps: list[Step], target: Target) -> None:
             raise refused(number, step, FOREIGN_KEY)
         meter.add(step)
     target.memory.require(story_footprint(steps, meter.peak_bytes))
-
-
-def _worst(reproducer: Reproducer, steps: list[Step], trial: Trial) -> Difference | None:
-    """A story is about its end. On the way it may meet a smaller difference."""
-    try:
-        differences = reproducer.play(steps, trial)
-    except TargetDown as down:
-        return down.difference
-    differences.sort(key=lambda found: (not found.ends_run, len(found.steps) != len(steps)))
-    return next(
-        (found for found in differences if not reproducer.another_profile_allows(found)), None
-    )

@@ -32,10 +32,10 @@ def investigated(monkeypatch):
     return candidates
 
 
-def out_of_time():
-    budget = Budget(1, runs=1)
-    budget.runs_done = 1
-    return module.Triage(Reproducer(Target(Address.loopback(1), True)), budget, 0, ["string"])
+def out_of_time(last_s=0):
+    """It has no share of the search's time."""
+    reproducer = Reproducer(Target(Address.loopback(1), True))
+    return module.Triage(reproducer, Budget(0), last_s, ["string"])
 
 
 def known_crash():
@@ -43,15 +43,19 @@ def known_crash():
     return Case(Cause.of(DOWN), DOWN, {"STRLEN"}, traits, is_known=True)
 
 
-def test_the_last_run_is_investigated_when_the_time_is_spent(investigated):
-    out_of_time().consider(WRONG)
+def test_what_the_search_had_no_time_for_is_investigated_once_at_the_end(investigated):
+    triage = out_of_time(last_s=60)
+    triage.consider(replace(WRONG, steps=STEPS * 2))
+    triage.consider(WRONG)
+    assert investigated == []
+    triage.finish()
     assert investigated == [WRONG]
 
 
-def test_what_there_is_no_time_for_is_kept_as_a_doubt(investigated, monkeypatch):
-    monkeypatch.setattr(module, "OVERTIME_SECONDS", 0)
+def test_what_there_is_no_time_for_is_kept_as_a_doubt(investigated):
     triage = out_of_time()
     triage.consider(WRONG)
+    triage.finish()
     assert (investigated, triage.unshrunk) == ([], [WRONG])
 
 
@@ -61,6 +65,7 @@ def test_a_crash_that_cannot_be_shrunk_is_not_taken_for_a_known_one(investigated
     actions = [lambda: triage.keep(known_crash()), lambda: triage.consider(crash)]
     for action in actions if is_known_first else reversed(actions):
         action()
+    triage.finish()
     assert triage.unshrunk == [crash]
 
 
@@ -68,4 +73,5 @@ def test_a_known_crash_in_its_own_situation_is_no_doubt(investigated):
     triage = out_of_time()
     triage.keep(known_crash())
     triage.consider(replace(DOWN, had_keys=False))
+    triage.finish()
     assert (investigated, triage.unshrunk) == ([], [])

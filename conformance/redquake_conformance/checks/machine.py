@@ -26,7 +26,7 @@ from redquake_conformance.generate.draw import Draw
 from redquake_conformance.generate.naming import draw_naming
 from redquake_conformance.oracle.lockstep.run import ReadBack, Run
 from redquake_conformance.setup.probing import INLINE
-from redquake_conformance.story.steps import Step
+from redquake_conformance.story.steps import SPLIT, Step
 from redquake_reference.slots import key_slot
 
 Move = Callable[[Composer], Steps]
@@ -171,7 +171,8 @@ class _Machine(RuleBasedStateMachine):
         draw = self._composer.draw
         if self._manner == "pipelined":
             step = step._replace(pipelined=step.pipelined or draw.chance(0.7))
-        if self._manner != "plain" and draw.chance(0.1 if self._manner == "split" else 0.01):
+        may_split = self._manner != "plain" and self.driver.command_set.has(SPLIT)
+        if may_split and draw.chance(0.1 if self._manner == "split" else 0.01):
             size = sum(len(word) + 6 for word in step.command) + 4
             return step._replace(split_at=draw.pick((draw.between(1, size), size, size - 2)))
         if self._manner == "split" and self.driver.command_set.has(INLINE) and draw.chance(0.2):

@@ -26,6 +26,8 @@ LAST_DUMP = b"<the last DUMP's reply>"
 EMPTY_KEY = b"k0<the key with an empty name>"
 
 _ONE_WORD_NAMES = {word: each.name for word, each in COMMANDS.items() if not each.subcommands}
+SPLIT = "commands split across two writes"  # a name under which a search leaves them out
+
 _WRITING_SCRIPTS = ("EVAL", "EVALSHA", "FCALL")
 
 

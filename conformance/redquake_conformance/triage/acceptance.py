@@ -129,7 +129,7 @@ def _known_case(entry: KnownDifference, found: Difference, triage: Triage) -> Ca
     if entry.cause.startswith(ANY_COMMAND):
         case.cause, case.traits = case.cause.family or case.cause, Traits()
         case.commands |= set(entry.commands)
-        if not case.cause.is_in_error_handling:
+        if not case.cause.is_of_any_command:
             case.known_commands = frozenset(entry.commands)
     case.is_known = True
     return case

@@ -20,12 +20,13 @@ from redquake_conformance.oracle.difference import (
 from redquake_conformance.oracle.engine.judge import BREAKS_WATCH, MISSED_BY_WATCH
 from redquake_conformance.oracle.notices import OF_NOTICES
 from redquake_conformance.story.steps import name_of
+from redquake_conformance.triage.attribution import IN_SENDING
 from redquake_conformance.triage.traits import Traits, is_large
 
 ANY_COMMAND = "*"
 
 # A mistake that this many commands make alike lies in something that they share.
-_COMMANDS_IN_A_FAMILY = 4
+COMMANDS_IN_A_FAMILY = 4
 _IN_ERROR_HANDLING = (ERR_BEFORE_CODE, HANGS_UP_AFTER_ERROR, HANGS_UP_INSTEAD_OF_ERROR)
 _WRONG_OUTCOMES = (WRONG_VALUE.detail, "leaves the wrong", "loses the TTL", "keeps the TTL")
 
@@ -58,6 +59,11 @@ class Cause(NamedTuple):
     def is_in_error_handling(self) -> bool:
         """Whether the mistake lies in how errors are sent, whichever command has failed."""
         return self.mismatch in _IN_ERROR_HANDLING
+
+    @property
+    def is_of_any_command(self) -> bool:
+        """Whether it reaches commands that it was not seen in."""
+        return self.is_in_error_handling or self.mismatch in IN_SENDING
 
     def covers(self, other: "Cause") -> bool:
         return other.is_listed_as(str(self))
@@ -115,6 +121,9 @@ class Case:
             return False
         if self.explains or self.cause.command == ANY_COMMAND or not self.shrunk:
             return True
+        is_worse = _rank_of(found.mismatch) < _rank_of(self.cause.mismatch)
+        if is_worse and not self.is_known:  # it takes this one's place
+            return False
         is_outcome = found.mismatch.severity in ("state", "value")
         if is_outcome and Cause.of(found).options and not self.cause.options:
             return False
@@ -122,8 +131,7 @@ class Case:
 
     @property
     def rank(self) -> tuple[int, int, str]:
-        severity = SEVERITIES.index(self.cause.mismatch.severity)
-        return severity, len(self.difference.steps), str(self.cause)
+        return _rank_of(self.cause.mismatch), len(self.difference.steps), str(self.cause)
 
 
 class Casebook:
@@ -166,10 +174,14 @@ class Casebook:
     def _family_of(self, case: Case) -> Case | None:
         family = case.cause.family
         kin = [each for each in (*self._new, case) if each.cause.family == family]
-        if family is None or len({each.cause.command for each in kin}) < _COMMANDS_IN_A_FAMILY:
+        if family is None or len({each.cause.command for each in kin}) < COMMANDS_IN_A_FAMILY:
             return None
         plainest = min(kin, key=lambda each: _size(each.difference))
-        return Case(family, plainest.difference, case.commands, answer=plainest.answer)
+        return Case(family, plainest.difference, set(case.commands), answer=plainest.answer)
+
+
+def _rank_of(mismatch: Mismatch) -> int:
+    return SEVERITIES.index(mismatch.severity)
 
 
 def _size(difference: Difference) -> tuple[int, int]:

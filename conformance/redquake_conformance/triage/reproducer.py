@@ -16,6 +16,7 @@ from redquake_conformance.story.tags import home_slot
 from redquake_conformance.tally import Tally
 from redquake_conformance.target.identity import Identity
 from redquake_conformance.target.target import Target
+from redquake_conformance.triage.attribution import attributed, without_echoes
 from redquake_core.errors import UsageError
 from redquake_reference.engine.profiles import PROFILES, Profile
 from redquake_reference.engine.quirks import Quirk
@@ -65,6 +66,16 @@ class Reproducer:
         return Patience(0.25 + self.target.clock.round_trip_ms / 50, 0.004)
 
     def play(self, steps: Sequence[Step], trial: Trial) -> list[Difference]:
+        differences = self._play(steps, trial)
+        if not differences:
+            return []
+        asked, judged = self._asked_quirks, self.most_steps_judged
+        on_same_keys = replace(trial, prefix=differences[0].prefix or None)
+        differences = attributed(differences, steps, lambda other: self._play(other, on_same_keys))
+        self._asked_quirks, self.most_steps_judged = asked, judged
+        return differences
+
+    def _play(self, steps: Sequence[Step], trial: Trial) -> list[Difference]:
         if self._oracle_for is not None:
             return self._send_then_judge(steps, trial, self._oracle_for)
         prefix = trial.prefix or new_prefix()
@@ -110,7 +121,7 @@ class Reproducer:
         # A target that we can restart may be given up on early.
         wait_s = 2 * patience.reply_s if self.target.process else 2 * PATIENT_SECONDS
         if not (broke or suspicious) or self.target.is_alive(wait_s):
-            return run.differences
+            return without_echoes(run.differences)
         return [
             self.crashed(earlier) if earlier else self.crashed(run.steps, last if broke else None)
         ]

@@ -39,6 +39,8 @@ _CONTROL = {
     b"CLIENT",
     b"SUBSCRIBE",
     b"PSUBSCRIBE",
+    b"SSUBSCRIBE",
+    b"SUNSUBSCRIBE",
     b"UNSUBSCRIBE",
     b"PUNSUBSCRIBE",
     b"MULTI",

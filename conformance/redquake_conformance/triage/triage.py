@@ -1,17 +1,22 @@
 """Turns differences into cases, and adapts the search so that it goes on past each one."""
 
+import math
 import time
 from collections import Counter
 from collections.abc import Collection, Hashable
 from dataclasses import replace
 
 from redquake_conformance.generate.pools.scripts import CANARY
-from redquake_conformance.oracle.compare import Mismatch
+from redquake_conformance.oracle.compare import SEVERITIES, Mismatch
 from redquake_conformance.oracle.difference import CRASH, HANGS_UP_AFTER_ERROR, Difference
 from redquake_conformance.oracle.lockstep.run import ReadBack
-from redquake_conformance.story.steps import Step, name_of
-from redquake_conformance.triage.causes import Case, Casebook, Cause
+from redquake_conformance.setup.probing import INLINE
+from redquake_conformance.story.steps import SPLIT, Step, name_of
+from redquake_conformance.triage.attribution import WRONG_INLINE, WRONG_SPLIT
+from redquake_conformance.triage.causes import COMMANDS_IN_A_FAMILY, Case, Casebook, Cause
+from redquake_conformance.triage.families import commands_that_share
 from redquake_conformance.triage.investigation import Investigator
+from redquake_conformance.triage.replaying import as_replayed
 from redquake_conformance.triage.reproducer import PATIENT, Reproducer, Trial
 from redquake_conformance.triage.simplifying import related
 from redquake_conformance.triage.traits import Traits
@@ -24,21 +29,28 @@ _SCRIPT_RUNNERS = ("EVAL", "EVAL_RO", "EVALSHA", "EVALSHA_RO")
 _COSTLY_REPEATS = 3
 _KNOWN_COSTLY_REPEATS = 12
 _WRONG_READS = 12
-OVERTIME_SECONDS = 10.0  # for what the last run showed, when all other time is spent
+_WAYS_OF_SENDING = {WRONG_INLINE: INLINE, WRONG_SPLIT: SPLIT}
+_LEAST_SECONDS = 2.0  # for one investigation
 
 
 class Triage:
+    """While the search runs, it takes a third of the time at most. The rest waits for `finish`."""
+
     def __init__(
-        self, reproducer: Reproducer, budget: Budget, free_s: float, groups: Collection[str]
+        self, reproducer: Reproducer, budget: Budget, last_s: float, groups: Collection[str]
     ) -> None:
         self.casebook = Casebook()
         self.unconfirmed: list[Difference] = []
         self.unshrunk: list[Difference] = []  # each may be a case that we have, or a second bug
+        self.unreplayable: list[Difference] = []  # shrunk and confirmed, but no replay shows them
         self.reproducer = reproducer
         self._target = reproducer.target
         self._budget = budget
-        self._free_s = free_s  # of shrinking; any more comes out of the budget
-        self._overtime_s = OVERTIME_SECONDS
+        # With a count of runs, the clock must not change what the search goes on to send.
+        self._whole_share_s = budget.seconds / 2 if budget.runs is None else math.inf
+        self._share_s = self._whole_share_s
+        self._last_s = last_s  # for `finish`
+        self._waiting: dict[Hashable, Difference] = {}
         self._groups = groups
         # Each time a kind of difference proves to be old news, we let more of them pass.
         self._old_news: Counter[Hashable] = Counter()
@@ -76,28 +88,81 @@ class Triage:
         if self._to_let_pass[kind] > 0 and candidate.mismatch != CRASH:
             self._to_let_pass[kind] -= 1
             return
-        is_overtime = self._free_s <= 0 and self._budget.spent
-        if is_overtime and self._overtime_s <= 0:
-            if not self._is_old(near) and self.is_asked_for(candidate):
-                self.unshrunk.append(candidate)
+        if self._share_s <= 0:
+            if is_vague or not self._is_old(near):
+                self._put_off(candidate)
             return
         began_s = time.monotonic()
-        is_new = self._investigate(candidate)
-        if is_overtime:
-            self._overtime_s -= time.monotonic() - began_s
-        if is_new or (case and case.is_known):  # ruling out a second bug is shrinking too
-            free_s = min(time.monotonic() - began_s, self._free_s)
-            self._free_s -= free_s
-            self._budget.refund(free_s)
+        seconds = self._share_s
+        if self.casebook.cases:  # so that one slow story does not keep all others waiting
+            seconds = min(seconds, max(self._whole_share_s / 4, _LEAST_SECONDS))
+        is_new = self._investigate(candidate, seconds, may_pause=math.isfinite(seconds))
+        spent_s = time.monotonic() - began_s
+        self._share_s -= spent_s
+        self._budget.refund(spent_s)
         if not is_new:
             if is_costly and self.casebook.cases:
                 self._steer_around(seeming, is_known=case is not None and case.is_known)
             self._old_news[kind] += 1
             self._to_let_pass[kind] = (4 if case else 2) ** self._old_news[kind] - 2
 
-    def _investigate(self, candidate: Difference) -> bool:
+    def _put_off(self, candidate: Difference) -> None:
+        """The shortest of each kind waits."""
+        seeming = Cause.of(replace(candidate, culprit=candidate.blamed))
+        kind = (seeming, Traits.of(candidate))
+        other = self._waiting.setdefault(kind, candidate)
+        if len(candidate.steps) < len(other.steps):
+            self._waiting[kind] = candidate
+        if other is not candidate and (candidate.mismatch == CRASH or candidate.is_silence):
+            self._steer_around(seeming, is_known=False)
+
+    def finish(self) -> None:
+        """Investigates what was put off, the likeliest to be new first, and then the worst."""
+        deadline_s = time.monotonic() + self._last_s
+        while self._waiting:
+            kind = min(self._waiting, key=lambda each: self._urgency(self._waiting[each]))
+            candidate, left_s = self._waiting.pop(kind), deadline_s - time.monotonic()
+            if self._is_old(candidate) and candidate.mismatch != CRASH:
+                continue
+            if left_s > 0:
+                seconds = max(left_s / (len(self._waiting) + 1), min(left_s, _LEAST_SECONDS))
+                self._investigate(candidate, seconds, may_pause=False)
+            elif candidate.mismatch == CRASH and not candidate.is_silence:
+                self.record(candidate, shrunk=False)
+            elif self.is_asked_for(candidate):
+                self.unshrunk.append(candidate)
+
+    def _urgency(self, candidate: Difference) -> tuple[bool, int, int]:
+        resembles = self.casebook.resembling(candidate) is not None
+        return resembles, SEVERITIES.index(candidate.mismatch.severity), len(candidate.steps)
+
+    @property
+    def doubt(self) -> str | None:
+        """Why finding nothing is not a pass."""
+        if self.unreplayable:
+            return "a difference was seen several times, but not in a replay"
+        return None
+
+    @property
+    def notes(self) -> list[str]:
+        notes = [
+            f"After the finding about {way}, no more were sent."
+            for way in _WAYS_OF_SENDING.values()
+            if way in self._target.left_out
+        ]
+        if self.unreplayable:
+            causes = "; ".join(sorted({str(Cause.of(found)) for found in self.unreplayable}))
+            notes.append(f"Seen several times, but not in a replay: {causes}.")
+        if left := [*self.unshrunk, *self._waiting.values()]:
+            names = ", ".join(sorted({found.command for found in left}))
+            notes.append(f"Differences that were seen, and not shrunk, in: {names}.")
+        return notes
+
+    def _investigate(self, candidate: Difference, seconds: float, *, may_pause: bool) -> bool:
         """Whether it led to a new cause."""
-        investigator = Investigator(self.reproducer, self._is_old, self.casebook.became_another_bug)
+        investigator = Investigator(
+            self.reproducer, self._is_old, self.casebook.became_another_bug, seconds, may_pause
+        )
         found = investigator.investigate(candidate)
         if found is None and candidate.mismatch == CRASH and not candidate.is_silence:
             # A process that has ended needs no second witness, but one that only stalled does.
@@ -105,12 +170,25 @@ class Triage:
         if found is None:
             self.unconfirmed.append(candidate)
             return False
-        if self._is_old(found) or self.reproducer.another_profile_allows(found):
+        if self._is_old(found):
+            return False
+        if investigator.has_paused:
+            self._put_off(found)
+            return False
+        if self.reproducer.another_profile_allows(found):
             return False
         if investigator.ran_out_of_time and self.casebook.resembling(found):
             self.unshrunk.append(found)  # only a shortest story shows that it needs more
             return False
-        return self.record(found)
+        if found.mismatch == CRASH or found.is_silence:  # confirming them was a replay
+            return self.record(found)
+        replayed = as_replayed(found, self.reproducer)
+        if replayed is None:
+            self.unreplayable.append(found)
+            return False
+        if replayed is not found and self.reproducer.another_profile_allows(replayed):
+            replayed = found
+        return self.record(replayed)
 
     def _is_old(self, found: Difference) -> bool:
         return self.casebook.covering(found) is not None
@@ -132,6 +210,10 @@ class Triage:
         if shrunk and found.mismatch != _BREAKS_SCRIPTS:
             case.traits = traits_of_its_bug(found, self.reproducer)
             case.answer = steady_answer(found, self.reproducer)
+            kin = {found.command} | commands_that_share(found, self.reproducer)
+            is_wide = len(kin) >= COMMANDS_IN_A_FAMILY or found.mismatch in _WAYS_OF_SENDING
+            if is_wide and cause.family:
+                return Case(cause.family, found, kin, answer=case.answer)
         return case
 
     def keep(self, case: Case) -> None:
@@ -145,13 +227,16 @@ class Triage:
     def _adapt_to(self, found: Difference, is_known: bool) -> None:
         if found.mismatch == HANGS_UP_AFTER_ERROR:
             self._target.hangs_up_after_errors = True
-        if found.mismatch == CRASH or found.is_silence:
+        if way := _WAYS_OF_SENDING.get(found.mismatch):
+            self._target.left_out[way] = "a finding is about them"
+        elif found.mismatch == CRASH or found.is_silence:
             self._steer_around(Cause.of(found), is_known)
 
     def is_asked_for(self, found: Difference) -> bool:
         """Commands of other groups are sent too, to make keys and to read them."""
         entries = filter(None, (find_command(step.command) for step in found.steps))
-        return found.mismatch == CRASH or any(entry.group in self._groups for entry in entries)
+        is_general = found.mismatch == CRASH or found.mismatch in _WAYS_OF_SENDING
+        return is_general or any(entry.group in self._groups for entry in entries)
 
     def _steer_around(self, cause: Cause, is_known: bool) -> None:
         """A crash or a timeout costs too much to meet again and again.

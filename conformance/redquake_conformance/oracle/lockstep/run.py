@@ -38,6 +38,8 @@ from redquake_conformance.target.target import Target
 from redquake_worlds.external.connection import Broken
 from redquake_worlds.external.footprint import CONNECTION_BYTES, HISTOGRAM_BYTES
 
+_WRITES_ALL_THE_SAME = Mismatch("state", "changes the data although it answers 0")
+
 
 class ReadBack(Enum):
     """Which keys are read after a write."""
@@ -250,6 +252,8 @@ class Run:
                     difference.prefix = self.prefix
                     difference.protocol = self.model.client(difference.client).protocol
                     difference.had_keys = self._had_keys.get(difference.culprit)
+                    if difference.aspect and difference.culprit in self._stepper.declined:
+                        difference.mismatch = _WRITES_ALL_THE_SAME
                     found.append(difference)
                 if difference.ends_run:
                     self.over = True

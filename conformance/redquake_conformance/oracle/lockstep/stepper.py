@@ -36,6 +36,7 @@ from redquake_worlds.external.connection import Breakage, Broken, Unreachable
 
 _LONGEST_AWAITED_TIMEOUT_MS = 1500
 _EARLY_BY_MS = 3
+_CONDITIONAL_WRITES = {"SETNX", "MSETNX", "MSETEX", "HSETNX", "RENAMENX", "COPY", "MOVE", "SMOVE"}
 _SWEEP_SECONDS = 1.1  # Redis looks this seldom for waiting clients whose slot has left
 _STAYS_CONNECTED = Mismatch("state", "leaves a client connected that has lost its permission")
 _TIMES_OUT_EARLY = Mismatch("value", "times out early")
@@ -56,6 +57,7 @@ class Stepper:
         self.blocked_in: dict[int, Words] = {}
         self.last_identified: Client | None = None  # the model's client that LAST_ID stands for
         self.has_failed = False  # whether the last reply is or holds an error
+        self.declined: set[Words] = set()  # that last answered, rightly, that they did nothing
         self._last_published: Words | None = None
 
     def play(self, batch: list[Step], began_ms: int) -> Iterator[Difference]:
@@ -149,6 +151,10 @@ class Stepper:
             self.last_identified = self.model.client(step.client)
         elif name.endswith("PUBLISH"):
             self._last_published = step.command
+        if name in _CONDITIONAL_WRITES and actual == prediction.reply == 0:
+            self.declined.add(step.command)
+        else:
+            self.declined.discard(step.command)
         parts = actual if name == "EXEC" and isinstance(actual, list) else [actual]
         self.has_failed = any(isinstance(part, Error) for part in parts)
         if isinstance(actual, Error):
