@@ -16,7 +16,12 @@ def present(ctx, words):
     return not missing(ctx, words)
 
 
+def key_by_key(real, ctx, words):
+    return min([real(ctx, *words[at : at + 2]) for at in range(0, len(words), 2)])
+
+
 server_bugs.OTHER_BUGS |= {
+    "MSETNX:key-by-key": key_by_key,
     "STRLEN:missing-is-1-less": answers(lambda length: -1, missing),
     "STRLEN:missing-is-2-less": answers(lambda length: -2, missing),
     "STRLEN:one-more": answers(lambda length: length + 1, present),

@@ -1,4 +1,4 @@
-"""Looks for a mistake in a few everyday commands, so that luck does not decide how far it reaches."""
+"""Tries a mistake on everyday commands, so that luck does not decide how far it reaches."""
 
 from redquake_conformance.oracle.difference import Difference
 from redquake_conformance.oracle.lockstep.run import ReadBack
