@@ -24,7 +24,7 @@ _HANGS_UP = Mismatch("hang", Breakage.CLOSED.value)
 
 
 def without_echoes(differences: list[Difference]) -> list[Difference]:
-    """A proxy that loses its backend gives one error to all the rest of a pipeline."""
+    """A proxy that loses its backend gives one error to the next command, or a whole pipeline."""
     kept: list[Difference] = []
     for found in differences:
         if kept and _is_echo(kept[-1], found):
@@ -39,7 +39,7 @@ def _is_echo(first: Difference, later: Difference) -> bool:
         return False
     between = later.steps[len(first.steps) - 1 : -1]
     is_same = isinstance(later.actual, Error) and later.actual == first.actual
-    return is_same and bool(between) and all(step.pipelined for step in between)
+    return is_same and bool(between) and all(step.pipelined for step in between[1:])
 
 
 def attributed(
