@@ -62,7 +62,9 @@ def conform(
     idle_because = stopped_because = None
     with open_target(spec) as target:
         budget = Budget(plan.seconds, plan.runs)
-        triage = Triage(Reproducer(target), budget, max(plan.seconds, SHRINK_SECONDS), plan.groups)
+        triage = Triage(
+            Reproducer(target), budget, max(plan.seconds / 2, SHRINK_SECONDS), plan.groups
+        )
 
         prober = Prober(target, lambda steps: triage.consider(triage.reproducer.crashed(steps)))
         support = Support(known_support, target, plan.groups)
@@ -100,6 +102,8 @@ def conform(
             if any(search.tally.sent[name] for name in search.tally.documented):
                 idle_because = None
             new_cases()  # while the oracle can still be asked
+            if not is_done():
+                triage.finish()
             target.memory.check()
         except OutOfMemory as error:  # earlier findings were each checked to be free of it
             idle_because, stopped_because = None, str(error)
@@ -128,6 +132,7 @@ def conform(
         or idle_because
         or doubt_about(search.tally, triage, commands, budget)
         or next(filter(None, (check.doubt for check in checks)), None)
+        or triage.doubt
         or support.doubt
         or arbiter.doubt
         or _unshrunk_crash(cases)
@@ -152,6 +157,7 @@ def conform(
             *notes_on(target, search.tally, triage, plan.groups),
             *(note for check in checks for note in check.notes),
             *dict.fromkeys(jobs.notes),
+            *triage.notes,
             *acceptance.notes,
             *arbiter.notes,
         ],

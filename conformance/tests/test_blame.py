@@ -104,8 +104,8 @@ def test_the_next_command_of_a_pipeline_is_not_blamed(proxy, triage_on, fault, t
     triage = triage_on(spec := proxy(fault))
     for victim in ("SADD k2 a", "LLEN k3"):
         meet(triage, f"GEOADD k1 1 1 a; GEOPOS k1 b; {victim}", pipelined=True)
-    (finding,) = findings_of(triage)
-    assert [finding.title] == replayed(finding, spec) == [title]
+    findings = findings_of(triage)
+    assert [each.title for each in findings] == replayed(findings[0], spec) == [title]
 
 
 def test_a_lesser_fault_does_not_hide_a_worse_one(serve, triage_on):

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterator
+from itertools import product
 from random import Random
 
 from redquake_conformance.oracle.compare import WRONG_VALUE
@@ -41,8 +42,10 @@ def traits_of_its_bug(found: Difference, reproducer: Reproducer) -> Traits:
     if found.had_keys is False:
         fixtures = [each for each in _fixtures(found) if _has_usable_type(each, found, reproducer)]
         keys = keys if fixtures else frozenset()  # nothing shows that they must be missing
-        for fixture in fixtures:
-            for other in _showing(found, [*fixture, *story], reproducer):
+        # What a missing key shows, a missing member often does too.
+        stories = dict.fromkeys([tuple(story), tuple(map(_with_a_stranger, story))])
+        for fixture, steps in product(fixtures, stories):
+            for other in _showing(found, [*fixture, *steps], reproducer):
                 its = Traits.of(other)
                 if its.wrong == own.wrong or (off_by(found) and off_by(found) == off_by(other)):
                     keys, wrong = keys | its.keys, wrong | its.wrong
@@ -81,6 +84,11 @@ def _has_usable_type(fixture: list[Step], found: Difference, reproducer: Reprodu
         model.predict(0, step.command, now_ms)
     reply = model.predict(0, found.culprit, now_ms).reply
     return not isinstance(reply, Error) or isinstance(found.expected, Error)
+
+
+def _with_a_stranger(step: Step) -> Step:
+    """It names a member that no fixture has."""
+    return step._replace(command=tuple(b"zz" if word == b"a" else word for word in step.command))
 
 
 def _varied(step: Step, random: Random) -> Step:
