@@ -45,6 +45,7 @@ def test_every_name_goes_under_the_prefix(command, sent):
         ),
         *("SCAN 0", "SCAN 0 TYPE MATCH", "CLIENT TRACKING ON BCAST", "SETRANGE k1 4294967296 a"),
         'EVAL "x = 1" 0',
+        "HSETEX k1 FIELDS 2 a 1 a 2",
     ],
 )
 def test_whole_server_commands_need_a_disposable_target(command):

@@ -90,6 +90,8 @@ def refusal(command: Words, target: Target) -> str | None:
         return NEEDS_DISPOSABLE
     if not target.disposable and _could_crash_redis_cell(entry, command):
         return _COULD_CRASH
+    if not target.disposable and entry.name == "HSETEX" and _repeats_a_field(command):
+        return "names a field twice, which some servers mishandle, so it needs --disposable"
     if not target.disposable and target.cluster and _could_strand_a_key(command):
         return _COULD_STRAND_A_KEY
     if target.address.password is not None and _logs_in_or_out(entry, command):
@@ -145,6 +147,11 @@ def _reaches_others(entry: Command, command: Words) -> bool:
 def _could_strand_a_key(command: Words) -> bool:
     """Some servers route these by other keys than the one that they write."""
     return merges_no_source(command) or stores_twice(command)
+
+
+def _repeats_a_field(command: Words) -> bool:
+    starts = (at + 2 for at, word in enumerate(command) if word.upper() == b"FIELDS")
+    return any(len({*command[at::2]}) < len(command[at::2]) for at in starts)
 
 
 def _has_prefix(words: list[bytes]) -> bool:
