@@ -154,6 +154,8 @@ def unpause(ctx: Context) -> Reply:
 
 def _mode(ctx: Context, words: Sequence[bytes], rule: str, *modes: bytes, default: bytes) -> bytes:
     if len(words) > 1:
+        if ctx.has(ConnectionQuirk.EXTRA_WORDS_VOID_MODE):
+            return default
         raise errors.wrong_subcommand_arity(ctx.arguments)
     mode = words[0].upper() if words else default
     if mode not in modes:
