@@ -13,6 +13,7 @@ from redquake_conformance.oracle.lockstep.run import Patience, ReadBack, Run
 from redquake_conformance.story.steps import EMPTY_KEY, Step, name_of
 from redquake_conformance.story.tags import PLAINEST_TAG
 from redquake_conformance.target.survey import set_clock
+from redquake_conformance.triage.causes import ANY_COMMAND
 from redquake_reference.slots import key_slot
 from redquake_worlds.external.naming import new_prefix
 
@@ -75,11 +76,13 @@ class Pairs(Check):
     def _try(self, cases: list[Case]) -> None:
         tally = self.search.tally
         compared, differences = self._play(cases)
-        again = [] if len(cases) == 1 else [c for c in cases if differences or c not in compared]
+        # Some targets get a type or an error wrong in most runs, which then go on all the same.
+        is_clear = not any(each.ends_run or not self._is_widespread(each) for each in differences)
+        again = [] if len(cases) == 1 else [c for c in cases if not is_clear or c not in compared]
         tally.cases_tried += len(cases) - len(again)
-        tally.cases_compared += len(compared) if not (again and differences) else 0
+        tally.cases_compared += len(compared) if is_clear or not again else 0
         for case in again:
-            if self.search.is_over and not differences:
+            if self.search.is_over and (is_clear or not differences):
                 return
             compared, found = self._play([case])
             tally.cases_tried += 1
@@ -123,6 +126,10 @@ class Pairs(Check):
         sent = {step[:2] for step in run.steps} if run.judged and not run.disturbed else set()
         compared = {case for case in parts if all(step[:2] in sent for step in parts[case][1])}
         return compared, self.search.triage.reproducer.differences_of(run, patience)
+
+    def _is_widespread(self, found: Difference) -> bool:
+        case = self.search.triage.casebook.resembling(found)
+        return case is not None and case.cause.command == ANY_COMMAND
 
     def _can_send(self, step: Step) -> bool:
         return self.target.can_send(name_of(step.command))
