@@ -1,6 +1,7 @@
 """Real servers' bugs are reported as known on that server and version, and nowhere else."""
 
 import pytest
+import redis
 
 from conformance.tests.clusters import on_each
 from conformance.tests.stories import story, words
@@ -29,14 +30,14 @@ from testkit.versions import PROGRAMS
 CAREFUL = Trial(ReadBack.ALL, PATIENT)
 
 
-def listed_for(name, *, in_cluster):
+def listed_for(name, *, disposable):
     bugs = (bug for bug in server_bugs() if PROFILES[name].is_among(bug.versions))
-    return {bug.reason for bug in bugs if in_cluster or not bug.needs_cluster}
+    return {bug.reason for bug in bugs if disposable or not (bug.needs_cluster or bug.harms_others)}
 
 
 @pytest.mark.parametrize("name", PROFILES)
 def test_each_listed_bug_shows_until_the_model_takes_it_on(start_redis, name):
-    spec = TargetSpec(f"redis://127.0.0.1:{start_redis(program=PROGRAMS[name])}")
+    spec = TargetSpec(f"redis://127.0.0.1:{start_redis(program=PROGRAMS[name])}", disposable=True)
     with open_target(spec) as target:
         for bug in bugs_of(target):
             found = Reproducer(target).play(from_records(bug.steps), CAREFUL)
@@ -61,8 +62,8 @@ def retried(spec):
 def test_a_cluster_has_its_bugs_reported_and_keeps_no_key(need, name, command):
     with real_cluster(need(PROGRAMS[name])) as urls:
         known, notes, left_out = retried(TargetSpec(urls[0]))
-        assert known == listed_for(name, in_cluster=False)
-        assert "not tried here: In a cluster" in notes[0]
+        assert known == listed_for(name, disposable=False)
+        assert "not tried here: In a cluster" in notes[-1]
         assert (command in left_out, on_each(urls, "DBSIZE")) == (True, [0, 0, 0])
 
         stranding = next(bug for bug in server_bugs() if bug.unrouted == command)
@@ -70,7 +71,7 @@ def test_a_cluster_has_its_bugs_reported_and_keeps_no_key(need, name, command):
             replay(ConformanceStory(title="", seed=0, steps=stranding.steps), TargetSpec(urls[0]))
 
         known, notes, left_out = retried(TargetSpec(urls[0], disposable=True))
-        assert (known, notes) == (listed_for(name, in_cluster=True), [])
+        assert (known, notes) == (listed_for(name, disposable=True), [])
         assert (command in left_out, on_each(urls, "DBSIZE")) == (True, [0, 0, 0])
 
 
@@ -83,11 +84,22 @@ def test_a_server_without_a_profile_is_not_forgiven_the_bugs_of_others():
 
 def test_a_stale_range_error_of_sort_stores_nothing(start_redis):
     steps = story("RPUSH k1 1.5; ZADD k1 1e999 a; SORT k1 STORE k2; SORT_RO k1; EXISTS k2")
-    with open_target(TargetSpec(f"redis://127.0.0.1:{start_redis()}")) as target:
+    with open_target(TargetSpec(f"redis://127.0.0.1:{start_redis()}", disposable=True)) as target:
         assert Reproducer(target).play(steps, CAREFUL)
         target.profile = target.profile.flipping(BugQuirk.SORT_SEES_STALE_RANGE_ERROR)
         reproducer = Reproducer(target)
         assert (reproducer.play(steps, CAREFUL), reproducer.most_steps_judged) == ([], len(steps))
+
+
+def test_other_clients_of_a_shared_server_can_still_sort(start_redis):
+    port = start_redis()
+    with open_target(TargetSpec(f"redis://127.0.0.1:{port}")) as target:
+        reproducer = Reproducer(target)
+        Acceptance([]).retry(Triage(reproducer, Budget(1), 1, GROUPS), {})
+        for number in ("1e400", "(-1e5000", "5e-324"):
+            reproducer.play(story(f"ZCOUNT k1 {number} 1"), CAREFUL)
+    with redis.Redis("127.0.0.1", port) as other:
+        assert not {"cmdstat_hincrbyfloat", "cmdstat_zcount"} & set(other.info("commandstats"))
 
 
 @pytest.mark.parametrize(

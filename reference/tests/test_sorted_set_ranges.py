@@ -1,4 +1,4 @@
-from redquake_reference.engine.quirks.data import DataQuirk
+from redquake_reference.engine.quirks.bugs import BugQuirk
 from reference.tests.free_replies import Judge
 
 
@@ -51,6 +51,6 @@ def test_names_have_no_order_among_mixed_scores():
 
 def test_valkey_may_count_a_negative_offset_back():
     line = "ZRANGEBYSCORE z 1 3 LIMIT -2 1"
-    valkey = Judge("ZADD z 1 a 2 b 3 c", quirks={DataQuirk.NEGATIVE_OFFSET_COUNTS_BACK})
+    valkey = Judge("ZADD z 1 a 2 b 3 c", quirks={BugQuirk.NEGATIVE_OFFSET_COUNTS_BACK})
     assert [valkey.allows(line, seen) for seen in ("", "b", "a")] == [True, True, False]
     assert not Judge("ZADD z 1 a 2 b 3 c").allows(line, "b")

@@ -157,7 +157,9 @@ class Jobs:
         search = self._search
         while self._unconsidered and not search.has_found_enough():
             candidate = self._unconsidered.pop(0)
-            for found in self._shown_again(candidate) or [candidate.as_difference()]:
+            with search.triage.spending_time():
+                shown = self._shown_again(candidate)
+            for found in shown or [candidate.as_difference()]:
                 search.triage.consider(found)
             search.command_set.refresh()
 
@@ -179,6 +181,8 @@ class Jobs:
         is_crash = candidate.mismatch == CRASH
         if is_crash and self._search.target.process is None and not self._search.target.is_alive():
             raise TargetDown(candidate.as_difference())
+        if not self._search.triage.has_time:
+            return []
         for read_back in (ReadBack.NAMED, ReadBack.NONE, ReadBack.ALL):
             trial = Trial(read_back, PATIENT, candidate.prefix, expects_crash=is_crash)
             found = reproducer.play(candidate.steps, trial)

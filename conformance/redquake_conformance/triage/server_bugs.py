@@ -25,6 +25,11 @@ class ServerBug(KnownDifference, kw_only=True):
     unrouted: str = ""  # a command that any node of a cluster runs, whoever owns its key
     request: str = ""  # one of REQUESTS: triage puts its differences down to this bug
     any_difference: bool = False  # of that request, and not just the mistake that `cause` names
+    harms_others: bool = False  # its story makes other clients' commands fail
+
+    @property
+    def needs_disposable(self) -> bool:
+        return self.harms_others or bool(self.unrouted)
 
     @property
     def needs_cluster(self) -> bool:

@@ -3,7 +3,8 @@
 import math
 import time
 from collections import Counter
-from collections.abc import Collection, Hashable
+from collections.abc import Collection, Hashable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 
 from redquake_conformance.generate.pools.scripts import CANARY
@@ -88,23 +89,33 @@ class Triage:
         if self._to_let_pass[kind] > 0 and candidate.mismatch != CRASH:
             self._to_let_pass[kind] -= 1
             return
-        if self._share_s <= 0:
+        if not self.has_time:
             if is_vague or not self._is_old(near):
                 self._put_off(candidate)
             return
-        began_s = time.monotonic()
         seconds = self._share_s
         if self.casebook.cases:  # so that one slow story does not keep all others waiting
             seconds = min(seconds, max(self._whole_share_s / 4, _LEAST_SECONDS))
-        is_new = self._investigate(candidate, seconds, may_pause=math.isfinite(seconds))
-        spent_s = time.monotonic() - began_s
-        self._share_s -= spent_s
-        self._budget.refund(spent_s)
+        with self.spending_time():
+            is_new = self._investigate(candidate, seconds, may_pause=math.isfinite(seconds))
         if not is_new:
             if is_costly and self.casebook.cases:
                 self._steer_around(seeming, is_known=case is not None and case.is_known)
             self._old_news[kind] += 1
             self._to_let_pass[kind] = (4 if case else 2) ** self._old_news[kind] - 2
+
+    @property
+    def has_time(self) -> bool:
+        return self._share_s > 0
+
+    @contextmanager
+    def spending_time(self) -> Iterator[None]:
+        """The time comes out of its share, and not out of the search's."""
+        began_s = time.monotonic()
+        yield
+        spent_s = time.monotonic() - began_s
+        self._share_s -= spent_s
+        self._budget.refund(spent_s)
 
     def _put_off(self, candidate: Difference) -> None:
         """The shortest of each kind waits."""

@@ -8,7 +8,7 @@ from redquake_reference.engine import errors
 from redquake_reference.engine.arguments import Options, index_range, integer
 from redquake_reference.engine.context import Context
 from redquake_reference.engine.members import remove_members
-from redquake_reference.engine.quirks.data import DataQuirk
+from redquake_reference.engine.quirks.bugs import BugQuirk
 from redquake_reference.engine.scores import list_entries, list_whole, read_scored, read_sorted_set
 from redquake_reference.engine.sorted_set import SortedSet
 from redquake_reference.engine.strtod import c_string, saturating_double
@@ -42,7 +42,7 @@ def _name_bound(word: bytes, *, upper: bool) -> Bound:
 
 def _counts_back(ctx: Context) -> bool:
     """It depends on the set's encoding, so a reply that is not empty is the only sign."""
-    return ctx.has(DataQuirk.NEGATIVE_OFFSET_COUNTS_BACK) and ctx.chooser.choose(False, bool)
+    return ctx.has(BugQuirk.NEGATIVE_OFFSET_COUNTS_BACK) and ctx.chooser.choose(False, bool)
 
 
 @dataclass

@@ -12,8 +12,6 @@ class DataQuirk(Quirk):
     BITCOUNT_END_IS_OPTIONAL = "valkey 8.0"  # BITCOUNT key start counts to the end of the string
     # BITCOUNT and BITPOS refuse bad ones on a missing key.
     BIT_RANGES_ARE_CHECKED_FIRST = "redis 7.4, valkey 8.0"
-    # LIMIT -2 may start at the last two of a zset range.
-    NEGATIVE_OFFSET_COUNTS_BACK = "redis 7.4, valkey 8.0"
     NOOP_LTRIM_KEEPS_WATCH = "valkey 9.0"  # one that keeps every item is no write
     # Score ranges and SORT take no leading space, and no hexadecimal.
     STRTOD_READS_PLAIN_DECIMALS = "redis 8.0, valkey 9.1"
