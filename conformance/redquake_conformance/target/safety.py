@@ -4,6 +4,7 @@ Every command passes here, whether a generator drew it, the reducer made it or a
 """
 
 import re
+import sys
 from collections.abc import Iterator
 from itertools import pairwise
 
@@ -16,6 +17,7 @@ from redquake_conformance.target.server_state import USERS
 from redquake_conformance.target.target import Target
 from redquake_reference.engine import COMMANDS, Command, find_command
 from redquake_reference.engine.notifications import KEYEVENT
+from redquake_reference.engine.quirks.bugs import BugQuirk
 from redquake_worlds.external.confining import is_utf8
 
 NO_SUCH_COMMAND = b"REDQUAKE-NO-SUCH-COMMAND"
@@ -52,10 +54,12 @@ WHOLE_SERVER = frozenset(
 _NEVER = "is never sent"
 _TOO_BIG = "could exhaust or stall the server"
 _COULD_CRASH = "could crash a server that has redis-cell, so it needs --disposable"
+_COULD_FAIL_SORT = "could make other clients' SORT fail on this server, so it needs --disposable"
 _COULD_STRAND_A_KEY = "could leave a key on a node that does not own it, so it needs --disposable"
 NEEDS_DISPOSABLE = "reaches beyond our own keys, so it needs --disposable"
 
 _LOOSE_INTEGER = re.compile(rb"\s*#?([+-]?[\d_]{1,40}(\.\d*)?(e\d{1,2})?)\s*")
+_EXTREME_FLOAT = re.compile(rb"\(?([+-]?\d{1,40}(?:\.\d*)?e[+-]?\d{3,9})", re.IGNORECASE)
 _BIT_TYPE = re.compile(rb"[iu]\d+", re.IGNORECASE)
 
 
@@ -88,6 +92,8 @@ def refusal(command: Words, target: Target) -> str | None:
         return _refusal_of_call(command, target)
     if not target.disposable and _reaches_others(entry, command):
         return NEEDS_DISPOSABLE
+    if not target.disposable and _could_fail_others_sort(command, target):
+        return _COULD_FAIL_SORT
     if not target.disposable and _could_crash_redis_cell(entry, command):
         return _COULD_CRASH
     if not target.disposable and entry.name == "HSETEX" and _repeats_a_field(command):
@@ -156,6 +162,14 @@ def _repeats_a_field(command: Words) -> bool:
 
 def _has_prefix(words: list[bytes]) -> bool:
     return b"PREFIX" in words[:-1]
+
+
+def _could_fail_others_sort(command: Words, target: Target) -> bool:
+    """A number beyond a double's range leaves an error behind, which a later SORT takes up."""
+    if BugQuirk.SORT_SEES_STALE_RANGE_ERROR not in target.profile:
+        return False
+    numbers = (match[1] for match in map(_EXTREME_FLOAT.fullmatch, command) if match)
+    return any(not sys.float_info.min <= abs(float(word)) <= sys.float_info.max for word in numbers)
 
 
 def _could_crash_redis_cell(entry: Command, command: Words) -> bool:
