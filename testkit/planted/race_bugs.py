@@ -9,26 +9,33 @@ import argparse
 import socket
 import socketserver
 import time
+from collections.abc import Callable
 from contextlib import closing, suppress
+from io import BufferedReader
+from typing import Any
 
 import hiredis
 
 from redquake_reference.wire import encode_command
 
+Words = list[bytes]
+Call = Callable[..., bytes]  # sends a command, and gives its reply as it came
+Bug = Callable[..., bytes | None]  # None leaves the command to the server
+
 WINDOW_S = 0.0005
-BUGS = {}
+BUGS: dict[str, Bug] = {}
 
 
-def bug(name):
+def bug(name: str) -> Callable[[Bug], Bug]:
     return lambda function: BUGS.setdefault(name, function)
 
 
-def window():
+def window() -> None:
     time.sleep(WINDOW_S)
 
 
 @bug("INCR:loses")
-def _incr(call, key):
+def _incr(call: Call, key: bytes) -> bytes | None:
     old = call(b"GET", key)
     if not (old[:1] == b"$" and _text(old).isdigit() and len(_text(old)) < 9):
         return None
@@ -40,7 +47,7 @@ def _incr(call, key):
 
 
 @bug("HSETNX:twice")
-def _hsetnx(call, key, field, value):
+def _hsetnx(call: Call, key: bytes, field: bytes, value: bytes) -> bytes | None:
     if call(b"HEXISTS", key, field) != b":0\r\n":
         return None
     window()
@@ -49,7 +56,7 @@ def _hsetnx(call, key, field, value):
 
 
 @bug("SMOVE:gap")
-def _smove(call, source, destination, member):
+def _smove(call: Call, source: bytes, destination: bytes, member: bytes) -> bytes | None:
     fits = source != destination and call(b"SCARD", destination)[:1] == b":"
     if not fits or call(b"SREM", source, member) != b":1\r\n":
         return None
@@ -59,7 +66,7 @@ def _smove(call, source, destination, member):
 
 
 @bug("MSET:half")
-def _mset(call, key, value, *rest):
+def _mset(call: Call, key: bytes, value: bytes, *rest: bytes) -> bytes | None:
     if not rest or len(rest) % 2:
         return None
     call(b"SET", key, value)
@@ -68,7 +75,7 @@ def _mset(call, key, value, *rest):
 
 
 @bug("MGET:torn")
-def _mget(call, key, *rest):
+def _mget(call: Call, key: bytes, *rest: bytes) -> bytes | None:
     parts = []
     for each in (key, *rest):
         parts.append(call(b"MGET", each).removeprefix(b"*1\r\n"))
@@ -77,7 +84,7 @@ def _mget(call, key, *rest):
 
 
 @bug("SETEX:late")
-def _setex(call, key, seconds, value):
+def _setex(call: Call, key: bytes, seconds: bytes, value: bytes) -> bytes | None:
     if seconds not in (b"100", b"1000", b"5000", b"86400"):
         return None
     reply = call(b"SET", key, value)
@@ -87,7 +94,7 @@ def _setex(call, key, seconds, value):
 
 
 @bug("ZPOPMIN:twice")
-def _zpopmin(call, key):
+def _zpopmin(call: Call, key: bytes) -> bytes | None:
     reply = call(b"ZRANGE", key, b"0", b"0", b"WITHSCORES")
     if reply[:2] != b"*2":
         return None
@@ -97,7 +104,7 @@ def _zpopmin(call, key):
 
 
 @bug("BLPOP:sleeps")
-def _blpop(call, key, timeout):
+def _blpop(call: Call, key: bytes, timeout: bytes) -> bytes | None:
     """It looks, and then waits for news that it has just missed."""
     if call(b"EXISTS", key) != b":0\r\n":
         return None
@@ -106,21 +113,21 @@ def _blpop(call, key, timeout):
 
 
 @bug("STRLEN:wrong")
-def _strlen(call, key):
+def _strlen(call: Call, key: bytes) -> bytes | None:
     return b":77\r\n"
 
 
-def _parsed(raw):
+def _parsed(raw: bytes) -> Any:
     reader = hiredis.Reader()
     reader.feed(raw)
     return reader.gets()
 
 
-def _text(raw):
+def _text(raw: bytes) -> bytes:
     return _parsed(raw) or b""
 
 
-def _raw_reply(file):
+def _raw_reply(file: BufferedReader) -> bytes:
     line = file.readline()
     if not line:
         raise ConnectionError
@@ -131,30 +138,42 @@ def _raw_reply(file):
 
 
 class Backend:
-    def __init__(self, port):
+    def __init__(self, port: int) -> None:
         self._socket = socket.create_connection(("127.0.0.1", port))
         self._replies = self._socket.makefile("rb")
 
-    def call(self, *command):
+    def call(self, *command: bytes) -> bytes:
         self._socket.sendall(encode_command(command))
         return _raw_reply(self._replies)
 
-    def close(self):
+    def close(self) -> None:
         self._replies.close()
         self._socket.close()
 
 
+class Server(socketserver.ThreadingTCPServer):
+    daemon_threads = True
+    allow_reuse_address = True
+    request_queue_size = 64
+    bugs: list[str]
+    backend: int
+
+
 class Relay(socketserver.StreamRequestHandler):
+    server: Server
+    rfile: BufferedReader
     disable_nagle_algorithm = True
 
-    def handle(self):
-        self.queued, self.watched, self.watcher = None, False, None
+    def handle(self) -> None:
+        self.queued: list[Words] | None = None
+        self.watcher: Backend | None = None
+        self.watched = False
         with closing(Backend(self.server.backend)) as backend, suppress(OSError):
             self.call = backend.call
             while self.rfile.peek(1)[:1] == b"*":
                 self.wfile.write(self.answer(_parsed(_raw_reply(self.rfile))))
 
-    def answer(self, command):
+    def answer(self, command: Words) -> bytes:
         name, bugs = command[0].upper().decode("latin-1"), self.server.bugs
         if name == "COMMAND" or name.endswith("SUBSCRIBE") or command[1:2] == [b"REPLY"]:
             return b"-ERR unknown command\r\n"
@@ -162,7 +181,7 @@ class Relay(socketserver.StreamRequestHandler):
             self.watcher = self.watcher or Backend(self.server.backend)
             return self.watcher.call(*command)
         if name == "EXEC" and self.queued is not None:
-            return self.execute()
+            return self.execute(self.queued)
         planted = [BUGS[each] for each in bugs if each in BUGS and each.startswith(f"{name}:")]
         if planted and self.queued is None:
             try:
@@ -171,15 +190,15 @@ class Relay(socketserver.StreamRequestHandler):
             except TypeError:  # other arguments than the bug takes
                 pass
         reply = self.call(*command)
-        if reply == b"+QUEUED\r\n":
+        if reply == b"+QUEUED\r\n" and self.queued is not None:
             self.queued.append(command)
         elif name in ("MULTI", "DISCARD", "RESET") and reply[:1] == b"+":
             self.queued = [] if name == "MULTI" else None
         self.watched |= name == "WATCH"
         return reply
 
-    def execute(self):
-        queued, watched, self.queued, self.watched = self.queued, self.watched, None, False
+    def execute(self, queued: list[Words]) -> bytes:
+        watched, self.queued, self.watched = self.watched, None, False
         if self.watcher:  # the watch is checked first, and the commands run a little later
             watcher, self.watcher = self.watcher, None
             with closing(watcher):
@@ -197,7 +216,7 @@ class Relay(socketserver.StreamRequestHandler):
             return b"*%d\r\n" % len(parts) + b"".join(parts)
         return self.call(b"EXEC")
 
-    def transaction(self, commands):
+    def transaction(self, commands: list[Words]) -> bytes:
         for command in ([b"MULTI"], *commands):
             self.call(*command)
         return self.call(b"EXEC")
@@ -209,9 +228,6 @@ if __name__ == "__main__":
     parser.add_argument("--port", type=int, required=True)
     parser.add_argument("--backend", type=int, required=True)
     options = parser.parse_args()
-    socketserver.ThreadingTCPServer.daemon_threads = True
-    socketserver.ThreadingTCPServer.allow_reuse_address = True
-    socketserver.ThreadingTCPServer.request_queue_size = 64
-    with socketserver.ThreadingTCPServer(("127.0.0.1", options.port), Relay) as server:
+    with Server(("127.0.0.1", options.port), Relay) as server:
         server.bugs, server.backend = options.bugs, options.backend
         server.serve_forever()

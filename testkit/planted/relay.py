@@ -24,7 +24,7 @@ def relay(
                 while (words := parser.next()) is not INCOMPLETE:
                     assert isinstance(words, list)
                     lingers |= words[0] == lingers_after
-                    server.sendall(encode_command(change(words)))  # type: ignore[arg-type]
+                    server.sendall(encode_command(change(words)))
         if not lingers:
             with suppress(OSError):
                 server.shutdown(socket.SHUT_RDWR)

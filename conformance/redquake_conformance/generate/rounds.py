@@ -127,7 +127,7 @@ class _Draft:
                 return about(key, draw.pick(_ON_ANY_KEY))
             is_own = luck < 0.45 and not only_reads(command)
             other = syntax if is_own else self._composer.any_syntax(group, writes=True)
-            return other and self._effective(other, key)
+            return self._effective(other, key) if other else None
 
         luck = draw.random.random()
         if luck < 0.08 and self._has("transactions", "MULTI", "EXEC", "WATCH"):
@@ -155,7 +155,9 @@ class _Draft:
         """A read of several keys must not see the later of two writes without the earlier."""
         if len(set(keys)) > 1:
             syntaxes = {key: self._composer.any_syntax(group, writes=True) for key in keys}
-            self._client([each and self._effective(each, key) for key, each in syntaxes.items()])
+            self._client(
+                [self._effective(each, key) if each else None for key, each in syntaxes.items()]
+            )
 
     def _watcher(self, key: bytes, commands: list[Words]) -> None:
         watch = (b"WATCH", key)
@@ -175,7 +177,7 @@ class _Draft:
         for _ in range(draw.between(1, 2)):
             push = about(draw.pick([key, *draw.keys]), draw.pick(_PUSHES[group]))
             other = self._composer.any_syntax(group, writes=True) if draw.chance(0.3) else None
-            commands = [push, other and self._effective(other, key)]
+            commands = [push, self._effective(other, key) if other else None]
             if draw.chance(0.15) and self._has("transactions", "MULTI", "EXEC"):
                 self._transaction(commands)
             else:

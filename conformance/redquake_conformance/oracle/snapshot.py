@@ -11,7 +11,7 @@ from redquake_conformance.target.target import Target
 from redquake_reference.wire import Error, Plain
 from redquake_worlds.external.connection import TargetConnection
 
-_READS = {
+_READS: dict[bytes, tuple[str, *tuple[bytes, ...]]] = {
     b"string": ("GET",),
     b"list": ("LRANGE", b"0", b"-1"),
     b"set": ("SMEMBERS",),

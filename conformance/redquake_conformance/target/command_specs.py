@@ -84,7 +84,8 @@ def _specs(rows: Plain, docs: Plain) -> Iterator[CommandSpec]:
     for row in rows:
         with contextlib.suppress(*MISSHAPEN):
             name, arity, flags, first, last, step, *rest = row
-            categories, tips, key_specs, subcommands = [*rest, [], [], [], []][:4]
+            padded: list[Plain] = [*rest, [], [], [], []]
+            categories, tips, key_specs, subcommands = padded[:4]
             own = by_name.get(name.lower(), {})
             if subcommands:
                 yield from _specs(subcommands, own.get(b"subcommands"))

@@ -75,7 +75,7 @@ def _moved(value: Any, twins: _Twins) -> Any:
     if id(value) in twins:
         return twins[id(value)]
     if isinstance(value, dict):
-        moved = Subscribers() if type(value) is Subscribers else type(value)()
+        moved: Any = Subscribers() if type(value) is Subscribers else type(value)()
         for key, each in value.items():
             moved[twins.get(id(key), key)] = _moved(each, twins)
         return moved

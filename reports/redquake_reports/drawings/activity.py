@@ -58,7 +58,7 @@ def read_activity(history: bytes, evidence: Evidence) -> Activity | None:
         return None
     activity = Activity(entries[-1])
     running: dict[int | str, Entry] = {}
-    nemesis = []
+    nemesis: list[Entry] = []
     for entry in entries:
         if entry.process == NEMESIS:
             (activity.effects if entry.f == EFFECT else nemesis).append(entry)

@@ -47,7 +47,7 @@ class Sidecar:
             f"{name}-filter",
             config={
                 "hostname": container.hostname,
-                "networking_config": engine.create_networking_config(joining),
+                "networking_config": engine.create_networking_config(joining),  # type: ignore[arg-type]
             },
             network_mode=first,
             cap_add=["NET_ADMIN"],

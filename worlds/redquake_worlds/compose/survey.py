@@ -246,15 +246,15 @@ class Survey:
             return {self.container_at(row["ip"], int(row["port"])) for row in well} - {None}
 
         follows = next(iter(healthy([primary], "master")), None)
-        if follows not in statuses or statuses[follows].follows is not None:
+        if follows is None or follows not in statuses or statuses[follows].follows is not None:
             raise NotYet(f"{name} reaches no primary at {primary['ip']}:{primary['port']}")
         theirs = {k for k, v in statuses.items() if v.follows == follows and k not in sentinels}
         # One that it knows and that does not follow is an old primary, yet to be demoted.
         known = {self.container_at(row["ip"], int(row["port"])) for row in replicas}
         if missing := (theirs | known) - (theirs & healthy(replicas, "slave")) - {None, follows}:
             raise NotYet(f"{name} does not see {min(map(str, missing))} as a working replica")
-        if missing := {*sentinels} - {name} - healthy(peers, "sentinel"):
-            raise NotYet(f"{name} does not reach the sentinel {min(map(str, missing))}")
+        if unreached := {*sentinels} - {name} - healthy(peers, "sentinel"):
+            raise NotYet(f"{name} does not reach the sentinel {min(unreached)}")
         if is_tilted:
             raise NotYet(f"{name} is in TILT mode")
         settings = {key: primary[key] for key in _OF_A_SENTINEL if key in primary}

@@ -197,8 +197,8 @@ class ComposeWorld(RealWorld):
             machine.start()
         try:
             async with asyncio.timeout(_READY_LIMIT_S):
-                for machine in self._machines.values():
-                    await machine.until_up()
+                for started in self._machines.values():
+                    await started.until_up()
                 while not self._roles.all_filled:
                     await asyncio.sleep(_POLL_S)
         except TimeoutError:

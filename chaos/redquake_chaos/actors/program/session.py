@@ -106,7 +106,7 @@ class Session:
         else:
             self._hear(message)
 
-    def _on_host(self, action: Callable[..., None], *args: object) -> None:
+    def _on_host(self, action: Callable[..., object], *args: object) -> None:
         self._loop.call_soon(lambda: self._is_closed or action(*args))
 
     async def _settle(self) -> None:

@@ -108,7 +108,7 @@ def _scenario_from(name: str, table: dict[str, Any], folder: Path) -> OwnScenari
         raise UsageError(f"claim must be one of {', '.join(_CLAIMS)}{given}")
     commands = ("enqueue", "work") if claim == "workers" else ("program",)
     parameters = [*inspect.signature(_CLAIMS[claim]).parameters.values()][len(commands) : -1]
-    types = dict.fromkeys(commands, _Command)
+    types: dict[str, Any] = dict.fromkeys(commands, _Command)
     types |= {each.name: _NARROWER.get(each.name, each.annotation) for each in parameters}
     _check_keys(table, types | _OF_EVERY_CLAIM)
     for key in (*commands, *(each.name for each in parameters if each.default is each.empty)):
