@@ -1,13 +1,15 @@
 """Plays a saved conformance story on a target."""
 
 import time
+from dataclasses import replace
 from functools import partial
 from itertools import filterfalse
 
 import msgspec
 
 from redquake_conformance.checks.check import Check
-from redquake_conformance.checks.schedule import check_named
+from redquake_conformance.checks.oracle_sequences import OracleSequences
+from redquake_conformance.checks.schedule import arbiter_for, check_named
 from redquake_conformance.oracle.difference import CRASH, Difference, NotJudged
 from redquake_conformance.oracle.engine.meter import Meter
 from redquake_conformance.oracle.engine.throttle_keys import (
@@ -26,6 +28,7 @@ from redquake_conformance.triage.investigation import Investigator
 from redquake_conformance.triage.replaying import has_title, plays_of
 from redquake_conformance.triage.reproducer import Reproducer, TargetDown
 from redquake_conformance.triage.server_bugs import bugs_of
+from redquake_conformance.triage.variations import steady_answer
 from redquake_core.conformance import CheckSettings, ConformanceResult, ConformanceStory
 from redquake_core.errors import UsageError
 from redquake_core.verdict import Outcome
@@ -39,11 +42,15 @@ def replay(story: ConformanceStory, spec: TargetSpec) -> Outcome[ConformanceResu
     steps = from_records(story.steps)
     check = check_named(story.check) if story.check else None
     own = profile_named(story.profile) if story.profile else None
-    with open_target(spec, story_footprint(steps), partial(_check_harmless, steps), own) as target:
+    vetted = [] if check and check.vets_own_steps else steps
+    if story.oracle and not (spec.profile or spec.against):  # the oracle answered as this does
+        spec = replace(spec, profile=story.profile or None)
+    with open_target(spec, story_footprint(steps), partial(_check_harmless, vetted), own) as target:
+        target.oracle_name = target.oracle_name or story.oracle
         for bug in bugs_of(target):
             if bug.unrouted and not target.disposable:
                 bug.get_past(target)
-        for number, step in enumerate(steps, 1):
+        for number, step in enumerate(vetted, 1):
             check_allowed(number, step, target)
         reproducer = Reproducer(target)
         if check is None:
@@ -51,6 +58,13 @@ def replay(story: ConformanceStory, spec: TargetSpec) -> Outcome[ConformanceResu
             judged = min(len(steps), reproducer.most_steps_judged)
         else:
             runs, (found, judged) = 1, _by_check(check, reproducer, steps, story.settings)
+        if target.oracle is not None and found is not None:
+            arbiter, case = arbiter_for(target), Case(Cause.of(found), found, set())
+            case.answer = None if found.check else steady_answer(found, reproducer)
+            found = case.difference if arbiter.upholds(case) else None
+            judged = 0 if arbiter.doubt else max(judged, len(steps))
+        elif target.oracle is not None and check is None and judged:
+            found, judged = _by_check(OracleSequences, reproducer, steps, {})
         target.memory.check()
 
     files: dict[str, bytes] = {}

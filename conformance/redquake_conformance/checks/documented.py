@@ -35,7 +35,7 @@ from redquake_reference.wire import (
 )
 from redquake_worlds.external.connection import Broken
 
-_STORIES_IN_A_TURN = 8
+_STORIES_IN_A_TURN = 16
 _MOST_LET_PASS = 31
 _MOST_STORED = 8
 _REPLAYS = 4
@@ -51,7 +51,7 @@ class _Stored(msgspec.Struct):
 
 class Documented(Check):
     name = "documented"
-    weight = 8.0
+    weight = 20.0
     vets_own_steps = True
 
     def __init__(self, search: Search) -> None:

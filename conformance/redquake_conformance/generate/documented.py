@@ -26,6 +26,7 @@ Choice = tuple[str, str]  # a place in a command, and what was put there
 _KEYS = (b"k1", b"k1", b"k1", b"k2")
 _STEPS = 30
 _FIRST_WRITES = 5
+_FIRST = "first write of "
 _TRIES = 8
 _ON_ANY_KEY = (
     *("TYPE @", "EXISTS @", "TTL @", "TTL @", "EXPIRE @ 100000", "EXPIRE @ 100000", "PERSIST @"),
@@ -120,15 +121,18 @@ class StoryWriter:
         random, chosen = self._random, self._random.choice(offered)
         family = [spec for spec in offered if _family(spec) == _family(chosen)]
         writes = [spec for spec in family if spec.may_write] or family
+        makers = {spec.name: 1 + len(spec.arguments) for spec in writes}  # these take the most
         self._dimensions = random.choice((2, 3))
-        self._option_rate = random.choice((0.05, 0.2, 0.5))
+        # Until a key can be made, options are only more ways to fail.
+        can_make = any(self._worked[_FIRST + _family(chosen), name] >= 3 for name in makers)
+        self._option_rate = random.choice((0.05, 0.2, 0.5) if can_make else (0.02, 0.02, 0.2))
         for line in FIXTURES.get(chosen.group, ()):
             yield Drawn(about(_KEYS[0], line))
         if _family(chosen) == "BF":  # our grammar has the commands that make a filter
             yield Drawn((b"BF.ADD", _KEYS[0], b"a"))
         for number in range(_STEPS):
             if number < _FIRST_WRITES:
-                name = self._choose(f"first of {_family(chosen)}", {s.name: 1 for s in writes})
+                name = self._choose(_FIRST + _family(chosen), makers)
                 yield self._command(self._specs[name])
             elif random.random() < 0.12:
                 yield Drawn(about(random.choice(_KEYS), random.choice(_ON_ANY_KEY)))
@@ -141,7 +145,8 @@ class StoryWriter:
         worth = 0.0 if isinstance(reply, Error) else 0.1 if is_empty else 1.0
         for choice in set(drawn.choices):
             self._tried[choice] += 1
-            self._worked[choice] += worth
+            makes_no_key = is_empty and choice[0].startswith(_FIRST)
+            self._worked[choice] += 0.0 if makes_no_key else worth
 
     def _command(self, spec: CommandSpec) -> Drawn:
         before = self._choices
