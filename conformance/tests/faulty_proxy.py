@@ -51,6 +51,8 @@ class _Handler(socketserver.StreamRequestHandler):
                 continue
             backend.sendall(encode_command(words))
             reply = _frame(replies)
+            if "short-xinfo" in faults and name == b"XINFO" and words[1] == b"STREAM":
+                reply = reply.replace(b"radix-tree-keys", b"other-tree-keys")
             if is_lost and name != b"PING":
                 reply, is_lost = LOST, False
             if name == b"GEOPOS" and b"*-1" in reply:

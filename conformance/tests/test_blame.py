@@ -144,6 +144,21 @@ def test_wrong_state_is_put_down_to_its_write_though_the_search_no_longer_reads_
     assert replayed(finding, spec) == [finding.title]
 
 
+def test_a_report_that_lacks_a_field_is_no_fault_of_a_write(proxy, triage_on):
+    triage = triage_on(proxy("short-xinfo"))
+    meet(triage, "XADD k1 1 a a")
+    assert [each.title for each in findings_of(triage)] == ["XINFO STREAM gives a wrong reply"]
+
+
+def test_a_story_is_shrunk_though_its_command_is_left_out_by_then(proxy, triage_on):
+    triage = triage_on(proxy("fails-and-loses-backend"), seconds=0)
+    meet(triage, "SET k2 a; GEOPOS k1 a")
+    triage.reproducer.target.left_out["GEOPOS"] = "they crashed or hung too often"
+    triage.finish()
+    assert [each.title for each in findings_of(triage)] == ["GEOPOS fails where it should not"]
+    assert not triage.reproducer.target.can_send("GEOPOS")
+
+
 def test_a_replay_goes_past_another_bug_to_its_own(proxy):
     spec = proxy("hangs-up-after-errors", "fails-and-loses-backend")
     steps = to_records(story("SET k1 a; LLEN k1; PING; GEOPOS k2 a"))

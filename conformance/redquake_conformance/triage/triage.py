@@ -27,6 +27,7 @@ from redquake_reference.engine import find_command
 
 _BREAKS_SCRIPTS = Mismatch("state", "breaks every later script")
 _SCRIPT_RUNNERS = ("EVAL", "EVAL_RO", "EVALSHA", "EVALSHA_RO")
+_TOO_COSTLY = "they crashed or hung too often"
 _COSTLY_REPEATS = 3
 _KNOWN_COSTLY_REPEATS = 12
 _WRONG_READS = 12
@@ -139,7 +140,7 @@ class Triage:
                 seconds = max(left_s / (len(self._waiting) + 1), min(left_s, _LEAST_SECONDS))
                 self._investigate(candidate, seconds, may_pause=False)
             elif candidate.mismatch == CRASH and not candidate.is_silence:
-                self.record(candidate, shrunk=False)
+                self._record_unshrunk(candidate)
             elif self.is_asked_for(candidate):
                 self.unshrunk.append(candidate)
 
@@ -174,10 +175,11 @@ class Triage:
         investigator = Investigator(
             self.reproducer, self._is_old, self.casebook.became_another_bug, seconds, may_pause
         )
-        found = investigator.investigate(candidate)
+        with self._allowing(candidate):
+            found = investigator.investigate(candidate)
         if found is None and candidate.mismatch == CRASH and not candidate.is_silence:
             # A process that has ended needs no second witness, but one that only stalled does.
-            return self.record(candidate, shrunk=False)
+            return self._record_unshrunk(candidate)
         if found is None:
             self.unconfirmed.append(candidate)
             return False
@@ -193,13 +195,34 @@ class Triage:
             return False
         if found.mismatch == CRASH or found.is_silence:  # confirming them was a replay
             return self.record(found)
-        replayed = as_replayed(found, self.reproducer)
+        with self._allowing(found):
+            replayed = as_replayed(found, self.reproducer)
         if replayed is None:
             self.unreplayable.append(found)
             return False
         if replayed is not found and self.reproducer.another_profile_allows(replayed):
             replayed = found
         return self.record(replayed)
+
+    @contextmanager
+    def _allowing(self, found: Difference) -> Iterator[None]:
+        """Its story may need a command that has been left out since it was sent."""
+        left_out = self._target.left_out
+        names = {name_of(step.command) for step in found.steps}
+        lifted = {name: left_out.pop(name) for name in names if left_out.get(name) == _TOO_COSTLY}
+        try:
+            yield
+        finally:
+            left_out |= lifted
+
+    def _record_unshrunk(self, crash: Difference) -> bool:
+        """Unless its run has a command that we already report for a crash."""
+        names = {name_of(step.command) for step in crash.steps}
+        crashes = (case for case in self.casebook.cases if case.cause.mismatch == CRASH)
+        if any(case.shrunk and not case.is_known and case.commands & names for case in crashes):
+            self.unshrunk.append(crash)
+            return False
+        return self.record(crash, shrunk=False)
 
     def _is_old(self, found: Difference) -> bool:
         return self.casebook.covering(found) is not None
@@ -259,7 +282,7 @@ class Triage:
         if self._costly[name] == repeats and cause.options:
             self._target.avoided_options.setdefault(name, set()).update(cause.options)
         elif self._costly[name] >= repeats:
-            self._target.left_out[name] = "they crashed or hung too often"
+            self._target.left_out[name] = _TOO_COSTLY
 
     def _read_around(self, aspect: str) -> None:
         """What is always wrong would end every run that gets as far as that type of key."""

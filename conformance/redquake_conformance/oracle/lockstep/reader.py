@@ -20,7 +20,7 @@ from redquake_conformance.story.steps import (
 )
 from redquake_conformance.tally import Tally
 from redquake_reference.engine import Wait
-from redquake_reference.wire import Error, Reply
+from redquake_reference.wire import Error, Fields, Reply
 from redquake_worlds.external.connection import Breakage, Broken, Unreachable
 
 _A_READ = Step(READER, ())  # says only how it is sent
@@ -59,6 +59,8 @@ class Reader:
                 for difference in filter(None, map(found.get, reads)):
                     if _is_about_the_data(difference):
                         second = self._read(database, next(ways, reads), now_ms)
+                        if aspect.dispensable and any(map(_is_unusable, second.values())):
+                            second = self._read(database, reads, now_ms)
                         if any(map(_is_about_the_data, second.values())):
                             blame_a_write(difference, key, aspect, writes, steps)
                             if difference.culprit in self.clients.just_failed.values():
@@ -162,4 +164,24 @@ class Reader:
 def _is_about_the_data(difference: Difference) -> bool:
     if isinstance(difference.actual, Error):
         return "WRONGTYPE" in difference.actual.message
-    return difference.mismatch.severity == "value"
+    is_wrong_value = difference.mismatch.severity == "value"
+    return is_wrong_value and not _lacks_fields(difference.expected, difference.actual)
+
+
+def _is_unusable(difference: Difference) -> bool:
+    """Whether the read is itself at fault, and so says nothing about the data."""
+    has_failed = isinstance(difference.actual, Error) and not _is_about_the_data(difference)
+    return has_failed or _lacks_fields(difference.expected, difference.actual)
+
+
+def _lacks_fields(expected: object, actual: object) -> bool:
+    """Which fields a report has does not depend on the data."""
+    if not (isinstance(expected, list) and isinstance(actual, list)):
+        return False
+    if not isinstance(expected, Fields):
+        return any(map(_lacks_fields, expected, actual))
+    names, values = actual[::2], actual[1::2]
+    return any(
+        name not in names[: len(values)] or _lacks_fields(value, values[names.index(name)])
+        for name, value in zip(expected[::2], expected[1::2], strict=True)
+    )
