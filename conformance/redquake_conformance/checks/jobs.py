@@ -30,7 +30,7 @@ from redquake_conformance.story.steps import OPERATOR, Step, Words, keys_of
 from redquake_conformance.tally import Tally
 from redquake_conformance.target.process import TargetProcess
 from redquake_conformance.target.target import Target, ask_at
-from redquake_conformance.triage.causes import Cause
+from redquake_conformance.triage.causes import ANY_COMMAND, Cause
 from redquake_conformance.triage.reproducer import PATIENT, Reproducer, TargetDown, Trial
 from redquake_conformance.triage.traits import Traits
 from redquake_conformance.triage.triage import Triage
@@ -181,7 +181,9 @@ class Jobs:
         is_crash = candidate.mismatch == CRASH
         if is_crash and self._search.target.process is None and not self._search.target.is_alive():
             raise TargetDown(candidate.as_difference())
-        if not self._search.triage.has_time:
+        case = self._search.triage.casebook.resembling(candidate.as_difference())
+        is_widespread = case is not None and case.cause.command == ANY_COMMAND
+        if is_widespread or not self._search.triage.has_time:
             return []
         for read_back in (ReadBack.NAMED, ReadBack.NONE, ReadBack.ALL):
             trial = Trial(read_back, PATIENT, candidate.prefix, expects_crash=is_crash)
