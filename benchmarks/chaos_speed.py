@@ -81,7 +81,7 @@ def main() -> None:
 
     stories = 500
     _, seconds = best_of_three(lambda: explored(TOKEN, Budget(1, stories)))
-    print(f"lock-token: {60 * stories / seconds:,.0f} stories drawn, played and checked a minute")
+    print(f"lock-token: {60 * stories / seconds:,.0f} stories drawn, run and checked a minute")
     sys.exit(rate < TARGET_OPERATIONS_PER_S or pace < TARGET_TIMES_REAL_TIME)
 
 

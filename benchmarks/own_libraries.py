@@ -3,7 +3,7 @@
 python benchmarks/own_libraries.py [--seeds N] [--only LIBRARY]
 
 Each seed's stories are run in two processes, which hash strings differently. It exits 1 unless
-their histories are the same, and each library plays its target of stories a CPU-second. That counts
+their histories are the same, and each library meets its target of stories a CPU-second. That counts
 the time of every client and its children, once the template has its imports. It needs Linux.
 """
 

@@ -1,15 +1,19 @@
 """Which recipe survives which fault: every scenario of the catalogue, swept with each fault alone.
 
-python benchmarks/survival.py [--work N] [--seed N] [--jobs N] [NAME...] > docs/survival.md
+python benchmarks/survival.py [--work N] [--seed N] [--jobs N] [NAME...]
+
+It rewrites the last two columns of docs/catalogue.md, a row at a time. A sweep ends after `--work`
+commands and events, and only one that was complete by then counts as survived. The stories in
+testkit/known_stories.py count too, and so does a full search of each scenario known to break.
 """
 
 import argparse
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass, replace
 from functools import partial
+from pathlib import Path
 
-from benchmarks.tables import heading, row
 from redquake_chaos.execute.setup import Run, Setup
 from redquake_chaos.explore.sweep.strategy import Sweep
 from redquake_chaos.scenarios.catalogue import CATALOGUE, scenario_named
@@ -23,42 +27,15 @@ _FAULTS = sorted(SIM.faults - {"graceful-stop"})  # the catalogue has no workers
 _WORK_A_STORY = 250  # with no fault
 _STORIES_FOR_A_KNOWN_WEAKNESS = 2000
 
-_PAGE = """\
-# Which recipe survives which fault
-
-Each row is a [scenario](scenarios.md): a recipe on a system, with its claim. Each column is a \
-[sweep](chaos.md#how-it-searches) in the simulation, with one kind of \
-[fault](chaos.md#faults) alone.
-
-| Cell | Meaning |
-|---|---|
-| A number | The claim held under each of so many single faults. Several together, or other \
-timings, may still break it. Under "No fault", it is a count of random stories. |
-| **A name** | A story with no other kind of fault broke the claim with this anomaly |
-| ? | Nothing broke, but too little was tried to say that it holds |
-| - | There is nothing for such a fault to strike |
-
-A scenario promises nothing under a fault that is not its own: a queue on a server without \
-persistence does lose messages in a crash. The last column is for its own faults, in any mix.
-"""
-
-_METHOD = """
-`python benchmarks/survival.py --work {work} --seed {seed} > docs/survival.md` wrote this page. \
-A sweep ends after {work:,} commands and events, and more work leaves fewer `?`. The stories in \
-`testkit/known_stories.py` count too, and so does a full search of each scenario that is known \
-to break.\
-"""
+PAGE = Path(__file__).parents[1] / "docs" / "catalogue.md"
+NO_FAULT = "no fault"
+THE_REST = "the rest"
 
 
 @dataclass(frozen=True)
 class Cell:
     anomaly: str | None = None
     held: int | None = None  # None if too little was tried
-
-    def __str__(self) -> str:
-        if self.anomaly:
-            return f"**{self.anomaly}**"
-        return "?" if self.held is None else f"{self.held:,}" if self.held else "-"
 
 
 def under(scenario: Scenario, *faults: str) -> Setup:
@@ -91,8 +68,9 @@ def searched(setup: Setup, stories: int, seed: int, failures: list[Run]) -> Cell
     return Cell(held=search.tally.stories_judged or None)
 
 
-def cells(scenario: Scenario, work: int, seed: int) -> Iterator[Cell]:
+def measured(name: str, work: int, seed: int) -> tuple[str, str]:
     """A failure, wherever it was found, decides each cell that allows its faults."""
+    scenario = scenario_named(name)
     own, known = scenario.faults, KNOWN_STORIES.get(scenario.name)
     failures = [Setup(scenario, SIM).run(known)] if known else []
     no_fault = searched(under(scenario), work // _WORK_A_STORY, seed, failures)
@@ -101,22 +79,34 @@ def cells(scenario: Scenario, work: int, seed: int) -> Iterator[Cell]:
         if fault != "reshard" or scenario.reshard_policy:
             cell = broken_by(failures, scenario, fault)
             alone[fault] = cell or swept(under(scenario, fault), work, seed, failures)
-    counts = [alone[fault].held for fault in own]
-    together = Cell(held=None if None in counts else sum(filter(None, counts)))
-    if scenario.breaks:
-        together = Cell()
-        if not broken_by(failures, scenario, *own):
-            searched(under(scenario, *own), _STORIES_FOR_A_KNOWN_WEAKNESS, seed, failures)
-    yield broken_by(failures, scenario) or no_fault
-    for fault in _FAULTS:
-        yield (
-            broken_by(failures, scenario, fault) or alone[fault] if fault in alone else Cell(held=0)
-        )
-    yield broken_by(failures, scenario, *own) or together
+    if scenario.breaks and not broken_by(failures, scenario, *own):
+        searched(under(scenario, *own), _STORIES_FOR_A_KNOWN_WEAKNESS, seed, failures)
+    return summary(
+        scenario,
+        broken_by(failures, scenario) or no_fault,
+        {fault: broken_by(failures, scenario, fault) or cell for fault, cell in alone.items()},
+        broken_by(failures, scenario, *own) or Cell(),
+    )
 
 
-def row_of(name: str, work: int, seed: int) -> str:
-    return row(f"`{name}`", *cells(scenario_named(name), work, seed))
+def summary(
+    scenario: Scenario, no_fault: Cell, alone: dict[str, Cell], own_together: Cell
+) -> tuple[str, str]:
+    """What it breaks under, and what it survives."""
+    if no_fault.anomaly:
+        return NO_FAULT, "-"
+    breaks = [fault for fault, cell in alone.items() if cell.anomaly]
+    survives = [fault for fault, cell in alone.items() if cell.held]
+    if survives and len(breaks) + len(survives) == len(alone):
+        survives = [THE_REST if breaks else "all"]
+    if own_together.anomaly and not set(breaks) & set(scenario.faults):
+        breaks.append(" with ".join(scenario.faults))
+    return ", ".join(breaks) or "-", ", ".join(survives) or "-"
+
+
+def rewritten(page: str, name: str, columns: tuple[str, str]) -> str:
+    [old] = (line for line in page.splitlines() if line.startswith(f"`{name}` |"))
+    return page.replace(old, " | ".join([*old.split(" | ")[:3], *columns]))
 
 
 def main() -> None:
@@ -129,12 +119,11 @@ def main() -> None:
     work, seed = arguments.work, arguments.seed
     scenarios = arguments.scenarios or CATALOGUE
     names = [each.name for each in scenarios if not Setup(each, SIM).obstacle]
-    print(_PAGE)
-    print(heading("Scenario", "No fault", *_FAULTS, "Its own together"))
     with ProcessPoolExecutor(arguments.jobs) as pool:
-        for each in pool.map(partial(row_of, work=work, seed=seed), names):
-            print(each, flush=True)
-    print(_METHOD.format(work=work, seed=seed))
+        rows = pool.map(partial(measured, work=work, seed=seed), names)
+        for name, columns in zip(names, rows, strict=True):
+            PAGE.write_text(rewritten(PAGE.read_text(), name, columns))
+            print(f"{name} breaks under: {columns[0]}; survives: {columns[1]}", flush=True)
 
 
 if __name__ == "__main__":

@@ -15,7 +15,7 @@ from checkers.tests.notation import history
 from redquake_checkers.elle.levels import LEVELS
 from redquake_checkers.models import MODELS
 
-DOCS = Path(__file__).parent.parent / "docs" / "checking.md"
+DOCS = Path(__file__).parent.parent / "docs" / "histories.md"
 
 
 @pytest.fixture

@@ -1,7 +1,6 @@
 """`delay_scenario`, over code on plain redis-py, and `redquake check` on what it records."""
 
 import json
-import re
 import time
 from pathlib import Path
 
@@ -18,13 +17,11 @@ from redquake_chaos.scenarios.user.sources import scenarios_in
 from redquake_core.history import encode_history
 from redquake_worlds.sim.world import SIM
 
-PAGE = Path(__file__).parents[1] / "docs" / "delays.md"
+EXAMPLE = Path(__file__).parents[1] / "examples" / "delay_queues.py"
 
 
-def test_the_page_s_scenarios_do_as_it_says(tmp_path):
-    path = tmp_path / "page.py"
-    path.write_text("\n".join(re.findall(r"```python\n(.*?)```", PAGE.read_text(), re.DOTALL)))
-    forgetful, reliable = scenarios_in(path).values()
+def test_the_examples_scenarios_do_as_they_say():
+    forgetful, reliable = scenarios_in(EXAMPLE).values()
     assert first_anomalies(Setup(forgetful, SIM)) == {"lost"}
     result = redquake.verify(reliable, seed=1, runs=8)
     assert sum(result.faults.values()) > 8

@@ -1,6 +1,5 @@
 """`queue_scenario`, `sale_scenario` and `rate_limit_scenario`, over code on plain redis-py."""
 
-import re
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -14,7 +13,7 @@ from redquake_chaos.execute.setup import Setup
 from redquake_chaos.scenarios.user.sources import scenarios_in
 from redquake_worlds.sim.world import SIM
 
-PAGE = Path(__file__).parents[1] / "docs" / "queues.md"
+EXAMPLE = Path(__file__).parents[1] / "examples" / "queues_and_limits.py"
 
 
 @pytest.fixture(autouse=True)
@@ -41,10 +40,8 @@ def connect(env):
 
 
 @pytest.fixture(scope="module")
-def page(tmp_path_factory):
-    path = tmp_path_factory.mktemp("page") / "page.py"
-    path.write_text("\n".join(re.findall(r"```python\n(.*?)```", PAGE.read_text(), re.DOTALL)))
-    return scenarios_in(path)
+def example():
+    return scenarios_in(EXAMPLE)
 
 
 @pytest.mark.parametrize(
@@ -55,9 +52,9 @@ def page(tmp_path_factory):
         ("windowed", "over-limit", "sliding"),
     ],
 )
-def test_the_pages_wrong_design_breaks_and_its_right_one_holds(page, wrong, anomaly, right):
-    assert breaks_with(page[wrong]) == {anomaly}
-    assert holds(page[right])
+def test_the_examples_wrong_design_breaks_and_its_right_one_holds(example, wrong, anomaly, right):
+    assert breaks_with(example[wrong]) == {anomaly}
+    assert holds(example[right])
 
 
 def list_queue(env, pop="lpop"):

@@ -45,7 +45,7 @@ class Plan:
     groups: Sequence[str] = tuple(GROUPS)
     known: Sequence[Known] = ()
     stop_at_first: bool = False
-    first: Sequence[list[CommandStep]] = ()  # stories to play before the search
+    first: Sequence[list[CommandStep]] = ()  # stories to run before the search
     checks: Sequence[str] | None = None  # by name; all, unless they are given
     jobs: int = 1  # the most processes; a count of runs takes one, so that its seed repeats it
 
@@ -185,7 +185,7 @@ def conform(
 
 
 def _unshrunk_crash(known: Sequence[Case]) -> str | None:
-    """A known entry whose story could not be played accepts a crash by its last command alone."""
+    """A known entry whose story could not be run accepts a crash by its last command alone."""
     names = ", ".join(sorted({case.cause.command for case in known if not case.shrunk}))
     return (
         f"a crash at or before {names} could not be told apart from a known one" if names else None

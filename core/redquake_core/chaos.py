@@ -44,7 +44,7 @@ class ChaosStory(
     scenario: str
     seed: Seed  # of the network's latencies and the hosts' randomness
     latency_us: Annotated[int, msgspec.Meta(ge=0, le=1_000_000)] = USUAL_LATENCY_US  # one way
-    profile: str = ""  # what bundled nodes play, such as "redis-8.6.2"; empty is the world's
+    profile: str = ""  # the version of bundled nodes, such as "redis-8.6.2"; empty is the world's
     settings: Settings = Settings()
     steps: Annotated[tuple[Step, ...], msgspec.Meta(max_length=MAX_STEPS)]
 

@@ -23,7 +23,7 @@ CommandStatus = Literal[
 
 
 class CommandStep(msgspec.Struct, omit_defaults=True):
-    """Keys are written bare. Each playing puts them under a new prefix."""
+    """Keys are written bare. Each run puts them under a new prefix."""
 
     client: Annotated[int, msgspec.Meta(ge=0, lt=MAX_CLIENTS)]
     command: Annotated[list[Latin1], msgspec.Meta(min_length=1)]
@@ -89,9 +89,9 @@ class ConformanceFinding(msgspec.Struct, kw_only=True):
     output: list[str] = field(default_factory=list)
     # Each step's command as it went out, under its prefix. Empty if redis-cli could not follow.
     sent: list[list[Latin1]] = field(default_factory=list)
-    own_keys_only: bool = False  # it also plays on a target that is not disposable
+    own_keys_only: bool = False  # it also runs on a target that is not disposable
     # What tells it from another bug with the same cause. An empty list allows anything.
-    answer: str | None = None  # the story's wrong reply, unless that changes from play to play
+    answer: str | None = None  # the story's wrong reply, unless that changes from run to run
     # Whether the bug shows when the command's keys are "missing", "present" or both.
     keys: list[str] = field(default_factory=list)
     # The ways in which the reply is wrong, such as "too high" or "nil".

@@ -21,7 +21,7 @@ DEFAULT_SECONDS = 30.0
 
 Target = Annotated[
     str | None,
-    typer.Option(metavar="URL", help="Play against this server of yours, under a key prefix."),
+    typer.Option(metavar="URL", help="Run against this server of yours, under a key prefix."),
 ]
 Scheduler = Annotated[
     str | None, typer.Option(metavar="ADDRESS", help="Search on this Dask cluster's workers.")

@@ -25,7 +25,7 @@ def replay(
     image: options.Image = None,
     target: Annotated[
         str | None,
-        typer.Option(metavar="URL", help="Play against this server of yours."),
+        typer.Option(metavar="URL", help="Run against this server of yours."),
     ] = None,
     toxiproxy: options.Toxiproxy = None,
     compose: options.Compose = None,
@@ -45,7 +45,7 @@ def replay(
     out: options.Out = options.DEFAULT_REPLAY_OUT,
     as_json: options.Json = False,
 ) -> None:
-    """Play a saved story again.
+    """Run a saved story again.
 
     Exit codes are those of the command that found it: a story of a scenario that is known to break
     is as expected (exit 0) when it breaks it, and a finding (exit 1) when it does not.

@@ -26,7 +26,7 @@ def serve(
         typer.Option(
             metavar="NAME",
             show_default=False,
-            help="The version to play, such as redis-7.0 or valkey-9; the newest Redis without it.",
+            help="The version to imitate, such as redis-7.0 or valkey-9; else the newest Redis.",
         ),
     ] = "",
     appendfsync: Annotated[

@@ -25,7 +25,7 @@ def as_argument(path: str) -> str:
 
 
 def replay_command(folder: Path, story: str, *options: str) -> str:
-    """The line that plays a story, given its path within the output folder."""
+    """The line that runs a story, given its path within the output folder."""
     return shell_line(["redquake", "replay", as_argument(str(folder / story)), *options])
 
 

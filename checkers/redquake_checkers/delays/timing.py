@@ -1,4 +1,9 @@
-"""Turns that came too soon, too late, or past the end of their schedule."""
+"""Turns that came too soon, too late, or past the end of their schedule.
+
+If deliveries do not name their turn, the nth to come is taken for the nth turn. At least once, it
+may be a redelivery, so only the first turn can be early and none is too often. At most once, a turn
+may have been skipped, so none is late.
+"""
 
 from collections.abc import Iterable, Sequence
 from operator import attrgetter

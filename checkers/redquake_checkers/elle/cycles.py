@@ -1,7 +1,7 @@
 """Finds the shortest cycle of each kind.
 
 Whether a level is broken is decided exactly, by the components of the graph that the level allows.
-Only the hunt for a shorter or differently named example is bounded.
+Only the search for a shorter or differently named example is bounded.
 """
 
 from collections.abc import Iterator

@@ -1,4 +1,7 @@
-"""The isolation levels, and which of them each anomaly breaks."""
+"""The isolation levels, and which of them each anomaly breaks.
+
+Repeatable read and serializable differ only over predicates, which these histories lack.
+"""
 
 LEVELS = (
     "read-uncommitted",

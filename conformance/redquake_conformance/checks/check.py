@@ -47,7 +47,7 @@ class Check(ABC):
         1.0  # its share of the time is this, over the sum of all that have work
     )
 
-    replays_without_settings: ClassVar[bool] = False  # so a known difference's steps are played
+    replays_without_settings: ClassVar[bool] = False  # so a known difference's steps are run
     runs_in_every_job: ClassVar[bool] = False  # it only hands candidates to `consider`
     is_finite: ClassVar[bool] = False  # so jobs divide it by `Search.share`
     vets_own_steps: ClassVar[bool] = False  # for safety, as the model may lack their commands

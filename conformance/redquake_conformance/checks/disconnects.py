@@ -2,7 +2,7 @@
 
 Connection 1 is the one that leaves, at its step QUIT, and in the way that the settings name. It has
 changed nothing, so the others must get the same replies as in the story without it. Both stories
-are played on the target, so a command that is always wrong is not blamed here.
+are run on the target, so a command that is always wrong is not blamed here.
 """
 
 import re

@@ -1,4 +1,4 @@
-"""Stories of earlier findings, played before a search so that it need not find them again."""
+"""Stories of earlier findings, run before a search so that it need not find them again."""
 
 from collections.abc import Iterable
 

@@ -114,7 +114,7 @@ def _rule(name: str, move: Move) -> Callable[..., None]:
         try:
             if self.driver.halted_by is None:
                 self.play(move, seed)
-        except BaseException as error:  # Hypothesis would play the example again to report it
+        except BaseException as error:  # Hypothesis would run the example again to report it
             self.driver.halted_by = error
 
     play.__name__ = name

@@ -25,7 +25,7 @@ _RUNS_IN_A_TURN = 20  # where the budget is a count, these count as one run
 
 
 class Pairs(Check):
-    """Cases share a run, each on keys of its own. If it differs, each is played again alone."""
+    """Cases share a run, each on keys of its own. If it differs, each is run again alone."""
 
     name = "pairs"
     weight = 60.0

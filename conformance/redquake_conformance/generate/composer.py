@@ -28,7 +28,7 @@ _TTLS = (
 
 
 class Composer:
-    """Steps are played as they are drawn, so each draw sees what the ones before it did."""
+    """Steps are run as they are drawn, so each draw sees what the ones before it did."""
 
     def __init__(self, draw: Draw, command_set: CommandSet, clients: int) -> None:
         self.draw = draw

@@ -27,7 +27,7 @@ def judgements(
     """For each step that can be compared, its index and how the target differs, if it does.
 
     `answers` has the oracle's replies for each time that it was asked. Once a write has gone
-    another way on any of these plays, nothing more is known of its keys.
+    another way on any of these runs, nothing more is known of its keys.
     """
     protocol, words = 2, {word for command in commands for word in command}
     unknown_keys: set[bytes] = set()

@@ -26,7 +26,7 @@ _NEED_NO_ORACLE = ("documented", "oracle", "restart", "replica", "reload")
 
 class Arbiter:
     def __init__(self, oracle: Target | None, replays: Mapping[str, Replay]) -> None:
-        """With no oracle, every case counts. `replays` plays the stories of each check."""
+        """With no oracle, every case counts. `replays` runs the stories of each check."""
         self._oracle = oracle
         self._replays = replays
         self._verdicts: dict[Case, bool] = {}

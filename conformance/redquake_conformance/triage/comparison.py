@@ -1,7 +1,7 @@
-"""Plays commands that the model lacks on the target and on a real oracle, and shrinks what differs.
+"""Runs commands that the model lacks on the target and on a real oracle, and shrinks what differs.
 
 Chance can make two servers differ, and one of them agree with itself a few times. So a difference
-counts only if the target shows it in half of many plays, and the oracle in none of as many.
+counts only if the target shows it in half of many runs, and the oracle in none of as many.
 """
 
 from collections.abc import Iterator, Sequence
@@ -22,7 +22,7 @@ from redquake_worlds.external.connection import Broken
 
 _ASKS = 4  # before a difference is looked into, and for each try at shrinking it
 _PLAYS_TO_CONFIRM = 32
-_PAUSE_S = 0.02  # between the steps of one play, which shows replies that turn on the time
+_PAUSE_S = 0.02  # between the steps of one run, which shows replies that turn on the time
 WRONG_DATA = Mismatch("state", "leaves the wrong value")
 _PLAIN_WORDS = (b"a", b"1")
 

@@ -55,7 +55,7 @@ class Investigator:
         found, run = self._with_a_bystander(found, trial) or found, found.steps
         if self.is_old(found):
             return found
-        # Under one prefix, a subscription that outlives its play would stand in for its step.
+        # Under one prefix, a subscription that outlives its run would stand in for its step.
         steady_tries = 0 if found.is_silence or _is_about_channels(found) else _TRIES_FOR_STEADINESS
         if not all(self._shows(found, found.steps, trial) for _ in range(steady_tries)):
             trial = replace(trial, prefix=found.prefix)

@@ -37,7 +37,7 @@ class KnownDifference(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
     cause: str
     reason: str = ""  # the user's own words
     steps: CommandSteps | None = None  # without them, we cannot tell when it is fixed
-    # These are a finding's. Without `keys`, the rest is learnt by playing the steps.
+    # These are a finding's. Without `keys`, the rest is learnt by running the steps.
     answer: str | None = None
     keys: list[Literal["missing", "present"]] | None = None
     wrong: list[str] = []

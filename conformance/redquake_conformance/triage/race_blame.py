@@ -24,7 +24,7 @@ _WHOLE_READS = {reads[0].split()[0] for reads in READS_OF_TYPE.values()}
 
 
 class Failure(NamedTuple):
-    """A playing of a round that no order explains."""
+    """A run of a round that no order explains."""
 
     mismatch: Mismatch
     history: History

@@ -1,4 +1,4 @@
-"""Plays a story as `redquake replay` does: past the target's other bugs, to the story's own."""
+"""Runs a story as `redquake replay` does: past the target's other bugs, to the story's own."""
 
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -24,7 +24,7 @@ _ASPECT_READ_BY = dict.fromkeys(("XPENDING", "XINFO GROUPS", "XINFO CONSUMERS"),
 def plays_of(
     steps: Sequence[Step], reproducer: Reproducer, is_its_own: Callable[[Difference], bool]
 ) -> Iterator[list[Difference]]:
-    """The differences of each play, on new keys. A story is about its end, so those come first."""
+    """The differences of each run, on new keys. A story is about its end, so those come first."""
     target, began_s = reproducer.target, time.monotonic()
     may_need_a_tag = target.is_sharded and not first_tag(step.command for step in steps)
     attempt = 0

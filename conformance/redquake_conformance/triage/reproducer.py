@@ -1,4 +1,4 @@
-"""Plays whole stories on a target, and brings the target back when one crashes it."""
+"""Runs whole stories on a target, and brings the target back when one crashes it."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import closing
@@ -39,7 +39,7 @@ class TargetDown(Exception):
 
 @dataclass(frozen=True)
 class Trial:
-    """How a story is played."""
+    """How a story is run."""
 
     read_back: ReadBack
     patience: Patience

@@ -41,7 +41,7 @@ def is_large(steps: list[Step]) -> bool:
 
 
 def answer_of(found: Difference) -> str:
-    """The target's reply, less what may change between two plays of one story."""
+    """The target's reply, less what may change between two runs of one story."""
     actual = found.actual
     if isinstance(actual, Broken):
         return "no reply"

@@ -1,4 +1,4 @@
-"""Plays variations of a shrunk story, to learn which of its traits belong to the bug."""
+"""Runs variations of a shrunk story, to learn which of its traits belong to the bug."""
 
 import time
 from collections.abc import Iterator
@@ -26,7 +26,7 @@ _STRINGS = (b"", b"a", b"b", b"xyz", b"a" * 12, b"\xff\x01")
 
 
 def steady_answer(found: Difference, reproducer: Reproducer) -> str | None:
-    """None if there is no reply, or it changes from play to play, as a random pick does."""
+    """None if there is no reply, or it changes from run to run, as a random pick does."""
     if isinstance(found.actual, Broken):
         return None
     story = [*found.steps, *found.read]

@@ -1,4 +1,10 @@
-"""Takes clients' commands one at a time: refuses, queues, runs, blocks and wakes."""
+"""Takes clients' commands one at a time: refuses, queues, runs, blocks and wakes.
+
+It has no socket, clock or randomness. Its caller passes the time to `execute`, keeps the timers of
+blocked clients and of `next_deadline_ms`, and holds back the commands that `pause` names. If
+`effects` is a list, it receives each change as a command that replays exactly; those with one
+`batch` come from one command, transaction or script. Apply them with `replay`, inside `replaying`.
+"""
 
 from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from contextlib import contextmanager

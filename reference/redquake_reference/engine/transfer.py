@@ -1,4 +1,7 @@
-"""Keys on their way to another server, for MIGRATE. The sockets are the caller's."""
+"""Keys on their way to another server, for MIGRATE. The sockets are the caller's.
+
+Only keys that the target has acknowledged are deleted, so after IOERR a key may be on both.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

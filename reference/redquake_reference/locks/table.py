@@ -2,6 +2,9 @@
 
 A lock that comes free is kept for the first in its queue, whose node then claims it. So a lease
 starts with an entry that was made after the wait, and the client can be told how long that was.
+
+A waiter whose turn has come, and who is gone, holds up the queue until its wait or its session
+ends.
 """
 
 from msgspec import msgpack

@@ -1,4 +1,8 @@
-"""Hash modulo and the ketama ring, which place keys as twemproxy does with named servers."""
+"""Hash modulo and the ketama ring, which place keys as twemproxy does with named servers.
+
+twemproxy hashes bytes above 127 differently on x86 and on Arm Linux. We do as it would on the same
+machine, and a data folder remembers which that was.
+"""
 
 import platform
 import struct

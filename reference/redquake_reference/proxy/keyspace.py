@@ -1,4 +1,9 @@
-"""Commands on all keys. They show only keys that a client can reach, so none of a move's copies."""
+"""Commands on all keys. They show only keys that a client can reach, so none of a move's copies.
+
+A SCAN starts over if keys have moved. Under `slots`, and outside a move, DBSIZE adds up the shards'
+own counts, which include keys that were put there past the proxy. Otherwise it costs as much as
+KEYS.
+"""
 
 from collections.abc import Mapping
 

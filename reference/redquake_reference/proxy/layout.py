@@ -1,4 +1,8 @@
-"""Which shards there are and what each owns, and the file that keeps that across restarts."""
+"""Which shards there are and what each owns, and the file that keeps that across restarts.
+
+The file outranks the command line: --backend then only says where a known shard is now, and a new
+one needs PROXY ADD. Another placement, other prefixes or another number of shards are refused.
+"""
 
 from collections.abc import Sequence
 

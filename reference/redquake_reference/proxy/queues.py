@@ -1,4 +1,9 @@
-"""Random placement: a queue is spread over all the shards, as a list of that name on each."""
+"""Random placement: a queue is spread over all the shards, as a list of that name on each.
+
+A push goes to one shard, and replies with the length there. A pop tries each shard, and gives nil
+only if all are empty; with a count it takes from one. Blocking pops poll. There is no order between
+shards.
+"""
 
 import asyncio
 import math

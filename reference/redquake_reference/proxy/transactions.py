@@ -1,4 +1,7 @@
-"""WATCH and EXEC. A transaction is queued in the proxy, and sent whole to its one shard."""
+"""WATCH and EXEC. A transaction is queued in the proxy, and sent whole to its one shard.
+
+EXEC gives nil if a watched key has moved, or the connection that watched it is lost.
+"""
 
 from collections.abc import Sequence
 

@@ -8,6 +8,9 @@ The primary answers with arrays, each named by its first item:
     snapshot         the pieces are complete
     changes RECORD.. records of the log
     ack?             acknowledge now; it is also the primary's sign of life
+
+A replica gets effects and not commands, so chance and clocks cannot make it differ. Offsets count
+effects, not bytes. It hides a key that has expired by its own clock, but only the primary deletes.
 """
 
 from redquake_reference.replication.replicator import Replicator

@@ -17,7 +17,7 @@ from redquake_reports.shell import replay_command
 
 Offers = dict[str, list[str]]
 
-# A longer story would swell the page, and fit in no bug report. It is played from its file.
+# A longer story would swell the page, and fit in no bug report. It is run from its file.
 MAX_STORY_BYTES = 200_000
 
 

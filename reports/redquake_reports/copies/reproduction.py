@@ -1,4 +1,4 @@
-"""A story that travels inside the text that plays it: as shell lines, or as a pytest test."""
+"""A story that travels inside the text that runs it: as shell lines, or as a pytest test."""
 
 import json
 import re

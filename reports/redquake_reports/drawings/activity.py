@@ -29,7 +29,7 @@ class _NemesisValue(msgspec.Struct):
 
 @dataclass
 class Stretch:
-    """A fault, or a node's time in office."""
+    """A fault, or a node's time as primary or leader."""
 
     kind: str
     hosts: list[str]
@@ -42,13 +42,13 @@ class Activity:
     last: Entry
     operations: list[tuple[Entry, Entry]] = field(default_factory=list)  # in order of completion
     faults: list[Stretch] = field(default_factory=list)  # one with no end is a single blow
-    offices: list[Stretch] = field(default_factory=list)
+    terms: list[Stretch] = field(default_factory=list)
     effects: list[Entry] = field(default_factory=list)  # what users' code recorded
 
     @property
     def elections(self) -> list[Entry]:
-        """Those that ended another's time in office."""
-        return [office.end for office in self.offices if office.end]
+        """Those that ended another's term."""
+        return [term.end for term in self.terms if term.end]
 
 
 def read_activity(history: bytes, evidence: Evidence) -> Activity | None:
@@ -71,8 +71,8 @@ def read_activity(history: bytes, evidence: Evidence) -> Activity | None:
 
 
 def _add_stretches(activity: Activity, nemesis: list[Entry], evidence: Evidence) -> None:
-    office_of = {node: number for number, nodes in enumerate(evidence.candidates) for node in nodes}
-    in_office: dict[int | None, Stretch] = {}
+    group_of = {node: number for number, nodes in enumerate(evidence.candidates) for node in nodes}
+    current: dict[int | None, Stretch] = {}
     lasting: defaultdict[tuple[str, ...], list[Stretch]] = defaultdict(list)
     for entry in nemesis:
         if not bytes(entry.value).startswith(b"{"):
@@ -80,11 +80,11 @@ def _add_stretches(activity: Activity, nemesis: list[Entry], evidence: Evidence)
         value = msgspec.json.decode(entry.value, type=_NemesisValue)
         alike = lasting[entry.f, *value.hosts]
         if entry.f == ELECTED:
-            office = office_of.get(value.host)
-            if office in in_office:
-                in_office[office].end = entry
-            in_office[office] = Stretch(ELECTED, [value.host], entry)
-            activity.offices.append(in_office[office])
+            group = group_of.get(value.host)
+            if group in current:
+                current[group].end = entry
+            current[group] = Stretch(ELECTED, [value.host], entry)
+            activity.terms.append(current[group])
         elif value.phase == "start":
             alike.append(Stretch(entry.f, value.hosts, entry))
             activity.faults.append(alike[-1])

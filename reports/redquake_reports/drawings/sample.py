@@ -40,10 +40,10 @@ def draw_sample(activity: Activity, evidence: Evidence) -> Chart:
             and (each.end.index if each.end else last if endless else each.start.index) >= first
         ][:_MAX_STRETCHES]
 
-    faults, offices = within(activity.faults, False), within(activity.offices, True)
+    faults, terms = within(activity.faults, False), within(activity.terms, True)
     entries += [
         entry
-        for each in (*faults, *offices)
+        for each in (*faults, *terms)
         for entry in (each.start, each.end)
         if entry and first <= entry.index <= last
     ]
@@ -57,7 +57,7 @@ def draw_sample(activity: Activity, evidence: Evidence) -> Chart:
 
     hosts = {number: host for host, numbers in evidence.processes.items() for number in numbers}
     clients = [hosts.get(invoke.process, f"process {invoke.process}") for invoke, _ in operations]
-    struck = {host for each in (*faults, *offices) for host in each.hosts}
+    struck = {host for each in (*faults, *terms) for host in each.hosts}
     rows = Rows([*sorted(set(clients)), *sorted(struck - set(clients))])
     taken = [
         rows.take(client, *extent_px(*operation))
@@ -72,23 +72,23 @@ def draw_sample(activity: Activity, evidence: Evidence) -> Chart:
             Bar(numbers[host, 0], start_px, end_px, "fault", fault.kind, _tip(fault, fault.kind))
             for host in fault.hosts
         ]
-    office = f"is {evidence.elected_role or 'elected'}"
+    role = f"is {evidence.elected_role or 'elected'}"
     bars = [
         Bar(
             numbers[each.hosts[0], 0],
             *extent_px(each.start, each.end),
             "office",
-            office,
-            _tip(each, office),
+            role,
+            _tip(each, role),
         )
-        for each in offices
+        for each in terms
     ]
     bars += [
         Bar(numbers[place], *extent_px(invoke, end), end.type, *_words(place[0], invoke, end))
         for place, (invoke, end) in zip(taken, operations, strict=True)
     ]
     shown = {bar.kind for bar in (*bars, *bands)}
-    meanings = {**_OUTCOMES, "fault": "fault", "office": office}
+    meanings = {**_OUTCOMES, "fault": "fault", "office": role}
     return Chart(
         rows=rows.names,
         width_px=width_px,

@@ -107,7 +107,7 @@ def _commands_were_retried(
     later: ConformanceResult,
     pairs: dict[int, int],
 ) -> bool:
-    # `fixed` has a cause for each known story that was played and passed. It does not say which.
+    # `fixed` has a cause for each known story that was run and passed. It does not say which.
     gone = [each.cause for n, each in enumerate(all_findings(earlier)) if n not in pairs]
     newly_fixed = later.fixed.count(finding.cause) - earlier.fixed.count(finding.cause)
     if newly_fixed >= gone.count(finding.cause):

@@ -1,4 +1,9 @@
-"""What one run has on the engine. It all bears one label, by which it is cleared away."""
+"""What one run has on the engine. It all bears one label, by which it is cleared away.
+
+Our small containers run only while we hold their input open. So after SIGKILL they end, and the
+nodes with them (under cgroup v1, not a paused node). A later run removes whatever has the label and
+no running lease container, and so spares a live run's.
+"""
 
 import ipaddress
 import os

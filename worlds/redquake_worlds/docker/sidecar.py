@@ -1,6 +1,8 @@
 """A node's place on the network. It is a container of its own, whose interfaces the node shares.
 
 So the node keeps its address and its filter while it is down, and its image needs no tools.
+
+A one-way partition also drops acknowledgements, so TCP soon stalls both ways.
 """
 
 from collections.abc import Iterable

@@ -1,4 +1,9 @@
-"""Atomic slot migration, which the nodes carry out by themselves, as each server words it."""
+"""Atomic slot migration, which the nodes carry out by themselves, as each server words it.
+
+The stages are subcommands of SYNCSLOTS, and each can be a fault's trigger. In order, they are:
+- Redis: CONF, SYNC, RDBCHANNEL, SNAPSHOT-EOF, ACK, STREAM-EOF.
+- Valkey: ESTABLISH, ACK, SNAPSHOT-EOF, REQUEST-PAUSE, PAUSED, REQUEST-FAILOVER, FAILOVER-GRANTED.
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass

@@ -1,4 +1,7 @@
-"""How slots of a cluster move, in the stages that `redis-cli --cluster reshard` takes."""
+"""How slots of a cluster move, in the stages that `redis-cli --cluster reshard` takes.
+
+Slots that neither have keys nor are used by the workload are claimed in one step, with a new epoch.
+"""
 
 from collections.abc import Awaitable, Callable
 from contextlib import suppress

@@ -1,4 +1,9 @@
-"""Mends what faults left of a move, by the rules of `redis-cli --cluster fix`."""
+"""Mends what faults left of a move, by the rules of `redis-cli --cluster fix`.
+
+- A slot that its owner is migrating to one other primary is moved to the end.
+- Any other open slot gets its keys back on its owner, and is closed.
+- A slot that nobody claims goes to a primary that has keys of it, or else to the first.
+"""
 
 from redquake_worlds.resharding import ReshardError, SlotStage
 from redquake_worlds.resharding.forming import introduce

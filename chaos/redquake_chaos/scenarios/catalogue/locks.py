@@ -1,4 +1,8 @@
-"""Locks that live in one key."""
+"""Locks that live in one key.
+
+Clients skip a release once their lease is over by their own clock, and skip an acquire while they
+hold. So it takes a fault to break any of these locks.
+"""
 
 from redquake_chaos.scenarios.claims import A_SOUND_LOCK, NO_LOST_UPDATE
 from redquake_chaos.scenarios.recipes.lock_get_then_delete import GetThenDelete

@@ -1,4 +1,8 @@
-"""Clients that send messages for later, and listen for them, in the words of the `delay` model."""
+"""Clients that send messages for later, and listen for them, in the words of the `delay` model.
+
+Faults strike during the steps, so a long delay is stored under faults and falls due after them. A
+real world cannot wait for one: it is sent all the same, and checked only for coming early.
+"""
 
 import math
 from collections.abc import Callable, Hashable, Iterable, Mapping

@@ -1,4 +1,4 @@
-"""Plays each step on a model of its own before it is sent, to learn what memory it takes."""
+"""Runs each step on a model of its own before it is sent, to learn what memory it takes."""
 
 from redquake_conformance.oracle.engine.model import Model
 from redquake_conformance.story.slot_steps import slot_step

@@ -138,7 +138,7 @@ class Listening:
     def around(
         self, step: Step, exchange: Iterator[Difference], now_ms: int
     ) -> Iterator[Difference]:
-        """Play `exchange`, which is of this step alone if anyone listens."""
+        """Run `exchange`, which is of this step alone if anyone listens."""
         self._has_set_classes |= sets_classes(step.command)
         if not self.is_on and not asks_for_notices(step.command):
             return exchange

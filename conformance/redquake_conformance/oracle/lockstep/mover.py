@@ -1,4 +1,4 @@
-"""Plays one step of a slot move, and waits until the cluster has heard of it."""
+"""Runs one step of a slot move, and waits until the cluster has heard of it."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass

@@ -37,7 +37,7 @@ class Router:
         return is_settled and self._place_for(step) == Place(self.model.node_of(step.client))
 
     def route(self, step: Step) -> list[Step]:
-        """Connect the step's client to its node, and give what is to be played there."""
+        """Connect the step's client to its node, and give what is to be run there."""
         self._slots.update(map(key_slot, self._keys_of(step.command)))
         place = self._place_for(step)
         if place is None:

@@ -1,4 +1,4 @@
-"""Plays steps on the target and on the model, on fresh keys and fresh connections."""
+"""Runs steps on the target and on the model, on fresh keys and fresh connections."""
 
 import time
 from collections.abc import Iterable, Iterator, Sequence
