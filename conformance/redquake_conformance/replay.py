@@ -1,4 +1,4 @@
-"""Plays a saved conformance story on a target."""
+"""Runs a saved conformance story on a target."""
 
 import time
 from dataclasses import replace
@@ -79,7 +79,7 @@ def replay(story: ConformanceStory, spec: TargetSpec) -> Outcome[ConformanceResu
     result = ConformanceResult(
         name=target.name,
         verdict="invalid" if findings else "valid" if whole else "unknown",
-        reason=None if findings or whole else "not every step could be played and judged",
+        reason=None if findings or whole else "not every step could be run and judged",
         operations=len(found.steps) if found else judged,
         seed=story.seed,
         seconds=time.monotonic() - began_s,
@@ -132,7 +132,7 @@ def _in_order(
 
 
 def _check_harmless(steps: list[Step], target: Target) -> None:
-    """Plays the story on the model alone, where its data could matter to the target."""
+    """Runs the story on the model alone, where its data could matter to the target."""
     throttles = any(throttled_keys(step.command) for step in steps)
     if target.disposable or not (throttles or target.memory.has_limit):
         return

@@ -1,6 +1,6 @@
 """Holds a search's cases against the differences that the user already knows.
 
-A known story is played first. Only if it still shows, with the answer that was stored, does it
+A known story is run first. Only if it still shows, with the answer that was stored, does it
 become a known case, which then covers the differences of the same bug and no others.
 """
 
@@ -47,7 +47,7 @@ class Acceptance:
         return [*([f"{text}: {causes}."] if causes else []), *self._untried]
 
     def retry(self, triage: Triage, replays: Mapping[str, Replay]) -> None:
-        """Play each one's story, which also spares the search from shrinking it again."""
+        """Run each one's story, which also spares the search from shrinking it again."""
         target = triage.reproducer.target
         changed: list[tuple[KnownDifference, Difference]] = []
         for entry in self._known:
