@@ -18,6 +18,7 @@ from redquake_core.budget import Budget, Progress
 from redquake_core.chaos import ChaosResult
 from redquake_core.errors import UsageError
 from redquake_core.verdict import Outcome
+from redquake_worlds.systems.own import OWN_SERVER
 from redquake_worlds.world import WorldError
 
 # For a search whose time nobody chose.
@@ -99,8 +100,11 @@ def _doubt(setup: Setup, tally: Tally, pool: ProcessPool, stories_needed: int) -
     """Why finding nothing would not show that the claim holds."""
     if pool.interrupted:
         return "interrupted before it was done"
-    if tally.unrecorded:
-        return tally.unrecorded
+    if doubt := tally.unrecorded or tally.open_doubt:
+        return doubt
+    speaks_resp = any(node.program != OWN_SERVER for node in setup.scenario.system.nodes)
+    if setup.scenario.runs_programs and speaks_resp and tally.operations and not tally.commands:
+        return "the program sent no command to the system under test; it must dial REDIS_URL"
     if not tally.stories_judged:
         return tally.unknown_because or "no story was run"
     for operation in setup.scenario.workload.operations:

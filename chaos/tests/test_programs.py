@@ -282,6 +282,21 @@ def test_a_crash_between_two_commands_loses_a_workers_job(need):
     assert run(scenario, crash, do("enqueue"), to_the_end=True).anomalies == ["lost"]
 
 
+def test_a_worker_that_is_short_of_cpu_has_not_lost_its_job(tmp_path):
+    job = tmp_path / "job"
+    work = (
+        "import os, time\n"
+        f"while not os.path.exists({str(job)!r}): time.sleep(0.02)\n"
+        "until = time.monotonic() + 1.6\n"
+        "while time.monotonic() < until: os.sched_yield()\n"
+        """print('redquake {"record": "done", "value": 1}'); input()"""
+    )
+    programs = answering(f"touch {job}; {YES}"), rq.program([sys.executable, "-IS", "-c", work])
+    scenario = rq.worker_scenario(*programs, workers=1, recovers_within_s=1, system="none")
+    ran = run(scenario, do("enqueue"), to_the_end=True)
+    assert (ran.judgement.verdict, endings(ran)[-1].value["undone"]) == ("valid", {})
+
+
 def test_a_graceful_stop_is_a_sigterm():
     goodbye = """echo 'redquake {\\"record\\": \\"x\\", \\"value\\": 15}'"""
     work = script(f'trap "{goodbye}; exit" TERM; sleep 600 & wait')

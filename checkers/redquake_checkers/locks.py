@@ -25,7 +25,12 @@ from redquake_core.check import CheckFinding, WitnessOperation
 from redquake_core.history import EFFECT, ELECTED, HEALED, NEMESIS, NS_PER_MS, Event, spoken_time
 
 REFUSED = "held"
+SLOW_REFUSAL = (
+    "the last acquire took nearly a whole lease to be refused, so the lock may be slow or never "
+    "freed; make acquire give up at once, or give a longer lease"
+)
 
+_METHOD = "lease intervals"
 # Servers count whole milliseconds, and keep a key through its last one.
 _EXPIRY_GRAIN_NS = 2 * NS_PER_MS
 # Redlock rightly refuses a free lock if asking for it used up the lease, less a margin for drift.
@@ -109,11 +114,25 @@ def check_locks(history: Sequence[Event]) -> Judgement:
         contended = contended or _contended(calls, holds)
     operations = sum(map(len, locks))
     if findings or contended:
-        judgement = Judgement.of(findings, "lease intervals")
+        judgement = judgement_of(findings, chain(*locks))
     else:
         judgement = Judgement.unknown("no client asked for a lock while another held it")
     judgement.operations = operations
     return judgement
+
+
+def judgement_of(findings: list[CheckFinding], calls: Iterable[LockCall]) -> Judgement:
+    """A refusal that used up its lease shows neither a held lock nor a free one."""
+    slow = {
+        call.invoke.index
+        for call in (calls if findings else ())
+        if call.invoke.f == "acquire"
+        and call.last_event.time - call.invoke.time >= _SHARE_OF_LEASE_TOO_SLOW * call.lease_ns
+    }
+    sure = [each for each in findings if each.anomaly != "never-freed" or each.culprit not in slow]
+    if findings and not sure:
+        return Judgement.unknown(SLOW_REFUSAL, _METHOD)
+    return Judgement.of(sure, _METHOD)
 
 
 def holds_in(history: Sequence[Event]) -> list[Hold]:
@@ -230,8 +249,6 @@ def never_freed(calls: list[LockCall], healed: Event) -> Iterator[CheckFinding]:
     longest_lease_ns = max(call.lease_ns for call in calls if call.invoke.f != "release")
     free_by_ns = max([quiet_since_ns + longest_lease_ns, *(call.deadline_ns for call in suspects)])
     if probe.invoke.time < free_by_ns + _EXPIRY_GRAIN_NS:
-        return
-    if probe.last_event.time - probe.invoke.time >= _SHARE_OF_LEASE_TOO_SLOW * probe.lease_ns:
         return
     yield CheckFinding(
         anomaly="never-freed",

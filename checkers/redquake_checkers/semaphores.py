@@ -9,7 +9,15 @@ from collections.abc import Iterator, Sequence
 from msgspec.structs import replace
 
 from redquake_checkers.judgement import Judgement
-from redquake_checkers.locks import Hold, LockCall, calls_by_lock, holds_of, never_freed, witness_of
+from redquake_checkers.locks import (
+    Hold,
+    LockCall,
+    calls_by_lock,
+    holds_of,
+    judgement_of,
+    never_freed,
+    witness_of,
+)
 from redquake_checkers.witness import listed
 from redquake_core.check import CheckFinding
 from redquake_core.history import HEALED, NEMESIS, Event, spoken_time
@@ -22,7 +30,7 @@ def check_semaphore(history: Sequence[Event], permits: int) -> Judgement:
     findings = [*_too_many(holds, permits), *_leaked(calls, history, permits)]
     refusals = (call.last_event for call in calls if call.refused)
     if findings or any(len(_holding(holds, each)) >= permits for each in refusals):
-        return Judgement.of(findings, "lease intervals")
+        return judgement_of(findings, calls)
     return Judgement.unknown("no client asked for a permit while all were held")
 
 

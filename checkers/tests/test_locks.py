@@ -114,7 +114,6 @@ def test_never_freed(text):
         "0-1 a acquire info; 10 healed; 20 pause; 500-501 b acquire refused",
         "0-1 a acquire info; 10 healed; 110-111 b acquire refused",
         "0-1 a acquire info; 10 healed; 100-500 b acquire refused",
-        "0-1 a acquire info; 10 healed; 500-599 b acquire refused",
         "0-1 a acquire info lease_ms=900; 10 healed; 500-501 b acquire refused",
         "0-1 a acquire ok deadline=900; 10 healed; 500-501 b acquire refused",
         "0-1 a acquire info; 10 healed; 500-501 b acquire fail",
@@ -143,6 +142,12 @@ def test_a_refusal_that_has_an_excuse(text):
     ],
 )
 def test_only_a_contended_lock_can_be_valid(text, verdict):
+    assert check_locks(history(text)).verdict == verdict
+
+
+@pytest.mark.parametrize(("refused_at", "verdict"), [(589, "invalid"), (590, "unknown")])
+def test_a_refusal_that_used_up_its_lease_is_no_finding_and_no_pass(refused_at, verdict):
+    text = f"0-1 a acquire ok; 2-3 b acquire refused; 10 healed; 500-{refused_at} b acquire refused"
     assert check_locks(history(text)).verdict == verdict
 
 

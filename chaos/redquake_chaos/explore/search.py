@@ -24,6 +24,7 @@ from redquake_chaos.explore.shrink.shrinker import READABLE_STEPS, SHRINK_SECOND
 from redquake_chaos.explore.strategy import Strategy
 from redquake_chaos.explore.sweep.strategy import Sweep
 from redquake_chaos.explore.tally import Tally
+from redquake_checkers.locks import SLOW_REFUSAL
 from redquake_core.budget import Budget, Progress
 from redquake_core.chaos import ChaosStory
 from redquake_core.errors import UsageError
@@ -173,6 +174,7 @@ class Search:
                 proposer.runs += 1
                 proposer.work += run.work
                 self.tally.count(run)
+                self._note_doubt(run)
                 self.progress(budget.share_used, self.tally.progress)
                 for strategy in self.strategies:
                     strategy.learn(run, story if strategy is proposer.strategy else None)
@@ -191,6 +193,13 @@ class Search:
                 self._note(f"A story showed `{anomaly}` only at times, as a busy machine can.")
             else:
                 yield anomaly
+
+    def _note_doubt(self, run: Run) -> None:
+        """A busy machine can slow one refusal. If it repeats, the claim cannot be judged."""
+        if run.judgement.reason == SLOW_REFUSAL and not self.tally.open_doubt:
+            again = self.executor.run(run.story)
+            if again.judgement.reason == SLOW_REFUSAL or again.anomalies:
+                self.tally.open_doubt = SLOW_REFUSAL
 
     def _note(self, note: str) -> None:
         if note not in self.notes:

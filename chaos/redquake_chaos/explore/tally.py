@@ -12,11 +12,13 @@ class Tally:
     stories: int = 0
     stories_judged: int = 0
     operations: int = 0
+    commands: int = 0  # that reached a node
     succeeded: Counter[str] = field(default_factory=Counter)
     faults: Counter[str] = field(default_factory=Counter)
     elections: int = 0
     keys_moved: int = 0  # under load
     unknown_because: str | None = None
+    open_doubt: str | None = None  # about one story, which no other story can clear
     target: str = ""  # what the real nodes said they were
     busiest: Run | None = None  # of those that held, for the report to show
     kinds_read: set[str] = field(default_factory=set)  # of records, by an invariant
@@ -52,6 +54,7 @@ class Tally:
         self.stories += 1
         self.stories_judged += judgement.verdict != "unknown"
         self.operations += sum(event.type == "invoke" for event in recording.history)
+        self.commands += len(recording.commands)
         self.succeeded.update(succeeded)
         self.faults.update(faults)
         self.elections += len(recording.later_elections)

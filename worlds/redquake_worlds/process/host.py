@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from redquake_core.history import NS_PER_MS
 from redquake_worlds.net.loop import HostLoop
 from redquake_worlds.process.scheduler import RealScheduler
+from redquake_worlds.process.tree import ProcessTree
 from redquake_worlds.process.workspace import Workspace
 from redquake_worlds.sim.host import SimHost
 
@@ -40,6 +41,11 @@ class RealHost(SimHost):
 
     def wall_clock_ms(self) -> int:
         return time.time_ns() // NS_PER_MS
+
+    def is_any_client_working(self) -> bool:
+        """Whether a process of any host in this run has a core, or waits for one or the disk."""
+        processes = (each for loop in self.loop.network.loops for each in loop.processes)
+        return any(isinstance(each, ProcessTree) and each.is_working() for each in processes)
 
 
 def outside(work: Coroutine[Any, Any, T]) -> asyncio.Future[T]:

@@ -14,9 +14,11 @@ from redquake_checkers.jobs import ENQUEUE, WAIT, Jobs
 from redquake_core.chaos import Settings
 from redquake_core.history import NS_PER_MS, Event
 from redquake_core.steps import client_name
+from redquake_worlds.process.host import RealHost
 
 POLL_S = 0.1
 _POLLS_SO_FAR = 100  # the longer it has waited, the less often it looks
+_MOST_BUSY_NS = 60_000 * NS_PER_MS  # as a worker that polls without rest is always busy
 AFTER_A_JOB_NS = 200 * NS_PER_MS  # in which a worker acknowledges it
 
 
@@ -77,20 +79,32 @@ class _Watcher:
         workload, jobs, now_ns = self._workload, self._jobs, self._env.now_ns
         began_ns = max(now_ns(), jobs.last_accepted_ns + workload.delay_ms * NS_PER_MS)
         undone: list[str] = []
+        busy_ns = 0
         while not self._is_sure():
             # Workers that are still getting through other jobs have not lost this one.
-            calm_ns = now_ns() - max(began_ns, jobs.last_first_run_ns)
+            if jobs.last_first_run_ns > began_ns:
+                began_ns, busy_ns = jobs.last_first_run_ns, 0
+            calm_ns = now_ns() - began_ns - min(busy_ns, _MOST_BUSY_NS)
             if calm_ns >= workload.recovers_within_ms * NS_PER_MS:
                 undone = jobs.undone if workload.promise != "at-most-once" else []
                 break
             left_ns = workload.recovers_within_ms * NS_PER_MS - calm_ns
-            await asyncio.sleep(max(POLL_S, min(calm_ns / _POLLS_SO_FAR, left_ns) / 1e9))
+            busy_ns += await self._sleep(max(POLL_S, min(calm_ns / _POLLS_SO_FAR, left_ns) / 1e9))
             jobs.catch_up()
         return {
             "calm_ms": workload.recovers_within_ms,
             "delay_ms": workload.delay_ms,  # from which a report tells when each job was due
             "undone": await self._holders_of(undone),
         }
+
+    async def _sleep(self, seconds: float) -> int:
+        """Give how many ns of it were no calm, as the workers or our relays wanted a core."""
+        host, began_ns = self._env.host, self._env.now_ns()
+        await asyncio.sleep(seconds)
+        if not isinstance(host, RealHost):
+            return 0
+        calm_ns = 0 if host.is_any_client_working() else round(seconds * 1e9)
+        return max(0, self._env.now_ns() - began_ns - calm_ns)
 
     def _is_sure(self) -> bool:
         jobs = self._jobs
