@@ -28,13 +28,13 @@ def test_the_worst_result_decides_the_exit_code():
     assert [exit_code_of(mildest_first[:count]) for count in range(5)] == [3, 0, 3, 1, 2]
 
 
-def test_json_is_alone_on_stdout_and_an_error_is_one_line_with_no_password(tmp_path, capsys):
+def test_json_is_alone_on_stdout_and_an_error_is_indented_with_no_password(tmp_path, capsys):
     url = "redis://:hunter2@example.invalid"
     failed = outcome("unknown", name=url, error=f"{url} is\nunreachable \udcff")
     assert exit_code_of([failed], tmp_path, as_json=True) == 2
     stdout, stderr = capsys.readouterr()
     assert stdout == (tmp_path / "results.json").read_text()
-    assert stderr.count("\n") == 1
+    assert stderr.splitlines()[1:] == [r"    unreachable \udcff"]
     assert "hunter2" not in stderr + "".join(path.read_text() for path in tmp_path.iterdir())
 
 

@@ -77,3 +77,10 @@ def test_from_a_file_to_a_replay(redquake, tmp_path):
     (tmp_path / STORED.name).write_text(STORED.read_text().replace("= 0.2", "= 1"))
     replayed = redquake("replay", "story.json")
     assert (replayed.returncode, "two-holders" in replayed.stdout) == (1, True)
+
+
+def test_a_programs_last_output_is_shown_line_by_line(redquake, tmp_path):
+    command = json.dumps(["sh", "-c", r"printf 'one\n\033two\n' >&2"])
+    (tmp_path / "s.toml").write_text(LOCK.replace('"x"', command) + 'lease_s = 1\nsystem = "none"')
+    _, *output = redquake("chaos", "s.toml", "--runs", 1).stderr.splitlines()
+    assert [line.partition("] ")[2] for line in output] == ["one", r"\x1btwo"]

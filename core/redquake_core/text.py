@@ -18,6 +18,11 @@ def printable(text: str) -> str:
     return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
 
 
+def printable_lines(text: str) -> str:
+    """Later lines are indented, so that none can pass for a message of ours."""
+    return "\n    ".join(map(printable, text.rstrip("\n").split("\n")))
+
+
 def hide_passwords(text: str) -> str:
     """Mask the password of any URL in `text`."""
     text = _URL_PASSWORD.sub(lambda match: f"{match[1] or match[2]}***@", text)

@@ -18,7 +18,7 @@ from redquake.cli.destination import Destination, destination_of
 from redquake.cli.publish import ignore_stop_signals
 from redquake_core.errors import UsageError
 from redquake_core.results import UntestedResult
-from redquake_core.text import hide_passwords, printable
+from redquake_core.text import hide_passwords, printable_lines
 from redquake_core.verdict import EXIT_UNKNOWN, EXIT_USAGE, NOT_FINISHED, Outcome
 from redquake_core.version import VERSION
 from redquake_reports.folder import set_aside, write_folder
@@ -84,7 +84,7 @@ def main() -> NoReturn:
     ignore_stop_signals()
     if destination is not None:
         _report_no_result(destination, had_report, error, reason)
-    print(f"redquake: {printable(hide_passwords(error or reason or ''))}", file=sys.stderr)
+    print(f"redquake: {printable_lines(hide_passwords(error or reason or ''))}", file=sys.stderr)
     sys.exit(EXIT_UNKNOWN if error is None else EXIT_USAGE)
 
 

@@ -14,7 +14,7 @@ import typer
 
 from redquake_core.errors import UsageError
 from redquake_core.results import Result, exit_code
-from redquake_core.text import printable
+from redquake_core.text import printable_lines
 from redquake_core.verdict import EXIT_USAGE, Outcome
 from redquake_reports.folder import check_folder, render_json, write_folder
 from redquake_reports.merging.judging import deciding
@@ -52,7 +52,7 @@ def ignore_stop_signals() -> ExitStack:
 
 def _print(results: Sequence[Result], errors: list[str], out: Path | None, as_json: bool) -> None:
     for message in errors:
-        print(f"redquake: {printable(message)}", file=sys.stderr)
+        print(f"redquake: {printable_lines(message)}", file=sys.stderr)
     if as_json:
         sys.stdout.buffer.write(render_json(results))
     elif any(result.error is None for result in results) or not errors:
