@@ -141,6 +141,18 @@ def test_a_users_client_follows_the_addresses_that_a_cluster_announces(redquake,
     assert result["operations_ok"] == result["operations"] >= 2
 
 
+def test_a_run_that_is_refused_leaves_no_copy_and_no_built_image(redquake, engine, tmp_path):
+    base = os.environ["REDQUAKE_BASE_IMAGE"]
+    (tmp_path / "Dockerfile").write_text(f"FROM {base}\nCMD redis-server --protected-mode no\n")
+    (tmp_path / "compose.yml").write_text("services: {redis: {build: ., image: theirs}}")
+    engine.api.tag(base, "redquake-stack", "redquake-0123456789-0")  # as a killed run leaves it
+    things = things_on(engine)
+    run = redquake("chaos", "redlock-restart", "--compose", "compose.yml", "--entry", "redis:6379")
+    assert (run.returncode, "cannot run on" in run.stderr) == (2, True), run.stderr
+    assert things_on(engine) == things, run.stderr
+    assert engine.api.images("redquake-stack") == engine.api.images("theirs") == []
+
+
 def test_a_durable_server_holds_and_the_running_project_is_untouched(redquake, engine, tmp_path):
     (tmp_path / "conf").mkdir()
     (tmp_path / "conf" / "redis.conf").write_text(THEIR_CONF)

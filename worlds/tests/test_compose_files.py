@@ -10,6 +10,7 @@ import pytest
 from redquake_core.errors import UsageError
 from redquake_worlds.compose.command import Compose
 from redquake_worlds.compose.files import Files
+from redquake_worlds.compose.images import assign
 from redquake_worlds.compose.passwords import hidden, passwords_in
 from redquake_worlds.compose.private import Mount, make_private
 from redquake_worlds.compose.world import entry_in
@@ -138,6 +139,28 @@ def test_a_service_that_is_left_out_is_neither_refused_nor_waited_for():
 def test_a_wrong_entry_is_refused(entry):
     with pytest.raises(UsageError, match=f"--entry {entry}: "):
         entry_in(private(), entry)
+
+
+def test_an_image_that_one_service_builds_is_not_pulled_for_another():
+    build = {"context": "/shop"}
+    services = {
+        "worker": {"image": "shop"},
+        "app": {"image": "shop", "build": build | {"tags": ["theirs"]}},
+        "cron": {"build": build},
+        "redis": {"image": "redis", "scale": 2},
+    }
+    blueprint = make_private({"name": "shop", "services": services})
+    assert assign(blueprint, services, "ours:") == {
+        "build": {"app": {"image": "ours:0", "build": build}},
+        "pull": {"redis": {"image": "redis"}},
+    }
+    images = [each.definition["image"] for each in blueprint.containers.values()]
+    assert images == ["ours:0"] * 3 + ["redis"] * 2
+
+
+def test_a_password_in_a_url_is_kept_out_of_logs():
+    blueprint = private(environment={"DATABASE_URL": "postgres://shop:open-sesame@db/shop"})
+    assert hidden("bad open-sesame", passwords_in(blueprint, Files(blueprint))) == "bad ***"
 
 
 def test_a_copy_has_the_settings_and_none_of_the_data(tmp_path):

@@ -1,16 +1,13 @@
 """One private copy of a stack, from its networks until all of it is removed."""
 
-import hashlib
 import json
 import sys
 import threading
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from docker.errors import ImageNotFound
-
+from redquake_worlds.compose import images
 from redquake_worlds.compose.command import Compose, Document
 from redquake_worlds.compose.files import Files
 from redquake_worlds.compose.network import Networks, Sidecar
@@ -21,10 +18,6 @@ from redquake_worlds.docker.resources import LABEL, Resources
 from redquake_worlds.world import WorldError
 
 _LOG_LINES = 80
-_BUILD_KEYS = """
-    additional_contexts args context dockerfile dockerfile_inline extra_hosts network shm_size
-    ssh target
-""".split()  # noqa: SIM905 - the rest would tag, pull or push in the user's name
 
 
 @dataclass(frozen=True)
@@ -39,22 +32,12 @@ class Source:
     passwords: tuple[str, ...]
 
     def get_images(self) -> None:
-        """As `up` would, except that a build never takes a tag of the user's."""
-        wanted: Document = {}
-        for container in self.blueprint.containers.values():
-            name, definition = container.service, container.definition
-            if self._has(definition.get("image")):
-                continue
-            if (build := self.blueprint.builds.get(name)) is not None:
-                build = {key: build[key] for key in _BUILD_KEYS if key in build}
-                digest = hashlib.sha256(json.dumps(build, sort_keys=True).encode()).hexdigest()
-                definition["image"] = f"redquake-stack:{digest[:12]}"
-            kept = {key: definition[key] for key in ("image", "platform") if key in definition}
-            wanted[definition["image"]] = name, kept | ({"build": build} if build else {})
-        for verb in ("build", "pull"):
-            services = {
-                n: each for n, each in wanted.values() if ("build" in each) == (verb == "build")
-            }
+        """As `up` would, except that what is built is ours alone, and ends with this process."""
+        missing = images.missing_from(self.engine, self.blueprint)
+        images.remove_unleased(self.engine)
+        builds = missing & self.blueprint.builds.keys()
+        prefix = images.lease_prefix(self.engine, self.tools_image) if builds else ""
+        for verb, services in images.assign(self.blueprint, missing, prefix).items():
             if services:
                 print(f"redquake: {verb}ing images for {', '.join(services)}", file=sys.stderr)
                 self.run("redquake-images", {"services": services}, [verb], threading.Event())
@@ -66,11 +49,6 @@ class Source:
             self.compose.run(project, document, words, stop)
         except WorldError as error:
             raise WorldError(hidden(str(error), self.passwords)) from None
-
-    def _has(self, image: str | None) -> bool:
-        with asked_to("look for an image"), suppress(ImageNotFound):
-            return image is not None and bool(self.engine.inspect_image(image))  # type: ignore[no-untyped-call]
-        return False
 
 
 class Deployment:

@@ -68,7 +68,7 @@ class Sidecar:
         aliases = (alias for each in container.aliases.values() for alias in each)
         self.names = {*self.hosts, *aliases, found["Config"]["Hostname"], self.shell.container}
         self.names |= {f"{self.shell.container}.{network}" for network in endpoints}
-        self.deaf_to: frozenset[str] = frozenset()
+        self.ignored: frozenset[str] = frozenset()
 
     def confine(self, peers: Iterable[str]) -> None:
         """An internal network still leads to the host, and to the ports published there."""
@@ -84,7 +84,7 @@ class Sidecar:
 
     def begin_ignoring(self, hosts: frozenset[str]) -> None:
         """Drop every packet from these, and from no others, once `shell.finish` returns."""
-        self.deaf_to = hosts
+        self.ignored = hosts
         rules = (f"add rule {_TABLE} cuts ip saddr {host} drop" for host in hosts)
         self.shell.begin(f"nft '{'; '.join([f'flush chain {_TABLE} cuts', *rules])}'")
 

@@ -60,7 +60,7 @@ class StackBackend:
         changing = []
         for node, sidecar in self._sidecars.items():
             senders = (peer for sender, peer in self._sidecars.items() if is_cut(sender, node))
-            if (hosts := frozenset(h for peer in senders for h in peer.hosts)) != sidecar.deaf_to:
+            if (hosts := frozenset(h for peer in senders for h in peer.hosts)) != sidecar.ignored:
                 sidecar.begin_ignoring(hosts)
                 changing.append(sidecar)
         for sidecar in changing:

@@ -13,6 +13,7 @@ _WORD = r"""(?:"([^"\n]+)"|'([^'\n]+)'|([^\s"';]+))"""
 _DIRECTIVE = re.compile(
     rf"(?:requirepass[ =]+|masterauth[ =]+|auth-pass +\S+ +|\buser .*? >){_WORD}"
 )
+_IN_URL = re.compile(r"://[^:/@\s]*:([^/\s]+)@")
 _COMMENT = re.compile(r"^\s*#.*", re.MULTILINE)
 _SECRET_NAME = re.compile(r"PASS|PWD|AUTH|SECRET|TOKEN|KEY", re.IGNORECASE)
 _SWITCHES = ("yes", "no", "true", "false")
@@ -35,24 +36,25 @@ def hidden(text: str, passwords: Sequence[str]) -> str:
 def _candidates(blueprint: Blueprint, files: Files) -> Iterator[str]:
     texts = dict(files.texts())
     for text in texts.values():
-        yield from _after_directives(_COMMENT.sub("", text))
+        yield from _passwords_in_text(_COMMENT.sub("", text))
     for container in blueprint.containers.values():
         environment = container.definition.get("environment") or {}
         for name, value in environment.items():
             text = str(value or "").replace("$$", "$")
-            yield from [text] if _SECRET_NAME.search(name) else _after_directives(text)
+            yield from [text] if _SECRET_NAME.search(name) else _passwords_in_text(text)
         for key in ("command", "entrypoint"):
             given = container.definition.get(key) or []
             words = [
                 each.replace("$$", "$") for each in ([given] if isinstance(given, str) else given)
             ]
             yield from (b for a, b in pairwise(words) if a == "--requirepass")
-            yield from _after_directives(" ".join(words))
+            yield from _passwords_in_text(" ".join(words))
         for mount in container.mounts:
             content = texts.get(files.names[mount.source], "").strip()
             if _SECRET_NAME.search(mount.target) and "\n" not in content:
                 yield content
 
 
-def _after_directives(text: str) -> Iterator[str]:
-    return ("".join(groups) for groups in _DIRECTIVE.findall(text))
+def _passwords_in_text(text: str) -> Iterator[str]:
+    yield from ("".join(groups) for groups in _DIRECTIVE.findall(text))
+    yield from _IN_URL.findall(text)

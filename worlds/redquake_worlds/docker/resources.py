@@ -11,6 +11,7 @@ import re
 import secrets
 import socket
 import struct
+import threading
 import time
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -204,8 +205,12 @@ def _remove_all(engine: Engine, resources: str) -> None:
     for container in containers:
         if container["State"] == "paused":  # or nothing that shares its processes could end
             engine.unpause(container["Id"])
-    with ThreadPoolExecutor(_REMOVALS_AT_ONCE) as threads:
-        list(threads.map(partial(_remove, engine), containers))
+    if threading.main_thread().is_alive():
+        with ThreadPoolExecutor(_REMOVALS_AT_ONCE) as threads:
+            list(threads.map(partial(_remove, engine), containers))
+    else:  # the interpreter is exiting, and a pool takes no work
+        for container in containers:
+            _remove(engine, container)
     for network in engine.networks(filters=its_own):
         for actor in engine.inspect_network(network["Id"])["Containers"]:  # a run's own container
             engine.disconnect_container_from_network(actor, network["Id"], force=True)
