@@ -28,6 +28,8 @@ _STEPS = 30
 _FIRST_WRITES = 5
 _FIRST = "first write of "
 _TRIES = 8
+# The least weight of a choice, against the best. An option may only have met bad values so far.
+_FLOOR, _FLOOR_FOR_OPTIONS = 0.004, 0.25
 _ON_ANY_KEY = (
     *("TYPE @", "EXISTS @", "TTL @", "TTL @", "EXPIRE @ 100000", "EXPIRE @ 100000", "PERSIST @"),
     *("DEL @", "COPY k1 k2 REPLACE", "RENAME k2 k1", "SET k2 a"),
@@ -125,7 +127,7 @@ class StoryWriter:
         self._dimensions = random.choice((2, 3))
         # Until a key can be made, options are only more ways to fail.
         can_make = any(self._worked[_FIRST + _family(chosen), name] >= 3 for name in makers)
-        self._option_rate = random.choice((0.05, 0.2, 0.5) if can_make else (0.02, 0.02, 0.2))
+        self._option_rate = random.choice((0.1, 0.3, 0.6) if can_make else (0.02, 0.02, 0.2))
         for line in FIXTURES.get(chosen.group, ()):
             yield Drawn(about(_KEYS[0], line))
         if _family(chosen) == "BF":  # our grammar has the commands that make a filter
@@ -170,7 +172,8 @@ class StoryWriter:
             here = f"{place} {argument.name}"
             if "optional" in argument.flags:
                 rate = 0.0 if argument.token.upper() in WAITING_TOKENS else self._option_rate
-                if self._choose(here, {"absent": 1 - rate, "present": rate}) == "absent":
+                odds = {"absent": 1 - rate, "present": rate}
+                if self._choose(here, odds, _FLOOR_FOR_OPTIONS) == "absent":
                     continue
             is_many = "multiple" in argument.flags
             times = (count or self._random.choice((1, 1, 2, 3))) if is_many else 1
@@ -190,7 +193,7 @@ class StoryWriter:
     def _value(self, argument: Argument, place: str, words: list[bytes]) -> None:
         if argument.type == "oneof" and argument.parts:
             branches = {f"{at}": part for at, part in enumerate(argument.parts)}
-            branch = self._choose(place, dict.fromkeys(branches, 1))
+            branch = self._choose(place, dict.fromkeys(branches, 1), _FLOOR_FOR_OPTIONS)
             self._expand([branches[branch]], f"{place} {branch}", words)
         elif argument.type == "block":
             self._expand(argument.parts, place, words)
@@ -203,7 +206,7 @@ class StoryWriter:
             forms = _FORMS.get("duration" if is_duration else argument.type, _FORMS["string"])
             if forms is _FORMS["string"]:
                 hinted = (form for form, hint in _HINTS.items() if re.search(hint, argument.name))
-                forms = forms | dict.fromkeys(hinted, forms["word"])
+                forms = forms | dict.fromkeys(hinted, 4 * forms["word"])
             # The keyword before a value often says what form it has.
             keyword = words[-1].decode() if words[-1].isupper() and words[-1].isalnum() else ""
             words += self._words(self._choose(f"{place} after {keyword}", forms))
@@ -217,12 +220,12 @@ class StoryWriter:
             return [struct.pack(f"<{len(items)}f", *map(float, items))]
         return [b"%d" % len(items), *items]
 
-    def _choose(self, place: str, priors: Mapping[str, float]) -> str:
+    def _choose(self, place: str, priors: Mapping[str, float], floor: float = _FLOOR) -> str:
         """What has never worked is still tried now and then, since errors are compared too."""
         rates = [
             (self._worked[place, each] + 0.5) / (self._tried[place, each] + 1) for each in priors
         ]
-        floor = 0.004 * max(rates) ** 2
+        floor *= max(rates) ** 2
         weights = [p * (rate**2 + floor) for p, rate in zip(priors.values(), rates, strict=True)]
         (chosen,) = self._random.choices(list(priors), weights)
         self._choices.append((place, chosen))
