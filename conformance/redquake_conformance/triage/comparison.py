@@ -84,7 +84,7 @@ class Comparison:
             is_alike = found is not None and found.mismatch == candidate.mismatch
             return is_alike and shorter[-1][0] == commands[-1][0]
 
-        if not (still_shows(commands) and still_shows(commands)):
+        if not all(still_shows(commands) for _ in range(1 if candidate.is_silence else _ASKS)):
             if candidate.mismatch != CRASH or candidate.is_silence:
                 return None
             return candidate, [self.ask(commands)]  # a process that ended needs no second witness
@@ -101,6 +101,7 @@ class Comparison:
         """A difference at the last step that neither chance nor timing explains."""
         answers = self._answers = [self.ask(commands, _PAUSE_S)]
         plays: list[Replies] = []
+        misses = 0
         for _ in range(_PLAYS_TO_CONFIRM):
             answers.append(self.ask(commands))
             plays.append(replies_of(self._target, commands))
@@ -109,6 +110,9 @@ class Comparison:
             found = self._last(commands, plays[-1], answers)
             if found and found.is_silence:  # each try takes the whole timeout
                 return found
+            misses += found is None
+            if 2 * misses > _PLAYS_TO_CONFIRM:
+                return None
         shown = list(filter(None, (self._last(commands, each, answers) for each in plays)))
         return shown[0] if 2 * len(shown) >= len(plays) else None
 
