@@ -101,9 +101,9 @@ def conform(
                 jobs.finish()
             if any(search.tally.sent[name] for name in search.tally.documented):
                 idle_because = None
-            new_cases()  # while the oracle can still be asked
             if not is_done():
                 triage.finish()
+            new_cases()  # while the oracle can still be asked
             target.memory.check()
         except OutOfMemory as error:  # earlier findings were each checked to be free of it
             idle_because, stopped_because = None, str(error)

@@ -34,6 +34,7 @@ class OracleSequences(Check):
         super().__init__(search)
         self._seen: set[Case] = set()
         self._is_down = False
+        self._is_out_of_time = False
         self._target_down: TargetDown | None = None
 
     @cached_property
@@ -59,11 +60,16 @@ class OracleSequences(Check):
 
     @property
     def has_work(self) -> bool:
-        return self.target.oracle is not None and not self._is_down
+        return self.target.oracle is not None and not (self._is_down or self._is_out_of_time)
 
     @property
     def doubt(self) -> str | None:
         return "the oracle went down" if self._is_down else None
+
+    @property
+    def notes(self) -> list[str]:
+        text = "The oracle departs from our model in more places than there was time to shrink."
+        return [text] if self._is_out_of_time else []
 
     def take_turn(self) -> None:
         try:
@@ -71,6 +77,7 @@ class OracleSequences(Check):
             if sequences.has_work:
                 sequences.take_turn()
                 sequences.search.has_found_enough()
+            self._is_out_of_time = not sequences.search.triage.has_time
         except TargetDown:
             self._is_down = True
         if self._target_down is not None:

@@ -37,7 +37,7 @@ class Arbiter:
     def upholds(self, case: Case) -> bool:
         """Whether the oracle answers its story otherwise. That answer is then the expected one."""
         if case not in self._verdicts:
-            self._verdicts[case] = self._ask(case)
+            self._verdicts[case] = self._has_upheld_member(case) or self._ask(case)
         return self._verdicts[case]
 
     def has_dismissed(self, case: Case) -> bool:
@@ -52,6 +52,14 @@ class Arbiter:
     def doubt(self) -> str | None:
         causes = "; ".join(self._unasked)
         return f"the oracle could not be asked about {causes}" if causes else None
+
+    def _has_upheld_member(self, case: Case) -> bool:
+        """A family takes the place of its members, and its own story may be one that is shared."""
+        for member, is_upheld in self._verdicts.items() if self._oracle else ():
+            if is_upheld and member.cause.family == case.cause:
+                case.difference, case.answer = member.difference, member.answer
+                return True
+        return False
 
     def _ask(self, case: Case) -> bool:
         found = case.difference
