@@ -32,7 +32,7 @@ from redquake_worlds.external.memory import OutOfMemory
 from redquake_worlds.world import WorldError
 
 _MAX_CANDIDATES = 20
-_SLOWNESS_OF_PROGRAMS = 4  # each story must start them anew
+_SLOWNESS = 4  # of programs and workers, which each story must start anew
 _PRESEARCH_SHARE = 1 / 3
 _BETWEEN_PRESEARCHES_S = 8.0
 _UNFINISHED = Repeats(False, "A story was neither fully shrunk nor run again.")
@@ -103,7 +103,8 @@ class Search:
             self.progress(1.0, "shrinking")
         unfinished = {each: runs[0] for each, runs in waiting.items()}
         try:
-            slowness = _SLOWNESS_OF_PROGRAMS if self.executor.setup.scenario.runs_programs else 1
+            scenario = self.executor.setup.scenario
+            slowness = _SLOWNESS if scenario.runs_programs or scenario.workers else 1
             for run in Shrinker(self.executor, SHRINK_SECONDS * slowness).shrink_each(waiting):
                 if failures and len(self.executor.setup.schedule(run.story)) > READABLE_STEPS:
                     unfinished |= dict.fromkeys(waiting.keys() & run.anomalies, run)
