@@ -10,6 +10,7 @@ from ipaddress import IPv4Address
 
 from redquake_worlds.compose.private import Blueprint, Container
 from redquake_worlds.docker.engine import asked_to
+from redquake_worlds.docker.packet_filter import PacketFilter
 from redquake_worlds.docker.resources import Resources
 from redquake_worlds.world import WorldError
 
@@ -68,7 +69,7 @@ class Sidecar:
         aliases = (alias for each in container.aliases.values() for alias in each)
         self.names = {*self.hosts, *aliases, found["Config"]["Hostname"], self.shell.container}
         self.names |= {f"{self.shell.container}.{network}" for network in endpoints}
-        self.ignored: frozenset[str] = frozenset()
+        self.filter = PacketFilter(self.shell, _TABLE, self.hosts)
 
     def confine(self, peers: Iterable[str]) -> None:
         """An internal network still leads to the host, and to the ports published there."""
@@ -81,12 +82,6 @@ class Sidecar:
             f" oif lo accept; ct direction reply accept;{allowed}"
             " tcp flags & rst == rst accept; }; }'"
         )
-
-    def begin_ignoring(self, hosts: frozenset[str]) -> None:
-        """Drop every packet from these, and from no others, once `shell.finish` returns."""
-        self.ignored = hosts
-        rules = (f"add rule {_TABLE} cuts ip saddr {host} drop" for host in hosts)
-        self.shell.begin(f"nft '{'; '.join([f'flush chain {_TABLE} cuts', *rules])}'")
 
     def listening(self) -> list[int]:
         """The ports that other containers can dial."""

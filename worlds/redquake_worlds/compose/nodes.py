@@ -12,6 +12,7 @@ from redquake_worlds.compose.relay import NodeSide, readdressed
 from redquake_worlds.compose.survey import Survey
 from redquake_worlds.compose.topology import node_name
 from redquake_worlds.docker.engine import asked_to
+from redquake_worlds.docker.packet_filter import apply_cuts
 from redquake_worlds.docker.process import ContainerProcess
 from redquake_worlds.net.network import Cut
 from redquake_worlds.process.backend import HeldPorts, Launch, Port
@@ -56,15 +57,7 @@ class StackBackend:
         return self._deployment.log(self._containers[node])
 
     def filter(self, is_cut: Cut) -> None:
-        """It returns once every filter is in force, so that a story's next step meets it."""
-        changing = []
-        for node, sidecar in self._sidecars.items():
-            senders = (peer for sender, peer in self._sidecars.items() if is_cut(sender, node))
-            if (hosts := frozenset(h for peer in senders for h in peer.hosts)) != sidecar.ignored:
-                sidecar.begin_ignoring(hosts)
-                changing.append(sidecar)
-        for sidecar in changing:
-            sidecar.shell.finish()
+        apply_cuts({node: each.filter for node, each in self._sidecars.items()}, is_cut)
 
     def close(self) -> None:
         with self._on_close:

@@ -8,6 +8,7 @@ from typing import TypeVar
 
 from redquake_worlds.docker.engine import Engine, archive, asked_to
 from redquake_worlds.docker.images import Images
+from redquake_worlds.docker.packet_filter import apply_cuts
 from redquake_worlds.docker.process import ContainerProcess
 from redquake_worlds.docker.resources import Resources
 from redquake_worlds.docker.sidecar import Sidecar
@@ -65,17 +66,7 @@ class DockerBackend:
         return b"".join(logs).decode(errors="replace")
 
     def filter(self, is_cut: Cut) -> None:
-        """It returns once every filter is in force, so that a story's next step meets it."""
-        changing = []
-        for node, sidecar in self._sidecars.items():
-            hosts = frozenset(
-                peer.host for sender, peer in self._sidecars.items() if is_cut(sender, node)
-            )
-            if hosts != sidecar.deaf_to:
-                sidecar.begin_ignoring(hosts)
-                changing.append(sidecar)
-        for sidecar in changing:
-            sidecar.shell.finish()
+        apply_cuts({node: each.filter for node, each in self._sidecars.items()}, is_cut)
 
     async def until_resent(self) -> None:
         """After a cut, TCP may wait as long again before it sends what was dropped."""

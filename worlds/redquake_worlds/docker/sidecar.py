@@ -8,6 +8,7 @@ A one-way partition also drops acknowledgements, so TCP soon stalls both ways.
 from collections.abc import Iterable
 
 from redquake_worlds.docker.engine import asked_to
+from redquake_worlds.docker.packet_filter import PacketFilter
 from redquake_worlds.docker.resources import Resources
 from redquake_worlds.process.backend import Port
 
@@ -23,7 +24,7 @@ class Sidecar:
         with asked_to("find a container's address"):
             settings = resources.engine.inspect_container(self.shell.container)["NetworkSettings"]
         self.host: str = settings["Networks"][network]["IPAddress"]
-        self.deaf_to: frozenset[str] = frozenset()
+        self.filter = PacketFilter(self.shell, _TABLE, [self.host])
 
     def route(self, ports: Iterable[Port], public_host: str) -> None:
         """Nodes go by their public addresses, which are ours, so clients pass through our relays.
@@ -33,21 +34,14 @@ class Sidecar:
         turns = " ".join(
             "tcp dport {} dnat to {}:{};".format(port.public[1], *port.private) for port in ports
         )
-        self._begin(
-            f"table {_TABLE} {{"
+        self.shell.run(
+            f"nft 'table {_TABLE} {{"
             f" chain turns {{ type nat hook output priority -100; {turns} }};"
             " chain cuts { type filter hook input priority 0; };"
             " chain senders { type nat hook input priority 100;"
             f" ip saddr != {public_host} snat to {public_host}; }};"
-            " }"
+            " }'"
         )
-        self.shell.finish()
-
-    def begin_ignoring(self, hosts: frozenset[str]) -> None:
-        """Drop every packet from these, and from no others, once `shell.finish` returns."""
-        self.deaf_to = hosts
-        rules = (f"add rule {_TABLE} cuts ip saddr {host} drop" for host in hosts)
-        self._begin("; ".join([f"flush chain {_TABLE} cuts", *rules]))
 
     def still_sending(self) -> set[tuple[str, str]]:
         """The two ends of each connection with bytes that its peer has not acknowledged."""
@@ -57,6 +51,3 @@ class Sidecar:
             for _, near, far, state, queues, *_ in sockets
             if state not in _WITHOUT_A_PEER and int(queues.partition(":")[0], 16)
         }
-
-    def _begin(self, rules: str) -> None:
-        self.shell.begin(f"nft '{rules}'")
