@@ -118,6 +118,15 @@ def test_the_search_goes_on_past_the_shallow_bugs_of_fakeredis(start):
     assert len(causes) < 30
 
 
+def test_a_list_that_fakeredis_hides_from_del_is_not_left_behind(start):
+    port = start(sys.executable, "-c", FAKEREDIS, "{port}")
+    with open_target(at(port)) as target:
+        steps = story("RPUSH k1 a; BLMPOP 10 1 k1 LEFT")
+        Reproducer(target).play(steps, Trial(ReadBack.NONE, PATIENT))
+    with redis.Redis("127.0.0.1", port, protocol=2) as client:
+        assert client.dbsize() == 0
+
+
 def test_twemproxy_miscounts_keys_on_different_shards(start, start_redis, need, tmp_path):
     shards = "".join(f"    - 127.0.0.1:{start_redis()}:1 shard{n}\n" for n in range(3))
     port, stats_port = free_ports(2)

@@ -142,7 +142,11 @@ class Target:
     def _delete_in(
         self, database: int, keys: list[bytes], timeout_s: float = PATIENT_SECONDS
     ) -> bool:
-        home, deletes = self.address.database, [(b"DEL", key) for key in keys]
+        home = self.address.database
+        deletes: list[tuple[bytes, ...]] = [(b"DEL", key) for key in keys]
+        # In some fakes DEL misses a list that was emptied, and with no INFO one key stops a replay.
+        if self.memory.is_unknown and not (self.disposable or self.cluster):
+            deletes += [each for key in keys for each in ((b"SET", key, b""), (b"DEL", key))]
         there, back = ((b"SELECT", b"%d" % number) for number in (database, home))
         return self.tidy(deletes if database == home else [there, *deletes, back], timeout_s)
 

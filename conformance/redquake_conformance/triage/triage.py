@@ -144,9 +144,11 @@ class Triage:
             elif self.is_asked_for(candidate):
                 self.unshrunk.append(candidate)
 
-    def _urgency(self, candidate: Difference) -> tuple[bool, int, int]:
+    def _urgency(self, candidate: Difference) -> tuple[bool, bool, int, int]:
+        """A silence takes as long as ten others."""
         resembles = self.casebook.resembling(candidate) is not None
-        return resembles, SEVERITIES.index(candidate.mismatch.severity), len(candidate.steps)
+        severity = SEVERITIES.index(candidate.mismatch.severity)
+        return resembles, candidate.is_silence, severity, len(candidate.steps)
 
     @property
     def doubt(self) -> str | None:
