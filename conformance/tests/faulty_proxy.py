@@ -53,6 +53,8 @@ class _Handler(socketserver.StreamRequestHandler):
             reply = _frame(replies)
             if "short-xinfo" in faults and name == b"XINFO" and words[1] == b"STREAM":
                 reply = reply.replace(b"radix-tree-keys", b"other-tree-keys")
+            if "checks-when-queued" in faults and reply == b"+QUEUED\r\n" and words[-1] == b"a":
+                reply = b"-ERR value is not an integer or out of range\r\n"
             if is_lost and name != b"PING":
                 reply, is_lost = LOST, False
             if name == b"GEOPOS" and b"*-1" in reply:

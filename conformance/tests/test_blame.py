@@ -159,6 +159,16 @@ def test_a_story_is_shrunk_though_its_command_is_left_out_by_then(proxy, triage_
     assert not triage.reproducer.target.can_send("GEOPOS")
 
 
+def test_checking_arguments_at_queueing_is_one_finding_and_hides_no_refusal(proxy, triage_on):
+    triage = triage_on(proxy("checks-when-queued"))
+    for command in ("INCRBY", "DECRBY", "GETBIT", "EXPIRE", "LPOP", "APPEND"):
+        meet(triage, f"MULTI; {command} k1 a")
+    assert {each.cause for each in findings_of(triage)} == {
+        "*: fails when it is queued, and not at EXEC",
+        "APPEND: fails where it should not",
+    }
+
+
 def test_a_replay_goes_past_another_bug_to_its_own(proxy):
     spec = proxy("hangs-up-after-errors", "fails-and-loses-backend")
     steps = to_records(story("SET k1 a; LLEN k1; PING; GEOPOS k2 a"))

@@ -15,8 +15,17 @@ from redquake_conformance.oracle.engine.two_faults import (
     is_spared_by_a_missing_key,
 )
 from redquake_conformance.replies import plain
+from redquake_conformance.story.fixtures import FIXTURES
 from redquake_conformance.story.prefixing import under_prefix
-from redquake_conformance.story.steps import REPLICA, Step, Words, may_write, name_of
+from redquake_conformance.story.steps import (
+    REPLICA,
+    Step,
+    Words,
+    about,
+    keys_of,
+    may_write,
+    name_of,
+)
 from redquake_conformance.tally import Tally
 from redquake_conformance.target.safety import called_command
 from redquake_conformance.target.server_state import USERS
@@ -38,6 +47,7 @@ MISSED_BY_WATCH = Mismatch("state", "is missed by WATCH")
 BREAKS_WATCH = Mismatch("value", "aborts a transaction although it changed no watched key")
 _EXPIRY_MISSED = Mismatch("state", "misses that a key expired")
 _NOT_REPLICATED = Mismatch("state", "leaves the replica unlike its primary")
+_FAILS_TOO_SOON = Mismatch("error", "fails when it is queued, and not at EXEC")
 _MAX_WORDING_NOTES = 200
 
 
@@ -46,6 +56,7 @@ class Judge:
         self._is_lenient = target.identity.is_lenient
         self._excuses = _EXCUSES if target.cluster else _EXCUSES.union(REDIRECT_CODES)
         self._memory = target.memory
+        self._profile = target.profile
         self._model = model
         self._tally = tally
         self._prefix = prefix
@@ -123,6 +134,8 @@ class Judge:
                 return None
         if mismatch == UNEXPECTED_ERROR and self._may_check_sooner(client, command):
             raise NotJudged
+        if mismatch == UNEXPECTED_ERROR and _is_queued(expected) and self._is_malformed(command):
+            mismatch = _FAILS_TOO_SOON
         if mismatch is not None and client == REPLICA and self._last_write is not None:
             yield Difference(
                 _NOT_REPLICATED, self._last_write, expected, actual, client, guessed=True
@@ -182,6 +195,15 @@ class Judge:
         sent = under_prefix(called_command(command) or command, self._prefix)
         database = self._model.client(client).database.number
         return self._is_lenient and is_spared_by_a_missing_key(sent, self._model, database)
+
+    def _is_malformed(self, command: Words) -> bool:
+        """Whether it fails on keys of its own type, too."""
+        entry, model = find_command(command), Model(0, self._profile)
+        for key in keys_of(command):
+            for line in FIXTURES.get(entry.group if entry else "", ()):
+                model.predict(0, about(key, line), 0)
+        reply = model.predict(0, command, 0).reply
+        return isinstance(reply, Error) and reply.code == "ERR"
 
     def _count(self, command: Words, actual: Reply) -> None:
         name = name_of(command)
