@@ -3,6 +3,7 @@
 import re
 import shlex
 import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -53,3 +54,23 @@ def test_the_lock_client_gets_the_first_token(serve, capsys):
     port = serve("locks").nodes["node-1"][0]
     exec(block("bundled-systems.md", "python").replace("7000", str(port)), {})
     assert capsys.readouterr().out == "1\n"
+
+
+def test_redis_conforms(redquake, need):
+    need("redis-server")
+    _, *words = shlex.split(block("conformance.md", "sh").splitlines()[-1])
+    assert redquake(*words, "--seed", 1, "--runs", 3).returncode == 0
+
+
+def test_a_group_is_compared_from_pytest(pytester):
+    pytester.makepyfile(block("conformance.md", "python"))
+    ran = pytester.runpytest_subprocess("-k", "hash", "--redquake-seed=1", "--redquake-runs=2")
+    ran.assert_outcomes(passed=1)
+
+
+def test_redis_has_the_bug_that_the_readme_shows(need, start_redis):
+    shown = block("../README.md", "text")
+    cli = [need("redis-cli"), "--no-raw", "-p", str(start_redis(program="redis-server-8.6"))]
+    commands = re.findall(r"^> (.*)", shown, re.MULTILINE)
+    replies = [subprocess.check_output(cli + each.split(), text=True) for each in commands]
+    assert "".join(map("> {}\n{}".format, commands, replies)) == shown
