@@ -8,7 +8,7 @@ from redquake_conformance.checks.check import Search
 from redquake_conformance.checks.documented import Documented
 from redquake_conformance.checks.first_stories import play_first
 from redquake_conformance.checks.jobs import Jobs
-from redquake_conformance.checks.schedule import CHECKS, arbiter_for, check_named, take_turns
+from redquake_conformance.checks.schedule import CHECKS, Schedule, arbiter_for, check_named
 from redquake_conformance.generate.command_set import GROUPS, CommandSet
 from redquake_conformance.results.summary import (
     commands_of,
@@ -83,13 +83,15 @@ def conform(
         command_set = CommandSet(target, plan.groups)
         search = Search(target, command_set, triage, budget, plan.seed, is_done, progress)
         checks = [kind(search) for kind in kinds]
-        jobs = Jobs(search)
+        schedule, jobs = Schedule(checks, search), Jobs(search)
         try:
             prober.probe()
             support.judge(prober.rejections)
             search.tally.unsent_options = options_to_look_for(target)
             acceptance.retry(
-                triage, {kind.name: kind.replay for kind in CHECKS if kind.replays_without_settings}
+                triage,
+                {kind.name: kind.replay for kind in kinds if kind.is_for(target)},
+                [kind.name for kind in kinds if kind.vets_own_steps],
             )
             idle_because = why_nothing_to_test(target, plan.groups)
             play_first(plan.first, triage)
@@ -97,7 +99,7 @@ def conform(
             if idle_because is None or any(c.has_work for c in checks if type(c) is Documented):
                 command_set.refresh()
                 jobs.start(spec, kinds, plan.jobs)
-                take_turns(checks, search, jobs.exchange)
+                schedule.run(jobs.exchange)
                 jobs.finish()
             if any(search.tally.sent[name] for name in search.tally.documented):
                 idle_because = None
@@ -132,6 +134,7 @@ def conform(
         or idle_because
         or doubt_about(search.tally, triage, commands, budget)
         or next(filter(None, (check.doubt for check in checks)), None)
+        or (schedule.doubt if plan.checks else None)
         or triage.doubt
         or support.doubt
         or arbiter.doubt
@@ -155,6 +158,7 @@ def conform(
         unreached=unreached_on(target, search.tally, plan.groups),
         notes=[
             *notes_on(target, search.tally, triage, plan.groups),
+            *schedule.notes,
             *(note for check in checks for note in check.notes),
             *dict.fromkeys(jobs.notes),
             *triage.notes,

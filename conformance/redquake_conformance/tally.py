@@ -11,6 +11,7 @@ class Tally:
     unsent_options: dict[str, set[bytes]] = field(default_factory=dict)  # of those we look for
     documented: dict[str, str] = field(default_factory=dict)  # drawn from docs, with their groups
     read_backs: int = 0
+    by_check: Counter[str] = field(default_factory=Counter)  # how much each has compared
     concurrent_operations: int = 0
     cases_planned: int = 0  # of the systematic pass
     cases_tried: int = 0

@@ -31,7 +31,7 @@ CAREFUL = Trial(ReadBack.ALL, PATIENT)
 
 
 def listed_for(name, *, disposable):
-    bugs = (bug for bug in server_bugs() if PROFILES[name].is_among(bug.versions))
+    bugs = (bug for bug in server_bugs() if PROFILES[name].is_among(bug.versions) and not bug.check)
     return {bug.reason for bug in bugs if disposable or not (bug.needs_cluster or bug.harms_others)}
 
 
@@ -39,7 +39,7 @@ def listed_for(name, *, disposable):
 def test_each_listed_bug_shows_until_the_model_takes_it_on(start_redis, name):
     spec = TargetSpec(f"redis://127.0.0.1:{start_redis(program=PROGRAMS[name])}", disposable=True)
     with open_target(spec) as target:
-        for bug in bugs_of(target):
+        for bug in (bug for bug in bugs_of(target) if not bug.check):
             found = Reproducer(target).play(from_records(bug.steps), CAREFUL)
             assert found, bug.reason
             if bug.request:

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from functools import partial
 
 import pytest
 
@@ -15,6 +16,7 @@ from redquake_conformance.setup.opening import TargetSpec, open_target
 from redquake_conformance.story.bulk import expanded, step_of
 from redquake_conformance.story.steps import to_records
 from redquake_conformance.target.target import ask_at
+from redquake_conformance.triage.known import add_known, read_known
 from redquake_core.conformance import ConformanceStory
 from redquake_core.errors import UsageError
 from redquake_reference.wire import INCOMPLETE, ReplyParser, encode_reply
@@ -39,8 +41,8 @@ def url(port):
     return f"redis://127.0.0.1:{port}"
 
 
-def search(spec, check, runs, groups):
-    plan = Plan(1, math.inf, runs, groups.split(), stop_at_first=True, checks=[check])
+def search(spec, check, runs, groups, known=()):
+    plan = Plan(1, math.inf, runs, groups.split(), known, stop_at_first=True, checks=[check])
     return conform(spec, plan).result
 
 
@@ -100,10 +102,50 @@ def test_a_scan_that_a_removal_upsets(port, page, title):
 
 
 def test_a_waiter_that_has_gone_takes_an_element(port):
-    with relay(port, lingers_after=b"BZPOPMIN") as planted:
+    with relay(port, lingers_after=(b"BZPOPMIN",)) as planted:
         finding = caught(TargetSpec(planted), "disconnects", "sorted-set", port)
     assert finding.title == "BZPOPMIN has an effect after its client has gone"
     assert [step.command[0] for step in finding.steps] == ["BZPOPMIN", "QUIT", "ZADD", "ZRANGE"]
+
+
+def test_a_known_story_is_run_with_its_settings_and_hides_no_other_of_its_kind(port, tmp_path):
+    with relay(port, lingers_after=(b"BZPOPMIN", b"BZPOPMAX")) as planted:
+        spec = TargetSpec(planted)
+        (first,) = search(spec, "disconnects", 100, "sorted-set").findings
+        add_known(path := tmp_path / "known.toml", [first])
+        result = search(spec, "disconnects", 100, "sorted-set", read_known(path))
+    assert [each.cause for each in result.known] == [first.cause]
+    assert {*first.commands, *result.findings[0].commands} == {"BZPOPMIN", "BZPOPMAX"}
+    mended = search(TargetSpec(url(port)), "disconnects", 1, "sorted-set", read_known(path))
+    assert mended.fixed == [first.cause]
+
+
+def test_a_listed_bug_of_replication_is_known(start_redis, tmp_path):
+    start = partial(start_redis, "--repl-diskless-sync-delay", "0", program="redis-server-8.6")
+    primary = start()
+    replica = start("--dir", tmp_path, "--replicaof", "127.0.0.1", primary)
+    result = search(TargetSpec(url(primary), replica=url(replica)), "replica", 4, "stream")
+    assert result.verdict == "valid"
+    assert any("DELREF" in each.server_bug for each in result.known)
+
+
+def test_every_check_gets_a_turn_of_the_shortest_search(port):
+    result = conform(TargetSpec(url(port)), Plan(1, 0.001, groups=["string", "generic"])).result
+    assert not any("no turn" in note for note in result.notes)
+    (counts,) = (note for note in result.notes if "by each check" in note)
+    assert all(name in counts for name in ("pairs", "sequences", "scans", "lengths", "sizes"))
+    assert any("did not run" in note and "replica (--replica)" in note for note in result.notes)
+
+
+@pytest.mark.parametrize(
+    ("idle", "runs", "why"),
+    [("sizes", 1, "got no turn"), ("scans", 2, "had nothing to send"), ("reload", 2, "need")],
+)
+def test_a_check_that_was_asked_for_and_tested_nothing_is_no_pass(port, idle, runs, why):
+    plan = Plan(1, math.inf, runs, ["string"], checks=["lengths", idle])
+    result = conform(TargetSpec(url(port)), plan).result
+    assert (result.verdict, result.reason.rpartition(" ")[2]) == ("unknown", idle)
+    assert any(why in note and f": {idle}" in note for note in result.notes)
 
 
 def test_no_client_is_killed_on_a_target_that_is_not_disposable(port):

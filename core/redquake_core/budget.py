@@ -30,10 +30,14 @@ class Budget:
         self._started_s += seconds
 
     @property
+    def elapsed_s(self) -> float:
+        return time.monotonic() - self._started_s
+
+    @property
     def share_used(self) -> float:
         if self.runs is not None:
             return min(1.0, self.runs_done / self.runs)
-        elapsed_s = time.monotonic() - self._started_s
+        elapsed_s = self.elapsed_s
         share = elapsed_s / self.seconds
         if self.runs_done < self._least_runs:
             share = min(share, max(self.runs_done / self._least_runs, elapsed_s / self._longest_s))

@@ -12,9 +12,9 @@ Words = list[bytes]
 
 @contextmanager
 def relay(
-    port: int, change: Callable[[Words], Words] = list, *, lingers_after: bytes = b""
+    port: int, change: Callable[[Words], Words] = list, *, lingers_after: Words = ()
 ) -> Iterator[str]:
-    """Gives its URL. A client that has sent `lingers_after` never seems to leave."""
+    """Gives its URL. A client that has sent one of `lingers_after` never seems to leave."""
 
     def requests(client: socket.socket, server: socket.socket) -> None:
         parser, lingers = ReplyParser(), False
@@ -23,7 +23,7 @@ def relay(
                 parser.feed(data)
                 while (words := parser.next()) is not INCOMPLETE:
                     assert isinstance(words, list)
-                    lingers |= words[0] == lingers_after
+                    lingers |= words[0] in lingers_after
                     server.sendall(encode_command(change(words)))
         if not lingers:
             with suppress(OSError):

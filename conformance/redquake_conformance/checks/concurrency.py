@@ -13,7 +13,6 @@ from redquake_conformance.oracle.difference import Difference, NotJudged
 from redquake_conformance.setup.placement import Placement, placement_of
 from redquake_conformance.story.rounds import MAX_BURST_STEPS, Round
 from redquake_conformance.story.steps import Step, Words, name_of
-from redquake_conformance.target.survey import set_clock
 from redquake_conformance.triage.causes import Cause
 from redquake_conformance.triage.race_blame import NOT_ATOMIC, RACES_WITH, Failure
 from redquake_conformance.triage.races import NotARace, Races
@@ -23,23 +22,21 @@ from redquake_core.errors import UsageError
 from redquake_core.reducer import SHRINK_SECONDS
 from redquake_reference.wire import Error
 
-_RUNS_IN_A_TURN = 5
+_ROUNDS_IN_A_TURN = 40  # where the budget is a count
 _ROUNDS_IN_A_RUN = 8
 _PLAYS_OF_A_ROUND = 2
-_PATIENCE_S = 1.0
 _TOO_MANY_IN_SEQUENCE = 4
 _TOO_MANY_UNCONFIRMED = 2
 
 
 class Concurrency(Check):
     name = "concurrency"
-    weight = 6.0
-    replays_without_settings = True
+    weight = 32.0
 
     def __init__(self, search: Search) -> None:
         super().__init__(search)
         self._rounds = Rounds(search.command_set, self.random)
-        self._judged = self._not_judged = 0
+        self._drawn = self._judged = self._not_judged = 0
         self._free_s = SHRINK_SECONDS  # of shrinking; any more comes out of the budget
         self._unconfirmed: list[str] = []
         self._passed: Counter[str] = Counter()
@@ -51,6 +48,11 @@ class Concurrency(Check):
     @cached_property
     def _placement(self) -> Placement:
         return placement_of(self.target)
+
+    @property
+    def compared(self) -> int:
+        """Commands that overlapped no other have tested no race."""
+        return self.search.tally.concurrent_operations
 
     @property
     def has_work(self) -> bool:
@@ -86,14 +88,11 @@ class Concurrency(Check):
         self._learn_from_cases()
         reproducer = self.search.triage.reproducer
         with closing(Races(reproducer, self._placement, self._left_out)) as races:
-            for _ in range(_RUNS_IN_A_TURN):
-                for _ in range(_ROUNDS_IN_A_RUN):
-                    if self.search.is_over:
-                        return
-                    self._try_a_round(races)
-                self.search.count_run()
-        if self.target.clock.stale:
-            set_clock(self.target)
+            for _ in self.search.turn(_ROUNDS_IN_A_TURN):
+                self._try_a_round(races)
+                self._drawn += 1
+                if self._drawn % _ROUNDS_IN_A_RUN == 0:
+                    self.search.count_run()
 
     def _try_a_round(self, races: Races) -> None:
         round_ = self._rounds.draw(self._allows, 3 if self._placement.keeps_keys_together else 1)
@@ -104,7 +103,7 @@ class Concurrency(Check):
             return
         try:
             for _ in range(_PLAYS_OF_A_ROUND):
-                outcome = races.play(round_, _PATIENCE_S + self.target.clock.round_trip_ms / 20)
+                outcome = races.play(round_, self.search.patience.reply_s)
                 if isinstance(outcome, Failure):
                     self._examine(races, round_, outcome)
                     return

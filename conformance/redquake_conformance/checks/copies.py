@@ -29,7 +29,7 @@ from redquake_conformance.generate.draw import Draw
 from redquake_conformance.generate.moves import with_short_timeout
 from redquake_conformance.generate.naming import Naming
 from redquake_conformance.generate.writes import WAITER, next_write, odd_data
-from redquake_conformance.oracle.compare import Mismatch
+from redquake_conformance.oracle.compare import WRONG_VALUE, Mismatch
 from redquake_conformance.oracle.difference import CRASH, Difference, NotJudged
 from redquake_conformance.oracle.engine.throttle_keys import throttled_keys
 from redquake_conformance.oracle.lockstep.run import Patience, ReadBack, Run
@@ -37,7 +37,7 @@ from redquake_conformance.oracle.snapshot import Change, Held, Snapshots, change
 from redquake_conformance.replies import describe
 from redquake_conformance.story.bulk import expanded, step_of
 from redquake_conformance.story.prefixing import under_prefix
-from redquake_conformance.story.steps import Step, keys_of, may_block, may_write, name_of
+from redquake_conformance.story.steps import Step, Words, keys_of, may_block, may_write, name_of
 from redquake_conformance.tally import Tally
 from redquake_conformance.target.safety import called_command
 from redquake_conformance.target.target import Target, ask_at
@@ -79,16 +79,13 @@ class _CopyCheck(StoryCheck):
     remark: ClassVar[str]
     is_exact: ClassVar[bool] = False
     slack_ms: ClassVar[int] = 40
+    depends_on_timing = True
     hasty = Patience(PATIENT_SECONDS, 0.1)
     patient = Patience(2 * PATIENT_SECONDS, 3.0)
 
     def __init__(self, search: Search) -> None:
         super().__init__(search)
         self._keeps_nothing = False
-
-    @classmethod
-    @abstractmethod
-    def is_for(cls, target: Target) -> bool: ...
 
     @classmethod
     @abstractmethod
@@ -176,15 +173,21 @@ class _CopyCheck(StoryCheck):
             if (may_write(command) or name_of(command) in _BRACKETS)
             and target.can_send(name_of(command))
             and not throttled_keys(command)
+            and not self._meets_a_server_bug(command)
         ]
+
+    def _meets_a_server_bug(self, command: Words) -> bool:
+        """It has been reported, and would only hide what else goes wrong with its key."""
+        found = Difference(WRONG_VALUE, command, None, None, 0, check=self.name)
+        cases = (c for c in self.search.triage.casebook.cases if c.difference.check == self.name)
+        return any(case.explains and case.explains(found) for case in cases)
 
     @classmethod
     def play(
         cls, target: Target, steps: Sequence[Step], settings: CheckSettings, patience: Patience
     ) -> list[Difference]:
         if not cls.is_for(target):
-            needs = "--disposable" if cls is Reload else f"--{cls.name}"
-            raise UsageError(f"the story is about data {cls.situation}, so it needs {needs}")
+            raise UsageError(f"the story is about data {cls.situation}, so it needs {cls.needs}")
         with session_for(target, steps, patience) as (session, full):
             _write(session, full)
             if rewrites_log := msgspec.convert(settings, _Settings).rewrites_log:
@@ -282,7 +285,8 @@ class Reload(_CopyCheck):
     situation = "after DEBUG RELOAD"
     remark = "after the last step, send DEBUG RELOAD and read the keys again"
     is_exact = True
-    weight = 2.0
+    weight = 4.0
+    needs = "--disposable"
 
     def __init__(self, search: Search) -> None:
         super().__init__(search)
@@ -321,7 +325,7 @@ class Reload(_CopyCheck):
 
 
 class _AskedFor(_CopyCheck):
-    weight = 30.0
+    weight = 40.0
 
     @property
     def doubt(self) -> str | None:
@@ -331,6 +335,7 @@ class _AskedFor(_CopyCheck):
 
 class Restart(_AskedFor):
     name = "restart"
+    needs = "--restart"
     subject = "data after a restart"
     situation = "after a restart"
     remark = "after the last step, stop the server, start it, and read the keys again"
@@ -369,6 +374,7 @@ class Restart(_AskedFor):
 
 class Replica(_AskedFor):
     name = "replica"
+    needs = "--replica"
     subject = "data on the replica"
     situation = "on the replica"
     remark = "after the last step, read the keys on the primary and on its replica"

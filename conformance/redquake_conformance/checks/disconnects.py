@@ -96,7 +96,8 @@ class _Settings(msgspec.Struct):
 class Disconnects(StoryCheck):
     name = "disconnects"
     subject = "clients that leave"
-    weight = 2.0
+    weight = 4.0
+    depends_on_timing = True
     _drawn = 0
 
     @property

@@ -21,6 +21,7 @@ from redquake_conformance.target.admission import refused
 from redquake_conformance.target.command_specs import CommandSpec, Specs, read_specs, spec_for
 from redquake_conformance.target.safety import NO_SUCH_COMMAND
 from redquake_conformance.target.spec_safety import RESP3, spec_refusal
+from redquake_conformance.target.target import Target
 from redquake_conformance.triage.comparison import WRONG_DATA, Comparison, OracleDown
 from redquake_conformance.triage.reproducer import Reproducer
 from redquake_core.conformance import CheckSettings, Latin1
@@ -52,6 +53,7 @@ class _Stored(msgspec.Struct):
 class Documented(Check):
     name = "documented"
     weight = 20.0
+    needs = "--against"
     vets_own_steps = True
 
     def __init__(self, search: Search) -> None:
@@ -64,6 +66,10 @@ class Documented(Check):
         self._unsteady: set[str] = set()
         self._oracle_is_down = False
         self._has_begun = False
+
+    @classmethod
+    def is_for(cls, target: Target) -> bool:
+        return target.oracle is not None
 
     @cached_property
     def _comparison(self) -> Comparison:
@@ -118,8 +124,8 @@ class Documented(Check):
 
     def take_turn(self) -> None:
         try:
-            for _ in range(_STORIES_IN_A_TURN):
-                if self._offered and not self.search.is_over:
+            for _ in self.search.turn(_STORIES_IN_A_TURN):
+                if self._offered:
                     self._run()
             self.search.count_run()
         except OracleDown as down:

@@ -20,7 +20,7 @@ from multiprocessing.process import BaseProcess
 from typing import Any, NamedTuple
 
 from redquake_conformance.checks.check import Check, Search
-from redquake_conformance.checks.schedule import take_turns
+from redquake_conformance.checks.schedule import Schedule
 from redquake_conformance.generate.command_set import CommandSet
 from redquake_conformance.oracle.compare import Mismatch
 from redquake_conformance.oracle.difference import CRASH, Difference
@@ -319,7 +319,7 @@ def _search(
 
     exchange()
     try:
-        take_turns([kind(search) for kind in order.kinds], search, exchange)
+        Schedule([kind(search) for kind in order.kinds], search).run(exchange)
     except TargetDown as down:
         triage.consider(down.difference)
     exchange()

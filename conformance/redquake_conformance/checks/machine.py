@@ -2,16 +2,18 @@
 
 Hypothesis draws the shape of a run: its connections, its way of sending, which moves are switched
 on and their order. Drawing every word through it would cost ten times the commands, so one drawn
-number seeds each move. A failing run is then shrunk as data, by our own reducer.
+number seeds each move. A failing run is then shrunk as data, by our own reducer. Examples are
+drawn ahead and sent later, so that other checks can have their turns between any two.
 """
 
 from collections.abc import Callable
 from functools import partial
-from random import Random
-from typing import Protocol
+from typing import NamedTuple
 
+import hypothesis
 from hypothesis import strategies
-from hypothesis.stateful import RuleBasedStateMachine, initialize, rule
+from hypothesis.errors import Flaky
+from hypothesis.stateful import RuleBasedStateMachine, initialize, rule, run_state_machine_as_test
 
 from redquake_conformance.generate import (
     access_moves,
@@ -22,16 +24,11 @@ from redquake_conformance.generate import (
 )
 from redquake_conformance.generate.command_set import TYPED_GROUPS, CommandSet
 from redquake_conformance.generate.composer import Composer, Steps
-from redquake_conformance.generate.draw import Draw
-from redquake_conformance.generate.naming import draw_naming
-from redquake_conformance.oracle.lockstep.run import ReadBack, Run
-from redquake_conformance.setup.probing import INLINE
-from redquake_conformance.story.steps import SPLIT, Step
-from redquake_reference.slots import key_slot
+from redquake_core.drawing import drawing_only
 
 Move = Callable[[Composer], Steps]
 
-MOVES_IN_A_RUN = 10
+_MOVES_IN_A_RUN = 10
 
 # Small, as Hypothesis mixes larger numbers from any imported source into its draws.
 _SEEDS = strategies.integers(0, 99)
@@ -39,20 +36,24 @@ _BLOCKING_GROUPS = ("list", "sorted-set", "stream")
 _MANNERS = ("plain", "plain", "plain", "plain", "plain", "pipelined", "split")
 
 
-class Driver(Protocol):
-    """What the machine needs from the search."""
-
-    command_set: CommandSet
-    random: Random
-    halted_by: BaseException | None
-
-    def open_run(self, read_back: ReadBack, home_slot: int) -> Run | None:
-        """End the last run, and begin another unless the search is over."""
+class Example(NamedTuple):
+    clients: int
+    resp3_clients: int
+    manner: str
+    moves: list[tuple[Move, int]]  # each with its seed
 
 
-def machine_for(driver: Driver) -> type[RuleBasedStateMachine]:
-    rules = {name: _rule(name, move) for name, move in moves_for(driver.command_set).items()}
-    return type("Conformance", (_Machine,), {"driver": driver, **rules})
+def draw_examples(command_set: CommandSet, count: int, seed: int) -> list[Example]:
+    examples: list[Example] = []
+    rules = {name: _rule(name, move) for name, move in moves_for(command_set).items()}
+    machine = type("Conformance", (_Machine,), {"examples": examples, **rules})
+    with drawing_only(count) as settings:
+        short = hypothesis.settings(settings, stateful_step_count=_MOVES_IN_A_RUN)
+        try:
+            run_state_machine_as_test(hypothesis.seed(seed)(machine), settings=short)
+        except Flaky as flaky:  # what Hypothesis makes of Ctrl-C in the middle of an example
+            raise flaky.__context__ or flaky from None
+    return [example for example in examples if example.moves]
 
 
 def moves_for(command_set: CommandSet) -> dict[str, Move]:
@@ -110,23 +111,15 @@ def _slot_moves(others: dict[str, list[Move]]) -> dict[str, list[Move]]:
 
 
 def _rule(name: str, move: Move) -> Callable[..., None]:
-    def play(self: _Machine, seed: int) -> None:
-        try:
-            if self.driver.halted_by is None:
-                self.play(move, seed)
-        except BaseException as error:  # Hypothesis would run the example again to report it
-            self.driver.halted_by = error
+    def add(self: _Machine, seed: int) -> None:
+        self.examples[-1].moves.append((move, seed))
 
-    play.__name__ = name
-    return rule(seed=_SEEDS)(play)
+    add.__name__ = name
+    return rule(seed=_SEEDS)(add)
 
 
 class _Machine(RuleBasedStateMachine):
-    driver: Driver
-
-    def __init__(self) -> None:
-        super().__init__()
-        self._run: Run | None = None
+    examples: list[Example]
 
     @initialize(
         clients=strategies.integers(2, 3),
@@ -134,47 +127,4 @@ class _Machine(RuleBasedStateMachine):
         manner=strategies.sampled_from(_MANNERS),
     )
     def connect(self, clients: int, resp3_clients: int, manner: str) -> None:
-        self._clients, self._manner = clients, manner
-        self._resp3_clients = range(min(clients, resp3_clients))
-
-    def play(self, move: Move, seed: int) -> None:
-        if self._run is None or self._run.over:  # after a difference, we go on with new keys
-            self._run = self._open()
-        run = self._run
-        if run is None:
-            return
-        self._composer.draw.random.seed(self.driver.random.getrandbits(64) ^ seed)
-        usual = run.read_back
-        if move in (moves.copy_then_change, moves.reload_from_log):
-            run.read_back = ReadBack.ALL
-        steps = move(self._composer)
-        if run.target.cluster is not None:
-            steps = resharding.astray(self._composer, steps)
-        run.play(map(self._in_manner, steps))
-        run.read_back = usual
-
-    def _open(self) -> Run | None:
-        driver = self.driver
-        random = Random(driver.random.getrandbits(64))
-        naming = draw_naming(random, is_sharded=driver.command_set.target.is_sharded)
-        read_back = ReadBack.NONE if self._manner == "pipelined" else ReadBack.NAMED
-        run = driver.open_run(read_back, key_slot(naming.tag))
-        if run is None:
-            return None
-        draw = Draw(random, run.model, run.prefix, run.target.databases, naming)
-        self._composer = Composer(draw, driver.command_set, self._clients)
-        if "resp3" not in driver.command_set.lacking("HELLO"):
-            run.play(Step(client, (b"HELLO", b"3")) for client in self._resp3_clients)
-        return run
-
-    def _in_manner(self, step: Step) -> Step:
-        draw = self._composer.draw
-        if self._manner == "pipelined":
-            step = step._replace(pipelined=step.pipelined or draw.chance(0.7))
-        may_split = self._manner != "plain" and self.driver.command_set.has(SPLIT)
-        if may_split and draw.chance(0.1 if self._manner == "split" else 0.01):
-            size = sum(len(word) + 6 for word in step.command) + 4
-            return step._replace(split_at=draw.pick((draw.between(1, size), size, size - 2)))
-        if self._manner == "split" and self.driver.command_set.has(INLINE) and draw.chance(0.2):
-            return step._replace(inline=True)
-        return step
+        self.examples.append(Example(clients, min(clients, resp3_clients), manner, []))

@@ -17,6 +17,8 @@ from redquake_conformance.oracle.lockstep.run import ReadBack
 from redquake_conformance.replies import as_sent, describe
 from redquake_conformance.setup.probing import Prober
 from redquake_conformance.story.steps import Step
+from redquake_conformance.tally import Tally
+from redquake_conformance.target.target import Target
 from redquake_conformance.triage.acceptance import Acceptance
 from redquake_conformance.triage.arbiter import check_sendable, same_step, turned_round
 from redquake_conformance.triage.causes import Case
@@ -28,14 +30,24 @@ from redquake_core.conformance import CheckSettings
 
 class OracleSequences(Check):
     name = "oracle"
-    weight = 3.0
+    weight = 7.0
+    needs = "--against"
 
     def __init__(self, search: Search) -> None:
         super().__init__(search)
         self._seen: set[Case] = set()
+        self._tally = Tally()  # of what the oracle is sent
         self._is_down = False
         self._is_out_of_time = False
         self._target_down: TargetDown | None = None
+
+    @classmethod
+    def is_for(cls, target: Target) -> bool:
+        return target.oracle is not None
+
+    @property
+    def compared(self) -> int:
+        return self._tally.compared
 
     @cached_property
     def _sequences(self) -> Sequences:
@@ -55,6 +67,7 @@ class OracleSequences(Check):
                 search.seed + 1,
                 partial(self._has_found_enough, triage),
                 lambda share, note: None,
+                self._tally,
             )
         )
 

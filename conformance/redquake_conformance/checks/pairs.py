@@ -1,6 +1,5 @@
 """The systematic pass that begins a search, so that simple bugs are not left to luck."""
 
-import time
 from collections import defaultdict, deque
 from collections.abc import Sequence
 from contextlib import closing
@@ -9,18 +8,14 @@ from functools import cached_property
 from redquake_conformance.checks.check import Check
 from redquake_conformance.generate.pairs import HELLO_3, Case, Context, cases_by_turn
 from redquake_conformance.oracle.difference import Difference
-from redquake_conformance.oracle.lockstep.run import Patience, ReadBack, Run
+from redquake_conformance.oracle.lockstep.run import ReadBack, Run
 from redquake_conformance.story.steps import EMPTY_KEY, Step, name_of
 from redquake_conformance.story.tags import PLAINEST_TAG
-from redquake_conformance.target.survey import set_clock
 from redquake_conformance.triage.causes import ANY_COMMAND
 from redquake_reference.slots import key_slot
 from redquake_worlds.external.naming import new_prefix
 
 _CASES_IN_A_RUN = 40
-_TURN_S = 0.5
-_FIRST_TURN_S = 3.0
-_FIRST_TURN_SHARE = 0.4  # of a shorter search
 _RUNS_IN_A_TURN = 20  # where the budget is a count, these count as one run
 
 
@@ -28,7 +23,7 @@ class Pairs(Check):
     """Cases share a run, each on keys of its own. If it differs, each is run again alone."""
 
     name = "pairs"
-    weight = 60.0
+    weight = 30.0
     runs_in_every_job = is_finite = True
 
     @cached_property
@@ -60,18 +55,10 @@ class Pairs(Check):
         return [f"{note}; the rest could not be sent or judged." if done < planned else f"{note}."]
 
     def take_turn(self) -> None:
-        # Every check has a first turn before any has a second, and a short search has no more.
-        is_first = not self.search.tally.cases_tried and not self.search.share[0]
-        first_s = min(_FIRST_TURN_S, self.search.budget.seconds * _FIRST_TURN_SHARE)
-        ends_s, runs = time.monotonic() + (first_s if is_first else _TURN_S), 0
-        while self._batches and not self.search.is_over:
+        for _ in self.search.turn(_RUNS_IN_A_TURN):
             self._try(self._batches.popleft())
-            runs += 1
-            is_timed = self.search.budget.runs is None
-            if time.monotonic() > ends_s if is_timed else runs == _RUNS_IN_A_TURN:
-                break
-        if self.target.clock.stale:
-            set_clock(self.target)
+            if not self._batches:
+                return
 
     def _try(self, cases: list[Case]) -> None:
         tally = self.search.tally
@@ -109,7 +96,7 @@ class Pairs(Check):
             return set(), []
         in_turn = is_alone or EMPTY_KEY in cases[0].command
         read_back = ReadBack.NAMED if in_turn else ReadBack.NONE
-        patience = Patience(1.0 + target.clock.round_trip_ms / 20, 0.001)
+        patience = self.search.patience
         run = Run(target, self.search.tally, read_back, patience, new_prefix(), key_slot(tag))
         with closing(run):
             if any(case.context is Context.RESP3 for case in parts):

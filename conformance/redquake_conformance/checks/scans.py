@@ -67,7 +67,7 @@ class _Settings(msgspec.Struct):
 class Scans(StoryCheck):
     name = "scans"
     subject = "scans of changing data"
-    weight = 1.5
+    weight = 3.0
     tries = 6
 
     @property
@@ -147,6 +147,8 @@ class Scans(StoryCheck):
         if found is None:
             return []
         found.prefix = session.prefix
+        adds = {name_of(step.command).endswith(("ADD", "SET")) for step in steps[at + 1 :]}
+        found.way = " and ".join(sorted("data grows" if each else "data shrinks" for each in adds))
         if steps[at + 1 :]:
             found.remarks = [f"send each step after the scan when {pages_between} more pages came"]
         return [found]

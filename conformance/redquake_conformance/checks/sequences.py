@@ -1,18 +1,22 @@
 """Random sequences of commands, sent one write at a time, in lockstep with the engine."""
 
+from collections import deque
 from collections.abc import Sequence
+from contextlib import closing
+from functools import partial
 from random import Random
 
-import hypothesis
-from hypothesis.errors import Flaky
-from hypothesis.stateful import run_state_machine_as_test
-
 from redquake_conformance.checks.check import Check, Search
-from redquake_conformance.checks.machine import MOVES_IN_A_RUN, machine_for, moves_for
-from redquake_conformance.oracle.lockstep.run import Patience, ReadBack, Run
-from redquake_conformance.story.steps import Step
+from redquake_conformance.checks.machine import Example, Move, draw_examples, moves_for
+from redquake_conformance.generate import moves, resharding
+from redquake_conformance.generate.composer import Composer
+from redquake_conformance.generate.draw import Draw
+from redquake_conformance.generate.naming import draw_naming
+from redquake_conformance.oracle.lockstep.run import ReadBack, Run
+from redquake_conformance.setup.probing import INLINE
+from redquake_conformance.story.steps import SPLIT, Step
 from redquake_conformance.target.survey import set_clock
-from redquake_core.drawing import drawing_only
+from redquake_reference.slots import key_slot
 from redquake_worlds.external.naming import new_prefix
 
 _EXAMPLES_AT_A_TIME = 25
@@ -20,16 +24,14 @@ _EXAMPLES_AT_A_TIME = 25
 
 class Sequences(Check):
     name = "sequences"
-    weight = 10.0
+    weight = 24.0
     runs_in_every_job = True
 
     def __init__(self, search: Search) -> None:
         super().__init__(search)
         self.command_set = search.command_set
         self.random = Random(search.seed)
-        self.halted_by: BaseException | None = None
-        self._patience = Patience(1.0 + self.target.clock.round_trip_ms / 20, 0.001)
-        self._run: Run | None = None
+        self._examples: deque[Example] = deque()
         self._steps_before: Sequence[Step] = ()
 
     @property
@@ -41,45 +43,60 @@ class Sequences(Check):
         return None if self.search.budget.spent else "the search ended early"
 
     def take_turn(self) -> None:
-        try:
-            self._run_examples()
-            self._end_run()
-        finally:
-            if self._run is not None:
-                self._run.close()
+        if not self._examples:
+            seed = self.random.getrandbits(64)
+            self._examples += draw_examples(self.command_set, _EXAMPLES_AT_A_TIME, seed)
+        for _ in self.search.turn(len(self._examples)):
+            example = self._examples.popleft()
+            left = deque(example.moves)
+            self._run(example, left)
+            while left and not self.search.is_over:  # after a difference, we go on with new keys
+                self._run(example, left)
+            if not self._examples:
+                return
 
-    def _run_examples(self) -> None:
-        machine = hypothesis.seed(self.random.getrandbits(64))(machine_for(self))
-        with drawing_only(_EXAMPLES_AT_A_TIME) as settings:
-            short = hypothesis.settings(settings, stateful_step_count=MOVES_IN_A_RUN)
-            try:
-                run_state_machine_as_test(machine, settings=short)
-            except Flaky as flaky:  # what Hypothesis makes of Ctrl-C in the middle of an example
-                raise flaky.__context__ or flaky from None
-        if self.halted_by is not None:
-            raise self.halted_by
-
-    def open_run(self, read_back: ReadBack, home_slot: int) -> Run | None:
-        self._end_run()
-        if self.search.is_over:
-            return None
-        self._run = Run(
-            self.target, self.search.tally, read_back, self._patience, new_prefix(), home_slot
-        )
-        return self._run
-
-    def _end_run(self) -> None:
-        run, reproducer = self._run, self.search.triage.reproducer
-        if run is None:
-            return
-        run.finish()
-        run.close()
-        self._run = None
+    def _run(self, example: Example, left: deque[tuple[Move, int]]) -> None:
+        """Takes moves from `left` until the run is over."""
+        target, patience = self.target, self.search.patience
+        random = Random(self.random.getrandbits(64))
+        naming = draw_naming(random, is_sharded=target.is_sharded)
+        usual = ReadBack.NONE if example.manner == "pipelined" else ReadBack.NAMED
+        run = Run(target, self.search.tally, usual, patience, new_prefix(), key_slot(naming.tag))
+        with closing(run):
+            draw = Draw(random, run.model, run.prefix, target.databases, naming)
+            composer = Composer(draw, self.command_set, example.clients)
+            if "resp3" not in self.command_set.lacking("HELLO"):
+                run.play(Step(each, (b"HELLO", b"3")) for each in range(example.resp3_clients))
+            while left:
+                move, seed = left.popleft()
+                random.seed(self.random.getrandbits(64) ^ seed)
+                if move in (moves.copy_then_change, moves.reload_from_log):
+                    run.read_back = ReadBack.ALL
+                steps = move(composer)
+                if target.cluster is not None:
+                    steps = resharding.astray(composer, steps)
+                run.play(map(partial(self._in_manner, example.manner, draw), steps))
+                run.read_back = usual
+                if run.over:
+                    break
+            run.finish()
         # A target that dies at its first step here was killed by the end of the run before.
         earlier = self._steps_before if len(run.steps) <= 1 else ()
-        for candidate in reproducer.differences_of(run, self._patience, earlier=earlier):
+        reproducer = self.search.triage.reproducer
+        for candidate in reproducer.differences_of(run, patience, earlier=earlier):
             self.consider(candidate)
         self._steps_before = run.steps
-        if self.target.clock.stale:
-            set_clock(self.target)
+        if target.clock.stale:
+            set_clock(target)
         self.search.count_run()
+
+    def _in_manner(self, manner: str, draw: Draw, step: Step) -> Step:
+        if manner == "pipelined":
+            step = step._replace(pipelined=step.pipelined or draw.chance(0.7))
+        may_split = manner != "plain" and self.command_set.has(SPLIT)
+        if may_split and draw.chance(0.1 if manner == "split" else 0.01):
+            size = sum(len(word) + 6 for word in step.command) + 4
+            return step._replace(split_at=draw.pick((draw.between(1, size), size, size - 2)))
+        if manner == "split" and self.command_set.has(INLINE) and draw.chance(0.2):
+            return step._replace(inline=True)
+        return step

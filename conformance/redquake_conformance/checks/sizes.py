@@ -64,7 +64,7 @@ class _SizeCheck(StoryCheck):
 class Sizes(_SizeCheck):
     name = "sizes"
     subject = "large data"
-    weight = 3.0
+    weight = 6.0
     hasty = Patience(5.0, 0.0)
     patient = Patience(30.0, 0.0)
 
@@ -116,7 +116,7 @@ class Lengths(_SizeCheck):
 
     name = "lengths"
     subject = "request and reply lengths"
-    weight = 2.0
+    weight = 4.0
 
     def __init__(self, search: Search) -> None:
         super().__init__(search)

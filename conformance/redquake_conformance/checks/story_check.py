@@ -2,6 +2,7 @@
 
 import time
 from abc import abstractmethod
+from collections import Counter
 from collections.abc import Hashable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
@@ -17,6 +18,7 @@ from redquake_conformance.story.bulk import expanded, remarks_on, with_smaller_n
 from redquake_conformance.story.steps import Step, Words, name_of
 from redquake_conformance.target.admission import check_allowed
 from redquake_conformance.target.target import Target
+from redquake_conformance.triage.causes import Cause
 from redquake_conformance.triage.reproducer import Reproducer, TargetDown
 from redquake_core.conformance import CheckSettings
 from redquake_core.errors import UsageError
@@ -36,12 +38,14 @@ class StoryCheck(Check):
     hasty: ClassVar[Patience] = Patience(2.0, 0.01)
     patient: ClassVar[Patience] = Patience(PATIENT_SECONDS, 1.0)
     tries: ClassVar[int] = 2  # more, where the target's own random choices matter
+    depends_on_timing: ClassVar[bool] = False  # so a busy machine explains what shows only once
 
     def __init__(self, search: Search) -> None:
         super().__init__(search)
         self.judged = 0
         self.unconfirmed = 0
         self.reported: set[Hashable] = set()
+        self._known_repeats: Counter[Hashable] = Counter()
 
     @abstractmethod
     def draw(self) -> Story | None: ...
@@ -54,7 +58,7 @@ class StoryCheck(Check):
         """Raises NotJudged if the story tests nothing, as many do that the reducer proposes."""
 
     def kind_of(self, found: Difference) -> Hashable:
-        """Only the first of a kind is shrunk."""
+        """Once one of a kind is a finding, no other is shrunk. A known one does not count."""
         return found.mismatch, found.command
 
     def compared_in(self, steps: list[Step]) -> list[str]:
@@ -77,8 +81,8 @@ class StoryCheck(Check):
 
     @property
     def notes(self) -> list[str]:
-        unconfirmed = f", of which {self.unconfirmed} differed only once" * bool(self.unconfirmed)
-        return [f"Stories of {self.subject}: {self.judged:,}{unconfirmed}."] * bool(self.judged)
+        note = f"Stories of {self.subject} that differed only once: {self.unconfirmed:,}."
+        return [note] if self.unconfirmed else []
 
     def can_send(self, step: Step) -> bool:
         name = name_of(step.command)
@@ -100,20 +104,34 @@ class StoryCheck(Check):
         tally.sent.update(names)
         tally.succeeded.update(() if differences else names)
         tally.read_backs += max(0, len(steps) - len(names))
-        news = (found for found in differences if self.kind_of(found) not in self.reported)
-        if (first := next(news, None)) is not None:
-            if self.is_for_others(first):
-                self.reported.add(self.kind_of(first))
-                return
-            began_s = time.monotonic()
-            if (found := self._shrunk(steps, settings, first)) is None:
-                self.unconfirmed += 1
-                return
-            is_new = self.kind_of(found) not in self.reported
-            self.reported |= {self.kind_of(first), self.kind_of(found)}
-            self.keep(found)
-            if is_new:
-                self.search.budget.refund(time.monotonic() - began_s)
+        if (first := next(filter(self._may_be_new, differences), None)) is not None:
+            self._examine(steps, settings, first)
+
+    def _may_be_new(self, found: Difference) -> bool:
+        """What has shrunk to a known difference before is shrunk less and less often."""
+        if self.kind_of(found) in self.reported:
+            return False
+        if not self._known_repeats[seeming := (Cause.of(found), found.way)]:
+            return True
+        self._known_repeats[seeming] += 1
+        return self._known_repeats[seeming].bit_count() == 1
+
+    def _examine(self, steps: list[Step], settings: CheckSettings, first: Difference) -> None:
+        triage, began_s = self.search.triage, time.monotonic()
+        if self.is_for_others(first):
+            return self.reported.add(self.kind_of(first))
+        if (found := self._shrunk(steps, settings, first)) is None:
+            self.unconfirmed += 1
+            if not self.depends_on_timing:
+                triage.unconfirmed.append(first)
+            return None
+        if (case := triage.casebook.covering(found)) is not None and case.is_known:
+            self._known_repeats[Cause.of(first), first.way] += 1
+            return None
+        if self.kind_of(found) not in self.reported:
+            self.search.budget.refund(time.monotonic() - began_s)
+        self.reported |= {self.kind_of(first), self.kind_of(found)}
+        return self.keep(found)
 
     def _shrunk(
         self, steps: list[Step], settings: CheckSettings, first: Difference

@@ -55,6 +55,7 @@ class Difference:
     # Where the steps, sent in order, do not show it: the check that replays them, and how.
     check: str = ""
     settings: CheckSettings = field(default_factory=dict)
+    way: str = ""  # what tells it from other bugs with its cause, if the check knows
     race: Race | None = None
 
     @property

@@ -22,6 +22,19 @@ def gets_with_a_bad_digest(command: Words) -> bool:
     return name_of(command) == "SET" and b"GET" in options and is_bad
 
 
+def adds_and_trims_roughly_by_id(command: Words) -> bool:
+    """With a rule for the groups' references other than the usual KEEPREF."""
+    words = {word.upper() for word in command[2:]}
+    has_rule = not words.isdisjoint((b"DELREF", b"ACKED"))
+    return name_of(command) == "XADD" and has_rule and {b"MINID", b"~"} <= words
+
+
 REQUESTS: dict[str, Callable[[Words], bool]] = {
-    each.__name__: each for each in (merges_no_source, stores_twice, gets_with_a_bad_digest)
+    each.__name__: each
+    for each in (
+        merges_no_source,
+        stores_twice,
+        gets_with_a_bad_digest,
+        adds_and_trims_roughly_by_id,
+    )
 }

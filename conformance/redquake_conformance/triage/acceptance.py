@@ -4,24 +4,25 @@ A known story is run first. Only if it still shows, with the answer that was sto
 become a known case, which then covers the differences of the same bug and no others.
 """
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
+
+import msgspec
 
 from redquake_conformance.oracle.difference import CRASH, Difference, NotJudged
 from redquake_conformance.oracle.lockstep.run import ReadBack
 from redquake_conformance.story.steps import Step, from_records, name_of
 from redquake_conformance.target.safety import refusal
+from redquake_conformance.triage.arbiter import Replay
 from redquake_conformance.triage.causes import ANY_COMMAND, Case, Cause
 from redquake_conformance.triage.known import KnownDifference
 from redquake_conformance.triage.reproducer import PATIENT, TRIES_ON_NEW_KEYS, Reproducer, Trial
 from redquake_conformance.triage.server_bugs import ServerBug, bugs_of
 from redquake_conformance.triage.traits import Traits, answer_of
 from redquake_conformance.triage.triage import Triage
-from redquake_core.conformance import CheckSettings
 from redquake_core.errors import UsageError
 
 _TRIES_FOR_A_SERVER_BUG = 2  # every search of a server pays for them
-
-Replay = Callable[[Sequence[Step], CheckSettings, Reproducer], Difference | None]
 
 
 class Acceptance:
@@ -46,8 +47,13 @@ class Acceptance:
         text = "Known differences without steps match by cause alone (--write-known adds steps)"
         return [*([f"{text}: {causes}."] if causes else []), *self._untried]
 
-    def retry(self, triage: Triage, replays: Mapping[str, Replay]) -> None:
-        """Run each one's story, which also spares the search from shrinking it again."""
+    def retry(
+        self, triage: Triage, replays: Mapping[str, Replay], self_vetting: Collection[str] = ()
+    ) -> None:
+        """Run each one's story, which also spares the search from shrinking it again.
+
+        The checks in `self_vetting` see to it themselves that their steps are safe.
+        """
         target = triage.reproducer.target
         changed: list[tuple[KnownDifference, Difference]] = []
         for entry in self._known:
@@ -60,7 +66,8 @@ class Acceptance:
                 (entry.check and entry.check not in replays)
                 or not steps
                 or not all(
-                    target.can_send(name_of(step.command)) and not refusal(step.command, target)
+                    target.can_send(name_of(step.command))
+                    and (entry.check in self_vetting or not refusal(step.command, target))
                     for step in steps
                 )
             ):
@@ -80,20 +87,23 @@ class Acceptance:
             elif triage.is_asked_for(found):
                 triage.keep(triage.case_of(found))
         for bug in bugs_of(target):
-            self._retry_server_bug(bug, triage)
+            if not bug.check or bug.check in replays:
+                self._retry_server_bug(bug, triage, replays)
 
     def _retry_by(self, replay: Replay, entry: KnownDifference, triage: Triage) -> None:
         try:
-            found = replay(from_records(entry.steps or []), {}, triage.reproducer)
+            found = _replayed(replay, entry, triage.reproducer)
         except (NotJudged, UsageError):
             return self._unplayed.append(entry)
         if found is None:
             return self.fixed.append(entry.cause)
-        found.check, cause = entry.check, Cause.of(found)
-        is_known = cause.is_listed_as(entry.cause)
-        return triage.keep(Case(cause, found, {found.command}, is_known=is_known))
+        case = Case.reported(found)
+        case.is_known = case.cause.is_listed_as(entry.cause)
+        return triage.keep(case)
 
-    def _retry_server_bug(self, bug: ServerBug, triage: Triage) -> None:
+    def _retry_server_bug(
+        self, bug: ServerBug, triage: Triage, replays: Mapping[str, Replay]
+    ) -> None:
         target, steps = triage.reproducer.target, from_records(bug.steps or [])
         is_sendable = all(target.can_send(name_of(step.command)) for step in steps)
         if not is_sendable or any((step.node or 0) >= len(target.primaries) for step in steps):
@@ -102,7 +112,14 @@ class Acceptance:
             if target.identity.release is not None:
                 self._untried.append(f"A known bug of this server, not tried here: {bug.reason}")
             return bug.get_past(target)
-        found = _closest(bug, steps, triage.reproducer, _TRIES_FOR_A_SERVER_BUG)
+        found = None
+        if bug.check:
+            with suppress(NotJudged, UsageError):
+                found = _replayed(replays[bug.check], bug, triage.reproducer)
+            if found is not None and not Cause.of(found).is_listed_as(bug.cause):
+                return None
+        else:
+            found = _closest(bug, steps, triage.reproducer, _TRIES_FOR_A_SERVER_BUG)
         if bug.unrouted:
             target.tidy([(b"FLUSHALL",)])
         if found is None or bug.answer not in (None, answer_of(found)):
@@ -112,6 +129,16 @@ class Acceptance:
             case.server_bug, case.explains = bug.reason, bug.explains
             triage.keep(case)
         return bug.get_past(target)
+
+
+def _replayed(replay: Replay, entry: KnownDifference, reproducer: Reproducer) -> Difference | None:
+    try:
+        found = replay(from_records(entry.steps or []), entry.settings, reproducer)
+    except msgspec.ValidationError as error:
+        raise UsageError(f"the settings are not those of {entry.check}: {error}") from None
+    if found is not None:
+        found.check, found.settings = entry.check, entry.settings
+    return found
 
 
 def _matches_entry(entry: KnownDifference, case: Case) -> bool:

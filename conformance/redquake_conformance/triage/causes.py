@@ -105,6 +105,12 @@ class Case:
     has_recurred: bool = False  # the search met one of them
     known_commands: frozenset[str] = frozenset()  # of a known family, if they were stored
 
+    @classmethod
+    def reported(cls, found: Difference) -> "Case":
+        """Of a difference that its check has confirmed and shrunk."""
+        traits = Traits(wrong=frozenset(filter(None, [found.way])))
+        return cls(Cause.of(found), found, {found.command}, traits)
+
     def resembles(self, found: Difference) -> bool:
         """Whether `found` may be this bug, with data and options that it does not need."""
         if self.explains is not None:

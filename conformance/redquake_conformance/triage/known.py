@@ -13,7 +13,7 @@ from typing import Literal
 import msgspec
 
 from redquake_conformance.triage.causes import ANY_COMMAND
-from redquake_core.conformance import CommandSteps, ConformanceFinding
+from redquake_core.conformance import CheckSettings, CommandSteps, ConformanceFinding
 from redquake_core.errors import UsageError
 
 KNOWN_FORMAT = 3  # format 2 has no `support`, and format 1 only `cause`, `reason` and `steps`
@@ -42,7 +42,8 @@ class KnownDifference(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
     keys: list[Literal["missing", "present"]] | None = None
     wrong: list[str] = []
     commands: list[str] = []  # for a cause that starts with `*`; none means any
-    check: str = ""  # if the steps do not show it when sent in order; it then matches by cause
+    check: str = ""  # the one that runs the steps, if they do not show it when sent in order
+    settings: CheckSettings = {}  # for that check
 
     def replaces(self, old: "KnownDifference") -> bool:
         """An entry that says less about the same bug would go on accepting more."""
@@ -164,13 +165,14 @@ def _entry(finding: ConformanceFinding) -> str:
         for name, value in fields.items()
         if value is not None
     )
+    lines += f"settings = {{ {_inline(finding.settings)} }}\n" if finding.settings else ""
     steps = "".join(f"    {{ {_inline(step)} }},\n" for step in finding.steps)
     return f"\n[[difference]]\n{lines}steps = [\n{steps}]\n"
 
 
-def _inline(step: msgspec.Struct) -> str:
+def _inline(table: msgspec.Struct | CheckSettings) -> str:
     # JSON's strings, numbers and arrays are TOML's too, as long as the text is Latin-1.
-    fields = msgspec.to_builtins(step).items()
+    fields = msgspec.to_builtins(table).items()
     return ", ".join(f"{name} = {json.dumps(value)}" for name, value in fields)
 
 

@@ -46,7 +46,7 @@ class ServerBug(KnownDifference, kw_only=True):
 
     def explains(self, found: Difference) -> bool:
         """A crash is always a finding of its own."""
-        if not self.request or found.mismatch == CRASH:
+        if not self.request or found.mismatch == CRASH or self.check not in ("", found.check):
             return False
         is_its_request = REQUESTS[self.request](found.blamed[inquiry_start(found.blamed) :])
         return is_its_request and (

@@ -60,6 +60,8 @@ def off_by(found: Difference) -> int | None:
 
 
 def _way_of_being_wrong(found: Difference) -> str | None:
+    if found.way:
+        return found.way
     expected, actual = found.expected, found.actual
     # A transaction or a script wraps the reply.
     is_bare = found.had_keys is not None or found.steps[-1].command == found.culprit
