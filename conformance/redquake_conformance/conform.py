@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from redquake_conformance.checks.check import Search
 from redquake_conformance.checks.documented import Documented
-from redquake_conformance.checks.first_stories import play_first
+from redquake_conformance.checks.first_stories import run_first
 from redquake_conformance.checks.jobs import Jobs
 from redquake_conformance.checks.schedule import CHECKS, Schedule, arbiter_for, check_named
 from redquake_conformance.generate.command_set import GROUPS, CommandSet
@@ -94,7 +94,7 @@ def conform(
                 [kind.name for kind in kinds if kind.vets_own_steps],
             )
             idle_because = why_nothing_to_test(target, plan.groups)
-            play_first(plan.first, triage)
+            run_first(plan.first, triage)
             budget.begin()
             if idle_because is None or any(c.has_work for c in checks if type(c) is Documented):
                 command_set.refresh()

@@ -25,7 +25,7 @@ from redquake_conformance.target.target import Target
 from redquake_conformance.triage.causes import Case, Cause
 from redquake_conformance.triage.findings import finding_of
 from redquake_conformance.triage.investigation import Investigator
-from redquake_conformance.triage.replaying import has_title, plays_of
+from redquake_conformance.triage.replaying import has_title, runs_of
 from redquake_conformance.triage.reproducer import Reproducer, TargetDown
 from redquake_conformance.triage.server_bugs import bugs_of
 from redquake_conformance.triage.variations import steady_answer
@@ -116,7 +116,7 @@ def _in_order(
     is_its_own = partial(has_title, title=title)
     found, runs = None, 0
     try:
-        for differences in plays_of(steps, reproducer, is_its_own):
+        for differences in runs_of(steps, reproducer, is_its_own):
             runs += 1
             differences.sort(key=lambda each: not is_its_own(each))
             first = next(filterfalse(reproducer.another_profile_allows, differences), None)

@@ -80,7 +80,7 @@ def test_where_versions_differ_in_a_move_each_is_predicted(cluster, valkey_clust
             open_target(TargetSpec(urls[0], disposable=True)) as target,
             new_run(target, Tally()) as run,
         ):
-            run.play(story(text))
+            run.execute(story(text))
         assert (run.differences, run.steps_judged) == ([], len(story(text)))
 
 
@@ -104,7 +104,7 @@ def test_each_node_s_answer_is_predicted(cluster, text, redirects):
         open_target(TargetSpec(cluster[0], disposable=True)) as target,
         new_run(target, tally) as run,
     ):
-        run.play(story(text))
+        run.execute(story(text))
     assert (run.differences, run.steps_judged) == ([], len(story(text)))
     assert sorted(tally.redirects.elements()) == redirects
     assert slots_seen(cluster) == before
@@ -174,9 +174,9 @@ def test_a_run_whose_slot_somebody_else_moves_is_given_up_and_cleared_away(clust
     tally, slot = Tally(), key_slot(b"a")
     with open_target(TargetSpec(cluster[0])) as target:
         with new_run(target, tally) as run:
-            run.play(story("SET k1{a} 1"))
+            run.execute(story("SET k1{a} 1"))
             move_slot(cluster, slot, 2, 0)
-            run.play(story("GET k1{a}"))
+            run.execute(story("GET k1{a}"))
         assert (run.differences, tally.disturbed_runs) == ([], 1)
         assert on_each(cluster, "DBSIZE") == [0, 0, 0]
     move_slot(cluster, slot, 0, 2)

@@ -188,7 +188,7 @@ def test_a_difference_in_sequence_is_no_race(racy):
         closing(Races(Reproducer(target), Placement())) as races,
     ):
         round_ = round_of("APPEND k1 a", "STRLEN k1")
-        failure = races.play(round_, 5)
+        failure = races.run(round_, 5)
         with pytest.raises(NotARace):
             races.examine(round_, failure)
 

@@ -24,7 +24,7 @@ from redquake_reference.wire import Error
 
 _ROUNDS_IN_A_TURN = 40  # where the budget is a count
 _ROUNDS_IN_A_RUN = 8
-_PLAYS_OF_A_ROUND = 2
+_TRIES_OF_A_ROUND = 2
 _TOO_MANY_IN_SEQUENCE = 4
 _TOO_MANY_UNCONFIRMED = 2
 
@@ -102,8 +102,8 @@ class Concurrency(Check):
         if any(pair <= names for pair in self._pairs):
             return
         try:
-            for _ in range(_PLAYS_OF_A_ROUND):
-                outcome = races.play(round_, self.search.patience.reply_s)
+            for _ in range(_TRIES_OF_A_ROUND):
+                outcome = races.run(round_, self.search.patience.reply_s)
                 if isinstance(outcome, Failure):
                     self._examine(races, round_, outcome)
                     return

@@ -163,7 +163,7 @@ class _CopyCheck(StoryCheck):
             composer = Composer(draw, self.search.command_set, 1)
             for number in range(_WRITES_IN_A_STORY):
                 if not run.over:
-                    run.play(next_write(composer, number))
+                    run.execute(next_write(composer, number))
         for candidate in reproducer.differences_of(run, patience):
             self.consider(candidate)
         commands = [step.command for step in run.steps[: -1 if run.differences else None]]
@@ -183,7 +183,7 @@ class _CopyCheck(StoryCheck):
         return any(case.explains and case.explains(found) for case in cases)
 
     @classmethod
-    def play(
+    def run(
         cls, target: Target, steps: Sequence[Step], settings: CheckSettings, patience: Patience
     ) -> list[Difference]:
         if not cls.is_for(target):

@@ -140,7 +140,7 @@ class Disconnects(StoryCheck):
         return [*first, *own, _LEAVE, *filter(self.can_send, later)], settings
 
     @classmethod
-    def play(
+    def run(
         cls, target: Target, steps: Sequence[Step], settings: CheckSettings, patience: Patience
     ) -> list[Difference]:
         how = msgspec.convert(settings, _Settings)
@@ -152,14 +152,14 @@ class Disconnects(StoryCheck):
         others = [step for step in steps if step.client != _LEAVER]
         try:
             with session_for(target, others, patience) as (session, full):
-                usual = _Playing(session, how, patience, culprit).outcomes(full, None)
+                usual = _Attempt(session, how, patience, culprit).outcomes(full, None)
         except Unanswered as unanswered:
             if target.is_alive():
                 raise NotJudged from None
             return [unanswered.difference]  # the story before may have done it
         try:
             with session_for(target, steps, patience) as (session, full):
-                seen = _Playing(session, how, patience, culprit).outcomes(full, usual)
+                seen = _Attempt(session, how, patience, culprit).outcomes(full, usual)
         except Unanswered as unanswered:
             unanswered.difference.remarks = remarks
             raise
@@ -191,7 +191,7 @@ def _situation(way: Way) -> str:
 _Outcomes = dict[str, tuple[str, Reply]]  # by what was asked: the reply without its prefix, and raw
 
 
-class _Playing:
+class _Attempt:
     def __init__(
         self, session: BulkSession, how: _Settings, patience: Patience, culprit: Step
     ) -> None:

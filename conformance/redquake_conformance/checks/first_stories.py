@@ -11,7 +11,7 @@ from redquake_conformance.triage.triage import Triage
 from redquake_core.conformance import CommandStep
 
 
-def play_first(stories: Iterable[list[CommandStep]], triage: Triage) -> None:
+def run_first(stories: Iterable[list[CommandStep]], triage: Triage) -> None:
     """What they show is a candidate like any other. They may come from another target."""
     reproducer = triage.reproducer
     for steps in map(from_records, stories):
@@ -21,8 +21,8 @@ def play_first(stories: Iterable[list[CommandStep]], triage: Triage) -> None:
             continue
         tries = TRIES_ON_NEW_KEYS if reproducer.target.is_sharded else 2
         read_backs = (ReadBack.NONE if attempt % 2 else ReadBack.ALL for attempt in range(tries))
-        plays = (
-            reproducer.play(steps, Trial(each, PATIENT, expects_crash=True)) for each in read_backs
+        runs = (
+            reproducer.run(steps, Trial(each, PATIENT, expects_crash=True)) for each in read_backs
         )
-        for candidate in next(filter(None, plays), []):
+        for candidate in next(filter(None, runs), []):
             triage.consider(candidate)

@@ -62,7 +62,7 @@ class Pairs(Check):
 
     def _try(self, cases: list[Case]) -> None:
         tally = self.search.tally
-        compared, differences = self._play(cases)
+        compared, differences = self._run(cases)
         # Some targets get a type or an error wrong in most runs, which then go on all the same.
         is_clear = not any(each.ends_run or not self._is_widespread(each) for each in differences)
         again = [] if len(cases) == 1 else [c for c in cases if not is_clear or c not in compared]
@@ -71,7 +71,7 @@ class Pairs(Check):
         for case in again:
             if self.search.is_over and (is_clear or not differences):
                 return
-            compared, found = self._play([case])
+            compared, found = self._run([case])
             tally.cases_tried += 1
             tally.cases_compared += len(compared)
             if found:
@@ -81,7 +81,7 @@ class Pairs(Check):
         for candidate in differences:  # no case shows them alone
             self.consider(candidate)
 
-    def _play(self, cases: list[Case]) -> tuple[set[Case], list[Difference]]:
+    def _run(self, cases: list[Case]) -> tuple[set[Case], list[Difference]]:
         """Those that were compared, and what differed."""
         target, is_alone = self.target, len(cases) == 1
         tag = PLAINEST_TAG if target.is_sharded else b""
@@ -100,15 +100,15 @@ class Pairs(Check):
         run = Run(target, self.search.tally, read_back, patience, new_prefix(), key_slot(tag))
         with closing(run):
             if any(case.context is Context.RESP3 for case in parts):
-                run.play([HELLO_3])
+                run.execute([HELLO_3])
             if in_turn:
                 for setup, tests in parts.values():
-                    run.play([*_together(setup)[:-1], *setup[-1:], *tests])
+                    run.execute([*_together(setup)[:-1], *setup[-1:], *tests])
             else:
-                run.play(_together([step for setup, _ in parts.values() for step in setup]))
+                run.execute(_together([step for setup, _ in parts.values() for step in setup]))
                 tests = [step for _, steps in parts.values() for step in steps]
                 # A crash loses all the replies to its write, and only a restart lets us ask again.
-                run.play(_together(tests) if target.process else tests)
+                run.execute(_together(tests) if target.process else tests)
             run.finish()
         sent = {step[:2] for step in run.steps} if run.judged and not run.disturbed else set()
         compared = {case for case in parts if all(step[:2] in sent for step in parts[case][1])}

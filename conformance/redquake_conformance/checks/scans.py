@@ -128,7 +128,7 @@ class Scans(StoryCheck):
         return steps, {"pages_between": pick((1, 1, 2, max(1, size // count // 3)))}
 
     @classmethod
-    def play(
+    def run(
         cls, target: Target, steps: Sequence[Step], settings: CheckSettings, patience: Patience
     ) -> list[Difference]:
         pages_between = msgspec.convert(settings, _Settings).pages_between

@@ -66,7 +66,7 @@ class Sequences(Check):
             draw = Draw(random, run.model, run.prefix, target.databases, naming)
             composer = Composer(draw, self.command_set, example.clients)
             if "resp3" not in self.command_set.lacking("HELLO"):
-                run.play(Step(each, (b"HELLO", b"3")) for each in range(example.resp3_clients))
+                run.execute(Step(each, (b"HELLO", b"3")) for each in range(example.resp3_clients))
             while left:
                 move, seed = left.popleft()
                 random.seed(self.random.getrandbits(64) ^ seed)
@@ -75,7 +75,7 @@ class Sequences(Check):
                 steps = move(composer)
                 if target.cluster is not None:
                     steps = resharding.astray(composer, steps)
-                run.play(map(partial(self._in_manner, example.manner, draw), steps))
+                run.execute(map(partial(self._in_manner, example.manner, draw), steps))
                 run.read_back = usual
                 if run.over:
                     break

@@ -39,7 +39,7 @@ class _SizeCheck(StoryCheck):
     def is_for_others(self, found: Difference) -> bool:
         small = expanded(with_small_numbers(found.steps))
         reproducer = self.search.triage.reproducer
-        for candidate in reproducer.play(small, Trial(ReadBack.NONE, self.hasty)):
+        for candidate in reproducer.run(small, Trial(ReadBack.NONE, self.hasty)):
             if candidate.mismatch.severity != "type":
                 self.consider(candidate)
                 return True
@@ -91,7 +91,7 @@ class Sizes(_SizeCheck):
         return [*filter(self.can_send, large_story(name, items, size_bytes))], {}
 
     @classmethod
-    def play(
+    def run(
         cls, target: Target, steps: Sequence[Step], settings: CheckSettings, patience: Patience
     ) -> list[Difference]:
         with session_for(target, steps, patience) as (session, full):
@@ -170,7 +170,7 @@ class Lengths(_SizeCheck):
         return steps, {}
 
     @classmethod
-    def play(
+    def run(
         cls, target: Target, steps: Sequence[Step], settings: CheckSettings, patience: Patience
     ) -> list[Difference]:
         with session_for(target, steps, patience) as (session, full):

@@ -52,7 +52,7 @@ class StoryCheck(Check):
 
     @classmethod
     @abstractmethod
-    def play(
+    def run(
         cls, target: Target, steps: Sequence[Step], settings: CheckSettings, patience: Patience
     ) -> list[Difference]:
         """Raises NotJudged if the story tests nothing, as many do that the reducer proposes."""
@@ -173,7 +173,7 @@ class StoryCheck(Check):
     ) -> list[Difference]:
         target = reproducer.target
         try:
-            differences = cls.play(target, steps, settings, patience)
+            differences = cls.run(target, steps, settings, patience)
         except Unanswered as unanswered:
             differences = [unanswered.difference]
         for found in differences:

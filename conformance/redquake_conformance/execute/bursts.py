@@ -108,7 +108,7 @@ class Sender:
         self._awaited: defaultdict[int, deque[Call]] = defaultdict(deque)
         self._rounds_left = 0
 
-    def play(self, round_: Round, writes: Sequence[Write], patience_s: float) -> History:
+    def run(self, round_: Round, writes: Sequence[Write], patience_s: float) -> History:
         """Clients that block may still wait afterwards. Raises UsageError if a step is unsafe."""
         session = self._fresh_session()
         session.admit(round_.steps)

@@ -28,13 +28,13 @@ _TRIES_FOR_A_SERVER_BUG = 2  # every search of a server pays for them
 class Acceptance:
     def __init__(self, known: Sequence[KnownDifference]) -> None:
         self._known = [old for old in known if not any(new.replaces(old) for new in known)]
-        self._unplayed: list[KnownDifference] = []
+        self._not_run: list[KnownDifference] = []
         self._untried: list[str] = []  # about servers' bugs whose stories could do harm
         self.fixed: list[str] = []  # the causes of those whose story shows no more
 
     def new_among(self, cases: Sequence[Case]) -> list[Case]:
         new = [case for case in cases if not case.is_known]
-        for entry in self._unplayed:
+        for entry in self._not_run:
             listed = [case for case in new if _matches_entry(entry, case)]
             # An entry stands for one bug. Of several, we cannot tell which.
             if len(listed) == 1 or entry.cause.startswith(ANY_COMMAND):
@@ -43,7 +43,7 @@ class Acceptance:
 
     @property
     def notes(self) -> list[str]:
-        causes = "; ".join(entry.cause for entry in self._unplayed if not entry.steps)
+        causes = "; ".join(entry.cause for entry in self._not_run if not entry.steps)
         text = "Known differences without steps match by cause alone (--write-known adds steps)"
         return [*([f"{text}: {causes}."] if causes else []), *self._untried]
 
@@ -59,7 +59,7 @@ class Acceptance:
         for entry in self._known:
             steps = from_records(entry.steps or [])
             if entry.cause.endswith(CRASH.detail) and target.process is None:
-                self._unplayed.append(entry)
+                self._not_run.append(entry)
                 for step in steps[-1:]:
                     target.left_out[name_of(step.command)] = "they are known to crash the server"
             elif (
@@ -71,7 +71,7 @@ class Acceptance:
                     for step in steps
                 )
             ):
-                self._unplayed.append(entry)
+                self._not_run.append(entry)
             elif entry.check:
                 self._retry_by(replays[entry.check], entry, triage)
             elif (found := _closest(entry, steps, triage.reproducer)) is None:
@@ -94,7 +94,7 @@ class Acceptance:
         try:
             found = _replayed(replay, entry, triage.reproducer)
         except (NotJudged, UsageError):
-            return self._unplayed.append(entry)
+            return self._not_run.append(entry)
         if found is None:
             return self.fixed.append(entry.cause)
         case = Case.reported(found)
@@ -183,5 +183,5 @@ def _differences(
     crashes = entry.cause.endswith(CRASH.detail)
     patience = PATIENT._replace(reply_s=reproducer.hasty.reply_s * 4)
     for read_back in (ReadBack.ALL, ReadBack.NONE) * tries:
-        differences = reproducer.play(steps, Trial(read_back, patience, expects_crash=crashes))
+        differences = reproducer.run(steps, Trial(read_back, patience, expects_crash=crashes))
         yield from (found for found in differences if Cause.of(found).is_listed_as(entry.cause))

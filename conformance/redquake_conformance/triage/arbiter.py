@@ -19,7 +19,7 @@ from redquake_worlds.external.connection import Broken
 
 Replay = Callable[[Sequence[Step], CheckSettings, Reproducer], Difference | None]
 
-_PLAYS = 4
+_RUNS = 4
 # These checks have asked the oracle themselves, or hold the target against its own data.
 _NEED_NO_ORACLE = ("documented", "oracle", "restart", "replica", "reload")
 
@@ -105,8 +105,8 @@ def check_sendable(steps: Sequence[Step], server: Target) -> None:
 def same_step(found: Difference, reproducer: Reproducer) -> Difference | None:
     """How another server departs from the model at that point of the story. Raises NotJudged."""
     story = [*found.steps, *found.read]
-    for read_back in (ReadBack.ALL, ReadBack.NONE) * (_PLAYS // 2):
-        differences = reproducer.play(story, Trial(read_back, PATIENT))
+    for read_back in (ReadBack.ALL, ReadBack.NONE) * (_RUNS // 2):
+        differences = reproducer.run(story, Trial(read_back, PATIENT))
         alike = [each for each in differences if each.command == found.command]
         if alike:
             return next((each for each in alike if each.mismatch == found.mismatch), alike[-1])

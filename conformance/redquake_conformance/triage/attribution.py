@@ -10,7 +10,7 @@ from redquake_conformance.story.steps import PING, RECOVERIES, Step, Words, keys
 from redquake_reference.wire import Error
 from redquake_worlds.external.connection import Breakage
 
-Play = Callable[[Sequence[Step]], list[Difference]]
+RunSteps = Callable[[Sequence[Step]], list[Difference]]
 
 WRONG_INLINE = Mismatch("error", "goes wrong when it is sent as an inline command")
 WRONG_SPLIT = Mismatch("error", "goes wrong when it is split across two writes")
@@ -43,18 +43,18 @@ def _is_echo(first: Difference, later: Difference) -> bool:
 
 
 def attributed(
-    differences: list[Difference], steps: Sequence[Step], play: Play
+    differences: list[Difference], steps: Sequence[Step], run: RunSteps
 ) -> list[Difference]:
-    """`play` gives the differences of other steps on the same keys."""
+    """`run` gives the differences of other steps on the same keys."""
     if not differences or differences[-1].mismatch == CRASH:
         return differences
     if any(step.inline for step in steps):
-        plainly = play([step._replace(inline=False) for step in steps])
+        plainly = run([step._replace(inline=False) for step in steps])
         differences = _put_down_to(WRONG_INLINE, differences, plainly, lambda step: step.inline)
     if any(step.split_at for step in steps):
-        plainly = play([step._replace(split_at=0) for step in steps])
+        plainly = run([step._replace(split_at=0) for step in steps])
         differences = _put_down_to(WRONG_SPLIT, differences, plainly, lambda step: step.split_at)
-    return [_past_a_bystander(found, play) for found in differences]
+    return [_past_a_bystander(found, run) for found in differences]
 
 
 def _put_down_to(
@@ -83,7 +83,7 @@ def may_be_a_victim(found: Difference) -> bool:
     return found.mismatch in (_HANGS_UP, UNEXPECTED_ERROR)
 
 
-def _past_a_bystander(found: Difference, play: Play) -> Difference:
+def _past_a_bystander(found: Difference, run: RunSteps) -> Difference:
     if not may_be_a_victim(found) or found.read or not found.steps:
         return found
     *before, victim = found.steps
@@ -97,6 +97,6 @@ def _past_a_bystander(found: Difference, play: Play) -> Difference:
     could_break = bool(keys_of(suspect)) or found.is_hang_up
     if not (could_break and (victim.command == PING or is_apart)):
         return found
-    if slot_step(suspect) or suspect in RECOVERIES or any(map(may_be_a_victim, play([victim]))):
+    if slot_step(suspect) or suspect in RECOVERIES or any(map(may_be_a_victim, run([victim]))):
         return found
     return replace(found, mismatch=BREAKS_THE_NEXT, culprit=suspect, guessed=True)

@@ -21,7 +21,7 @@ from redquake_core.reducer import SHRINK_SECONDS, reduce
 from redquake_worlds.external.connection import Broken
 
 _ASKS = 4  # before a difference is looked into, and for each try at shrinking it
-_PLAYS_TO_CONFIRM = 32
+_RUNS_TO_CONFIRM = 32
 _PAUSE_S = 0.02  # between the steps of one run, which shows replies that turn on the time
 WRONG_DATA = Mismatch("state", "leaves the wrong value")
 _PLAIN_WORDS = (b"a", b"1")
@@ -100,21 +100,21 @@ class Comparison:
     def confirmed(self, commands: Sequence[Words]) -> Difference | None:
         """A difference at the last step that neither chance nor timing explains."""
         answers = self._answers = [self.ask(commands, _PAUSE_S)]
-        plays: list[Replies] = []
+        runs: list[Replies] = []
         misses = 0
-        for _ in range(_PLAYS_TO_CONFIRM):
+        for _ in range(_RUNS_TO_CONFIRM):
             answers.append(self.ask(commands))
-            plays.append(replies_of(self._target, commands))
-            if crash := self.crash_in(commands, plays[-1]):
+            runs.append(replies_of(self._target, commands))
+            if crash := self.crash_in(commands, runs[-1]):
                 return crash
-            found = self._last(commands, plays[-1], answers)
+            found = self._last(commands, runs[-1], answers)
             if found and found.is_silence:  # each try takes the whole timeout
                 return found
             misses += found is None
-            if 2 * misses > _PLAYS_TO_CONFIRM:
+            if 2 * misses > _RUNS_TO_CONFIRM:
                 return None
-        shown = list(filter(None, (self._last(commands, each, answers) for each in plays)))
-        return shown[0] if 2 * len(shown) >= len(plays) else None
+        shown = list(filter(None, (self._last(commands, each, answers) for each in runs)))
+        return shown[0] if 2 * len(shown) >= len(runs) else None
 
     @staticmethod
     def blaming(found: Difference, write: Words) -> Difference:

@@ -17,7 +17,7 @@ from redquake_core.reducer import reduce
 
 # For leftovers of a run before the one that showed them.
 _USUAL_SOURCES = ((b"SUBSCRIBE", b"ch1"), (b"PSUBSCRIBE", b"ch*"), (b"SSUBSCRIBE", b"ch1"))
-_PLAY_AGAIN = "if the reply is right, close the connections and do it again with other names"
+_RUN_AGAIN = "if the reply is right, close the connections and do it again with other names"
 
 
 def with_its_source(
@@ -29,7 +29,7 @@ def with_its_source(
     trial = Trial(ReadBack.NONE, reproducer.hasty, finishes=False)
 
     def showing(steps: Sequence[Step]) -> Difference | None:
-        differences = reproducer.play(steps, trial)
+        differences = reproducer.run(steps, trial)
         return next((each for each in differences if each.culprit == found.culprit), None)
 
     def leftovers() -> list[str]:
@@ -41,7 +41,7 @@ def with_its_source(
 
     def leaves_more(steps: Sequence[Step]) -> bool:
         before = leftovers()
-        reproducer.play(steps, trial)
+        reproducer.run(steps, trial)
         return leftovers() != before
 
     if not leftovers() or leaves_more(found.steps):
@@ -54,4 +54,4 @@ def with_its_source(
     clients = list(dict.fromkeys(step.client for step in steps))
     story = [step._replace(client=clients.index(step.client)) for step in steps]
     again = showing([*story, Step(len(clients), found.culprit)])
-    return replace(again, remarks=[_PLAY_AGAIN]) if again else found
+    return replace(again, remarks=[_RUN_AGAIN]) if again else found

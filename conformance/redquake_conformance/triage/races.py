@@ -66,12 +66,12 @@ class Races:
     def close(self) -> None:
         self._sender.close()
 
-    def play(self, round_: Round, patience_s: float) -> History | Failure:
+    def run(self, round_: Round, patience_s: float) -> History | Failure:
         """Raises NotJudged."""
-        return self._play(round_, at_once(round_, self._random), patience_s)
+        return self._run(round_, at_once(round_, self._random), patience_s)
 
-    def _play(self, round_: Round, writes: Sequence[Write], patience_s: float) -> History | Failure:
-        history = self._sender.play(round_, writes, patience_s)
+    def _run(self, round_: Round, writes: Sequence[Write], patience_s: float) -> History | Failure:
+        history = self._sender.run(round_, writes, patience_s)
         if not history.broken and history.unanswered:
             if misfit_in(history, self._target) is None:
                 return history
@@ -125,7 +125,7 @@ class Races:
         deadline_s = time.monotonic() + _SECONDS_FOR_TRIES
         for attempt in range(MOST_TRIES * (1 if kind else 3)):
             with suppress(NotJudged):
-                outcome = self.play(round_, patience_s)
+                outcome = self.run(round_, patience_s)
                 tries += 1
                 if isinstance(outcome, Failure) and kind in (None, outcome.mismatch):
                     shown, last = shown + 1, outcome
@@ -144,7 +144,7 @@ class Races:
         orders = list(dict.fromkeys(drawn))
         for at in range(tries):
             with suppress(NotJudged):
-                outcome = self._play(round_, in_turn(orders[at % len(orders)]), PATIENT.reply_s / 2)
+                outcome = self._run(round_, in_turn(orders[at % len(orders)]), PATIENT.reply_s / 2)
                 if isinstance(outcome, Failure):
                     raise NotARace(outcome)
 
@@ -159,7 +159,7 @@ class Races:
 
         def fails(candidate: Round) -> bool:
             with suppress(NotJudged):
-                outcome = self.play(candidate, self.hasty_s)
+                outcome = self.run(candidate, self.hasty_s)
                 return isinstance(outcome, Failure) and outcome.mismatch == kind
             return False
 

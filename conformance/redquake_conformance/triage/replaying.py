@@ -21,7 +21,7 @@ _SECONDS_FOR_TRIES = 5
 _ASPECT_READ_BY = dict.fromkeys(("XPENDING", "XINFO GROUPS", "XINFO CONSUMERS"), "consumer groups")
 
 
-def plays_of(
+def runs_of(
     steps: Sequence[Step], reproducer: Reproducer, is_its_own: Callable[[Difference], bool]
 ) -> Iterator[list[Difference]]:
     """The differences of each run, on new keys. A story is about its end, so those come first."""
@@ -32,7 +32,7 @@ def plays_of(
         read_back = ReadBack.NONE if attempt % 2 else ReadBack.ALL
         # A story from a server without shards needs all its keys in one slot.
         prefix = new_prefix(as_tag=may_need_a_tag and attempt % 3 == 0)
-        differences = reproducer.play(steps, Trial(read_back, PATIENT, prefix, expects_crash=True))
+        differences = reproducer.run(steps, Trial(read_back, PATIENT, prefix, expects_crash=True))
         yield sorted(differences, key=lambda d: (not d.ends_run, len(d.steps) != len(steps)))
         last = differences[-1] if differences else None
         if last and last.mismatch == CRASH:
@@ -74,7 +74,7 @@ def as_replayed(found: Difference, reproducer: Reproducer) -> Difference | None:
     cause = Cause.of(found)
     with _unadapted(reproducer.target):
         story = [*found.steps, *found.read]
-        for differences in plays_of(story, reproducer, lambda each: Cause.of(each) == cause):
+        for differences in runs_of(story, reproducer, lambda each: Cause.of(each) == cause):
             for each in differences:
                 if _is_behind(each, found):
                     return each

@@ -65,24 +65,24 @@ class Reproducer:
     def hasty(self) -> Patience:
         return Patience(0.25 + self.target.clock.round_trip_ms / 50, 0.004)
 
-    def play(self, steps: Sequence[Step], trial: Trial) -> list[Difference]:
-        differences = self._play(steps, trial)
+    def run(self, steps: Sequence[Step], trial: Trial) -> list[Difference]:
+        differences = self._run(steps, trial)
         if not differences:
             return []
         asked, judged = self._asked_quirks, self.most_steps_judged
         on_same_keys = replace(trial, prefix=differences[0].prefix or None)
-        differences = attributed(differences, steps, lambda other: self._play(other, on_same_keys))
+        differences = attributed(differences, steps, lambda other: self._run(other, on_same_keys))
         self._asked_quirks, self.most_steps_judged = asked, judged
         return differences
 
-    def _play(self, steps: Sequence[Step], trial: Trial) -> list[Difference]:
+    def _run(self, steps: Sequence[Step], trial: Trial) -> list[Difference]:
         if self._oracle_for is not None:
             return self._send_then_judge(steps, trial, self._oracle_for)
         prefix = trial.prefix or new_prefix()
         slot = home_slot([step.command for step in steps], prefix) if self.target.cluster else 0
         run = Run(self.target, Tally(), trial.read_back, trial.patience, prefix, slot)
         with closing(run):
-            run.play(steps)
+            run.execute(steps)
             judged = run.steps_judged
             if trial.finishes:
                 run.finish()
@@ -157,13 +157,13 @@ class Reproducer:
         # Only where the story fails under our profile does it say anything that another passes.
         for read_back in (ReadBack.ALL, ReadBack.NONE):
             trial = Trial(read_back, self.hasty, found.prefix)
-            if not all(_is_beside_the_point(found, other) for other in self.play(story, trial)):
+            if not all(_is_beside_the_point(found, other) for other in self.run(story, trial)):
                 break
         else:
             return False
         for flipped in _flips(first, self._asked_quirks, identity):
             self.target.profile = first.flipping(*flipped)
-            if all(_is_beside_the_point(found, other) for other in self.play(story, trial)):
+            if all(_is_beside_the_point(found, other) for other in self.run(story, trial)):
                 return True
         self.target.profile = first
         return False

@@ -30,7 +30,7 @@ class Mover:
     timing: Timing
     tally: Tally
 
-    def play(self, step: Step, slot_step: SlotStep, began_ms: int) -> Iterator[Difference]:
+    def execute(self, step: Step, slot_step: SlotStep, began_ms: int) -> Iterator[Difference]:
         """`slot_step` is the step's meaning, with its key under the run's prefix."""
         numbering, move = self.model.numbering, SlotMove.of(self.model, slot_step)
         old_owner = move.owner

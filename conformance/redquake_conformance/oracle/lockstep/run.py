@@ -118,7 +118,7 @@ class Run:
         if self.differences:  # an evicted key would explain them
             self.target.memory.check()
 
-    def play(self, steps: Iterable[Step]) -> None:
+    def execute(self, steps: Iterable[Step]) -> None:
         """Skips what is unsafe or cannot be predicted. Stops once target and model have parted."""
         for step in steps:
             if self._router is not None and not self._router.stays(step):
@@ -161,11 +161,13 @@ class Run:
     def _flush(self) -> None:
         batch, self._unsent = self._unsent, []
         if batch:
-            self._play_batch(batch)
+            self._execute_batch(batch)
 
     def finish(self) -> None:
         """Make sure that nothing more is coming on any connection, and read every key."""
-        self.play(Step(client, PING) for client in sorted(self._clients.open) if client < REPLICA)
+        self.execute(
+            Step(client, PING) for client in sorted(self._clients.open) if client < REPLICA
+        )
         writes = [step.command for step in self.steps if may_write(step.command)]
         if writes and not self.over:
             self._read_state(self._session.keys, writes)
@@ -187,7 +189,7 @@ class Run:
             and (self.target.disposable or self._throttle_keys.admit(step))
         )
 
-    def _play_batch(self, batch: list[Step]) -> None:
+    def _execute_batch(self, batch: list[Step]) -> None:
         if batch[-1].pipelined:
             batch[-1] = batch[-1]._replace(pipelined=False)
         if batch[0].gap_ms:
@@ -201,7 +203,7 @@ class Run:
         began_ms = self._timing.begin()
         for step in batch:
             self._had_keys[step.command] = self._has_keys(step) if len(batch) == 1 else None
-        exchange = self._stepper.play(batch, began_ms)
+        exchange = self._stepper.execute(batch, began_ms)
         self._collect(self._listening.around(batch[0], exchange, began_ms), began_ms)
 
         # A wrong value is often only the visible part of wrong data, which is the better finding.
@@ -215,7 +217,7 @@ class Run:
                 del self.differences[seen - 1]
         if self.target.hangs_up_after_errors:
             failed = self._clients.just_failed
-            self.play([Step(client, PING) for client in failed if failed[client] != PING])
+            self.execute([Step(client, PING) for client in failed if failed[client] != PING])
 
     def _has_keys(self, step: Step) -> bool | None:
         client = self.model.client(step.client)

@@ -60,14 +60,14 @@ class Stepper:
         self.declined: set[Words] = set()  # that last answered, rightly, that they did nothing
         self._last_published: Words | None = None
 
-    def play(self, batch: list[Step], began_ms: int) -> Iterator[Difference]:
+    def execute(self, batch: list[Step], began_ms: int) -> Iterator[Difference]:
         """Stop iterating at a difference that ends the run."""
-        for found in self._play(batch, began_ms):
+        for found in self._execute(batch, began_ms):
             if self.oracle.refusals.allows(found.client, found.culprit, found.actual):
                 raise NotJudged  # the model had gone first, and cannot take the command back
             yield found
 
-    def _play(self, batch: list[Step], began_ms: int) -> Iterator[Difference]:
+    def _execute(self, batch: list[Step], began_ms: int) -> Iterator[Difference]:
         if self.model.client(batch[0].client).closing:  # while it talked to another node
             self._hang_up(batch[0].client)
         try:
@@ -80,7 +80,7 @@ class Stepper:
             yield from self._recover(batch[0])
         elif self.mover and (move := slot_step(under_prefix(batch[0].command, self.prefix))):
             self.steps.append(batch[0])
-            yield from self.mover.play(batch[0], move, began_ms)
+            yield from self.mover.execute(batch[0], move, began_ms)
         elif self._needs_the_model_first(batch[0]):
             yield from self._predict_then_send(batch[0], began_ms)
         else:
