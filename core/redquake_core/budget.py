@@ -1,6 +1,7 @@
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 Progress = Callable[[float, str], None]  # the share done, from 0 to 1, and a short note
 
@@ -28,6 +29,12 @@ class Budget:
     def refund(self, seconds: float) -> None:
         """Leave out time that the budget does not cover, such as shrinking."""
         self._started_s += seconds
+
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        began_s = time.monotonic()
+        yield
+        self.refund(time.monotonic() - began_s)
 
     @property
     def elapsed_s(self) -> float:

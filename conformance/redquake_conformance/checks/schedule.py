@@ -76,6 +76,8 @@ class Schedule:
         self._used: dict[Check, float] = {}  # of those that have had a turn
 
     def run(self, between_turns: Callable[[], None]) -> None:
+        with self._search.budget.paused():  # a check may plan its work when it is first asked
+            self._ready()
         while ready := self._ready():
             self._give_turn(min(ready, key=lambda each: self._used.get(each, 0) / each.weight))
             between_turns()

@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Sequence
-from contextlib import closing
+from contextlib import closing, nullcontext
 from functools import partial
 from random import Random
 
@@ -32,6 +32,7 @@ class Sequences(Check):
         self.command_set = search.command_set
         self.random = Random(search.seed)
         self._examples: deque[Example] = deque()
+        self._has_drawn = False
         self._steps_before: Sequence[Step] = ()
 
     @property
@@ -45,7 +46,10 @@ class Sequences(Check):
     def take_turn(self) -> None:
         if not self._examples:
             seed = self.random.getrandbits(64)
-            self._examples += draw_examples(self.command_set, _EXAMPLES_AT_A_TIME, seed)
+            # Hypothesis takes a second to start, which is all that a short search would give us.
+            with nullcontext() if self._has_drawn else self.search.budget.paused():
+                self._examples += draw_examples(self.command_set, _EXAMPLES_AT_A_TIME, seed)
+            self._has_drawn = True
         for _ in self.search.turn(len(self._examples)):
             example = self._examples.popleft()
             left = deque(example.moves)
