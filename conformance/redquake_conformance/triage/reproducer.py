@@ -65,7 +65,7 @@ class Reproducer:
     def hasty(self) -> Patience:
         return Patience(0.25 + self.target.clock.round_trip_ms / 50, 0.004)
 
-    def run(self, steps: Sequence[Step], trial: Trial) -> list[Difference]:
+    def play(self, steps: Sequence[Step], trial: Trial) -> list[Difference]:
         differences = self._run(steps, trial)
         if not differences:
             return []
@@ -157,13 +157,13 @@ class Reproducer:
         # Only where the story fails under our profile does it say anything that another passes.
         for read_back in (ReadBack.ALL, ReadBack.NONE):
             trial = Trial(read_back, self.hasty, found.prefix)
-            if not all(_is_beside_the_point(found, other) for other in self.run(story, trial)):
+            if not all(_is_beside_the_point(found, other) for other in self.play(story, trial)):
                 break
         else:
             return False
         for flipped in _flips(first, self._asked_quirks, identity):
             self.target.profile = first.flipping(*flipped)
-            if all(_is_beside_the_point(found, other) for other in self.run(story, trial)):
+            if all(_is_beside_the_point(found, other) for other in self.play(story, trial)):
                 return True
         self.target.profile = first
         return False

@@ -63,7 +63,7 @@ def _showing(found: Difference, story: list[Step], reproducer: Reproducer) -> li
     trial = Trial(reads, reproducer.hasty, expects_crash=found.mismatch == CRASH, finishes=False)
     return [
         other
-        for other in reproducer.run(story, trial)
+        for other in reproducer.play(story, trial)
         if (other.command, other.mismatch) == (found.command, found.mismatch)
     ]
 
