@@ -14,6 +14,7 @@ import pytest
 
 import redquake as rq
 from redquake_chaos.actors.messages import Answer, Call, Effect, Output
+from redquake_chaos.actors.program.process import ProgramProcess
 from redquake_chaos.actors.program.protocol import Malformed, message_in
 from redquake_chaos.execute.setup import Setup
 from redquake_core.chaos import ChaosStory, Settings
@@ -295,6 +296,19 @@ def test_a_worker_that_is_short_of_cpu_has_not_lost_its_job(tmp_path):
     scenario = rq.worker_scenario(*programs, workers=1, recovers_within_s=1, system="none")
     ran = run(scenario, do("enqueue"), to_the_end=True)
     assert (ran.judgement.verdict, endings(ran)[-1].value["undone"]) == ("valid", {})
+
+
+def test_a_program_can_connect_however_late_its_pid_is_heard(need, monkeypatch):
+    need("redis-cli")
+    hear = ProgramProcess._hear_keeper
+
+    def hear_late(process, line):
+        process._outside.call_later(0.2, lambda: process._has_exited or hear(process, line))
+
+    monkeypatch.setattr(ProgramProcess, "_hear_keeper", hear_late)
+    program = answering(before=f"{CLI} INCR n")
+    commands = run(custom(program, system="single"), do("poke")).recording.commands
+    assert ("client-0", "server", "INCR") in [each[1:] for each in commands]
 
 
 def test_a_graceful_stop_is_a_sigterm():

@@ -13,6 +13,7 @@ from contextlib import suppress
 
 _PR_SET_CHILD_SUBREAPER = 36
 _CANNOT_RUN = 127
+_EVERY_SIGNAL = signal.valid_signals() - {signal.SIGKILL, signal.SIGSTOP}
 
 # Fields of /proc/PID/stat, counted from the one after the name.
 STATE, PARENT, STARTED = 0, 1, 19
@@ -54,8 +55,22 @@ def kill_children(but: Collection[int] = ()) -> None:
                 os.waitpid(pid, 0)
 
 
+def _run(command: list[str]) -> None:
+    """In place of this process. It returns only if it cannot."""
+    for number in _EVERY_SIGNAL:
+        signal.signal(number, signal.SIG_DFL)
+    signal.pthread_sigmask(signal.SIG_SETMASK, ())
+    try:
+        os.execvp(command[0], command)
+    except OSError as error:
+        print(f"cannot run {command[0]}: {error.strerror}", file=sys.stderr, flush=True)
+
+
 def _keep(control: int, command: list[str]) -> None:
-    """Tell `control` the command's pid, and then its exit code. When it closes, kill them all."""
+    """Tell `control` the command's pid, and then its exit code. When it closes, kill them all.
+
+    The command waits for a byte from `control`, as a process that nobody knows yet cannot connect.
+    """
 
     def reap() -> None:
         with suppress(OSError):
@@ -66,19 +81,20 @@ def _keep(control: int, command: list[str]) -> None:
 
     become_subreaper()
     os.set_inheritable(control, False)
-    try:
-        every_signal = signal.valid_signals() - {signal.SIGKILL, signal.SIGSTOP}
-        first = os.posix_spawnp(
-            command[0], command, os.environ, setpgroup=0, setsigdef=every_signal, setsigmask=()
-        )
-    except OSError as error:
-        print(f"cannot run {command[0]}: {error.strerror}", file=sys.stderr, flush=True)
+    waiting, go = os.pipe()
+    if not (first := os.fork()):
+        os.close(go)
+        if os.read(waiting, 1):
+            _run(command)
         os._exit(_CANNOT_RUN)
-    signal.pthread_sigmask(signal.SIG_BLOCK, every_signal)
+    os.setpgid(first, first)
+    signal.pthread_sigmask(signal.SIG_BLOCK, _EVERY_SIGNAL)
     with suppress(OSError):
         os.write(control, b"%d\n" % first)
         _thread.start_new_thread(reap, ())
-        os.read(control, 1)
+        if os.read(control, 1):
+            os.write(go, b".")
+            os.read(control, 1)
     kill_children()
     os._exit(0)
 

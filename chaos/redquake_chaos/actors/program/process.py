@@ -123,6 +123,8 @@ class ProgramProcess:
         if self._tree is None:
             self._tree = ProcessTree(int(line), self._keeper.pid)
             self._loop.adopt(self._tree)
+            with suppress(ConnectionError):  # the keeper's end is heard of next
+                self._control.send(b".")  # the program may now start
         else:
             self._tree.kill()  # its id is free for another from now on
             self._end(int(line))
