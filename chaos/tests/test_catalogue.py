@@ -7,7 +7,7 @@ import pytest
 from msgspec.structs import replace
 
 from chaos.tests.setups import setup
-from redquake_chaos.execute.process_pool import ProcessPool
+from chaos.tests.trials import run, under_every_fault
 from redquake_chaos.execute.setup import Setup
 from redquake_chaos.replay import replay
 from redquake_chaos.scenarios.catalogue import CATALOGUE
@@ -16,13 +16,8 @@ from redquake_chaos.scenarios.recipes.registers import PrimaryReads
 from redquake_chaos.scenarios.recipes.transfers import CountingOnRollback
 from redquake_chaos.scenarios.workloads.bank import BankWorkload
 from redquake_chaos.scenarios.workloads.registers import RegisterWorkload
-from redquake_chaos.search import search
 from redquake_worlds.sim.world import SIM
 from testkit.known_stories import KNOWN_STORIES
-
-
-def run(setup, runs):
-    return search(setup, ProcessPool(jobs=1), seed=1, seconds=1, runs=runs).result
 
 
 def test_the_catalogue_is_as_listed(shared):
@@ -78,7 +73,7 @@ def test_the_same_story_leaves_the_sound_design_whole(broken, mended):
     "name", ["lock-reentrant", "lock-token-fsync", "redlock", "txn-single", "txn-bank-watch"]
 )
 def test_it_holds_under_every_one_of_its_faults(name):
-    result = run(setup(name), runs=20)
+    result = under_every_fault(setup(name), runs=20)
     assert result.verdict == "valid"
     assert min(result.faults.values()) > 0
     assert result.operations_ok > 100

@@ -16,6 +16,14 @@ from redquake_reports.kinds.chaos import summary
 from redquake_worlds.sim.world import SIM
 
 
+@pytest.fixture(autouse=True)
+def _no_shrinking(monkeypatch):
+    """Nor other conditions. Neither has a say in the exit code, and they cost many stories."""
+    monkeypatch.setattr(VirtualTimeExecutor, "work_after_failure", 0)
+    monkeypatch.setattr(VirtualTimeExecutor, "conditions", lambda executor, story: ())
+    monkeypatch.setattr("redquake_chaos.explore.search.SHRINK_SECONDS", 0)
+
+
 def scenario(breaks):
     return redquake.lock_scenario(TwiceWrong, LEASE_S, faults=["client-crash"], breaks=breaks)
 
@@ -44,18 +52,14 @@ def test_both_may_be_listed(breaks):
 
 
 @pytest.mark.parametrize("listed", ["two-holders", "never-freed"])
-def test_the_search_goes_on_past_the_listed_anomaly(monkeypatch, listed):
-    monkeypatch.setattr(VirtualTimeExecutor, "work_after_failure", 0)
-    monkeypatch.setattr("redquake_chaos.explore.search.SHRINK_SECONDS", 0)
+def test_the_search_goes_on_past_the_listed_anomaly(listed):
     setup = Setup(scenario(listed), SIM)
     result = search(setup, ProcessPool(jobs=1), seed=1, seconds=1, runs=100).result
     assert {each.anomaly for each in result.findings} - {listed}
     assert result.exit_code == 1
 
 
-def test_a_pass_of_a_users_scenario_takes_the_whole_budget(monkeypatch):
-    monkeypatch.setattr(VirtualTimeExecutor, "work_after_failure", 0)
-    monkeypatch.setattr("redquake_chaos.explore.search.SHRINK_SECONDS", 0)
+def test_a_pass_of_a_users_scenario_takes_the_whole_budget():
     setup = Setup(scenario("any"), SIM)
     result = search(setup, ProcessPool(jobs=1), seed=1, seconds=1, runs=20).result
     assert (result.stories, result.exit_code, len(result.findings)) == (20, 0, 1)

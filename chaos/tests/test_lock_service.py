@@ -25,6 +25,7 @@ def test_it_holds_through_faults_and_elections(scenario):
 
 # The search needs too long for these here. benchmarks/locks_planted.py times it.
 SLOW_TO_FIND = {"deposed-leaders-stale-read", "restart-forgets-vote"}
+LONG_SEARCHES = {"conflict-not-overwritten", "new-leaders-stale-read", "skipped-fsync"}
 
 
 def test_a_leader_that_wakes_up_deposed_serves_no_stale_read():
@@ -42,7 +43,14 @@ def test_a_leader_that_wakes_up_deposed_serves_no_stale_read():
         assert anomalies(setup("lock-service"), told) == ["not-linearizable"]
 
 
-@pytest.mark.parametrize("bug", [each for each in BUGS if each not in SLOW_TO_FIND])
+@pytest.mark.parametrize(
+    "bug",
+    [
+        pytest.param(each, marks=[pytest.mark.slow] if each in LONG_SEARCHES else [])
+        for each in BUGS
+        if each not in SLOW_TO_FIND
+    ],
+)
 def test_a_planted_bug_is_caught(bug):
     with BUGS[bug]():
         caught = first_failure(setup("lock-service"), runs=1500)

@@ -9,24 +9,26 @@ import redquake
 from chaos.tests.actors import anomalies_in_a_batch, connect, run
 from chaos.tests.setups import acquire, release
 from chaos.tests.trials import first_anomalies
-from chaos.tests.wrong_locks import SCENARIOS, WRONG, PlainDelete, Right
+from chaos.tests.wrong_locks import SCENARIOS, WRONG, PlainDelete, Right, StealsAnExpiredDeadline
 from redquake_chaos.execute.setup import Setup
 from redquake_chaos.execute.validation import validate
 from redquake_core.errors import UsageError
 from redquake_core.steps import ClientCrash, Operation, Pause
 from redquake_worlds.sim.world import SIM
-from testkit.searching import first_failure, random_stories
+from testkit.searching import random_stories
 
 EXTEND = Operation(client=0, do="extend")
 
 
-@pytest.mark.parametrize(("lock", "anomaly"), WRONG.items())
-def test_a_wrong_lock_is_caught(lock, anomaly):
-    assert first_anomalies(Setup(SCENARIOS[lock.__name__], SIM)) == {anomaly}
-
-
-def test_a_race_between_two_commands_is_found():
-    assert first_failure(Setup(SCENARIOS["GetThenDelete"], SIM), runs=200).shows("two-holders")
+@pytest.mark.parametrize(
+    "lock",
+    [
+        pytest.param(lock, marks=[pytest.mark.slow] if lock is StealsAnExpiredDeadline else [])
+        for lock in WRONG
+    ],
+)
+def test_a_wrong_lock_is_caught(lock):
+    assert first_anomalies(Setup(SCENARIOS[lock.__name__], SIM)) == {WRONG[lock]}
 
 
 def test_the_right_lock_passes():

@@ -5,6 +5,7 @@ import pytest
 from chaos.tests.setups import LATE_DELETE, setup
 from redquake_chaos.execute.process_pool import ProcessPool
 from redquake_chaos.execute.setup import Setup
+from redquake_chaos.execute.virtual_time import VirtualTimeExecutor
 from redquake_chaos.scenarios.recipes.lock_token import Token
 from redquake_chaos.scenarios.scenario import Weakness
 from redquake_chaos.scenarios.workloads.locks import LockWorkload
@@ -16,6 +17,12 @@ from testkit.searching import random_stories
 
 def run(setup, runs=3000, seed=1):
     return search(setup, ProcessPool(jobs=1), seed=seed, seconds=1, runs=runs).result
+
+
+@pytest.fixture
+def _ends_at_a_failure(monkeypatch):
+    """For a test that does not ask for the shortest story."""
+    monkeypatch.setattr(VirtualTimeExecutor, "work_after_failure", 0)
 
 
 def altered(name, **changes):
@@ -53,11 +60,13 @@ def test_a_broken_lock_holds_without_faults_and_that_is_not_as_expected():
     assert (result.verdict, result.exit_code, result.faults) == ("valid", 1, {})
 
 
+@pytest.mark.usefixtures("_ends_at_a_failure")
 def test_breaking_in_another_way_is_not_as_expected():
     result = run(altered("lock-setnx-expire", breaks=Weakness("two-holders", "")), runs=100)
     assert ([each.anomaly for each in result.findings], result.exit_code) == (["never-freed"], 1)
 
 
+@pytest.mark.usefixtures("_ends_at_a_failure")
 def test_a_story_whose_shrinking_was_interrupted_says_so():
     pool = ProcessPool(jobs=1)
 
@@ -84,6 +93,7 @@ class NeverReleases(Token):
         await self.redis("NO-SUCH-COMMAND")
 
 
+@pytest.mark.usefixtures("_ends_at_a_failure")
 def test_a_bug_planted_in_the_sound_lock_is_a_finding():
     result = run(altered("lock-token", workload=LockWorkload(SharedToken, "")))
     assert (result.findings[0].anomaly, result.exit_code) == ("two-holders", 1)
@@ -119,6 +129,7 @@ def test_events_name_the_step_that_caused_them():
     assert caused == {0: "acquire", 1: "pause", 2: "release", 3: "acquire", 4: "acquire"}
 
 
+@pytest.mark.usefixtures("_ends_at_a_failure")
 def test_the_search_is_not_told_how_a_scenario_breaks():
     told, untold = run(setup("lock-plain-delete")), run(altered("lock-plain-delete", breaks=None))
     assert (told.stories, told.findings) == (untold.stories, untold.findings)

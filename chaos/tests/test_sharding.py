@@ -5,13 +5,12 @@ import dataclasses
 import pytest
 
 from chaos.tests.setups import setup, story
-from chaos.tests.trials import do
-from redquake_chaos.execute.process_pool import ProcessPool
+from chaos.tests.trials import do, under_every_fault
+from chaos.tests.trials import run as searched
 from redquake_chaos.execute.setup import Setup
 from redquake_chaos.narrate.timeline import tell
 from redquake_chaos.replay import replay
 from redquake_chaos.results.key_movement import measure_growth
-from redquake_chaos.search import search
 from redquake_core.errors import UsageError
 from redquake_core.steps import (
     Await,
@@ -50,10 +49,6 @@ def changes(recording):
     milestones = [each for _, each in recording.milestones if isinstance(each, Began | Ended)]
     pairs = zip(milestones[::2], milestones[1::2], strict=True)
     return [(began.change, ended.error is None) for began, ended in pairs]
-
-
-def searched(setup, runs):
-    return search(setup, ProcessPool(jobs=1), seed=1, seconds=1, runs=runs).result
 
 
 BREAKING = {
@@ -98,7 +93,7 @@ def test_a_search_finds_what_a_new_server_list_loses():
 
 @pytest.mark.parametrize("name", ["txn-proxy", "reshard-cluster", "reshard-proxy-slots"])
 def test_it_holds_under_every_one_of_its_faults(name):
-    result = searched(setup(name), runs=10)
+    result = under_every_fault(setup(name), runs=10)
     assert result.verdict == "valid"
     assert min(result.faults.values()) > 0
     assert result.operations_ok > 100

@@ -32,11 +32,17 @@ STORIES = {
     ),
     "key-left-on-the-source": in_a_move(),
 }
+LONG_SEARCHES = {"write-during-a-move-lost"}
 
 
 @pytest.mark.parametrize(
     ("scenario", "bug"),
-    [(name, bug) for name, bugs in BUGS_BY_SCENARIO.items() for bug in bugs if bug not in STORIES],
+    [
+        pytest.param(name, bug, marks=[pytest.mark.slow] if bug in LONG_SEARCHES else [])
+        for name, bugs in BUGS_BY_SCENARIO.items()
+        for bug in bugs
+        if bug not in STORIES
+    ],
 )
 def test_a_search_catches_a_planted_bug(scenario, bug):
     with BUGS_BY_SCENARIO[scenario][bug]():

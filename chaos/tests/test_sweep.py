@@ -56,6 +56,7 @@ def counters(count, tied):
     return own(work, agree)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("seed", "tied"), [(0, 2), (1, 37)])
 def test_a_search_finds_one_crash_among_sixty_commands(seed, tied):
     assert first_failure(counters(60, tied), runs=150, seed=seed)
