@@ -19,12 +19,14 @@ from testkit.frameworks import NEEDS, skip_without
 RABBITMQ = "/usr/lib/rabbitmq/bin/rabbitmq-server"
 LOOPBACK = "127.0.0.1"
 START_LIMIT_S = 180
+# Each test in these is a search. test_frameworks.py and test_libraries.py have the quick tests.
+SEARCHES = {*NEEDS, "order_worker", "pottery_redlock", "python_redis_lock", "redis_py_lock"}
 
 
 class _Example(pytest.Module):
     def collect(self):
         skip_without(example := self.path.stem.removeprefix("test_"))
-        if example in NEEDS:  # each is a search; test_frameworks.py has the quick tests
+        if example in SEARCHES:
             self.add_marker("slow")
         return super().collect()
 
