@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+from chaos.tests.setups import acquire, release
 from redquake_chaos.execute.setup import Setup
 from redquake_chaos.scenarios.user.sources import scenario_at
 from redquake_core.chaos import ChaosStory, Settings
@@ -41,10 +42,10 @@ def test_a_saved_story_breaks_its_lock_as_the_example_says(path):
     ],
 )
 def test_a_sound_lock_changes_hands(source, gap_ms):
-    turns = [(0, "acquire"), (1, "acquire"), (0, "release"), (1, "acquire"), (1, "release")]
-    ran = run(source, *(Operation(client=client, do=do, gap_ms=gap_ms) for client, do in turns))
+    rival = [acquire(1, gap_ms=300), acquire(1, gap_ms=gap_ms)]
+    ran = run(source, acquire(0), *rival, release(0, gap_ms=300), acquire(1, gap_ms=300))
     acquires = [e.type for e in ran.recording.history if e.f == "acquire" and e.type != "invoke"]
-    assert (ran.judgement.verdict, acquires[:3]) == ("valid", ["ok", "fail", "ok"])
+    assert (ran.judgement.verdict, acquires[:4]) == ("valid", ["ok", "fail", "fail", "ok"])
 
 
 @pytest.mark.parametrize(("worker", "verdict"), [("careless", "invalid"), ("careful", "valid")])

@@ -15,6 +15,7 @@ FORMAT_1 = """{"format": 1, "kind": "chaos", "scenario": "lock-token", "seed": 7
 STORY = ChaosStory(
     scenario="lock-token",
     seed=7,
+    profile="redis-7.0.15",  # the only one that there was for format 1
     settings=Settings(clients=2, lease_ms=900, timeout_ms=50),
     steps=(
         Operation(client=0, do="acquire"),
@@ -45,7 +46,7 @@ def test_format_1_opens(read, content):
 @pytest.mark.parametrize(
     ("good", "bad", "message"),
     [
-        ('"format": 1', '"format": 2', "story format 2 is unknown"),
+        ('"format": 1', '"format": 99', "story format 99 is unknown"),
         ('"format": 1,', "", "missing required field `format`"),
         ('"pause"', '"earthquake"', r"'earthquake' - at `\$.steps\[2\].step`"),
         ('"gap_ms": 5', '"gap_ms": -5', r">= 0 - at `\$.steps\[1\].gap_ms`"),
