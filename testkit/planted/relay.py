@@ -2,7 +2,7 @@
 
 import socket
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 
 from redquake_reference.wire import INCOMPLETE, ProtocolError, ReplyParser, encode_command
@@ -12,7 +12,7 @@ Words = list[bytes]
 
 @contextmanager
 def relay(
-    port: int, change: Callable[[Words], Words] = list, *, lingers_after: Words = ()
+    port: int, change: Callable[[Words], Words] = list, *, lingers_after: Collection[bytes] = ()
 ) -> Iterator[str]:
     """Gives its URL. A client that has sent one of `lingers_after` never seems to leave."""
 
