@@ -9,6 +9,7 @@ import pytest
 from conformance.tests.plans import search
 from redquake_conformance.conform import Plan, conform
 from redquake_conformance.generate.command_set import GROUPS, CommandSet
+from redquake_conformance.generate.effects import Setting, effect_cases
 from redquake_conformance.generate.pairs import Context, State, cases_by_turn
 from redquake_conformance.generate.syntax import SYNTAXES
 from redquake_conformance.oracle.engine.model import Model
@@ -16,6 +17,7 @@ from redquake_conformance.setup.opening import TargetSpec
 from redquake_conformance.story.steps import EMPTY_KEY
 from redquake_conformance.target.target import Target
 from redquake_reference.engine.profiles import PROFILES
+from redquake_reference.wire import Error
 from redquake_worlds.external.address import Address
 from testkit.planted import simple_bugs
 
@@ -85,3 +87,33 @@ def test_the_model_refuses_a_negative_database_in_a_client_filter():
     model = Model(0, PROFILES["valkey-9"])
     reply = model.predict(0, (b"CLIENT", b"LIST", b"DB", b"-1"), 0).reply
     assert reply.message == "ERR DB number should be between 0 and 15"
+
+
+def effects_of(*groups, profile="redis-8"):
+    target = Target(Address.loopback(1), True, databases=[0], profile=PROFILES[profile])
+    return [case for cases in effect_cases(CommandSet(target, groups)) for case in cases]
+
+
+def test_every_write_of_a_hash_is_watched_on_fields_that_have_ttls():
+    cases = effects_of("hash", "transactions")
+    rich = [case for case in cases if any(words[0] == b"HEXPIRE" for words in case.setup)]
+    watched = {case.syntax.name for case in rich if case.setting is Setting.WATCHED}
+    assert watched >= {"HSET", "HDEL", "HINCRBY", "HINCRBYFLOAT", "HGETEX", "HSETEX", "HPERSIST"}
+
+
+@pytest.mark.parametrize("profile", ["redis-7.0", "redis-8"])
+def test_the_keys_of_every_effect_case_are_made_without_an_error(profile):
+    setups = {case.setup for case in effects_of("stream", "geo", "set", "string", profile=profile)}
+    assert len(setups) > 10
+    for setup in setups:
+        model = Model(0, PROFILES[profile])
+        assert not any(isinstance(model.predict(0, words, 0).reply, Error) for words in setup)
+
+
+@pytest.mark.parametrize(("fields", "has_lapsed"), [("1 a", False), ("2 a b", True)])
+def test_a_hash_lapses_with_its_last_field(fields, has_lapsed):
+    model = Model(0, PROFILES["redis-8"])
+    for line in ("HSET k1 a 1 b 2", f"HPEXPIRE k1 30 FIELDS {fields}"):
+        model.predict(0, tuple(line.encode().split()), 1000)
+    assert not model.has_lapsed_hash(1030)
+    assert model.has_lapsed_hash(1031) is has_lapsed

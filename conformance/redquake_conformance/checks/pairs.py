@@ -4,9 +4,11 @@ from collections import defaultdict, deque
 from collections.abc import Sequence
 from contextlib import closing
 from functools import cached_property
+from itertools import zip_longest
 
 from redquake_conformance.checks.check import Check
-from redquake_conformance.generate.pairs import HELLO_3, Case, Context, cases_by_turn
+from redquake_conformance.generate.effects import EffectCase, effect_cases
+from redquake_conformance.generate.pairs import Case, Context, cases_by_turn
 from redquake_conformance.oracle.difference import Difference
 from redquake_conformance.oracle.lockstep.run import ReadBack, Run
 from redquake_conformance.story.steps import EMPTY_KEY, Step, name_of
@@ -14,6 +16,8 @@ from redquake_conformance.story.tags import PLAINEST_TAG
 from redquake_conformance.triage.causes import ANY_COMMAND
 from redquake_reference.slots import key_slot
 from redquake_worlds.external.naming import new_prefix
+
+AnyCase = Case | EffectCase
 
 _CASES_IN_A_RUN = 40
 _RUNS_IN_A_TURN = 20  # where the budget is a count, these count as one run
@@ -23,17 +27,19 @@ class Pairs(Check):
     """Cases share a run, each on keys of its own. If it differs, each is run again alone."""
 
     name = "pairs"
-    weight = 30.0
+    weight = 40.0
     runs_in_every_job = is_finite = True
 
     @cached_property
-    def _batches(self) -> deque[list[Case]]:
+    def _batches(self) -> deque[list[AnyCase]]:
         command_set, (job, jobs) = self.search.command_set, self.search.share
-        turns: defaultdict[int, list[list[Case]]] = defaultdict(list)
+        turns: defaultdict[int, list[list[AnyCase]]] = defaultdict(list)
         syntaxes = [each for group in command_set.groups for each in command_set.of(group)]
         for syntax in syntaxes:
             for turn, cases in cases_by_turn(syntax, command_set).items():
                 turns[turn] += _batched(cases)
+        effects = [batch for cases in effect_cases(command_set) for batch in _in_runs(cases)]
+        turns[0] = [batch for pair in zip_longest(turns[0], effects) for batch in pair if batch]
         batches = [batch for turn in sorted(turns) for batch in turns[turn]]
         if not job:
             self.search.tally.cases_planned = sum(map(len, batches))
@@ -60,7 +66,7 @@ class Pairs(Check):
             if not self._batches:
                 return
 
-    def _try(self, cases: list[Case]) -> None:
+    def _try(self, cases: list[AnyCase]) -> None:
         tally = self.search.tally
         compared, differences = self._run(cases)
         # Some targets get a type or an error wrong in most runs, which then go on all the same.
@@ -81,7 +87,7 @@ class Pairs(Check):
         for candidate in differences:  # no case shows them alone
             self.consider(candidate)
 
-    def _run(self, cases: list[Case]) -> tuple[set[Case], list[Difference]]:
+    def _run(self, cases: list[AnyCase]) -> tuple[set[AnyCase], list[Difference]]:
         """Those that were compared, and what differed."""
         target, is_alone = self.target, len(cases) == 1
         tag = PLAINEST_TAG if target.is_sharded else b""
@@ -99,13 +105,14 @@ class Pairs(Check):
         patience = self.search.patience
         run = Run(target, self.search.tally, read_back, patience, new_prefix(), key_slot(tag))
         with closing(run):
-            if any(case.context is Context.RESP3 for case in parts):
-                run.execute([HELLO_3])
+            opening = dict.fromkeys(step for case in parts for step in case.opening)
             if in_turn:
+                run.execute(opening)
                 for setup, tests in parts.values():
                     run.execute([*_together(setup)[:-1], *setup[-1:], *tests])
             else:
                 run.execute(_together([step for setup, _ in parts.values() for step in setup]))
+                run.execute(opening)
                 tests = [step for _, steps in parts.values() for step in steps]
                 # A crash loses all the replies to its write, and only a restart lets us ask again.
                 run.execute(_together(tests) if target.process else tests)
@@ -121,7 +128,7 @@ class Pairs(Check):
     def _can_send(self, step: Step) -> bool:
         return self.target.can_send(name_of(step.command))
 
-    def _is_avoided(self, case: Case) -> bool:
+    def _is_avoided(self, case: AnyCase) -> bool:
         avoided = self.target.avoided_options.get(case.syntax.name, ())
         return any(option.encode() in case.command for option in avoided)
 
@@ -130,13 +137,16 @@ def _together(steps: Sequence[Step]) -> list[Step]:
     return [type(step)(step.client, step.command, 0, True) for step in steps]
 
 
-def _batched(cases: list[Case]) -> list[list[Case]]:
+def _in_runs(cases: Sequence[AnyCase]) -> list[list[AnyCase]]:
+    return [[*cases[at : at + _CASES_IN_A_RUN]] for at in range(0, len(cases), _CASES_IN_A_RUN)]
+
+
+def _batched(cases: list[Case]) -> list[list[AnyCase]]:
     shared = [case for case in cases if not case.needs_own_run]
     shared.sort(key=lambda case: case.context is Context.RESP3)  # a write has one client
     batches = [
-        alike[at : at + _CASES_IN_A_RUN]
+        batch
         for has_empty_key in (False, True)
-        for alike in [[case for case in shared if (EMPTY_KEY in case.command) == has_empty_key]]
-        for at in range(0, len(alike), _CASES_IN_A_RUN)
+        for batch in _in_runs([c for c in shared if (EMPTY_KEY in c.command) == has_empty_key])
     ]
     return [*batches, *([case] for case in cases if case.needs_own_run)]

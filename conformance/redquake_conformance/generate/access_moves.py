@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 
+from redquake_conformance.generate.command_set import MODULE_GROUPS
 from redquake_conformance.generate.composer import Composer, Steps, together
 from redquake_conformance.generate.function_moves import LOAD_CALLERS, via_function
 from redquake_conformance.generate.grammar import Syntax
@@ -18,7 +19,6 @@ from redquake_reference.engine.table import NO_KEYS
 
 _USER = USERS[0]
 _LIMITED = 8  # the client that logs in as it
-_MODULE_GROUPS = ("bloom", "throttle")  # each module says for itself what its commands need
 _SIGILS = {Access.READ: b"%R~", Access.WRITE: b"%W~", Access.BOTH: b"~"}
 # With these a script may declare any key, so it is the command inside that must be refused.
 _MAY_RUN_SCRIPTS = b"(+eval +eval_ro +fcall +fcall_ro ~k*)"
@@ -40,7 +40,7 @@ def _log_in(c: Composer, *rules: bytes) -> Steps:
 
 
 def _on_data(c: Composer) -> list[Syntax]:
-    groups = [g for g in (*c.command_set.typed_groups, "generic") if g not in _MODULE_GROUPS]
+    groups = [g for g in (*c.command_set.typed_groups, "generic") if g not in MODULE_GROUPS]
     return [syntax for group in groups for syntax in c.command_set.of(group)]
 
 

@@ -17,6 +17,7 @@ TYPED_GROUPS = [
     *("string", "hash", "list", "set", "sorted-set"),
     *("bitmap", "hyperloglog", "geo", "stream", "bloom", "throttle"),
 ]
+MODULE_GROUPS = ("bloom", "throttle")  # each module chooses its own events and access rules
 
 
 def parse_groups(names: str | None) -> list[str]:

@@ -76,11 +76,13 @@ def _stream(draw: Draw, key: bytes) -> Iterator[Words]:
     for number in range(1, draw.pick((101, 130) if big else (1, 2, 3, 4, 6)) + 1):
         value = texts.value(draw) if number < 7 else b"a"
         yield (b"XADD", key, b"%d-%d" % (number // 2 + 1, number), b"f", value)
-    if draw.chance(0.85):
-        yield (b"XGROUP", b"CREATE", key, b"g1", b"0")
+    for group in (b"g1", b"g2")[: draw.pick((0, 1, 1, 1, 2, 2, 2))]:
+        yield (b"XGROUP", b"CREATE", key, group, b"0")
         for consumer in (b"c1", b"c2")[: draw.between(0, 2)]:
             count = b"%d" % draw.between(1, 3)
-            yield (b"XREADGROUP", b"GROUP", b"g1", consumer, b"COUNT", count, b"STREAMS", key, b">")
+            yield (b"XREADGROUP", b"GROUP", group, consumer, b"COUNT", count, b"STREAMS", key, b">")
+        if draw.chance(0.3):
+            yield (b"XACK", key, group, b"1-1")
 
 
 def _sketch(draw: Draw, key: bytes) -> Iterator[Words]:

@@ -13,6 +13,7 @@ from redquake_conformance.generate.pools.registry import menu
 from redquake_conformance.generate.syntax import KEYWORDS
 from redquake_conformance.oracle.engine.model import Model
 from redquake_conformance.story.steps import EMPTY_KEY, Words
+from redquake_conformance.target.target import Target
 from redquake_reference.wire import Error
 
 FORM_KEYS = KEYS[:3]
@@ -89,16 +90,23 @@ def _replacements(words: Words, at: int, pool: str) -> Iterator[tuple[bytes, boo
     yield from ((word, False) for word in _EDGES.get(pool, ()))
 
 
-def _forms(syntax: Syntax, command_set: CommandSet, setup: Sequence[Words]) -> list[Sample]:
-    """The plainest, one with more keys, and then the plainest with each option."""
-    target = command_set.target
-    database, now_ms = target.address.database, target.clock.now_ms()
-    model = Model(database, target.profile)
+def plain_draw(
+    random: Random, target: Target, setup: Sequence[Words], keys: Sequence[bytes]
+) -> Draw:
+    """It draws no odd or faulty value, and aims at the keys that `setup` makes."""
+    model, now_ms = Model(target.address.database, target.profile), target.clock.now_ms()
     for command in setup:
         model.predict(0, command, now_ms)
-    draw = Draw(Random(syntax.text), model, b"", target.databases, Naming(list(FORM_KEYS)))
+    draw = Draw(random, model, b"", target.databases, Naming(list(keys)))
     draw.edge_rate = draw.fault_rate = draw.big_rate = 0
     draw.numbers_only = draw.loves_infinity = False
+    return draw
+
+
+def _forms(syntax: Syntax, command_set: CommandSet, setup: Sequence[Words]) -> list[Sample]:
+    """The plainest, one with more keys, and then the plainest with each option."""
+    draw = plain_draw(Random(syntax.text), command_set.target, setup, FORM_KEYS)
+    model, now_ms = draw.model, command_set.target.clock.now_ms()
     lacking, samples = command_set.lacking(syntax.name), []
     for _ in range(_SAMPLES_PER_OPTION * (len(syntax.options) + 2)):
         draw.option_rate = draw.pick((0.15, 0.5))

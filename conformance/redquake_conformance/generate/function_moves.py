@@ -18,7 +18,11 @@ def libraries(c: Composer) -> Steps:
     calls = [each for each in syntaxes if each.name.startswith("FCALL")] or syntaxes
     c.free_client()
     for _ in range(draw.between(3, 6)):
-        yield c.step(b"FUNCTION", b"LOAD", *[b"REPLACE"] * draw.chance(0.7), library(draw))
+        # A load that fails must leave the libraries as they were.
+        for fault_rate in (0, 0.7):
+            replace = [b"REPLACE"] * draw.chance(0.7)
+            yield c.step(b"FUNCTION", b"LOAD", *replace, library(draw, fault_rate))
+        yield c.step(*_LIST)
         yield from (c.command(draw.pick(each)) for each in (calls, calls, syntaxes))
         if draw.chance(0.3):
             yield c.step(b"FUNCTION", b"DUMP")
@@ -34,7 +38,7 @@ def calls(c: Composer) -> Steps:
         return
     c.free_client()
     yield c.step(*LOAD_CALLERS)
-    for _ in range(c.draw.between(4, 10)):
+    for _ in range(c.draw.between(6, 14)):
         syntax = c.any_syntax()
         yield from c.prepare(syntax)
         yield c.step(*via_function(c, c.command(syntax, c.prepared_key).command))

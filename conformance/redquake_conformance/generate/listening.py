@@ -6,14 +6,13 @@ from redquake_conformance.generate import moves
 from redquake_conformance.generate.composer import Composer, Steps
 from redquake_conformance.generate.grammar import Syntax
 from redquake_conformance.story.notices import LAST_ID, SET_CLASSES
-from redquake_conformance.story.steps import PING, Step, Words, keys_of, may_block
+from redquake_conformance.story.steps import PING, Setup, Step, Words, about, keys_of, may_block
 from redquake_reference.engine import Flag
 from redquake_reference.engine.notifications import USUAL_CLASSES
 from redquake_reference.engine.tracking import BCAST, CHANNEL, NOLOOP, OPTIN, OPTOUT
 
 _LISTENER, _TRACKER = 9, 10
 _TRIES_FOR_AN_EFFECT = 3
-_LIFETIME_MS = 30
 _BACKGROUND_EXPIRY_MS = 130  # Redis looks for expired keys ten times a second
 _COMMON_EVENTS = (b"del", b"expire", b"expired", b"set")
 
@@ -63,11 +62,16 @@ def _classes(c: Composer, settable: str) -> str:
 
 def invalidations(c: Composer) -> Steps:
     """A connection tracks in some mode. Every read and every write takes its turn."""
-    draw = c.draw
     if not (c.command_set.has("CLIENT TRACKING") and _is_calm(c)):
         return
+    for _ in range(3):
+        yield from _track_in_one_mode(c)
+
+
+def _track_in_one_mode(c: Composer) -> Steps:
+    draw = c.draw
     yield from _start_tracking(c)
-    for _ in range(draw.between(10, 20) if draw.view.is_tracking(_TRACKER) else 0):
+    for _ in range(draw.between(3, 6) if draw.view.is_tracking(_TRACKER) else 0):
         yield from _until_it_changes(c, "tracked", lambda write: _read_then(c, write))
         syntax = c.command_set.next_in_turn("tracked", Flag.READ)
         yield from c.prepare(syntax)
@@ -75,14 +79,17 @@ def invalidations(c: Composer) -> Steps:
         if keys := keys_of(read.command):
             yield from _tracked(c, read.command)
             yield from (c.step(b"SET", key, b"a") for key in dict.fromkeys(keys))
-    yield from _rarer_causes(c, _tracked(c, (b"MGET", *draw.keys)))
+    if draw.chance(0.4):
+        yield from _rarer_causes(c, _tracked(c, (b"MGET", *draw.keys)))
     yield from _stop_tracking(c)
+    if c.command_set.has("QUIT"):
+        yield from (Step(client, (b"QUIT",)) for client in (_TRACKER, _LISTENER))
 
 
 def _start_tracking(c: Composer) -> Steps:
     draw, lacking = c.draw, c.command_set.lacking("CLIENT TRACKING")
-    mode = draw.pick((None, None, None, BCAST, BCAST, OPTIN, OPTOUT))
-    words = [word for word in (mode, NOLOOP if draw.chance(0.3) else None) if word]
+    mode = draw.pick((None, None, BCAST, OPTIN, OPTOUT))
+    words = [word for word in (mode, NOLOOP if draw.chance(0.4) else None) if word]
     words = [word for word in words if word.decode() not in lacking]
     is_of_every_key = c.command_set.target.disposable and draw.chance(0.2)
     if BCAST in words and "PREFIX" not in lacking and not is_of_every_key:
@@ -124,8 +131,11 @@ def _read_then(c: Composer, write: Step) -> Steps:
         return
     if luck < 0.95:
         yield from _tracked(c, read)
-    is_own = luck < 0.3 and not may_block(write.command)
-    yield from _by_any_route(c, write._replace(client=_TRACKER) if is_own else write)
+    own_share = 0.7 if NOLOOP in c.draw.view.tracking_modes(_TRACKER) else 0.3
+    if luck < own_share and not may_block(write.command):
+        yield from _by_any_route(c, write._replace(client=_TRACKER), usual_share=0.4)
+    else:
+        yield from _by_any_route(c, write)
 
 
 def _tracked(c: Composer, *commands: Words) -> Steps:
@@ -134,7 +144,7 @@ def _tracked(c: Composer, *commands: Words) -> Steps:
         yield Step(_TRACKER, (b"CLIENT", b"CACHING", b"YES"))
     elif OPTOUT in modes and c.draw.chance(0.3):
         yield Step(_TRACKER, (b"CLIENT", b"CACHING", b"NO"))
-    if len(commands) == 1 and c.draw.chance(0.15):
+    if len(commands) == 1 and c.draw.chance(0.35):
         yield from _by_any_route(c, Step(_TRACKER, commands[0]), usual_share=0)
     else:
         yield from (Step(_TRACKER, command) for command in commands)
@@ -172,7 +182,9 @@ def _by_any_route(c: Composer, step: Step, usual_share: float = 0.8) -> Steps:
     if c.draw.chance(usual_share):
         yield step
     elif c.draw.chance(0.5) and c.command_set.has("MULTI", "EXEC"):
-        yield from (Step(step.client, words) for words in ((b"MULTI",), step.command, (b"EXEC",)))
+        # What holds for a transaction's first command must hold for the next one too.
+        queued = [*[PING] * c.draw.chance(0.6), step.command]
+        yield from (Step(step.client, words) for words in ((b"MULTI",), *queued, (b"EXEC",)))
     else:
         yield step._replace(command=moves.via_script(c, step.command))
 
@@ -181,8 +193,8 @@ def _rarer_causes(c: Composer, reads: Steps) -> Steps:
     """Expiry, the pops of woken clients, other databases and flushes. `reads` come first."""
     draw = c.draw
     c.free_client()
-    match draw.between(0, 5):
-        case 0 | 1:
+    match draw.between(0, 6):
+        case 0 | 1 | 4:
             yield from _expiry(c, reads)
         case 2 if groups := {"list", "sorted-set", "stream"} & set(c.command_set.typed_groups):
             yield from reads
@@ -204,15 +216,16 @@ def _rarer_causes(c: Composer, reads: Steps) -> Steps:
 
 def _expiry(c: Composer, reads: Steps) -> Steps:
     draw, key = c.draw, c.draw.pick(c.draw.keys)
-    lifetime_ms = _LIFETIME_MS + int(30 * c.command_set.target.clock.round_trip_ms)
-    lifetime = b"%d" % lifetime_ms
-    if c.command_set.has("HPEXPIRE") and draw.chance(0.5):
-        fields = draw.pick(((b"1", b"a"), (b"2", b"a", b"b")))
-        yield from (c.step(b"DEL", key), c.step(b"HSET", key, b"a", b"1", b"b", b"2"))
-        yield c.step(b"HPEXPIRE", key, lifetime, b"FIELDS", *fields)
+    lifetime_ms = moves.short_lifetime_ms(c) + 5
+    if c.command_set.has("HPEXPIRE") and draw.chance(0.6):
+        some, whole = draw.random.sample(draw.keys, 2)  # the first keeps a field
+        lines = [(key, line) for key in (some, whole) for line in ("DEL @", "HSET @ a 1 b 2")]
+        lines.append((some, f"HPEXPIRE @ {lifetime_ms} FIELDS 1 a"))
+        lines.append((whole, f"HPEXPIRE @ {lifetime_ms} FIELDS 2 a b"))
+        yield from (Setup(draw.client, about(*each)) for each in lines)
     else:
         yield from c.fill(c.typed_group(), key)
-        yield c.step(b"PEXPIRE", key, lifetime)
+        yield c.step(b"PEXPIRE", key, b"%d" % lifetime_ms)
     yield from reads
     yield Step(draw.client, PING, gap_ms=lifetime_ms + draw.pick((5, 5, _BACKGROUND_EXPIRY_MS)))
 

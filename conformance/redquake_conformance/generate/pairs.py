@@ -86,15 +86,19 @@ class Case(NamedTuple):
             return b"BLOCK" in self.command
         return self.states[0] is State.MISSING
 
+    @property
+    def opening(self) -> tuple[Step, ...]:
+        return (HELLO_3,) if self.context is Context.RESP3 else ()
+
     def steps(self, suffix: bytes) -> tuple[list[Step], list[Step]]:
         """Those that make its keys, whose names end in `suffix`, and those that test."""
         keys = [word for word in dict.fromkeys(self.command) if _is_key(word)]
         names = {key: key if key == EMPTY_KEY else key + suffix for key in keys}
-        kind = _kind_for(self.syntax)
+        kind = kind_for(self.syntax)
         setup: list[Step] = [
             Setup(0, words)
             for at, key in enumerate(keys)
-            for words in _making(names[key], kind, self.states[at > 0])
+            for words in making(names[key], kind, self.states[at > 0])
         ]
         if EMPTY_KEY in names:  # the case before had it too
             setup.insert(0, Setup(0, (b"DEL", EMPTY_KEY)))
@@ -112,8 +116,8 @@ HELLO_3 = Step(_RESP3_CLIENT, (b"HELLO", b"3"))
 
 def cases_by_turn(syntax: Syntax, command_set: CommandSet) -> dict[int, list[Case]]:
     """Every command has its turn 0 before any has its turn 1."""
-    kind = _kind_for(syntax)
-    setup = [words for key in FORM_KEYS for words in _making(key, kind, State.USUAL)]
+    kind = kind_for(syntax)
+    setup = [words for key in FORM_KEYS for words in making(key, kind, State.USUAL)]
     turns: dict[int, list[Case]] = {}
     for number, variant in enumerate(variants_of(syntax, command_set, setup)):
         if refusal(variant.command, command_set.target) is None:
@@ -159,12 +163,12 @@ def _is_key(word: bytes) -> bool:
     return word in FORM_KEYS or word == EMPTY_KEY or word.startswith(b"k6")
 
 
-def _kind_for(syntax: Syntax) -> str:
+def kind_for(syntax: Syntax) -> str:
     kind = filling_for(syntax)
     return _KIND_OF.get(kind, kind if kind in _CONTENTS else "string")
 
 
-def _making(key: bytes, kind: str, state: State) -> list[Words]:
+def making(key: bytes, kind: str, state: State) -> list[Words]:
     usual, least = _CONTENTS[kind]
     lines = {
         State.MISSING: [],

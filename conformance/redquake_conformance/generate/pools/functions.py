@@ -52,13 +52,13 @@ def library_pattern(draw: Draw) -> bytes:
 
 
 @pool
-def library(draw: Draw) -> bytes:
+def library(draw: Draw, least_fault_rate: float = 0) -> bytes:
     shebang = draw.mix([b"#!lua name=%b"], [b"#!LUA  name=%b"], _FAULTY_SHEBANGS)
     lines = [shebang.replace(b"%b", draw.pick(LIBRARIES[:2]))]
     for name in draw.random.sample(_NAMES, draw.mix((1, 1, 2), faults=[0])):
         fields = b"flags={%b}" % draw.pick(_FLAGS) + b", description='text'" * draw.chance(0.5)
         lines.append(_registration(name, draw.pick(_BODIES), draw.pick((fields, None))))
-    if draw.chance(2 * draw.fault_rate):
+    if draw.chance(max(2 * draw.fault_rate, least_fault_rate)):
         lines.append(draw.pick((*_FAULTY_LINES, lines[-1])))
     return b"\n".join(lines)
 

@@ -203,6 +203,16 @@ class Model:
                     deadlines_ms.update(fields.deadlines_ms.values())
         return deadlines_ms
 
+    def has_lapsed_hash(self, now_ms: int) -> bool:
+        """Whether every field of some hash is past its deadline. A server may still show it."""
+        return any(
+            len(fields.deadlines_ms) == len(fields) and max(fields.deadlines_ms.values()) < now_ms
+            for engine in self.engines
+            for database in engine.databases
+            for key, first_ms in database.field_deadlines_ms.items()
+            if first_ms < now_ms and isinstance(fields := database.values.get(key), Hash)
+        )
+
     def peek(self, database: int, *command: bytes) -> Plain:
         """The reply to a read that the target never sees."""
         client = self.client(_PEEKER)

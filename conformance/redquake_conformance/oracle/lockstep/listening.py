@@ -141,8 +141,14 @@ class Listening:
         """Run `exchange`, which is of this step alone if anyone listens."""
         self._has_set_classes |= sets_classes(step.command)
         if not self.is_on and not asks_for_notices(step.command):
-            return exchange
+            return self._unheard(exchange, now_ms)
         return self._around(step, exchange, now_ms)
+
+    def _unheard(self, exchange: Iterator[Difference], now_ms: int) -> Iterator[Difference]:
+        """Only while a connection listens do we wait until expired fields are reclaimed."""
+        if self.model.has_lapsed_hash(now_ms):
+            raise NotJudged
+        yield from exchange
 
     def _around(
         self, step: Step, exchange: Iterator[Difference], now_ms: int

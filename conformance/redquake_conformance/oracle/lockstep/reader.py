@@ -43,6 +43,8 @@ class Reader:
         self, keys: Iterable[bytes], writes: Sequence[Words], steps: Sequence[Step], now_ms: int
     ) -> Iterator[Difference]:
         """Blame what is wrong with `keys` on the last of `writes` to name the key."""
+        if self.model.has_lapsed_hash(now_ms):
+            raise NotJudged
         keys = list(dict.fromkeys(keys))
         for database in self.session.databases:
             peek = self.model.peeker(database, self.prefix)
