@@ -1,9 +1,41 @@
 import re
+import signal
 import subprocess
 import sys
 from contextlib import ExitStack
 
 import pytest
+
+from redquake import cli
+
+
+@pytest.fixture
+def main(tmp_path, monkeypatch):
+    """main("run") is the command line in this process, and gives the exit code."""
+    monkeypatch.chdir(tmp_path)
+    stops = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+    handlers = {number: signal.getsignal(number) for number in stops}
+
+    def call(*words):
+        monkeypatch.setattr(sys, "argv", ["redquake", *map(str, words)])
+        with pytest.raises(SystemExit) as exit:
+            cli.main()
+        return exit.value.code or 0
+
+    yield call
+    for number, handler in handlers.items():
+        signal.signal(number, handler)
+
+
+@pytest.fixture
+def in_process(main, capfd):
+    """As the `redquake` fixture, without the cost of starting Python."""
+
+    def run(*words):
+        capfd.readouterr()
+        return subprocess.CompletedProcess(words, main(*words), *capfd.readouterr())
+
+    return run
 
 
 @pytest.fixture

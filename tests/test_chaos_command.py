@@ -37,9 +37,9 @@ def test_one_seed_gives_the_same_story_and_history_anywhere_and_it_replays(redqu
     assert sorted(path.name for path in tmp_path.iterdir()) == ["a", "b", "c"]
 
 
-def test_results_follow_the_arguments_and_x_stops_at_a_finding(redquake):
+def test_results_follow_the_arguments_and_x_stops_at_a_finding(in_process):
     names = ["lock-token", "lock-plain-delete", "lock-setnx-expire"]
-    run = redquake("chaos", *names, "--runs", 4, "--seed", 1, "-x", "--json")
+    run = in_process("chaos", *names, "--runs", 4, "--seed", 1, "-x", "--json")
     results = json.loads(run.stdout)["results"]
     assert [(each["name"], each["verdict"]) for each in results] == [
         ("lock-token", "valid"),
@@ -64,8 +64,8 @@ def test_list(redquake, tmp_path):
         (["lock-token", "--jobs", "0"], "--jobs"),
     ],
 )
-def test_wrong_use_is_one_line(redquake, words, message):
-    run = redquake("chaos", *words)
+def test_wrong_use_is_one_line(in_process, words, message):
+    run = in_process("chaos", *words)
     assert (run.returncode, run.stdout, run.stderr.count("\n")) == (2, "", 1)
     assert message in run.stderr
 
@@ -80,9 +80,9 @@ def test_wrong_use_is_one_line(redquake, words, message):
         (b"2500", b"-1", 2, "duration_ms"),
     ],
 )
-def test_replaying_an_edited_story(redquake, tmp_path, good, bad, code, message):
+def test_replaying_an_edited_story(in_process, tmp_path, good, bad, code, message):
     (tmp_path / "story.json").write_bytes(encode_story(LATE_DELETE).replace(good, bad))
-    run = redquake("replay", "story.json")
+    run = in_process("replay", "story.json")
     assert run.returncode == code
     assert message in (run.stderr if code == 2 else run.stdout)
 
@@ -143,8 +143,8 @@ def test_a_second_ctrl_c_does_not_hang_the_exit(long_search):
     wait_until(lambda: not processes_in_session(long_search.pid))
 
 
-def test_the_list_tells_scenarios_apart(redquake):
-    lines = redquake("chaos", "--list", "lock-token-restart", "lock-token-fsync").stdout
+def test_the_list_tells_scenarios_apart(in_process):
+    lines = in_process("chaos", "--list", "lock-token-restart", "lock-token-fsync").stdout
     assert "no persistence" in lines
     assert "fsync always" in lines
 
@@ -154,7 +154,7 @@ def test_workers_do_not_outlive_a_killed_search(long_search):
     wait_until(lambda: not processes_in_session(long_search.pid))
 
 
-def test_the_story_in_the_manual_runs(redquake, tmp_path):
+def test_the_story_in_the_manual_runs(in_process, tmp_path):
     manual = (Path(__file__).parent.parent / "docs" / "chaos.md").read_text()
     (tmp_path / "story.json").write_text(manual.split("```json")[1].split("```")[0])
-    assert "breaks with two-holders in 5 steps" in redquake("replay", "story.json").stdout
+    assert "breaks with two-holders in 5 steps" in in_process("replay", "story.json").stdout

@@ -119,6 +119,7 @@ def test_a_terminated_search_clears_its_runs_away_and_has_no_verdict(tmp_path, n
     assert not any(scratch.iterdir())
 
 
+@pytest.mark.slow
 def test_kazoo_takes_the_lock_of_real_zookeeper(redquake, tmp_path, need):
     need("java")
     steps = (operation(0, "increment"), operation(1, "increment"))

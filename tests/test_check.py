@@ -27,12 +27,12 @@ def save(tmp_path):
     return write
 
 
-def test_each_file_is_judged_in_order_and_the_worst_sets_the_exit_code(redquake, save, tmp_path):
+def test_each_file_is_judged_in_order_and_the_worst_sets_the_exit_code(in_process, save, tmp_path):
     good = save("good", "0 does write 1\n0 does read 1")
     stale = save("stale", "0 does write 1\n0 does read nil")
     idle = save("idle", "0 invoke read")
     odd = save("odd", "0 does write 1\n0 does pop")
-    run = redquake("check", good, odd, stale, idle, "--model", "cas-register", "--json")
+    run = in_process("check", good, odd, stale, idle, "--model", "cas-register", "--json")
     results = json.loads(run.stdout)["results"]
     assert [(result["name"], result["verdict"]) for result in results] == [
         ("good", "valid"),
@@ -48,23 +48,23 @@ def test_each_file_is_judged_in_order_and_the_worst_sets_the_exit_code(redquake,
     assert run.returncode == 2
     assert 'odd, line 3: the model does not know the operation "pop"' in run.stderr
     for files, code in [([good], 0), ([idle, stale], 1), ([good, idle], 3)]:
-        assert redquake("check", *files, "--model", "cas-register").returncode == code
+        assert in_process("check", *files, "--model", "cas-register").returncode == code
     assert not (tmp_path / "redquake-report").exists()
 
 
-def test_x_stops_at_the_first_invalid_file_and_jobs_is_accepted(redquake, save):
+def test_x_stops_at_the_first_invalid_file_and_jobs_is_accepted(in_process, save):
     files = save("idle", "0 invoke read"), save("bad", "0 does read 1"), "absent"
-    run = redquake("check", *files, "--model", "cas-register", "-x", "--jobs", 2, "--json")
+    run = in_process("check", *files, "--model", "cas-register", "-x", "--jobs", 2, "--json")
     assert [result["name"] for result in json.loads(run.stdout)["results"]] == ["idle", "bad"]
     assert run.returncode == 1
 
 
 @pytest.mark.parametrize(("appends", "drawn"), [(20, 21), (80, 9)])
 def test_a_long_witness_is_whole_in_the_report_and_short_in_the_terminal(
-    redquake, save, tmp_path, appends, drawn
+    in_process, save, tmp_path, appends, drawn
 ):
     name = save("h", '0 does append "a"\n' * appends + '0 does get "b"')
-    run = redquake("check", name, "--model", "kv", "--out", "out")
+    run = in_process("check", name, "--model", "kv", "--out", "out")
     (result,) = json.loads((tmp_path / "out/results.json").read_text())["results"]
     (finding,) = result["findings"]
     assert (len(finding["operations"]), len(finding["more_operations"])) == (9, appends - 8)
@@ -100,13 +100,13 @@ def test_the_report_draws_a_cycle_and_keeps_text_as_text(redquake, save, tmp_pat
     assert failure.get("message") == "G-single-realtime"
 
 
-def test_the_report_draws_the_states_that_an_operation_could_have_met(redquake, save, tmp_path):
+def test_the_report_draws_the_states_that_an_operation_could_have_met(in_process, save, tmp_path):
     name = save(
         "h",
         "0 does write 1\n0 does write 1\n0 does read 1\n1 invoke write 2\n0 does read 1\n"
         "0 does read 2\n0 does read 1",
     )
-    redquake("check", name, "--model", "cas-register", "--out", "out")
+    in_process("check", name, "--model", "cas-register", "--out", "out")
     page = (tmp_path / "out/index.html").read_text()
     assert "✗ #11 read 1" in page
     assert "could have met: 2<" in page
@@ -141,8 +141,8 @@ def test_model_files(redquake, save, tmp_path, source, code, message):
     assert (run.returncode, message in run.stdout + run.stderr) == (code, True)
 
 
-def test_the_help_and_the_manual_name_every_model_and_level(redquake):
-    help_text = "".join(redquake("check", "--help").stdout.split())
+def test_the_help_and_the_manual_name_every_model_and_level(in_process):
+    help_text = "".join(in_process("check", "--help").stdout.split())
     for name in (*MODELS, *LEVELS):
         assert name in help_text
         assert f"`{name}`" in DOCS.read_text()

@@ -13,7 +13,7 @@ from conformance.tests.conftest import PLANTED_SERVER
 from testkit.processes import wait_until
 from testkit.real_cluster import real_cluster
 
-QUICK = ("--runs", 3, "--seed", 1, "--only", "string")
+QUICK = ("--runs", 3, "--seed", 1, "--only", "string,sequences")
 
 
 def everything_written(done, folder):
@@ -22,12 +22,12 @@ def everything_written(done, folder):
 
 
 def test_a_finding_is_printed_saved_replayed_accepted_and_seen_fixed(
-    redquake, start, start_bundled, tmp_path
+    in_process, start, start_bundled, tmp_path
 ):
     port = start(sys.executable, PLANTED_SERVER, "GETSET:keeps-ttl", "--port", "{port}")
     broken, mended = f"redis://127.0.0.1:{port}", f"redis://127.0.0.1:{start_bundled()}"
 
-    done = redquake("conform", broken, *QUICK, "--runs", 1000, "-x", "--write-known", "k.toml")
+    done = in_process("conform", broken, *QUICK, "--runs", 1000, "-x", "--write-known", "k.toml")
     assert done.returncode == 1
     assert "GETSET keeps the TTL" in done.stdout
     assert "GETSET k1 a\n    PTTL k1\n" in done.stdout
@@ -38,13 +38,13 @@ def test_a_finding_is_printed_saved_replayed_accepted_and_seen_fixed(
     assert 'failures="1"' in (report / "junit.xml").read_text()
 
     story = report / finding["story"]
-    assert redquake("replay", story, "--target", broken).returncode == 1
-    assert redquake("replay", story, "--target", mended).returncode == 0
+    assert in_process("replay", story, "--target", broken).returncode == 1
+    assert in_process("replay", story, "--target", mended).returncode == 0
 
-    done = redquake("conform", broken, *QUICK, "--known", "k.toml", "--json")
+    done = in_process("conform", broken, *QUICK, "--known", "k.toml", "--json")
     (result,) = json.loads(done.stdout)["results"]
     assert (done.returncode, len(result["known"]), result["fixed"]) == (0, 1, [])
-    done = redquake("conform", mended, *QUICK, "--known", "k.toml")
+    done = in_process("conform", mended, *QUICK, "--known", "k.toml")
     assert done.returncode == 0
     assert "Fixed, and still listed as known: GETSET: keeps the TTL" in done.stdout
     assert not (tmp_path / ".hypothesis").exists()
@@ -69,9 +69,9 @@ def test_a_password_appears_nowhere(redquake, start_redis, tmp_path):
     ],
 )
 def test_a_target_that_cannot_be_tested_is_one_line(
-    redquake, start_redis, options, credentials, cause
+    in_process, start_redis, options, credentials, cause
 ):
-    done = redquake("conform", f"redis://{credentials}127.0.0.1:{start_redis(*options)}")
+    done = in_process("conform", f"redis://{credentials}127.0.0.1:{start_redis(*options)}")
     assert (done.returncode, done.stdout, done.stderr.count("\n")) == (2, "", 1)
     assert cause in done.stderr
     assert "hunter2" not in done.stderr
@@ -92,8 +92,8 @@ def test_a_target_that_cannot_be_tested_is_one_line(
         ),
     ],
 )
-def test_wrong_use_is_one_line(redquake, free_port, words, cause):
-    done = redquake("conform", *(w.replace(":{port}", f":{free_port}") for w in words))
+def test_wrong_use_is_one_line(in_process, free_port, words, cause):
+    done = in_process("conform", *(w.replace(":{port}", f":{free_port}") for w in words))
     assert (done.returncode, done.stderr.count("\n")) == (2, 1)
     assert cause in done.stderr
 
@@ -113,12 +113,12 @@ def certificate(need, tmp_path):
     return [*chain(*options), "--tls-auth-clients", "no"]
 
 
-def test_tls_and_unix_sockets(redquake, start_redis, certificate, free_port, tmp_path):
+def test_tls_and_unix_sockets(in_process, start_redis, certificate, free_port, tmp_path):
     start_redis("--tls-port", free_port, *certificate, "--unixsocket", "s")
     secure = f"rediss://127.0.0.1:{free_port}"
-    assert redquake("conform", f"{secure}?ssl_ca_certs=cert", *QUICK).returncode == 0
-    assert "certificate verify failed" in redquake("conform", secure).stderr
-    assert redquake("conform", f"unix://{tmp_path}/s", *QUICK).returncode == 0
+    assert in_process("conform", f"{secure}?ssl_ca_certs=cert", *QUICK).returncode == 0
+    assert "certificate verify failed" in in_process("conform", secure).stderr
+    assert in_process("conform", f"unix://{tmp_path}/s", *QUICK).returncode == 0
 
 
 def test_slots_move_on_a_cluster_with_tls_and_a_password(redquake, certificate, need, tmp_path):
@@ -133,17 +133,17 @@ def test_slots_move_on_a_cluster_with_tls_and_a_password(redquake, certificate, 
     assert "hunter2" not in everything_written(done, tmp_path / "redquake-report")
 
 
-def test_a_story_cannot_erase_a_server_that_is_not_disposable(redquake, start_redis, tmp_path):
+def test_a_story_cannot_erase_a_server_that_is_not_disposable(in_process, start_redis, tmp_path):
     steps = [{"client": 0, "command": ["FLUSHALL"]}]
     story = {"format": 1, "kind": "conformance", "title": "", "seed": 0, "steps": steps}
     (tmp_path / "story.json").write_text(json.dumps(story))
-    done = redquake("replay", "story.json", "--target", f"redis://127.0.0.1:{start_redis()}")
+    done = in_process("replay", "story.json", "--target", f"redis://127.0.0.1:{start_redis()}")
     assert done.returncode == 2
     assert "step 1, FLUSHALL" in done.stderr
 
 
-def test_a_url_in_the_place_of_a_file_keeps_its_password(redquake):
-    done = redquake("replay", "redis://:hunter2@127.0.0.1")
+def test_a_url_in_the_place_of_a_file_keeps_its_password(in_process):
+    done = in_process("replay", "redis://:hunter2@127.0.0.1")
     assert done.returncode == 2
     assert "hunter2" not in done.stderr
 

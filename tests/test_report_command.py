@@ -29,35 +29,35 @@ def test_two_runs_are_compared_and_each_keeps_its_own_story(redquake, tmp_path):
     assert "- **fixed:** GET is wrong" in (tmp_path / "both/summary.md").read_text()
 
 
-def test_an_output_folder_that_is_an_input_loses_nothing_and_gains_no_twin(redquake, tmp_path):
+def test_an_output_folder_that_is_an_input_loses_nothing_and_gains_no_twin(in_process, tmp_path):
     write_run(tmp_path / "a", "GET")
     write_folder([Outcome(scenario())], tmp_path / "b")
     original = (tmp_path / "a/results.json").read_bytes()
     for _ in range(2):
-        run = redquake("report", "a", "b", "--out", "a", "--json")
+        run = in_process("report", "a", "b", "--out", "a", "--json")
         assert [each["run"] for each in json.loads(run.stdout)["results"]] == ["a", "b"]
     assert (tmp_path / "a/earlier/0001/results.json").read_bytes() == original
     assert (tmp_path / "a/stories/c.json").read_bytes() == STORY
 
 
-def test_released_results_open_whole(redquake, tmp_path):
-    assert redquake("report", STORED).returncode == 0
+def test_released_results_open_whole(in_process, tmp_path):
+    assert in_process("report", STORED).returncode == 0
     page = (tmp_path / "redquake-report/index.html").read_text()
     assert "client 0 is paused for 2.5 s" in page
     assert "<dd>redquake 0.1.0</dd>" in page
 
 
-def test_one_bad_folder_writes_nothing(redquake, tmp_path):
-    run = redquake("report", STORED, "absent")
+def test_one_bad_folder_writes_nothing(in_process, tmp_path):
+    run = in_process("report", STORED, "absent")
     assert run.returncode == 2
     assert run.stderr == "redquake: absent/results.json: No such file or directory\n"
     assert not list(tmp_path.iterdir())
 
 
-def test_a_users_summary_is_never_replaced(redquake, tmp_path):
+def test_a_users_summary_is_never_replaced(in_process, tmp_path):
     (tmp_path / "summary.md").write_text("mine")
     write_run(tmp_path)
-    assert redquake("report", ".", "--out", ".").returncode == 2
+    assert in_process("report", ".", "--out", ".").returncode == 2
     assert (tmp_path / "summary.md").read_text() == "mine"
 
 

@@ -11,7 +11,6 @@ from pathlib import Path
 
 import pytest
 
-from redquake import cli
 from redquake.cli import chaos, run
 from redquake_chaos import search as searching
 from redquake_checkers import checking
@@ -23,23 +22,6 @@ from reports.tests.records import broken, scenario, target
 
 REPORTS = ("index.html", "results.json", "junit.xml", "summary.md")
 STOPS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
-
-
-@pytest.fixture
-def main(tmp_path, monkeypatch):
-    """main("run") is the command line in this process, and gives the exit code."""
-    monkeypatch.chdir(tmp_path)
-    handlers = {number: signal.getsignal(number) for number in STOPS}
-
-    def call(*words):
-        monkeypatch.setattr(sys, "argv", ["redquake", *map(str, words)])
-        with pytest.raises(SystemExit) as exit:
-            cli.main()
-        return exit.value.code or 0
-
-    yield call
-    for number, handler in handlers.items():
-        signal.signal(number, handler)
 
 
 @pytest.fixture

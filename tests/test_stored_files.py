@@ -46,13 +46,13 @@ def test_results_open_whole():
 
 
 @pytest.mark.parametrize("known", [STORED / "known.toml", STORED.parent / "format-2/known.toml"])
-def test_a_conformance_story_and_its_known_difference_name_one_bug(redquake, start, known):
+def test_a_conformance_story_and_its_known_difference_name_one_bug(in_process, start, known):
     port = start(sys.executable, PLANTED_SERVER, "COPY:shares", "--port", "{port}")
     url = f"redis://127.0.0.1:{port}"
     replayed = only_result(
-        redquake("replay", STORED / "conformance-story.json", "--target", url, "--json")
+        in_process("replay", STORED / "conformance-story.json", "--target", url, "--json")
     )
-    options = ("--only", "list", "--runs", 2, "--seed", 1, "--json")
-    searched = only_result(redquake("conform", url, "--known", known, *options))
+    options = ("--only", "list,sequences", "--runs", 2, "--seed", 1, "--json")
+    searched = only_result(in_process("conform", url, "--known", known, *options))
     assert searched["findings"] == []
     assert [each["cause"] for each in searched["known"]] == [replayed["findings"][0]["cause"]]

@@ -7,7 +7,6 @@ from urllib.parse import parse_qsl, unquote, urlsplit
 
 from redquake_core.conformance import ConformanceFinding
 from redquake_core.text import hide_passwords
-from redquake_reference.engine import Flag, find_command
 from redquake_reference.wire.inline import join_words
 from redquake_reports.copies.reproduction import CLEARS_THE_SERVER, MASK
 from redquake_reports.shell import here_document, quoted, shell_line
@@ -95,6 +94,9 @@ def _needs_turns(finding: ConformanceFinding) -> bool:
 
 
 def _may_wait(command: Words) -> bool:
+    # Here, as the engine would be a third of the time that every command takes to start.
+    from redquake_reference.engine import Flag, find_command
+
     entry = find_command(command)
     return command[0].upper() in _SUBSCRIBES or (entry is not None and Flag.BLOCKS in entry.flags)
 
