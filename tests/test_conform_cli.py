@@ -13,7 +13,8 @@ from conformance.tests.conftest import PLANTED_SERVER
 from testkit.processes import wait_until
 from testkit.real_cluster import real_cluster
 
-QUICK = ("--runs", 3, "--seed", 1, "--only", "string,sequences")
+ONE_GROUP = ("--only", "string,sequences")
+QUICK = ("--runs", 3, "--seed", 1, *ONE_GROUP)
 
 
 def everything_written(done, folder):
@@ -158,7 +159,7 @@ def test_an_interrupted_search_reports_and_leaves_no_key(start_redis, tmp_path, 
     port = start_redis()
     with (
         redis.Redis("127.0.0.1", port) as client,
-        running(f"redis://127.0.0.1:{port}", cwd=tmp_path) as search,
+        running(f"redis://127.0.0.1:{port}", *ONE_GROUP, cwd=tmp_path) as search,
     ):
         wait_until(lambda: client.info()["total_commands_processed"] > 6000)
         search.send_signal(stop)
@@ -170,7 +171,7 @@ def test_an_interrupted_search_reports_and_leaves_no_key(start_redis, tmp_path, 
 def test_an_interrupted_search_leaves_no_slot_open(need, tmp_path):
     with real_cluster(need("redis-server")) as urls:
         before = slots_seen(urls)
-        with running(urls[0], "--disposable", cwd=tmp_path) as search:
+        with running(urls[0], "--disposable", *ONE_GROUP, cwd=tmp_path) as search:
             wait_until(lambda: b"->-" in b"".join(on_each(urls, "CLUSTER", "NODES")))
             search.send_signal(signal.SIGINT)
             assert "interrupted" in search.communicate(timeout=60)[0]

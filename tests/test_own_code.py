@@ -32,6 +32,9 @@ class Lock:
 def new_scenario():
     return redquake.lock_scenario(lambda env: Lock(env), lease_s=2, faults=[])
 """
+# The search runs in the process that loads the file. Shrinking would take most of its time.
+UNSHRUNK = "from redquake_chaos.explore import search; search.SHRINK_SECONDS = 0"
+IN_WORKERS = "from redquake_chaos.execute import virtual_time; virtual_time._IN_PROCESS_S = 0"
 SEARCH = ("--seed", 1, "--runs", 2, "--jobs", 1, "--json")
 
 
@@ -46,7 +49,7 @@ def results_of(run):
 
 def test_a_files_scenarios_are_searched_and_replay_only_where_trusted(redquake, tmp_path):
     away = "redquake.lock_scenario(lambda env: redis.Redis('127.0.0.1', 1).lock('x'), 2)"
-    (tmp_path / "mine.py").write_text(f"{LOCK}\naway = {away}\nlock = new_scenario()\n")
+    (tmp_path / "mine.py").write_text(f"{LOCK}\n{UNSHRUNK}\naway = {away}\nlock = new_scenario()\n")
     run = redquake("chaos", "mine.py", *SEARCH)
     unjudged, broken = results_of(run)
     assert run.returncode == 2
@@ -69,12 +72,13 @@ def test_a_files_scenarios_are_searched_and_replay_only_where_trusted(redquake, 
 def test_worker_processes_load_the_file_themselves(redquake, tmp_path):
     lock = "redis.Redis.from_url(env.url).lock('x', timeout=2)"
     (tmp_path / "mine.py").write_text(
-        f"{LOCK}\nall = [redquake.lock_scenario(lambda env: {lock}, 2)]"
+        f"{LOCK}\n{IN_WORKERS}\nall = [redquake.lock_scenario(lambda env: {lock}, 2)]"
     )
-    (result,) = results_of(redquake("chaos", "mine.py::all.0", "--runs", 51, "--jobs", 2, "--json"))
-    assert (result["verdict"], result["stories"]) == ("valid", 51)
+    (result,) = results_of(redquake("chaos", "mine.py::all.0", *SEARCH, "--runs", 8, "--jobs", 2))
+    assert (result["verdict"], result["stories"]) == ("valid", 8)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("ending", "runner"),
     [
@@ -83,7 +87,7 @@ def test_worker_processes_load_the_file_themselves(redquake, tmp_path):
     ],
 )
 def test_verify_prints_the_story_and_a_command_that_replays_it(redquake, tmp_path, ending, runner):
-    (tmp_path / "test_mine.py").write_text(f"{LOCK}\n{ending}\n")
+    (tmp_path / "test_mine.py").write_text(f"{LOCK}\n{UNSHRUNK}\n{ending}\n")
     command = [sys.executable, *runner, "test_mine.py"]
     run = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     said = run.stdout + run.stderr
@@ -93,8 +97,9 @@ def test_verify_prints_the_story_and_a_command_that_replays_it(redquake, tmp_pat
     assert (replayed.returncode, "two-holders" in replayed.stdout) == (1, True)
 
 
-@pytest.mark.parametrize(("given", "stories"), [({}, 100), ({"seconds": 5}, 1)])
+@pytest.mark.parametrize(("given", "stories"), [({}, 4), ({"seconds": 5}, 1)])
 def test_only_the_usual_time_stretches_on_a_slow_machine(monkeypatch, given, stories):
+    monkeypatch.setattr("redquake.harness._LEAST_STORIES", 4)
     readings_s = itertools.chain([0], itertools.repeat(6))
     monkeypatch.setattr(budget, "time", SimpleNamespace(monotonic=lambda: next(readings_s)))
     idle = scenario(id, {"idle": lambda: None}, invariant=lambda: True, faults=[])

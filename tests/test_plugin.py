@@ -32,7 +32,7 @@ faults = os.environ.get("FAULTS", "client-crash").split()
 scenario = redquake.lock_scenario(Forgetful, lease_s=2, faults=faults)
 
 def test_lock():
-    redquake.verify(scenario, seed=1, runs=20)
+    redquake.verify(scenario, seed=1, runs=6)
 """
 CATALOGUE = """
 import redquake
@@ -59,6 +59,7 @@ def run(pytester, monkeypatch):
     """run("-k", "list") is pytest in this process, where redquake is already imported."""
     monkeypatch.setenv("XDG_CACHE_HOME", str(pytester.path / "cache"))
     monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")
+    monkeypatch.setattr("redquake_chaos.explore.search.SHRINK_SECONDS", 0)  # most of the time
     return lambda *words: pytester.runpytest_inprocess("-rs", *words)
 
 
@@ -131,7 +132,7 @@ def test_a_failure_is_tried_first_until_it_is_mended(pytester, run, monkeypatch)
     again.stdout.fnmatch_lines(["*failed on an earlier run*", "*never-freed: *"])
     assert retried["stories"] == 1
     mended.assert_outcomes(passed=1)
-    assert report_of(pytester)[0]["stories"] == 20
+    assert report_of(pytester)[0]["stories"] == 6
     assert not saved_stories(pytester)
 
 

@@ -34,7 +34,7 @@ def serve(start, monkeypatch):
 def run(port, path=None, stories=SIGHTINGS, seed=1, runs=1, group="string"):
     first = [to_records(story(text)) for text in stories]
     known = read_known(path) if path else ()
-    plan = Plan(seed, math.inf, runs, groups=[group], known=known, first=first)
+    plan = Plan(seed, math.inf, runs, [group], known=known, first=first, checks=["sequences"])
     return conform(TargetSpec(f"redis://127.0.0.1:{port}"), plan).result
 
 
@@ -136,7 +136,7 @@ def test_a_known_crash_hides_no_other_of_its_command(serve, path):
     def crashing(*bugs, known=()):
         command = [sys.executable, "-m", "conformance.tests.similar_bugs", *bugs]
         first = [to_records(story(text)) for text in SIGHTINGS[:2]]
-        plan = Plan(1, math.inf, 1, groups=["bloom"], known=known, first=first)
+        plan = Plan(1, math.inf, 1, ["bloom"], known=known, first=first, checks=["sequences"])
         return conform(TargetSpec(start=shlex.join([*command, "--port", "{port}"])), plan).result
 
     add_known(path, crashing("STRLEN:crashes-if-missing").findings)

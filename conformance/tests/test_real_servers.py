@@ -149,3 +149,24 @@ def test_a_write_that_lands_after_the_last_deletion_is_deleted_too(start_redis):
             target.delete([b"ours"], [0, 1])
             client.mset({"ours": "late", "theirs": "kept"})
         assert client.keys() == [b"theirs"]
+
+
+def test_keys_whose_deletion_never_began_are_deleted_in_the_end(start_redis):
+    port = start_redis()
+    with redis.Redis("127.0.0.1", port, db=1) as client:
+        with open_target(at(port)) as target:
+            target.note([b"ours"], [0, 1])
+            client.mset({"ours": "left", "theirs": "kept"})
+        assert client.keys() == [b"theirs"]
+
+
+def test_a_key_that_a_script_moves_to_another_database_is_deleted(start_redis):
+    port, steps = (
+        start_redis(),
+        story(f'SET k1 a; EVAL "{CALLING_SCRIPTS[0].decode()}" 1 k1 MOVE 1'),
+    )
+    with open_target(at(port)) as target:
+        assert Reproducer(target).play(steps, Trial(ReadBack.NONE, PATIENT)) == []
+    with redis.Redis("127.0.0.1", port) as client:
+        assert client.info("commandstats")["cmdstat_move"]["calls"] == 1
+        assert client.info("keyspace") == {}

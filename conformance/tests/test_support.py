@@ -30,7 +30,8 @@ def without(start_redis):
 
 
 def run(url, path=None, groups=("list",)):
-    plan = Plan(1, math.inf, 2, groups=groups, known=read_known(path) if path else ())
+    known = read_known(path) if path else ()
+    plan = Plan(1, math.inf, 2, groups=groups, known=known, checks=["sequences"])
     with pytest.MonkeyPatch.context() as patch:  # probing every group takes most of the time
         patch.setattr(probing, "SYNTAXES", [s for s in probing.SYNTAXES if s.entry.group in groups])
         return conform(TargetSpec(url), plan).result

@@ -92,7 +92,7 @@ class Session:
         if not name.endswith(("SUBSCRIBE", "PUBLISH", "TRACKING")):
             pairs = zip(command, under_prefix(command, self.prefix), strict=True)
             self.keys.update((bare, None) for bare, word in pairs if bare != word)
-        if name in _CROSS_DATABASES:
+        if name_of(called_command(command) or command) in _CROSS_DATABASES:
             self.databases = self.target.databases
         if (len(self.keys), len(self.databases)) != before:
             noted = before[0] if len(self.databases) == before[1] else 0

@@ -156,8 +156,11 @@ class Target:
             clear_leftovers(place, partial(self._delete_in, database))
 
     def delete_again(self) -> None:
-        """Ctrl-C may cut a deletion short, or leave a write on its way that lands after it."""
+        """Ctrl-C may skip a deletion, cut it short, or leave a write that lands after it."""
+        *_, timeout_s = self._last_deletion
         self.delete(*self._last_deletion)
+        for database, ledger in self._ledgers.items():
+            self.delete(list(ledger.keys), [database], timeout_s)
 
     def tidy(self, commands: Sequence[Sequence[bytes]], timeout_s: float = PATIENT_SECONDS) -> bool:
         """Whether they all succeeded. If they cannot be sent, the target is down."""

@@ -5,12 +5,14 @@ runs the user's own modules.
 """
 
 import os
+import signal
 import socket
 import subprocess
 import sys
 import threading
 import weakref
 from collections.abc import Collection
+from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -42,6 +44,7 @@ class Template:
         self.packages: frozenset[str] = frozenset()  # that it has imported
         self.shares_a_draw = False  # one of those drew at import what each process would draw anew
         self._channel = Channel(ours.detach())
+        self._is_in_step = True  # the next answer is that to the next request
         self._learns = learns
         self._turn = threading.Lock()
         self._modules: dict[str, bool] = {}  # each with whether it has been asked for
@@ -62,6 +65,10 @@ class Template:
 
     def reap(self, pid: int) -> int:
         """Kill its group, and give its exit code."""
+        if not self._is_in_step:
+            with self._turn, suppress(OSError):
+                self._channel.send(template_server.Reap(pid))
+            return -signal.SIGKILL
         return os.waitstatus_to_exitcode(self._ask(template_server.Reap(pid)))
 
     def note(self, imported: Imported) -> None:
@@ -88,6 +95,7 @@ class Template:
             try:
                 return self._channel.receive()
             except BaseException as error:  # after Ctrl-C, a late answer would be the next one's
+                self._is_in_step = False
                 _templates.clear()
                 if isinstance(error, EOFError):
                     raise WorldError("the process that starts clients has ended") from None
