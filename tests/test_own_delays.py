@@ -20,6 +20,7 @@ from redquake_worlds.sim.world import SIM
 EXAMPLE = Path(__file__).parents[1] / "examples" / "delay_queues.py"
 
 
+@pytest.mark.slow
 def test_the_examples_scenarios_do_as_they_say():
     forgetful, reliable = scenarios_in(EXAMPLE).values()
     assert first_anomalies(Setup(forgetful, SIM)) == {"lost"}

@@ -44,6 +44,7 @@ def example():
     return scenarios_in(EXAMPLE)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("wrong", "anomaly", "right"),
     [
@@ -72,6 +73,7 @@ def test_a_list_keeps_its_order_and_a_stack_does_not():
     assert breaks_with(stack) == {"out-of-order"}
 
 
+@pytest.mark.slow
 def test_a_client_that_resends_makes_duplicates():
     def resending_queue(env):
         client = redis.asyncio.Redis(host=env.host, port=env.port, socket_timeout=1)

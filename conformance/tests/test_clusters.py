@@ -54,6 +54,7 @@ def valkey_cluster(need):
         yield urls
 
 
+@pytest.mark.slow
 def test_nothing_is_found_on_valkey_while_slots_move(valkey_cluster):
     check_a_search_with_moves(valkey_cluster)
 
@@ -182,6 +183,7 @@ def test_a_run_whose_slot_somebody_else_moves_is_given_up_and_cleared_away(clust
     move_slot(cluster, slot, 0, 2)
 
 
+@pytest.mark.slow
 def test_a_search_raises_no_alarm_while_somebody_else_chases_its_keys(need):
     done = threading.Event()
 

@@ -163,6 +163,7 @@ def test_real_redis_has_no_race_and_keeps_no_key(start_redis):
         assert target.ask(b"DBSIZE") == 0
 
 
+@pytest.mark.slow
 def test_a_race_is_shrunk_replayed_and_known_by_its_story(racy, tmp_path, monkeypatch):
     monkeypatch.setattr("redquake_conformance.triage.races.MOST_TRIES", 40)
     monkeypatch.setattr("redquake_conformance.triage.races.SHRINK_SECONDS", math.inf)

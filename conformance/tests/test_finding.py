@@ -20,6 +20,7 @@ from redquake_conformance.triage.investigation import Investigator
 from redquake_conformance.triage.reproducer import PATIENT, Reproducer, Trial
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("bug", "groups", "title", "commands"),
     [
