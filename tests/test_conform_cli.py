@@ -122,6 +122,7 @@ def test_tls_and_unix_sockets(in_process, start_redis, certificate, free_port, t
     assert in_process("conform", f"unix://{tmp_path}/s", *QUICK).returncode == 0
 
 
+@pytest.mark.slow
 def test_slots_move_on_a_cluster_with_tls_and_a_password(redquake, certificate, need, tmp_path):
     options = ["--port", "0", "--tls-port", "{port}", "--tls-cluster", "yes", *certificate]
     options += ["--requirepass", "other", "--user", "ann", "on", ">hunter2", "~*", "&*", "+@all"]
@@ -154,12 +155,18 @@ def running(*words, cwd):
     return subprocess.Popen(command, cwd=cwd, stdout=subprocess.PIPE, text=True)
 
 
-@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
+@pytest.mark.parametrize(
+    "stop",
+    [
+        signal.SIGINT,
+        *(pytest.param(each, marks=pytest.mark.slow) for each in (signal.SIGTERM, signal.SIGHUP)),
+    ],
+)
 def test_an_interrupted_search_reports_and_leaves_no_key(start_redis, tmp_path, stop):
     port = start_redis()
     with (
         redis.Redis("127.0.0.1", port) as client,
-        running(f"redis://127.0.0.1:{port}", *ONE_GROUP, cwd=tmp_path) as search,
+        running(f"redis://127.0.0.1:{port}", cwd=tmp_path) as search,
     ):
         wait_until(lambda: client.info()["total_commands_processed"] > 6000)
         search.send_signal(stop)
