@@ -15,7 +15,7 @@ from redquake_core.steps import MAX_STORY_MS
 
 _FIRST_RUNS = 12  # until then everything is new
 _RUNS_A_SHARE = 200  # the more is known, the less a random story adds
-_LARGEST_SHARE = 3
+_LARGEST_SHARE = 1.25  # bugs that need many faults under load come sooner from random stories
 _COST_OF_ANY_STORY = 100
 _TOURNAMENT = 48
 _MAX_STEPS = 100
