@@ -19,6 +19,12 @@ STEPS = 'steps = [{ client = 0, command = ["STRLEN", "k1"] }]\n'
 SIGHTINGS = ["STRLEN k1", "SET k1 abc; STRLEN k1", f"SET k1 {'a' * 50}; STRLEN k1"]
 
 
+@pytest.fixture(autouse=True)
+def _without_probing(monkeypatch):
+    """It would take most of the time, and these servers lack nothing."""
+    monkeypatch.setattr("redquake_conformance.setup.probing.SYNTAXES", [])
+
+
 @pytest.fixture
 def path(tmp_path):
     return tmp_path / "known.toml"
