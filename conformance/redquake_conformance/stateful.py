@@ -1,12 +1,13 @@
 """A Hypothesis state machine over a target, for users to subclass."""
 
 import atexit
+import sys
 from contextlib import ExitStack
 from os import PathLike
 from pathlib import Path
 from typing import ClassVar, NamedTuple
 
-from hypothesis import strategies
+from hypothesis import currently_in_test_context, reject, strategies
 from hypothesis.stateful import RuleBasedStateMachine, rule
 
 from redquake_conformance.execute.session import Session
@@ -49,6 +50,9 @@ class ConformanceMachine(RuleBasedStateMachine):
 
     Set `url` or `start` in a subclass. Each example has keys and a connection of its own.
     Rules and invariants of your own reach the target through `call`.
+
+    An example is rejected once the model can no longer follow the target, as after a known
+    difference in data, and also if nothing in it was compared.
     """
 
     url: ClassVar[str | None] = None
@@ -68,7 +72,7 @@ class ConformanceMachine(RuleBasedStateMachine):
         self._session = Session(target)
         self._oracle = EngineOracle(target, self._session.prefix)
         self._steps: list[Step] = []
-        self._is_judged = True  # until the model can no longer follow the target
+        self._has_compared = False
 
     @property
     def prefix(self) -> bytes:
@@ -98,6 +102,9 @@ class ConformanceMachine(RuleBasedStateMachine):
 
     def teardown(self) -> None:
         self._session.close()
+        # Rejecting an example that is failing would hide its failure.
+        if not self._has_compared and sys.exception() is None and currently_in_test_context():
+            reject()
 
     @classmethod
     def close_target(cls) -> None:
@@ -110,12 +117,17 @@ class ConformanceMachine(RuleBasedStateMachine):
         (exchange,) = self._session.run([step])
         self._steps.append(step)
         try:
-            for found in list(self._oracle.judge([exchange])) if self._is_judged else ():
+            differences = list(self._oracle.judge([exchange]))
+            for found in differences:
                 self._consider(found)
+            can_follow = not any(found.ends_run for found in differences)
+            self._has_compared |= not differences
         except NotJudged:
-            self._is_judged = False
-        if isinstance(exchange.reply, Broken):
-            raise AssertionError(f"{join_words(step.command)}: {exchange.reply}")
+            if isinstance(exchange.reply, Broken):
+                raise AssertionError(f"{join_words(step.command)}: {exchange.reply}") from None
+            can_follow = False
+        if not can_follow or isinstance(exchange.reply, Broken):
+            reject()
         return exchange.reply
 
     def _read_back(self, key: bytes) -> None:
@@ -124,7 +136,7 @@ class ConformanceMachine(RuleBasedStateMachine):
         peek = model.peeker(database, self.prefix)
         for aspect in aspects_of(model.value(database, self.prefix + key), self._target):
             for read in next(ways_to_read(aspect, key, self._target, peek), []):
-                if self._is_judged and not model.client(0).transaction:
+                if not model.client(0).transaction:
                     self._exchange(Step(READER, read))
 
     def _consider(self, found: Difference) -> None:
@@ -133,7 +145,6 @@ class ConformanceMachine(RuleBasedStateMachine):
         self._target.memory.check()
         triage = self._triage
         if triage.casebook.resembling(found) or triage.reproducer.another_profile_allows(found):
-            self._is_judged = False
             return
         expected, actual = found.expected, found.actual
         if not isinstance(expected, str):

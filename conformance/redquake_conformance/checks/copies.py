@@ -142,9 +142,8 @@ class _CopyCheck(StoryCheck):
             return [_PLAINEST], {}
         steps = self._generated()
         groups = self.search.command_set.typed_groups
-        for number in range(100, 116):
-            group = self.random.choice(groups)
-            more = odd_data(self.random, group, number, may_be_large=self.target.disposable)
+        lap = max(0, self.judged - 1)
+        for more in odd_data(self.random, groups, lap, may_be_large=self.target.disposable):
             steps += more if all(map(self.can_send, more)) else []
         if not self.target.disposable:
             while sum(request_bytes(step.command) for step in expanded(steps)) > _STORY_BYTES:
@@ -285,7 +284,7 @@ class Reload(_CopyCheck):
     situation = "after DEBUG RELOAD"
     remark = "after the last step, send DEBUG RELOAD and read the keys again"
     is_exact = True
-    weight = 4.0
+    weight = 6.0
     needs = "--disposable"
 
     def __init__(self, search: Search) -> None:

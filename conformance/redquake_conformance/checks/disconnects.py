@@ -9,6 +9,7 @@ import re
 import time
 from collections.abc import Hashable, Sequence
 from contextlib import suppress
+from functools import cached_property
 from typing import Annotated, Literal
 
 import msgspec
@@ -34,7 +35,7 @@ from redquake_reference.wire import Error, Reply, encode_command
 from redquake_worlds.external.connection import Breakage, Broken
 
 _LEAVER, _WAITER = 1, 2
-_STORIES_OF_A_SITUATION = 40  # by then it has had all its variants
+_LAPS = 4  # what else varies in a story is drawn anew in each
 _LEAVE = Step(_LEAVER, (b"QUIT",))
 _COUNT = re.compile(rb"^((?:blocked|pubsub|watching|tracking|connected)_clients):(\d+)", re.M)
 
@@ -56,6 +57,7 @@ _GROUP = "XGROUP CREATE k1 g $ MKSTREAM"
 _ON_STRINGS = "GET k1; SET k1 b; GET k1"
 
 # The group, what comes first, what the leaver sends, and what the others then do.
+_Situation = tuple[str, str, str, str]
 _SITUATIONS = (
     *(
         ("list", "", wait, _ON_LISTS)
@@ -78,6 +80,7 @@ _SITUATIONS = (
     ("pubsub", "", "PSUBSCRIBE ch*", "PUBLISH ch1 a; PUBSUB NUMPAT"),
     ("pubsub", "", "SUBSCRIBE ch1; PSUBSCRIBE ch?", "PUBLISH ch1 a; PUBSUB NUMSUB ch1"),
     ("pubsub", "", "SSUBSCRIBE ch1", "PUBSUB SHARDNUMSUB ch1; SPUBLISH ch1 a"),
+    ("pubsub", "", "SSUBSCRIBE ch1; SSUBSCRIBE ch1", "PUBSUB SHARDCHANNELS ch*"),
     ("connection", "SET k1 a", "HELLO 3; CLIENT TRACKING ON; GET k1", _ON_STRINGS),
 )
 _CUT_SHORT = (
@@ -96,15 +99,40 @@ class _Settings(msgspec.Struct):
 class Disconnects(StoryCheck):
     name = "disconnects"
     subject = "clients that leave"
-    weight = 4.0
+    weight = 12.0
     depends_on_timing = True
-    _drawn = 0
+
+    @cached_property
+    def _cases(self) -> list[tuple[_Situation, Way]]:
+        """In a lap, each situation meets each way of leaving. The last is the next."""
+        groups = self.search.command_set.groups
+        situations = [each for each in _SITUATIONS + _CUT_SHORT if each[0] in groups]
+        cases: list[tuple[_Situation, Way]] = []
+        for _ in range(_LAPS):
+            turns = [(at, each, way) for each in situations for at, way in self._ways_out(each)]
+            self.random.shuffle(turns)
+            cases += [(each, way) for _, each, way in sorted(turns, key=lambda turn: turn[0])]
+        return cases[::-1]
+
+    def _ways_out(self, situation: _Situation) -> list[tuple[int, Way]]:
+        """Each with its place in the lap."""
+        if situation in _CUT_SHORT:
+            return list(enumerate(("cut", "cut", "cut")))
+        waits, target = may_block(step_of(situation[2]).command), self.target
+        has_ids = target.disposable and target.can_send("CLIENT ID")
+        ways: list[Way] = ["close"]
+        if not waits:
+            ways.append("quit")
+        elif has_ids and target.can_send("CLIENT UNBLOCK"):
+            ways += ["unblock-error", "unblock"]
+        if has_ids and target.can_send("CLIENT KILL"):
+            ways.append("kill")
+        ways.append("abort")
+        return list(enumerate(ways))
 
     @property
     def has_work(self) -> bool:
-        groups = self.search.command_set.groups
-        count = sum(each[0] in groups for each in _SITUATIONS + _CUT_SHORT)
-        return self._drawn < count * _STORIES_OF_A_SITUATION
+        return bool(self._cases)
 
     def kind_of(self, found: Difference) -> Hashable:
         """What goes wrong for one waiting command mostly does so for all."""
@@ -114,27 +142,20 @@ class Disconnects(StoryCheck):
         return super().compared_in(steps[steps.index(_LEAVE) + 1 :])
 
     def draw(self) -> Story | None:
-        self._drawn += 1
-        pick, groups = self.random.choice, self.search.command_set.groups
-        situation = pick([each for each in _SITUATIONS + _CUT_SHORT if each[0] in groups])
+        pick, (situation, way) = self.random.choice, self._cases.pop()
         first, own, later = (
             [step_of(line, client) for line in lines.split("; ") if line]
             for lines, client in zip(situation[1:], (0, _LEAVER, 0), strict=True)
         )
         waits = may_block(own[-1].command)
-        ways: list[Way] = ["close", "close", "abort", *(() if waits else ("quit",))]
-        if self.target.disposable and self.target.can_send("CLIENT ID"):
-            ways += ["kill"] * self.target.can_send("CLIENT KILL")
-            if waits and self.target.can_send("CLIENT UNBLOCK"):
-                ways += ["unblock", "unblock-error"]
-        settings: CheckSettings = {"way": pick(ways)}
-        if situation in _CUT_SHORT:
-            settings = {"way": "cut", "unsent_bytes": pick((1, 2, 3, 4, 7, 9, 14))}
+        settings: CheckSettings = {"way": way}
+        if way == "cut":
+            settings["unsent_bytes"] = pick((1, 2, 3, 4, 7, 9, 14))
         if not all(map(self.can_send, [*first, *own])):
             return None
         if waits and pick((True, False)):
             own.insert(pick((0, 1)), own[0]._replace(client=_WAITER))
-        if waits and not settings["way"].startswith("unblock") and pick((True, False, False)):
+        if waits and not way.startswith("unblock") and pick((True, False, False)):
             own.append(step_of("SET k4 a", _LEAVER))
             later.append(step_of("GET k4"))
         return [*first, *own, _LEAVE, *filter(self.can_send, later)], settings

@@ -67,7 +67,7 @@ class _Settings(msgspec.Struct):
 class Scans(StoryCheck):
     name = "scans"
     subject = "scans of changing data"
-    weight = 3.0
+    weight = 6.0
     tries = 6
 
     @property

@@ -3,8 +3,8 @@
 from redquake_conformance.story.bulk import series, step_of
 from redquake_conformance.story.steps import Step
 
-# Each has its group, and then its lines. In them, [WORDS] is a series of N, H is half of N, and
-# VALUE has B bytes.
+# Each has its group, and then its lines. In them, [WORDS] is a series of N, H is half of N,
+# VALUE has B bytes, and W is as many words as a command may have.
 LARGE_STORIES = {
     "list": (
         "list",
@@ -43,12 +43,13 @@ LARGE_STORIES = {
     "field": ("hash", "HSET k1 f VALUE VALUE v; HSTRLEN k1 f; HGET k1 VALUE; HGETALL k1"),
     "member": ("set", "SADD k1 a VALUE; SISMEMBER k1 VALUE; SMEMBERS k1"),
     "ranked": ("sorted-set", "ZADD k1 1 VALUE 2 a; ZSCORE k1 VALUE; ZRANGE k1 0 -1"),
+    "arguments": ("list", "RPUSH k1 <for # in 1..{W}: a>; LLEN k1"),
     "queued": ("transactions", "MULTI; SET k1 VALUE; GET k1; GET k1; EXEC"),
 }
 
 
-def large_story(name: str, items: int, size_bytes: int) -> list[Step]:
-    text = "; ".join(LARGE_STORIES[name][1:]).format(N=items, H=items // 2, B=size_bytes)
+def large_story(name: str, items: int, size_bytes: int, words: int) -> list[Step]:
+    text = "; ".join(LARGE_STORIES[name][1:]).format(N=items, H=items // 2, B=size_bytes, W=words)
     text = text.replace("VALUE", f"<{size_bytes} bytes>")
     text = text.replace("[", series(1, items, "")[:-1]).replace("]", ">")
     return [step_of(line) for line in text.split("; ")]

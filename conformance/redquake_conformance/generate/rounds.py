@@ -6,6 +6,7 @@ from random import Random
 from redquake_conformance.generate.command_set import CommandSet
 from redquake_conformance.generate.composer import Composer
 from redquake_conformance.generate.draw import Draw
+from redquake_conformance.generate.filling import FILLINGS, filling_for
 from redquake_conformance.generate.grammar import Syntax
 from redquake_conformance.generate.moves import via_script
 from redquake_conformance.generate.naming import KEYS, Naming
@@ -46,11 +47,17 @@ Allows = Callable[[Words], bool]
 
 
 class Rounds:
-    """Each command takes its turn at the centre of a round."""
+    """Each command takes its turn at the centre of a round.
+
+    Every other round belongs to a pass in which each write meets a client that replaces its keys:
+    once where they hold data, and once where they are missing.
+    """
 
     def __init__(self, command_set: CommandSet, random: Random) -> None:
         self._command_set, self._random = command_set, random
         self._turns: list[Syntax] = []
+        self._pass: list[tuple[Syntax, bool]] = []  # with whether the keys hold data
+        self._drawn = 0
 
     @property
     def syntaxes(self) -> list[Syntax]:
@@ -72,6 +79,13 @@ class Rounds:
         if not self._turns:
             return None
         draft = _Draft(self._command_set, self._random, allows, most_keys)
+        self._drawn += 1
+        if not self._pass:
+            writes = [each for each in self.syntaxes if Flag.WRITE in each.entry.flags]
+            self._pass = [(each, is_held) for each in writes for is_held in (True, False)]
+            self._random.shuffle(self._pass)
+        if self._pass and self._drawn % 2:
+            return draft.against_replacement(*self._pass.pop())
         return draft.around(self._turns.pop())
 
 
@@ -79,6 +93,10 @@ def _turns_of(syntax: Syntax) -> int:
     if Flag.WRITE not in syntax.entry.flags:
         return 3 if syntax.names_many_keys or Flag.BLOCKS in syntax.entry.flags else 1
     return 3 + 2 * syntax.names_many_keys + min(len(syntax.options) // 2, 4)
+
+
+def _reads_of(group: str) -> tuple[str, ...]:
+    return READS_OF_TYPE.get(_TYPE_OF_GROUP.get(group, group), ("TYPE @",) * 2)
 
 
 class _Draft:
@@ -110,12 +128,47 @@ class _Draft:
                 self._set_up(self._composer.prepare(syntax))
             if syntax.names_many_keys and draw.chance(0.5):
                 self._set_up(self._composer.fill(self._group_of(group), draw.pick(draw.keys)))
-            held = [key for key in draw.keys if draw.kind_of(key) != "none"]
-            if syntax.name == "RESTORE" and held:
-                self._set_up([Step(0, (b"DUMP", held[0]))])
+            self._dump_for(syntax)
             if command := self._effective(syntax, self._composer.prepared_key):
                 self._contend(command, syntax)
+        return self._round()
+
+    def against_replacement(self, syntax: Syntax, is_held: bool) -> Round | None:
+        """The other client reads the command's keys, makes them anew, and reads them again.
+
+        If it falls inside the command, the first reads show a write that is half done. The later
+        ones lack a write that rests on the old data, which no order explains.
+        """
+        draw, filling = self._draw, filling_for(syntax)
+        if Flag.BLOCKS in syntax.entry.flags and not is_held:
+            self._blocking(syntax)
+            return self._round()
+        group = self._group_of(syntax.entry.group)
+        filling = filling if filling in FILLINGS else group
+        for key in draw.keys[: 3 if syntax.names_many_keys else 1] if is_held else ():
+            self._set_up(self._composer.fill(filling, key))
+        self._dump_for(syntax)
+        command = self._effective(syntax, None if syntax.names_many_keys else draw.keys[0])
+        if command is None or not (is_held or self._works(command)):
+            return None
+        keys = list(dict.fromkeys(keys_of(command))) or draw.keys
+        reads = [about(key, _reads_of(group)[0]) for key in keys]
+        anew = [step.command for key in keys for step in self._composer.fill(filling, key)]
+        if is_held and draw.chance(0.2):  # a late write would bring a key back
+            anew = [(b"DEL", key) for key in keys]
+        self._client([command])
+        self._client([*reads, *anew, *reads])
+        if draw.chance(0.3):
+            self._client([command])
+        return self._round()
+
+    def _round(self) -> Round | None:
         return Round.of([*self._setup, *(step for each in self._burst for step in each)])
+
+    def _dump_for(self, syntax: Syntax) -> None:
+        held = [key for key in self._draw.keys if self._draw.kind_of(key) != "none"]
+        if syntax.name == "RESTORE" and held:
+            self._set_up([Step(0, (b"DUMP", held[0]))])
 
     def _contend(self, command: Words, syntax: Syntax) -> None:
         draw, keys = self._draw, keys_of(command) or self._draw.keys
@@ -178,6 +231,8 @@ class _Draft:
             push = about(draw.pick([key, *draw.keys]), draw.pick(_PUSHES[group]))
             other = self._composer.any_syntax(group, writes=True) if draw.chance(0.3) else None
             commands = [push, self._effective(other, key) if other else None]
+            if draw.chance(0.25):  # some waits end when their key goes, and the others must not
+                commands.insert(0, about(key, draw.pick(_ON_ANY_KEY)))
             if draw.chance(0.15) and self._has("transactions", "MULTI", "EXEC"):
                 self._transaction(commands)
             else:
@@ -205,7 +260,7 @@ class _Draft:
                 self._client(chosen)
 
     def _reads(self, keys: list[bytes], group: str) -> list[Words]:
-        whole, size, *_ = READS_OF_TYPE.get(_TYPE_OF_GROUP.get(group, group), ("TYPE @",) * 2)
+        whole, size, *_ = _reads_of(group)
         keys = list(dict.fromkeys(keys))
         reads = [about(key, read) for key in keys for read in (whole, whole, size, "PTTL @")]
         together = {"string": [b"MGET"], "set": [b"SUNION", b"SINTER"]}.get(group, [])
@@ -221,19 +276,24 @@ class _Draft:
         """If possible, one that changes something, and on as many keys as it can take."""
         best, best_score = None, -1
         for command in self._candidates(syntax, key):
-            model = self._model if only_reads(command) else self._model.copy()
-            changes = model.engine.changes
-            reply = model.predict(0, command, self._now_ms).reply
-            if isinstance(reply, Wait):
+            if (works := self._works(command)) is None:
                 continue
-            works = model.engine.changes > changes or only_reads(command)
-            works = (works and not isinstance(reply, Error)) or LAST_DUMP in command
             is_wide = not syntax.names_many_keys or len(set(keys_of(command))) > 1
             if (score := 2 * works + is_wide) == 3:
                 return command
             if score > best_score:
                 best, best_score = command, score
         return best
+
+    def _works(self, command: Words) -> bool | None:
+        """Whether it succeeds and, if it is a write, changes something. None if it waits."""
+        model = self._model if only_reads(command) else self._model.copy()
+        changes = model.engine.changes
+        reply = model.predict(0, command, self._now_ms).reply
+        if isinstance(reply, Wait):
+            return None
+        works = model.engine.changes > changes or only_reads(command)
+        return (works and not isinstance(reply, Error)) or LAST_DUMP in command
 
     def _candidates(self, syntax: Syntax, key: bytes | None) -> Iterator[Words]:
         draw, lacking = self._draw, self._command_set.lacking(syntax.name)

@@ -1,5 +1,6 @@
 """Writes whose effect is left in place, each on keys of its own, so that none hides another."""
 
+from collections.abc import Sequence
 from random import Random
 
 from redquake_conformance.generate.composer import Composer, Steps
@@ -39,6 +40,7 @@ _BY_GROUP = {
     "stream": (
         *(f"{_GROUP}; {_READ}", f"{_GROUP}; {_READ}; XACK @ g 1-1; XCLAIM @ g d 0 2-1"),
         *(f"{_GROUP}; XDEL @ 3-1", f"{_GROUP}; XTRIM @ MAXLEN 0", "XADD @ * f VALUE ODD ODD"),
+        f"{_GROUP}; {_READ}; XDEL @ 1-1; XGROUP CREATE @ h 1-1; XGROUP CREATE @ i $",
         *("XGROUP CREATE @ g $ MKSTREAM", f"{_GROUP}; XGROUP CREATECONSUMER @ g idle"),
     ),
 }
@@ -48,6 +50,8 @@ _ODD = (
     *(b"9223372036854775808", b"a\r\nb", b"\x00", b"\xff\xfe", b"*1\r\n$4\r\n", b"a" * 300),
 )
 _LENGTHS = (63, 64, 65, 255, 256, 4096, 16_383, 16_384, 65_536)
+# Just past where a server may change its encoding, or begin another chunk.
+_SIZES = (129, 4100, 20, 513, 1030, 10_010, 260, 2050)
 
 
 def next_write(c: Composer, number: int) -> Steps:
@@ -67,14 +71,25 @@ def next_write(c: Composer, number: int) -> Steps:
             yield c.step(*via_script(c, write.command)) if draw.chance(0.15) else write
 
 
-def odd_data(random: Random, group: str, number: int, *, may_be_large: bool) -> list[Step]:
-    """Values at the limits of encodings, and states that take several commands to reach."""
-    if group not in _BY_GROUP:
-        return []
-    is_large = may_be_large and random.random() < 0.1
-    items = 5000 if is_large else random.choice((20, 129, 513))
-    length = 1_100_000 if is_large else random.choice(_LENGTHS)
-    text = random.choice(_BY_GROUP[group]).replace("@", f"k4:{number}").replace("%", f"k5:{number}")
+def odd_data(
+    random: Random, groups: Sequence[str], lap: int, *, may_be_large: bool
+) -> list[list[Step]]:
+    """Values at the limits of encodings, and states that take several commands to reach.
+
+    Each lap has them all, with collections of another size.
+    """
+    sizes = [size for size in _SIZES if may_be_large or size < 1000]
+    texts = [text for group in groups for text in _BY_GROUP.get(group, ())]
+    random.shuffle(texts)
+    lengths = (*_LENGTHS, *[1_100_000] * may_be_large)
+    return [
+        _written_out(random, text, number, sizes[lap % len(sizes)], random.choice(lengths))
+        for number, text in enumerate(texts, 100)
+    ]
+
+
+def _written_out(random: Random, text: str, number: int, items: int, length: int) -> list[Step]:
+    text = text.replace("@", f"k4:{number}").replace("%", f"k5:{number}")
     text = text.replace("[", series(1, items, "")[:-1]).replace("]", ">")
     text = text.replace("VALUE", f"<{length} bytes>")
 

@@ -19,7 +19,7 @@ _READS: dict[bytes, tuple[str, *tuple[bytes, ...]]] = {
     b"zset": ("ZRANGE", b"0", b"-1", b"WITHSCORES"),
     b"stream": ("XRANGE", b"-", b"+"),
 }
-_STREAM_DETAILS = (b"last-generated-id", b"entries-added", b"max-deleted-entry-id")
+_STREAM_DETAILS = (b"length", b"last-generated-id", b"entries-added", b"max-deleted-entry-id")
 _NEAR_MS = 1000
 
 
@@ -143,6 +143,7 @@ class Snapshots:
         if self._is_exact:
             consumers = self._ask("XINFO CONSUMERS", key, name) or []
             group.append(sorted(_as_map(each)[b"name"] for each in consumers))
+            group += [info.get(b"entries-read"), info.get(b"lag")]
         return group
 
     def _read_deadlines(
