@@ -3,14 +3,18 @@
 import pytest
 from hypothesis import HealthCheck, Phase, find, seed, settings
 from hypothesis.database import InMemoryExampleDatabase
-from hypothesis.stateful import run_state_machine_as_test
+from hypothesis.errors import FailedHealthCheck
+from hypothesis.stateful import initialize, rule, run_state_machine_as_test
 
 import redquake
+from redquake_conformance.triage.causes import Casebook
+from testkit.planted.relay import relay
 from testkit.planted.rewriting_proxy import rewriting
 
 QUICK = settings(
     deadline=None, derandomize=False, database=None, suppress_health_check=list(HealthCheck)
 )
+SLOW = [HealthCheck.too_slow]
 
 
 def test_a_command_shrinks_to_its_plainest_form():
@@ -49,3 +53,33 @@ def test_real_redis_passes(start_redis):
         machine.call("FLUSHALL")
     machine.teardown()
     Everything.close_target()
+
+
+def test_an_example_that_cannot_be_judged_is_no_pass(start_redis, monkeypatch):
+    monkeypatch.setattr(Casebook, "resembling", lambda self, found: True)  # all is known
+    few = settings(QUICK, max_examples=1, stateful_step_count=2)
+    with relay(
+        start_redis(), lambda w: [b"DECR", w[1]] if w[0] == b"INCR" and w[1:] else w
+    ) as target:
+
+        class Known(redquake.ConformanceMachine):
+            url, only = target, "GET"
+
+            @initialize()
+            def meet_the_difference(self):
+                self.call("SET", "mine", 5)
+                self.call("INCR", "mine")
+
+        class Silent(redquake.ConformanceMachine):
+            url, only = target, "GET"
+
+            @rule()
+            def send(self):
+                pass
+
+        for machine in (Known, Silent):
+            with pytest.raises(FailedHealthCheck, match="filter"):
+                run_state_machine_as_test(
+                    machine, settings=settings(few, suppress_health_check=SLOW)
+                )
+            machine.close_target()

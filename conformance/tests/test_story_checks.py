@@ -67,7 +67,7 @@ def script(text, *words):
     return [b"EVAL", text.encode(), b"1", *words]
 
 
-@pytest.mark.parametrize("check", ["scans", "disconnects", "lengths", "sizes"])
+@pytest.mark.parametrize("check", ["scans", "waits", "disconnects", "lengths", "sizes"])
 def test_redis_passes_and_is_left_as_it_was(port, check):
     address = Address.loopback(port)
     ask_at(address, b"SET", b"theirs", b"a")
@@ -163,6 +163,12 @@ def test_a_reply_that_is_wrong_at_one_length(port):
     with relay(port, lambda w: script(cuts, w[1]) if w[0] == b"GET" else w) as planted:
         finding = caught(TargetSpec(planted), "lengths", "string", port)
     assert finding.script[:2] == ['SET k1 "<505 bytes>"', "GET k1"]
+
+
+def test_a_long_message_that_is_cut(port):
+    with relay(port, lambda w: [*w[:2], w[2][:5000]] if w[0] == b"PUBLISH" else w) as planted:
+        finding = caught(TargetSpec(planted), "lengths", "string pubsub", port)
+    assert [step.command for step in finding.steps][1:] == [["PUBLISH", "ch1", "<5001 bytes>"]]
 
 
 def test_a_count_that_wraps_is_shrunk_to_its_edge(port):

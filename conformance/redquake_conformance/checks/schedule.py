@@ -12,6 +12,7 @@ from redquake_conformance.checks.pairs import Pairs
 from redquake_conformance.checks.scans import Scans
 from redquake_conformance.checks.sequences import Sequences
 from redquake_conformance.checks.sizes import Lengths, Sizes
+from redquake_conformance.checks.waits import Waits
 from redquake_conformance.generate.command_set import GROUPS
 from redquake_conformance.target.survey import set_clock
 from redquake_conformance.target.target import Target
@@ -29,6 +30,7 @@ CHECKS: list[type[Check]] = [
     Sequences,
     Concurrency,
     Scans,
+    Waits,
     Disconnects,
     Lengths,
     Sizes,

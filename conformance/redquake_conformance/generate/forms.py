@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from enum import IntEnum
+from itertools import pairwise
 from random import Random
 from typing import NamedTuple
 
@@ -73,9 +74,28 @@ def variants_of(syntax: Syntax, command_set: CommandSet, setup: Sequence[Words])
                     found.append((changed, rank if is_likely else Rank.EDGE))
         if not number:
             found.append(((words[0].lower(), *words[1:]), Rank.EDGE))
+            found += [((*words, *part), rank) for part in _borrowed(syntax, command_set, setup)]
         for command, its_rank in found:
             ranks.setdefault(command, its_rank)
     return [Variant(*each) for each in ranks.items()]
+
+
+def _borrowed(syntax: Syntax, command_set: CommandSet, setup: Sequence[Words]) -> Iterator[Words]:
+    """Options that only the command's other syntaxes take, also with numbers past the data's end.
+
+    A server that shares one parser among them may let these through.
+    """
+    keywords = KEYWORDS[syntax.name]
+    kin = [s for s in command_set.of(syntax.entry.group) if s.name == syntax.name and s != syntax]
+    seen = {option.encode() for option in syntax.options}
+    for form in (form for other in kin for form in _forms(other, command_set, setup)):
+        starts = [at for at, w in enumerate(form.words) if w in keywords and at not in form.pools]
+        for start, end in pairwise([*starts, len(form.words)]):
+            keyword, *arguments = form.words[start:end]
+            if keyword not in seen:
+                seen.add(keyword)
+                yield (keyword, *arguments)
+                yield (keyword, *(b"100" if w.lstrip(b"-").isdigit() else w for w in arguments))
 
 
 def _replacements(words: Words, at: int, pool: str) -> Iterator[tuple[bytes, bool]]:

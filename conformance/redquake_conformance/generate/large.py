@@ -43,7 +43,7 @@ LARGE_STORIES = {
     "field": ("hash", "HSET k1 f VALUE VALUE v; HSTRLEN k1 f; HGET k1 VALUE; HGETALL k1"),
     "member": ("set", "SADD k1 a VALUE; SISMEMBER k1 VALUE; SMEMBERS k1"),
     "ranked": ("sorted-set", "ZADD k1 1 VALUE 2 a; ZSCORE k1 VALUE; ZRANGE k1 0 -1"),
-    "arguments": ("list", "RPUSH k1 <for # in 1..{W}: a>; LLEN k1"),
+    "arguments": ("list", "RPUSH k1 <for # in 1..{W}: m#>; LLEN k1"),
     "queued": ("transactions", "MULTI; SET k1 VALUE; GET k1; GET k1; EXEC"),
 }
 
