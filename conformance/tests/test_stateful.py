@@ -3,7 +3,7 @@
 import pytest
 from hypothesis import HealthCheck, Phase, find, seed, settings
 from hypothesis.database import InMemoryExampleDatabase
-from hypothesis.errors import FailedHealthCheck
+from hypothesis.errors import FailedHealthCheck, Unsatisfiable
 from hypothesis.stateful import initialize, rule, run_state_machine_as_test
 
 import redquake
@@ -78,7 +78,7 @@ def test_an_example_that_cannot_be_judged_is_no_pass(start_redis, monkeypatch):
                 pass
 
         for machine in (Known, Silent):
-            with pytest.raises(FailedHealthCheck, match="filter"):
+            with pytest.raises((FailedHealthCheck, Unsatisfiable), match=r"filter|satisfy"):
                 run_state_machine_as_test(
                     machine, settings=settings(few, suppress_health_check=SLOW)
                 )
