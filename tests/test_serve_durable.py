@@ -85,7 +85,8 @@ def test_other_files_are_left_alone_and_a_stop_saves(serve, redquake, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("at", "problem"), [(11, "has format 3, and this release reads 1"), (300, "is damaged at byte")]
+    ("at", "problem"),
+    [(11, "has format 3, and this release reads up to 2"), (300, "is damaged at byte")],
 )
 def test_damage_is_one_line_and_changes_nothing(redquake, tmp_path, at, problem):
     folder = shutil.copytree(KEPT_FOLDERS / "server", tmp_path / "data")
