@@ -149,4 +149,5 @@ def _batched(cases: list[Case]) -> list[list[AnyCase]]:
         for has_empty_key in (False, True)
         for batch in _in_runs([c for c in shared if (EMPTY_KEY in c.command) == has_empty_key])
     ]
-    return [*batches, *([case] for case in cases if case.needs_own_run)]
+    alone: list[list[AnyCase]] = [[case] for case in cases if case.needs_own_run]
+    return batches + alone
