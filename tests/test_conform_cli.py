@@ -175,6 +175,30 @@ def test_an_interrupted_search_reports_and_leaves_no_key(start_redis, tmp_path, 
         assert client.info("keyspace") == {}
 
 
+INTERRUPTED_IN_A_FINALIZER = """
+import signal, time
+from redquake import cli
+
+class Garbage:
+    def __del__(self):
+        signal.raise_signal(signal.SIGINT)
+
+def command(**options):
+    Garbage()
+    for _ in range(600):
+        time.sleep(0.1)
+    return 0
+
+cli.app = command
+cli.main()
+"""
+
+
+def test_an_interrupt_that_lands_in_a_finalizer_is_not_lost(tmp_path):
+    done = subprocess.run([sys.executable, "-c", INTERRUPTED_IN_A_FINALIZER], cwd=tmp_path)
+    assert done.returncode == 3
+
+
 def test_an_interrupted_search_leaves_no_slot_open(need, tmp_path):
     with real_cluster(need("redis-server")) as urls:
         before = slots_seen(urls)

@@ -5,8 +5,10 @@ from redquake.platforms import exit_unless_supported
 
 exit_unless_supported()  # before the imports that such a system lacks
 
+import _thread
 import signal
 import sys
+import threading
 import traceback
 from contextlib import suppress
 from typing import Annotated, NoReturn
@@ -24,6 +26,7 @@ from redquake_core.version import VERSION
 from redquake_reports.folder import set_aside, write_folder
 from redquake_reports.redacting import fit_to_show
 
+_INTERRUPT_AGAIN_S = 0.01
 _TYPERS_CODE_FOR_CTRL_C = 130
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
@@ -58,7 +61,16 @@ def _without_command(
         raise typer.Exit(EXIT_USAGE)
 
 
+def _interrupt_again(unraisable: "sys.UnraisableHookArgs") -> None:
+    """Python drops a Ctrl-C that lands in a finalizer, or in Hypothesis's callback for the GC."""
+    if isinstance(unraisable.exc_value, KeyboardInterrupt):
+        threading.Timer(_INTERRUPT_AGAIN_S, _thread.interrupt_main).start()
+    else:
+        sys.__unraisablehook__(unraisable)
+
+
 def main() -> NoReturn:
+    sys.unraisablehook = _interrupt_again
     # These unwind as Ctrl-C does, so that our keys and processes are cleared away.
     for number in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) is not signal.SIG_IGN:  # as it is under nohup
