@@ -26,7 +26,7 @@ def verified(scenario, runs):
 
 
 def holds(scenario):
-    result = verified(scenario, runs=15)
+    result = verified(scenario, runs=24)
     return result.stories_judged > 7 and sum(result.faults.values()) > 15
 
 

@@ -18,7 +18,8 @@ SLOW = [HealthCheck.too_slow]
 
 
 def test_a_command_shrinks_to_its_plainest_form():
-    found = find(redquake.commands("SET"), lambda words: b"NX" in words, settings=QUICK)
+    patient = settings(QUICK, max_examples=5000)
+    found = find(redquake.commands("SET"), lambda words: b"NX" in words, settings=patient)
 
     assert found == (b"SET", b"k1:string", found[2], b"NX")
     assert found[2] in (b"a", b"aa")

@@ -91,3 +91,15 @@ def test_keys_are_found_where_the_command_itself_finds_them(call):
         'MIGRATE host 1 "" 0 1 AUTH KEYS KEYS a b',
     ):
         assert call(f"ACL DRYRUN ann {line}").endswith("access the 'b' key\""), line
+
+
+@versions("valkey 8.0")
+def test_watch_inside_multi_is_refused_before_its_keys_are_checked(dialogue):
+    dialogue("""
+        A: ACL LOG RESET                      -> +OK
+        A: ACL SETUSER ann reset on >pw +@all -> +OK
+        B: AUTH ann pw                        -> +OK
+        B: MULTI                              -> +OK
+        B: WATCH k                            -> -ERR ...
+        A: ACL LOG                            -> []
+    """)

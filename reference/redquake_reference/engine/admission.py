@@ -53,6 +53,13 @@ def check_access(client: Client, command: Command, quirks: Container[Quirk]) -> 
         raise Error(f"NOSUB '{command.name.lower()}' command executed not in subscribed mode")
 
 
+def is_misplaced(client: Client, command: Command, quirks: Container[Quirk]) -> bool:
+    """What no transaction may hold is refused for that, and never reaches the user's rules."""
+    is_control = command.name in ("MULTI", "WATCH")
+    counts = is_control and ConnectionQuirk.MISPLACED_MULTI_ABORTS in quirks
+    return client.transaction is not None and (counts or Flag.NO_MULTI in command.flags)
+
+
 def check_needs_no_memory(client: Client, command: Command) -> None:
     queues = client.transaction is not None and command.name not in _ENDS_TRANSACTION
     if queues or any(Flag.GROWS in each.flags for each in _to_run(client, command)):

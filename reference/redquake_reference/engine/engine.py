@@ -144,7 +144,10 @@ class Engine:
         self.current_client = client
         try:
             command = client.last_command = resolve(arguments, self.commands)
-            if client.is_limited and (refusal := self.acl.refusal(client, command, arguments)):
+            is_checked = client.is_limited and not admission.is_misplaced(
+                client, command, self.quirks
+            )
+            if is_checked and (refusal := self.acl.refusal(client, command, arguments)):
                 raise refusal
             reply = self._take(client, command, arguments)
         except Error as error:
