@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import partial
 
 import pytest
+import redis
 
 from redquake_conformance.checks.copies import Replica
 from redquake_conformance.checks.disconnects import Disconnects
@@ -15,6 +16,7 @@ from redquake_conformance.setup import probing
 from redquake_conformance.setup.opening import TargetSpec, open_target
 from redquake_conformance.story.bulk import expanded, step_of
 from redquake_conformance.story.steps import to_records
+from redquake_conformance.target.bundled import serve_command
 from redquake_conformance.target.target import ask_at
 from redquake_conformance.triage.known import add_known, read_known
 from redquake_core.conformance import ConformanceStory
@@ -234,3 +236,23 @@ def test_long_replies_are_read_alike_in_any_pieces():
         parser.feed(data[at : at + 97])
         parsed += iter(parser.next, INCOMPLETE)
     assert parsed == replies
+
+
+def leaving(own, later):
+    steps = [*(step_of(line, 1) for line in [*own, "QUIT"]), step_of(later)]
+    settings = {"way": "close"}
+    return ConformanceStory(
+        title="", seed=1, steps=to_records(steps), check="disconnects", settings=settings
+    )
+
+
+def test_a_clusters_nodes_may_have_different_numbers_of_clients(cluster):
+    story = leaving(["MULTI", "SET k1 a"], "GET k1")
+    with redis.Redis.from_url(cluster[0], single_connection_client=True):
+        results = [replay(story, TargetSpec(cluster[1], disposable=True)).result for _ in range(6)]
+    assert {each.verdict for each in results} == {"valid"}
+
+
+def test_our_proxy_drops_what_a_client_sent_behind_a_wait_that_it_left():
+    story = leaving(["BLPOP k1 0", "SET k4 a"], "GET k4")
+    assert replay(story, TargetSpec(start=serve_command("proxy"))).result.verdict == "valid"

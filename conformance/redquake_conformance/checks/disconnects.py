@@ -246,7 +246,8 @@ class _Attempt:
                 replies[what] = next(iter(self._clients[_WAITER].replies_within(wait_s)), None)
                 if not is_due:
                     del replies[what]
-        if self._session.target.disposable:
+        # The two stories have different keys, so with shards they may meet different nodes.
+        if self._session.target.disposable and not self._session.target.is_sharded:
             replies |= self._counts()
         prefix = self._session.prefix
         return {what: (describe(reply, prefix), reply) for what, reply in replies.items()}

@@ -33,6 +33,8 @@ class _Blocked:
             hurry: asyncio.Future[None] = caller.loop.create_future()
             async with router.gate.passing(Passage(request.keys, request.writes, hurry)):
                 reply: Reply = await self._try(router.locate_all(request.keys), hurry)
+            if reply in (None, NULL_ARRAY) and caller.hung_up.done():
+                caller.client.closing = True  # as in Redis, what it sent after this never runs
             is_over = caller.loop.time() >= self._deadline_s or caller.hung_up.done()
             if reply not in (None, NULL_ARRAY) or is_over or not hurry.done():
                 return reply
