@@ -6,12 +6,12 @@ import redis
 from conformance.tests.clusters import on_each
 from conformance.tests.stories import story, words
 from redquake_conformance.generate.command_set import GROUPS
-from redquake_conformance.oracle.compare import WRONG_VALUE
+from redquake_conformance.oracle.compare import WRONG_VALUE, Mismatch
 from redquake_conformance.oracle.difference import CRASH, Difference
 from redquake_conformance.oracle.lockstep.run import ReadBack
 from redquake_conformance.replay import replay
 from redquake_conformance.setup.opening import TargetSpec, open_target
-from redquake_conformance.story.steps import from_records
+from redquake_conformance.story.steps import Step, from_records
 from redquake_conformance.target.identity import identify
 from redquake_conformance.triage.acceptance import Acceptance
 from redquake_conformance.triage.causes import Cause
@@ -116,3 +116,17 @@ def test_other_clients_of_a_shared_server_can_still_sort(start_redis):
 def test_a_listed_bug_explains_only_its_own_request(line, mismatch, is_explained):
     found = Difference(mismatch, words(line), 1, 2, 0)
     assert any(bug.explains(found) for bug in server_bugs()) == is_explained
+
+
+def test_a_mishandled_request_explains_a_later_difference_only_in_a_short_story():
+    (bug,) = (each for each in server_bugs() if each.request == "merges_no_source")
+    read = Step(0, (b"GET", b"k1"))
+
+    def explains(*steps):
+        found = Difference(Mismatch("value", "gives a wrong reply"), read.command, "a", b"b", 0)
+        found.steps = [*steps, read]
+        return bug.explains(found)
+
+    assert explains(Step(0, (b"PFMERGE", b"k1")))
+    assert not explains(Step(0, (b"PFMERGE", b"k1", b"k2")))
+    assert not explains(Step(0, (b"PFMERGE", b"k1")), *[read] * 20)

@@ -15,6 +15,7 @@ from redquake_reference.engine.quirks import every_quirk
 from redquake_reference.engine.quirks.bugs import BugQuirk
 from redquake_reference.engine.versions import is_among
 
+_SHORT_STORY = 8  # in a longer one, a request may have no part in the difference
 _STRANDS_KEYS = "a known bug of this server makes keys with them that DEL cannot reach"
 
 
@@ -48,10 +49,13 @@ class ServerBug(KnownDifference, kw_only=True):
         """A crash is always a finding of its own."""
         if not self.request or found.mismatch == CRASH or self.check not in ("", found.check):
             return False
-        is_its_request = REQUESTS[self.request](found.blamed[inquiry_start(found.blamed) :])
-        return is_its_request and (
-            self.any_difference or self.cause.endswith(found.mismatch.detail)
-        )
+        is_its_request = REQUESTS[self.request]
+        suspects = [found.blamed[inquiry_start(found.blamed) :]]
+        if not self.any_difference:
+            return is_its_request(suspects[0]) and self.cause.endswith(found.mismatch.detail)
+        if len(found.steps) <= _SHORT_STORY:  # the harm may show only at a later command
+            suspects += [step.command for step in found.steps]
+        return any(map(is_its_request, suspects))
 
     def get_past(self, target: Target) -> None:
         if self.unrouted:
