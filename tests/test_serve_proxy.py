@@ -167,7 +167,8 @@ def test_a_client_that_stops_writing_still_gets_its_replies(start_proxy):
     with socket.create_connection(("127.0.0.1", start_proxy())) as peer:
         peer.sendall(b"RPUSH a x\r\nINCR b\r\nBLPOP a 0\r\nBLPOP a 0\r\nINCR b\r\n")
         peer.shutdown(socket.SHUT_WR)
-        assert peer.makefile("rb").read().split() == b":1 :1 *2 $1 a $1 x *-1 :2".split()
+        # As in Redis, nothing runs after a wait that the hang-up has ended.
+        assert peer.makefile("rb").read().split() == b":1 :1 *2 $1 a $1 x *-1".split()
 
 
 def test_a_client_that_does_not_read_is_not_served_on(start_proxy, start_redis):

@@ -28,6 +28,7 @@ from redquake_worlds.resharding.migrations import (
 GOSSIP_SECONDS = 10.0
 _FOLLOW_SECONDS = 5.0
 _UNSETTLED_SECONDS = 5.0  # after somebody else's move, until every node has heard of it
+_CLAIMS = 3  # of a slot that is handed back; a claim is lost if its epoch is not the newest
 _CURRENT_EPOCH = re.compile(rb"cluster_current_epoch:(\d+)")
 
 
@@ -143,7 +144,10 @@ class Cluster:
                 self.tell_all(*self.dialect.cancel)
             self.tell_all(b"FLUSHALL")
             self.tell_all(*setslot, b"STABLE")
-            if not self.agrees(slot, origin, 0):
+            for _ in range(_CLAIMS):
+                if self.agrees(slot, origin, 0):
+                    break
+                self.wait_for_one_epoch()  # Ctrl-C may have come just as another node took it
                 other = next(each for each in self.layout.primaries if each != origin)
                 # Only a node that was importing takes the new epoch that makes its claim win.
                 claim = (*setslot, b"IMPORTING", other.id), (*setslot, b"NODE", origin.id)
