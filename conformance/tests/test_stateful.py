@@ -1,9 +1,12 @@
 """The strategies and the state machine that users get."""
 
+from random import Random
+
 import pytest
 from hypothesis import HealthCheck, Phase, find, seed, settings
 from hypothesis.database import InMemoryExampleDatabase
 from hypothesis.errors import FailedHealthCheck, Unsatisfiable
+from hypothesis.internal.conjecture import providers
 from hypothesis.stateful import initialize, rule, run_state_machine_as_test
 
 import redquake
@@ -17,9 +20,17 @@ QUICK = settings(
 SLOW = [HealthCheck.too_slow]
 
 
+@pytest.fixture(autouse=True)
+def _seeds_alone_decide(monkeypatch):
+    """Hypothesis also draws the constants of whichever of our modules are loaded by now."""
+    monkeypatch.setattr(providers, "_get_local_constants", providers.Constants)
+    providers.CONSTANTS_CACHE.cache.clear()
+
+
 def test_a_command_shrinks_to_its_plainest_form():
     patient = settings(QUICK, max_examples=5000)
-    found = find(redquake.commands("SET"), lambda words: b"NX" in words, settings=patient)
+    sets = redquake.commands("SET")
+    found = find(sets, lambda words: b"NX" in words, settings=patient, random=Random(1))
 
     assert found == (b"SET", b"k1:string", found[2], b"NX")
     assert found[2] in (b"", b"a", b"aa")
@@ -33,6 +44,7 @@ def test_a_bug_is_shrunk_and_then_comes_from_the_example_database(start_redis):
 
         class Strings(redquake.ConformanceMachine):
             url, only = target, "APPEND,STRLEN"
+            _hypothesis_internal_use_seed = 1  # `@seed` would turn the database off
 
         for phases in ([Phase.generate, Phase.shrink], [Phase.reuse]):
             with pytest.raises(AssertionError, match="STRLEN gives a wrong reply") as failure:
