@@ -33,7 +33,7 @@ def test_a_command_shrinks_to_its_plainest_form():
     found = find(sets, lambda words: b"NX" in words, settings=patient, random=Random(1))
 
     assert found == (b"SET", b"k1:string", found[2], b"NX")
-    assert found[2] in (b"", b"a", b"aa")
+    assert found[2] in (b"a", b"aa")
     with pytest.raises(redquake.UsageError, match="'BLPOP' is neither"):
         redquake.commands("BLPOP")
 
