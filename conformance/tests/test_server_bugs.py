@@ -1,18 +1,21 @@
 """Real servers' bugs are reported as known on that server and version, and nowhere else."""
 
+from dataclasses import replace
+
 import pytest
 import redis
 
 from conformance.tests.clusters import on_each
 from conformance.tests.stories import story, words
 from redquake_conformance.generate.command_set import GROUPS
-from redquake_conformance.oracle.compare import WRONG_VALUE, Mismatch
-from redquake_conformance.oracle.difference import CRASH, Difference
 from redquake_conformance.oracle.lockstep.run import ReadBack
 from redquake_conformance.replay import replay
 from redquake_conformance.setup.opening import TargetSpec, open_target
-from redquake_conformance.story.steps import Step, from_records
+from redquake_conformance.story.requests import REQUESTS
+from redquake_conformance.story.steps import from_records
 from redquake_conformance.target.identity import identify
+from redquake_conformance.target.safety import refusal
+from redquake_conformance.target.target import Target
 from redquake_conformance.triage.acceptance import Acceptance
 from redquake_conformance.triage.causes import Cause
 from redquake_conformance.triage.reproducer import PATIENT, Reproducer, Trial
@@ -24,6 +27,7 @@ from redquake_core.conformance import ConformanceStory
 from redquake_core.errors import UsageError
 from redquake_reference.engine.profiles import PROFILES
 from redquake_reference.engine.quirks.bugs import BugQuirk
+from redquake_worlds.external.address import Address
 from testkit.real_cluster import real_cluster
 from testkit.versions import PROGRAMS
 
@@ -44,8 +48,6 @@ def test_each_listed_bug_shows_until_the_model_takes_it_on(start_redis, name):
             assert found, bug.reason
             if bug.request:
                 assert (str(Cause.of(found[0])), answer_of(found[0])) == (bug.cause, bug.answer)
-                assert bug.explains(found[0])
-                continue
             bug.get_past(target)
             assert not Reproducer(target).play(from_records(bug.steps), CAREFUL), bug.reason
 
@@ -103,30 +105,29 @@ def test_other_clients_of_a_shared_server_can_still_sort(start_redis):
 
 
 @pytest.mark.parametrize(
-    ("line", "mismatch", "is_explained"),
+    ("line", "is_sent"),
     [
-        ("PFMERGE k1", WRONG_VALUE, True),
-        ("PFMERGE k1", CRASH, False),
-        ("PFMERGE k1 k2", WRONG_VALUE, False),
-        ("GEORADIUSBYMEMBER k1 a 1 m STOREDIST k2 STORE k3", WRONG_VALUE, True),
-        ("GEORADIUS k1 0 0 1 m STORE k2", WRONG_VALUE, False),
-        ("SET k1 a IFDEQ a GET", WRONG_VALUE, False),
+        ("PFMERGE k1", False),
+        ("COMMAND GETKEYS PFMERGE k1", False),
+        ("PFMERGE k1 k2", True),
+        ("GEORADIUSBYMEMBER k1 a 1 m STOREDIST k2 STORE k3", False),
+        ("GEORADIUS k1 0 0 1 m STORE k2", True),
+        ("SET k1 a IFDEQ a GET", False),
+        ("SET k1 a IFDEQ a", True),
     ],
 )
-def test_a_listed_bug_explains_only_its_own_request(line, mismatch, is_explained):
-    found = Difference(mismatch, words(line), 1, 2, 0)
-    assert any(bug.explains(found) for bug in server_bugs()) == is_explained
+def test_only_a_mishandled_request_is_left_out(line, is_sent):
+    target = Target(Address.loopback(1), disposable=True)
+    assert refusal(words(line), target) is None
+    target.avoided_requests |= REQUESTS.keys()
+    assert (refusal(words(line), target) is None) == is_sent
 
 
-def test_a_mishandled_request_explains_a_later_difference_only_in_a_short_story():
-    (bug,) = (each for each in server_bugs() if each.request == "merges_no_source")
-    read = Step(0, (b"GET", b"k1"))
-
-    def explains(*steps):
-        found = Difference(Mismatch("value", "gives a wrong reply"), read.command, "a", b"b", 0)
-        found.steps = [*steps, read]
-        return bug.explains(found)
-
-    assert explains(Step(0, (b"PFMERGE", b"k1")))
-    assert not explains(Step(0, (b"PFMERGE", b"k1", b"k2")))
-    assert not explains(Step(0, (b"PFMERGE", b"k1")), *[read] * 20)
+def test_a_mishandled_request_excuses_no_other_difference(start_redis):
+    with open_target(TargetSpec(f"redis://127.0.0.1:{start_redis()}")) as target:
+        triage = Triage(Reproducer(target), Budget(1), 1, GROUPS)
+        Acceptance([]).retry(triage, {})
+    assert target.avoided_requests == {"PFMERGE with no source", "GEORADIUS with two STOREs"}
+    for case in triage.casebook.cases:
+        alike = replace(case.difference, culprit=words("COMMAND GETKEYS GET k1"))
+        assert triage.casebook.resembling(alike) is None

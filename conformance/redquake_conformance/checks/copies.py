@@ -29,7 +29,7 @@ from redquake_conformance.generate.draw import Draw
 from redquake_conformance.generate.moves import with_short_timeout
 from redquake_conformance.generate.naming import Naming
 from redquake_conformance.generate.writes import WAITER, next_write, odd_data
-from redquake_conformance.oracle.compare import WRONG_VALUE, Mismatch
+from redquake_conformance.oracle.compare import Mismatch
 from redquake_conformance.oracle.difference import CRASH, Difference, NotJudged
 from redquake_conformance.oracle.engine.throttle_keys import throttled_keys
 from redquake_conformance.oracle.lockstep.run import Patience, ReadBack, Run
@@ -37,7 +37,7 @@ from redquake_conformance.oracle.snapshot import Change, Held, Snapshots, change
 from redquake_conformance.replies import describe
 from redquake_conformance.story.bulk import expanded, step_of
 from redquake_conformance.story.prefixing import under_prefix
-from redquake_conformance.story.steps import Step, Words, keys_of, may_block, may_write, name_of
+from redquake_conformance.story.steps import Step, keys_of, may_block, may_write, name_of
 from redquake_conformance.tally import Tally
 from redquake_conformance.target.safety import called_command
 from redquake_conformance.target.target import Target, ask_at
@@ -172,14 +172,7 @@ class _CopyCheck(StoryCheck):
             if (may_write(command) or name_of(command) in _BRACKETS)
             and target.can_send(name_of(command))
             and not throttled_keys(command)
-            and not self._meets_a_server_bug(command)
         ]
-
-    def _meets_a_server_bug(self, command: Words) -> bool:
-        """It has been reported, and would only hide what else goes wrong with its key."""
-        found = Difference(WRONG_VALUE, command, None, None, 0, check=self.name)
-        cases = (c for c in self.search.triage.casebook.cases if c.difference.check == self.name)
-        return any(case.explains and case.explains(found) for case in cases)
 
     @classmethod
     def run(

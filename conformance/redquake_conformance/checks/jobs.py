@@ -43,7 +43,7 @@ from redquake_worlds.external.naming import new_prefix
 # The fields of a target that probing and triage fill in.
 _LEARNT = (
     *("profile", "unsupported", "unsupported_options", "left_out", "avoided_options"),
-    *("hangs_up_after_errors", "unreadable_aspects", "runs_canary"),
+    *("hangs_up_after_errors", "unreadable_aspects", "runs_canary", "avoided_requests"),
 )
 _POLL_S = 0.1
 _STOP_SECONDS = 30.0  # for a job to end its run and delete its keys

@@ -16,25 +16,25 @@ def stores_twice(command: Words) -> bool:
 
 
 def gets_with_a_bad_digest(command: Words) -> bool:
+    if name_of(command) != "SET":
+        return False
     options = [word.upper() for word in command[3:]]
     digests = (options[at + 1] for at, word in enumerate(options[:-1]) if word[:3] == b"IFD")
-    is_bad = any(len(digest) != _DIGEST_DIGITS for digest in digests)
-    return name_of(command) == "SET" and b"GET" in options and is_bad
+    return b"GET" in options and any(len(digest) != _DIGEST_DIGITS for digest in digests)
 
 
 def adds_and_trims_roughly_by_id(command: Words) -> bool:
     """With a rule for the groups' references other than the usual KEEPREF."""
+    if name_of(command) != "XADD":
+        return False
     words = {word.upper() for word in command[2:]}
-    has_rule = not words.isdisjoint((b"DELREF", b"ACKED"))
-    return name_of(command) == "XADD" and has_rule and {b"MINID", b"~"} <= words
+    return {b"MINID", b"~"} <= words and not words.isdisjoint((b"DELREF", b"ACKED"))
 
 
+# Each name starts with its command.
 REQUESTS: dict[str, Callable[[Words], bool]] = {
-    each.__name__: each
-    for each in (
-        merges_no_source,
-        stores_twice,
-        gets_with_a_bad_digest,
-        adds_and_trims_roughly_by_id,
-    )
+    "PFMERGE with no source": merges_no_source,
+    "GEORADIUS with two STOREs": stores_twice,
+    "SET with GET and a bad digest": gets_with_a_bad_digest,
+    "XADD with MINID ~ and DELREF or ACKED": adds_and_trims_roughly_by_id,
 }

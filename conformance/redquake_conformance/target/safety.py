@@ -10,7 +10,7 @@ from itertools import pairwise
 
 from redquake_conformance.story.notices import LAST_ID, sets_classes, subscribes_to
 from redquake_conformance.story.prefixing import OUR_NAME
-from redquake_conformance.story.requests import merges_no_source, stores_twice
+from redquake_conformance.story.requests import REQUESTS, merges_no_source, stores_twice
 from redquake_conformance.story.slot_steps import slot_step
 from redquake_conformance.story.steps import ASKING, EMPTY_KEY, RECOVERIES, Words, keys_of
 from redquake_conformance.target.server_state import USERS
@@ -80,7 +80,9 @@ def refusal(command: Words, target: Target) -> str | None:
     if entry is None:
         return None if NO_SUCH_COMMAND in command[:2] else "is not a command that the model knows"
     if entry.name == "COMMAND GETKEYS":
-        return None
+        return _refusal_as_mishandled(command[2:], target) if command[2:] else None
+    if target.avoided_requests and (reason := _refusal_as_mishandled(command, target)):
+        return reason
     if entry.name in WHOLE_SERVER:
         if not target.disposable:
             return NEEDS_DISPOSABLE
@@ -115,6 +117,11 @@ def called_command(command: Words) -> Words | None:
     if len(command) >= 5 and command[1] in _CALLERS and command[2] == b"1":
         return (command[4], command[3], *command[5:])
     return None
+
+
+def _refusal_as_mishandled(command: Words, target: Target) -> str | None:
+    is_avoided = any(REQUESTS[name](command) for name in target.avoided_requests)
+    return "meets a known bug of this server" if is_avoided else None
 
 
 def _refusal_of_call(command: Words, target: Target) -> str | None:

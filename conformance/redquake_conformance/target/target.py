@@ -66,6 +66,7 @@ class Target:
     hangs_up_after_errors: bool = False
     unreadable_aspects: set[str] = field(default_factory=set)
     avoided_options: dict[str, set[str]] = field(default_factory=dict)
+    avoided_requests: set[str] = field(default_factory=set)  # by their names in REQUESTS
 
     _tidier: Spare = field(default_factory=Spare)
     _last_deletion: tuple[list[bytes], list[int], float] = ([], [], PATIENT_SECONDS)

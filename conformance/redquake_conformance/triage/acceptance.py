@@ -126,7 +126,7 @@ class Acceptance:
             return None
         if triage.casebook.covering(found) is None:
             case = _known_case(bug, found, triage)
-            case.server_bug, case.explains = bug.reason, bug.explains
+            case.server_bug, case.is_avoided = bug.reason, bool(bug.request)
             triage.keep(case)
         return bug.get_past(target)
 

@@ -1,6 +1,5 @@
 """One cause for each bug, however often and by whatever route it is met."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -101,8 +100,8 @@ class Case:
     shrunk: bool = True
     is_known: bool = False
     server_bug: str = ""  # of a known one that is not the user's, but in our own list
-    explains: Callable[[Difference], bool] | None = None  # which differences come of that bug
-    has_recurred: bool = False  # the search met one of them
+    is_avoided: bool = False  # the search sends nothing more that could show that bug
+    has_recurred: bool = False  # the search met it again
     known_commands: frozenset[str] = frozenset()  # of a known family, if they were stored
 
     @classmethod
@@ -113,8 +112,8 @@ class Case:
 
     def resembles(self, found: Difference) -> bool:
         """Whether `found` may be this bug, with data and options that it does not need."""
-        if self.explains is not None:
-            return self.explains(found)
+        if self.is_avoided:
+            return False
         cause = Cause.of(replace(found, culprit=found.blamed))
         if self.known_commands and cause.command not in self.known_commands:
             return False
@@ -125,7 +124,7 @@ class Case:
         """Whether `found`, as it stands, is this bug. If not, it may be once it is shrunk."""
         if not self.resembles(found):
             return False
-        if self.explains or self.cause.command == ANY_COMMAND or not self.shrunk:
+        if self.cause.command == ANY_COMMAND or not self.shrunk:
             return True
         is_worse = _rank_of(found.mismatch) < _rank_of(self.cause.mismatch)
         if is_worse and not self.is_known:  # it takes this one's place

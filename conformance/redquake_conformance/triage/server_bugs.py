@@ -6,16 +6,12 @@ from importlib.resources import files
 
 import msgspec
 
-from redquake_conformance.oracle.difference import CRASH, Difference
-from redquake_conformance.story.requests import REQUESTS
-from redquake_conformance.story.steps import inquiry_start
 from redquake_conformance.target.target import Target
 from redquake_conformance.triage.known import KnownDifference
 from redquake_reference.engine.quirks import every_quirk
 from redquake_reference.engine.quirks.bugs import BugQuirk
 from redquake_reference.engine.versions import is_among
 
-_SHORT_STORY = 8  # in a longer one, a request may have no part in the difference
 _STRANDS_KEYS = "a known bug of this server makes keys with them that DEL cannot reach"
 
 
@@ -24,8 +20,7 @@ class ServerBug(KnownDifference, kw_only=True):
     # One of these three takes a search past it.
     quirk: str = ""  # the name of one that, when flipped, makes the model do as the server does
     unrouted: str = ""  # a command that any node of a cluster runs, whoever owns its key
-    request: str = ""  # one of REQUESTS: triage puts its differences down to this bug
-    any_difference: bool = False  # of that request, and not just the mistake that `cause` names
+    request: str = ""  # one of REQUESTS: which is not sent again once the bug has shown
     harms_others: bool = False  # its story makes other clients' commands fail
 
     @property
@@ -45,22 +40,12 @@ class ServerBug(KnownDifference, kw_only=True):
             return target.identity.hides_its_server and self.quirk in BugQuirk.__members__
         return is_among(release, self.versions)
 
-    def explains(self, found: Difference) -> bool:
-        """A crash is always a finding of its own."""
-        if not self.request or found.mismatch == CRASH or self.check not in ("", found.check):
-            return False
-        is_its_request = REQUESTS[self.request]
-        suspects = [found.blamed[inquiry_start(found.blamed) :]]
-        if not self.any_difference:
-            return is_its_request(suspects[0]) and self.cause.endswith(found.mismatch.detail)
-        if len(found.steps) <= _SHORT_STORY:  # the harm may show only at a later command
-            suspects += [step.command for step in found.steps]
-        return any(map(is_its_request, suspects))
-
     def get_past(self, target: Target) -> None:
         if self.unrouted:
             target.left_out[self.unrouted] = _STRANDS_KEYS
-        elif self.quirk:
+        elif self.request:
+            target.avoided_requests.add(self.request)
+        else:
             quirks = {quirk.name: quirk for quirk in every_quirk()}
             target.profile = target.profile.flipping(quirks[self.quirk])
 
