@@ -162,6 +162,18 @@ class Coverage(msgspec.Struct, kw_only=True):
     still_growing: bool  # those are more than 1% of all states
 
 
+WriteOutcome = Literal["kept", "lost", "unread", "failed"]  # all but the last were acknowledged
+
+
+class WriteStretch(msgspec.Struct, kw_only=True):
+    """Writes in a row that had one outcome. Times count from the start of the fault."""
+
+    outcome: WriteOutcome
+    start_ms: int
+    end_ms: int
+    writes: int
+
+
 class FaultCost(msgspec.Struct, kw_only=True):
     """What one fault cost a client that wrote new keys to a user's stack."""
 
@@ -172,6 +184,7 @@ class FaultCost(msgspec.Struct, kw_only=True):
     writes_acknowledged: int  # from a second before it until the stack was whole again
     writes_lost: int | None  # of those; None if service never came back, so none could be read
     unavailable_ms: int  # in which no write succeeded
+    stretches: list[WriteStretch] = field(default_factory=list)  # in order, with no gaps
 
 
 class StackFigures(msgspec.Struct, kw_only=True):

@@ -20,7 +20,7 @@ from redquake_chaos.explore.stack_faults import (
     outlasting_ms,
 )
 from redquake_chaos.recording import Recorder
-from redquake_core.chaos import USUAL_LATENCY_US, FaultCost
+from redquake_core.chaos import USUAL_LATENCY_US, FaultCost, WriteOutcome, WriteStretch
 from redquake_core.history import NS_PER_MS
 from redquake_core.steps import Partition
 from redquake_reference.slots import key_slot
@@ -56,10 +56,36 @@ def cost_of(
 
 @dataclass
 class _Writes:
-    acknowledged: list[str] = field(default_factory=list)
-    unavailable_ns: int = 0  # between two acknowledgements with a failure between them
-    last_ns: int = 0
-    is_failing: bool = False
+    began_ns: int
+    last_ns: int  # of the latest acknowledgement
+    attempts: list[tuple[int, str | None]] = field(default_factory=list)  # end, and key if it took
+
+    @property
+    def acknowledged(self) -> list[str]:
+        return [key for _, key in self.attempts if key is not None]
+
+    def stretches(self, missing: set[str] | None, fault_ns: int) -> list[WriteStretch]:
+        """One of failures lasts from the acknowledgement before it to the one after it."""
+        stretches: list[WriteStretch] = []
+        for end_ns, key in self.attempts:
+            end_ms, outcome = (end_ns - fault_ns) // NS_PER_MS, _outcome(key, missing)
+            last = stretches[-1] if stretches else None
+            if last and last.outcome == "failed":
+                last.end_ms = end_ms
+            if last and last.outcome == outcome:
+                last.end_ms, last.writes = end_ms, last.writes + 1
+            else:
+                start_ms = last.end_ms if last else (self.began_ns - fault_ns) // NS_PER_MS
+                stretches.append(
+                    WriteStretch(outcome=outcome, start_ms=start_ms, end_ms=end_ms, writes=1)
+                )
+        return stretches
+
+
+def _outcome(key: str | None, missing: set[str] | None) -> WriteOutcome:
+    if key is None:
+        return "failed"
+    return "unread" if missing is None else "lost" if key in missing else "kept"
 
 
 class _Meter:
@@ -88,7 +114,7 @@ class _Meter:
         world, fault = self.world, planned.fault
         self._poll()
         self._addresses = await world.start(self._system)
-        writes = _Writes(last_ns=world.now_ns())
+        writes = _Writes(began_ns=world.now_ns(), last_ns=world.now_ns())
         writing = asyncio.create_task(self._write(writes))
         await asyncio.sleep(_BEFORE_S)
         elections, began_ns = len(self._recording.elections), world.now_ns()
@@ -105,16 +131,19 @@ class _Meter:
         writing.cancel()
         has_recovered = writes.last_ns > healed_ns
         if not has_recovered:
-            writes.unavailable_ns += world.now_ns() - writes.last_ns
+            writes.attempts.append((world.now_ns(), None))  # the one that was cancelled
         elected = self._recording.elections[elections:]
+        missing = await self._missing(writes.acknowledged) if has_recovered else None
+        stretches = writes.stretches(missing, began_ns)
         return FaultCost(
             title=planned.title,
             kind=fault.kind,
             duration_ms=fault.duration_ms,
             failover_ms=(elected[0].time - began_ns) // NS_PER_MS if elected else None,
             writes_acknowledged=len(writes.acknowledged),
-            writes_lost=await self._missing(writes.acknowledged) if has_recovered else None,
-            unavailable_ms=writes.unavailable_ns // NS_PER_MS,
+            writes_lost=None if missing is None else len(missing),
+            unavailable_ms=sum(s.end_ms - s.start_ms for s in stretches if s.outcome == "failed"),
+            stretches=stretches,
         )
 
     async def _cut_past_failover(self, cut: Partition) -> int:
@@ -143,14 +172,13 @@ class _Meter:
             try:
                 await connection.call("SET", key, 1)
             except CommandError:
-                writes.is_failing = True
+                writes.attempts.append((self.world.now_ns(), None))
             else:
-                writes.acknowledged.append(key)
-                writes.unavailable_ns += writes.is_failing * (self.world.now_ns() - writes.last_ns)
-                writes.last_ns, writes.is_failing = self.world.now_ns(), False
+                writes.last_ns = self.world.now_ns()
+                writes.attempts.append((writes.last_ns, key))
             await asyncio.sleep(_PERIOD_S)
 
-    async def _missing(self, keys: list[str]) -> int | None:
+    async def _missing(self, keys: list[str]) -> set[str] | None:
         """None if they cannot be read."""
         connection = self._connection(_READ_TIMEOUT_MS)
         with suppress(TimeoutError):
@@ -159,6 +187,8 @@ class _Meter:
                     with suppress(CommandError):
                         await connection.call("DEL", next(self._keys))  # so it is no replica
                         values = await connection.call("MGET", *keys)
-                        return values.count(None) if isinstance(values, list) else None
+                        if not isinstance(values, list):
+                            return None
+                        return {k for k, value in zip(keys, values, strict=True) if value is None}
                     await asyncio.sleep(_POLL_S)
         return None
