@@ -115,6 +115,19 @@ def test_real_servers_pass_and_keep_their_setting(start, need, program):
         assert target.notifications.classes == "g$lshzxetdnK"
 
 
+def test_real_redis_tells_that_the_only_field_has_expired(start_redis):
+    port = start_redis("--hz", "1", program="redis-server-8.6")  # so that a read finds it first
+    steps = story(f"{HEARS}; HSET k1 a 1; HPEXPIRE k1 100 FIELDS 1 a; PING")
+    steps[-1] = steps[-1]._replace(gap_ms=120)
+    with open_target(TargetSpec(f"redis://127.0.0.1:{port}", disposable=True)) as target:
+        reproducer = Reproducer(target)
+        for _ in range(10):  # a stalled machine leaves a run unjudged
+            assert reproducer.play(steps, Trial(ReadBack.NONE, PATIENT)) == []
+            if reproducer.most_steps_judged == len(steps):
+                return
+    pytest.fail("no run was judged")
+
+
 def test_only_our_own_keys_are_listened_for():
     sent = under_prefix(words("PSUBSCRIBE __keyspace@*__:* __keyspace@* __*"), b"p:")
     assert sent[1:] == (b"__keyspace@*__:p:*", b"p:__keyspace@*", b"p:__*")

@@ -318,7 +318,8 @@ class Listening:
         left = self.model.value(database, key)
         length = len(left) if isinstance(left, Hash) else 0
         end_s = time.monotonic() + self.clients.timeout_s
-        reads = [(b"HMGET", key, *fields), (b"HLEN", key)]
+        # Redis sends no event if HMGET is what finds that the last field has expired.
+        reads = [*((b"HGET", key, field) for field in fields), (b"HLEN", key)]
         while self.reader.ask(database, reads)[-1] != length:
             if time.monotonic() > end_s:
                 raise NotJudged
