@@ -29,7 +29,7 @@ class ServerBug(KnownDifference, kw_only=True):
 
     @property
     def needs_cluster(self) -> bool:
-        return any(step.node for step in self.steps or ())
+        return any(step.node is not None for step in self.steps or ())
 
     def is_listed_for(self, target: Target) -> bool:
         """Behind a proxy there may be any server, and what some profile does passes anyway."""

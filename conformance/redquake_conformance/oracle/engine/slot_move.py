@@ -10,7 +10,9 @@ from redquake_conformance.story.slot_steps import AtomicMove, Migrate, SetSlot, 
 from redquake_reference.engine import Client, Wait
 from redquake_reference.engine.arguments import INT64_MAX
 from redquake_reference.engine.pubsub import Kind
+from redquake_reference.engine.quirks.bugs import BugQuirk
 from redquake_reference.engine.routing import Owner, Routing
+from redquake_reference.engine.stream import Stream
 from redquake_reference.slots import key_slot
 from redquake_reference.wire import OK, Error, Reply
 
@@ -152,10 +154,13 @@ class SlotMove:
         """Keys keep their very deadlines. For a WATCH at the source they are deleted."""
         assert self.owner is not None
         source, arrivals = self.model.nodes[self.owner], self.model.nodes[destination].databases[0]
-        database = source.databases[0]
+        database, quirks = source.databases[0], source.quirks
         keys = [key for key in database.values if key_slot(key) == self.slot]
         for key in keys:
-            arrivals.put(key, database.values[key], database.deadlines_ms.get(key))
+            value = database.values[key]
+            if isinstance(value, Stream) and BugQuirk.ATOMIC_MOVE_DROPS_DELETED_PENDING in quirks:
+                _release_deleted(value)
+            arrivals.put(key, value, database.deadlines_ms.get(key))
         for node in self._nodes:
             self._view(node).owners[self.slot] = self.model.owners[destination]
             self.model.nodes[node].routing_changed()
@@ -173,6 +178,12 @@ class SlotMove:
         destination.disconnect(sender)
         source.end_transfer(replies, now_ms)
         return self.model.deliveries[number].pop()
+
+
+def _release_deleted(stream: Stream) -> None:
+    for group in stream.groups.values():
+        for entry_id in group.pending.keys() - stream.entries.keys():
+            group.release(entry_id)
 
 
 def _hears_of_deletions(client: Client) -> bool:

@@ -14,3 +14,4 @@ class BugQuirk(Quirk):
     # In a slot move, EXEC does not look whether its keys are still on the node.
     PUBLISH_HIDES_LATER_KEYS = ""
     PUBSUB_HIDES_ALL_KEYS = ""
+    ATOMIC_MOVE_DROPS_DELETED_PENDING = ""
