@@ -192,9 +192,10 @@ def test_a_durable_server_holds_and_the_running_project_is_untouched(redquake, e
         assert state() == before
 
         run = redquake("chaos", *words, "--runs", "1", "--json")
-        assert run.returncode == 0, run.stderr + run.stdout
+        assert run.returncode == 3, run.stderr + run.stdout
         for result in results_of(run):
-            assert result["verdict"] == "valid"
+            assert (result["stories_judged"], result["findings"]) == (1, [])
+            assert "partition" in result["reason"]  # one story has only one of the faults
             assert result["faults"]["crash"] == 1
             assert [each["writes_lost"] for each in result["stack"]["faults"]] == [0, 0]
         assert "open-sesame" not in run.stdout + run.stderr

@@ -113,6 +113,8 @@ def _doubt(setup: Setup, tally: Tally, pool: ProcessPool, stories_needed: int) -
             return f"no {name_of(operation)} ever succeeded"
     if setup.faults and not tally.faults:
         return "no fault struck"
+    if missing := [kind for kind in setup.faults if not tally.faults[kind]]:
+        return f"no {' or '.join(missing)} ever struck; search for longer, or allow fewer faults"
     if setup.faults and setup.scenario.system.elected_roles and not tally.elections:
         return "no election took place"
     if "reshard" in setup.faults and not tally.keys_moved:

@@ -7,7 +7,7 @@ import pytest
 from msgspec.structs import replace
 
 from chaos.tests.setups import setup
-from chaos.tests.trials import run, under_every_fault
+from chaos.tests.trials import run
 from redquake_chaos.execute.setup import Setup
 from redquake_chaos.replay import replay
 from redquake_chaos.scenarios.catalogue import CATALOGUE
@@ -73,7 +73,7 @@ def test_the_same_story_leaves_the_sound_design_whole(broken, mended):
     "name", ["lock-reentrant", "lock-token-fsync", "redlock", "txn-single", "txn-bank-watch"]
 )
 def test_it_holds_under_every_one_of_its_faults(name):
-    result = under_every_fault(setup(name), runs=20)
+    result = run(setup(name), runs=20)
     assert result.verdict == "valid"
     assert min(result.faults.values()) > 0
     assert result.operations_ok > 100

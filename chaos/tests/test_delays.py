@@ -7,7 +7,7 @@ from random import Random
 import pytest
 
 from chaos.tests.setups import setup
-from chaos.tests.trials import changed, do, first_anomalies, run, story_for, under_every_fault
+from chaos.tests.trials import changed, do, first_anomalies, run, story_for
 from redquake_chaos.actors.client import CommandError
 from redquake_chaos.replay import replay
 from redquake_chaos.scenarios.delay_sends import MAX_TRACES, trace_messages
@@ -40,7 +40,7 @@ def test_drawn_stories_show_it_late(name):
     "name", ["delay-zset", "delay-levels", "delay-wheel", "delay-scheduler", "orders-idempotent"]
 )
 def test_it_holds_under_every_one_of_its_faults(name):
-    result = under_every_fault(setup(name), runs=10)
+    result = run(setup(name), runs=10)
     assert result.verdict == "valid"
     assert min(result.faults.values()) > 0
     assert result.evidence.messages

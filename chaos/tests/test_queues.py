@@ -3,7 +3,7 @@
 import pytest
 
 from chaos.tests.setups import setup
-from chaos.tests.trials import changed, do, first_anomalies, run, story_for, under_every_fault
+from chaos.tests.trials import changed, do, first_anomalies, run, story_for
 from redquake_chaos.actors.client import CommandError
 from redquake_chaos.replay import replay
 from redquake_chaos.scenarios.recipes.limiters import BURST, RATE, FunnelInAScript, Throttle
@@ -42,7 +42,7 @@ def test_a_search_finds_it_and_shrinks_it(name, most_steps):
     ],
 )
 def test_it_holds_under_every_one_of_its_faults(name):
-    result = under_every_fault(setup(name), runs=20)
+    result = run(setup(name), runs=20)
     assert result.verdict == "valid"
     assert min(result.faults.values()) > 0
     assert result.stories_judged >= 10

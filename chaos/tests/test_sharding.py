@@ -5,7 +5,7 @@ import dataclasses
 import pytest
 
 from chaos.tests.setups import setup, story
-from chaos.tests.trials import do, under_every_fault
+from chaos.tests.trials import do
 from chaos.tests.trials import run as searched
 from redquake_chaos.execute.setup import Setup
 from redquake_chaos.narrate.timeline import tell
@@ -93,7 +93,7 @@ def test_a_search_finds_what_a_new_server_list_loses():
 
 @pytest.mark.parametrize("name", ["txn-proxy", "reshard-cluster", "reshard-proxy-slots"])
 def test_it_holds_under_every_one_of_its_faults(name):
-    result = under_every_fault(setup(name), runs=10)
+    result = searched(setup(name), runs=10)
     assert result.verdict == "valid"
     assert min(result.faults.values()) > 0
     assert result.operations_ok > 100

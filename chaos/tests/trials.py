@@ -31,15 +31,6 @@ def run(setup, runs):
     return search(setup, ProcessPool(jobs=1), seed=1, seconds=1, runs=runs).result
 
 
-def under_every_fault(setup, runs):
-    """A short search may happen to miss a kind of fault, and is then made longer."""
-    for times in (1, 2, 4, 8):
-        result = run(setup, runs * times)
-        if result.verdict != "valid" or all(result.faults.values()):
-            break
-    return result
-
-
 def first_anomalies(setup):
     failure = first_failure(setup)
     return set(failure.anomalies if failure else ())

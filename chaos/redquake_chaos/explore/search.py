@@ -2,7 +2,8 @@
 
 1. Where the executor has a simulation, that is searched first, and what breaks there is tried
    here. Nothing is reported that a run in this world has not shown.
-2. Strategies take turns to propose stories, and each learns from every run.
+2. Strategies take turns to propose stories, and each learns from every run. A timed search
+   goes on past its time if a kind of fault has yet to strike.
 3. After the first failure the search goes on a little, for stories that may shrink better.
 4. The candidates of each anomaly are shrunk to one failure.
 """
@@ -18,6 +19,7 @@ from redquake_chaos.execute.fitting import without_unseen_triggers
 from redquake_chaos.execute.move_methods import usable_methods
 from redquake_chaos.execute.runner import Cancelled
 from redquake_chaos.execute.setup import Run
+from redquake_chaos.explore.every_kind import TRIES, EveryKind
 from redquake_chaos.explore.guided.search import GuidedSearch
 from redquake_chaos.explore.random_stories import RandomStories
 from redquake_chaos.explore.shrink.shrinker import READABLE_STEPS, SHRINK_SECONDS, Shrinker
@@ -72,6 +74,7 @@ class Search:
     notes: list[str] = field(default_factory=list)
     candidates: dict[str, list[Run]] = field(default_factory=dict)  # by anomaly, as first seen
     _confirmed: dict[str, Failure] = field(default_factory=dict)  # shrunk in the simulation
+    _every_kind: EveryKind | None = None
 
     def __post_init__(self) -> None:
         self._simulation = self.executor.simulation
@@ -93,7 +96,9 @@ class Search:
                 again = is_suggested and has_time and not self.anomalies
                 self._run_strategies(Budget(_BETWEEN_PRESEARCHES_S) if again else budget, goes_on)
                 if not again or (self.candidates and not goes_on(self.anomalies)):
-                    return
+                    break
+            if budget.runs is None:
+                self._try_missing_kinds()
 
     def failures(self) -> list[Failure]:
         """One for each anomaly that was seen, or that a shrunk story shows."""
@@ -130,7 +135,19 @@ class Search:
         stories = RandomStories(
             self.executor if is_atomic else self._simulation or self.executor, seed
         )
-        return [stories, GuidedSearch(stories, seed), Sweep(setup, seed)]
+        self._every_kind = EveryKind(stories, seed, self.tally.faults)
+        return [self._every_kind, stories, GuidedSearch(stories, seed), Sweep(setup, seed)]
+
+    def _try_missing_kinds(self) -> None:
+        """Where stories are slow, time can run out before each kind of fault has had its chance."""
+        for _ in range(TRIES):
+            story = self._every_kind.story() if self._every_kind else None
+            if story is None or self.anomalies or self.executor.interrupted:
+                return
+            for _, run in self.executor.run_all([story], Budget(1, runs=1)):
+                self.tally.count(run)
+                self._note_doubt(run)
+                self.candidates |= {anomaly: [run] for anomaly in self._anomalies(run)}
 
     def _presearch(self, seed: int, budget: Budget) -> bool:
         """Say whether the simulation suggested a story."""
