@@ -56,7 +56,7 @@ def after_window(action: Callable[[], None]) -> None:
     poll()
 
 
-def race(*names: bytes) -> Callable[[Real], Real]:
+def race(*names: bytes, among: Planters = BUGS) -> Callable[[Real], Real]:
     def execute(
         bug: Real, real: Real, engine: Engine, client: Client, words: Sequence[bytes], now_ms: int
     ) -> Any:
@@ -85,7 +85,7 @@ def race(*names: bytes) -> Callable[[Real], Real]:
         after_window(finish)
         return client.wait
 
-    return BUGS.by(
+    return among.by(
         lambda bug: setattr(Engine, "execute", wrapped(Engine.execute, partial(execute, bug)))
     )
 
