@@ -6,8 +6,8 @@ Each search covers every group, is not told the bug, and treats its target as on
 but for a cluster, whose slots it has to move.
 
 Blind bugs run only when asked for, as `blind-feature` or `blind-tracker`, on a disposable target.
-They go by number, since their names tell what they are. One that needs a restart or a replica
-gets it.
+The second sets are `blind-feature-2` and `blind-tracker-2`. They go by number, since their names
+tell what they are. One that needs a restart or a replica gets it.
 """
 
 import argparse
@@ -23,14 +23,27 @@ from redquake_conformance.target.process import TargetProcess
 from redquake_conformance.target.target import ask_at
 from redquake_core.text import counted
 from redquake_worlds.external.address import Address
-from testkit.planted import blind_feature_bugs, blind_tracker_bugs, server_bugs, shard_bugs
+from testkit.planted import (
+    blind_feature_bugs,
+    blind_feature_bugs_2,
+    blind_tracker_bugs,
+    blind_tracker_bugs_2,
+    server_bugs,
+    shard_bugs,
+)
 
 PROGRAM_WITH = {bug: module.__file__ for module in (server_bugs, shard_bugs) for bug in module.BUGS}
 BLIND = {
     f"blind-{kind}:{number:02}": (module.__file__, bug)
-    for kind, module in (("feature", blind_feature_bugs), ("tracker", blind_tracker_bugs))
+    for kind, module in (
+        ("feature", blind_feature_bugs),
+        ("tracker", blind_tracker_bugs),
+        ("feature-2", blind_feature_bugs_2),
+        ("tracker-2", blind_tracker_bugs_2),
+    )
     for number, bug in enumerate(module.BUGS, 1)
 }
+NEEDS = blind_tracker_bugs.NEEDS | blind_tracker_bugs_2.NEEDS
 
 
 @contextmanager
@@ -67,14 +80,17 @@ def main() -> None:
     chosen += [
         bug
         for bug in BLIND
-        if any(name.startswith("blind") and name in bug for name in options.names)
+        if any(
+            name.startswith("blind") and name in bug and ("-2" in name) == ("-2" in bug)
+            for name in options.names
+        )
     ]
     times_s, lengths = [], []
     for number, bug in enumerate(chosen):
         program, name = BLIND.get(bug) or (PROGRAM_WITH[bug], bug)
         command = f"{sys.executable} {program} {name} --port {{port}}"
         disposable = bug.startswith(("cluster:", "blind"))
-        with started(command, blind_tracker_bugs.NEEDS.get(name), disposable) as spec:
+        with started(command, NEEDS.get(name), disposable) as spec:
             plan = Plan(options.seed * 1000 + number, options.seconds, stop_at_first=True)
             result = conform(spec, plan).result
         told = "MISSED"
