@@ -376,6 +376,17 @@ def test_a_command_that_the_server_lacks_is_refused():
         run_calls(lambda r: r.execute_command("JSON.GET", "key"))
 
 
+@pytest.mark.parametrize("command", ["DELIFEQ key value", "SCRIPT SHOW 0"])
+def test_a_command_of_another_version_gets_the_error_that_real_redis_gives(command):
+    def probe(r):
+        try:
+            return r.execute_command(*command.split())
+        except redis.ResponseError as error:
+            return str(error)
+
+    assert result(probe).startswith("unknown ")
+
+
 def test_a_script_that_calls_what_the_server_lacks_is_refused():
     with pytest.raises(UsageError, match="from a script, which the simulated server lacks"):
         run_calls(lambda r: r.eval("return redis.call('JSON.GET', 'key')", 0))

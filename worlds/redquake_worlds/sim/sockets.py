@@ -9,7 +9,7 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from redquake_core.errors import UsageError
-from redquake_reference.engine.table import COMMANDS
+from redquake_reference.engine.table import find_command
 from redquake_worlds.net.loop import HostLoop
 from redquake_worlds.sim import syscalls
 
@@ -155,6 +155,7 @@ def _missing_command(data: bytes) -> str | None:
     if b"nknown " not in data:  # much quicker than the patterns
         return None
     for command, subcommand, container in _UNKNOWN.findall(data):
-        if command.lower() not in COMMANDS:
-            return repr((command or container + b" " + subcommand).decode(errors="replace"))
+        words = [command] if command else [container, subcommand]
+        if find_command(words) is None:
+            return repr(b" ".join(words).decode(errors="replace"))
     return "a command from a script" if _UNKNOWN_IN_SCRIPT.search(data) else None
