@@ -33,7 +33,7 @@ def test_a_killed_node_comes_back_with_what_it_wrote(rig, engine):
         rig.world.inject(Pause(host="server", duration_ms=2000))
         rig.world.inject(Crash(host="server", duration_ms=1))
         await rig.world.heal()
-        [network] = engine.networks.list(filters={"label": "org.redquake.record"})
+        [network] = engine.networks.list(filters={"label": "org.redquake.play"})
         assert network.attrs["Internal"]
         assert not any(each["Ports"] for each in engine.api.containers())
         return await rig.ask("server", "GET", "k")

@@ -24,7 +24,7 @@ from docker.errors import APIError, NotFound
 from redquake_worlds.docker.engine import Engine, asked_to, own_container
 from redquake_worlds.world import Disturbed, WorldError
 
-LABEL = "org.redquake.record"
+LABEL = "org.redquake.play"  # documented, and on what earlier releases left behind
 
 _ANY_PORT = 7000
 _STARTING_S = 120
