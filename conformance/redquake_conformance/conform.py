@@ -18,6 +18,7 @@ from redquake_conformance.results.summary import (
     why_nothing_to_test,
 )
 from redquake_conformance.results.untested import options_to_look_for, unreached_on, untested_on
+from redquake_conformance.setup.garbage import collecting_seldom
 from redquake_conformance.setup.opening import TargetSpec, open_target, options_for
 from redquake_conformance.setup.probing import Prober
 from redquake_conformance.triage.acceptance import Acceptance
@@ -60,7 +61,7 @@ def conform(
     kinds = CHECKS if plan.checks is None else list(map(check_named, plan.checks))
     interrupted = False
     idle_because = stopped_because = None
-    with open_target(spec) as target:
+    with collecting_seldom(), open_target(spec) as target:
         budget = Budget(plan.seconds, plan.runs)
         triage = Triage(
             Reproducer(target), budget, max(plan.seconds / 2, SHRINK_SECONDS), plan.groups

@@ -27,6 +27,8 @@ _SHOWN_ITEMS = 24
 
 
 def plain(reply: Reply) -> Plain:
+    if reply is None or type(reply) is bytes or type(reply) is int:
+        return reply
     match reply:
         case bytes():
             return bytes(reply)

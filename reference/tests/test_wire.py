@@ -90,3 +90,28 @@ def test_malformed_replies_are_refused(data):
 @given(words)
 def test_quoting_keeps_every_byte(command):
     assert split_words(join_words(command).encode()) == command
+
+
+@pytest.mark.parametrize(
+    "strings",
+    [
+        [b"a", b"", b"b\r", b"\nc"],
+        [b"a", b"b\r\n$1\r\nc", b"d", b"e"],
+        [b"a", b"b", b"c", b"d" * 2000],
+        [b"a", b"b", b"c", None],
+        [b"%d" % number for number in range(300)],
+    ],
+)
+def test_an_array_of_strings_ends_where_the_next_reply_begins(strings):
+    parser = ReplyParser()
+    parser.feed(encode_reply(strings) + b"$1\r\nz\r\n")
+    assert [parser.next(), parser.next(), parser.next()] == [strings, b"z", INCOMPLETE]
+
+
+def test_one_odd_item_among_strings_is_seen():
+    parser = ReplyParser()
+    parser.feed(b"*4\r\n$1\r\na\r\n+b\r\n" + b"$1\r\nc\r\n" * 2)
+    assert [*map(type, parser.next())] == [bytes, Status, bytes, bytes]
+    parser.feed(b"*4\r\n" + b"$1\r\na\r\n" * 3 + b"$1\r\nab\r\n")
+    with pytest.raises(ProtocolError):
+        parser.next()

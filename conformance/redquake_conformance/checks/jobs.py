@@ -4,40 +4,27 @@ Under --start each job has its own server. On a server that is not disposable, e
 prefixes. A disposable one is flushed, and so cannot be shared.
 """
 
-import math
 import multiprocessing
-import os
-import queue
-import signal
-import threading
-from collections import Counter
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import chain
 from multiprocessing.connection import Connection, wait
 from multiprocessing.process import BaseProcess
-from typing import Any, NamedTuple
+from typing import Any
 
 from redquake_conformance.checks.check import Check, Search
-from redquake_conformance.checks.schedule import Schedule
-from redquake_conformance.generate.command_set import CommandSet
-from redquake_conformance.oracle.compare import Mismatch
+from redquake_conformance.checks.worker import Candidate, Order, Report, work
 from redquake_conformance.oracle.difference import CRASH, Difference
 from redquake_conformance.oracle.lockstep.run import ReadBack
-from redquake_conformance.setup.opening import TargetSpec, open_target
-from redquake_conformance.story.steps import OPERATOR, Step, Words, keys_of
-from redquake_conformance.tally import Tally
+from redquake_conformance.setup.opening import TargetSpec
+from redquake_conformance.story.steps import OPERATOR, Step, keys_of
 from redquake_conformance.target.process import TargetProcess
 from redquake_conformance.target.target import Target, ask_at
-from redquake_conformance.triage.causes import ANY_COMMAND, Cause
-from redquake_conformance.triage.reproducer import PATIENT, Reproducer, TargetDown, Trial
-from redquake_conformance.triage.traits import Traits
-from redquake_conformance.triage.triage import Triage
-from redquake_core.budget import Budget
+from redquake_conformance.triage.causes import ANY_COMMAND
+from redquake_conformance.triage.reproducer import PATIENT, TargetDown, Trial
 from redquake_core.errors import UsageError
-from redquake_worlds.external.connection import Breakage, Broken, Unreachable
-from redquake_worlds.external.memory import OutOfMemory
+from redquake_worlds.external.connection import Unreachable
 from redquake_worlds.external.naming import new_prefix
 
 # The fields of a target that probing and triage fill in.
@@ -49,48 +36,6 @@ _POLL_S = 0.1
 _STOP_SECONDS = 30.0  # for a job to end its run and delete its keys
 
 
-class _Candidate(NamedTuple):
-    """A difference, less the replies, which do not keep their meaning in another process."""
-
-    mismatch: Mismatch
-    culprit: Words
-    client: int
-    steps: Sequence[Step]
-    prefix: bytes
-    breakage: tuple[Breakage, str] | None
-    output: Sequence[str]
-
-    @classmethod
-    def of(cls, found: Difference) -> "_Candidate":
-        actual = found.actual
-        breakage = (actual.how, str(actual)) if isinstance(actual, Broken) else None
-        where = (found.client, found.steps, found.prefix)
-        return cls(found.mismatch, found.culprit, *where, breakage, found.output)
-
-    def as_difference(self) -> Difference:
-        actual = Broken(*self.breakage) if self.breakage else None
-        found = Difference(self.mismatch, self.culprit, "a reply", actual, self.client)
-        return replace(found, steps=self.steps, prefix=self.prefix, output=self.output)
-
-
-class _Report(NamedTuple):
-    tally: Tally  # since the last report
-    runs: int
-    candidates: list[_Candidate]
-    failure: str = ""  # why the job has ended early
-
-
-@dataclass(frozen=True)
-class _Order:
-    spec: TargetSpec
-    groups: Sequence[str]
-    kinds: Sequence[type[Check]]
-    seed: int
-    share: tuple[int, int]
-    learnt: dict[str, Any]
-    unsent_options: dict[str, set[bytes]]
-
-
 class Jobs:
     """The other processes, as the first sees them. Call `stop` before the target is closed."""
 
@@ -98,7 +43,7 @@ class Jobs:
         self._search = search
         self._running: dict[Connection, BaseProcess] = {}
         self._told: dict[str, str] = {}
-        self._unconsidered: list[_Candidate] = []
+        self._unconsidered: list[Candidate] = []
         self.notes: list[str] = []
 
     def start(self, spec: TargetSpec, kinds: Sequence[type[Check]], jobs: int) -> None:
@@ -117,9 +62,9 @@ class Jobs:
         for job in range(1, jobs):
             seed, options = search.seed + (job << 32), search.tally.unsent_options
             groups = search.command_set.groups
-            order = _Order(own_spec, groups, kinds, seed, (job, jobs), _learnt(target), options)
+            order = Order(own_spec, groups, kinds, seed, (job, jobs), _learnt(target), options)
             ours, theirs = context.Pipe()
-            process = context.Process(target=_work, args=(order, theirs), daemon=True)
+            process = context.Process(target=work, args=(order, theirs), daemon=True)
             process.start()
             theirs.close()
             self._running[ours] = process
@@ -176,7 +121,7 @@ class Jobs:
                 )
         return replace(crash, steps=steps)
 
-    def _shown_again(self, candidate: _Candidate) -> list[Difference]:
+    def _shown_again(self, candidate: Candidate) -> list[Difference]:
         reproducer = self._search.triage.reproducer
         is_crash = candidate.mismatch == CRASH
         if is_crash and self._search.target.process is None and not self._search.target.is_alive():
@@ -200,7 +145,7 @@ class Jobs:
     def _receive(self, pipe: Connection, wait_s: float) -> None:
         try:
             while pipe.poll(wait_s):
-                report: _Report = pipe.recv()
+                report: Report = pipe.recv()
                 self._search.tally.add(report.tally)
                 self._search.budget.runs_done += report.runs
                 self._unconsidered += report.candidates
@@ -247,79 +192,3 @@ def _apart_from(later: Sequence[Step], steps: Sequence[Step]) -> Iterator[Step]:
     yield from (step._replace(client=numbers.get(step.client, step.client)) for step in steps)
     keys = dict.fromkeys(chain.from_iterable(keys_of(step.command) for step in steps))
     yield from (Step(later[0].client if later else 0, (b"DEL", key)) for key in keys)
-
-
-class _Forwarder(Triage):
-    """Keeps each kind of difference for the first job: less and less often, if it recurs."""
-
-    def __init__(self, reproducer: Reproducer, budget: Budget, groups: Sequence[str]) -> None:
-        super().__init__(reproducer, budget, 0, groups)
-        self.candidates: list[_Candidate] = []
-        self._met: Counter[Hashable] = Counter()
-
-    def consider(self, candidate: Difference) -> None:
-        kind = (Cause.of(replace(candidate, culprit=candidate.blamed)), Traits.of(candidate))
-        self._met[kind] += 1
-        if self._met[kind].bit_count() == 1 or candidate.mismatch == CRASH:
-            self.candidates.append(_Candidate.of(candidate))
-
-
-class _UntilStopped(Budget):
-    def __init__(self, stopped: threading.Event) -> None:
-        super().__init__(math.inf)
-        self._stopped = stopped
-
-    @property
-    def share_used(self) -> float:
-        return float(self._stopped.is_set())
-
-
-def _work(order: _Order, pipe: Connection) -> None:
-    os.setpgid(0, 0)  # Ctrl-C goes to the first job, which stops us between runs
-    signal.signal(signal.SIGTTOU, signal.SIG_IGN)
-    inbox: queue.SimpleQueue[dict[str, Any]] = queue.SimpleQueue()
-    stopped = threading.Event()
-
-    def listen() -> None:
-        with suppress(EOFError, OSError):
-            while (news := pipe.recv()) is not None:
-                inbox.put(news)
-        stopped.set()
-
-    threading.Thread(target=listen, daemon=True).start()
-    inbox.put(order.learnt)
-    with suppress(BrokenPipeError):
-        try:
-            with open_target(order.spec) as target:
-                _search(order, target, pipe, inbox, stopped)
-        except (UsageError, OutOfMemory) as error:
-            pipe.send(_Report(Tally(), 0, [], str(error)))
-
-
-def _search(
-    order: _Order,
-    target: Target,
-    pipe: Connection,
-    inbox: queue.SimpleQueue[dict[str, Any]],
-    stopped: threading.Event,
-) -> None:
-    budget = _UntilStopped(stopped)
-    triage = _Forwarder(Reproducer(target), budget, order.groups)
-    command_set = CommandSet(target, order.groups)
-    search = Search(target, command_set, triage, budget, order.seed, lambda: False, lambda *_: None)
-    search.share, search.tally.unsent_options = order.share, order.unsent_options
-
-    def exchange() -> None:
-        tally, search.tally = search.tally, Tally(unsent_options=search.tally.unsent_options)
-        pipe.send(_Report(tally, budget.runs_done, triage.candidates))
-        triage.candidates, budget.runs_done = [], 0
-        while not inbox.empty():
-            vars(target).update(inbox.get())
-            command_set.refresh()
-
-    exchange()
-    try:
-        Schedule([kind(search) for kind in order.kinds], search).run(exchange)
-    except TargetDown as down:
-        triage.consider(down.difference)
-    exchange()

@@ -11,7 +11,6 @@ from random import Random
 from typing import NamedTuple
 
 from redquake_conformance.execute.session import Session, note_stand_in
-from redquake_conformance.story.prefixing import under_prefix
 from redquake_conformance.story.rounds import READS_OF_TYPE, Operation, Round, may_wait
 from redquake_conformance.story.steps import PING, Step, Words, about, filled_in, name_of
 from redquake_conformance.target.target import Target
@@ -169,7 +168,7 @@ class Sender:
         session, prepared = self._session, []
         for operations, pause_s, is_primed in writes:
             calls = [
-                Call(steps, [under_prefix(step.command, session.prefix) for step in steps])
+                Call(steps, [session.prefixed(step.command) for step in steps])
                 for steps in operations
             ]
             sent = (filled_in(each, session.stand_ins) for call in calls for each in call.commands)

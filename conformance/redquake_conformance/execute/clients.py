@@ -39,7 +39,7 @@ class Clients:
         )
 
     def _receive(self, client: int, extra_s: float) -> Reply:
-        while is_notice(reply := self[client].receive(extra_s)):
+        while isinstance(reply := self[client].receive(extra_s), list) and is_notice(reply):
             self.notices[client].append(reply)
         return reply
 
@@ -66,7 +66,7 @@ class Clients:
 
     def reply(self, client: int, extra_s: float = 0.0) -> Reply:
         """The next reply that is not a message."""
-        while is_message(reply := self._receive(client, extra_s)):
+        while isinstance(reply := self._receive(client, extra_s), list) and is_message(reply):
             self.messages[client].append(reply)
         return reply
 

@@ -2,8 +2,9 @@
 
 import time
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, islice
-from operator import attrgetter
+from functools import cache
+from itertools import compress, islice
+from operator import attrgetter, ne
 from typing import NamedTuple
 
 from redquake_conformance.execute.clients import Clients
@@ -53,11 +54,14 @@ class Session:
         clients: Clients | None = None,
     ) -> None:
         self.target = target
-        self.prefix = prefix or new_prefix(as_tag=target.is_sharded)
+        self.prefix = prefix = prefix or new_prefix(as_tag=target.is_sharded)
         self.clients = clients or Clients(target, timeout_s, self.prefix)
         self.keys: dict[bytes, None] = {}  # bare, in the order of their first mention
         self.databases = [target.address.database]
         self.stand_ins: dict[bytes, bytes] = {}  # for LAST_DUMP and LAST_ID
+        # Most commands are asked for more than once.
+        self.prefixed = cache(lambda command: under_prefix(command, prefix))
+        self._prepared: set[Words] = set()
         self._server_state = ServerState(target)
         if target.disposable and target.can_send("FLUSHALL"):
             target.tidy([(b"FLUSHALL",)])
@@ -88,10 +92,13 @@ class Session:
 
     def prepare_for(self, command: Words) -> None:
         """Call this before `command` is sent, so that nothing it makes can be left behind."""
+        if command in self._prepared:
+            return
         name, before = name_of(command), (len(self.keys), len(self.databases))
+        sent = self.prefixed(command)
         if not name.endswith(("SUBSCRIBE", "PUBLISH", "TRACKING")):
-            pairs = zip(command, under_prefix(command, self.prefix), strict=True)
-            self.keys.update((bare, None) for bare, word in pairs if bare != word)
+            for bare in compress(command, map(ne, command, sent)):
+                self.keys[bare] = None
         if name_of(called_command(command) or command) in _CROSS_DATABASES:
             self.databases = self.target.databases
         if (len(self.keys), len(self.databases)) != before:
@@ -99,15 +106,15 @@ class Session:
             keys = [self.prefix + key for key in islice(self.keys, noted, None)]
             self.target.note(keys, self.databases)
         self._server_state.prepare_for(command)
+        self._prepared.add(command)
 
     def send(self, batch: Sequence[Step], began_ms: int) -> list[Exchange]:
         """One write by one client. A broken connection ends the list. A scan is sent alone."""
-        commands = [under_prefix(step.command, self.prefix) for step in batch]
+        commands = [*map(self.prefixed, map(_COMMAND, batch))]
         exchanges: list[Exchange] = []
         sent_ns = time.monotonic_ns()
-        for step, command, reply in zip(
-            batch, commands, self._replies(batch, commands), strict=False
-        ):
+        for at, reply in enumerate(self._replies(batch, commands)):
+            step, command = batch[at], commands[at]
             exchanges.append(Exchange(step, command, reply, began_ms, sent_ns, time.monotonic_ns()))
             if not isinstance(reply, Broken):
                 note_stand_in(self.stand_ins, command, reply)
@@ -118,7 +125,9 @@ class Session:
             if name_of(commands[0]) in SCANS:
                 yield whole_scan(commands[0], lambda words: self.call(batch[0], words))
                 return
-            self.clients.send(batch, [filled_in(each, self.stand_ins) for each in commands])
+            if self.stand_ins:
+                commands = [filled_in(each, self.stand_ins) for each in commands]
+            self.clients.send(batch, commands)
             for step in batch:
                 yield self.clients.reply(step.client)
         except Unreachable as error:
@@ -149,20 +158,20 @@ def note_stand_in(stand_ins: dict[bytes, bytes], command: Words, reply: Reply) -
         stand_ins[LAST_ID] = b"%d" % client_id
 
 
-def can_follow(batch: Sequence[Step], step: Step) -> bool:
-    """Whether it can go in the same write."""
-    if step.client != batch[0].client or step.gap_ms:
-        return False
-    return sum(map(len, chain.from_iterable(map(_COMMAND, batch)))) < MAX_PIPELINE_BYTES
+def can_follow(last: Step, batch_bytes: int, step: Step) -> bool:
+    """Whether it can go in the same write as a batch that ends in `last`."""
+    return step.client == last.client and not step.gap_ms and batch_bytes < MAX_PIPELINE_BYTES
 
 
 def _batches(steps: Iterable[Step]) -> list[list[Step]]:
     batches: list[list[Step]] = []
+    batch_bytes = 0
     for step in steps:
-        last = batches[-1] if batches else []
-        names = (name_of(each.command) for each in (*last[-1:], step))
-        if last and last[-1].pipelined and can_follow(last, step) and SCANS.isdisjoint(names):
-            last.append(step)
-        else:
-            batches.append([step])
+        last = batches[-1][-1] if batches else None
+        follows = last and last.pipelined and can_follow(last, batch_bytes, step)
+        if not (last and follows and SCANS.isdisjoint(map(name_of, (last.command, step.command)))):
+            batches.append([])
+            batch_bytes = 0
+        batches[-1].append(step)
+        batch_bytes += sum(map(len, step.command))
     return batches

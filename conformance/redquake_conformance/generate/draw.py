@@ -6,7 +6,8 @@ from typing import TypeVar
 
 from redquake_conformance.generate.naming import Naming
 from redquake_conformance.oracle.engine.model import Model
-from redquake_conformance.oracle.engine.view import KeyView, View
+from redquake_conformance.oracle.engine.view import KeyView, View, kind_of
+from redquake_reference.engine.values import Value
 from redquake_reference.wire import Plain
 
 T = TypeVar("T")
@@ -57,10 +58,13 @@ class Draw:
 
     @property
     def database(self) -> int:
-        return self.view.database_of(self.client)
+        return self.model.client(self.client).database.number
 
     def held(self, key: bytes) -> KeyView:
-        return self.view.key(self.database, key)
+        return KeyView(self._value(key))
+
+    def _value(self, key: bytes) -> Value | None:
+        return self.model.value(self.database, self.prefix + key)
 
     def deadline_ms(self, key: bytes) -> int | None:
         return self.model.deadline_ms(self.database, self.prefix + key)
@@ -69,10 +73,11 @@ class Draw:
         return self.deadline_ms(key) is not None
 
     def kind_of(self, key: bytes) -> str:
-        return self.held(key).kind
+        return kind_of(self._value(key))
 
     def keys_holding(self, *kinds: str) -> list[bytes]:
-        return [key for key in self.keys if self.kind_of(key) in kinds]
+        value, database, prefix = self.model.value, self.database, self.prefix
+        return [key for key in self.keys if kind_of(value(database, prefix + key)) in kinds]
 
     def key(self, *kinds: str) -> bytes:
         """Mostly a key that holds one of `kinds`; else a missing one, or any at all."""

@@ -3,7 +3,8 @@
 import re
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator
-from typing import NamedTuple, get_args
+from itertools import repeat
+from typing import Any, NamedTuple, get_args
 
 from redquake_conformance.replies import MISSHAPEN, plain
 from redquake_core.conformance import Severity
@@ -82,8 +83,17 @@ def worst(mismatches: Iterable[Mismatch | None]) -> Mismatch | None:
 
 def compare(expected: Reply, actual: Reply, protocol: int) -> Mismatch | None:
     """Two errors with one code match, whatever their words, unless they are redirects."""
-    if type(expected) is type(actual) and not isinstance(expected, list) and expected == actual:
+    kind = type(expected)
+    if isinstance(expected, list) and isinstance(actual, list):
+        if kind is type(actual) is list:
+            return _compare_in_order(expected, actual, protocol)
+        inside = _compare_items(expected, actual, protocol)
+        outside = _compare_types(expected, actual, protocol)
+        return worst([outside, inside]) if outside else inside
+    if kind is type(actual) and expected == actual:
         return None
+    if kind is float and type(actual) is bytes and protocol == 2:
+        return None if _number(actual) == expected else WRONG_VALUE
     if isinstance(expected, Loose):
         return _compare_loose(expected, actual, protocol)
     if isinstance(expected, Error):
@@ -92,9 +102,6 @@ def compare(expected: Reply, actual: Reply, protocol: int) -> Mismatch | None:
         return Mismatch("error", f"gets {actual.code} where it should be served")
     if isinstance(actual, Error):
         return UNEXPECTED_ERROR
-    if isinstance(expected, list) and isinstance(actual, list):
-        inside = _compare_items(expected, actual, protocol)
-        return worst([_compare_types(expected, actual, protocol), inside])
     if not _same_scalar(expected, actual):
         return WRONG_VALUE
     return _compare_types(expected, actual, protocol)
@@ -156,7 +163,9 @@ def _as_text(value: Plain) -> Plain:
 
 
 def _number(text: bytes | int) -> float | None:
-    match = FLOAT_SYNTAX.fullmatch(_as_text(text))
+    if isinstance(text, int) or text.isdigit():
+        return float(text)
+    match = FLOAT_SYNTAX.fullmatch(text)
     return float(text) if match and not match["hex"] else None
 
 
@@ -178,19 +187,34 @@ def _compare_items(expected: list[Reply], actual: list[Reply], protocol: int) ->
         ]
     if len(expected) != len(actual):
         return WRONG_VALUE
+    if not isinstance(expected, (Map, Unordered)):
+        return _compare_in_order(expected, actual, protocol)
+    is_map = isinstance(expected, Map)
     if {*map(type, expected), *map(type, actual)} <= {bytes}:  # the usual case, quickly
         if expected == actual:
             return None
-        if isinstance(expected, Unordered):
-            return None if sorted(expected) == sorted(actual) else WRONG_VALUE  # type: ignore[type-var]
-    if isinstance(expected, Map):
+        arranged = _entries if is_map else list
+        return None if sorted(arranged(expected)) == sorted(arranged(actual)) else WRONG_VALUE
+    if not any(map(compare, expected, actual, repeat(protocol))):  # most come in the model's order
+        return None
+    if is_map:
         return worst(_match_up(_entries(expected), _entries(actual), protocol))
-    if isinstance(expected, Unordered):
-        return worst(_match_up(expected, actual, protocol))
-    return worst(map(compare, expected, actual, [protocol] * len(actual)))
+    return worst(_match_up(expected, actual, protocol))
 
 
-def _entries(flat: list[Reply]) -> list[Reply]:
+def _compare_in_order(expected: list[Reply], actual: list[Reply], protocol: int) -> Mismatch | None:
+    if len(expected) != len(actual):
+        return WRONG_VALUE
+    found = None
+    for at, wanted in enumerate(expected):
+        given = actual[at]
+        is_same_string = type(wanted) is type(given) is bytes and wanted == given
+        if not is_same_string and (mismatch := compare(wanted, given, protocol)):
+            found = worst([found, mismatch])
+    return found
+
+
+def _entries(flat: list[Any]) -> list[Any]:
     return [flat[index : index + 2] for index in range(0, len(flat), 2)]
 
 

@@ -51,6 +51,8 @@ class Verdict(NamedTuple):
 def compare_notices(
     expected: Sequence[Reply], actual: Sequence[Reply], leeway: Leeway
 ) -> Verdict | None:
+    if expected == actual:  # the usual case, quickly
+        return None
     wanted, given = _events(expected, leeway), _events(actual, leeway)
     if wanted != given:
         missing, extra = Counter(wanted) - Counter(given), Counter(given) - Counter(wanted)

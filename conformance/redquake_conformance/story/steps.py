@@ -1,6 +1,7 @@
 """A conformance story in memory."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 from redquake_core.conformance import MAX_CLIENTS, CommandStep
@@ -71,6 +72,7 @@ def may_block(command: Sequence[bytes]) -> bool:
     return entry is not None and Flag.BLOCKS in entry.flags
 
 
+@lru_cache(maxsize=4096)
 def about(key: bytes, template: str) -> Words:
     """The command in which `@` stands for the key."""
     return tuple([key if word == b"@" else word for word in template.encode().split()])
@@ -84,7 +86,7 @@ def inquiry_start(command: Words) -> int | None:
 
 def filled_in(command: Words, stand_ins: Mapping[bytes, bytes]) -> Words:
     """With one server's own words in place of such as LAST_DUMP."""
-    return tuple(stand_ins.get(word, word) for word in command) if stand_ins else command
+    return tuple(map(stand_ins.get, command, command)) if stand_ins else command
 
 
 def to_records(steps: Iterable[Step]) -> list[CommandStep]:

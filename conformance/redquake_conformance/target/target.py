@@ -4,7 +4,7 @@ import contextlib
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import lru_cache, partial
 
 from redquake_conformance.story.steps import keys_of
 from redquake_conformance.target.clock import Clock
@@ -17,6 +17,7 @@ from redquake_conformance.target.sharding import Sharding
 from redquake_reference.engine import find_command
 from redquake_reference.engine.engine import DATABASES
 from redquake_reference.engine.profiles import NEWEST, Profile
+from redquake_reference.engine.versions import Release, is_among
 from redquake_reference.wire import Error, Reply
 from redquake_worlds.external.address import Address
 from redquake_worlds.external.connection import (
@@ -95,13 +96,11 @@ class Target:
         return self.cluster is not None and self.can_send("CLUSTER")
 
     def is_in_profile(self, name: str) -> bool:
-        entry = find_command(name.encode().split() or [b""])
-        return entry is None or self.profile.is_among(entry.since)
+        return _is_in_release(name, self.profile.release)
 
     def can_send(self, name: str) -> bool:
-        return (
-            self.is_in_profile(name) and name not in self.unsupported and name not in self.left_out
-        )
+        is_wanted = name not in self.unsupported and name not in self.left_out
+        return is_wanted and _is_in_release(name, self.profile.release)
 
     def address_for(self, key: bytes) -> Address:
         """Of the node that has `key`."""
@@ -260,6 +259,12 @@ class Target:
                 if answer is not Breakage.CLOSED:
                     return True
         return False
+
+
+@lru_cache(maxsize=4096)
+def _is_in_release(name: str, release: Release) -> bool:
+    entry = find_command(name.encode().split() or [b""])
+    return entry is None or is_among(release, entry.since)
 
 
 def ask_at(

@@ -22,6 +22,8 @@ class Kind(Enum):
     PATTERN = b"p"
     SHARD = b"s"
 
+    __hash__ = object.__hash__  # Enum's own is in Python
+
 
 class Subscribers(defaultdict[Kind, Listeners]):
     def __init__(self) -> None:

@@ -19,13 +19,13 @@ class SortedSet(Structure):
         self.scores = {member: score or 0.0 for member, score in entries}
         # For scores that came from rounded arithmetic: how far off another server's may be.
         self.margins: dict[bytes, float] = {}
-        self._order = SortedList((score, member) for member, score in self.scores.items())
+        self._order = SortedList(map(itemgetter(1, 0), self.scores.items()) if entries else None)
 
     def __len__(self) -> int:
         return len(self.scores)
 
     def __iter__(self) -> Iterator[bytes]:
-        return (member for _, member in self._order)
+        return map(itemgetter(1), self._order)
 
     def __contains__(self, member: object) -> bool:
         return member in self.scores
@@ -60,7 +60,7 @@ class SortedSet(Structure):
             return iter(())
         first, last = sorted((ranks[0], ranks[-1]))
         span = self._order.islice(first, last + 1, reverse=ranks.step < 0)
-        return ((member, score) for score, member in span)
+        return map(itemgetter(1, 0), span)
 
     def count_below(self, score: float, *, or_equal: bool = False) -> int:
         search = bisect_right if or_equal else bisect_left

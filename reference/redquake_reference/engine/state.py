@@ -5,7 +5,7 @@ commands.
 """
 
 from collections.abc import Hashable
-from copy import copy, deepcopy
+from copy import deepcopy
 from dataclasses import fields, replace
 from operator import attrgetter
 from typing import Any, TypeVar
@@ -25,6 +25,7 @@ T = TypeVar("T")
 
 _Twins = dict[int, Any]  # by the id of the original
 
+_SCALARS = frozenset({int, bool, bytes, type(None)})
 _FIELDS_OF_A_CLIENT = attrgetter(*(each.name for each in fields(Client)))
 _SETTINGS_OF_A_CLIENT = attrgetter(
     *("id", "database.number", "user_name", "authenticated", "protocol", "name", "no_touch"),
@@ -52,12 +53,12 @@ def copy_engine(engine: Engine) -> Engine:
             own.values = {key: _copy_value(value) for key, value in database.values.items()}
             own._census = own._slot_index = None  # each is made again when it is needed
     twin.scanner = Scanner()
-    twin.acl = _fill(copy(engine.acl), engine.acl, twins)
-    twin.acl.log = deepcopy(engine.acl.log) if engine.acl.log else copy(engine.acl.log)
-    twin.libraries = _fill(copy(engine.libraries), engine.libraries, twins)
-    twin.notifier = _fill(copy(engine.notifier), engine.notifier, twins)
+    twin.acl = _copy_part(engine.acl, twins)
+    twin.acl.log = deepcopy(engine.acl.log) if engine.acl.log else engine.acl.log.copy()
+    twin.libraries = _copy_part(engine.libraries, twins)
+    twin.notifier = _copy_part(engine.notifier, twins)
     if engine.tracker is not None:
-        twin.tracker = _fill(copy(engine.tracker), engine.tracker, twins)
+        twin.tracker = _copy_part(engine.tracker, twins)
     return twin
 
 
@@ -65,8 +66,16 @@ def _is_in_use(database: Database) -> bool:
     return bool(database.values or database.watchers or database.waiters)
 
 
+def _copy_part(original: T, twins: _Twins) -> T:
+    return _fill(object.__new__(type(original)), original, twins)
+
+
 def _fill(twin: T, original: T, twins: _Twins) -> T:
-    vars(twin).update({name: _moved(value, twins) for name, value in vars(original).items()})
+    own = vars(twin)
+    own.update(vars(original))
+    for name, value in own.items():
+        if type(value) not in _SCALARS:
+            own[name] = _moved(value, twins)
     return twin
 
 

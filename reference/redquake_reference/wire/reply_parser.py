@@ -2,6 +2,7 @@
 
 import re
 from enum import Enum
+from typing import Any
 
 from redquake_reference.wire.inline import quote
 from redquake_reference.wire.replies import (
@@ -21,6 +22,14 @@ MAX_DEPTH = 128
 MAX_REPLY_BYTES = 600 * 1024 * 1024
 _SHOWN_BYTES = 40
 _MANY_ITEMS = 256
+_USUAL_ITEM_BYTES = 100
+_BULK_HEADERS = {length: b"$%d" % length for length in range(1000)}
+_ARRAY_HEADERS = {b"*%d" % count: count for count in range(_MANY_ITEMS)}
+_BULK_LENGTHS = {header: length for length, header in _BULK_HEADERS.items()}
+_USUAL_LINES: dict[bytes, Reply] = {
+    **{b":%d" % number: number for number in range(-2, 1000)},
+    **{b"+" + word: Status(word) for word in (b"OK", b"QUEUED", b"PONG", b"none")},
+}
 
 _AGGREGATES: dict[int, type[list[Reply]]] = {
     ord("*"): list,
@@ -93,15 +102,27 @@ class ReplyParser:
                 raise _refused(data[start:])
             self._missing_bytes = 1
             raise _NeedMore
-        mark, line = data[start], data[start + 1 : end]
-        self._at = end + 2
+        header = data[start:end]
+        self._at = start = end + 2
+        if (usual := _USUAL_LINES.get(header)) is not None:
+            return usual
+        if (length := _BULK_LENGTHS.get(header)) is not None:
+            end = start + length
+            if data[end : end + 2] == b"\r\n":
+                self._at = end + 2
+                return data[start:end]
+        elif (count := _ARRAY_HEADERS.get(header)) is not None and depth < MAX_DEPTH:
+            return self._items(count, depth + 1)
+        if not header:
+            raise _refused(b"\r")
+        mark, line = header[0], header[1:]
         if mark == 36:  # $
             return None if line == b"-1" else self._blob(line)
         if mark == 58 and _INTEGER.fullmatch(line):  # :
             return int(line)
         if mark in _AGGREGATES:
             return self._aggregate(mark, line, depth)
-        return self._scalar(data[start : start + 1], line)
+        return self._scalar(header[:1], line)
 
     def _scalar(self, mark: bytes, line: bytes) -> Reply:
         match mark:
@@ -145,12 +166,28 @@ class ReplyParser:
             raise ProtocolError(f"a reply nested over {MAX_DEPTH} deep")
         kind = _AGGREGATES[mark]
         count = _length(header) * (2 if kind is Map else 1)
-        if count < _MANY_ITEMS:
-            items = kind([self._reply(depth + 1) for _ in range(count)])
-        else:
-            items = kind(self._many(count, depth + 1))
+        items = kind(self._items(count, depth + 1))
         is_attribute = mark == ord("|")
         return self._reply(depth + 1) if is_attribute else items
+
+    def _items(self, count: int, depth: int) -> list[Reply]:
+        if count > 3 and not self._progress and (strings := self._short_strings(count)):
+            return strings
+        if count >= _MANY_ITEMS:
+            return self._many(count, depth)
+        return [self._reply(depth) for _ in range(count)]
+
+    def _short_strings(self, count: int) -> list[Any] | None:
+        """All at once, if each is a bulk string of one line. Most long replies are so."""
+        if self._data[self._at : self._at + 1] != b"$":
+            return None
+        window = self._data[self._at : self._at + count * _USUAL_ITEM_BYTES]
+        *lines, rest = window.split(b"\r\n", 2 * count)
+        strings = lines[1::2]
+        if len(strings) < count or lines[::2] != [*map(_BULK_HEADERS.get, map(len, strings))]:
+            return None
+        self._at += len(window) - len(rest)
+        return strings
 
     def _many(self, count: int, depth: int) -> list[Reply]:
         """It goes on where it stopped, or a reply that comes in pieces would take square time."""

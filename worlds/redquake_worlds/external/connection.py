@@ -124,10 +124,12 @@ class TargetConnection:
 
     def replies_within(self, seconds: float) -> list[Reply]:
         """The next reply alone, or none."""
-        deadline_s = time.monotonic() + seconds
+        deadline_s = None
         try:
             while (reply := self._parser.next()) is INCOMPLETE:
-                if time.monotonic() > deadline_s + seconds + 1:  # it trickles without end
+                if deadline_s is None:
+                    deadline_s = time.monotonic() + 2 * seconds + 1
+                elif time.monotonic() > deadline_s:  # it trickles without end
                     return []
                 if self._socket.gettimeout() != seconds:
                     self._socket.settimeout(seconds)

@@ -199,18 +199,21 @@ class MemoryGuard:
         if not self._lock.acquire(blocking=False):
             return False
         try:
-            is_ample = not self.protects or 2 * (self._spent_bytes + size_bytes) < self._room_bytes
-            if self._ending or not is_ample or time.monotonic() > self._fresh_until_s:
-                return False
-            self._spent_bytes += size_bytes
-            return True
+            return self._spend_unread(size_bytes)
         finally:
             self._lock.release()
+
+    def _spend_unread(self, size_bytes: int) -> bool:
+        is_ample = not self.protects or 2 * (self._spent_bytes + size_bytes) < self._room_bytes
+        if self._ending or not is_ample or time.monotonic() > self._fresh_until_s:
+            return False
+        self._spent_bytes += size_bytes
+        return True
 
     def spend(self, size_bytes: int) -> None:
         """Call this before sending what may take so much. Raises `OutOfMemory`."""
         with self._lock:
-            if not self.try_spend(size_bytes):
+            if not self._spend_unread(size_bytes):
                 self.check(size_bytes)
                 self._spent_bytes += size_bytes
 

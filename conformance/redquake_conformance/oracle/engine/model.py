@@ -4,9 +4,10 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence, Set
 from copy import copy
 from dataclasses import replace
-from functools import partial
+from functools import lru_cache, partial
+from operator import attrgetter
 from random import Random
-from typing import NamedTuple, Self, TypeVar
+from typing import Any, NamedTuple, Self, TypeVar
 
 from redquake_conformance.execute.scans import SCANS, whole_scan
 from redquake_conformance.replies import MISSHAPEN, plain
@@ -27,6 +28,8 @@ from redquake_reference.wire import Error, Plain, Reply
 T = TypeVar("T")
 
 _PEEKER = -1
+_VALUES = attrgetter("values")
+_NEXT_DEADLINE = attrgetter("next_deadline_ms")
 
 
 class _Follower(Chooser):
@@ -64,12 +67,12 @@ class _AskedQuirks:
 
     def __init__(self, profile: Profile) -> None:
         self._profile = profile
-        self.asked: dict[Quirk, None] = {}
+        self.asked: dict[Quirk, bool] = {}
 
-    def __contains__(self, quirk: object) -> bool:
-        assert isinstance(quirk, Quirk)
-        self.asked[quirk] = None
-        return quirk in self._profile
+    def __contains__(self, quirk: Any) -> bool:
+        if quirk not in self.asked:
+            self.asked[quirk] = quirk in self._profile
+        return self.asked[quirk]
 
 
 class Prediction(NamedTuple):
@@ -83,7 +86,7 @@ class Model:
         self.profile = profile
         self.quirks = _AskedQuirks(profile)
         self._follower = _Follower()
-        self.engines = self._make_engines(replace(DEFAULTS, profile=profile))
+        self.engines = self._make_engines(_config_for(profile))
         for engine in self.engines:
             engine.quirks = self.quirks
         self.engine = self.engines[0]  # the one that took the last command
@@ -196,16 +199,21 @@ class Model:
     def deadlines_ms(self) -> set[int]:
         """Of keys, and of fields."""
         deadlines_ms: set[int] = set()
-        for database in [db for engine in self.engines for db in engine.databases if db.values]:
-            deadlines_ms.update(database.deadlines_ms.values())
-            for key in database.field_deadlines_ms:
-                if isinstance(fields := database.values.get(key), Hash):
-                    deadlines_ms.update(fields.deadlines_ms.values())
+        for engine in self.engines:
+            for database in filter(_VALUES, engine.databases):
+                deadlines_ms.update(database.deadlines_ms.values())
+                for key in database.field_deadlines_ms:
+                    if isinstance(fields := database.values.get(key), Hash):
+                        deadlines_ms.update(fields.deadlines_ms.values())
         return deadlines_ms
+
+    def is_all_later(self, time_ms: int) -> bool:
+        """A quick answer to whether no deadline is as early as this. False may be wrong."""
+        return min(map(_NEXT_DEADLINE, self.engines)) > time_ms
 
     def has_lapsed_hash(self, now_ms: int) -> bool:
         """Whether every field of some hash is past its deadline. A server may still show it."""
-        return any(
+        return not self.is_all_later(now_ms) and any(
             len(fields.deadlines_ms) == len(fields) and max(fields.deadlines_ms.values()) < now_ms
             for engine in self.engines
             for database in engine.databases
@@ -223,6 +231,11 @@ class Model:
     def peeker(self, database: int, prefix: bytes) -> Callable[..., Plain]:
         """`peek` for commands on bare keys."""
         return lambda *command: self.peek(database, *under_prefix(command, prefix))
+
+
+@lru_cache(maxsize=8)
+def _config_for(profile: Profile) -> Config:
+    return replace(DEFAULTS, profile=profile)
 
 
 def _copied(replies: dict[int, list[Reply]]) -> defaultdict[int, list[Reply]]:

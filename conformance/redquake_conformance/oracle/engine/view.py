@@ -15,13 +15,19 @@ from redquake_reference.engine.stream import Stream
 from redquake_reference.engine.values import List, Sketch, Value, type_name
 
 
+def kind_of(value: Value | None) -> str:
+    if value is None:
+        return "none"
+    return "sketch" if type(value) is Sketch else type_name(value).decode()
+
+
 @dataclass(slots=True)
 class KeyView:
     _value: Value | None
 
     @property
     def kind(self) -> str:
-        return "sketch" if isinstance(self._value, Sketch) else type_name(self._value).decode()
+        return kind_of(self._value)
 
     @property
     def size(self) -> int:
@@ -53,9 +59,6 @@ class View:
     _model: Model
     _prefix: bytes
 
-    def key(self, database: int, key: bytes) -> KeyView:
-        return KeyView(self._model.value(database, self._prefix + key))
-
     def reads_of(self, database: int, key: bytes, target: Target) -> list[Words]:
         """Commands that show all that the key holds."""
         peek = self._model.peeker(database, self._prefix)
@@ -63,9 +66,6 @@ class View:
         return [
             read for each in aspects for read in next(ways_to_read(each, key, target, peek), [])
         ]
-
-    def database_of(self, client: int) -> int:
-        return self._model.client(client).database.number
 
     @property
     def blocked(self) -> set[int]:

@@ -11,7 +11,7 @@ from redquake_conformance.oracle.engine.cluster_model import Place
 from redquake_conformance.oracle.engine.oracle import EngineOracle
 from redquake_conformance.oracle.engine.readback import aspects_of, ways_to_read
 from redquake_conformance.oracle.lockstep.router import Router
-from redquake_conformance.story.prefixing import key_under_prefix, under_prefix
+from redquake_conformance.story.prefixing import key_under_prefix
 from redquake_conformance.story.steps import (
     ASKING,
     READER,
@@ -88,7 +88,7 @@ class Reader:
             self.model.disconnect(READER)
         moves = self.model.client(READER).database.number != database
         reads = [select, *reads] if moves else reads
-        commands = [under_prefix(read, self.prefix) for read in reads]
+        commands = [*map(self.session.prefixed, reads)]
         replies = self._call_all(commands)
         self.timing.replied(now_ms)
         self.tally.read_backs += len(replies) // (1 + place.asking)

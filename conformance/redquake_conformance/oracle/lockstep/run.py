@@ -19,7 +19,6 @@ from redquake_conformance.oracle.lockstep.mover import Mover
 from redquake_conformance.oracle.lockstep.reader import Reader
 from redquake_conformance.oracle.lockstep.router import Router
 from redquake_conformance.oracle.lockstep.stepper import Stepper
-from redquake_conformance.story.prefixing import under_prefix
 from redquake_conformance.story.steps import (
     LAST_DUMP,
     PING,
@@ -89,7 +88,8 @@ class Run:
         memory = target.memory
         self._meter = Meter(target) if memory.protects and memory.has_limit else None
         self._unsent: list[Step] = []
-        self._unsent_bytes = 0
+        self._batch_bytes = 0  # of the unsent steps' words
+        self._unsent_bytes = 0  # that they may add to the target's data
         self._seen: set[tuple[Mismatch, Words]] = set()
         self._had_keys: dict[Words, bool | None] = {}
         self._has_waited = False
@@ -121,10 +121,13 @@ class Run:
     def execute(self, steps: Iterable[Step]) -> None:
         """Skips what is unsafe or cannot be predicted. Stops once target and model have parted."""
         for step in steps:
-            if self._router is not None and not self._router.stays(step):
-                self._flush()
-            for routed in self._router.route(step) if self._router else [step]:
-                self._offer(routed)
+            if self._router is None:
+                self._offer(step)
+            else:
+                if not self._router.stays(step):
+                    self._flush()
+                for routed in self._router.route(step):
+                    self._offer(routed)
             if self.over:
                 return
         self._flush()
@@ -139,12 +142,14 @@ class Run:
             or self.target.hangs_up_after_errors
         )
         alone |= not self.target.disposable and bool(throttled_keys(step.command))
-        if self._unsent and (alone or not can_follow(self._unsent, step)):
+        if self._unsent and (alone or not can_follow(self._unsent[-1], self._batch_bytes, step)):
             self._flush()
         if not self.over and self._may_play(step, name) and self._fits(step):
             self._unsent.append(step)
             if alone or not step.pipelined:
                 self._flush()
+            else:
+                self._batch_bytes += sum(map(len, step.command))
 
     def _fits(self, step: Step) -> bool:
         """A run that outgrows both its allowance and the target's room ends here."""
@@ -159,7 +164,7 @@ class Run:
         return not self.over
 
     def _flush(self) -> None:
-        batch, self._unsent = self._unsent, []
+        batch, self._unsent, self._batch_bytes = self._unsent, [], 0
         if batch:
             self._execute_batch(batch)
 
@@ -221,20 +226,18 @@ class Run:
 
     def _has_keys(self, step: Step) -> bool | None:
         client = self.model.client(step.client)
-        keys = keys_of(under_prefix(step.command, self.prefix))
+        keys = keys_of(self._session.prefixed(step.command))
         if not keys or client.transaction is not None:
             return None
         database = client.database.number
-        if any(self.model.deadline_ms(database, key) for key in keys) and self._has_waited:
+        if self._has_waited and any(self.model.deadline_ms(database, key) for key in keys):
             return None  # they may have expired
         return any(self.model.value(database, key) is not None for key in keys)
 
     def _writes(self, batch: list[Step]) -> list[Words]:
         """The commands that may change data when `batch` runs."""
-        wanted = (
-            step for step in batch if self.read_back is ReadBack.ALL or type(step) is not Setup
-        )
-        commands = [step.command for step in wanted]
+        with_setup = self.read_back is ReadBack.ALL
+        commands = [step.command for step in batch if with_setup or type(step) is not Setup]
         if self.model.client(batch[0].client).transaction is not None:
             if not any(name_of(command) in ("EXEC", "DISCARD", "RESET") for command in commands):
                 return []

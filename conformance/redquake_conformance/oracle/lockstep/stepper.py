@@ -153,10 +153,10 @@ class Stepper:
             self._last_published = step.command
         if name in _CONDITIONAL_WRITES and actual == prediction.reply == 0:
             self.declined.add(step.command)
-        else:
+        elif self.declined:
             self.declined.discard(step.command)
         parts = actual if name == "EXEC" and isinstance(actual, list) else [actual]
-        self.has_failed = any(isinstance(part, Error) for part in parts)
+        self.has_failed = Error in map(type, parts)
         if isinstance(actual, Error):
             self.clients.just_failed[step.client] = step.command
         else:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import TYPE_CHECKING
 
 from redquake_reference.engine.acl.selector import Denial, Reason
@@ -12,6 +13,7 @@ from redquake_reference.engine.acl.user import DEFAULT, User, password_rules
 from redquake_reference.engine.client import Client
 from redquake_reference.engine.client_info import describe_client
 from redquake_reference.engine.errors import text
+from redquake_reference.engine.profiles import Profile
 from redquake_reference.engine.pubsub import Kind
 from redquake_reference.engine.quirks.acl import AclQuirk
 from redquake_reference.engine.routed_keys import routed_keys
@@ -46,14 +48,9 @@ class LogEntry:
 class AccessControl:
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
-        rules = (b"on", b"~*", b"&*", b"+@all", *password_rules(engine.config.password))
-        self.users = {DEFAULT: self._new_user(DEFAULT).changed(rules, {})}
+        self.users = {DEFAULT: _default_user(engine.profile, engine.config.password)}
         self.log: deque[LogEntry] = deque(maxlen=_LOG_ENTRIES)  # the newest first
         self._entries_made = 0
-
-    def _new_user(self, name: bytes) -> User:
-        is_flagged = self._engine.profile.is_among("7.2")
-        return User(name, payload_flag=b"sanitize-payload" if is_flagged else None)
 
     def log_out(self, client: Client) -> None:
         client.user = default = self.users[DEFAULT]
@@ -69,7 +66,7 @@ class AccessControl:
 
     def set_user(self, name: bytes, rules: Sequence[bytes]) -> None:
         """Its clients keep their connections, unless they listen to what they no longer may."""
-        old = self.users.get(name) or self._new_user(name)
+        old = self.users.get(name) or _new_user(name, self._engine.profile)
         user = self.users[name] = old.changed(rules, self._engine.commands)
         for client in self._clients_of(old):
             client.user = user
@@ -171,6 +168,16 @@ class AccessControl:
         entry.count, entry.updated_ms = entry.count + 1, now_ms
         entry.client_info = describe_client(client, now_ms, self._engine.profile).encode()
         self.log.appendleft(entry)
+
+
+def _new_user(name: bytes, profile: Profile) -> User:
+    return User(name, payload_flag=b"sanitize-payload" if profile.is_among("7.2") else None)
+
+
+@lru_cache(maxsize=8)  # a search makes thousands of engines
+def _default_user(profile: Profile, password: bytes) -> User:
+    rules = (b"on", b"~*", b"&*", b"+@all", *password_rules(password))
+    return _new_user(DEFAULT, profile).changed(rules, {})
 
 
 def _may_listen(client: Client, user: User) -> bool:
