@@ -1,42 +1,13 @@
+"""Opens the world that the options name. The real ones are slow to import, so that waits."""
+
 import sys
-from collections.abc import Callable
 
 from redquake_core.errors import UsageError
 from redquake_worlds.options import WorldOptions
 from redquake_worlds.sim.world import SIM
 from redquake_worlds.world import WorldKind
 
-
-def _sim(options: WorldOptions) -> WorldKind:
-    options.refuse_all_but()
-    return SIM
-
-
-def _local(options: WorldOptions) -> WorldKind:
-    if not sys.platform.startswith("linux"):
-        raise UsageError("--on local needs Linux; here, use the simulation or Docker Compose")
-    from redquake_worlds.local.world import local_world
-
-    return local_world(options)
-
-
-def _docker(options: WorldOptions) -> WorldKind:
-    from redquake_worlds.docker.world import docker_world
-
-    return docker_world(options)
-
-
-def _target(options: WorldOptions) -> WorldKind:
-    from redquake_worlds.external.world import target_world
-
-    return target_world(options)
-
-
-_WORLDS: dict[str, Callable[[WorldOptions], WorldKind]] = {
-    "sim": _sim,
-    "local": _local,
-    "docker": _docker,
-}
+_WORLDS = ("sim", "local", "docker")
 
 
 def open_world(options: WorldOptions) -> WorldKind:
@@ -48,4 +19,19 @@ def open_world(options: WorldOptions) -> WorldKind:
         from redquake_worlds.compose.world import compose_world
 
         return compose_world(options)
-    return _target(options) if options.is_a_target else _WORLDS[options.on](options)
+    if options.is_a_target:
+        from redquake_worlds.external.world import target_world
+
+        return target_world(options)
+    if options.on == "docker":
+        from redquake_worlds.docker.world import docker_world
+
+        return docker_world(options)
+    if options.on == "local":
+        if not sys.platform.startswith("linux"):
+            raise UsageError("--on local needs Linux; here, use the simulation or Docker Compose")
+        from redquake_worlds.local.world import local_world
+
+        return local_world(options)
+    options.refuse_all_but()
+    return SIM

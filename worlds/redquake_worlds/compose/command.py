@@ -60,7 +60,7 @@ class Compose:
         asked = _run([*self.program, *files, "config"])
         if asked.returncode != 0:
             why = _QUOTED_VALUE.sub(r"\1; write a dollar sign as $$", asked.stderr)
-            raise UsageError(f"Compose cannot read {paths[0]}: {_last_words(why)}")
+            raise UsageError(f"Compose cannot read {paths[0]}: {_last_lines(why)}")
         document: Document = yaml.safe_load(asked.stdout)
         folder = paths[0].absolute().parent
         name = _setting("COMPOSE_PROJECT_NAME", folder) or folder.name
@@ -100,7 +100,7 @@ class Compose:
                         said = process.communicate(sending, _POLL_S)[0]
                         if process.returncode == 0:
                             return
-                        raise WorldError(f"Compose's `{words[0]}` failed: {_last_words(said)}")
+                        raise WorldError(f"Compose's `{words[0]}` failed: {_last_lines(said)}")
                 raise WorldError(f"Compose's `{words[0]}` was stopped")
             finally:
                 if process.poll() is None:
@@ -113,7 +113,7 @@ def _run(command: Sequence[str]) -> subprocess.CompletedProcess[str]:
     )
 
 
-def _last_words(said: str) -> str:
+def _last_lines(said: str) -> str:
     lines = [line.strip() for line in said.splitlines() if not _PROGRESS.search(line)]
     return printable(" | ".join([*filter(None, lines)][-_LAST_LINES:]))
 

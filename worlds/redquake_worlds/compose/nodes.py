@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from functools import partial
 
-from redquake_reference.wire import Error
+from redquake_reference.wire import Error, Plain
 from redquake_worlds.compose.deployment import Deployment
 from redquake_worlds.compose.relay import NodeSide, readdressed
 from redquake_worlds.compose.survey import Survey
@@ -16,8 +16,8 @@ from redquake_worlds.docker.packet_filter import apply_cuts
 from redquake_worlds.docker.process import ContainerProcess
 from redquake_worlds.net.network import Cut
 from redquake_worlds.process.backend import HeldPorts, Launch, Port
-from redquake_worlds.process.machine import RealMachine, _Incarnation
-from redquake_worlds.process.programs import Claim, NotYet, Plan, Program
+from redquake_worlds.process.programs import NotYet, Plan
+from redquake_worlds.process.programs.resp import RespProgram
 from redquake_worlds.systems.sharded import PROXY
 from redquake_worlds.world import Address
 
@@ -74,7 +74,9 @@ class StackBackend:
         return process
 
 
-class StackProgram(Program):
+class StackProgram(RespProgram):
+    """The survey has seen that it is ready."""
+
     poll_s = 0.2
 
     def __init__(self, plan: Plan, survey: Survey, container: str) -> None:
@@ -92,29 +94,20 @@ class StackProgram(Program):
                 if isinstance(reply, Error) and reply.code == "LOADING":
                     raise NotYet
 
-    async def identify(self) -> str:
-        return self._survey.statuses[self._container].title
+    async def ask(self, *words: str) -> Plain:
+        async with self._survey.link(self._container) as link:
+            return await link.call(*map(str.encode, words))
 
-    async def is_ready(self) -> bool:
-        return self._container in self._survey.statuses
-
-    async def leader(self) -> Claim | None:
-        claim = await self._survey.claim(self._container, self.plan.system.service)
-        return None if claim is None else (claim[0], node_name(claim[1]))
-
-    def towards_it(self, protocol: asyncio.Protocol) -> NodeSide:
+    def towards_it(self, relay: asyncio.Protocol) -> NodeSide:
         endpoint = self._survey.endpoints[self._container]
         is_sentinel = endpoint.program == "sentinel"
         readdress = partial(readdressed, directory=self._relay_for, of_a_sentinel=is_sentinel)
-        return NodeSide(protocol, endpoint.password, readdress)
+        return NodeSide(relay, endpoint.password, readdress)
+
+    def _node_at(self, host: str, port: int) -> str | None:
+        container = self._survey.container_at(host, port)
+        return container and node_name(container)
 
     def _relay_for(self, host: str, port: int) -> Address | None:
-        container = self._survey.container_at(host, port)
-        return None if container is None else self.plan.ports[node_name(container)][0].public
-
-
-class StackMachine(RealMachine):
-    program: StackProgram
-
-    async def _dial(self, life: _Incarnation, address: Address, protocol: asyncio.Protocol) -> None:
-        await super()._dial(life, address, self.program.towards_it(protocol))
+        node = self._node_at(host, port)
+        return None if node is None else self.plan.ports[node][0].public

@@ -13,6 +13,7 @@ from redquake_reference.wire import Error, Plain
 from redquake_worlds.compose.deployment import Deployment
 from redquake_worlds.options import PASSWORD_VARIABLE
 from redquake_worlds.process.programs import NotYet
+from redquake_worlds.process.programs.resp import info_fields, server_title
 from redquake_worlds.systems.sharded import CLUSTER, PROXY
 from redquake_worlds.world import Address, WorldError
 
@@ -21,7 +22,7 @@ _POLL_S = 0.25
 _SILENT_S = 20.0  # a container that speaks no RESP by then is taken for an app
 _DIALS = 6  # a proxy may send each connection elsewhere, until it has checked its servers
 _BUS_OFFSET = 10_000
-_LAST_WORDS = 3
+_LAST_LINES = 3
 _SETTINGS = (
     "appendonly",
     "appendfsync",
@@ -99,10 +100,10 @@ class Survey:
                 return
             await asyncio.sleep(_POLL_S)
 
-    def last_words(self, names: Iterable[str]) -> str:
+    def last_output(self, names: Iterable[str]) -> str:
         def of(name: str) -> str:
             lines = [line for line in self._deployment.log(name).splitlines() if line.strip()]
-            return f"{name}: {printable(' | '.join(lines[-_LAST_WORDS:])) or '(none)'}"
+            return f"{name}: {printable(' | '.join(lines[-_LAST_LINES:])) or '(none)'}"
 
         return "; ".join(map(of, names))
 
@@ -114,26 +115,12 @@ class Survey:
                 await link.call(b"AUTH", password.encode())
             yield link
 
-    async def claim(self, name: str, service: str) -> tuple[int, str] | None:
-        """An epoch, and the container that this node takes for the primary in it."""
-        async with self.link(name) as link:
-            if self.endpoints[name].program == CLUSTER:
-                myself = await _own_line(link)
-                return (int(myself[6]), name) if "master" in myself[2] and myself[8:] else None
-            # The epoch is read first, so that a failover in between gives no false news.
-            epoch = _fields(await _ask(link, "SENTINEL", "MASTER", service)).get("config-epoch")
-            match await _ask(link, "SENTINEL", "GET-MASTER-ADDR-BY-NAME", service):
-                case [bytes(host), bytes(port)] if epoch:
-                    primary = self.container_at(host.decode(), int(port))
-                    return None if primary is None else (int(epoch), primary)
-        return None
-
     def _check_running(self) -> None:
         for name in {self._entry, *self.endpoints}:
             if not (state := self._deployment.state(name))["Running"]:
                 raise WorldError(
                     f"in the private copy of the stack, {name} ended with exit status "
-                    f"{state['ExitCode']}. Its last words: {self.last_words([name])}"
+                    f"{state['ExitCode']}. Its last output: {self.last_output([name])}"
                 )
 
     async def _discover(self, *, waits: bool) -> None:
@@ -196,9 +183,8 @@ class Survey:
 
     async def _status_of_server(self, name: str) -> Status:
         async with self.link(name) as link:
-            info = await _info(link)
-            maker = "valkey" if "valkey_version" in info else "redis"
-            status = Status(printable(f"{maker.capitalize()} {info.get(f'{maker}_version', '')}"))
+            info = info_fields(await _ask(link, "INFO"))
+            status = Status(server_title(info))
             if info.get("loading", "0") != "0" or not info:
                 raise NotYet(f"{name} is loading")
             if "master_host" in info:
@@ -219,12 +205,14 @@ class Survey:
         state = await _ask(link, "CLUSTER", "INFO")
         if not (isinstance(state, bytes) and b"cluster_state:ok" in state):
             raise NotYet(f"{name} says that the cluster is down; some service must create it")
-        lines = await _cluster_lines(link)
+        if not isinstance(nodes := await _ask(link, "CLUSTER", "NODES"), bytes):
+            raise NotYet(f"{name} does not answer CLUSTER NODES")
+        lines = [line.split() for line in nodes.decode("latin-1").splitlines() if line]
         if any("fail" in line[2] or "handshake" in line[2] for line in lines):
             raise NotYet(f"{name} does not yet reach every node of the cluster")
         if idle := [line[1] for line in lines if "master" in line[2] and not line[8:]]:
             raise NotYet(f"{name} takes {idle[0]} for neither a replica nor a primary with slots")
-        slots = (await _own_line(link))[8:]
+        slots = next(line for line in lines if "myself" in line[2])[8:]
         return min((int(each.partition("-")[0]) for each in slots if each[0] != "["), default=None)
 
     async def _status_of_sentinel(
@@ -239,7 +227,7 @@ class Survey:
             primary = watched[0]
             replicas = _rows(await _ask(link, "SENTINEL", "SLAVES", primary["name"]))
             peers = _rows(await _ask(link, "SENTINEL", "SENTINELS", primary["name"]))
-            is_tilted = (await _info(link)).get("sentinel_tilt") == "1"
+            is_tilted = info_fields(await _ask(link, "INFO")).get("sentinel_tilt") == "1"
 
         def healthy(rows: Iterable[Mapping[str, str]], flags: str) -> set[str | None]:
             well = (r for r in rows if r["flags"] == flags and r.get("master-link-status") != "err")
@@ -286,7 +274,7 @@ async def _linked(name: str, address: Address) -> AsyncIterator[Link]:
 
 async def _program_at(link: Link, port: int) -> str:
     try:
-        info, clients = await _info(link), await _ask(link, "CLIENT", "LIST")
+        info, clients = info_fields(await _ask(link, "INFO")), await _ask(link, "CLIENT", "LIST")
     except ConnectionError:  # as twemproxy hangs up on what it lacks
         return PROXY
     # A proxy may pass both on, but the server then sees the proxy's address and not ours.
@@ -300,22 +288,6 @@ async def _program_at(link: Link, port: int) -> str:
 
 def _ask(link: Link, *words: str) -> asyncio.Future[Plain]:
     return link.call(*(word.encode("utf-8", "surrogateescape") for word in words))
-
-
-async def _info(link: Link) -> dict[str, str]:
-    reply = await _ask(link, "INFO")
-    lines = reply.decode("latin-1").splitlines() if isinstance(reply, bytes) else []
-    return dict(line.split(":", 1) for line in lines if ":" in line)
-
-
-async def _cluster_lines(link: Link) -> list[list[str]]:
-    if not isinstance(reply := await _ask(link, "CLUSTER", "NODES"), bytes):
-        raise NotYet("a node does not answer CLUSTER NODES")
-    return [line.split() for line in reply.decode("latin-1").splitlines() if line]
-
-
-async def _own_line(link: Link) -> list[str]:
-    return next(line for line in await _cluster_lines(link) if "myself" in line[2])
 
 
 def _fields(reply: Plain) -> dict[str, str]:

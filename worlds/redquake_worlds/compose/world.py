@@ -13,7 +13,7 @@ from redquake_core.errors import UsageError
 from redquake_worlds.compose.command import Compose
 from redquake_worlds.compose.deployment import Deployment, Source
 from redquake_worlds.compose.files import Files
-from redquake_worlds.compose.nodes import StackBackend, StackMachine, StackProgram
+from redquake_worlds.compose.nodes import StackBackend, StackProgram
 from redquake_worlds.compose.passwords import passwords_in
 from redquake_worlds.compose.private import Blueprint, make_private, no_such_service
 from redquake_worlds.compose.survey import Endpoint, Survey
@@ -22,10 +22,7 @@ from redquake_worlds.docker.engine import open_engine
 from redquake_worlds.docker.images import Images
 from redquake_worlds.docker.resources import clear_leftovers
 from redquake_worlds.local.backend import LocalBackend
-from redquake_worlds.net.faults import Nemesis
-from redquake_worlds.net.roles import Roles
 from redquake_worlds.options import WorldOptions
-from redquake_worlds.process.elections import Elections
 from redquake_worlds.process.host import outside
 from redquake_worlds.process.programs import Plan
 from redquake_worlds.process.workspace import allow_many_sockets
@@ -146,7 +143,7 @@ class Copies:
         except TimeoutError:
             raise failure(
                 f"the private copy of the stack was not ready after {_READY_LIMIT_S:g} s: "
-                f"{survey.lacks}. Last words: {survey.last_words(deployment.sidecars)}"
+                f"{survey.lacks}. Last output: {survey.last_output(deployment.sidecars)}"
             ) from None
         return survey
 
@@ -160,26 +157,18 @@ class ComposeWorld(RealWorld):
         super().__init__(LocalBackend, {}, seed, latency_us, observer)
         self._copies = copies
 
-    async def start(self, system: System, faults: Collection[str] = ()) -> dict[str, Address]:
+    async def _start_nodes(self, system: System, faults: Collection[str]) -> dict[str, Address]:
         deployment = self._copies.take()
         self._on_exit.callback(deployment.close)
         self._survey = survey = await outside(self._copies.bring_up(deployment))
         system = system_of(survey, self._copies.entry[0])  # a cluster may pair its nodes anew
-        self._roles = Roles(system.elected_roles)
-        self._nemesis = Nemesis(self._network, self._machines, self._roles, self._observer)
-        self._network.tap = self._nemesis.tap
-        elections = Elections(system, self._roles, self._tell_of_election)
-        addresses = await outside(self._attach(deployment, system, elections))
+        self._add_nemesis(system)
+        addresses = await outside(self._attach(deployment, system))
         titles: Sequence[str] = [each.title for each in survey.statuses.values()]
         self._observer.identified(" and ".join(dict.fromkeys(filter(None, titles))))
-        self._began_ns = self._scheduler.now_ns
-        for leader in self._roles.leaders:
-            self._observer.elected(leader)
         return addresses
 
-    async def _attach(
-        self, deployment: Deployment, system: System, elections: Elections
-    ) -> dict[str, Address]:
+    async def _attach(self, deployment: Deployment, system: System) -> dict[str, Address]:
         containers = {node_name(name): name for name in self._survey.endpoints}
         self._backend = backend = StackBackend(deployment, self._survey, containers)
         self._on_exit.callback(backend.close)
@@ -187,14 +176,8 @@ class ComposeWorld(RealWorld):
         self._network.nodes_at = {port.public: name for name, [port] in ports.items()}
         self._network.on_partition = partial(backend.filter, self._network.is_cut)
         for node in system.nodes:
-            self._machines[node.name] = machine = StackMachine(
-                StackProgram(Plan(node, system, ports), self._survey, containers[node.name]),
-                backend,
-                self._network,
-                on_claim=elections.hear if node.name in elections.witnesses else None,
-                on_death=self._tell_of_death,
-            )
-            machine.start()
+            plan = Plan(node, system, ports)
+            self._start_machine(StackProgram(plan, self._survey, containers[node.name]))
         try:
             async with asyncio.timeout(_READY_LIMIT_S):
                 for started in self._machines.values():

@@ -37,14 +37,14 @@ def open_engine() -> Engine:
 
 
 @contextmanager
-def asked_to(deed: str) -> Iterator[None]:
+def asked_to(action: str) -> Iterator[None]:
     """Turns the engine's errors into `WorldError`, so that they are never findings."""
     try:
         yield
     except APIError as error:
-        raise WorldError(f"Docker could not {deed}: {error.explanation}") from None
+        raise WorldError(f"Docker could not {action}: {error.explanation}") from None
     except (DockerException, RequestException) as error:
-        raise WorldError(f"the Docker engine went away, when asked to {deed}: {error}") from None
+        raise WorldError(f"the Docker engine went away, when asked to {action}: {error}") from None
 
 
 def own_container(engine: Engine) -> dict[str, Any] | None:

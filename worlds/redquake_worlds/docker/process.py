@@ -21,8 +21,8 @@ class ContainerProcess:
         self._container = container
         self._sidecar = sidecar
         self._is_paused = self._is_killed = False
-        self._orders: list[Future[None]] = []
-        self._ordering = ThreadPoolExecutor(1, "redquake-orders")
+        self._requests: list[Future[None]] = []
+        self._requesting = ThreadPoolExecutor(1, "redquake-requests")
         watching = ThreadPoolExecutor(1, "redquake-watch")
         self._ended = watching.submit(self._until_ended)
         watching.shutdown(wait=False)
@@ -30,29 +30,29 @@ class ContainerProcess:
     def pause(self) -> None:
         if not (self._is_paused or self._is_killed):
             self._is_paused = True
-            self._order("pause", self._engine.pause)
+            self._request("pause", self._engine.pause)
 
     def resume(self) -> None:
         if self._is_paused and not self._is_killed:
             self._is_paused = False
-            self._order("unpause", self._engine.unpause)
+            self._request("unpause", self._engine.unpause)
 
     def kill(self) -> None:
         if not self._is_killed:
             self._is_killed = True
-            self._order("kill", self._engine.kill)
+            self._request("kill", self._engine.kill)
 
     def ending(self) -> str | None:
-        """Raises `WorldError` if an order failed: its fault would have tested nothing."""
-        while self._orders and self._orders[0].done():
-            self._orders.pop(0).result()
-        return self._ended.result() if self._ended.done() and not self._orders else None
+        """Raises `WorldError` if a request failed: its fault would have tested nothing."""
+        while self._requests and self._requests[0].done():
+            self._requests.pop(0).result()
+        return self._ended.result() if self._ended.done() and not self._requests else None
 
     def close(self) -> None:
-        self._ordering.shutdown(cancel_futures=True)
+        self._requesting.shutdown(cancel_futures=True)
 
-    def _order(self, verb: str, call: Callable[[str], None]) -> None:
-        def give() -> None:
+    def _request(self, verb: str, call: Callable[[str], None]) -> None:
+        def send() -> None:
             with asked_to(f"{verb} {self._container}"):
                 try:
                     call(self._container)
@@ -60,7 +60,7 @@ class ContainerProcess:
                     if error.status_code != HTTPStatus.CONFLICT:  # it has died by itself
                         raise
 
-        self._orders.append(self._ordering.submit(give))
+        self._requests.append(self._requesting.submit(send))
 
     def _until_ended(self) -> str:
         with asked_to(f"watch {self._container}"):

@@ -28,8 +28,8 @@ LABEL = "org.redquake.play"  # documented, and on what earlier releases left beh
 
 _ANY_PORT = 7000
 _STARTING_S = 120
-_SWEEPS = 20
-_BETWEEN_SWEEPS_S = 0.25
+_TRIES = 20
+_BETWEEN_TRIES_S = 0.25
 _REMOVALS_AT_ONCE = 8
 
 _PATIENCE_S = 30
@@ -192,10 +192,10 @@ def _is_leased(engine: Engine, resources: str) -> bool:
 def _clear(engine: Engine, resources: str) -> None:
     """A removal can fail for a moment: while its container ends, or another run is at it too."""
     with asked_to(f"remove what has the label {LABEL}={resources}"):
-        for _ in range(_SWEEPS):
+        for _ in range(_TRIES):
             with suppress(APIError):
                 return _remove_all(engine, resources)
-            time.sleep(_BETWEEN_SWEEPS_S)
+            time.sleep(_BETWEEN_TRIES_S)
         return _remove_all(engine, resources)
 
 
@@ -212,8 +212,8 @@ def _remove_all(engine: Engine, resources: str) -> None:
         for container in containers:
             _remove(engine, container)
     for network in engine.networks(filters=its_own):
-        for actor in engine.inspect_network(network["Id"])["Containers"]:  # a run's own container
-            engine.disconnect_container_from_network(actor, network["Id"], force=True)
+        for own in engine.inspect_network(network["Id"])["Containers"]:  # a run's own container
+            engine.disconnect_container_from_network(own, network["Id"], force=True)
         engine.remove_network(network["Id"])
     for volume in engine.volumes(filters=its_own)["Volumes"] or ():
         engine.remove_volume(volume["Name"])

@@ -21,8 +21,8 @@ from redquake_worlds.external.naming import new_prefix
 from redquake_worlds.world import WorldError
 
 _REDIRECTS = 5
-_SWEEPS = 10
-_STRAGGLERS_S = 0.05
+_TRIES = 10
+_BETWEEN_TRIES_S = 0.05
 
 
 class KeyNamespace:
@@ -77,11 +77,11 @@ def _remove(keys: Collection[bytes], target: Address) -> None:
     if not keys:
         return
     with connected(_owner_of(next(iter(keys)), target)) as connection:
-        for sweep in range(_SWEEPS):
+        for attempt in range(_TRIES):
             removed = connection.call_all([(b"DEL", key) for key in keys])
-            if sweep and all(count == 0 for count in removed):
+            if attempt and all(count == 0 for count in removed):
                 return
-            time.sleep(_STRAGGLERS_S)
+            time.sleep(_BETWEEN_TRIES_S)
     raise WorldError(f"{target.shown} would not delete our keys")
 
 

@@ -33,7 +33,9 @@ _REFUSAL = re.compile(
     r"NOPERM|NOAUTH|MISCONF|NOREPLICAS|ERR The user executing|ERR ACL failure"
     r"|ERR (unknown command|the proxy does not support)|ERR max number of clients"
 )
-_UPHEAVAL = re.compile(r"(MOVED|ASK|TRYAGAIN|CLUSTERDOWN|MASTERDOWN|READONLY|LOADING|BUSY)\b")
+_ROLE_OR_SLOT_CHANGED = re.compile(
+    r"(MOVED|ASK|TRYAGAIN|CLUSTERDOWN|MASTERDOWN|READONLY|LOADING|BUSY)\b"
+)
 _OF_A_GREETING = re.compile(r"['`\s](client|hello)\b", re.IGNORECASE)  # clients do without these
 
 Action = Callable[[], Awaitable[object]]
@@ -134,7 +136,7 @@ class PrefixingRelay(asyncio.Protocol):
             while data := await reader.read(_READ_BYTES):
                 unfinished += data
                 replies.feed(data)
-                self._check_reply(replies)
+                self._check_replies(replies)
                 if not replies.has_part:
                     self._host.call_soon(self.end.write, self._confinement.inward(unfinished))
                     unfinished = b""
@@ -145,7 +147,7 @@ class PrefixingRelay(asyncio.Protocol):
             )
         self._host.call_soon(self.end.close)
 
-    def _check_reply(self, replies: ReplyParser) -> None:
+    def _check_replies(self, replies: ReplyParser) -> None:
         shown = self._target.shown
         try:
             while (reply := replies.next()) is not INCOMPLETE:
@@ -167,7 +169,7 @@ async def _dial(route: Address) -> tuple[asyncio.StreamReader, asyncio.StreamWri
 def _check_error(shown: str, message: str) -> None:
     if STRAYED in message:
         raise WorldError(f"{message.partition(STRAYED)[0]}{STRAYED}; try --on local")
-    if _UPHEAVAL.match(message):
+    if _ROLE_OR_SLOT_CHANGED.match(message):
         raise Disturbed(f"{shown} changed during a story: {message}")
     what = message.partition(", with args")[0]
     if _REFUSAL.match(message) and not _OF_A_GREETING.search(what):

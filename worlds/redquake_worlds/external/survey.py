@@ -4,7 +4,6 @@ import os
 from contextlib import closing, suppress
 from dataclasses import replace
 
-from redquake_core.text import printable
 from redquake_reference.wire import Error
 from redquake_worlds.external.address import Address
 from redquake_worlds.external.confining import confinable_commands
@@ -12,12 +11,13 @@ from redquake_worlds.external.connection import Unreachable
 from redquake_worlds.external.footprint import CONNECTION_BYTES, Footprint
 from redquake_worlds.external.memory import MemoryGuard
 from redquake_worlds.external.namespace import KeyNamespace, connected
+from redquake_worlds.process.programs.resp import info_fields, server_title
 from redquake_worlds.world import WorldError
 
-PLAYS_A_CORE = 6  # the server may have other work
+RUNS_A_CORE = 6  # the server may have other work
 
 _MOST_CORES = 4  # that a search uses
-_PLAY_BYTES = 8 * CONNECTION_BYTES + 100_000  # its clients, and its keys and scripts
+_RUN_BYTES = 8 * CONNECTION_BYTES + 100_000  # its clients, and its keys and scripts
 _TRIAL_KEYS = 16
 _COUNT_KEYS = (
     b"local n = 0 for _, k in ipairs(KEYS) do n = n + redis.call('EXISTS', k) end return n"
@@ -26,8 +26,8 @@ _COUNT_KEYS = (
 
 def check_room(target: Address, memory: MemoryGuard) -> None:
     """On every node. Users' code may send any command, so the footprint has them all."""
-    runs = PLAYS_A_CORE * min(os.cpu_count() or 1, _MOST_CORES)
-    footprint = Footprint(confinable_commands(), runs * _PLAY_BYTES)
+    runs = RUNS_A_CORE * min(os.cpu_count() or 1, _MOST_CORES)
+    footprint = Footprint(confinable_commands(), runs * _RUN_BYTES)
     try:
         memory.admit(target, footprint)
         for primary in _primaries(target) if memory.sees_a_cluster or memory.is_unknown else ():
@@ -81,9 +81,4 @@ def _name_of(namespace: KeyNamespace) -> str:
     info = None
     with suppress(WorldError):
         [info] = namespace.call_all([(b"INFO", b"server")])
-    lines = info.decode("latin-1").splitlines() if isinstance(info, bytes) else []
-    fields = dict(line.split(":", 1) for line in lines if ":" in line)
-    for maker in (fields.get("server_name", "redis"), "redis"):
-        if version := fields.get(f"{maker}_version"):
-            return printable(f"{maker.capitalize()} {version}")
-    return "the server"
+    return server_title(info_fields(info)) or "the server"

@@ -26,7 +26,7 @@ from redquake_worlds.world import Address, WorldError
 
 _USUAL_PORT = 8474
 _OUR_NAME = re.compile(r"redquake-([0-9a-f]{8})-(\d{1,7})-(\d{10})-[0-9a-f]{8}")
-_LONGEST_PLAY_S = 6 * 3600
+_LONGEST_RUN_S = 6 * 3600
 
 
 @dataclass(frozen=True)
@@ -53,9 +53,6 @@ class Toxiproxy:
             reason = "it does not answer as one; start `toxiproxy-server`, and give its API's URL"
         raise WorldError(f"the Toxiproxy at {self.host}:{self.port}: {printable(reason[:200])}")
 
-    def new_proxies(self) -> "Proxies":
-        return Proxies(self)
-
     def clear_leftovers(self) -> None:
         for name in self.request("get", "/proxies"):
             if (ours := _OUR_NAME.fullmatch(name)) and _is_abandoned(*ours.groups()):
@@ -66,7 +63,7 @@ class Toxiproxy:
         key = namespace.prefix + b"through-toxiproxy"
         namespace.note(key)
         namespace.call_all([(b"SET", key, key)])
-        with closing(self.new_proxies()) as proxies:
+        with closing(Proxies(self)) as proxies:
             _, endpoint = proxies.add(namespace.address)
             shown = f"{namespace.address.shown} through Toxiproxy's port {endpoint[1]}"
             with connected(replace(namespace.address.via(endpoint), shown=shown)) as connection:
@@ -150,4 +147,4 @@ def _is_abandoned(machine: str, pid: str, made_s: str) -> bool:
             return True
         except PermissionError:
             pass
-    return time.time() - int(made_s) > _LONGEST_PLAY_S
+    return time.time() - int(made_s) > _LONGEST_RUN_S

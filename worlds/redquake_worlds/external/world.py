@@ -18,12 +18,11 @@ from redquake_worlds.external.ledger import clear_leftovers
 from redquake_worlds.external.memory import MemoryGuard
 from redquake_worlds.external.namespace import KeyNamespace, remove_keys
 from redquake_worlds.external.relay import PrefixingRelay
-from redquake_worlds.external.survey import PLAYS_A_CORE, check_room, survey
+from redquake_worlds.external.survey import RUNS_A_CORE, check_room, survey
 from redquake_worlds.external.toxic_faults import ToxicNemesis, ToxicRelay
-from redquake_worlds.external.toxiproxy import Toxiproxy, open_toxiproxy
+from redquake_worlds.external.toxiproxy import Proxies, Toxiproxy, open_toxiproxy
 from redquake_worlds.local.backend import LocalBackend
 from redquake_worlds.net.faults import Nemesis
-from redquake_worlds.net.roles import Roles
 from redquake_worlds.options import WorldOptions
 from redquake_worlds.process.backend import HeldPorts
 from redquake_worlds.process.host import RealLoop, outside
@@ -75,7 +74,7 @@ def _cannot_run(system: System) -> str | None:
 
 
 def _runs_a_core(system: System) -> int:
-    return PLAYS_A_CORE
+    return RUNS_A_CORE
 
 
 class TargetWorld(RealWorld):
@@ -108,7 +107,7 @@ class TargetWorld(RealWorld):
             self._memory.check()
         return result
 
-    async def start(self, system: System, faults: Collection[str] = ()) -> dict[str, Address]:
+    async def _start_nodes(self, system: System, faults: Collection[str]) -> dict[str, Address]:
         [node] = system.names
         self._namespace = self._on_exit.enter_context(closing(KeyNamespace(self._target)))
         self._host = self._network.add_host(node)
@@ -117,10 +116,10 @@ class TargetWorld(RealWorld):
         way = self._host, self._namespace.address, confinement, self._memory
         new_relay: Callable[[], PrefixingRelay]
         if self._toxiproxy is None:
-            self._nemesis = Nemesis(self._network, {}, Roles(()), self._observer)
+            self._nemesis = Nemesis(self._network, {}, self._roles, self._observer)
             new_relay = partial(PrefixingRelay, *way)
         else:
-            proxies = self._on_exit.enter_context(closing(self._toxiproxy.new_proxies()))
+            proxies = self._on_exit.enter_context(closing(Proxies(self._toxiproxy)))
             self._nemesis = nemesis = ToxicNemesis(self._network, node, self._observer)
             new_relay = partial(ToxicRelay, *way, proxies, nemesis.watch)
 
@@ -128,10 +127,8 @@ class TargetWorld(RealWorld):
             self._relays.append(new_relay())
             return self._relays[-1]
 
-        self._network.tap = self._nemesis.tap
         self._network.listen(self._host, accept, public[1])
         self._observer.identified(self._name)
-        self._began_ns = self._scheduler.now_ns
         return {node: public}
 
     def inject(self, fault: Fault, step: int | None = None) -> None:

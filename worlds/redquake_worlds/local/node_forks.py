@@ -18,7 +18,8 @@ from typing import NoReturn
 
 from redquake_worlds.process import bundled_node
 from redquake_worlds.process.backend import ProcessGroup, spoken_ending
-from redquake_worlds.process.programs.bundled import PLAN_FILE
+from redquake_worlds.process.descendants import STATE, status_of
+from redquake_worlds.process.programs.choosing import PLAN_FILE
 from redquake_worlds.process.workspace import Workspace
 from redquake_worlds.world import WorldError
 
@@ -35,7 +36,8 @@ class ForkedNode(ProcessGroup):
         self._ending: str | None = None
 
     def ending(self) -> str | None:
-        return None if self._ending is None and self._is_running() else self.reap()
+        is_running = status_of(self.group)[STATE : STATE + 1] not in ([], [b"Z"])
+        return None if self._ending is None and is_running else self.reap()
 
     def reap(self) -> str:
         """End it if need be, and say how it ended."""
@@ -43,12 +45,6 @@ class ForkedNode(ProcessGroup):
             self._ending = spoken_ending(os.waitstatus_to_exitcode(self._reap(self.group)))
             self._is_reaped = True
         return self._ending
-
-    def _is_running(self) -> bool:
-        try:
-            return b") Z " not in Path(f"/proc/{self.group}/stat").read_bytes()
-        except (FileNotFoundError, ProcessLookupError):
-            return False
 
 
 class NodeForkServer:

@@ -1,7 +1,8 @@
-"""What each fault does. They act on hosts and links, so they strike any client alike."""
+"""What each fault does, and when. They act on hosts and links, so they strike any client alike."""
 
 import asyncio
 from collections.abc import Callable, Collection, Iterable, Mapping
+from dataclasses import dataclass
 from dataclasses import replace as replace_field
 from typing import Protocol, assert_never
 
@@ -24,14 +25,60 @@ from redquake_core.steps import (
     Pause,
     PowerLoss,
     Reset,
+    Trigger,
+    is_shared_call,
 )
 from redquake_worlds.net.connection import TcpConnection
 from redquake_worlds.net.network import Cut, Network
 from redquake_worlds.net.roles import Roles
-from redquake_worlds.net.triggers import Triggers
 from redquake_worlds.world import Observer, Strike
 
 _Undo = Callable[[], None]
+
+
+@dataclass
+class _Waiting:
+    fault: Fault
+    step: int | None
+    command: str | None
+    peer: str | None
+    skips_left: int
+
+    def is_for(self, command: str, sender: str, receiver: str) -> bool:
+        takes_no_link = command == DISK_SYNC or receiver == SHARED
+        if self.command != command and (self.command is not None or takes_no_link):
+            return False
+        if takes_no_link and isinstance(self.fault, ConnectionFault):
+            return False
+        ends = (sender, receiver)
+        return self.fault.host in ends and (self.peer is None or self.peer in ends)
+
+
+class Triggers:
+    """Faults that are waiting for their command."""
+
+    def __init__(self) -> None:
+        self._waiting: list[_Waiting] = []
+
+    def add(self, fault: Fault, trigger: Trigger, step: int | None) -> None:
+        command = trigger.command
+        if command and not is_shared_call(command):
+            command = command.upper()
+        self._waiting.append(_Waiting(fault, step, command, trigger.peer, trigger.skip))
+
+    def clear(self) -> None:
+        self._waiting.clear()
+
+    def due(self, command: str, sender: str, receiver: str) -> list[tuple[Fault, int | None]]:
+        """Take the faults whose trigger this command is, each with its step."""
+        if not self._waiting:
+            return []
+        for waiting in self._waiting:
+            if waiting.is_for(command, sender, receiver):
+                waiting.skips_left -= 1
+        due = [(waiting.fault, waiting.step) for waiting in self._waiting if waiting.skips_left < 0]
+        self._waiting = [waiting for waiting in self._waiting if waiting.skips_left >= 0]
+        return due
 
 
 class Machine(Protocol):
@@ -60,6 +107,7 @@ class Nemesis:
         self._silenced: list[TcpConnection] = []
         self._last_end_ns = 0
         self._set_back_ms = 0
+        network.tap = self.tap
         network.before_shared_call = self._before_shared_call
 
     def inject(self, fault: Fault, step: int | None = None) -> None:

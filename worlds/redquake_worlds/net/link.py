@@ -33,7 +33,7 @@ class Link:
 
 
 # Bytes, or something that happens at the receiver in their order, such as the end of the stream.
-_Cargo = list[bytes] | Callable[[], None]
+_Payload = list[bytes] | Callable[[], None]
 
 
 class Pipe:
@@ -46,7 +46,7 @@ class Pipe:
         self._scheduler = scheduler
         self._receiver = receiver
         self._receive = receive
-        self._in_flight: deque[tuple[int, _Cargo]] = deque()
+        self._in_flight: deque[tuple[int, _Payload]] = deque()
         self._last_sent_ns = -1
         self._reading = True
         self._open = True
@@ -105,12 +105,12 @@ class Pipe:
         self._dispatch([data[split_at:]], latency_ns + delay_ns)
         on_delay()
 
-    def _dispatch(self, cargo: _Cargo, transit_ns: int) -> None:
+    def _dispatch(self, payload: _Payload, transit_ns: int) -> None:
         self._last_sent_ns = now_ns = self._scheduler.now_ns
         if (arrival_ns := now_ns + transit_ns) < self.last_arrival_ns:
             arrival_ns = self.last_arrival_ns
         self.last_arrival_ns = arrival_ns
-        self._in_flight.append((arrival_ns, cargo))
+        self._in_flight.append((arrival_ns, payload))
         self._receiver.call_at_ns(arrival_ns, self._deliver)
 
     def _deliver(self) -> None:
@@ -122,8 +122,8 @@ class Pipe:
             if not self._receiver.awake:  # what it just received set off a fault
                 self._receiver.call_soon(self._deliver)
                 return
-            cargo = in_flight.popleft()[1]
-            if isinstance(cargo, list):
-                self._receive(b"".join(cargo))
+            payload = in_flight.popleft()[1]
+            if isinstance(payload, list):
+                self._receive(b"".join(payload))
             else:
-                cargo()
+                payload()

@@ -71,6 +71,14 @@ class Network:
             end.send_eof()  # the kernel outlives the process, and closes its sockets
         loop.kill()
 
+    def end_hosts(self) -> None:
+        """All die first, so that none hears another's clean-up."""
+        for loop in self.loops:
+            loop.kill()
+        for loop in self.loops:
+            loop.dismantle()
+        asyncio._set_running_loop(None)
+
     def keep_alive(self, loop: HostLoop) -> None:
         """As TCP's keepalive does, or a client without a timeout could wait for ever."""
 
@@ -103,15 +111,11 @@ class Network:
         listener = self._listeners[loop.name, port] = Listener(loop, protocol_factory)
         return listener
 
-    def check_reachable(self, loop: HostLoop, peer: str) -> None:
-        if peer not in self.hosts:
-            loop.refuse(f"tried to reach {peer}, outside the simulation")
-
     async def connect(
         self, loop: HostLoop, protocol_factory: _ProtocolFactory, address: Address
     ) -> tuple[asyncio.Transport, asyncio.Protocol]:
-        peer = address[0]
-        self.check_reachable(loop, peer)
+        if (peer := address[0]) not in self.hosts:
+            loop.refuse(f"tried to reach {peer}, outside the simulation")
         links = self._link(loop.name, peer), self._link(peer, loop.name)
         for link in links:  # the handshake is the kernels' work, so a paused peer completes it
             await self._cross(link, loop)

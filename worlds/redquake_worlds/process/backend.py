@@ -8,6 +8,7 @@ from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 from typing import Protocol
 
+from redquake_worlds.net.loop import HostedProcess
 from redquake_worlds.world import Address
 
 
@@ -28,21 +29,9 @@ class Launch:
     is_bundled: bool = False  # so a backend may have a quicker way to start it
 
 
-class Process(Protocol):
-    """With all that it has started. None of these may block."""
-
-    def pause(self) -> None: ...
-
-    def resume(self) -> None: ...
-
-    def kill(self) -> None: ...
-
+class Process(HostedProcess, Protocol):
     def ending(self) -> str | None:
         """How it ended, if it has, as in "exit status 1"."""
-
-    @property
-    def group(self) -> int | None:
-        """Its process group on this machine, by which a relay knows its sockets."""
 
 
 class Backend(Protocol):

@@ -22,14 +22,12 @@ class Elections:
         self._roles = roles
         self._on_news = on_news
         self._claims: dict[str, Claim] = {}
-        candidates = (
-            node for elected_role in system.elected_roles for node in elected_role.candidates
-        )
-        self.witnesses = frozenset(self._sentinels or candidates)  # the nodes worth asking
+        candidates = (node for role in system.elected_roles for node in role.candidates)
+        self.reporters = frozenset(self._sentinels or candidates)  # the nodes worth asking
 
-    def hear(self, witness: str, claim: Claim) -> None:
-        if self._claims.get(witness) != claim:
-            self._claims[witness] = claim
+    def hear(self, reporter: str, claim: Claim) -> None:
+        if self._claims.get(reporter) != claim:
+            self._claims[reporter] = claim
             agreed = all(self._claims.get(each) == claim for each in self._sentinels)
             self._loop.call_later(0 if agreed else _SPREADING_S, self._announce, claim)
 

@@ -179,8 +179,9 @@ class RealMachine:
                 "where no pause or crash would reach it; `exec` the server, in the foreground"
             )
 
-    async def _dial(self, life: _Incarnation, address: Address, protocol: asyncio.Protocol) -> None:
+    async def _dial(self, life: _Incarnation, address: Address, relay: asyncio.Protocol) -> None:
         """The dialler believes it is connected, so it cannot try again if a port opens late."""
+        protocol = self.program.towards_it(relay)
         await life.settled.wait()
         for _ in range(_REDIALS):
             if not life.loop.alive:  # the next process must not get what was sent to this one

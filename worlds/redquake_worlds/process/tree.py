@@ -16,16 +16,16 @@ class ProcessTree(ProcessGroup):
     def __init__(self, leader_pid: int, subreaper_pid: int) -> None:
         super().__init__(leader_pid)
         self._subreaper = subreaper_pid
-        self._strangers: set[int] = set()
+        self._unrelated: set[int] = set()
         self._started: dict[int, list[bytes]] = {}  # which tells a member from a reuse of its id
 
     def members(self) -> set[int]:
-        """It looks at a stranger only once, as the relays wait meanwhile."""
+        """It looks at an unrelated process only once, as the relays wait meanwhile."""
         if self._is_reaped:
             return set()
         living = numbered_in("/proc")
-        self._strangers &= living
-        statuses = {pid: each for pid in living - self._strangers if (each := status_of(pid))}
+        self._unrelated &= living
+        statuses = {pid: each for pid in living - self._unrelated if (each := status_of(pid))}
         started = {pid: each[STARTED : STARTED + 1] for pid, each in statuses.items()}
         members = {pid for pid in started if self._started.get(pid) == started[pid]}
         members.add(self._subreaper)
@@ -33,8 +33,8 @@ class ProcessTree(ProcessGroup):
         while children := {pid for pid, parent in others.items() if parent in members} - members:
             members |= children
         # One whose parent has just ended is looked at again, when it has a new one.
-        known = {0, *self._strangers, *statuses}
-        self._strangers |= {pid for pid, parent in others.items() if parent in known} - members
+        known = {0, *self._unrelated, *statuses}
+        self._unrelated |= {pid for pid, parent in others.items() if parent in known} - members
         if self._subreaper != self.group:
             members.discard(self._subreaper)
         self._started = {pid: started[pid] for pid in members if pid in started}
@@ -50,9 +50,6 @@ class ProcessTree(ProcessGroup):
         members = self.members()
         super()._signal(signal.SIGKILL)
         _signal_each(members, signal.SIGKILL)
-        self.forget()
-
-    def forget(self) -> None:
         self._is_reaped = True
 
     def _signal(self, number: int) -> None:

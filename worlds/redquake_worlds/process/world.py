@@ -18,7 +18,7 @@ from redquake_worlds.process.elections import Elections
 from redquake_worlds.process.host import RealHost, outside
 from redquake_worlds.process.machine import RealMachine
 from redquake_worlds.process.network import RealNetwork
-from redquake_worlds.process.programs import NotYet, Plan, Software
+from redquake_worlds.process.programs import NotYet, Plan, Program, Software
 from redquake_worlds.process.scheduler import RealScheduler
 from redquake_worlds.process.workspace import Workspace
 from redquake_worlds.resharding import ReshardError
@@ -41,7 +41,7 @@ _LARGEST_CLOCK_STEP_NS = 20 * NS_PER_MS
 
 class RealWorld:
     _backend: Backend
-    _roles: Roles
+    _elections: Elections
     _nemesis: Nemesis
 
     def __init__(
@@ -61,6 +61,7 @@ class RealWorld:
         self._loop = self._network.add_host("main")
         self._workspace = Workspace()
         self._machines: dict[str, RealMachine] = {}
+        self._roles = Roles(())
         self._began_ns: int | None = None
         self._on_exit = ExitStack()
 
@@ -84,7 +85,7 @@ class RealWorld:
             on_exit.push(self._on_exit)
             on_exit.callback(self._scheduler.close)
             on_exit.callback(self._network.close)
-            on_exit.callback(self._end_hosts)
+            on_exit.callback(self._network.end_hosts)
             self._scheduler.run()
             result = task.result()
             for name, machine in self._machines.items():
@@ -98,22 +99,7 @@ class RealWorld:
         return 0 if self._began_ns is None else self._scheduler.now_ns - self._began_ns
 
     async def start(self, system: System, faults: Collection[str] = ()) -> dict[str, Address]:
-        self._roles = Roles(system.elected_roles)
-        self._nemesis = Nemesis(self._network, self._machines, self._roles, self._observer)
-        self._network.tap = self._nemesis.tap
-        elections = Elections(system, self._roles, self._tell_of_election)
-        try:
-            async with asyncio.timeout(START_LIMIT_S):
-                addresses = await outside(self._launch(system, faults, elections))
-                if system.running(CLUSTER) and not self._software[CLUSTER].starts_formed:
-                    await form_cluster(system, addresses)
-                await outside(self._until_ready())
-        except TimeoutError:
-            raise WorldError(self._why_not_ready(system, f"after {START_LIMIT_S:g} s")) from None
-        except ReshardError as error:  # on a busy machine, nodes take each other for dead
-            raise Disturbed(self._why_not_ready(system, f"({error})")) from None
-        except OSError as error:
-            raise Disturbed(f"cannot start {system.description}: {error}") from None
+        addresses = await self._start_nodes(system, faults)
         self._began_ns = self._scheduler.now_ns
         for leader in self._roles.leaders:
             self._observer.elected(leader)
@@ -133,9 +119,36 @@ class RealWorld:
             async with asyncio.timeout(START_LIMIT_S):
                 await outside(self._catch_up())
 
-    async def _launch(
-        self, system: System, faults: Collection[str], elections: Elections
-    ) -> dict[str, Address]:
+    async def _start_nodes(self, system: System, faults: Collection[str]) -> dict[str, Address]:
+        self._add_nemesis(system)
+        try:
+            async with asyncio.timeout(START_LIMIT_S):
+                addresses = await outside(self._launch(system, faults))
+                if system.running(CLUSTER) and not self._software[CLUSTER].starts_formed:
+                    await form_cluster(system, addresses)
+                await outside(self._until_ready())
+        except TimeoutError:
+            raise WorldError(self._why_not_ready(system, f"after {START_LIMIT_S:g} s")) from None
+        except ReshardError as error:  # on a busy machine, nodes take each other for dead
+            raise Disturbed(self._why_not_ready(system, f"({error})")) from None
+        except OSError as error:
+            raise Disturbed(f"cannot start {system.description}: {error}") from None
+        return addresses
+
+    def _add_nemesis(self, system: System) -> None:
+        self._roles = Roles(system.elected_roles)
+        self._nemesis = Nemesis(self._network, self._machines, self._roles, self._observer)
+        self._elections = Elections(system, self._roles, self._tell_of_election)
+
+    def _start_machine(self, program: Program) -> None:
+        name = program.plan.node.name
+        on_claim = self._elections.hear if name in self._elections.reporters else None
+        self._machines[name] = RealMachine(
+            program, self._backend, self._network, on_claim=on_claim, on_death=self._tell_of_death
+        )
+        self._machines[name].start()
+
+    async def _launch(self, system: System, faults: Collection[str]) -> dict[str, Address]:
         self._backend = backend = self._new_backend(self._workspace, faults)
         self._on_exit.callback(backend.close)
         counts = (self._software[node.program].port_count for node in system.nodes)
@@ -144,14 +157,7 @@ class RealWorld:
         self._network.nodes_at = {port.public: name for name in ports for port in ports[name]}
         for watchers in (False, True):
             for node in (each for each in system.nodes if (each.program in _WATCHERS) == watchers):
-                self._machines[node.name] = machine = RealMachine(
-                    self._software[node.program].program(Plan(node, system, ports)),
-                    backend,
-                    self._network,
-                    on_claim=elections.hear if node.name in elections.witnesses else None,
-                    on_death=self._tell_of_death,
-                )
-                machine.start()
+                self._start_machine(self._software[node.program].program(Plan(node, system, ports)))
             for machine in self._machines.values():
                 await machine.until_up()
             if not watchers and not system.running(CLUSTER):
@@ -177,9 +183,7 @@ class RealWorld:
 
     def _why_not_ready(self, system: System, detail: str) -> str:
         said = (f"{name}: {machine.last_output()}" for name, machine in self._machines.items())
-        return (
-            f"{system.description} was not ready {detail}. The nodes' last words: {'; '.join(said)}"
-        )
+        return f"{system.description} was not ready {detail}. Last output: {'; '.join(said)}"
 
     def _tell_of_death(self, node: str, ending: str) -> None:
         """Before the story begins it is no finding: the program would not run as it was told."""
@@ -192,7 +196,7 @@ class RealWorld:
         raise WorldError(
             f"{program} could not be {node!r} in {machine.program.plan.system.description}: given "
             f"`{shlex.join(options)}`, it ended with {ending}{hint}. "
-            f"Its last words: {machine.last_output()}"
+            f"Its last output: {machine.last_output()}"
         )
 
     def _tell_of_election(self, node: str) -> None:
@@ -214,13 +218,6 @@ class RealWorld:
         machine.crash()
         machine.start()
         await outside(machine.until_up())
-
-    def _end_hosts(self) -> None:
-        for loop in self._network.loops:
-            loop.kill()
-        for loop in self._network.loops:
-            loop.dismantle()
-        asyncio._set_running_loop(None)
 
 
 def _wall_clock_at_boot_ns() -> int:

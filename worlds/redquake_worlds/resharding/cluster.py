@@ -22,7 +22,7 @@ from redquake_worlds.resharding.resharder import Resharder
 from redquake_worlds.resharding.survey import Survey, survey
 from redquake_worlds.systems import Shard
 
-_CALM_LIMIT_S = 5.0
+_GOSSIP_LIMIT_S = 5.0
 
 
 class ClusterResharder(Resharder):
@@ -32,21 +32,21 @@ class ClusterResharder(Resharder):
 
     async def change(self, step: Reshard) -> None:
         self._method = step.method
-        calm = await retry_for(self._mended, _CALM_LIMIT_S)
+        found = await retry_for(self._mended, _GOSSIP_LIMIT_S)
         match step.change:
             case "add-shard":
                 if spare := self._to_add(step.shard):
                     with self._reporting(Began(step.change, spare.name)):
-                        await self._add(spare, calm)
+                        await self._add(spare, found)
             case "remove-shard":
                 if leaver := self._to_remove(step.shard):
-                    await self._remove(leaver, calm)
+                    await self._remove(leaver, found)
             case "move-slots":
-                await self._move_slots(step, calm)
+                await self._move_slots(step, found)
             case "rebalance":
-                if transfers := evened_out(calm.owned, list(calm.primaries), self._pinned):
+                if transfers := evened_out(found.owned, list(found.primaries), self._pinned):
                     with self._reporting(Began(step.change)):
-                        await self._carry_out(transfers, calm)
+                        await self._carry_out(transfers, found)
 
     async def repair(self) -> None:
         await self._mended()
@@ -71,52 +71,52 @@ class ClusterResharder(Resharder):
         found.require_agreement()
         return found
 
-    async def _add(self, spare: Shard, calm: Survey) -> None:
-        await introduce(self._console, spare.nodes[0], calm.views)
+    async def _add(self, spare: Shard, found: Survey) -> None:
+        await introduce(self._console, spare.nodes[0], found.views)
         self._put_in_service(spare)
 
         async def joined() -> Survey:
             await require_state_ok(self._console, spare.nodes)
             return await self._agreed()
 
-        calm = await retry_for(joined, _CALM_LIMIT_S)
-        await self._carry_out(evened_out(calm.owned, list(calm.primaries), self._pinned), calm)
+        found = await retry_for(joined, _GOSSIP_LIMIT_S)
+        await self._carry_out(evened_out(found.owned, list(found.primaries), self._pinned), found)
 
-    async def _remove(self, leaver: Shard, calm: Survey) -> None:
-        heirs = [shard for shard, node in calm.primaries.items() if node not in leaver.nodes]
-        if heirs and not calm.slots_of(leaver) & self._pinned:
+    async def _remove(self, leaver: Shard, found: Survey) -> None:
+        staying = [shard for shard, node in found.primaries.items() if node not in leaver.nodes]
+        if staying and not found.slots_of(leaver) & self._pinned:
             with self._reporting(Began("remove-shard", leaver.name)):
-                await self._carry_out(evened_out(calm.owned, heirs, self._pinned), calm)
-                await self._forget(leaver, await retry_for(self._agreed, _CALM_LIMIT_S))
+                await self._carry_out(evened_out(found.owned, staying, self._pinned), found)
+                await self._forget(leaver, await retry_for(self._agreed, _GOSSIP_LIMIT_S))
 
-    async def _forget(self, leaver: Shard, calm: Survey) -> None:
-        if calm.slots_of(leaver):
+    async def _forget(self, leaver: Shard, found: Survey) -> None:
+        if found.slots_of(leaver):
             raise ReshardError(f"{leaver.name} still has slots")
         self.serving.remove(leaver)
-        leaving = [node for node in reversed(leaver.nodes) if node in calm.views]
-        forget = [("CLUSTER", "FORGET", calm.views[node].id) for node in leaving]
-        for node in calm.views:
+        leaving = [node for node in reversed(leaver.nodes) if node in found.views]
+        forget = [("CLUSTER", "FORGET", found.views[node].id) for node in leaving]
+        for node in found.views:
             if node not in leaving:
                 await self._console.pipeline(node, *forget)
         for node in leaving:
             await self._console.call(node, "CLUSTER", "RESET", "SOFT")
 
-    async def _move_slots(self, step: Reshard, calm: Survey) -> None:
+    async def _move_slots(self, step: Reshard, found: Survey) -> None:
         runs = [run_from(key.encode(), step.width) for key in step.keys]
-        owner = next(shard for shard, slots in calm.owned.items() if slots >> runs[0].start & 1)
-        target = step.shard or following(owner, list(calm.primaries))
-        transfers = gathered(calm.owned, union(map(slots_in, runs)) & ~self._pinned, target)
-        if transfers and target in calm.primaries:
+        owner = next(shard for shard, slots in found.owned.items() if slots >> runs[0].start & 1)
+        target = step.shard or following(owner, list(found.primaries))
+        transfers = gathered(found.owned, union(map(slots_in, runs)) & ~self._pinned, target)
+        if transfers and target in found.primaries:
             with self._reporting(Began(step.change, target)):
-                await self._carry_out(transfers, calm)
+                await self._carry_out(transfers, found)
 
-    async def _carry_out(self, transfers: list[Transfer], calm: Survey) -> None:
+    async def _carry_out(self, transfers: list[Transfer], found: Survey) -> None:
         move = self._move_atomically if self._method == "atomic" else self._move_key_by_key
-        mover = Mover(self._console, calm, self._reached)
+        mover = Mover(self._console, found, self._reached)
         for transfer in transfers:
             if self._policy.slots_move_once:
                 self._pinned |= transfer.slots
-            source, target = calm.primaries[transfer.source], calm.primaries[transfer.target]
+            source, target = found.primaries[transfer.source], found.primaries[transfer.target]
             await move(mover, transfer.slots, source, target)
 
     async def _move_key_by_key(self, mover: Mover, slots: Slots, source: str, target: str) -> None:
@@ -138,4 +138,4 @@ class ClusterResharder(Resharder):
         for key in sorted(key for key in keys if slots & slots_in(run_from(key))):
             self._tell(KeyMoved(key_text(key), source, target))
         await self._reached(AtomicStage("completed", slots.bit_count(), source, target))
-        await retry_for(self._agreed, _CALM_LIMIT_S)  # the next must outbid the epoch of this one
+        await retry_for(self._agreed, _GOSSIP_LIMIT_S)  # the next needs a higher epoch than this

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import reduce
+from operator import or_
 
 from redquake_reference.slots import SLOTS, key_slot
 
@@ -23,10 +25,7 @@ def slots_in(run: range) -> Slots:
 
 
 def union(sets: Iterable[Slots]) -> Slots:
-    whole = 0
-    for slots in sets:
-        whole |= slots
-    return whole
+    return reduce(or_, sets, 0)
 
 
 def run_from(key: bytes, width: int = 1) -> range:

@@ -32,12 +32,12 @@ async def further_agreement(mover: Mover) -> None:
     """Mend the disagreements that gossip alone would never end."""
     views = mover.survey.views
     for node, own in views.items():  # a MEET is given up if it gets no answer in time
-        if strangers := [other for other, view in views.items() if own.id not in view.known]:
-            await introduce(mover.console, node, strangers)
-    await _outbid_stale_beliefs(mover)
+        if unaware := [other for other, view in views.items() if own.id not in view.known]:
+            await introduce(mover.console, node, unaware)
+    await _raise_stale_epochs(mover)
 
 
-async def _outbid_stale_beliefs(mover: Mover) -> None:
+async def _raise_stale_epochs(mover: Mover) -> None:
     """A node goes on naming a slot's old owner until the new one has the higher epoch."""
     survey = mover.survey
     for node in survey.primaries.values():

@@ -17,8 +17,7 @@ from redquake_reference.proxy import Settings as ProxySettings
 from redquake_reference.sentinel import Sentinel, Service
 from redquake_reference.sentinel import Settings as SentinelSettings
 from redquake_reference.server import Server
-from redquake_worlds.systems import Node, System
-from redquake_worlds.systems.redis import SERVICE
+from redquake_worlds.systems import SERVICE, Node, System
 from redquake_worlds.world import Address, NodeState
 
 # So small that a story's few entries need several messages, and its snapshots several pieces.

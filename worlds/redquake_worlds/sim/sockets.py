@@ -1,12 +1,10 @@
 """Joins a client's sockets to the simulated network. The client has the other end of each."""
 
 import asyncio
-import errno
 import re
 import select
 import socket
 from collections.abc import Callable
-from contextlib import suppress
 
 from redquake_core.errors import UsageError
 from redquake_reference.engine.table import find_command
@@ -53,17 +51,16 @@ class _Connection(asyncio.Protocol):
         self.deliver()
 
     def deliver(self) -> None:
-        with suppress(BlockingIOError):
-            try:
-                if self.unsent:
-                    del self.unsent[: self.end.send(self.unsent)]
-                if self._is_ending and not self.unsent:
-                    self.end.shutdown(socket.SHUT_RDWR if self.error else socket.SHUT_WR)
-            except OSError as error:
-                if error.errno == errno.EAGAIN:
-                    raise
-                self.unsent.clear()  # the client has closed its end
-            self._wake()
+        try:
+            if self.unsent:
+                del self.unsent[: self.end.send(self.unsent)]
+            if self._is_ending and not self.unsent:
+                self.end.shutdown(socket.SHUT_RDWR if self.error else socket.SHUT_WR)
+        except BlockingIOError:
+            return
+        except OSError:
+            self.unsent.clear()  # the client has closed its end
+        self._wake()
 
 
 class ClientSockets:

@@ -1,5 +1,9 @@
+"""One run in the simulation."""
+
 import asyncio
+import functools
 import logging
+import sys
 from collections.abc import Collection, Coroutine
 from contextlib import suppress
 from typing import Any, TypeVar
@@ -7,6 +11,7 @@ from typing import Any, TypeVar
 from redquake_core.steps import FAULT_KINDS, Fault
 from redquake_worlds.net.connection import TcpConnection
 from redquake_worlds.net.faults import Nemesis
+from redquake_worlds.net.loop import HostLoop
 from redquake_worlds.net.network import Network
 from redquake_worlds.net.roles import Roles
 from redquake_worlds.net.scheduler import Scheduler
@@ -15,7 +20,6 @@ from redquake_worlds.resharding.forming import form_cluster
 from redquake_worlds.sim.host import SimHost
 from redquake_worlds.sim.machine import SimMachine
 from redquake_worlds.sim.programs import PROGRAMS
-from redquake_worlds.sim.seal import seal_simulations
 from redquake_worlds.systems import System
 from redquake_worlds.systems.sharded import CLUSTER
 from redquake_worlds.world import Address, NodeState, Observer, WorldKind
@@ -27,6 +31,17 @@ _READY_POLL_S = 0.01
 _READY_POLLS = 3000
 
 _NODES_LOG = logging.getLogger("redquake_reference")
+_REACHING_OUT = frozenset(
+    {
+        "socket.bind",
+        "socket.connect",
+        "socket.getaddrinfo",
+        "socket.gethostbyaddr",
+        "socket.gethostbyname",
+        "socket.getnameinfo",
+        "socket.sendto",
+    }
+)
 
 
 class SimWorld:
@@ -45,7 +60,7 @@ class SimWorld:
         self._began_ns: int | None = None
 
     def run(self, main: Coroutine[Any, Any, T]) -> T:
-        seal_simulations()
+        _forbid_real_sockets()
         outer_loop = asyncio._get_running_loop()
         task: asyncio.Task[T] = self._loop.create_task(main)
         task.add_done_callback(lambda _: self._scheduler.stop())
@@ -54,10 +69,7 @@ class SimWorld:
         try:
             self._scheduler.run()
         finally:
-            for loop in self._network.loops:
-                loop.kill()
-            for loop in self._network.loops:
-                loop.dismantle()
+            self._network.end_hosts()
             self._scheduler.clear()
             asyncio._set_running_loop(outer_loop)
             _NODES_LOG.setLevel(log_level)
@@ -137,3 +149,18 @@ SIM = WorldKind(
     create=SimWorld,
     cannot_run=_cannot_run,
 )
+
+
+@functools.cache
+def _forbid_real_sockets() -> None:
+    """With those, simulated code would touch real servers, and would not replay.
+
+    An audit hook cannot be removed, so this one does nothing outside a simulated host.
+    """
+    sys.addaudithook(_refuse_what_is_real)
+
+
+def _refuse_what_is_real(event: str, arguments: tuple[object, ...]) -> None:
+    # A real world's hosts have a subclass of this loop.
+    if event in _REACHING_OUT and type(loop := asyncio._get_running_loop()) is HostLoop:
+        loop.refuse(f"tried to use the real network ({event})")

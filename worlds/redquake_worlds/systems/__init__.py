@@ -77,14 +77,7 @@ class System:
         return tuple(node for node in servers if node.follows == primary)
 
     def elected_role_of(self, node: str) -> ElectedRole | None:
-        return next(
-            (
-                elected_role
-                for elected_role in self.elected_roles
-                if node in elected_role.candidates
-            ),
-            None,
-        )
+        return next((role for role in self.elected_roles if node in role.candidates), None)
 
     @property
     def first_shards(self) -> tuple[Shard, ...]:

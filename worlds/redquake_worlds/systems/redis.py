@@ -2,12 +2,11 @@
 
 from collections.abc import Mapping
 
-from redquake_worlds.systems import SERVICE as SERVICE
 from redquake_worlds.systems import ElectedRole, Node, System
 
 _ALWAYS = {"appendonly": "yes", "appendfsync": "always"}
 _EVERYSEC = {"appendonly": "yes", "appendfsync": "everysec"}
-_WATCHFUL = {
+_SENTINEL = {
     "quorum": "2",
     "down-after-milliseconds": "500",
     "failover-timeout": "1000",
@@ -48,7 +47,7 @@ FAILOVER = System(
         Node("server-1", "server", _ALWAYS),
         Node("server-2", "server", _ALWAYS, follows="server-1"),
         Node("server-3", "server", _ALWAYS, follows="server-1"),
-        *(Node(f"sentinel-{n}", "sentinel", _WATCHFUL, follows="server-1") for n in (1, 2, 3)),
+        *(Node(f"sentinel-{n}", "sentinel", _SENTINEL, follows="server-1") for n in (1, 2, 3)),
     ),
     (ElectedRole("primary", "replica", ("server-1", "server-2", "server-3")),),
     settle_ms=1500,

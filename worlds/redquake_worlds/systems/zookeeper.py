@@ -8,12 +8,12 @@ from redquake_worlds.systems.redis import SINGLE_ALWAYS
 ZOOKEEPER = "zookeeper"
 
 _NAMES = ("node-1", "node-2", "node-3")
-_BRISK = {"tickTime": "200", "initLimit": "15", "syncLimit": "4"}  # as in zoo.cfg
+_SHORT_TIMEOUTS = {"tickTime": "200", "initLimit": "15", "syncLimit": "4"}  # as in zoo.cfg
 
 ENSEMBLE_WITH_STORE = System(
     "ZooKeeper on 3 nodes, and a store with fsync always",
     (
-        *(Node(name, ZOOKEEPER, _BRISK) for name in _NAMES),
+        *(Node(name, ZOOKEEPER, _SHORT_TIMEOUTS) for name in _NAMES),
         replace(SINGLE_ALWAYS.nodes[0], name="store"),
     ),
     (ElectedRole("leader", "follower", _NAMES),),

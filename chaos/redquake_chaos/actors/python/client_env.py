@@ -9,9 +9,8 @@ from typing import Any
 from redquake_chaos.actors.python import link
 from redquake_chaos.actors.python.sharing import SharedProxy
 from redquake_core.errors import UsageError
-from redquake_worlds.systems import System
+from redquake_worlds.systems import SERVICE, System
 from redquake_worlds.systems.own import OWN_SERVER
-from redquake_worlds.systems.redis import SERVICE
 from redquake_worlds.systems.sharded import CLUSTER, PROXY
 from redquake_worlds.world import Address
 

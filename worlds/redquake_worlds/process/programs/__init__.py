@@ -1,5 +1,6 @@
 """How each kind of real node is started, and asked how it is."""
 
+import asyncio
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -37,6 +38,10 @@ class Program(ABC):
     def listens_at(self, port: Port) -> Address:
         return port.private
 
+    def towards_it(self, relay: asyncio.Protocol) -> asyncio.Protocol:
+        """What speaks on each connection that a relay makes to it."""
+        return relay
+
     @abstractmethod
     def launch(self) -> Launch: ...
 
@@ -47,16 +52,16 @@ class Program(ABC):
     async def set_up(self) -> None:  # noqa: B027 - most need nothing
         """After each start, before anything else reaches it."""
 
-    @abstractmethod
     async def identify(self) -> str:
         """Such as "Redis 7.0.15". Empty for a bundled node."""
+        return ""
 
-    @abstractmethod
     async def is_ready(self) -> bool:
         """For a story to begin."""
+        return True
 
-    @abstractmethod
-    async def leader(self) -> Claim | None: ...
+    async def leader(self) -> Claim | None:
+        return None
 
     async def wall_clock_ms(self) -> float | None:
         """None if it will not say."""

@@ -5,14 +5,30 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
 
-from redquake_worlds.process.programs import Software, twemproxy
-from redquake_worlds.process.programs.bundled import Bundled
+import msgspec
+
+from redquake_worlds.process.backend import Launch
+from redquake_worlds.process.programs import Plan, Software, twemproxy
 from redquake_worlds.process.programs.redis import RedisSentinel, RedisServer
+from redquake_worlds.process.programs.resp import RespProgram
 from redquake_worlds.sim.programs import PROGRAMS
 from redquake_worlds.systems import System
 from redquake_worlds.systems.sharded import CLUSTER, PROXY
 
+PLAN_FILE = "plan.json"
+
 _WEIGHT_A_CORE = 14
+_MAIN = "redquake_worlds.process.bundled_node"
+
+
+class Bundled(RespProgram):
+    def __init__(self, python: str, plan: Plan) -> None:
+        super().__init__(plan)
+        self._python = python
+
+    def launch(self) -> Launch:
+        plan = msgspec.json.encode(self.plan).decode()
+        return Launch([self._python, "-m", _MAIN, PLAN_FILE], {PLAN_FILE: plan}, is_bundled=True)
 
 
 @dataclass(frozen=True)

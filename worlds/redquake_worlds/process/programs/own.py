@@ -43,15 +43,6 @@ class OwnServer(Program):
         if (ready := self._words("ready")) and not await asyncio.to_thread(_succeeds, ready):
             raise NotYet
 
-    async def identify(self) -> str:
-        return ""
-
-    async def is_ready(self) -> bool:
-        return True
-
-    async def leader(self) -> None:
-        return None
-
     def _words(self, setting: str) -> list[str]:
         line = self.plan.node.settings[setting].replace("{host}", self.plan.port.private[0])
         for name, port in zip(_PORTS, self.plan.ports[self.plan.node.name], strict=True):

@@ -9,8 +9,8 @@ from pathlib import PurePath
 from redquake_reference.wire import Error
 from redquake_worlds.process.backend import Launch
 from redquake_worlds.process.programs import Plan
-from redquake_worlds.process.programs.resp import RespProgram
-from redquake_worlds.systems.redis import SERVICE
+from redquake_worlds.process.programs.resp import RespProgram, info_fields, server_title
+from redquake_worlds.systems import SERVICE
 from redquake_worlds.world import WorldError
 
 _CONFIG = "node.conf"
@@ -31,14 +31,10 @@ class _Redis(RespProgram):
         self._executable = executable
 
     async def identify(self) -> str:
-        server = await self.info("server")
-        for field in sorted(server, key=lambda field: field == "redis_version"):
-            maker = field.removesuffix("_version")
-            if maker in ("redis", server.get("server_name")):
-                name = PurePath(self._executable).name
-                told = f"{maker.capitalize()} {server[field]}"
-                return told if maker in name.lower() else f"{name} (as {told})"
-        return PurePath(self._executable).name
+        name = PurePath(self._executable).name
+        if not (told := server_title(info_fields(await self.ask("INFO", "server")))):
+            return name
+        return told if told.split()[0].lower() in name.lower() else f"{name} (as {told})"
 
     def _listening(self) -> list[_Line]:
         host, port = self.plan.port.private

@@ -1,11 +1,27 @@
 """Nodes that speak RESP. Ours and real ones are asked the same questions."""
 
+from collections.abc import Mapping
+
+from redquake_core.text import printable
 from redquake_reference.link import Link
 from redquake_reference.wire import Error, Plain
 from redquake_worlds.process.programs import Claim, NotYet, Program
-from redquake_worlds.systems.redis import SERVICE
 
 _FIELDS_BEFORE_SLOTS = 8  # in a line of CLUSTER NODES
+
+
+def info_fields(reply: object) -> dict[str, str]:
+    """Of a reply to INFO. An error has none."""
+    lines = reply.decode("latin-1").splitlines() if isinstance(reply, bytes) else []
+    return dict(line.split(":", 1) for line in lines if ":" in line)
+
+
+def server_title(info: Mapping[str, str]) -> str:
+    """Such as "Valkey 8.0.1", though that gives a version of Redis too. Empty if it gives none."""
+    for maker in (info.get("server_name", "redis"), "redis"):
+        if version := info.get(f"{maker}_version"):
+            return printable(f"{maker.capitalize()} {version}")
+    return ""
 
 
 class RespProgram(Program):
@@ -28,11 +44,6 @@ class RespProgram(Program):
             link.close()
         return reply
 
-    async def info(self, section: str) -> dict[str, str]:
-        reply = await self.ask("INFO", section)
-        lines = reply.decode("latin-1").splitlines() if isinstance(reply, bytes) else []
-        return dict(line.split(":", 1) for line in lines if ":" in line)
-
     async def ping(self) -> None:
         # The first may be served early in a turn of the node's loop, but then that turn is over.
         for _ in range(3):
@@ -49,7 +60,9 @@ class RespProgram(Program):
         if node.follows is None:
             return True
         if node.program != "sentinel":
-            return (await self.info("replication")).get("master_link_status") == "up"
+            return (
+                info_fields(await self.ask("INFO", "replication")).get("master_link_status") == "up"
+            )
         replicas = await self._sentinel("REPLICAS")
         peers = await self._sentinel("SENTINELS")
         linked = [each for each in replicas if each.get(b"master-link-status") == b"ok"]
@@ -83,7 +96,7 @@ class RespProgram(Program):
         return [node for shard in self.plan.system.shards if shard.spare for node in shard.nodes]
 
     async def _sentinel(self, question: str) -> list[dict[bytes, bytes]]:
-        reply = await self.ask("SENTINEL", question, SERVICE)
+        reply = await self.ask("SENTINEL", question, self.plan.system.service)
         if not isinstance(reply, list):
             raise NotYet
         instances = [reply] if question == "MASTER" else reply
@@ -92,16 +105,19 @@ class RespProgram(Program):
     async def _primary_of_sentinel(self) -> Claim | None:
         """The epoch is read first, so that a failover in between gives no false news."""
         [primary] = await self._sentinel("MASTER")
-        match await self.ask("SENTINEL", "GET-MASTER-ADDR-BY-NAME", SERVICE):
-            case [bytes(host), bytes(port)]:
-                for name, ports in self.plan.ports.items():
-                    if ports[0].public == (host.decode(), int(port)):
-                        return int(primary[b"config-epoch"]), name
+        match await self.ask("SENTINEL", "GET-MASTER-ADDR-BY-NAME", self.plan.system.service):
+            case [bytes(host), bytes(port)] if name := self._node_at(host.decode(), int(port)):
+                return int(primary[b"config-epoch"]), name
         return None
+
+    def _node_at(self, host: str, port: int) -> str | None:
+        """By the address that it announces."""
+        at = (name for name, ports in self.plan.ports.items() if ports[0].public == (host, port))
+        return next(at, None)
 
     async def _own_epoch_if_primary(self) -> Claim | None:
         reply = await self.ask("CLUSTER", "NODES")
         for line in reply.splitlines() if isinstance(reply, bytes) else ():
-            if b" myself,master " in line and len(fields := line.split()) > _FIELDS_BEFORE_SLOTS:
+            if b" myself,master" in line and len(fields := line.split()) > _FIELDS_BEFORE_SLOTS:
                 return int(fields[6]), self.plan.node.name
         return None

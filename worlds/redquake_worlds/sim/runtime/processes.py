@@ -19,7 +19,7 @@ from redquake_worlds.sim import syscalls
 from redquake_worlds.sim.runtime import entropy
 from redquake_worlds.sim.runtime.scheduler import SCHEDULER
 from redquake_worlds.sim.runtime.signals import SIGNALS
-from redquake_worlds.sim.runtime.stand_ins import replace
+from redquake_worlds.sim.runtime.stand_ins import os_error, replace
 
 _NEW_PROGRAMS = ("execv", "execve", "forkpty", "posix_spawn", "posix_spawnp", "system")
 # These run a real program to learn about this machine, and so may a library as it is imported.
@@ -87,7 +87,7 @@ class _Family:
             if status is not None:
                 del self._children[each]
                 return each, status
-        raise _error(errno.ECHILD)
+        raise os_error(errno.ECHILD)
 
     def wait4(self, pid: int, options: int) -> tuple[int, int, resource.struct_rusage]:
         return *self.waitpid(pid, options), resource.struct_rusage([0] * 16)
@@ -98,18 +98,14 @@ class _Family:
         elif pid == SCHEDULER.pid and number not in (0, SIGKILL, SIGSTOP, SIGCONT):
             SIGNALS.raise_signal(number)
         elif not SCHEDULER.call(syscalls.Kill(pid, int(number))) and pid not in self._children:
-            raise _error(errno.ESRCH)
-
-
-def _error(number: int) -> OSError:
-    return OSError(number, os.strerror(number))
+            raise os_error(errno.ESRCH)
 
 
 def _group(pid: int = 0, new: int | None = None) -> int:
     pid = pid or SCHEDULER.pid
     group: int | None = SCHEDULER.call(syscalls.Group(pid, pid if new == 0 else new))
     if group is None:
-        raise _error(errno.ESRCH)
+        raise os_error(errno.ESRCH)
     return group
 
 

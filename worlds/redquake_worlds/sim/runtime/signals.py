@@ -25,7 +25,7 @@ from typing import Any
 
 from redquake_worlds.sim import syscalls
 from redquake_worlds.sim.runtime.scheduler import SCHEDULER
-from redquake_worlds.sim.runtime.stand_ins import replace
+from redquake_worlds.sim.runtime.stand_ins import os_error, replace
 
 _IGNORED_BY_DEFAULT = (SIGCHLD, _signal.SIGCONT, _signal.SIGURG, _signal.SIGWINCH)
 
@@ -51,7 +51,7 @@ class _Signals:
         _require_main_thread("signal")
         before = self.getsignal(number)
         if number in (SIGKILL, SIGSTOP):
-            raise OSError(errno.EINVAL, os.strerror(errno.EINVAL))
+            raise os_error(errno.EINVAL)
         if not callable(handler) and handler not in (SIG_DFL, SIG_IGN):
             raise TypeError("a signal handler must be SIG_IGN, SIG_DFL, or a callable object")
         self._handlers[number] = handler
@@ -69,7 +69,7 @@ class _Signals:
         before, numbers = set(self._blocked), set(map(int, mask))
         changes = {SIG_BLOCK: before | numbers, SIG_UNBLOCK: before - numbers, SIG_SETMASK: numbers}
         if how not in changes:
-            raise OSError(errno.EINVAL, os.strerror(errno.EINVAL))
+            raise os_error(errno.EINVAL)
         if not all(0 < number < _signal.NSIG for number in numbers):
             raise ValueError("signal number out of range")
         if SCHEDULER.current is SCHEDULER.main:

@@ -11,16 +11,12 @@ from typing import Any, NoReturn
 from redquake_worlds.sim import syscalls
 from redquake_worlds.sim.runtime.descriptors import wait_for
 from redquake_worlds.sim.runtime.scheduler import SCHEDULER
-from redquake_worlds.sim.runtime.stand_ins import replace
+from redquake_worlds.sim.runtime.stand_ins import os_error, replace
 
 _PADDING = bytes(1 << 16)
 _OWN_ADDRESS = "127.0.0.1"
 
 _peers: dict[int, tuple[str, int]] = {}  # by the socket's inode
-
-
-def _error(number: int) -> OSError:
-    return OSError(number, os.strerror(number))
 
 
 class Socket(RealSocket):
@@ -29,13 +25,13 @@ class Socket(RealSocket):
     def connect(self, address: Any) -> None:
         if number := self.connect_ex(address):
             is_timeout = number == errno.EAGAIN
-            raise TimeoutError("timed out") if is_timeout else _error(number)
+            raise TimeoutError("timed out") if is_timeout else os_error(number)
 
     def connect_ex(self, address: Any) -> int:
         if not self._is_internet or self.type != SOCK_STREAM:
             SCHEDULER.refuse(f"tried to reach {address!r}, outside the simulation")
         if self._inode not in _peers:
-            self._begin_connecting(_text(address[0]), address[1])
+            self._begin_connecting(os.fsdecode(address[0]), address[1])
         if self.gettimeout() == 0:
             return errno.EINPROGRESS
         if not wait_for(self.fileno(), POLLOUT, SCHEDULER.deadline(self.gettimeout())):
@@ -92,7 +88,7 @@ class Socket(RealSocket):
 
     def bind(self, address: Any) -> NoReturn:
         if SCHEDULER.library_imports:  # as urllib3 does, to learn whether there is IPv6
-            raise _error(errno.EADDRNOTAVAIL)
+            raise os_error(errno.EADDRNOTAVAIL)
         SCHEDULER.refuse(f"called bind, for {address!r}; a simulated client cannot listen")
 
     def listen(self, backlog: int = 0, /) -> NoReturn:
@@ -145,16 +141,12 @@ class Socket(RealSocket):
 
     def _end(self, nothing: Any) -> Any:
         if self._inode in _peers and (number := self._state()[0]):
-            raise _error(number)
+            raise os_error(number)
         return nothing
 
 
 def has_dialled() -> bool:
     return bool(_peers)
-
-
-def _text(host: str | bytes) -> str:
-    return os.fsdecode(host)
 
 
 def _refuse_host(host: str) -> NoReturn:
@@ -178,7 +170,7 @@ def _hostname() -> str:
 
 
 def _resolve(host: Any) -> str:
-    return _OWN_ADDRESS if host in (None, "localhost", SCHEDULER.hostname) else _text(host)
+    return _OWN_ADDRESS if host in (None, "localhost", SCHEDULER.hostname) else os.fsdecode(host)
 
 
 def _host_entry(host: str) -> tuple[str, list[str], list[str]]:

@@ -1,5 +1,6 @@
 """How a built-in function is replaced."""
 
+import os
 import sys
 from collections.abc import Callable
 from types import ModuleType
@@ -24,3 +25,7 @@ def replace(module: ModuleType, **functions: Callable[..., Any]) -> None:
         for each in (module, twin):
             if hasattr(each, name):
                 setattr(each, name, stand_in)
+
+
+def os_error(number: int) -> OSError:
+    return OSError(number, os.strerror(number))
