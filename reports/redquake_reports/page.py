@@ -38,7 +38,8 @@ from redquake_reports.status import (
     worst_status,
 )
 
-_STYLES = ("page", "findings", "matrix", "timeline", "plots", "cycle", "race")  # later ones win
+# Later ones win.
+_STYLES = ("page", "findings", "matrix", "timeline", "plots", "cycle", "race", "stack")
 _SCRIPTS = ("page", "copy", "search", "views", "timeline", "traces")
 
 

@@ -14,6 +14,7 @@ from redquake_reports.copies.offers import chaos_offers
 from redquake_reports.drawings import coverage, lateness, sample
 from redquake_reports.drawings.activity import Activity, read_activity
 from redquake_reports.drawings.chart import lane_name
+from redquake_reports.drawings.costs import draw_costs
 from redquake_reports.drawings.cycle import CycleGraph, draw_cycle
 from redquake_reports.drawings.jobs import draw_jobs
 from redquake_reports.drawings.plots import draw_plots
@@ -121,6 +122,7 @@ def page_context(outcome: Outcome[ChaosResult], folder: Path) -> Mapping[str, ob
         "cycle_of": _cycle,
         "draw_story": draw_story,
         "draw_plots": draw_plots,
+        "draw_costs": draw_costs,
         "draw_jobs": draw_jobs,
         "draw_sweep": draw_sweep,
         "sample": sample,

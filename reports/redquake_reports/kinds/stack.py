@@ -4,21 +4,17 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from redquake_core.chaos import FaultCost, StackFigures
+from redquake_reports.drawings.costs import seconds
 from redquake_reports.parts import Line
 
-HEADINGS = ("Fault", "Lasted", "Failover", "Acknowledged writes lost", "Without service")
+_HEADINGS = ("Fault", "Lasted", "Failover", "Acknowledged writes lost", "Without service")
 
 
-def cells(cost: FaultCost) -> tuple[str, ...]:
-    has_recovered = cost.writes_lost is not None
-    lost = f"{cost.writes_lost:,}" if has_recovered else "unknown,"
-    return (
-        cost.title,
-        _seconds(cost.duration_ms),
-        "none" if cost.failover_ms is None else _seconds(cost.failover_ms),
-        f"{lost} of {cost.writes_acknowledged:,}",
-        _seconds(cost.unavailable_ms) + ("" if has_recovered else ", and still"),
+def downtime(cost: FaultCost) -> str:
+    is_still_down = cost.writes_lost is None and any(
+        last.outcome == "failed" for last in cost.stretches[-1:]
     )
+    return seconds(cost.unavailable_ms) + (" or more" if is_still_down else "")
 
 
 def settings(figures: StackFigures) -> dict[str, str]:
@@ -37,7 +33,7 @@ def settings(figures: StackFigures) -> dict[str, str]:
 
 
 def lines(figures: StackFigures) -> Iterator[Line]:
-    rows = [HEADINGS, *map(cells, figures.faults)]
+    rows = [_HEADINGS, *map(_cells, figures.faults)]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for row in rows:
         yield Line("  ".join(map(str.ljust, row, widths)).rstrip())
@@ -45,5 +41,12 @@ def lines(figures: StackFigures) -> Iterator[Line]:
         yield Line("Settings: " + ", ".join(map(" ".join, given.items())), "faint")
 
 
-def _seconds(ms: int) -> str:
-    return f"{ms / 1000:.1f} s"
+def _cells(cost: FaultCost) -> tuple[str, ...]:
+    lost = "unknown," if cost.writes_lost is None else f"{cost.writes_lost:,}"
+    return (
+        cost.title,
+        seconds(cost.duration_ms),
+        "none" if cost.failover_ms is None else seconds(cost.failover_ms),
+        f"{lost} of {cost.writes_acknowledged:,}",
+        downtime(cost),
+    )
