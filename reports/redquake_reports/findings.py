@@ -35,6 +35,12 @@ class Listed:
     def mistake(self) -> str:
         return self.finding.cause.partition(": ")[2] or self.finding.cause
 
+    @property
+    def call(self) -> str:
+        """The line that sends its own command, which tells findings with one title apart."""
+        lines = (line for line in reversed(self.finding.script) if self.command)
+        return next((line for line in lines if line.upper().startswith(f"{self.command} ")), "")
+
 
 def listed(target: str, result: ConformanceResult) -> Iterator[Listed]:
     group_of = {tally.name: tally.group for tally in result.commands}
@@ -60,20 +66,25 @@ def _own_command(finding: ConformanceFinding) -> str:
 
 
 def by_cause(results: Mapping[str, ConformanceResult]) -> dict[str, list[Listed]]:
-    """Under headings, worst first. Mistakes that are made only once share their kind's heading."""
+    """Under headings, worst first. Mistakes that are made only once come last in their kind."""
     everything = [each for target, result in results.items() for each in listed(target, result)]
-    times = Counter(each.mistake for each in everything if not each.is_known)
+    times = Counter((each.kind, each.mistake) for each in everything if not each.is_known)
+    kinds_with_repeats = {kind for (kind, _), count in times.items() if count > 1}
+
+    def is_alone(each: Listed) -> bool:
+        return times[each.kind, each.mistake] <= 1
 
     def heading(each: Listed) -> str:
         if each.finding.server_bug:
             return "Known bugs of the server, which redquake lists"
         if each.is_known:
             return "Known differences, found again and accepted"
-        cause = each.mistake if times[each.mistake] > 1 else "various causes"
-        return f"{each.kind.capitalize()}: {cause}"
+        if each.kind not in kinds_with_repeats:
+            return each.kind.capitalize()
+        return f"{each.kind.capitalize()}: {'other causes' if is_alone(each) else each.mistake}"
 
-    def rank(each: Listed) -> tuple[bool, int]:
-        return each.is_known, list(SEVERITIES).index(each.finding.severity)
+    def rank(each: Listed) -> tuple[bool, int, bool]:
+        return each.is_known, list(SEVERITIES).index(each.finding.severity), is_alone(each)
 
     headings = defaultdict(list)
     for each in sorted(everything, key=rank):

@@ -1,13 +1,16 @@
 """Commands by group, with how each target did on each."""
 
+import re
 from collections import Counter, defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from redquake_core.conformance import CommandStatus, CommandTally, ConformanceResult
 from redquake_reports.findings import Listed, listed
 from redquake_reports.origin import run_label
+
+_FOLDERS = re.compile(r"(?<!\S)[^\s:]*/(?=\S)")  # of each path in a command, but not of a URL
 
 
 class Standing(NamedTuple):
@@ -23,7 +26,7 @@ STANDINGS: dict[CommandStatus, Standing] = {  # worst first
     "never succeeded": Standing(
         "?",
         "never succeeded",
-        "unknown",
+        "quiet",
         "was rightly refused each time, so nothing is wrong, but its success is untested",
     ),
     "passed": Standing("✓", "passed", "passed", "succeeded at least once, and never differed"),
@@ -38,6 +41,11 @@ class Cell:
     standing: Standing
     tally: CommandTally | None  # None if this target's run left the command out
     findings: list[Listed]  # that it shows, with its own first
+
+    @property
+    def is_shared(self) -> bool:
+        """It shows findings, but none is its own."""
+        return bool(self.tally and self.findings and self.findings[0].command != self.tally.name)
 
 
 @dataclass(frozen=True)
@@ -56,6 +64,10 @@ class Matrix:
         return [standing for standing in STANDINGS.values() if standing in shown]
 
     @property
+    def has_shared(self) -> bool:
+        return any(cell.is_shared for row in self._rows for cell in row)
+
+    @property
     def _rows(self) -> list[list[Cell]]:
         return [row for commands in self.groups.values() for row in commands.values()]
 
@@ -70,11 +82,17 @@ def matrix_of(results: Mapping[str, ConformanceResult]) -> Matrix:
             groups[command.group][command.name] = [
                 column.get(command.name, absent) for column in columns
             ]
-    names = [result.name for result in results.values()]
-    labels = [
-        run_label(each) if names.count(each.name) > 1 else each.name for each in results.values()
+    return Matrix(_labels(list(results.values())), dict(groups))
+
+
+def _labels(results: Sequence[ConformanceResult]) -> list[str]:
+    """For each, the shortest name that no other has."""
+    names = [result.name for result in results]
+    short = [_FOLDERS.sub("", name) for name in names]
+    return [
+        brief if short.count(brief) == 1 else name if names.count(name) == 1 else run_label(result)
+        for result, name, brief in zip(results, names, short, strict=True)
     ]
-    return Matrix(labels, dict(groups))
 
 
 def _cells(anchor: str, result: ConformanceResult) -> dict[str, Cell]:

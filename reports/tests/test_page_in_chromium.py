@@ -1,6 +1,5 @@
 """Every test here also fails on a console error, a dialog or a request for anything else."""
 
-import contextlib
 import sys
 from itertools import combinations
 from pathlib import Path
@@ -18,15 +17,19 @@ from redquake_conformance.replay import replay as replay_commands
 from redquake_conformance.setup.opening import TargetSpec
 from redquake_core.chaos import (
     Evidence,
+    FaultCost,
     Hop,
     MessageTrace,
     Moment,
     Resharding,
+    StackFigures,
     SweepCoverage,
     SweptPoint,
     Timeline,
+    WriteStretch,
 )
 from redquake_core.check import CheckFinding, CheckResult, Dependency, WitnessOperation
+from redquake_core.conformance import Race, RaceCall
 from redquake_core.history import encode_history
 from redquake_core.story import read_story
 from redquake_core.verdict import Outcome
@@ -55,28 +58,31 @@ def browser(need):
         yield playwright.chromium.launch(executable_path=need("chromium"), args=quiet)
 
 
+@pytest.fixture(scope="module")
+def tab(browser):
+    """One for all tests, as each new one starts a process."""
+    return browser.new_page(permissions=["clipboard-read", "clipboard-write"], offline=True)
+
+
 @pytest.fixture
-def show(browser, tmp_path):
+def show(tab, tmp_path):
     """show(outcome or result, ..) writes a report, and opens it from disk."""
     url, troubles = (tmp_path / "index.html").as_uri(), []
-    with contextlib.ExitStack() as contexts:
+    listeners = dict.fromkeys(("console", "pageerror", "dialog"), lambda it: troubles.append(it))
+    listeners["request"] = lambda request: request.url == url or troubles.append(request)
 
-        def open_report(*shown, width=1280, **options):
-            write_folder([o if isinstance(o, Outcome) else Outcome(o) for o in shown], tmp_path)
-            context = browser.new_context(
-                viewport={"width": width, "height": 900},
-                permissions=["clipboard-read", "clipboard-write"],
-                offline=True,
-                **options,
-            )
-            page = contexts.enter_context(context).new_page()
-            for event in ("console", "pageerror", "dialog"):
-                page.on(event, lambda trouble: troubles.append(trouble))
-            page.on("request", lambda request: request.url == url or troubles.append(request))
-            page.goto(url)
-            return page
+    def open_report(*shown, width=1280, color_scheme="light", page=tab):
+        write_folder([o if isinstance(o, Outcome) else Outcome(o) for o in shown], tmp_path)
+        page.set_viewport_size({"width": width, "height": 900})
+        page.emulate_media(color_scheme=color_scheme)
+        page.goto(url)
+        return page
 
-        yield open_report
+    for event, listener in listeners.items():
+        tab.on(event, listener)
+    yield open_report
+    for event, listener in listeners.items():
+        tab.remove_listener(event, listener)
     assert troubles == []
 
 
@@ -84,6 +90,28 @@ def show(browser, tmp_path):
 def lock_story():
     story = read_story(STORED / "chaos-story.json")
     return replay(setup(story.scenario), story)
+
+
+def race(text):
+    calls = [
+        RaceCall(client=1, commands=[text], reply=text, sent_us=0, replied_us=400),
+        RaceCall(client=2, commands=["BLPOP"], reply="", sent_us=200, replied_us=None, fits=False),
+    ]
+    return Race(shown=3, tries=20, calls=calls)
+
+
+def cost(title, *stretches, **fields):
+    """Each stretch is an outcome, and when it ends. A write takes 20 ms."""
+    starts_ms = [-1000, *(end_ms for _, end_ms in stretches)]
+    usual = {"kind": "crash", "duration_ms": 4000, "failover_ms": None, "writes_acknowledged": 400}
+    return FaultCost(
+        title=title,
+        stretches=[
+            WriteStretch(outcome=outcome, start_ms=start, end_ms=end, writes=(end - start) // 20)
+            for (outcome, end), start in zip(stretches, starts_ms, strict=False)
+        ],
+        **usual | {"writes_lost": 0, "unavailable_ms": 0} | fields,
+    )
 
 
 def everything(text):
@@ -122,10 +150,12 @@ def everything(text):
     files = {"histories/a.jsonl": history(300, text, text)}
     finding = chaos_finding(text, evidence=evidence, witness=proof)
     wrong = difference("GET", title=text, script=[text], expected=text, actual=text, output=[text])
+    wrong = replace(wrong, cause=f"GET: {text}", script=[f"GET {text}"], race=race(text))
+    stack = StackFigures(settings={text: {text: text}}, faults=[cost(text, ("kept", 9))])
     return [
-        Outcome(target(wrong, name=text, server=text, notes=[text], wording=[text])),
+        Outcome(target(wrong, wrong, name=text, server=text, notes=[text], wording=[text])),
         Outcome(scenario("invalid", name=text, claim=text, findings=[finding]), files),
-        Outcome(scenario(history="histories/a.jsonl", stories=2), files),
+        Outcome(scenario(history="histories/a.jsonl", stories=2, stack=stack), files),
         CheckResult(name=text, verdict="invalid", operations=2, model=text, findings=[proof]),
         scenario("unknown", error=text),
     ]
@@ -282,8 +312,8 @@ def test_it_follows_the_dark_theme_until_told_otherwise(show):
     expect(page.locator(".card")).to_have_css("background-color", "rgb(255, 255, 255)")
 
 
-def test_it_reads_without_scripts(show, lock_story):
-    page = show(lock_story, java_script_enabled=False)
+def test_it_reads_without_scripts(show, browser, lock_story):
+    page = show(lock_story, page=browser.new_page(java_script_enabled=False, offline=True))
     for part in ("li.culprit", ".pin.culprit", ".dots", ".offers summary"):
         expect(page.locator(part)).to_be_visible()
     expect(page.locator("button:visible")).to_have_count(0)
@@ -351,6 +381,44 @@ def test_findings_are_searched_filtered_and_grouped(show):
     page.locator("[name=kind]").select_option("value")
     expect(titles(page)).to_have_text(["LLEN is wrong"])
     expect(page.locator(".matrix li:visible")).to_have_text(["✗ LLEN 50"])
+
+
+def test_a_long_list_starts_with_its_causes_and_each_has_a_view(show):
+    late = [difference(name, cause=f"{name}: is late, or lost") for name in ("GET", "LLEN")]
+    others = [difference(f"C{number}X") for number in range(197)]
+    page = show(target(difference("LPOP", cause="LPOP: is odd"), *late, *others))
+    causes = [
+        f"Wrong value: {each}" for each in ("is late, or lost 2", "is wrong 197", "other causes 1")
+    ]
+    expect(page.locator(".causes p")).to_have_text(causes)
+    link = page.locator(".causes a").first
+    link.press("Enter")
+    page.reload()
+    expect(titles(page)).to_have_text(["GET is wrong", "LLEN is wrong"])
+    expect(page.locator(".matrix li:visible")).to_have_text(["✗ GET 50", "✗ LLEN 50"])
+    page.go_back()
+    expect(link).to_be_focused()
+
+
+def test_findings_with_one_title_are_told_apart_and_found_by_their_commands(show):
+    scripts = (["GET k1"], ["GET k1 EXTRA", "PING"], ["LLEN k1"], ["LLEN k2"])
+    page = show(target(*(difference(lines[0].split()[0], script=lines) for lines in scripts)))
+    expect(page.locator(".call:visible")).to_have_text([lines[0] for lines in scripts])
+    page.locator("[name=q]").fill("extra")
+    expect(page.locator(".call:visible")).to_have_text(["GET k1 EXTRA"])
+
+
+def test_a_command_with_no_finding_of_its_own_stands_apart(show):
+    general = difference("GET", cause="*: hangs up", commands=["GET", "LLEN"])
+    page = show(target(general, difference("GET")))
+    expect(page.locator(".matrix .shared")).to_have_text(["✗ LLEN 50"])
+    expect(page.locator(".marks")).to_contain_text("has no finding of its own")
+
+
+def test_columns_are_named_without_folders_unless_those_tell_them_apart(show):
+    names = ["/opt/bin/python src/mine.py {port}", "/a/server", "/b/server", "redis://h:1/2"]
+    page = show(*(target(name=name) for name in names))
+    expect(page.locator(".targets thead a")).to_have_text(["python mine.py {port}", *names[1:]])
 
 
 def test_keys_step_through_findings_and_an_open_one_has_a_link(show):
@@ -440,6 +508,34 @@ def test_a_workers_jobs_stand_beside_the_faults(show):
     expect(page.locator(".job.failed")).to_contain_text("still not done at")
     expect(page.locator(".job.passed")).to_contain_text("done by worker 0 at")
     expect(page.locator(".job.passed")).to_contain_text(", due by ")
+
+
+def test_a_race_shows_who_overlapped_and_fits_a_phone(show):
+    page = show(target(difference("GET", race=race("RPUSH k1 a"))), width=360)
+    picture = page.locator(".worst .race")
+    expect(picture).to_contain_text("It showed in 3 of 20 tries")
+    answered, blocked = (bar.bounding_box() for bar in picture.locator("rect").all())
+    assert blocked["x"] == pytest.approx(answered["x"] + answered["width"] / 2, abs=1)
+    assert blocked["x"] + blocked["width"] > answered["x"] + answered["width"]
+    assert picture.evaluate("it => it.scrollWidth === it.clientWidth")
+
+
+def test_a_stack_shows_when_writes_failed_and_which_were_lost(show):
+    stretches = ("kept", 0), ("lost", 2000), ("failed", 4000), ("kept", 9000)
+    cut = cost("Cut", *stretches, writes_lost=100, unavailable_ms=2000, failover_ms=3000)
+    down = cost("Down", ("unread", 0), ("failed", 9000), writes_lost=None, unavailable_ms=9000)
+    page = show(scenario(stack=StackFigures(settings={}, faults=[cut, down, cost("Harmless")])))
+    assert [row.locator(".badge").all_inner_texts() for row in page.locator(".cost").all()] == [
+        ["✗ 100 of 400 writes lost", "⊘ no service for 2.0 s"],
+        ["? its 400 writes could not be read back", "⊘ no service for 9.0 s or more"],
+        ["✓ none of 400 writes lost", "✓ no write failed"],
+    ]
+    row = page.locator(".cost").first
+    expect(row).to_contain_text("acknowledged from 0.0 s to 2.0 s. Writes failed from 2.0 s to 4.0")
+    places = row.locator("rect.fault, rect.failed, rect.lost").evaluate_all(
+        "all => all.map(it => [it.x, it.width].map(side => side.baseVal.valueInSpecifiedUnits))"
+    )
+    assert places == [[10, 40], [30, 20], [10, 20]]
 
 
 def test_results_of_the_release_open_whole(show):

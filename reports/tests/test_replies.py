@@ -20,6 +20,15 @@ def marked(expected, actual):
         (r'"<\x00>"', r'"<\x01>"'),
         ("<+PONG>", "<the connection closed>"),
         ("same", "same"),
+        ("<(error) ERR no>", "<(integer) 0>"),
+        ("<it is a key of mine>", "<no reply came in 3 s>"),
+        (
+            '[<"100">] for SMEMBERS k1 on connection 2, in the order that fits best',
+            "[<>]; no order of the commands gives all the replies",
+        ),
+        ("[<>] for KEYS (step 1 of connection 0), as if connection 1 had gone", '[<"a">]'),
+        ('["<a>"] on connection 1', '["<b>"]'),
+        ('"a; no order <b>"', '"a; no order <c>"'),
     ],
 )
 def test_what_differs_is_marked(sides):

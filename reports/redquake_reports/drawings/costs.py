@@ -1,4 +1,4 @@
-"""A client's writes beside each fault on a user's stack, all to one scale. Places are in percent."""
+"""A client's writes beside each fault on a stack, all to one scale. Places are in percent."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ from redquake_reports.drawings.axes import Axis, time_axis
 
 _THINNEST = 0.4  # so that one lost write, or a restart at once, can be seen
 _MOST_TOLD = 3
-_LATER_ON_TOP: tuple[WriteOutcome, ...] = ("kept", "unread", "failed", "lost")
+_DRAWING_ORDER: tuple[WriteOutcome, ...] = ("kept", "unread", "failed", "lost")
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ def draw_costs(costs: Sequence[FaultCost]) -> CostsChart:
         return Bar(kind, across(start_ms), width, tip)
 
     def row(cost: FaultCost) -> Row:
-        in_layers = sorted(cost.stretches, key=lambda each: _LATER_ON_TOP.index(each.outcome))
+        in_layers = sorted(cost.stretches, key=lambda each: _DRAWING_ORDER.index(each.outcome))
         return Row(
             cost=cost,
             fault=bar("fault", 0, cost.duration_ms, f"It lasted {seconds(cost.duration_ms)}"),

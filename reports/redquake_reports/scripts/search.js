@@ -1,7 +1,10 @@
 // Narrows commands, findings and scenarios to a view: the URLSearchParams of the page's link.
 const all = (selector, scope = document) => [...scope.querySelectorAll(selector)];
+const linkTo = (place, view) => `#${place}${view.size ? `?${view}` : ""}`;
 const narrow = (() => {
-  const FILTERS = ["q", "group", "command", "kind", "target", "mark"];
+  const FILTERS = ["q", "group", "command", "kind", "cause", "target", "mark"];
+  const MANY = "Many commands";
+  const LONG_LIST = 12; // of findings; a longer one starts with its causes
   const WORSE_THAN_PASSED = ["differs", "known", "never succeeded"];
   const SHARED = "Findings of other or many commands, which also show here";
   const rows = all("[data-row]");
@@ -29,12 +32,16 @@ const narrow = (() => {
 
   const filtersOf = (view) => ({
     matches: matcher(view.get("q")),
+    cause: view.get("cause"), // one only, as it may have commas
     allows: (name, ...values) =>
       !view.get(name) || listOf(view.get(name)).some((wanted) => values.includes(wanted)),
   });
 
-  const narrowCommands = ({ matches, allows }) => {
+  const narrowCommands = ({ matches, allows, cause }) => {
     const counts = {};
+    const ofCause = findings
+      .filter((finding) => finding.dataset.cause === cause)
+      .flatMap((finding) => listOf(finding.dataset.commands));
     for (const row of rows) {
       const [name, group] = [row.dataset.row, row.closest("[data-group]").dataset.group];
       const cells = [row, ...row.children]
@@ -45,6 +52,7 @@ const narrow = (() => {
       const fits =
         allows("group", group) &&
         allows("command", name) &&
+        (!cause || ofCause.includes(name)) &&
         allows("kind", ...cells.flatMap((cell) => listOf(cell.kinds))) &&
         matches(name, group, ...cells.map((cell) => cell.options));
       if (fits) marks.forEach((mark) => (counts[mark] = (counts[mark] ?? 0) + 1));
@@ -61,33 +69,47 @@ const narrow = (() => {
   };
 
   // The heading that a finding stands under in this view; none if it is filtered away.
-  const headingOf = ({ dataset: its }, { matches, allows }, byCommand) => {
+  const headingOf = ({ dataset: its }, { matches, allows, cause }, byCommand) => {
     const fits = (commands, groups) =>
       allows("command", ...commands) &&
       allows("group", ...groups) &&
       matches(its.words, ...commands, ...groups);
     if (!["target", "mark", "kind"].every((name) => allows(name, its[name]))) return null;
+    if (cause && cause !== its.cause) return null;
     if (fits([its.command], [its.ownGroup])) {
-      return byCommand ? its.command || "Many commands" : its.cause;
+      return byCommand ? its.command || MANY : its.cause;
     }
     return fits(listOf(its.commands), listOf(its.groups)) ? SHARED : null;
   };
 
-  const narrowFindings = (filters, byCommand) => {
+  const element = (tag, properties, ...children) => {
+    const made = Object.assign(document.createElement(tag), properties);
+    made.append(...children);
+    return made;
+  };
+
+  const narrowFindings = (filters, view) => {
+    const byCommand = view.get("by") === "command";
     const groups = Map.groupBy(findings, (finding) => headingOf(finding, filters, byCommand));
     const headings = [...groups.keys()].filter((each) => each && each !== SHARED);
     if (byCommand) headings.sort();
     if (groups.has(SHARED)) headings.push(SHARED);
     const hidden = new Set(groups.get(null));
     findings.forEach((finding) => (finding.hidden = hidden.has(finding)));
-    const parts = headings.flatMap((text) => {
-      const [heading, count] = ["h4", "span"].map((tag) => document.createElement(tag));
-      Object.assign(count, { className: "faint", textContent: groups.get(text).length });
-      heading.append(`${text} `, count);
-      return [heading, ...groups.get(text)];
-    });
+    // A heading leads to the view of its findings alone.
+    const titled = (tag, text) => {
+      const narrower = new URLSearchParams(view);
+      narrower.set(byCommand ? "command" : "cause", text);
+      const link = element("a", { href: linkTo("findings", narrower) }, text);
+      const count = element("span", { className: "faint" }, groups.get(text).length);
+      return element(tag, {}, [SHARED, MANY].includes(text) ? text : link, " ", count);
+    };
+    const parts = headings.flatMap((text) => [titled("h4", text), ...groups.get(text)]);
     document.querySelector(".finding-list")?.replaceChildren(...parts, ...hidden);
-    return findings.length - hidden.size;
+    const found = findings.length - hidden.size;
+    const causes = !byCommand && found > LONG_LIST && headings.length > 1 ? headings : [];
+    document.querySelector(".causes")?.replaceChildren(...causes.map((text) => titled("p", text)));
+    return found;
   };
 
   const narrowNotCompared = ({ matches, allows }, view) => {
@@ -109,13 +131,13 @@ const narrow = (() => {
     const filters = filtersOf(view);
     const isFiltered = FILTERS.some((name) => view.get(name));
     const commands = narrowCommands(filters);
-    const found = narrowFindings(filters, view.get("by") === "command");
+    const found = narrowFindings(filters, view);
     const others = narrowNotCompared(filters, view);
     say("#commands .shown", share(commands, rows.length));
     say("#findings .shown", share(found, findings.length));
     const tally = [
       share(commands, rows.length, "command"),
-      share(found, findings.length, "finding"),
+      share(found, findings.length, "finding") + (filters.cause ? ", of one cause" : ""),
       ...(others ? [`${others} not compared`] : []),
     ];
     const status = commands + found + others ? tally.join(", ") : "No matches";

@@ -4,6 +4,8 @@
   const MAX_WIDTH_PX = 60000;
   const CLOSE_PX = 4000; // from this width on, the fine ticks have room
   const PIN_PX = 22;
+  const GAP_PX = 4; // between labels
+  const READABLE_PX = 70; // a label that its bar clips to less is hidden
   const BY_IMPORTANCE = [".culprit", ".witness", ".fault", ".election", "*"];
   const DRAG_PX = 4;
   const KEYS = {
@@ -83,10 +85,13 @@
           box.x += shifts.get(label);
         } else if (owner.matches("svg")) {
           const bar = owner.querySelector("rect").getBoundingClientRect();
-          if ((pins.length || owner.matches(".fault")) && box.right > bar.right) return true;
+          const mustBeWhole = pins.length || owner.matches(".fault") || bar.width < READABLE_PX;
+          if (mustBeWhole && box.right > bar.right) return true;
           box.width = Math.max(0, Math.min(box.right, bar.right) - box.left); // its bar clips it
         }
-        return minor.has(owner) || box.right > frame.right + 1 || !take(box);
+        const isInFrame = box.right <= frame.right + 1;
+        box.width += GAP_PX;
+        return minor.has(owner) || !isInFrame || !take(box);
       });
       minor.forEach((pin) => pin.classList.add("minor"));
       crowded.forEach((label) => label.classList.add("crowded"));

@@ -10,8 +10,8 @@
     const [place, query] = location.hash.slice(1).split(/\?(.*)/);
     return { place, view: new URLSearchParams(query) };
   };
-  const linkTo = (place, view) => `#${place}${view.size ? `?${view}` : ""}`;
 
+  // Back returns to what was open, focused and in view.
   const remember = (link = location.href) => {
     const open = folds.filter((each) => each.open).map((each) => each.id);
     const focus = all("a").indexOf(document.activeElement);
