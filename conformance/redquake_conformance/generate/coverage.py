@@ -4,9 +4,10 @@ Drawing a command costs far less than sending it, so we draw several and send th
 """
 
 from bisect import bisect_left
-from collections import Counter
-from collections.abc import Hashable, Iterator, Sequence
-from itertools import combinations
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Sequence
+from functools import lru_cache
+from itertools import combinations, repeat
 from typing import NamedTuple
 
 from redquake_conformance.generate.draw import Draw
@@ -25,30 +26,29 @@ class Candidate(NamedTuple):
 
 def candidate(syntax: Syntax, command: Words, options: set[str], draw: Draw) -> Candidate:
     """Call this straight after the command is drawn."""
-    return Candidate(syntax, command, list(_traits(command, sorted(options), draw)))
+    return Candidate(syntax, command, _traits(command, sorted(options), draw))
 
 
-def _traits(command: Words, options: list[str], draw: Draw) -> Iterator[Hashable]:
-    keys = [word for word in command if word in draw.keys][:3]
-    states = [(draw.kind_of(key) != "none", draw.has_ttl(key)) for key in keys]
-    yield (*states[:2], len(keys), len(set(keys)))
-    for at, key in enumerate(keys[:2]):
-        yield at, draw.kind_of(key), bisect_left(_SIZE_STEPS, draw.size_of(key))
-    is_big = any(draw.size_of(key) > 128 for key in keys)
+def _traits(command: Words, options: list[str], draw: Draw) -> list[Hashable]:
+    keys = [*filter(draw.keys.__contains__, command)][:3]
+    states, shapes, is_big = [], [], False
+    for at, key in enumerate(keys):
+        held = draw.held(key)
+        kind, size = held.kind, held.size
+        states.append((kind != "none", draw.has_ttl(key)))
+        shapes.append((at, kind, bisect_left(_SIZE_STEPS, size)))
+        is_big |= size > 128
     hits = tuple(draw.hits[:2])
-    yield "hits", hits, is_big
-    oddities = [
-        (at, oddity)
-        for at, word in enumerate(command[:_WORDS_LOOKED_AT])
-        if (oddity := _oddity(word))
-    ]
+    traits: list[Hashable] = [(*states[:2], len(keys), len(set(keys))), *shapes[:2]]
+    traits.append(("hits", hits, is_big))
+    oddities = [each for each in enumerate(map(_oddity, command[:_WORDS_LOOKED_AT])) if each[1]]
     for trait in (*options, *oddities):
-        yield trait, *states[:1]
-        yield trait, is_big
-        yield trait, hits
-    yield from combinations((*options, *oddities[:2]), 2)
+        traits += (trait, *states[:1]), (trait, is_big), (trait, hits)
+    traits += combinations((*options, *oddities[:2]), 2)
+    return traits
 
 
+@lru_cache(maxsize=1024)
 def _oddity(word: bytes) -> str | None:
     if len(word) > 15:
         return "long" if len(word) > 64 else "huge"
@@ -61,17 +61,20 @@ def _oddity(word: bytes) -> str | None:
 
 class Coverage:
     def __init__(self) -> None:
-        self._met: Counter[Hashable] = Counter()
+        # By setting and command: how often it was sent with each trait.
+        self._met: defaultdict[tuple[str, str], Counter[Hashable]] = defaultdict(Counter)
         self.by_group: Counter[str] = Counter()
 
     def rarest(self, candidates: Sequence[Candidate], setting: str) -> Candidate:
         """`setting` is what the command is sent within, such as a transaction."""
 
-        def met(each: Candidate) -> list[Hashable]:
-            traits = each.traits[:1] if setting else each.traits
-            return [(setting, each.syntax.name, trait) for trait in traits]
+        counted = slice(1 if setting else None)
 
-        chosen = min(candidates, key=lambda each: min(self._met[trait] for trait in met(each)))
-        self._met.update(met(chosen))
+        def times_met(each: Candidate) -> int:
+            met = self._met[setting, each.syntax.name]
+            return min(map(met.get, each.traits[counted], repeat(0)))
+
+        chosen = min(candidates, key=times_met) if len(candidates) > 1 else candidates[0]
+        self._met[setting, chosen.syntax.name].update(chosen.traits[counted])
         self.by_group[chosen.syntax.entry.group] += 1
         return chosen

@@ -14,14 +14,14 @@ import re
 from collections import deque
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
 
 from redquake_conformance.generate.draw import Draw
 from redquake_conformance.generate.pools import POOLS
 from redquake_conformance.generate.pools.keys import KEY_KINDS
 from redquake_conformance.story.steps import Words
 from redquake_reference.engine import Flag, find_command
-from redquake_reference.engine.versions import parse_spans
+from redquake_reference.engine.versions import Release, is_among, parse_spans
 
 _TOKEN = re.compile(r"@\([^)]*\)|\.\.\.|'[^']*'|[\[\](){}<>|]|[\w-]+(?:\.\w+)?")
 _REPEATS = (1, 1, 1, 2, 2, 3, 4)
@@ -90,6 +90,8 @@ class Syntax:
 
     def _sequence(self) -> Expand:
         parts = list(self._parts())
+        if len(parts) == 1:
+            return parts[0]
 
         def expand(draw: Draw, sample: Sample) -> None:
             for part in parts:
@@ -150,11 +152,14 @@ class Syntax:
             branches.append((versions, self._as_option(first, branch) if is_option else branch))
         self._in_plainest_form = outside
 
+        @cache
+        def offered_in(release: Release) -> list[Expand]:
+            return [each for since, each in branches if since is None or is_among(release, since)]
+
         def expand(draw: Draw, sample: Sample) -> None:
-            if bracket != "[" or draw.chance(draw.option_rate):
-                has = draw.model.profile.is_among
-                if offered := [each for since, each in branches if since is None or has(since)]:
-                    draw.pick(offered)(draw, sample)
+            is_wanted = bracket != "[" or draw.chance(draw.option_rate)
+            if is_wanted and (offered := offered_in(draw.model.profile.release)):
+                draw.pick(offered)(draw, sample)
 
         return expand
 

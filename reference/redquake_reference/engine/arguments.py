@@ -37,6 +37,8 @@ def integer(
 
 
 def double(word: bytes, error: str = errors.NOT_A_FLOAT) -> float:
+    if len(word) < 20 and word.isdigit():
+        return float(word)
     match = FLOAT_SYNTAX.fullmatch(word)
     if match is None:
         raise Error(error)

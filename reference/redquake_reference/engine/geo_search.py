@@ -111,7 +111,7 @@ class Search:
 
     def run(self) -> list[Hit]:
         hits = []
-        for hit in self._candidates():
+        for hit in self._scan() if self.takes_any else self._candidates:
             if hit.inside:
                 hits.append(hit)
             if self.takes_any and len(hits) == self.count:
@@ -121,7 +121,7 @@ class Search:
 
     def adopt(self, members: Sequence[bytes]) -> list[Hit] | None:
         """These members' hits, if a search may give just them, in this order."""
-        left = {hit.member: hit for hit in self._candidates()}
+        left = {hit.member: hit for hit in self._candidates}
         hits = [left.pop(member) for member in members]
         missed = [hit for hit in left.values() if not hit.doubtful]
         if len(hits) > (self.count or math.inf) or (missed and len(hits) != self.count):
@@ -133,7 +133,7 @@ class Search:
 
     def is_only_answer(self, hits: Sequence[Hit]) -> bool:
         """Whether every server must find these same members."""
-        candidates = list(self._candidates())
+        candidates = self._candidates
         if any(hit.doubtful for hit in candidates):
             return False
         if len(hits) == len(candidates):
@@ -145,7 +145,11 @@ class Search:
     def _rank(self, hit: Hit) -> tuple[float, float]:
         return bounds(self.direction * hit.distance_m, geohash.rounding_error_m(hit.distance_m))
 
-    def _candidates(self) -> Iterator[Hit]:
+    @cached_property
+    def _candidates(self) -> list[Hit]:
+        return list(self._scan())
+
+    def _scan(self) -> Iterator[Hit]:
         for scores in geohash.cover(self.center, self.shape.reach_m):
             ranks = range(self.zset.count_below(scores.start), self.zset.count_below(scores.stop))
             for member, score in self.zset.entries(ranks):

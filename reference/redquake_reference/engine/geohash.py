@@ -5,6 +5,7 @@ A cell of the grid is a prefix of those bits, and so one range of scores in a so
 
 import math
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
 EARTH_RADIUS_M = 6372797.560856
@@ -29,6 +30,7 @@ def encode(point: Point, max_latitude: float = MAX_LATITUDE) -> int:
     return _weave(_cell(point.longitude, MAX_LONGITUDE), _cell(point.latitude, max_latitude))
 
 
+@lru_cache(maxsize=4096)
 def decode(geohash: int) -> Point:
     """The middle of the hash's cell."""
     bits = f"{geohash:064b}"

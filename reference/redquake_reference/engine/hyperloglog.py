@@ -43,10 +43,12 @@ def _run_length(run: bytes) -> int:
     return (run[0] & 3 if run[0] & 0x80 else int.from_bytes(run) & 0x3FFF) + 1
 
 
+@cache
 def _run_rank(run: bytes) -> int:
     return (run[0] >> 2 & 31) + 1 if run[0] & 0x80 else 0
 
 
+@cache
 def _run(rank: int, length: int) -> bytes:
     if rank:
         return bytes([0x80 | rank - 1 << 2 | length - 1])

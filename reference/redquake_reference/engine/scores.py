@@ -28,7 +28,7 @@ def read_scored(ctx: Context, key: bytes) -> SortedSet:
 
 def list_entries(entries: Iterable[Entry], *, with_scores: bool) -> Reply:
     if with_scores:
-        return Pairs([member, score] for member, score in entries)
+        return Pairs(map(list, entries))
     return [member for member, _ in entries]
 
 

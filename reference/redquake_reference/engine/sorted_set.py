@@ -31,7 +31,8 @@ class SortedSet(Structure):
         return member in self.scores
 
     def put(self, member: bytes, score: float) -> None:
-        self.remove(member)
+        if member in self.scores:
+            self.remove(member)
         score = score or 0.0  # Redis reads back -0 as 0
         self.scores[member] = score
         self._order.add((score, member))
@@ -63,8 +64,9 @@ class SortedSet(Structure):
         return map(itemgetter(1, 0), span)
 
     def count_below(self, score: float, *, or_equal: bool = False) -> int:
-        search = bisect_right if or_equal else bisect_left
-        return search(self._order, score, key=itemgetter(0))
+        if not or_equal:
+            return self._order.bisect_left((score, b""))
+        return bisect_right(self._order, score, key=itemgetter(0))
 
     def count_before(self, name: bytes, *, or_equal: bool = False) -> int:
         """This means something only while all scores are equal."""

@@ -53,8 +53,9 @@ class KeyRange:
     step: int = 1
 
     def __call__(self, arguments: Sequence[bytes]) -> Sequence[int]:
-        end = self.last + 1 if self.last >= 0 else len(arguments) + self.last + 1
-        return range(self.first, min(end, len(arguments)), self.step)
+        count = len(arguments)
+        end = self.last + 1 if self.last >= 0 else count + self.last + 1
+        return range(self.first, end if end < count else count, self.step)
 
 
 @dataclass(frozen=True, slots=True)
@@ -167,7 +168,7 @@ def _entry_of(release: Release, entry: Command) -> Command:
 
 def find_command(arguments: Sequence[bytes], table: Table = COMMANDS) -> Command | None:
     """The entry that `arguments` name, whatever their number."""
-    command = table.get(arguments[0].upper())
+    command = table.get(arguments[0]) or table.get(arguments[0].upper())
     if command is not None and command.subcommands and len(arguments) > 1:
         return command.subcommands.get(arguments[1].upper())
     return command

@@ -13,7 +13,8 @@ _EDGE_IDS = menu(f"0 0-0 0-1 {_MAX} {_MAX}-{_MAX} 1-{_MAX} 9223372036854775808-0
 
 
 def _ids(draw: Draw, key: bytes | None = None) -> list[bytes]:
-    return [entry[0] for entry in draw.peek(b"XRANGE", b"-", b"+", key=key)]
+    keys = [key] if key else draw.command_keys
+    return draw.held(keys[0]).entry_ids if keys else []
 
 
 def _parts(id_: bytes) -> tuple[int, int]:

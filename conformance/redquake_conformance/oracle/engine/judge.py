@@ -85,13 +85,14 @@ class Judge:
         if self._model.client(step.client).transaction is None:
             queued = self.queued.pop(step.client, [])
             ran = queued if name_of(step.command) == "EXEC" else None
-        committed = ran if ran and isinstance(expected, list) else []
-        write = next(filter(may_write, [step.command, *reversed(committed)]), None)
+        write = step.command if may_write(step.command) else None
+        if ran and isinstance(expected, list):
+            write = next(filter(may_write, reversed(ran)), None)
         self._last_write = write or self._last_write
         for number, client in self._model.clients.items():
             if client.watch_broken and write is not None:
                 self._watch_breakers.setdefault(number, write)
-            elif not client.watched and ran is None:
+            elif self._watch_breakers and not client.watched and ran is None:
                 self._watch_breakers.pop(number, None)
         return ran
 
@@ -125,7 +126,8 @@ class Judge:
         if not _is_queued(expected):
             self._count(command, actual)
         self._tally.replica_reads += client == REPLICA
-        self._count_redirect(expected)
+        if isinstance(expected, Error):
+            self._count_redirect(expected)
         mismatch = self.compare(client, expected, actual)
         if isinstance(expected, Error) and isinstance(actual, Error):
             if mismatch is None:
@@ -148,7 +150,9 @@ class Judge:
                 or (entry is not None and Flag.READ in entry.flags)
             )
             in_multi = self._model.client(client).transaction is not None
-            ends_run = not harmless or (in_multi and mismatch.severity != "type")
+            # After a refusal that only one of the two made, their ACL logs differ.
+            is_logged = any(map(_is_denial, (expected, actual)))
+            ends_run = not harmless or is_logged or (in_multi and mismatch.severity != "type")
             # A node routes all commands alike, so any other could show the same mistake.
             routes = any(map(_is_about_routing, (expected, actual)))
             yield Difference(mismatch, command, expected, actual, client, ends_run, guessed=routes)
@@ -167,7 +171,7 @@ class Judge:
         return mismatch
 
     def _excuse(self, client: int, error: Error) -> str | None:
-        if error.code == "NOPERM" or NOT_PERMITTED.search(error.message):
+        if _is_denial(error):
             # The model has the rules of the users that we make, and not those of the URL's.
             return None if self._model.client(client).user_name in USERS else "NOPERM"
         return error.code if error.code in self._excuses else None
@@ -253,6 +257,12 @@ class Judge:
 
 def _is_about_routing(reply: Reply) -> bool:
     return isinstance(reply, Error) and reply.code in ROUTING_CODES
+
+
+def _is_denial(reply: Reply) -> bool:
+    return isinstance(reply, Error) and (
+        reply.code == "NOPERM" or bool(NOT_PERMITTED.search(reply.message))
+    )
 
 
 def _is_queued(reply: Reply) -> bool:

@@ -5,6 +5,7 @@ second tells whether the data is wrong or only the read.
 """
 
 from collections.abc import Callable, Iterator
+from itertools import repeat
 
 from redquake_conformance.oracle.difference import Aspect, Reads, Way
 from redquake_conformance.story.steps import Words, about, name_of
@@ -13,8 +14,8 @@ from redquake_reference.engine.values import Sketch, Value, type_name
 from redquake_reference.wire import Plain
 
 
-def _by(*templates: str) -> Way:
-    return lambda key, peek: [about(key, template) for template in templates]
+def _by(template: str) -> Way:
+    return lambda key, peek: [about(key, template)]
 
 
 def _one_by_one(size: bytes, listing: str, *reads: bytes) -> Way:
@@ -93,18 +94,18 @@ _SKETCH_ASPECTS = [
 ]
 
 
-def aspects_of(value: Value | None, target: Target) -> Iterator[Aspect]:
+def aspects_of(value: Value | None, target: Target) -> list[Aspect]:
     if value is None:
-        yield _ABSENCE
-        return
+        return [_ABSENCE]
     if isinstance(value, Sketch):
         if not value.startswith(b"HYLL"):
-            return  # a limiter's state, which may expire at any moment
+            return []  # a limiter's state, which may expire at any moment
         aspects = _SKETCH_ASPECTS
     else:
         aspects = _ASPECTS.get(type_name(value), [])
-    yield from (aspect for aspect in aspects if aspect.name not in target.unreadable_aspects)
-    yield TTL
+    if target.unreadable_aspects:
+        aspects = [aspect for aspect in aspects if aspect.name not in target.unreadable_aspects]
+    return [*aspects, TTL]
 
 
 def ways_to_read(
@@ -112,7 +113,7 @@ def ways_to_read(
 ) -> Iterator[Reads]:
     for way in aspect.ways:
         reads = way(key, peek)
-        if all(_is_supported(read, target) for read in reads[:3]):
+        if all(map(_is_supported, reads[:3], repeat(target))):
             yield reads
 
 

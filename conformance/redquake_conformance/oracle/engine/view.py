@@ -1,6 +1,5 @@
 """What generators may ask of a model, to aim at what is there. All answers are plain data."""
 
-from collections.abc import Sized
 from dataclasses import dataclass
 
 from redquake_conformance.oracle.engine.model import Model
@@ -13,6 +12,9 @@ from redquake_reference.engine.set import Set
 from redquake_reference.engine.sorted_set import SortedSet
 from redquake_reference.engine.stream import Stream
 from redquake_reference.engine.values import List, Sketch, Value, type_name
+
+_COLLECTIONS = (List, Hash, Set, SortedSet)
+_SIZED = (bytes, bytearray, *_COLLECTIONS)
 
 
 def kind_of(value: Value | None) -> str:
@@ -33,7 +35,7 @@ class KeyView:
     def size(self) -> int:
         if isinstance(self._value, Stream):
             return len(self._value.entries)
-        return len(self._value) if isinstance(self._value, Sized) else 0
+        return len(self._value) if isinstance(self._value, _SIZED) else 0
 
     @property
     def text(self) -> bytes | None:
@@ -41,7 +43,11 @@ class KeyView:
 
     @property
     def members(self) -> list[bytes]:
-        return list(self._value) if isinstance(self._value, List | Hash | Set | SortedSet) else []
+        return list(self._value) if isinstance(self._value, _COLLECTIONS) else []
+
+    @property
+    def entry_ids(self) -> list[bytes]:
+        return list(map(bytes, self._value.entries)) if isinstance(self._value, Stream) else []
 
     @property
     def scores(self) -> set[float]:

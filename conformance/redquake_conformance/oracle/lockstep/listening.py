@@ -174,14 +174,15 @@ class Listening:
         self._expire(now_ms)
         listeners = self._listeners()
         self.is_on = bool(listeners)
+        leeway = self._leeway_after(step, [*ran, *waited])
         for number in {*listeners, *self.model.notices, *self.clients.notices}:
-            self._leeway[number] |= self._leeway_after(step, [*ran, *waited])
+            self._leeway[number] |= leeway
             if not self._is_free(number):
                 self._leeway[number] |= Leeway.MISSES
             else:
                 is_own = number == step.client and not self._expiring
                 is_early = is_own and is_alone and bool(early)
-                yield from self._compare(number, [*waited, *ran], is_early)
+                yield from self._compare(number, [*waited, *ran], is_early, number in listeners)
 
     def _forget_misses(self) -> None:
         """Generators look into the model between steps, where the target is asked nothing."""
@@ -225,12 +226,14 @@ class Listening:
             leeway |= Leeway.INVALIDATIONS  # to Redis, a script is another client
         return leeway
 
-    def _compare(self, number: int, ran: Sequence[Words], is_early: bool) -> Iterator[Difference]:
+    def _compare(
+        self, number: int, ran: Sequence[Words], is_early: bool, listens: bool
+    ) -> Iterator[Difference]:
         expected, leeway = self.model.notices.pop(number, []), self._leeway.pop(number)
         actual, last = self.clients.notices[number], self.stepper.steps[-1].command
         grace_s = _SETTLES_FOR_A_LATE_NOTICE * self.stepper.settle_s
         try:
-            if number in self._listeners() or expected:
+            if listens or expected:
                 self.clients.send([Step(number, PING)], [PING])
                 self.clients.reply(number)
             while (verdict := compare_notices(expected, actual, leeway)) and verdict.may_be_late:
@@ -285,8 +288,9 @@ class Listening:
         return None
 
     def _note_deadlines(self) -> None:
-        deadlines_ms, self._field_holders = set(self.model.deadlines_ms), {}
-        for database in (each for engine in self.model.engines for each in engine.databases):
+        deadlines_ms, self._field_holders = self.model.deadlines_ms, {}
+        databases = (each for engine in self.model.engines for each in engine.databases)
+        for database in databases if deadlines_ms else ():
             for key, deadline_ms in database.field_deadlines_ms.items():
                 fields = database.values[key]
                 assert isinstance(fields, Hash)
@@ -345,5 +349,7 @@ def _skips_own_broadcasts(client: Client) -> bool:
 
 
 def _listens(client: Client) -> bool:
+    if client.tracking is not None or not client.subscriptions:
+        return client.tracking is not None
     names = (name for names in client.subscriptions.values() for name in names)
-    return client.tracking is not None or any(name.startswith(CHANNELS) for name in names)
+    return any(name.startswith(CHANNELS) for name in names)

@@ -82,6 +82,7 @@ class Run:
             Mover(router.model, self._clients, self._judge, self._timing, tally) if router else None
         )
         self._stepper = Stepper(session, oracle, mover, patience.settle_s)
+        self.steps = self._stepper.steps
         self._reader = Reader(session, oracle, tally, router)
         self._listening = Listening(self._stepper, self._reader, tally)
         self._throttle_keys = ThrottleKeys(model, prefix, target.databases)
@@ -93,10 +94,6 @@ class Run:
         self._seen: set[tuple[Mismatch, Words]] = set()
         self._had_keys: dict[Words, bool | None] = {}
         self._has_waited = False
-
-    @property
-    def steps(self) -> list[Step]:
-        return self._stepper.steps
 
     @property
     def steps_judged(self) -> int:
