@@ -2,6 +2,7 @@
 
 import sys
 from collections import defaultdict, deque
+from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,7 +11,6 @@ from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
 from redquake_chaos.actors.actor import Actor
-from redquake_chaos.actors.client_log import ClientLog
 from redquake_chaos.actors.messages import Record
 from redquake_chaos.recording import Recorder
 from redquake_core.history import spoken_time
@@ -21,6 +21,35 @@ if TYPE_CHECKING:
 
 _LOG_LINES = 200
 _LONGEST_LINE = 2000
+_LINES_AT_EACH_END = 100
+
+
+class ClientLog:
+    """What a client printed. Faults come early and a long wait may follow, so both ends stay."""
+
+    def __init__(self) -> None:
+        self._first: list[str] = []
+        self._last: deque[str] = deque(maxlen=_LINES_AT_EACH_END)
+        self._count = 0
+        self._latest: str | None = None
+        self._times = 0  # that the latest has come in a row
+
+    def add(self, time: str, text: str) -> None:
+        self._times = self._times + 1 if text == self._latest else 1
+        self._latest = text
+        if self._times > 2:
+            lines = self._last or self._first
+            lines[-1] = f"[{time}] {text} (the last of {self._times:,} times)\n"
+        else:
+            lines = self._first if self._count < _LINES_AT_EACH_END else self._last
+            lines.append(f"[{time}] {text}\n")
+            self._count += 1
+
+    def __iter__(self) -> Iterator[str]:
+        yield from self._first
+        if left_out := self._count - len(self._first) - len(self._last):
+            yield f"… ({left_out:,} left out)\n"
+        yield from self._last
 
 
 @dataclass(frozen=True)

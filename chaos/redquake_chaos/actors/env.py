@@ -1,15 +1,17 @@
 """What a workload's client has to work with."""
 
-from collections.abc import Awaitable, Callable, Mapping
+import itertools
+from collections.abc import Awaitable, Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 
 from redquake_chaos.actors.actors import Actors
 from redquake_chaos.actors.client import Connection, Traffic
 from redquake_chaos.actors.discovery import PrimaryConnection
-from redquake_chaos.actors.routing import entry_connection
+from redquake_chaos.actors.routing import ClusterConnection
 from redquake_chaos.recording import Recorder
 from redquake_core.chaos import Settings
 from redquake_worlds.systems import System
+from redquake_worlds.systems.sharded import PROXY
 from redquake_worlds.world import Address, ClientHost
 
 
@@ -36,6 +38,10 @@ class Env:
     traffic: Traffic = field(default_factory=Traffic)
     actors: Actors
 
+    def unique_values(self) -> Iterator[int]:
+        """No other client writes these, so a checker can tell whose write a read saw."""
+        return itertools.count(self.client + 1, self.settings.clients + 1)
+
     def connection(self, node: str, timeout_ms: int | None = None) -> Connection:
         timeout_ms = timeout_ms or self.settings.timeout_ms
         return Connection(self.addresses[node], timeout_ms, self.traffic)
@@ -51,8 +57,10 @@ def primary_of(
 ) -> Connection:
     if system.entry is not None:
         return Connection(addresses[system.entry], timeout_ms, traffic)
+    if system.shards and PROXY in addresses:
+        return Connection(addresses[PROXY], timeout_ms, traffic)
     if system.shards:
-        return entry_connection(system, addresses, timeout_ms, traffic)
+        return ClusterConnection(system, addresses, timeout_ms, traffic)
     sentinels = [addresses[name] for name in system.running("sentinel")]
     if not sentinels:
         return Connection(addresses[system.running("server")[0]], timeout_ms, traffic)

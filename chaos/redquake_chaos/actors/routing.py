@@ -20,7 +20,7 @@ from redquake_reference.redirects import redirect_in
 from redquake_reference.slots import key_slot
 from redquake_reference.wire import Error, Reply
 from redquake_worlds.systems import System
-from redquake_worlds.systems.sharded import PROXY, first_slots
+from redquake_worlds.systems.sharded import first_slots
 from redquake_worlds.world import Address
 
 _MAX_REDIRECTS = 5
@@ -28,15 +28,6 @@ _REDIRECTS = ("MOVED", "ASK")
 _ELSEWHERE = (*_REDIRECTS, "CLUSTERDOWN")
 
 _Commands = Sequence[Sequence[Word]]
-
-
-def entry_connection(
-    system: System, addresses: Mapping[str, Address], timeout_ms: int, traffic: Traffic
-) -> Connection:
-    """What reaches every key of a system that has shards."""
-    if PROXY in addresses:
-        return Connection(addresses[PROXY], timeout_ms, traffic)
-    return ClusterConnection(system, addresses, timeout_ms, traffic)
 
 
 class ClusterConnection(Connection):

@@ -45,7 +45,7 @@ class DaskExecutor(Executor):
     def __init__(self, client: Any, address: str) -> None:
         self._client = client
         self._address = address
-        self._deserted_at_s: float | None = None
+        self._empty_since_s: float | None = None
         self._executor: Executor = client.get_executor(pure=False)
 
     def submit(self, task: Callable[..., T], /, *args: Any, **options: Any) -> Future[T]:
@@ -64,10 +64,10 @@ class DaskExecutor(Executor):
     def check_for_workers(self) -> None:
         """Call this while waiting, since Dask itself would wait for ever for a worker to come."""
         if self._client.scheduler_info().get("workers"):
-            self._deserted_at_s = None
-        elif self._deserted_at_s is None:
-            self._deserted_at_s = time.monotonic()
-        elif time.monotonic() - self._deserted_at_s > _WORKERS_RETURN_WITHIN_S:
+            self._empty_since_s = None
+        elif self._empty_since_s is None:
+            self._empty_since_s = time.monotonic()
+        elif time.monotonic() - self._empty_since_s > _WORKERS_RETURN_WITHIN_S:
             raise WorkersLost(f"the Dask scheduler at {self._address} has no workers left")
 
 

@@ -9,10 +9,8 @@ from redquake_core.steps import MoveMethod
 from redquake_worlds.options import WorldOptions
 from redquake_worlds.resharding.console import Console
 from redquake_worlds.resharding.moving_atomically import dialect_at
-from redquake_worlds.systems import Node, System
+from redquake_worlds.systems import SINGLE
 from redquake_worlds.world import World, WorldKind
-
-_ONE_SERVER = System("one server", (Node("server", "server"),))
 
 _answers: dict[WorldOptions, bool] = {}
 
@@ -36,7 +34,7 @@ def why_not_atomic(world: WorldKind) -> str:
 def _is_atomic(world: WorldKind) -> bool:
     options = world.options
     if (options.server or options.image) and options not in _answers:
-        recorder = Recorder(_ONE_SERVER, on_client_crash=lambda _: None, on_election=lambda: None)
+        recorder = Recorder(SINGLE, on_client_crash=lambda _: None, on_election=lambda: None)
         run = world.create(0, USUAL_LATENCY_US, recorder)
         recorder.now_ns = run.now_ns
         _answers[options] = run.run(_has_a_dialect(run))
@@ -44,5 +42,5 @@ def _is_atomic(world: WorldKind) -> bool:
 
 
 async def _has_a_dialect(world: World) -> bool:
-    with closing(Console(await world.start(_ONE_SERVER))) as console:
-        return await dialect_at(console, _ONE_SERVER.names[0]) is not None
+    with closing(Console(await world.start(SINGLE))) as console:
+        return await dialect_at(console, SINGLE.names[0]) is not None

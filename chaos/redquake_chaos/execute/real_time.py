@@ -47,13 +47,13 @@ class RealTimeExecutor(Executor):
     def simulation(self) -> Executor | None:
         """With only the faults and triggers that this world has."""
         real = self.setup.world
-        as_able = replace(
+        limited = replace(
             SIM,
             faults=real.faults,
             pauses_nodes=real.pauses_nodes,
             sees_between_nodes=real.sees_between_nodes,
         )
-        setup = Setup(self.setup.scenario, as_able)
+        setup = Setup(self.setup.scenario, limited)
         return None if setup.obstacle else VirtualTimeExecutor(setup, self.pool)
 
     def run(self, story: ChaosStory) -> Run:

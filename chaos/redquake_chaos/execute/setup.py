@@ -12,7 +12,6 @@ from redquake_chaos.execute.move_methods import usable_methods, why_not_atomic
 from redquake_chaos.execute.runner import Cancellation, Runner
 from redquake_chaos.execute.schedule import Timed, schedule
 from redquake_chaos.recording import Recording
-from redquake_chaos.scenarios.on_a_stack import on_a_stack
 from redquake_chaos.scenarios.scenario import Scenario
 from redquake_checkers.judgement import Judgement
 from redquake_core.chaos import ChaosStory
@@ -55,7 +54,7 @@ class Setup:
 
     def __post_init__(self) -> None:
         if self.world.stack and self.world.cannot_run(self.scenario.system) is None:
-            object.__setattr__(self, "scenario", on_a_stack(self.scenario, self.world.stack.system))
+            object.__setattr__(self, "scenario", self.scenario.on_a_stack(self.world.stack.system))
 
     @property
     def faults(self) -> tuple[str, ...]:

@@ -43,8 +43,8 @@ def explain(
         lane, noun = recording.lanes[invoke.process], invoke.f
         if (completion := completions.get(index)) is not None:
             noun = workload.wording(invoke, history[completion]).noun or noun
-        has_namesake = sum(recording.lanes[history[each].process] == lane for each in targets) > 1
-        needs_line = index in lines and (has_namesake or index not in introduced)
+        is_ambiguous = sum(recording.lanes[history[each].process] == lane for each in targets) > 1
+        needs_line = index in lines and (is_ambiguous or index not in introduced)
         introduced.add(index)
         return f"{spoken_host(lane)}'s {noun}" + (f" (line {lines[index]})" if needs_line else "")
 

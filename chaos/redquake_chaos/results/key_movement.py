@@ -10,7 +10,7 @@ from random import Random
 from msgspec.structs import replace
 
 from redquake_chaos.actors.client import CommandError, Connection, Traffic
-from redquake_chaos.actors.routing import entry_connection
+from redquake_chaos.actors.env import primary_of
 from redquake_chaos.execute.setup import Setup
 from redquake_chaos.recording import Recorder
 from redquake_core.chaos import USUAL_LATENCY_US, Resharding, Settings
@@ -57,7 +57,7 @@ async def _measure(
     addresses = await world.start(system)
     random = Random(0)
     keys = [b"%012x" % random.getrandbits(48) for _ in range(KEYS)]
-    writer = entry_connection(system, addresses, _TIMEOUT_MS, Traffic())
+    writer = primary_of(system, addresses, _TIMEOUT_MS, Traffic(), client=0)
     for key in keys:
         await writer.call("SET", key, key)
     before = await _holders(system.first_shards, addresses)
@@ -68,7 +68,7 @@ async def _measure(
     await operator.finish()
     await operator.repair()
 
-    reader = entry_connection(system, addresses, _TIMEOUT_MS, Traffic())
+    reader = primary_of(system, addresses, _TIMEOUT_MS, Traffic(), client=0)
     kept = [key for key in keys if await reader.call("GET", key) == key]
     after = await _holders(operator.serving, addresses)
     were, are = len(system.first_shards), len(operator.serving)

@@ -12,8 +12,9 @@ from redquake_checkers.increments import check_increments
 from redquake_checkers.invariants.rate import SLACK_MS
 from redquake_checkers.judgement import Judgement
 from redquake_checkers.locks import check_locks
+from redquake_checkers.orders import check_orders
 from redquake_checkers.stalls import check_stalls
-from redquake_core.history import Event
+from redquake_core.history import NS_PER_MS, Event, spoken_time
 from redquake_core.text import counted
 
 
@@ -60,6 +61,29 @@ def within_limit(burst: int, rate: float, slack_ms: float = SLACK_MS) -> Claim:
         f"in no window do more requests pass than {burst:,}, and {rate:,g} more each second",
         partial(_check_rate, burst=burst, rate=rate, slack_ms=slack_ms),
     )
+
+
+def on_time(
+    promise: Promise, bound_ms: int, ordered: bool = False, slack_ms: float = SLACK_MS
+) -> Claim:
+    order = ", in order among those with its delay" if ordered else ""
+    return Claim(
+        f"{delivered(promise).text}{order}, never early, and at most "
+        f"{spoken_time(bound_ms * NS_PER_MS)} late once faults are over",
+        partial(
+            _check_delays, promise=promise, bound_ms=bound_ms, ordered=ordered, slack_ms=slack_ms
+        ),
+    )
+
+
+def one_outcome_each(bound_ms: int) -> Claim:
+    return Claim(
+        "each order is either paid or closed, once", partial(check_orders, bound_ms=bound_ms)
+    )
+
+
+def _check_delays(history: Sequence[Event], **terms: Any) -> Judgement:
+    return check([each for each in history if each.f not in ("pay", "read")], "delay", **terms)
 
 
 A_SOUND_LOCK = Claim("one holder at a time, and the lock is always freed", check_locks)

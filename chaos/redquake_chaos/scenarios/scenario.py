@@ -87,5 +87,12 @@ class Scenario:
         is_simulated = options.on == "sim" and not (options.is_a_target or options.is_a_stack)
         return replace(options, on="local") if is_simulated and self.runs_programs else options
 
+    def on_a_stack(self, system: System) -> "Scenario":
+        """Its workload and its claim stay. What it was known for says nothing of a user's stack."""
+        faults = tuple(dict.fromkeys((*self.faults, "crash", "pause", "partition")))
+        return replace(
+            self, system=system, other_sizes=(), faults=faults, breaks=None, reshard_policy=None
+        )
+
     def expects(self, anomaly: str) -> bool:
         return self.breaks is not None and is_of_kind(anomaly, self.breaks.anomaly)

@@ -5,8 +5,7 @@ from typing import Any
 
 import msgspec
 
-from redquake_chaos.actors.messages import Answer, Call, Effect, Failure, Output
-from redquake_chaos.actors.plain import plain
+from redquake_chaos.actors.messages import Answer, Call, Effect, Failure, Output, plain
 
 LONGEST_LINE = 1 << 20
 

@@ -43,13 +43,13 @@ class Session:
         self._asked: Call | None = None
         self._is_closed = False
         # A record that was printed counts even if its host has since paused or crashed.
-        unstruck = RealLoop(loop.name, loop.scheduler, loop.network)  # type: ignore[abstract,arg-type]
+        fault_free = RealLoop(loop.name, loop.scheduler, loop.network)  # type: ignore[abstract,arg-type]
         self._process = ProgramProcess(
             program,
             variables,
             loop,
-            on_stdout=partial(unstruck.call_soon, self._hear_line),
-            on_stderr=lambda line: unstruck.call_soon(hear, Output(line)),
+            on_stdout=partial(fault_free.call_soon, self._hear_line),
+            on_stderr=lambda line: fault_free.call_soon(hear, Output(line)),
             on_exit=partial(self._on_host, on_exit),
         )
 

@@ -5,7 +5,6 @@ import os
 import socket
 import sys
 from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
 
 from redquake_chaos.actors.actor import Actor
@@ -16,7 +15,7 @@ from redquake_chaos.actors.python.code import UserCode
 from redquake_chaos.actors.python.link import ADDRESS_VARIABLE
 from redquake_chaos.actors.python.packing import packed
 from redquake_chaos.actors.python.real_process import RealProcess
-from redquake_chaos.actors.python.template import Template, template_for
+from redquake_chaos.actors.python.template import template_for
 from redquake_chaos.actors.python.template_server import Fork
 from redquake_worlds.net.channel import Channel
 from redquake_worlds.options import environment_without_password
@@ -28,33 +27,17 @@ from redquake_worlds.sim.syscalls import DOMAIN
 _addresses = itertools.count()
 
 
-@dataclass
-class _Forked:
-    process: Kernel | RealProcess
-    template: Template
-    pid: int = 0
-
-    def send(self, message: object) -> None:
-        self.process.send(message)
-
-    def send_signal(self, number: int) -> None:
-        self.process.send_signal(number)
-
-    def reap(self) -> int:
-        pid, self.pid = self.pid, 0
-        self.process.close()
-        return self.template.reap(pid) if pid else 0
-
-    def close(self) -> None:
-        self.reap()
-
-
 class PythonActor(Actor):
     def __init__(self, code: UserCode, env: Env) -> None:
         super().__init__(env, code.patience_s)
         self._code = code
+        self._pid: int | None = None  # until it is reaped
 
-    def _start_process(self) -> _Forked:
+    def stop(self) -> None:
+        super().stop()
+        self._reap()
+
+    def _start_process(self) -> Kernel | RealProcess:
         env, host, folder = self._env, self._env.host, self._env.actors.folder
         assert isinstance(host, SimHost)
         code, is_real = packed(self._code), isinstance(host, RealHost)
@@ -67,9 +50,7 @@ class PythonActor(Actor):
         process: Kernel | RealProcess
         if isinstance(host, RealHost):
             variables[ADDRESS_VARIABLE] = str(address := folder / f"{next(_addresses)}.socket")
-            process = RealProcess(
-                host.loop, address, self._hear, lambda: self._on_exit(forked.reap())
-            )
+            process = RealProcess(host.loop, address, self._hear, self._on_real_end)
             addresses, run, start = env.addresses, folder.name, None
         else:
             process = Kernel(host, self._hear, self._on_exit, self._add_work)
@@ -82,12 +63,19 @@ class PythonActor(Actor):
         log = env.actors.raw_log(self._loop.name)
         changes = self._template.changes_to(variables | told.variables())
         request = Fork(code, told, changes, Path.cwd(), log, sys.path, sys.argv, start)
-        forked = _Forked(process, self._template)
         ours, theirs = socket.socketpair()
         with ours, theirs:
-            forked.pid = self._template.fork(request, theirs.fileno())
-            process.attach(Channel(os.dup(ours.fileno())), forked.pid)
-        return forked
+            self._pid = self._template.fork(request, theirs.fileno())
+            process.attach(Channel(os.dup(ours.fileno())), self._pid)
+        return process
+
+    def _on_real_end(self) -> None:
+        self._on_exit(self._reap())
+
+    def _reap(self) -> int:
+        """Give its exit code."""
+        pid, self._pid = self._pid, None
+        return 0 if pid is None else self._template.reap(pid)
 
     def _add_work(self, work: int) -> None:
         self._env.recorder.recording.process_work += work

@@ -7,13 +7,20 @@ import signal
 import socket
 import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from queue import SimpleQueue
-from typing import Any, Protocol
+from typing import Any
 
-from redquake_chaos.actors.messages import Effect, Reply, Request
-from redquake_chaos.actors.plain import plain
+from redquake_chaos.actors.messages import (
+    Effect,
+    ReadRecords,
+    Record,
+    RecordedKinds,
+    Reply,
+    Request,
+    plain,
+)
 from redquake_core.errors import UsageError
 from redquake_worlds.net.channel import Channel
 from redquake_worlds.sim import syscalls
@@ -22,15 +29,6 @@ from redquake_worlds.sim.runtime.scheduler import SCHEDULER
 ADDRESS_VARIABLE = "REDQUAKE_SOCKET"
 
 _Listener = Callable[[Any], None]  # it must not wait
-
-
-class Link(Protocol):
-    def tell(self, message: object) -> None: ...
-
-    def ask(self, message: object) -> Any: ...
-
-    def wait_for(self, message: object) -> Any:
-        """Ask what may take time to answer, in which other threads go on."""
 
 
 class SimLink:
@@ -45,6 +43,7 @@ class SimLink:
         return SCHEDULER.call(syscalls.Request(message))
 
     def wait_for(self, message: object) -> Any:
+        """Ask what may take time to answer, in which other threads go on."""
         number = next(self._numbers)
         SCHEDULER.call(syscalls.Post(number, message))
         SCHEDULER.wait(lambda: number in self._replies)
@@ -108,6 +107,8 @@ class RealLink:
         os._exit(1)
 
 
+Link = SimLink | RealLink
+
 _links: list[Link] = []
 
 
@@ -132,3 +133,41 @@ def record(kind: str, value: object = None) -> None:
     if not isinstance(kind, str):
         raise TypeError('record takes a kind, then a value: record("charge", order)')
     current_link().ask(Effect(kind, plain(value)))
+
+
+class Records(Mapping[str, list[Any]]):
+    """What an invariant is given: by kind, the values recorded so far. Each look asks anew."""
+
+    def __init__(self) -> None:
+        self._values: dict[str, list[Any]] = {}  # the invariant may sort or change these lists
+        self._counts: dict[str, int] = {}
+
+    def entries(self, kind: str) -> list[Record]:
+        """Each value with its time and its client."""
+        entries: list[Record] = current_link().ask(ReadRecords(kind))
+        return entries
+
+    def __getitem__(self, kind: str) -> list[Any]:
+        entries, values = self.entries(kind), self._values.setdefault(kind, [])
+        values += [each.value for each in entries[self._counts.get(kind, 0) :]]
+        self._counts[kind] = len(entries)
+        return values
+
+    def get(self, kind: str, default: Any = None) -> Any:
+        return self[kind] or default
+
+    def __contains__(self, kind: object) -> bool:
+        return kind in self._kinds()
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._kinds())
+
+    def __len__(self) -> int:
+        return len(self._kinds())
+
+    def __repr__(self) -> str:
+        return repr(dict(self))
+
+    def _kinds(self) -> list[str]:
+        kinds: list[str] = current_link().ask(RecordedKinds())
+        return kinds

@@ -66,13 +66,17 @@ class RealProcess:
         except EOFError:
             self._outside.remove_reader(channel.fileno())
             if channel is self._first:
-                self._loop.call_soon(self._unless_closed, self._on_end)
+                self._loop.call_soon(self._unless_closed, self._end)
         while channel.messages:
             message, reply = channel.messages.popleft(), None
             if isinstance(message, Request):
                 reply = partial(self._reply, channel, message.number)
                 message = message.message
             self._loop.call_soon(self._unless_closed, self._hear, message, reply)
+
+    def _end(self) -> None:
+        self.close()
+        self._on_end()
 
     def _reply(self, channel: Channel, number: int, value: object) -> None:
         self._unless_closed(channel.send, Reply(number, value))

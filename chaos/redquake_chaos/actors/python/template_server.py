@@ -64,11 +64,8 @@ def main() -> None:
     site.main()
     sys.path[:] = path
     # Where Python would start a new interpreter for a child, that would be no part of the client.
-    importlib.import_module(
-        "multiprocessing.context"
-    )._default_context._default_context = importlib.import_module("multiprocessing").get_context(
-        "fork"
-    )
+    default = importlib.import_module("multiprocessing.context")._default_context
+    default._default_context = default.get_context("fork")
     importlib.import_module(f"{__package__}.client")
     imports.watch()
     gc.freeze()  # or each client's first collection would copy every page

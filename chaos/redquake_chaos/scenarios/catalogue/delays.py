@@ -1,7 +1,6 @@
 """Delay queues, and orders that are closed through one."""
 
-from redquake_chaos.scenarios.claims import all_of
-from redquake_chaos.scenarios.delay_claims import on_time, one_outcome_each
+from redquake_chaos.scenarios.claims import all_of, on_time, one_outcome_each
 from redquake_chaos.scenarios.recipes.delay_dead_letter import DeadLetter
 from redquake_chaos.scenarios.recipes.delay_levels import Levels
 from redquake_chaos.scenarios.recipes.delay_scheduler import JobStore, StoresItAgain

@@ -4,8 +4,7 @@ from redquake_chaos.scenarios.claims import never_oversold, within_limit
 from redquake_chaos.scenarios.recipes.limiters import BURST, RATE, Funnel, Throttle
 from redquake_chaos.scenarios.recipes.sales import STOCK, CheckThenTake, InOneScript
 from redquake_chaos.scenarios.scenario import Scenario, Weakness
-from redquake_chaos.scenarios.workloads.limits import LimitWorkload
-from redquake_chaos.scenarios.workloads.sales import SaleWorkload
+from redquake_chaos.scenarios.workloads.quotas import LimitWorkload, SaleWorkload
 from redquake_worlds.systems import SINGLE
 
 SCENARIOS = (

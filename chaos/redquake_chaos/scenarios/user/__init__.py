@@ -1,7 +1,1 @@
-"""Scenarios over a user's own code.
-
-defining       what all such scenarios share: systems and faults by name, and checks on them
-sources        names a scenario after where it is defined, and finds it again by that name
-locks          `lock_scenario`
-general        `scenario`, over the user's own operations
-"""
+"""Scenarios over a user's own code. Each constructor has a file, and `defining` what they share."""

@@ -8,15 +8,14 @@ from typing import Any, Unpack
 from redquake_chaos.actors.python.client_env import ClientEnv
 from redquake_chaos.actors.python.code import UserCode, then
 from redquake_chaos.scenarios.scenario import Claim
-from redquake_chaos.scenarios.user.adapting import require_methods, whole_number_or_text
+from redquake_chaos.scenarios.user.checks import checked_ms, int_or_text, require_methods
 from redquake_chaos.scenarios.user.defining import Factory, Options, name_of_function, own_scenario
 from redquake_chaos.scenarios.user.general import FunctionWorkload
 from redquake_chaos.scenarios.user.judging import finding_at, invocation_of
 from redquake_chaos.scenarios.user.sources import OwnScenario
 from redquake_checkers.judgement import Judgement
-from redquake_checkers.values import is_number, show
+from redquake_checkers.values import show
 from redquake_core.check import CheckFinding
-from redquake_core.errors import UsageError
 from redquake_core.history import HEALED, NEMESIS, Event, spoken_time
 
 _STORED = "stored"
@@ -33,8 +32,7 @@ def cache_scenario(
     `make_cache(env)` gives each client's view of one cached value, plain or async: `read()`,
     `write(value)`, and `stored()`, which reads the source of truth and passes the cache by.
     """
-    if not is_number(stale_for_s) or not 0 <= stale_for_s <= _LONGEST_STALE_S:
-        raise UsageError(f"stale_for_s must be from 0 to {_LONGEST_STALE_S}, not {stale_for_s!r}")
+    stale_for_ms = checked_ms("stale_for_s", stale_for_s, 0, _LONGEST_STALE_S)
 
     def workload(code: UserCode) -> FunctionWorkload:
         return FunctionWorkload(
@@ -43,7 +41,7 @@ def cache_scenario(
             operations=("read", "write"),
             inputs={"write": None},
             final=(_STORED, "read"),
-            final_wait_ms=round(stale_for_s * 1000) + _MARGIN_MS,
+            final_wait_ms=stale_for_ms + _MARGIN_MS,
         )
 
     text = f"{stale_for_s:g} s after the last write and fault, every client reads what is stored"
@@ -65,7 +63,7 @@ class _Cache:
 
 def _value(method: str, value: object) -> object:
     rule = f"{method} must give what write was given, or None"
-    return None if value is None else whole_number_or_text(value, rule)
+    return None if value is None else int_or_text(value, rule)
 
 
 def _check(history: Sequence[Event]) -> Judgement:

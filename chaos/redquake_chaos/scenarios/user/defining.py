@@ -14,6 +14,7 @@ from redquake_chaos.actors.python.client_env import ClientEnv
 from redquake_chaos.actors.python.code import UserCode, defining_namespace
 from redquake_chaos.actors.python.sharing import build_shared
 from redquake_chaos.scenarios.scenario import Claim, Weakness, Workers
+from redquake_chaos.scenarios.user.checks import checked_count, checked_ms
 from redquake_chaos.scenarios.user.sources import OwnScenario
 from redquake_chaos.scenarios.workloads import Workload
 from redquake_checkers.judgement import Judgement
@@ -81,18 +82,18 @@ def own_scenario(
     of_workers = (_GRACEFUL_STOP,) if workers else ()
     faults = _checked_faults(options.get("faults", usual_faults + of_workers), system, of_workers)
     lease_ms = None if lease_s is None else checked_lease_ms(lease_s)
-    code = UserCode(factory, _checked_errors(options.get("errors", ())))
-    patience_s = code.patience_s * max(1, (lease_ms or 0) / Settings().lease_ms)
+    patience_s = UserCode.patience_s * max(1, (lease_ms or 0) / Settings().lease_ms)
+    code = UserCode(factory, _checked_errors(options.get("errors", ())), patience_s=patience_s)
     listed = options.get("breaks") or ()
     breaks = listed if isinstance(listed, str) else OR.join(listed)
     return OwnScenario(
         name=_checked_name(options["name"]) if "name" in options else name_of_function(factory),
         system=system,
-        workload=workload(dataclasses.replace(code, patience_s=patience_s)),
+        workload=workload(code),
         faults=faults,
         claim=dataclasses.replace(claim, check=partial(_unless_all_failed, claim.check)),
         breaks=Weakness(breaks, "Its scenario says that it breaks so.") if breaks else None,
-        clients=_checked_clients(options.get("clients", 3)),
+        clients=checked_count("clients", options.get("clients", 3), _MAX_CLIENTS),
         workers=workers,
         lease_ms=lease_ms,
         reshard_policy=_policy_over(options.get("keys", ()), system)
@@ -111,11 +112,7 @@ def name_of_function(function: Callable[..., object]) -> str:
 
 
 def checked_lease_ms(lease_s: float) -> int:
-    least, most = _LEASES_S
-    if isinstance(lease_s, bool) or not isinstance(lease_s, int | float):
-        raise UsageError(f"lease_s must be a number of seconds, not {lease_s!r}")
-    if not least <= lease_s <= most:
-        raise UsageError(f"lease_s must be from {least} to {most} seconds, not {lease_s}")
+    checked_ms("lease_s", lease_s, *_LEASES_S)
     return math.floor(round(lease_s * 1000, 6))
 
 
@@ -184,12 +181,6 @@ def _checked_errors(errors: Iterable[type[BaseException]]) -> tuple[type[BaseExc
         if not (isinstance(each, type) and issubclass(each, BaseException)):
             raise UsageError(f"errors= takes classes of exception, not {each!r}")
     return listed
-
-
-def _checked_clients(clients: int) -> int:
-    if not isinstance(clients, int) or not 1 <= clients <= _MAX_CLIENTS:
-        raise UsageError(f"clients must be from 1 to {_MAX_CLIENTS}, not {clients!r}")
-    return clients
 
 
 def _unless_all_failed(

@@ -6,16 +6,16 @@ from functools import partial
 from typing import Any, Unpack
 
 from redquake_chaos.actors.python.code import UserCode
-from redquake_chaos.scenarios.delay_claims import on_time
+from redquake_chaos.scenarios.claims import on_time
+from redquake_chaos.scenarios.user.checks import checked_ms
 from redquake_chaos.scenarios.user.defining import Factory, Options, name_of_function, own_scenario
-from redquake_chaos.scenarios.user.queue_ends import ActorConsumer, QueueAdapter
+from redquake_chaos.scenarios.user.queues import ActorConsumer, QueueAdapter
 from redquake_chaos.scenarios.user.sources import OwnScenario
 from redquake_chaos.scenarios.workloads.delays import BOUND_MS, DelayWorkload
 from redquake_checkers.checking import settle_terms
 from redquake_checkers.delays.schedule import Schedule, next_match_s
 from redquake_checkers.delivery.promises import Promise
 from redquake_checkers.invariants.rate import SLACK_MS
-from redquake_checkers.values import is_number
 from redquake_core.errors import UsageError
 
 _LONGEST_S = 366 * 86_400
@@ -45,7 +45,7 @@ def delay_scenario(
     """
     if "lease_s" in options:
         raise UsageError("a delay scenario has no option lease_s=; allow for a lease in bound_s=")
-    bound_ms = _milliseconds(bound_s, "bound_s", *_BOUNDS_S)
+    bound_ms = checked_ms("bound_s", bound_s, *_BOUNDS_S)
     terms = {"promise": promise, "bound_ms": bound_ms, "ordered": ordered, "slack_ms": slack_ms}
     settle_terms("delay", terms)
     schedules = _schedules(delays_s, period_s, cron)
@@ -68,11 +68,11 @@ def _schedules(
 ) -> tuple[Schedule, ...]:
     if not isinstance(delays_s, Iterable):
         raise UsageError(f"delays_s takes a list of delays in seconds, not {delays_s!r}")
-    schedules = [Schedule(_milliseconds(each, "a delay", 0, _LONGEST_S)) for each in delays_s]
+    schedules = [Schedule(checked_ms("a delay", each, 0, _LONGEST_S)) for each in delays_s]
     if not 1 <= len(schedules) <= _MAX_DELAYS:
         raise UsageError(f"delays_s takes from 1 to {_MAX_DELAYS} delays, not {len(schedules)}")
     if period_s is not None:
-        period_ms = _milliseconds(period_s, "period_s", 0.001, _LONGEST_S)
+        period_ms = checked_ms("period_s", period_s, 0.001, _LONGEST_S)
         schedules.append(Schedule(schedules[0].delay_ms, period_ms, _REPEAT))
     if cron is not None:
         try:
@@ -81,12 +81,6 @@ def _schedules(
             raise UsageError(f"the cron line {cron!r} cannot be used: {error}") from None
         schedules.append(Schedule(cron=cron, repeat=_REPEAT))
     return tuple(schedules)
-
-
-def _milliseconds(time_s: float, name: str, least_s: float, most_s: float) -> int:
-    if not (is_number(time_s) and least_s <= time_s <= most_s):
-        raise UsageError(f"{name} must be from {least_s} to {most_s:,} seconds, not {time_s!r}")
-    return round(time_s * 1000)
 
 
 class _Queue(QueueAdapter):

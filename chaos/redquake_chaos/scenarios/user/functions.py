@@ -6,11 +6,11 @@ from collections.abc import Callable, Mapping
 from functools import lru_cache
 from typing import Any
 
-from redquake_chaos.actors.plain import plain
+from redquake_chaos.actors.messages import plain
 from redquake_chaos.actors.python.client_env import ClientEnv
 from redquake_chaos.actors.python.code import then
 from redquake_chaos.actors.python.errors import summary_of
-from redquake_chaos.actors.python.records import Records
+from redquake_chaos.actors.python.link import Records
 from redquake_core.errors import UsageError
 
 Function = Callable[..., Any]

@@ -12,20 +12,14 @@ from typing import Any, Unpack
 from redquake_chaos.actors.choosing import actor_for
 from redquake_chaos.actors.client import Refused
 from redquake_chaos.actors.env import Env
-from redquake_chaos.actors.plain import plain
+from redquake_chaos.actors.messages import plain
 from redquake_chaos.actors.program.command import Program
 from redquake_chaos.actors.python.code import UserCode
 from redquake_chaos.scenarios.user.defining import Factory, Options, name_of_function, own_scenario
 from redquake_chaos.scenarios.user.functions import Function, Functions, check_signature, takes
 from redquake_chaos.scenarios.user.judging import CHECK, NO_INPUT, SETUP, claim_for
-from redquake_chaos.scenarios.user.program_operations import (
-    invariant_if,
-    operations_named,
-    setup_if,
-)
 from redquake_chaos.scenarios.user.sources import OwnScenario
-from redquake_chaos.scenarios.workloads import Ending, Wording
-from redquake_chaos.scenarios.workloads.data import HoldsNothing, values_of_its_own
+from redquake_chaos.scenarios.workloads import BasicWorkload, Ending, Wording
 from redquake_checkers.linearizability.custom import Model
 from redquake_checkers.values import show
 from redquake_core.chaos import Settings
@@ -37,6 +31,7 @@ Values = Sequence[object] | Callable[[Random, int], object]
 
 _WHOLE_NUMBER = re.compile(r"0|-?[1-9]\d{0,18}")
 _MODELS_OF_TEXT = ("kv",)
+_OPERATION = re.compile(r"([\w-]+)(\(value\))?")
 
 
 def scenario(
@@ -62,8 +57,12 @@ def scenario(
     are True if it answers those.
     """
     if isinstance(make_client, Program):
-        functions = _by_name(operations_named(operations))
-        setup, invariant = setup_if(setup), invariant_if(invariant)
+        functions = _by_name(_program_operations(operations))
+        for option, value in ((SETUP, setup), (CHECK, invariant)):
+            if not isinstance(value, bool | None):
+                raise UsageError(f"a program answers `{option}` itself, so give {option}=True")
+        setup = partial(_send, SETUP) if setup else None
+        invariant = _invariant if invariant else None
     else:
         functions = _by_name(operations)
     if isinstance(setup, bool) or isinstance(invariant, bool):
@@ -119,7 +118,7 @@ class FunctionClient:
         self._workload = workload
         self._env = env
         self._actor = actor_for(workload.code, env)
-        self._unique = values_of_its_own(env)
+        self._unique = env.unique_values()
         self._input: object = NO_INPUT
 
     def value_for(self, operation: str) -> object:
@@ -157,7 +156,7 @@ def _with_numbers(value: Any) -> Any:
 
 
 @dataclass(frozen=True)
-class FunctionWorkload(HoldsNothing):
+class FunctionWorkload(BasicWorkload):
     code: UserCode  # whose adapter is `Functions`
     description: str
     operations: tuple[str, ...]
@@ -188,3 +187,34 @@ class FunctionWorkload(HoldsNothing):
         elif completion.type == "fail":
             ending = Ending(f"calls {call} and is refused", f"is refused its {call}", "refused")
         return Wording(f"calls {call}", ending, call)
+
+
+def _program_operations(names: object) -> dict[str, Function]:
+    """From such as "read" and "write(value)". Each becomes a call to the program."""
+    if isinstance(names, str) or not isinstance(names, Iterable):
+        raise UsageError('give a program\'s operations as a list, as in ["read", "write(value)"]')
+    functions: dict[str, Function] = {}
+    for each in names:
+        found = _OPERATION.fullmatch(each) if isinstance(each, str) else None
+        if found is None or found[1] in functions:
+            raise UsageError(
+                'a program\'s operations are different names, as in "read" or "write(value)"; '
+                f"not {each!r:.80}"
+            )
+        functions[found[1]] = partial(_send_value if found[2] else _send, found[1])
+    return functions
+
+
+def _send(name: str, client: Any) -> Any:
+    return client.call(name)
+
+
+def _send_value(name: str, client: Any, value: object) -> Any:
+    return client.call(name, value=value)
+
+
+def _invariant(client: Any) -> Any:
+    return client.call(CHECK, records=client.records())
+
+
+_invariant.__name__ = "the program's invariant"

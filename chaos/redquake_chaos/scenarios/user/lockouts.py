@@ -7,7 +7,7 @@ from itertools import pairwise
 
 from redquake_chaos.scenarios.scenario import Claim
 from redquake_chaos.scenarios.user.judging import finding_at
-from redquake_chaos.scenarios.workloads.limits import is_for_simulation_only
+from redquake_chaos.scenarios.workloads.quotas import is_for_simulation_only
 from redquake_checkers.judgement import Judgement
 from redquake_checkers.values import is_number
 from redquake_core.errors import UsageError

@@ -15,7 +15,7 @@ from redquake_chaos.actors.python.client_env import ClientEnv
 from redquake_chaos.actors.python.code import UserCode, then
 from redquake_chaos.scenarios.claims import A_SOUND_LOCK, all_of
 from redquake_chaos.scenarios.scenario import Claim
-from redquake_chaos.scenarios.user.adapting import require_methods
+from redquake_chaos.scenarios.user.checks import require_methods
 from redquake_chaos.scenarios.user.defining import (
     Factory,
     Options,

@@ -8,29 +8,13 @@ check.py::__main__::make_lock                the same, while that script ran
 import os
 import sys
 from collections import Counter
+from functools import lru_cache
 from pathlib import Path
 from traceback import walk_stack
 
 from redquake_chaos.scenarios.user.sources import SEPARATOR, OwnScenario, at_top_level
 
 SCRIPT = "__main__"
-
-
-class _Namesakes:
-    """Counts the scenarios of one name that one run of a test has verified."""
-
-    def __init__(self) -> None:
-        self._test = ""
-        self._seen: Counter[str] = Counter()
-
-    def number(self, test: str, name: str) -> int:
-        if test != self._test:
-            self._test, self._seen = test, Counter()
-        self._seen[name] += 1
-        return self._seen[name]
-
-
-_namesakes = _Namesakes()
 
 
 def fully_named(scenario: OwnScenario) -> OwnScenario:
@@ -41,9 +25,16 @@ def fully_named(scenario: OwnScenario) -> OwnScenario:
     path, test = _running_test()
     if path is None:
         return scenario
-    number = _namesakes.number(f"{path} {test}", scenario.name)
+    verified = _verified_by(path, test)
+    verified[scenario.name] = number = verified[scenario.name] + 1
     label = scenario.name if number == 1 else f"{scenario.name}-{number}"
     return scenario.defined_in(path, f"{test}{SEPARATOR}{label}")
+
+
+@lru_cache(maxsize=1)
+def _verified_by(path: Path, test: str) -> Counter[str]:
+    """How many scenarios of each name this run of a test has verified. Another test begins anew."""
+    return Counter()
 
 
 def _running_test() -> tuple[Path | None, str]:

@@ -10,18 +10,17 @@ from redquake_chaos.actors.python.client_env import ClientEnv
 from redquake_chaos.actors.python.code import UserCode, then
 from redquake_chaos.scenarios.claims import all_of, never_oversold, within_limit
 from redquake_chaos.scenarios.recipes.sales import STOCK
-from redquake_chaos.scenarios.user.adapting import require_methods, whole_number_or_text, yes_or_no
+from redquake_chaos.scenarios.user.checks import checked_count, int_or_text, require_methods
 from redquake_chaos.scenarios.user.defining import Factory, Options, name_of_function, own_scenario
 from redquake_chaos.scenarios.user.lockouts import lets_in_again, quiet_spells_ms
 from redquake_chaos.scenarios.user.sources import OwnScenario
-from redquake_chaos.scenarios.workloads.in_a_row import once_and_past
-from redquake_chaos.scenarios.workloads.limits import LimitWorkload
-from redquake_chaos.scenarios.workloads.sales import SaleWorkload
+from redquake_chaos.scenarios.workloads.quotas import LimitWorkload, SaleWorkload, once_and_past
 from redquake_checkers.checking import settle_terms
 from redquake_checkers.invariants.rate import SLACK_MS
 from redquake_core.errors import UsageError
 
 _MAX_QUOTA = 1000
+_WHY_NO_MORE = ", so that a story can use it up"
 
 
 def sale_scenario(
@@ -32,7 +31,7 @@ def sale_scenario(
     `make_sale(env)` gives each client's view of it, plain or async: `open(stock)`, which one client
     calls first; `buy(order)`, which says whether it got a unit; `left()`; and perhaps `orders()`.
     """
-    _check_quota("stock", stock)
+    checked_count("stock", stock, _MAX_QUOTA, _WHY_NO_MORE)
 
     def workload(code: UserCode) -> SaleWorkload:
         recipe = partial(_ActorSale, dataclasses.replace(code, adapter=_Sale))
@@ -59,7 +58,7 @@ def rate_limit_scenario(
     It must also let a caller in after `recovers_within_s` with no request: by default, three times
     as long as the burst takes to refill, and at least 10 s.
     """
-    _check_quota("burst", burst)
+    checked_count("burst", burst, _MAX_QUOTA, _WHY_NO_MORE)
     settle_terms("rate", {"burst": burst, "rate": rate, "slack_ms": slack_ms})
     spells_ms = quiet_spells_ms(burst, rate, slack_ms, recovers_within_s)
     claim = within_limit(burst, rate, slack_ms)
@@ -74,13 +73,6 @@ def rate_limit_scenario(
     return own_scenario(make_limiter, workload, claim, **options)
 
 
-def _check_quota(name: str, quota: int) -> None:
-    if type(quota) is not int or not 1 <= quota <= _MAX_QUOTA:
-        raise UsageError(
-            f"{name} must be from 1 to {_MAX_QUOTA}, so that a story can use it up, not {quota!r}"
-        )
-
-
 class _Sale:
     """Beside the user's object."""
 
@@ -92,7 +84,7 @@ class _Sale:
         return then(self._sale.open(stock), lambda result: None)
 
     def buy(self, order: int) -> Any:
-        return then(self._sale.buy(str(order)), partial(yes_or_no, method="buy"))
+        return then(self._sale.buy(str(order)), partial(_yes_or_no, method="buy"))
 
     def left(self) -> Any:
         return then(self._sale.left(), _units)
@@ -104,7 +96,7 @@ class _Sale:
 def _units(left: object) -> int:
     """None is what GET gives once a server has lost the count."""
     rule = "left must give a number of units"
-    if isinstance(units := whole_number_or_text(0 if left is None else left, rule), str):
+    if isinstance(units := int_or_text(0 if left is None else left, rule), str):
         raise UsageError(f"{rule}, not {units!r:.80}")
     return units
 
@@ -112,7 +104,7 @@ def _units(left: object) -> int:
 def _orders(orders: Any) -> list[int | str]:
     """Sorted, since a set has another order in each process."""
     rule = "orders must give the orders that buy was given"
-    return sorted((whole_number_or_text(order, rule) for order in orders), key=repr)
+    return sorted((int_or_text(order, rule) for order in orders), key=repr)
 
 
 class _ActorSale:
@@ -138,7 +130,7 @@ class _Limiter:
         self._limiter = limiter
 
     def allow(self) -> Any:
-        return then(self._limiter.allow(), partial(yes_or_no, method="allow"))
+        return then(self._limiter.allow(), partial(_yes_or_no, method="allow"))
 
 
 class _ActorLimiter:
@@ -147,3 +139,10 @@ class _ActorLimiter:
 
     async def allow(self) -> bool:
         return bool(await self._call("allow"))
+
+
+def _yes_or_no(answer: object, method: str) -> bool:
+    """Anything looser, such as a list of replies, would read as a yes whatever it said."""
+    if answer is not None and answer not in (False, True):
+        raise UsageError(f"{method} must give True or False, not {answer!r:.80}")
+    return bool(answer)

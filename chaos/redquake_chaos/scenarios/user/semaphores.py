@@ -9,6 +9,7 @@ from typing import Unpack
 
 from redquake_chaos.actors.env import Env
 from redquake_chaos.scenarios.scenario import Claim
+from redquake_chaos.scenarios.user.checks import checked_count
 from redquake_chaos.scenarios.user.defining import Factory, Options, name_of_function
 from redquake_chaos.scenarios.user.locks import OwnLockClient, OwnLockWorkload, leased_scenario
 from redquake_chaos.scenarios.user.sources import OwnScenario
@@ -30,8 +31,7 @@ def semaphore_scenario(
 
     `make_semaphore(env)` gives each client's: anything that `lock_scenario` would take.
     """
-    if type(holders) is not int or not 1 <= holders <= _MAX_HOLDERS:
-        raise UsageError(f"holders must be from 1 to {_MAX_HOLDERS}, not {holders!r}")
+    checked_count("holders", holders, _MAX_HOLDERS)
     options.setdefault("clients", holders + _SPARE_CLIENTS)
     claim = Claim(
         f"at most {counted(holders, 'holder')} at a time, and every permit is always freed",
@@ -45,8 +45,8 @@ def semaphore_scenario(
     return scenario
 
 
-class _Newcomers:
-    """The final reader. A client holds one permit at most, so a new one asks for each."""
+class _FinalReader:
+    """A client holds one permit at most, so a new one asks for each."""
 
     def __init__(self, workload: OwnLockWorkload, env: Env) -> None:
         self._workload = dataclasses.replace(workload, may_overstay=True)
@@ -69,7 +69,9 @@ class _SemaphoreWorkload(OwnLockWorkload):
     permits: int
 
     def client(self, env: Env) -> Client:
-        return _Newcomers(self, env) if env.client == env.settings.clients else super().client(env)
+        return (
+            _FinalReader(self, env) if env.client == env.settings.clients else super().client(env)
+        )
 
     def final_read(self, settings: Settings) -> Iterable[tuple[int, str]]:
         return [*super().final_read(settings), *[(0, "acquire")] * (self.permits - 1)]

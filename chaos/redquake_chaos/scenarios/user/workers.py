@@ -16,6 +16,7 @@ from redquake_chaos.actors.python.client_env import ClientEnv
 from redquake_chaos.actors.python.code import UserCode, then
 from redquake_chaos.actors.python.errors import traceback_of
 from redquake_chaos.scenarios.scenario import Claim, Workers
+from redquake_chaos.scenarios.user.checks import checked_count, checked_ms
 from redquake_chaos.scenarios.user.defining import Factory, Options, name_of_function, own_scenario
 from redquake_chaos.scenarios.user.sources import OwnScenario
 from redquake_chaos.scenarios.workloads.jobs import JobWorkload
@@ -52,10 +53,9 @@ def worker_scenario(
     settle_terms("delivery", {"promise": promise})
     _check_takes("enqueue", enqueue, "env", "job")
     _check_takes("work", work, "env")
-    if type(workers) is not int or not 1 <= workers <= _MAX_WORKERS:
-        raise UsageError(f"workers must be from 1 to {_MAX_WORKERS}, not {workers!r}")
-    recovers_within_ms = _checked_ms("recovers_within_s", recovers_within_s, least=1)
-    delay_ms = _checked_ms("delay_s", delay_s, least=0)
+    checked_count("workers", workers, _MAX_WORKERS)
+    recovers_within_ms = checked_ms("recovers_within_s", recovers_within_s, 1, _LONGEST_S)
+    delay_ms = checked_ms("delay_s", delay_s, 0, _LONGEST_S)
 
     def workload(code: UserCode) -> JobWorkload:
         factory = enqueue if isinstance(enqueue, Program) else partial(_Producer, enqueue)
@@ -87,12 +87,6 @@ def _check_takes(name: str, function: Callable[..., object], *parameters: str) -
     except TypeError as error:
         wanted = f"{name} must be a function {name}({', '.join(parameters)})"
         raise UsageError(f"{wanted}: {error}") from None
-
-
-def _checked_ms(name: str, seconds: float, least: int) -> int:
-    if type(seconds) not in (int, float) or not least <= seconds <= _LONGEST_S:
-        raise UsageError(f"{name} must be from {least} to {_LONGEST_S} seconds, not {seconds!r}")
-    return round(seconds * 1000)
 
 
 class _Producer:

@@ -73,3 +73,15 @@ class Workload(Protocol):
     def wording(self, invoke: Event, completion: Event) -> Wording: ...
 
     def holdings(self, history: Sequence[Event]) -> Iterable[Holding]: ...
+
+
+class BasicWorkload:
+    """For a `Workload` whose clients hold nothing."""
+
+    final: tuple[str, ...] = ()  # the operations of a final read that needs no wait
+
+    def final_read(self, settings: Settings) -> Iterable[tuple[int, str]]:
+        return [(0, operation) for operation in self.final]
+
+    def holdings(self, history: Sequence[Event]) -> Iterable[Holding]:
+        return ()

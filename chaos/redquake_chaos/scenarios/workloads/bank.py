@@ -1,16 +1,14 @@
 """Clients that move money between accounts, and read them all at once."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import permutations
 
 from redquake_chaos.actors.client import Refused
 from redquake_chaos.actors.env import Env
 from redquake_chaos.scenarios.recipes.transfers import ACCOUNTS, CountingOnRollback, Unwatched
-from redquake_chaos.scenarios.workloads import Ending, Wording
-from redquake_chaos.scenarios.workloads.data import HoldsNothing
+from redquake_chaos.scenarios.workloads import BasicWorkload, Ending, Wording
 from redquake_checkers.witness import listed
-from redquake_core.chaos import Settings
 from redquake_core.history import Event
 
 AMOUNT = 30
@@ -44,16 +42,14 @@ class BankClient:
 
 
 @dataclass(frozen=True)
-class BankWorkload(HoldsNothing):
+class BankWorkload(BasicWorkload):
     recipe: Callable[[Env], Unwatched]
     description: str
     operations: tuple[str, ...] = BANKING
+    final = ("read", "transfer a b")
 
     def client(self, env: Env) -> BankClient:
         return BankClient(self.recipe(env))
-
-    def final_read(self, settings: Settings) -> Iterable[tuple[int, str]]:
-        return [(0, "read"), (0, "transfer a b")]
 
     def wording(self, invoke: Event, completion: Event) -> Wording:
         value = completion.value

@@ -6,8 +6,7 @@ from dataclasses import dataclass
 from redquake_chaos.actors.client import Refused
 from redquake_chaos.actors.env import Env
 from redquake_chaos.scenarios.recipes.locked_counter import LockedCounter
-from redquake_chaos.scenarios.workloads import Ending, Wording
-from redquake_chaos.scenarios.workloads.data import HoldsNothing
+from redquake_chaos.scenarios.workloads import BasicWorkload, Ending, Wording
 from redquake_checkers.locks import REFUSED
 from redquake_core.chaos import Settings
 from redquake_core.history import Event
@@ -28,7 +27,7 @@ class CounterClient:
 
 
 @dataclass(frozen=True)
-class CounterWorkload(HoldsNothing):
+class CounterWorkload(BasicWorkload):
     recipe: Callable[[Env], LockedCounter]
     description: str
     operations: tuple[str, ...] = ("increment",)

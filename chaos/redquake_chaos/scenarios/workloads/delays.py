@@ -5,7 +5,7 @@ real world cannot wait for one: it is sent all the same, and checked only for co
 """
 
 import math
-from collections.abc import Callable, Hashable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Protocol
@@ -15,12 +15,10 @@ import msgspec
 from redquake_chaos.actors.client import CommandError
 from redquake_chaos.actors.env import Env
 from redquake_chaos.scenarios.recipes.delay import Turn
-from redquake_chaos.scenarios.workloads import Client, Ending, Wording
-from redquake_chaos.scenarios.workloads.data import HoldsNothing, values_of_its_own
+from redquake_chaos.scenarios.workloads import BasicWorkload, Client, Ending, Wording
 from redquake_chaos.scenarios.workloads.polling import POLLS_A_BOUND, PollSchedule
 from redquake_chaos.scenarios.workloads.queues import message_wording, spoken
 from redquake_checkers.delays.schedule import Schedule
-from redquake_core.chaos import Settings
 from redquake_core.history import NS_PER_MS, Event
 
 BOUND_MS = 3000
@@ -51,7 +49,7 @@ class DelayClient:
         self._workload = workload
         self._queue = queue
         self._env = env
-        self._ids = values_of_its_own(env)
+        self._ids = env.unique_values()
         self._sending: dict[str, Any] = {}
         self._in_hand: Hashable = None
         self._seen: set[Hashable] = {None}
@@ -138,12 +136,13 @@ class DelayClient:
 
 
 @dataclass(frozen=True)
-class DelayWorkload(HoldsNothing):
+class DelayWorkload(BasicWorkload):
     recipe: Callable[[Env], DelayQueue]
     description: str
     schedules: tuple[Schedule, ...]  # each has an end
     bound_ms: int = BOUND_MS
     longest_real_wait_ms: int = 5000  # in real time, a story ends before what is due later
+    final: tuple[str, ...] = ("listen", "drain")
 
     @cached_property
     def sends(self) -> Mapping[str, Schedule]:
@@ -156,9 +155,6 @@ class DelayWorkload(HoldsNothing):
 
     def client(self, env: Env) -> Client:
         return DelayClient(self, self.recipe(env), env)
-
-    def final_read(self, settings: Settings) -> Iterable[tuple[int, str]]:
-        return [(0, "listen"), (0, "drain")]
 
     def wording(self, invoke: Event, completion: Event) -> Wording:
         wording = _wording(invoke.f, completion.value)

@@ -1,17 +1,15 @@
 """Producers that enqueue jobs, and a last client that waits until the workers have done them."""
 
 import asyncio
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from redquake_chaos.actors.actor import Actor
 from redquake_chaos.actors.env import Env
-from redquake_chaos.scenarios.workloads import Client, Ending, Wording
-from redquake_chaos.scenarios.workloads.data import HoldsNothing
+from redquake_chaos.scenarios.workloads import BasicWorkload, Client, Ending, Wording
 from redquake_chaos.scenarios.workloads.job_keys import commands_in, holders, marks_of, read_keys
 from redquake_checkers.delivery.promises import Promise
 from redquake_checkers.jobs import ENQUEUE, WAIT, Jobs
-from redquake_core.chaos import Settings
 from redquake_core.history import NS_PER_MS, Event
 from redquake_core.steps import client_name
 from redquake_worlds.process.host import RealHost
@@ -23,19 +21,17 @@ AFTER_A_JOB_NS = 200 * NS_PER_MS  # in which a worker acknowledges it
 
 
 @dataclass(frozen=True)
-class JobWorkload(HoldsNothing):
+class JobWorkload(BasicWorkload):
     producer: Callable[[Env], Actor]  # which answers calls of `enqueue`
     description: str
     promise: Promise
     recovers_within_ms: int
     delay_ms: int  # the longest that a job waits by design
     operations: tuple[str, ...] = (ENQUEUE,)
+    final = (WAIT,)
 
     def client(self, env: Env) -> Client:
         return (_Producer if env.client < env.settings.clients else _Watcher)(self, env)
-
-    def final_read(self, settings: Settings) -> Iterable[tuple[int, str]]:
-        return [(0, WAIT)]
 
     def wording(self, invoke: Event, completion: Event) -> Wording:
         if invoke.f == WAIT:

@@ -8,8 +8,7 @@ from typing import Any
 from redquake_chaos.actors.client import CommandError
 from redquake_chaos.actors.env import Env
 from redquake_chaos.scenarios.recipes import expiring_registers
-from redquake_chaos.scenarios.workloads import Ending, Wording, name_of
-from redquake_chaos.scenarios.workloads.data import HoldsNothing, values_of_its_own
+from redquake_chaos.scenarios.workloads import BasicWorkload, Ending, Wording, name_of
 from redquake_chaos.scenarios.workloads.list_append import (
     commands_for,
     steps_of,
@@ -36,7 +35,7 @@ class KeyspaceClient:
 
     def __init__(self, env: Env) -> None:
         self._connection = env.primary()
-        self._values = values_of_its_own(env)
+        self._values = env.unique_values()
         self._asked: list[Any] = []
 
     def value_for(self, operation: str) -> object:
@@ -87,7 +86,7 @@ def _expect(fits: bool, reply: Reply) -> None:
 
 
 @dataclass(frozen=True)
-class KeyspaceWorkload(HoldsNothing):
+class KeyspaceWorkload(BasicWorkload):
     description: str
     registers: tuple[str, ...] = ()
     tags: tuple[str, ...] = ()  # each has two lists, and a transaction stays under one

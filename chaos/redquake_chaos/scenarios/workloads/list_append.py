@@ -8,11 +8,9 @@ from typing import Any
 from redquake_chaos.actors.client import Refused, Session, Word
 from redquake_chaos.actors.env import Env
 from redquake_chaos.actors.routing import ClusterConnection
-from redquake_chaos.scenarios.workloads import Ending, Wording
-from redquake_chaos.scenarios.workloads.data import HoldsNothing, values_of_its_own
+from redquake_chaos.scenarios.workloads import BasicWorkload, Ending, Wording
 from redquake_checkers.values import show
 from redquake_checkers.witness import listed
-from redquake_core.chaos import Settings
 from redquake_core.history import Event
 from redquake_reference.wire import Reply
 
@@ -44,7 +42,7 @@ class ListAppendClient:
         self._primary = env.primary()
         # A user's stack may shard its keys, and a transaction's must lie together.
         self._tag = "{txn}" if env.world == "compose" else ""
-        self._values = values_of_its_own(env)
+        self._values = env.unique_values()
         self._steps: list[list[Any]] = []
 
     def value_for(self, operation: str) -> object:
@@ -65,29 +63,27 @@ class ListAppendClient:
 
 
 @dataclass(frozen=True)
-class ListAppendWorkload(HoldsNothing):
+class ListAppendWorkload(BasicWorkload):
     recipe: Recipe
     description: str
     operations: tuple[str, ...] = _TRANSACTIONS
+    final = ("txn read x and read y", "txn append x")
 
     def client(self, env: Env) -> ListAppendClient:
         return ListAppendClient(self.recipe, env)
-
-    def final_read(self, settings: Settings) -> Iterable[tuple[int, str]]:
-        return [(0, "txn read x and read y"), (0, "txn append x")]
 
     def wording(self, invoke: Event, completion: Event) -> Wording:
         return transaction_wording(invoke, completion)
 
 
 def transaction_wording(invoke: Event, completion: Event) -> Wording:
-    wishes = [
+    asked = [
         f"read {key}" if verb == "r" else f"append {value} to {key}"
         for verb, key, value in invoke.value
     ]
     ending = None
     if completion.type == "ok":
-        deeds = [
+        done = [
             f"reads {show(value)} from {key}" if verb == "r" else f"appends {value} to {key}"
             for verb, key, value in completion.value
         ]
@@ -97,5 +93,5 @@ def transaction_wording(invoke: Event, completion: Event) -> Wording:
         end = f"finishes, having read {listed(reads)}" if reads else "finishes its transaction"
         verbs = ("read" if verb == "r" else verb for verb, _, _ in invoke.value)
         label = ", ".join(dict.fromkeys(verbs))
-        ending = Ending(listed(deeds), end, label)
-    return Wording(f"starts to {listed(wishes)}", ending, "transaction")
+        ending = Ending(listed(done), end, label)
+    return Wording(f"starts to {listed(asked)}", ending, "transaction")

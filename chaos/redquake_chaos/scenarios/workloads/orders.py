@@ -3,7 +3,7 @@
 To place an order is to `send` the message that will close it, and to `ack` that is to close it.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from redquake_chaos.actors.client import Refused
@@ -11,7 +11,6 @@ from redquake_chaos.actors.env import Env
 from redquake_chaos.scenarios.recipes.orders import Orders
 from redquake_chaos.scenarios.workloads import Client, Ending, Wording, name_of
 from redquake_chaos.scenarios.workloads.delays import DelayClient, DelayWorkload
-from redquake_core.chaos import Settings
 from redquake_core.history import NS_PER_MS, Event, spoken_time
 
 _NOT_OPEN = "it is not open"
@@ -44,6 +43,7 @@ class Customer:
 @dataclass(frozen=True)
 class OrderWorkload(DelayWorkload):
     recipe: Callable[[Env], Orders]
+    final: tuple[str, ...] = (*DelayWorkload.final, "read")
 
     @property
     def operations(self) -> tuple[str, ...]:
@@ -51,9 +51,6 @@ class OrderWorkload(DelayWorkload):
 
     def client(self, env: Env) -> Client:
         return Customer(self, self.recipe(env), env)
-
-    def final_read(self, settings: Settings) -> Iterable[tuple[int, str]]:
-        return [*super().final_read(settings), (0, "read")]
 
     def wording(self, invoke: Event, completion: Event) -> Wording:
         value = invoke.value

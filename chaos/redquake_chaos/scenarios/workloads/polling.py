@@ -15,13 +15,13 @@ _SHORTLY_BEFORE_MS = 20  # a message that comes now is early
 class PollSchedule:
     """The last consumer's, which waits out all that was sent.
 
-    It polls briskly for a while after each time at which something is due, then ever less often.
+    It polls often for a while after each time at which something is due, then ever less often.
     """
 
     def __init__(
         self, history: Sequence[Event], now_ms: float, bound_ms: int, longest_wait_ms: float
     ) -> None:
-        self._brisk_ms = bound_ms / POLLS_A_BOUND
+        self._shortest_rest_ms = bound_ms / POLLS_A_BOUND
         self._patience_ms = bound_ms * _PATIENCE
         dues_ms, suspects_ms = [now_ms], []
         for send in delayed_sends(history):
@@ -44,4 +44,4 @@ class PollSchedule:
         wake_ms = self._end_ms
         if passed < len(self._dues_ms):
             wake_ms = self._dues_ms[passed] - _SHORTLY_BEFORE_MS
-        return max(self._brisk_ms, min(quiet_ms, wake_ms - now_ms))
+        return max(self._shortest_rest_ms, min(quiet_ms, wake_ms - now_ms))

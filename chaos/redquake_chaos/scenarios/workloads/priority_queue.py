@@ -1,13 +1,11 @@
 """Clients that put items in a queue with a priority, and take out the most urgent."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from redquake_chaos.actors.env import Env
 from redquake_chaos.scenarios.recipes.queue_priority import SortedSetQueue
-from redquake_chaos.scenarios.workloads import Ending, Wording
-from redquake_chaos.scenarios.workloads.data import HoldsNothing, values_of_its_own
-from redquake_core.chaos import Settings
+from redquake_chaos.scenarios.workloads import BasicWorkload, Ending, Wording
 from redquake_core.history import Event
 
 _UNTIL_EMPTY = "dequeue all"
@@ -17,7 +15,7 @@ class PriorityClient:
     def __init__(self, queue: SortedSetQueue, env: Env) -> None:
         self._queue = queue
         self._do_next = env.do_next
-        self._items = values_of_its_own(env)
+        self._items = env.unique_values()
         self._adding = [0, 0]
 
     def value_for(self, operation: str) -> object:
@@ -37,16 +35,14 @@ class PriorityClient:
 
 
 @dataclass(frozen=True)
-class PriorityWorkload(HoldsNothing):
+class PriorityWorkload(BasicWorkload):
     recipe: Callable[[Env], SortedSetQueue]
     description: str
     operations: tuple[str, ...] = ("enqueue 1", "enqueue 2", "enqueue 3", "dequeue", "dequeue")
+    final = (_UNTIL_EMPTY,)
 
     def client(self, env: Env) -> PriorityClient:
         return PriorityClient(self.recipe(env), env)
-
-    def final_read(self, settings: Settings) -> Iterable[tuple[int, str]]:
-        return [(0, _UNTIL_EMPTY)]
 
     def wording(self, invoke: Event, completion: Event) -> Wording:
         match completion.value:

@@ -1,17 +1,15 @@
 """Clients that send messages, receive them and acknowledge them, in the words of `delivery`."""
 
 import asyncio
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
 from redquake_chaos.actors.client import CommandError
 from redquake_chaos.actors.env import Env
-from redquake_chaos.scenarios.workloads import Client, Ending, Wording
-from redquake_chaos.scenarios.workloads.data import HoldsNothing, values_of_its_own
+from redquake_chaos.scenarios.workloads import BasicWorkload, Client, Ending, Wording
 from redquake_checkers.values import show
 from redquake_checkers.witness import listed
-from redquake_core.chaos import Settings
 from redquake_core.history import Event
 
 _QUIET_POLLS = 5
@@ -41,7 +39,7 @@ class QueueClient:
     def __init__(self, workload: "QueueWorkload", env: Env) -> None:
         self._queue = workload.recipe(env)
         self._do_next = env.do_next
-        self._messages = values_of_its_own(env)
+        self._messages = env.unique_values()
         self._sending = 0
         self._in_hand: Hashable = None
         self._drained: list[Hashable] = []  # kept from try to try
@@ -93,18 +91,16 @@ class QueueClient:
 
 
 @dataclass(frozen=True)
-class QueueWorkload(HoldsNothing):
+class QueueWorkload(BasicWorkload):
     recipe: Callable[[Env], Queue]
     description: str
     # The longest that a message may be out of sight and still come. None is the story's lease.
     quiet_ms: int | None = None
     operations: tuple[str, ...] = ("send", "receive")
+    final = ("drain",)
 
     def client(self, env: Env) -> Client:
         return QueueClient(self, env)
-
-    def final_read(self, settings: Settings) -> Iterable[tuple[int, str]]:
-        return [(0, "drain")]
 
     def wording(self, invoke: Event, completion: Event) -> Wording:
         if invoke.f == "open":

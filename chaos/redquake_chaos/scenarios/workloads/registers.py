@@ -1,20 +1,18 @@
 """Clients that read and write one value."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from redquake_chaos.actors.env import Env
 from redquake_chaos.scenarios.recipes.registers import PrimaryReads
-from redquake_chaos.scenarios.workloads import Ending, Wording
-from redquake_chaos.scenarios.workloads.data import HoldsNothing, values_of_its_own
-from redquake_core.chaos import Settings
+from redquake_chaos.scenarios.workloads import BasicWorkload, Ending, Wording
 from redquake_core.history import Event
 
 
 class RegisterClient:
     def __init__(self, recipe: Callable[[Env], PrimaryReads], env: Env) -> None:
         self._register = recipe(env)
-        self._values = values_of_its_own(env)
+        self._values = env.unique_values()
         self._writing = 0
 
     def value_for(self, operation: str) -> object:
@@ -31,16 +29,14 @@ class RegisterClient:
 
 
 @dataclass(frozen=True)
-class RegisterWorkload(HoldsNothing):
+class RegisterWorkload(BasicWorkload):
     recipe: Callable[[Env], PrimaryReads]
     description: str
     operations: tuple[str, ...] = ("write", "read")
+    final = ("read", "write")
 
     def client(self, env: Env) -> RegisterClient:
         return RegisterClient(self.recipe, env)
-
-    def final_read(self, settings: Settings) -> Iterable[tuple[int, str]]:
-        return [(0, "read"), (0, "write")]
 
     def wording(self, invoke: Event, completion: Event) -> Wording:
         value = "nil" if completion.value is None else completion.value
