@@ -33,17 +33,13 @@ class Call:
     sent_ns: int = 0
     replied_ns: float = math.inf
 
-    @property
-    def client(self) -> int:
-        return self.steps[0].client
+    def __post_init__(self) -> None:
+        self.client = self.steps[0].client
+        self.may_wait = may_wait(self.commands[0])
 
     @property
     def is_answered(self) -> bool:
         return len(self.replies) == len(self.steps)
-
-    @property
-    def may_wait(self) -> bool:
-        return may_wait(self.commands[0])
 
 
 @dataclass
@@ -214,7 +210,8 @@ class Sender:
             self._break(late[0], Broken(Breakage.SILENT, f"no reply in {self._patience_s:.1f} s"))
 
     def _receive_until(self, calls: Sequence[Call], seconds: float) -> None:
-        self._wait_for(lambda: all(call.is_answered for call in calls), seconds)
+        if left := [call for call in calls if not call.is_answered]:
+            self._wait_for(lambda: all(call.is_answered for call in reversed(left)), seconds)
 
     def _wait_for(self, is_done: Callable[[], bool], seconds: float) -> None:
         deadline_s = time.monotonic() + seconds

@@ -43,6 +43,8 @@ class Misfit(NamedTuple):
 
 def misfit_in(history: History, target: Target) -> Misfit | None:
     """None if some order fits. Raises NotJudged."""
+    if _OrderSearch(history, target).fits_in_likeliest_order():
+        return None
     return _OrderSearch(history, target).run()
 
 
@@ -66,36 +68,43 @@ class _OrderSearch:
         self._last_expected: Reply | Wait = None
         self._furthest = -1
 
+    def fits_in_likeliest_order(self) -> bool:
+        """Most rounds do. As this never goes back, it needs no copy of the model."""
+        model, ended = self._first, [0] * len(self._queues)
+        if not self._set_up():
+            return False
+        while not self._ends_with_reads(model, ended):
+            writes = self._ready_writes(model, ended)
+            if not (writes and self._take_a_write(model, ended, *writes[0])):
+                return False
+        return True
+
     def run(self) -> Misfit | None:
-        for call in self._history.setup:
-            if not self._take(self._first, call, 0):
-                return self._misfit
-            assert not isinstance(self._last_expected, Wait)
-            note_stand_in(self._stand_ins, call.commands[0], self._last_expected)
-        if self._can_finish(self._first, [0] * len(self._queues)):
+        if self._set_up() and self._can_finish(self._first, [0] * len(self._queues)):
             return None
         if self._misfit is None:
             raise NotJudged
         return self._misfit
 
+    def _set_up(self) -> bool:
+        for call in self._history.setup:
+            if not self._take(self._first, call, 0):
+                return False
+            assert not isinstance(self._last_expected, Wait)
+            note_stand_in(self._stand_ins, call.commands[0], self._last_expected)
+        return True
+
     def _can_finish(self, model: Model, ended: list[int]) -> bool:
-        while self._take_a_read(model, ended):
-            pass
-        heads = list(self._heads(ended))
-        if all(model.client(call.client).wait and not call.replies for _, call in heads):
+        if self._ends_with_reads(model, ended):
             return True
         dead_ends = self._dead_ends[tuple(ended)]
         if dead_ends and model.digest() in dead_ends:
             return False
-        for queue, call in self._ready(model, ended):
-            if only_reads(call.commands[0]):
-                continue
+        for queue, call in self._ready_writes(model, ended):
             twin, after = model.copy(), list(ended)
-            if self._take(twin, call, sum(ended)):
-                after[queue] += twin.client(call.client).wait is None
-                if self._wake(twin, after) and self._can_finish(twin, after):
-                    return True
-        for _, call in heads:
+            if self._take_a_write(twin, after, queue, call) and self._can_finish(twin, after):
+                return True
+        for _, call in self._heads(ended):
             if call.replies and (wait := model.client(call.client).wait):
                 self._note_misfit(call, wait, sum(ended))
         dead_ends.add(model.digest())
@@ -115,6 +124,22 @@ class _OrderSearch:
             for queue, call in heads
             if call.sent_ns <= first_reply_ns and model.client(call.client).wait is None
         ]
+
+    def _ready_writes(self, model: Model, ended: list[int]) -> list[tuple[int, Call]]:
+        return [head for head in self._ready(model, ended) if not only_reads(head[1].commands[0])]
+
+    def _ends_with_reads(self, model: Model, ended: list[int]) -> bool:
+        """Takes the reads that fit. Whether that leaves only calls that rightly still wait."""
+        while self._take_a_read(model, ended):
+            pass
+        heads = self._heads(ended)
+        return all(model.client(call.client).wait and not call.replies for _, call in heads)
+
+    def _take_a_write(self, model: Model, ended: list[int], queue: int, call: Call) -> bool:
+        if not self._take(model, call, sum(ended)):
+            return False
+        ended[queue] += model.client(call.client).wait is None
+        return self._wake(model, ended)
 
     def _take_a_read(self, model: Model, ended: list[int]) -> bool:
         for queue, call in self._ready(model, ended):
