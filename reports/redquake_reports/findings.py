@@ -66,13 +66,14 @@ def _own_command(finding: ConformanceFinding) -> str:
 
 
 def by_cause(results: Mapping[str, ConformanceResult]) -> dict[str, list[Listed]]:
-    """Under headings, worst first. Mistakes that are made only once come last in their kind."""
+    """Under headings, worst first. Mistakes of a single command come last in their kind."""
     everything = [each for target, result in results.items() for each in listed(target, result)]
     times = Counter((each.kind, each.mistake) for each in everything if not each.is_known)
-    kinds_with_repeats = {kind for (kind, _), count in times.items() if count > 1}
 
     def is_alone(each: Listed) -> bool:
-        return times[each.kind, each.mistake] <= 1
+        return each.is_known or (bool(each.command) and times[each.kind, each.mistake] == 1)
+
+    kinds_with_repeats = {each.kind for each in everything if not is_alone(each)}
 
     def heading(each: Listed) -> str:
         if each.finding.server_bug:

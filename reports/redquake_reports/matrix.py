@@ -86,13 +86,15 @@ def matrix_of(results: Mapping[str, ConformanceResult]) -> Matrix:
 
 
 def _labels(results: Sequence[ConformanceResult]) -> list[str]:
-    """For each, the shortest name that no other has."""
-    names = [result.name for result in results]
-    short = [_FOLDERS.sub("", name) for name in names]
-    return [
-        brief if short.count(brief) == 1 else name if names.count(name) == 1 else run_label(result)
-        for result, name, brief in zip(results, names, short, strict=True)
-    ]
+    """For each, the shortest name that no other has. A run comes first, as a phone cuts the end."""
+    choices = []
+    for result in results:
+        short = _FOLDERS.sub("", result.name)
+        choices.append(
+            [short, f"{result.run}: {short}" if result.run else short, run_label(result)]
+        )
+    users = Counter(label for labels in choices for label in set(labels))
+    return [next((each for each in labels if users[each] == 1), labels[-1]) for labels in choices]
 
 
 def _cells(anchor: str, result: ConformanceResult) -> dict[str, Cell]:

@@ -340,6 +340,7 @@ def titles(page):
 
 def test_a_command_leads_to_its_own_findings_and_back(show):
     page = show(many_findings())
+    expect(page.locator(".causes p").first).to_have_text("Hang or hang-up: hangs up 1")
     cell = page.locator(".matrix").get_by_role("link", name="LLEN")
     cell.press("Enter")
     page.reload()
@@ -417,8 +418,10 @@ def test_a_command_with_no_finding_of_its_own_stands_apart(show):
 
 def test_columns_are_named_without_folders_unless_those_tell_them_apart(show):
     names = ["/opt/bin/python src/mine.py {port}", "/a/server", "/b/server", "redis://h:1/2"]
-    page = show(*(target(name=name) for name in names))
-    expect(page.locator(".targets thead a")).to_have_text(["python mine.py {port}", *names[1:]])
+    twice = [target(name="/c/mine", run=run) for run in ("old", "new")]
+    page = show(*(target(name=name) for name in names), *twice)
+    labels = ["python mine.py {port}", *names[1:], "old: mine", "new: mine"]
+    expect(page.locator(".targets thead a")).to_have_text(labels)
 
 
 def test_keys_step_through_findings_and_an_open_one_has_a_link(show):
@@ -442,6 +445,13 @@ def test_a_merged_report_narrows_by_target_and_works_on_a_phone(show):
     page.get_by_role("button", name="passed").click()
     expect(titles(page)).to_have_text(["LLEN is wrong"])
     expect(page.locator(".marks")).to_contain_text("passed: succeeded at least once")
+
+
+def test_filters_that_take_several_lines_do_not_cover_what_a_link_leads_to(show):
+    page = show(many_findings(), target(name="a long name " * 5), width=970)
+    page.get_by_role("link", name="All 30 findings").click()
+    filters, heading = (page.locator(each).bounding_box() for each in ("#filters", "#findings h3"))
+    assert 0 <= heading["y"] - filters["y"] - filters["height"] < 40
 
 
 def test_the_wrong_part_of_a_long_reply_is_marked_and_in_view(show):

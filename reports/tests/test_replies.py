@@ -27,6 +27,7 @@ def marked(expected, actual):
             "[<>]; no order of the commands gives all the replies",
         ),
         ("[<>] for KEYS (step 1 of connection 0), as if connection 1 had gone", '[<"a">]'),
+        ('"<a>" for "k1"', '"<b>"'),
         ('["<a>"] on connection 1', '["<b>"]'),
         ('"a; no order <b>"', '"a; no order <c>"'),
     ],

@@ -48,7 +48,7 @@ class Tick:
 class Chart:
     rows: list[str]
     width_px: float  # at which every label has room
-    starts_fitted: bool = False  # it opens as wide as the page, and its labels need zooming
+    starts_fitted: bool = False  # without scripts too, it is only as wide as the page
     bands: list[Bar] = field(default_factory=list)  # faults, behind the rest
     bars: list[Bar]
     pins: list[Pin] = field(default_factory=list)

@@ -11,7 +11,8 @@ _TOKEN = re.compile(r"\\x[0-9a-f]{2}|\\.|\([a-z]+\)|(?<!\w)\w{1,20}(?!\w)|.", re
 # What a finding says after a reply, outside its quotes, is no part of it.
 _REMARKED = re.compile(
     r'((?:"(?:\\.|[^"\\])*+"|[^"])+?)'
-    r"( for [A-Z].*, (?:in the order that fits best|as if .*)|; no order .*| on connection \d+)"
+    r"( for [A-Z].*, (?:in the order that fits best|as if .*)|; no order .*| on connection \d+"
+    r'| for ".*")'
 )
 _NOT_RESP = re.compile(r'(.* goes on with )(".*")(.*)', re.DOTALL)
 _MOST_TOKENS = 600  # beyond this, matching is slow, and all between the ends is marked

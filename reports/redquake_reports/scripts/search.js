@@ -6,7 +6,7 @@ const narrow = (() => {
   const MANY = "Many commands";
   const LONG_LIST = 12; // of findings; a longer one starts with its causes
   const WORSE_THAN_PASSED = ["differs", "known", "never succeeded"];
-  const SHARED = "Findings of other or many commands, which also show here";
+  const SHARED = "Findings that are shared with other commands";
   const rows = all("[data-row]");
   const findings = all(".finding");
   const names = new Set(all("[name=command] option").map((each) => each.value.toLowerCase()));

@@ -29,6 +29,8 @@
     marks.forEach((button) => (button.ariaPressed = String(pressed.includes(button.value))));
     for (const link of all("[data-keeps]")) link.href = linkTo(link.hash.slice(1).split("?")[0], view);
     narrow(view);
+    const filtersPx = document.getElementById("filters")?.offsetHeight ?? 0; // they stay on top
+    document.body.style.setProperty("--filters-height", `${filtersPx}px`);
     all(".finding").forEach((each) => each.classList.toggle("current", each.id === place));
   };
 
