@@ -6,8 +6,7 @@ from typing import TypeVar
 
 from redquake_conformance.generate.naming import Naming
 from redquake_conformance.oracle.engine.model import Model
-from redquake_conformance.oracle.engine.view import KeyView, View, kind_of
-from redquake_reference.engine.values import Value
+from redquake_conformance.oracle.engine.view import KeyView, View
 from redquake_reference.wire import Plain
 
 T = TypeVar("T")
@@ -58,13 +57,10 @@ class Draw:
 
     @property
     def database(self) -> int:
-        return self.model.client(self.client).database.number
+        return self.view.database_of(self.client)
 
     def held(self, key: bytes) -> KeyView:
-        return KeyView(self._value(key))
-
-    def _value(self, key: bytes) -> Value | None:
-        return self.model.value(self.database, self.prefix + key)
+        return self.view.key(self.database, key)
 
     def deadline_ms(self, key: bytes) -> int | None:
         return self.model.deadline_ms(self.database, self.prefix + key)
@@ -73,11 +69,11 @@ class Draw:
         return self.deadline_ms(key) is not None
 
     def kind_of(self, key: bytes) -> str:
-        return kind_of(self._value(key))
+        return self.view.kind_of(self.database, key)
 
     def keys_holding(self, *kinds: str) -> list[bytes]:
-        value, database, prefix = self.model.value, self.database, self.prefix
-        return [key for key in self.keys if kind_of(value(database, prefix + key)) in kinds]
+        database = self.database
+        return [key for key in self.keys if self.view.kind_of(database, key) in kinds]
 
     def key(self, *kinds: str) -> bytes:
         """Mostly a key that holds one of `kinds`; else a missing one, or any at all."""

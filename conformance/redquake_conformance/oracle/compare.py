@@ -193,8 +193,7 @@ def _compare_items(expected: list[Reply], actual: list[Reply], protocol: int) ->
     if {*map(type, expected), *map(type, actual)} <= {bytes}:  # the usual case, quickly
         if expected == actual:
             return None
-        arranged = _entries if is_map else list
-        return None if sorted(arranged(expected)) == sorted(arranged(actual)) else WRONG_VALUE
+        return None if _sorted(expected, is_map) == _sorted(actual, is_map) else WRONG_VALUE
     if not any(map(compare, expected, actual, repeat(protocol))):  # most come in the model's order
         return None
     if is_map:
@@ -214,7 +213,11 @@ def _compare_in_order(expected: list[Reply], actual: list[Reply], protocol: int)
     return found
 
 
-def _entries(flat: list[Any]) -> list[Any]:
+def _sorted(strings: list[Any], in_pairs: bool) -> list[Any]:
+    return sorted(zip(strings[::2], strings[1::2], strict=False) if in_pairs else strings)
+
+
+def _entries(flat: list[Reply]) -> list[Reply]:
     return [flat[index : index + 2] for index in range(0, len(flat), 2)]
 
 

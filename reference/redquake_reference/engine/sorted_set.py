@@ -19,7 +19,9 @@ class SortedSet(Structure):
         self.scores = {member: score or 0.0 for member, score in entries}
         # For scores that came from rounded arithmetic: how far off another server's may be.
         self.margins: dict[bytes, float] = {}
-        self._order = SortedList(map(itemgetter(1, 0), self.scores.items()) if entries else None)
+        self._order: SortedList[tuple[float, bytes]] = SortedList()
+        if self.scores:
+            self._order.update(map(itemgetter(1, 0), self.scores.items()))
 
     def __len__(self) -> int:
         return len(self.scores)

@@ -207,13 +207,14 @@ class Model:
                         deadlines_ms.update(fields.deadlines_ms.values())
         return deadlines_ms
 
-    def is_all_later(self, time_ms: int) -> bool:
+    def _is_all_later(self, time_ms: int) -> bool:
         """A quick answer to whether no deadline is as early as this. False may be wrong."""
-        return min(map(_NEXT_DEADLINE, self.engines)) > time_ms
+        first_ms: int = min(map(_NEXT_DEADLINE, self.engines))
+        return first_ms > time_ms
 
     def has_lapsed_hash(self, now_ms: int) -> bool:
         """Whether every field of some hash is past its deadline. A server may still show it."""
-        return not self.is_all_later(now_ms) and any(
+        return not self._is_all_later(now_ms) and any(
             len(fields.deadlines_ms) == len(fields) and max(fields.deadlines_ms.values()) < now_ms
             for engine in self.engines
             for database in engine.databases

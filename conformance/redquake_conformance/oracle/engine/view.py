@@ -17,7 +17,7 @@ _COLLECTIONS = (List, Hash, Set, SortedSet)
 _SIZED = (bytes, bytearray, *_COLLECTIONS)
 
 
-def kind_of(value: Value | None) -> str:
+def _kind_of(value: Value | None) -> str:
     if value is None:
         return "none"
     return "sketch" if type(value) is Sketch else type_name(value).decode()
@@ -29,7 +29,7 @@ class KeyView:
 
     @property
     def kind(self) -> str:
-        return kind_of(self._value)
+        return _kind_of(self._value)
 
     @property
     def size(self) -> int:
@@ -65,6 +65,12 @@ class View:
     _model: Model
     _prefix: bytes
 
+    def key(self, database: int, key: bytes) -> KeyView:
+        return KeyView(self._model.value(database, self._prefix + key))
+
+    def kind_of(self, database: int, key: bytes) -> str:
+        return _kind_of(self._model.value(database, self._prefix + key))
+
     def reads_of(self, database: int, key: bytes, target: Target) -> list[Words]:
         """Commands that show all that the key holds."""
         peek = self._model.peeker(database, self._prefix)
@@ -72,6 +78,9 @@ class View:
         return [
             read for each in aspects for read in next(ways_to_read(each, key, target, peek), [])
         ]
+
+    def database_of(self, client: int) -> int:
+        return self._model.client(client).database.number
 
     @property
     def blocked(self) -> set[int]:
