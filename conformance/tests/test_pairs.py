@@ -9,7 +9,7 @@ import pytest
 from conformance.tests.plans import search
 from redquake_conformance.conform import Plan, conform
 from redquake_conformance.generate.command_set import GROUPS, CommandSet
-from redquake_conformance.generate.effects import Setting, effect_cases
+from redquake_conformance.generate.effects import Effects, Setting
 from redquake_conformance.generate.pairs import Context, State, cases_by_turn
 from redquake_conformance.generate.syntax import SYNTAXES
 from redquake_conformance.oracle.engine.model import Model
@@ -91,13 +91,13 @@ def test_the_model_refuses_a_negative_database_in_a_client_filter():
 
 def effects_of(*groups, profile="redis-8"):
     target = Target(Address.loopback(1), True, databases=[0], profile=PROFILES[profile])
-    return [case for cases in effect_cases(CommandSet(target, groups)) for case in cases]
+    return [case for cases in Effects(CommandSet(target, groups)).likeliest() for case in cases]
 
 
 def test_every_write_of_a_hash_is_watched_on_fields_that_have_ttls():
     cases = effects_of("hash", "transactions")
     rich = [case for case in cases if any(words[0] == b"HEXPIRE" for words in case.setup)]
-    watched = {case.syntax.name for case in rich if case.setting is Setting.WATCHED}
+    watched = {case.syntax.name for case in rich if case.audience.setting is Setting.WATCHED}
     assert watched >= {"HSET", "HDEL", "HINCRBY", "HINCRBYFLOAT", "HGETEX", "HSETEX", "HPERSIST"}
 
 

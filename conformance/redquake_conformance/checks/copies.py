@@ -28,12 +28,25 @@ from redquake_conformance.generate.composer import Composer
 from redquake_conformance.generate.draw import Draw
 from redquake_conformance.generate.moves import with_short_timeout
 from redquake_conformance.generate.naming import Naming
-from redquake_conformance.generate.writes import WAITER, next_write, odd_data
+from redquake_conformance.generate.writes import (
+    WAITER,
+    next_write,
+    odd_data,
+    short_lives,
+    systematic_writes,
+    whole_server_writes,
+)
 from redquake_conformance.oracle.compare import Mismatch
 from redquake_conformance.oracle.difference import CRASH, Difference, NotJudged
 from redquake_conformance.oracle.engine.throttle_keys import throttled_keys
 from redquake_conformance.oracle.lockstep.run import Patience, ReadBack, Run
-from redquake_conformance.oracle.snapshot import Change, Held, Snapshots, changes
+from redquake_conformance.oracle.snapshot import (
+    Change,
+    Held,
+    Snapshots,
+    changes,
+    wait_out_deadlines,
+)
 from redquake_conformance.replies import describe
 from redquake_conformance.story.bulk import expanded, step_of
 from redquake_conformance.story.prefixing import under_prefix
@@ -59,7 +72,10 @@ from redquake_worlds.external.footprint import request_bytes
 from redquake_worlds.external.naming import new_prefix
 
 _WRITES_IN_A_STORY = 30
+_STORY_OF_SHORT_LIVES = 3
 _STORY_BYTES = 2_000_000  # on a target that is not disposable
+_ON_DATABASES = b"90"  # the number in the keys of the steps that begin a story
+_OF_LIBRARIES = b"FUNCTION"  # in a snapshot, it stands in a key's place
 _BRACKETS = ("MULTI", "EXEC")
 _MAKERS = ("SET", "RPUSH", "SADD", "HSET", "ZADD", "XADD", "PFADD", "GEOADD", "SETBIT", "EXPIRE")
 _PLAINEST = step_of("SET k1 a")
@@ -79,6 +95,7 @@ class _CopyCheck(StoryCheck):
     remark: ClassVar[str]
     is_exact: ClassVar[bool] = False
     slack_ms: ClassVar[int] = 40
+    short_life_ms: ClassVar[int] = 300  # longer than it takes to make the copy
     depends_on_timing = True
     hasty = Patience(PATIENT_SECONDS, 0.1)
     patient = Patience(2 * PATIENT_SECONDS, 3.0)
@@ -86,6 +103,8 @@ class _CopyCheck(StoryCheck):
     def __init__(self, search: Search) -> None:
         super().__init__(search)
         self._keeps_nothing = False
+        self._parts = systematic_writes(search.command_set, self.random)
+        self._drawn = 0
 
     @classmethod
     @abstractmethod
@@ -124,11 +143,15 @@ class _CopyCheck(StoryCheck):
         def numbers(command: Sequence[bytes]) -> set[bytes]:
             return {key.partition(b":")[2] for key in keys_of(command)}
 
+        if found.culprit[0] == _OF_LIBRARIES:
+            return [step for step in steps if step.command[0] == _OF_LIBRARIES]
         own = numbers(found.culprit)
         near = {at for at, step in enumerate(steps) if own & numbers(step.command)}
         for at, step in enumerate(steps):
             if name_of(step.command) == "MULTI" and at + 1 in near:
                 near |= {at, at + 2}
+        if _ON_DATABASES in own:
+            near = set(range(max(near) + 2))
         return [step for at, step in enumerate(steps) if at in near] or steps
 
     def rewrites(self, steps: list[Step]) -> Iterator[list[Step]]:
@@ -140,10 +163,12 @@ class _CopyCheck(StoryCheck):
     def draw(self) -> Story | None:
         if not self.judged and self.target.can_send("SET"):
             return [_PLAINEST], {}
-        steps = self._generated()
-        groups = self.search.command_set.typed_groups
-        lap = max(0, self.judged - 1)
-        for more in odd_data(self.random, groups, lap, may_be_large=self.target.disposable):
+        command_set, self._drawn = self.search.command_set, self._drawn + 1
+        if self._drawn == _STORY_OF_SHORT_LIVES:
+            return short_lives(command_set, self.short_life_ms), {}
+        lap = self._drawn - 1 - (self._drawn > _STORY_OF_SHORT_LIVES)
+        steps = [*whole_server_writes(command_set, lap), *next(self._parts), *self._generated()]
+        for more in odd_data(self.random, command_set, lap):
             steps += more if all(map(self.can_send, more)) else []
         if not self.target.disposable:
             while sum(request_bytes(step.command) for step in expanded(steps)) > _STORY_BYTES:
@@ -213,10 +238,16 @@ class _CopyCheck(StoryCheck):
                 reader = Snapshots(target, connection, is_exact=cls.is_exact)
                 helds = reader.of([session.prefix + key for key in keys])
                 snapshot |= {(database, key): held for key, held in zip(keys, helds, strict=True)}
+            if target.disposable and not target.is_sharded:
+                snapshot[0, _OF_LIBRARIES] = reader.libraries()
         return snapshot
 
     @classmethod
-    def changed(cls, before: Snapshot, after: Snapshot) -> list[tuple[bytes, Change]]:
+    def changed_since(
+        cls, before: Snapshot, session: BulkSession, address: Address | None = None
+    ) -> list[tuple[bytes, Change]]:
+        wait_out_deadlines(before.values())
+        after = cls.snapshot(session, address)
         return [
             (place[1], change)
             for place, held in before.items()
@@ -239,6 +270,8 @@ def _write(session: BulkSession, steps: Sequence[Step]) -> None:
     """A write that gets no reply is for the sequences of commands to find."""
     try:
         for step in steps:
+            if step.gap_ms:
+                time.sleep(step.gap_ms / 1000)
             if step.client == WAITER:
                 session.clients.send([step], [under_prefix(step.command, session.prefix)])
                 time.sleep(0.003)
@@ -313,7 +346,7 @@ class Reload(_CopyCheck):
                 if ask_at(address, b"FLUSHALL") != OK or connection.call(b"DEBUG", b"RELOAD") != OK:
                     raise NotJudged  # it is not our data that it fails on
                 return [(b"", Change("dump", OK, reply))]
-        return cls.changed(before, cls.snapshot(session))
+        return cls.changed_since(before, session)
 
 
 class _AskedFor(_CopyCheck):
@@ -328,6 +361,7 @@ class _AskedFor(_CopyCheck):
 class Restart(_AskedFor):
     name = "restart"
     needs = "--restart"
+    short_life_ms = 2000
     subject = "data after a restart"
     situation = "after a restart"
     remark = "after the last step, stop the server, start it, and read the keys again"
@@ -361,7 +395,7 @@ class Restart(_AskedFor):
             raise Unanswered(found) from None
         if not has_ended:  # we killed it, which may lose data
             raise NotJudged
-        return cls.changed(before, cls.snapshot(session))
+        return cls.changed_since(before, session)
 
 
 class Replica(_AskedFor):
@@ -418,7 +452,7 @@ class Replica(_AskedFor):
         deadline_s = time.monotonic() + patience.settle_s
         while True:
             is_last = time.monotonic() > deadline_s
-            changed = cls.changed(cls.snapshot(session), cls.snapshot(session, replica))
+            changed = cls.changed_since(cls.snapshot(session), session, replica)
             if is_last or not changed:
                 return changed
             time.sleep(patience.settle_s / 5)

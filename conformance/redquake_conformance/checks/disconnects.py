@@ -7,7 +7,7 @@ are run on the target, so a command that is always wrong is not blamed here.
 
 import re
 import time
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
 from typing import Annotated, Literal
@@ -28,7 +28,7 @@ from redquake_conformance.oracle.lockstep.run import Patience
 from redquake_conformance.replies import describe, plain
 from redquake_conformance.story.bulk import step_of
 from redquake_conformance.story.prefixing import under_prefix
-from redquake_conformance.story.steps import Step, may_block, may_write, name_of
+from redquake_conformance.story.steps import Step, Words, may_block, may_write, name_of
 from redquake_conformance.target.target import Target
 from redquake_core.conformance import CheckSettings
 from redquake_reference.wire import Error, Reply, encode_command
@@ -135,18 +135,24 @@ class Disconnects(StoryCheck):
         return bool(self._cases)
 
     def kind_of(self, found: Difference) -> Hashable:
-        """What goes wrong for one waiting command mostly does so for all."""
-        return found.mismatch, may_block(found.culprit) or found.command
+        """What goes wrong for one wait, or one subscription, mostly does so for all."""
+        return found.mismatch, _sort_of(found.culprit)
 
     def compared_in(self, steps: list[Step]) -> list[str]:
         return super().compared_in(steps[steps.index(_LEAVE) + 1 :])
 
+    def sibling_stories(self, found: Difference) -> Iterator[Story]:
+        if isinstance(found.actual, Broken) or found.settings["way"] == "cut":
+            return
+        for first, own, later in map(_parts_of, _SITUATIONS):
+            other = _what_holds_state([*own, _LEAVE]).command
+            is_kin = _sort_of(other) == _sort_of(found.culprit) and name_of(other) != found.command
+            if is_kin and all(map(self.can_send, [*first, *own])):
+                yield [*first, *own, _LEAVE, *filter(self.can_send, later)], found.settings
+
     def draw(self) -> Story | None:
         pick, (situation, way) = self.random.choice, self._cases.pop()
-        first, own, later = (
-            [step_of(line, client) for line in lines.split("; ") if line]
-            for lines, client in zip(situation[1:], (0, _LEAVER, 0), strict=True)
-        )
+        first, own, later = _parts_of(situation)
         waits = may_block(own[-1].command)
         settings: CheckSettings = {"way": way}
         if way == "cut":
@@ -195,6 +201,18 @@ class Disconnects(StoryCheck):
                 found.prefix, found.remarks = session.prefix, remarks
                 return [found]
         return []
+
+
+def _parts_of(situation: _Situation) -> list[list[Step]]:
+    return [
+        [step_of(line, client) for line in lines.split("; ") if line]
+        for lines, client in zip(situation[1:], (0, _LEAVER, 0), strict=True)
+    ]
+
+
+def _sort_of(command: Words) -> str:
+    name = name_of(command)
+    return "wait" if may_block(command) else "subscription" if "SUBSCRIBE" in name else name
 
 
 def _what_holds_state(own: list[Step]) -> Step:

@@ -68,8 +68,6 @@ def moves_for(command_set: CommandSet) -> dict[str, Move]:
         weighted[group].append(partial(moves.block, group=group))
     weighted["generic"] += [moves.expire, moves.dump_and_restore, moves.change_database]
     weighted["generic"] += [moves.copy_then_change] * 2
-    if command_set.has("HPEXPIRE"):
-        weighted["hash"] += [moves.expire_fields] * 2
     weighted["transactions"] = [*[moves.watch] * 3, *[moves.transaction] * 2]
     weighted["scripting"] = [moves.scripts] * 2
     weighted["pubsub"] = [*[moves.publish] * 2, *[listening.events] * 5]

@@ -7,7 +7,8 @@ from functools import cached_property
 from itertools import zip_longest
 
 from redquake_conformance.checks.check import Check
-from redquake_conformance.generate.effects import EffectCase, effect_cases
+from redquake_conformance.generate.dry_runs import KeySharing, loses_track
+from redquake_conformance.generate.effects import EffectCase, Effects
 from redquake_conformance.generate.pairs import Case, Context, cases_by_turn
 from redquake_conformance.oracle.difference import Difference
 from redquake_conformance.oracle.lockstep.run import ReadBack, Run
@@ -20,14 +21,15 @@ from redquake_worlds.external.naming import new_prefix
 AnyCase = Case | EffectCase
 
 _CASES_IN_A_RUN = 40
+_PLAIN_BATCHES_BETWEEN_EFFECTS = 4
 _RUNS_IN_A_TURN = 20  # where the budget is a count, these count as one run
 
 
 class Pairs(Check):
-    """Cases share a run, each on keys of its own. If it differs, each is run again alone."""
+    """Cases share a run. If it differs, each is run again alone."""
 
     name = "pairs"
-    weight = 40.0
+    weight = 60.0
     runs_in_every_job = is_finite = True
 
     @cached_property
@@ -38,12 +40,15 @@ class Pairs(Check):
         for syntax in syntaxes:
             for turn, cases in cases_by_turn(syntax, command_set).items():
                 turns[turn] += _batched(cases)
-        effects = [batch for cases in effect_cases(command_set) for batch in _in_runs(cases)]
-        turns[0] = [batch for pair in zip_longest(turns[0], effects) for batch in pair if batch]
-        batches = [batch for turn in sorted(turns) for batch in turns[turn]]
+        plain = [batch for turn in sorted(turns) for batch in turns[turn]]
+        batches = _mixed(plain, _effect_batches(Effects(command_set)))
         if not job:
             self.search.tally.cases_planned = sum(map(len, batches))
         return deque(batches[job::jobs])
+
+    @cached_property
+    def _sharing(self) -> KeySharing:
+        return KeySharing(self.target)
 
     @property
     def has_work(self) -> bool:
@@ -69,6 +74,12 @@ class Pairs(Check):
     def _try(self, cases: list[AnyCase]) -> None:
         tally = self.search.tally
         compared, differences = self._run(cases)
+        if cases[1:] and not (compared or differences):
+            sure = [c for c in cases if not loses_track([*c.setup, c.command], self.target)]
+            if 0 < len(sure) < len(cases):
+                tally.cases_tried += len(cases) - len(sure)
+                self._try(sure)
+                return
         # Some targets get a type or an error wrong in most runs, which then go on all the same.
         is_clear = not any(each.ends_run or not self._is_widespread(each) for each in differences)
         again = [] if len(cases) == 1 else [c for c in cases if not is_clear or c not in compared]
@@ -93,7 +104,7 @@ class Pairs(Check):
         tag = PLAINEST_TAG if target.is_sharded else b""
         parts = {
             case: steps
-            for number, case in enumerate(cases)
+            for number, case in zip(self._sharing.numbers(cases), cases, strict=True)
             if target.can_send(case.syntax.name) and not self._is_avoided(case)
             for steps in [case.steps((b"" if is_alone else b"%d" % number) + tag)]
             if all(map(self._can_send, steps[0]))
@@ -111,7 +122,8 @@ class Pairs(Check):
                 for setup, tests in parts.values():
                     run.execute([*_together(setup)[:-1], *setup[-1:], *tests])
             else:
-                run.execute(_together([step for setup, _ in parts.values() for step in setup]))
+                setups = dict.fromkeys(tuple(setup) for setup, _ in parts.values())
+                run.execute(_together([step for setup in setups for step in setup]))
                 run.execute(opening)
                 tests = [step for _, steps in parts.values() for step in steps]
                 # A crash loses all the replies to its write, and only a restart lets us ask again.
@@ -135,6 +147,23 @@ class Pairs(Check):
 
 def _together(steps: Sequence[Step]) -> list[Step]:
     return [type(step)(step.client, step.command, 0, True) for step in steps]
+
+
+def _effect_batches(effects: Effects) -> list[list[AnyCase]]:
+    """Every round has its first forms tried before any has its last."""
+    delayed = [
+        (cases[at].delay * factor, at, [*cases[at : at + _CASES_IN_A_RUN]])
+        for factor, rounds in ((1, effects.likeliest()), (3, effects.further()))
+        for cases in rounds
+        for at in range(0, len(cases), _CASES_IN_A_RUN)
+    ]
+    return [[*batch] for *_, batch in sorted(delayed, key=lambda each: each[:2])]
+
+
+def _mixed(plain: list[list[AnyCase]], effects: list[list[AnyCase]]) -> list[list[AnyCase]]:
+    """A batch of effects costs as much as several others."""
+    several = [iter(plain)] * _PLAIN_BATCHES_BETWEEN_EFFECTS
+    return [batch for turn in zip_longest(*several, effects) for batch in turn if batch]
 
 
 def _in_runs(cases: Sequence[AnyCase]) -> list[list[AnyCase]]:

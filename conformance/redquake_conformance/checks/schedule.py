@@ -7,6 +7,8 @@ from redquake_conformance.checks.concurrency import Concurrency
 from redquake_conformance.checks.copies import Reload, Replica, Restart
 from redquake_conformance.checks.disconnects import Disconnects
 from redquake_conformance.checks.documented import Documented
+from redquake_conformance.checks.expiry import Expiry
+from redquake_conformance.checks.features import Features
 from redquake_conformance.checks.oracle_sequences import OracleSequences
 from redquake_conformance.checks.pairs import Pairs
 from redquake_conformance.checks.scans import Scans
@@ -28,6 +30,8 @@ CHECKS: list[type[Check]] = [
     Pairs,
     Documented,
     Sequences,
+    Features,
+    Expiry,
     Concurrency,
     Scans,
     Waits,

@@ -18,7 +18,7 @@ from redquake_conformance.story.bulk import expanded, remarks_on, with_smaller_n
 from redquake_conformance.story.steps import Step, Words, name_of
 from redquake_conformance.target.admission import check_allowed
 from redquake_conformance.target.target import Target
-from redquake_conformance.triage.causes import Cause
+from redquake_conformance.triage.causes import Case, Cause
 from redquake_conformance.triage.reproducer import Reproducer, TargetDown
 from redquake_core.conformance import CheckSettings
 from redquake_core.errors import UsageError
@@ -78,6 +78,25 @@ class StoryCheck(Check):
 
     def keep(self, found: Difference) -> None:
         self.report(found, found.settings)
+        case = self.search.triage.casebook.covering(found)
+        if case is not None and case.difference is found:
+            case.take_in(self._siblings(case))
+
+    def sibling_stories(self, found: Difference) -> Iterator[Story]:
+        """Those in which a kindred command takes the culprit's place."""
+        return iter(())
+
+    def _siblings(self, case: Case) -> Iterator[Cause]:
+        """The search keeps quiet about them, so a known entry must name them."""
+        for story in self.sibling_stories(case.difference):
+            with suppress(NotJudged, UsageError):
+                for each in self._attempt(self.search.triage.reproducer, *story, self._brisk):
+                    if each.mismatch == case.cause.mismatch:
+                        yield Cause.of(each)
+
+    @property
+    def _brisk(self) -> Patience:
+        return self.hasty._replace(settle_s=max(self.hasty.settle_s, 0.05))
 
     @property
     def notes(self) -> list[str]:
@@ -153,10 +172,9 @@ class StoryCheck(Check):
                 break
         else:
             return None
-        brisk = self.hasty._replace(settle_s=max(self.hasty.settle_s, 0.05))
         shortest = reduce(
             start,
-            lambda candidate: shown(candidate, brisk, self.tries // 2) is not None,
+            lambda candidate: shown(candidate, self._brisk, self.tries // 2) is not None,
             rewrites=self.rewrites,
             seconds=_SHRINK_SECONDS,
         )

@@ -8,8 +8,16 @@ from redquake_conformance.generate.composer import Composer, Steps, together
 from redquake_conformance.generate.function_moves import LOAD_CALLERS, via_function
 from redquake_conformance.generate.grammar import Syntax
 from redquake_conformance.generate.moves import via_script
-from redquake_conformance.generate.pools.users import PASSWORDS, category, login_rule, password
-from redquake_conformance.story.steps import PING, Step, Words
+from redquake_conformance.generate.pools.users import (
+    FAULTY_RULES,
+    PASSWORDS,
+    category,
+    login_rule,
+    password,
+    selector_rule,
+)
+from redquake_conformance.story.prefixing import OUR_NAME
+from redquake_conformance.story.steps import PING, Setup, Step, Words, about
 from redquake_conformance.target.server_state import USERS
 from redquake_reference.engine import find_command
 from redquake_reference.engine.acl.categories import categories_of
@@ -23,6 +31,12 @@ _SIGILS = {Access.READ: b"%R~", Access.WRITE: b"%W~", Access.BOTH: b"~"}
 # With these a script may declare any key, so it is the command inside that must be refused.
 _MAY_RUN_SCRIPTS = b"(+eval +eval_ro +fcall +fcall_ro ~k*)"
 _CHANNEL_RULES = (b"&ch1*", b"&ch2*", b"&ch*", b"&ch1", b"&ch?", b"(+@all &ch[23]*)")
+_PROBES = (
+    *("GET k1", "GET k2", "SET k1 a", "SET k2 a", "SET k3 a GET", "DEL k1 k2", "STRLEN k3"),
+    *("OBJECT ENCODING k4", "OBJECT REFCOUNT k4", "XINFO STREAM k4", "XINFO GROUPS k4"),
+    *("PUBLISH ch1 a", "PUBLISH ch2 a", "SPUBLISH ch1 a", "SORT k4 BY k*"),
+)
+_PUBLISHING_SCRIPT = (b"EVAL", b"return redis.call('PUBLISH', ARGV[1], 'a')", b"0", b"ch2")
 
 
 def _set(c: Composer, *rules: bytes) -> Step:
@@ -135,7 +149,8 @@ def command_access(c: Composer) -> Steps:
         yield from c.prepare(syntax)
         words = _well_formed(c, syntax)
         rules = [draw.pick((b"+@all", b"-@all")), *_command_rules(c, syntax)]
-        rules += (b"+multi", b"+exec", b"+eval", b"+fcall", b"clearselectors")
+        # A run sends a PING of its own before a wait, and a refusal of that would be logged.
+        rules += (b"+multi", b"+exec", b"+eval", b"+fcall", b"+ping", b"clearselectors")
         if draw.chance(0.25):
             inner = b" ".join([*draw.pick(_key_rules(c, words)), *_command_rules(c, syntax)])
             rules.append(b"(%b)" % inner)
@@ -151,6 +166,30 @@ def _command_rules(c: Composer, syntax: Syntax) -> Sequence[bytes]:
     return [draw.pick((b"+", b"-")) + draw.pick(names) for _ in range(draw.between(1, 3))]
 
 
+def rule_changes(c: Composer) -> Steps:
+    """A random walk. After each change of rules, and each that fails, we try what they allow."""
+    if not c.command_set.has("ACL SETUSER", "AUTH"):
+        return
+    draw = c.draw
+    probes = [about(b"", line) for line in _PROBES]
+    probes = [tuple(w + draw.tag * bool(OUR_NAME.match(w)) for w in words) for words in probes]
+    probes += [_PUBLISHING_SCRIPT] * (not c.command_set.target.is_sharded)
+    for _ in range(3):
+        yield from _log_in(c, b"+@all", *draw.pick(((), (b"~*", b"&*"), (b"%R~k*", b"&ch1"))))
+        for _ in range(5):
+            rules = [selector_rule(draw) for _ in range(draw.between(1, 3))]
+            if draw.chance(0.25):
+                rules = [b"(%b)" % b" ".join([draw.pick((b"+@all", b"+get +set")), *rules])]
+            if draw.chance(0.3):
+                rules.append(
+                    draw.pick((b"clearselectors", login_rule(draw), draw.pick(FAULTY_RULES)))
+                )
+            yield _set(c, *rules)
+            yield c.step(b"ACL", b"GETUSER", _USER)
+            yield from (Setup(*step) for step in together(_LIMITED, probes))
+        yield from together(c.free_client(), [(b"ACL", b"LOG"), (b"ACL", b"LIST")])
+
+
 def channel_access(c: Composer) -> Steps:
     """A subscriber that loses a channel loses its connection."""
     draw, pubsub = c.draw, c.command_set.of("pubsub")
@@ -161,7 +200,10 @@ def channel_access(c: Composer) -> Steps:
         yield from _log_in(c, b"+@all", *draw.random.sample(_CHANNEL_RULES, 2))
         draw.client = _LIMITED
         yield from (c.step(*_well_formed(c, draw.pick(syntaxes))) for _ in range(5))
-        yield _set(c, b"resetchannels", b"clearselectors", draw.pick(_CHANNEL_RULES))
+        if draw.chance(0.15):
+            yield Step(c.free_client(), (b"ACL", b"DELUSER", _USER))
+        else:
+            yield _set(c, b"resetchannels", b"clearselectors", draw.pick(_CHANNEL_RULES))
         yield Step(_LIMITED, PING)
     yield Step(_LIMITED, (b"QUIT",))
 

@@ -1,249 +1,227 @@
 """The cases of the systematic pass that ask what a valid command does, besides its reply.
 
-Each of a command's varied forms meets keys that hold all that their type can: TTLs that differ,
-fields with TTLs, several consumer groups. It runs under WATCH, while other connections listen for
-events and invalidations, and for users that may only read or only write.
+Each of a command's varied forms meets keys in several states. It runs under WATCH, while other
+connections listen for events and invalidations, and for users that lack some permission.
 """
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from enum import Enum, auto
-from itertools import combinations, product
-from random import Random
 from typing import NamedTuple
 
-from redquake_conformance.generate.command_set import MODULE_GROUPS, TYPED_GROUPS, CommandSet
-from redquake_conformance.generate.draw import Draw
-from redquake_conformance.generate.forms import plain_draw
-from redquake_conformance.generate.grammar import Sample, Syntax
-from redquake_conformance.generate.naming import KEYS
-from redquake_conformance.generate.pairs import HELLO_3, State, kind_for, making
-from redquake_conformance.oracle.engine.predictability import NOT_IN_MULTI
+from redquake_conformance.generate.command_set import CommandSet
+from redquake_conformance.generate.contents import Keys
+from redquake_conformance.generate.grammar import Syntax
+from redquake_conformance.generate.large import wide_commands
+from redquake_conformance.generate.pairs import HELLO_3
+from redquake_conformance.generate.varied_forms import Form, suffixed, varied_forms
 from redquake_conformance.story.notices import SET_CLASSES
-from redquake_conformance.story.steps import LAST_DUMP, Setup, Step, Words, about, name_of
-from redquake_conformance.target.safety import refusal
+from redquake_conformance.story.steps import Setup, Step, Words, about, name_of
 from redquake_conformance.target.server_state import USERS
-from redquake_reference.engine import Flag
+from redquake_reference.engine.acl.categories import CATEGORIES, categories_of
 
-# `%` is a digit that differs from key to key.
-_RICH = {
-    "string": ["SET @ a%c\0e%"],
-    "number": ["SET @ 1%"],
-    "list": ["RPUSH @ a b a % c\0d"],
-    "hash": [
-        "HSET @ a % b 2\0b c 3",
-        *("HPEXPIREAT @ 410244480%000 FIELDS 1 a", "HEXPIRE @ %000 FIELDS 1 b"),
-    ],
-    "set": ["SADD @ a b % c\0d"],
-    "sorted-set": ["ZADD @ % a 2.5 b 4 c\0d 5 m%"],
-    "one score": ["ZADD @ 0 a 0 b 0 c\0d 0 m%"],
-    "geo": ["GEOADD @ 13 38 a 15 37 b 1% 39 m%"],
-    # Both groups have acknowledged the first entry, and neither the second. One has read the third.
-    "stream": [
-        *(f"XADD @ {number}-1 a %" for number in (1, 2, 3, 4)),
-        *("XGROUP CREATE @ g1 1-1", "XREADGROUP GROUP g1 c1 COUNT 2 STREAMS @ >"),
-        *("XGROUP CREATE @ g2 1-1", "XREADGROUP GROUP g2 c2 COUNT 1 STREAMS @ >"),
-    ],
-    "hyperloglog": ["PFADD @ a b %"],
+_LISTENER, _TRACKER, _USER = 2, 3, 4
+_FEW = 3  # of a syntax's forms, where its options matter little
+
+# A server may keep these apart from what a key's listing shows.
+_OTHER_READS = {
+    "list": ("LLEN @", "LINDEX @ -1"),
+    "hash": ("HLEN @",),
+    "set": ("SCARD @",),
+    "sorted-set": ("ZCARD @", "ZMSCORE @ a b", "ZCOUNT @ -inf +inf"),
+    "stream": ("XINFO STREAM @ FULL",),
 }
-_GENERIC_KINDS = ("hash", "stream", "string", "sorted-set", "set", "list")
-_MEMBER_POOLS = ("member", "counted_fields", "counted_field_values", "counted_ids", "pending_id")
-_HELD_MEMBERS = (b"a", b"b", b"c", b"1-1", b"2-1", b"3-1")
-_ALREADY_OVER = {
-    **dict.fromkeys(("seconds", "milliseconds"), b"0"),
-    **dict.fromkeys(("unix_seconds", "unix_milliseconds"), b"1"),
+_EVENT_CLASS_OF = {
+    "generic": "g",
+    "list": "l",
+    "set": "s",
+    "hash": "h",
+    "stream": "t",
+    **dict.fromkeys(("string", "bitmap", "hyperloglog"), "$"),
+    **dict.fromkeys(("sorted-set", "geo"), "z"),
 }
-_SAMPLES_PER_OPTION = 16
-_MOST_FORMS = 24
-_LISTENER, _TRACKER, _READING_USER, _WRITING_USER = 2, 3, 4, 5
+_RULES_FOR_ANY_KEY = (b"%R~*", b"%W~*")
+_RULES_BY_PLACE = (
+    *(b"~k1*", b"~k[2-5]*", b"~k[12]*", b"%R~k1* ~k[2-5]*", b"%W~k1* ~k[2-5]*"),
+    *(b"~k1* %R~k[2-5]*", b"~k1* %W~k[2-5]*", b"~k1* (+@all ~k[2-5]*)"),
+)
 
 
 class Setting(Enum):
     PLAIN = auto()
     WATCHED = auto()
     HEARD = auto()
-    LIMITED = auto()
+    TRACKED = auto()  # its keys are written afterwards
 
 
-class Keys(Enum):
-    RICH = auto()
-    ONLY_FIRST = auto()  # the others are missing
-    MISSING = auto()
-    LEAST = auto()
+class Audience(NamedTuple):
+    """Who sends the cases of a round, and who looks on."""
+
+    setting: Setting = Setting.PLAIN
+    opening: tuple[Step, ...] = ()  # sent once for all the cases of a run
+    client: int = 0
 
 
 class EffectCase(NamedTuple):
     syntax: Syntax
     command: Words
     setup: tuple[Words, ...]
-    setting: Setting
-    opening: tuple[Step, ...]  # sent once for all the cases of a run
-    client: int
+    audience: Audience
+    key: bytes  # the one that is watched, or written afterwards
+    reads: tuple[Words, ...]
+    delay: float  # as of its form
+
+    @property
+    def opening(self) -> tuple[Step, ...]:
+        return self.audience.opening
 
     def steps(self, suffix: bytes) -> tuple[list[Step], list[Step]]:
         """Those that make its keys, whose names end in `suffix`, and those that test."""
-
-        def named(words: Words) -> Words:
-            return tuple(word + suffix if word in KEYS else word for word in words)
-
-        setup: list[Step] = [Setup(0, named(words)) for words in self.setup]
-        command = named(self.command)
-        match self.setting:
-            case Setting.WATCHED:
-                watch = named((b"WATCH", *_keys_in(self.command)[-1:]))
-                queued = (watch, command, (b"MULTI",))
-                tests = [Step(self.client, words, pipelined=True) for words in queued]
-                return setup, [*tests, Step(self.client, (b"EXEC",))]
-            case Setting.LIMITED:
-                return setup, [Step(self.client, command, pipelined=True)]
-        return setup, [Step(self.client, command, pipelined=self.setting is Setting.PLAIN)]
+        setting, _, client = self.audience
+        setup: list[Step] = [Setup(0, suffixed(words, suffix)) for words in self.setup]
+        commands = [self.command, *self.reads]
+        if setting is Setting.WATCHED:
+            commands = [(b"WATCH", self.key), *commands, (b"MULTI",), (b"EXEC",)]
+        tests = [Step(client, suffixed(words, suffix), pipelined=True) for words in commands]
+        if setting is Setting.TRACKED:
+            tests.append(Step(0, (b"SET", self.key + suffix, b"a")))
+        return setup, tests
 
 
-def effect_cases(command_set: CommandSet) -> list[list[EffectCase]]:
-    """In rounds, the likeliest first. The cases of a round have the same opening."""
-    groups = [g for g in (*TYPED_GROUPS, "generic") if g in command_set.groups]
-    syntaxes = [each for g in groups if g not in MODULE_GROUPS for each in command_set.of(g)]
-    forms = [
-        (syntax, kind, command)
-        for syntax in syntaxes
-        if syntax.name not in NOT_IN_MULTI
-        for kind in _kinds_for(syntax, command_set)
-        for command in _varied_forms(syntax, kind, command_set)
-    ]
-    writes = [form for form in forms if Flag.WRITE in form[0].entry.flags]
-    reads = [form for form in forms if Flag.WRITE not in form[0].entry.flags]
-    # What has no key to read would wait.
-    prompt = [form for form in writes if Flag.BLOCKS not in form[0].entry.flags]
-    many = [form for form in prompt if len(_keys_in(form[2])) > 1]
+Round = list[EffectCase]  # its cases have one audience
 
-    def cases(
-        some: Sequence[tuple[Syntax, str, Words]],
-        keys: Keys,
-        setting: Setting,
-        opening: tuple[Step, ...] = (),
-        client: int = 0,
-    ) -> list[EffectCase]:
+
+class Effects:
+    def __init__(self, command_set: CommandSet) -> None:
+        self._command_set, has = command_set, command_set.has
+        self._forms = varied_forms(command_set)
+        self._writes = [form for form in self._forms if form.writes]
+        self._reads = [form for form in self._forms if not form.writes]
+        self._prompt = [form for form in self._writes if form.is_prompt]
+        self._many = [form for form in self._prompt if form.keys[1:]]
+        self._has_resp3 = has("HELLO") and "resp3" not in command_set.lacking("HELLO")
+        self._in_resp3 = Audience(Setting.PLAIN, (HELLO_3,), 1) if self._has_resp3 else Audience()
+        can_watch = "transactions" in command_set.groups and has("WATCH", "MULTI", "EXEC")
+        self._watched = Audience(Setting.WATCHED if can_watch else Setting.PLAIN)
+
+    def likeliest(self) -> Iterator[Round]:
+        watched, prompt = self._watched, self._prompt
+        yield self._round(self._writes, Keys.RICH, self._in_resp3._replace(setting=watched.setting))
+        yield self._round(self._many, Keys.ONLY_FIRST, watched)
+        yield self._round(self._reads, Keys.RICH, self._in_resp3)
+        yield self._round(prompt, Keys.MISSING, watched)
+        yield self._round(self._forms, Keys.UNUSUAL, watched)
+        for rules in _RULES_FOR_ANY_KEY:
+            yield from self._limited([*prompt, *self._reads], rules)
+        yield self._round(prompt, Keys.LEAST, self._heard() or Audience())
+        for heard in filter(None, [self._heard()]):
+            yield self._round(self._writes, Keys.RICH, heard)
+            yield self._round(prompt, Keys.MISSING, heard)
+            yield self._round(self._many, Keys.ONLY_FIRST, heard)
+
+    def further(self) -> Iterator[Round]:
+        prompt, reads = self._prompt, self._reads
+        yield self._round(self._many, Keys.ALL_BUT_FIRST, self._watched)
+        for rules in _RULES_BY_PLACE:
+            yield from self._limited(_first(f for f in (*prompt, *reads) if f.keys[1:]), rules)
+        yield from self._by_category(_first([*prompt, *reads], 1))
+        for tracking in self._tracking():
+            yield self._round(_first(f for f in reads if f.is_prompt), Keys.MISSING, tracking)
+        yield _repeated(self._round(prompt, Keys.RICH, self._watched))
+        yield self._round(wide_commands(self._command_set), Keys.LARGE, Audience())
+        yield self._round([*_first(self._writes, 1), *reads], Keys.LARGE, Audience())
+        yield from self._by_event_class()
+        yield self._round(reads, Keys.MISSING, self._in_resp3)
+        for heard in filter(None, [self._heard()]):
+            yield self._round(self._writes, Keys.UNUSUAL, heard)
+            yield _repeated(self._round(_first(prompt), Keys.RICH, heard))
+
+    def _round(self, forms: Iterable[Form], state: Keys, audience: Audience) -> Round:
+        has_key = audience.setting in (Setting.WATCHED, Setting.TRACKED)
         every = (
-            EffectCase(syntax, command, setup, setting, opening, client)
-            for syntax, kind, command in some
-            for setup in [_setup(_keys_in(command), kind, keys, command_set)]
+            EffectCase(form.syntax, form.command, setup, audience, key, reads, form.delay)
+            for form in sorted(forms, key=lambda form: form.delay)
+            if state.suits(form.kind)
+            for setup in [form.setup(state, self._command_set)]
+            for key in dict.fromkeys([form.keys[0], form.keys[-1 if has_key else 0]])
+            for reads in [
+                self._other_reads(form, key) if setup and not audience.opening[1:] else ()
+            ]
         )
         return list(dict.fromkeys(every))
 
-    has_resp3 = command_set.has("HELLO") and "resp3" not in command_set.lacking("HELLO")
-    in_resp3 = ((HELLO_3,), HELLO_3.client) if has_resp3 else ((), 0)
-    can_watch = "transactions" in command_set.groups and command_set.has("WATCH", "MULTI", "EXEC")
-    watched = Setting.WATCHED if can_watch else Setting.PLAIN
-    listening = tuple(_listening(command_set, has_resp3))
-    heard = Setting.HEARD if listening else Setting.PLAIN
-    limited = [
-        cases([*prompt, *reads], Keys.MISSING, Setting.LIMITED, opening, client)
-        for client, opening in _logins(command_set)
-    ]
-    return [
-        cases(writes, Keys.RICH, watched, *in_resp3),
-        cases(many, Keys.ONLY_FIRST, watched),
-        cases(reads, Keys.RICH, Setting.PLAIN, *in_resp3),
-        cases(prompt, Keys.MISSING, watched),
-        *limited,
-        cases(writes, Keys.RICH, heard, listening) if listening else [],
-        cases(prompt, Keys.LEAST, heard, listening),
-        cases(prompt, Keys.MISSING, heard, listening) if listening else [],
-    ]
+    def _other_reads(self, form: Form, key: bytes) -> tuple[Words, ...]:
+        reads = (about(key, line) for line in _OTHER_READS.get(form.kind, ()) if form.writes)
+        return tuple(read for read in reads if self._command_set.has(name_of(read)))
+
+    def _limited(self, forms: Sequence[Form], rules: bytes) -> Iterator[Round]:
+        if "acl" in self._command_set.groups and self._command_set.has("ACL SETUSER", "AUTH"):
+            user = (b"ACL", b"SETUSER", USERS[0], b"on", b">secret", b"+@all", *rules.split())
+            opening = (Step(0, user), Step(_USER, (b"AUTH", USERS[0], b"secret")))
+            yield self._round(forms, Keys.MISSING, Audience(Setting.PLAIN, opening, _USER))
+
+    def _by_category(self, forms: Sequence[Form]) -> Iterator[Round]:
+        """Each must refuse its members. ACL CAT shows whether it has others too."""
+        release = self._command_set.target.profile.release
+        for category in CATEGORIES:
+            members = [f for f in forms if category in categories_of(f.syntax.entry, release)]
+            yield from self._limited(members, b"~* -@" + category.encode())
+
+    def _heard(self) -> Audience | None:
+        """One connection hears every event, and another every invalidation."""
+        settable = self._command_set.target.notifications.settable
+        opening = self._hearing("".join(each for each in settable if each not in "Em"))
+        if self._can_track("BCAST", "PREFIX"):
+            opening += _tracker(b"BCAST", b"PREFIX", b"k")
+        return Audience(Setting.HEARD, opening) if opening else None
+
+    def _by_event_class(self) -> Iterator[Round]:
+        """An event in the wrong class shows only while some are off."""
+        for letter in dict.fromkeys(_EVENT_CLASS_OF.values()):
+            own = [f for f in self._writes if _EVENT_CLASS_OF[f.syntax.entry.group] == letter]
+            if opening := self._hearing(f"E{letter}"):
+                heard = Audience(Setting.HEARD, opening)
+                yield self._round(_first(own, 2), Keys.RICH, heard)
+                yield self._round(_first((f for f in own if f.is_prompt), 1), Keys.LEAST, heard)
+        if opening := self._hearing("Km"):
+            forms = _first([*self._reads, *self._prompt], 1)
+            yield self._round(forms, Keys.MISSING, Audience(Setting.HEARD, opening))
+
+    def _hearing(self, classes: str) -> tuple[Step, ...]:
+        """With no classes given, those that the target has on."""
+        command_set, target = self._command_set, self._command_set.target
+        can_hear = "pubsub" in command_set.groups and command_set.has("PSUBSCRIBE")
+        if target.is_sharded or not (can_hear and target.notifications.are_audible):
+            return ()
+        if classes and not target.notifications.can_set(classes.encode()):
+            return ()
+        pattern = b"__keyevent@*__:*" if "E" in classes else b"__keyspace@*__:*"
+        setting = [Step(_LISTENER, (*SET_CLASSES, classes.encode()))] if classes else []
+        return (*setting, Step(_LISTENER, (b"PSUBSCRIBE", pattern)))
+
+    def _tracking(self) -> Iterator[Audience]:
+        if self._can_track() and self._command_set.has("SET"):
+            yield Audience(Setting.TRACKED, _tracker(), _TRACKER)
+
+    def _can_track(self, *options: str) -> bool:
+        command_set = self._command_set
+        return (
+            self._has_resp3
+            and not command_set.target.is_sharded
+            and "connection" in command_set.groups
+            and command_set.has("CLIENT TRACKING")
+            and command_set.lacking("CLIENT TRACKING").isdisjoint(options)
+        )
 
 
-def _listening(command_set: CommandSet, has_resp3: bool) -> Iterator[Step]:
-    target, groups = command_set.target, command_set.groups
-    if target.is_sharded:
-        return
-    if "pubsub" in groups and target.notifications.are_audible and command_set.has("PSUBSCRIBE"):
-        if classes := "".join(each for each in target.notifications.settable if each not in "Em"):
-            yield Step(_LISTENER, (*SET_CLASSES, classes.encode()))
-        yield Step(_LISTENER, (b"PSUBSCRIBE", b"__keyspace@*__:*"))
-    can_track = has_resp3 and "connection" in groups and command_set.has("CLIENT TRACKING")
-    if can_track and command_set.lacking("CLIENT TRACKING").isdisjoint(("BCAST", "PREFIX")):
-        yield Step(_TRACKER, (b"HELLO", b"3"))
-        yield Step(_TRACKER, (b"CLIENT", b"TRACKING", b"ON", b"BCAST", b"PREFIX", b"k"))
+def _tracker(*options: bytes) -> tuple[Step, ...]:
+    commands = ((b"HELLO", b"3"), (b"CLIENT", b"TRACKING", b"ON", *options))
+    return tuple(Step(_TRACKER, command) for command in commands)
 
 
-def _logins(command_set: CommandSet) -> Iterator[tuple[int, tuple[Step, ...]]]:
-    if "acl" in command_set.groups and command_set.has("ACL SETUSER", "AUTH"):
-        for client, keys in ((_READING_USER, b"%R~*"), (_WRITING_USER, b"%W~*")):
-            rules = (b"ACL", b"SETUSER", USERS[0], b"on", b">secret", b"+@all", keys)
-            yield client, (Step(0, rules), Step(client, (b"AUTH", USERS[0], b"secret")))
+def _first(forms: Iterable[Form], count: int = _FEW) -> list[Form]:
+    return [form for form in forms if form.rank < count]
 
 
-def _kinds_for(syntax: Syntax, command_set: CommandSet) -> list[str]:
-    if syntax.entry.group != "generic" or "sortable" in syntax.text:
-        return [kind_for(syntax)]
-    kinds = [kind for kind in _GENERIC_KINDS if kind in command_set.typed_groups] or ["string"]
-    return kinds if syntax.names_many_keys or syntax.name == "MOVE" else kinds[:1]
-
-
-def _keys_in(command: Words) -> list[bytes]:
-    return [word for word in dict.fromkeys(command) if word in KEYS]
-
-
-def _setup(
-    keys: Sequence[bytes], kind: str, state: Keys, command_set: CommandSet
-) -> tuple[Words, ...]:
-    if state is Keys.LEAST:
-        return tuple(words for key in keys for words in making(key, kind, State.LEAST))
-    every = (
-        about(key, line.replace("%", str(number)))
-        for number, key in enumerate(keys[: {Keys.MISSING: 0, Keys.ONLY_FIRST: 1}.get(state)], 1)
-        for line in (*_RICH[kind], "EXPIRE @ %0000")
-    )
-    return tuple(words for words in every if command_set.has(name_of(words)))
-
-
-def _varied_forms(syntax: Syntax, kind: str, command_set: CommandSet) -> list[Words]:
-    """A few that between them have each option with each other, and with each sort of member."""
-    setup = _setup(KEYS[:1], kind, Keys.RICH, command_set)
-    draw = plain_draw(Random(syntax.text), command_set.target, setup, KEYS[:1])
-    traits = {
-        command: set(_traits(sample, syntax))
-        for sample in _samples(syntax, draw, command_set.lacking(syntax.name))
-        for command in [tuple(sample.words)]
-        if _keys_in(command) and LAST_DUMP not in command and b"BLOCK" not in command
-        if refusal(command, command_set.target) is None
-    }
-    forms: list[Words] = []
-    met: set[Hashable] = set()
-    while len(forms) < _MOST_FORMS and any(each - met for each in traits.values()):
-        forms.append(max(traits, key=lambda form: (len(traits[form] - met), len(form))))
-        met |= traits[forms[-1]]
-    return forms
-
-
-def _samples(syntax: Syntax, draw: Draw, lacking: set[str]) -> Iterator[Sample]:
-    for _ in range(_SAMPLES_PER_OPTION * (len(syntax.options) + 1)):
-        draw.option_rate = draw.pick((0.3, 0.5, 0.9))
-        sample = syntax.expanded(draw)
-        members = _members(sample)
-        if not sample.options.isdisjoint(lacking) or len(set(members)) < len(members):
-            continue
-        places = [at for at, word in enumerate(sample.words) if word in KEYS]
-        for at, key in zip(places, KEYS, strict=False):
-            sample.words[at] = key
-        for at, pool in sample.pools.items():
-            if pool in _ALREADY_OVER and draw.chance(0.3):
-                sample.words[at] = _ALREADY_OVER[pool]
-        yield sample
-
-
-def _traits(sample: Sample, syntax: Syntax) -> Iterator[Hashable]:
-    options = sorted(sample.options - syntax.plain_options)
-    for at, pool in sample.pools.items():
-        if sample.words[at] == _ALREADY_OVER.get(pool):  # that hides what the rest would do
-            yield pool, min(len(options), 2)
-            return
-    if len(options) < 2:  # a second option may keep the first from doing anything
-        yield tuple(options)
-    yield from combinations(options, 2)
-    key_counts = range(min(4, len(_keys_in(tuple(sample.words)))))
-    yield from product(sorted(sample.options) or [""], (*_members(sample), *key_counts))
-
-
-def _members(sample: Sample) -> list[bytes]:
-    drawn = (sample.words[at] for at, pool in sample.pools.items() if pool in _MEMBER_POOLS)
-    return [word for word in drawn if word in _HELD_MEMBERS]
+def _repeated(cases: Round) -> Round:
+    """The second time, a write meets what it has made, and often has nothing to do."""
+    return [case._replace(setup=(*case.setup, case.command)) for case in cases]

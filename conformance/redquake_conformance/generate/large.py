@@ -1,7 +1,11 @@
 """Stories of large data. Most reads have short replies, which keeps the stories cheap."""
 
-from redquake_conformance.story.bulk import series, step_of
-from redquake_conformance.story.steps import Step
+from redquake_conformance.generate.command_set import CommandSet
+from redquake_conformance.generate.contents import MANY
+from redquake_conformance.generate.pairs import kind_for
+from redquake_conformance.generate.varied_forms import Form
+from redquake_conformance.story.bulk import expanded, series, step_of
+from redquake_conformance.story.steps import Step, name_of
 
 # Each has its group, and then its lines. In them, [WORDS] is a series of N, H is half of N,
 # VALUE has B bytes, and W is as many words as a command may have.
@@ -46,6 +50,34 @@ LARGE_STORIES = {
     "arguments": ("list", "RPUSH k1 <for # in 1..{W}: m#>; LLEN k1"),
     "queued": ("transactions", "MULTI; SET k1 VALUE; GET k1; GET k1; EXEC"),
 }
+
+# A server may keep a few arguments on its stack, or work through many in batches.
+_WIDE_COMMANDS = """
+    MSETNX [k2:# #] k1 a; MSETEX {N} [k1 #] EX 5000; MGET [k1]; EXISTS [k1]; UNLINK [k2:#] k1
+    BITOP XOR k2 k1 [k2:#]; BITFIELD k1 [INCRBY u8 # 1]
+    HMGET k1 [m#]; HDEL k1 [m#]; HMSET k1 [m# a]; HGETDEL k1 FIELDS {N} [m#]
+    HEXPIRE k1 5000 FIELDS {N} [m#]; HPEXPIREAT k1 1 FIELDS {N} [m#]; HTTL k1 FIELDS {N} [m#]
+    HPERSIST k1 FIELDS {N} [m#]; HGETEX k1 EX 5000 FIELDS {N} [m#]
+    HSETEX k1 EX 5000 FIELDS {N} [m# a]; HRANDFIELD k1 {N}
+    LPUSH k1 [m#]; LPOP k1 {N}; RPOP k1 {N}; LMPOP 1 k1 RIGHT COUNT {N}
+    SREM k1 [m#]; SMISMEMBER k1 [m#]; SPOP k1 {N}; SUNION [k1]; SINTERCARD {N} [k1]
+    ZREM k1 [m#]; ZMSCORE k1 [m#]; ZADD k1 CH [-# m#]; ZPOPMIN k1 {N}; ZUNIONSTORE k2 {N} [k1]
+    XDEL k1 [0-#]; XACK k1 g1 [0-#]; XCLAIM k1 g1 c1 0 [0-#]; XAUTOCLAIM k1 g1 c1 0 0 COUNT {N}
+    XDELEX k1 DELREF IDS {N} [0-#]; XACKDEL k1 g1 ACKED IDS {N} [0-#]; XTRIM k1 MINID 0-{N}
+"""
+
+
+def wide_commands(command_set: CommandSet) -> list[Form]:
+    """With many arguments, for the keys of `Keys.LARGE`."""
+    syntaxes = {each.name: each for group in command_set.groups for each in command_set.of(group)}
+    forms = []
+    for line in _WIDE_COMMANDS.strip().replace("\n", ";").split(";"):
+        text = line.format(N=MANY).replace("[", series(1, MANY, "")[:-1]).replace("]", ">")
+        command = expanded([step_of(text)])[0].command
+        syntax = syntaxes.get(name_of(command))
+        if syntax and command_set.lacking(syntax.name).isdisjoint(line.split()):
+            forms.append(Form(syntax, kind_for(syntax), command))
+    return forms
 
 
 def large_story(name: str, items: int, size_bytes: int, words: int) -> list[Step]:

@@ -19,6 +19,14 @@ _COMMON_EVENTS = (b"del", b"expire", b"expired", b"set")
 
 def events(c: Composer) -> Steps:
     """Each write takes turns until it has an effect, while a connection hears the events."""
+    return _hearing(c, c.draw.between(10, 25), 1)
+
+
+def rarer_events(c: Composer) -> Steps:
+    return _hearing(c, 2, 3)
+
+
+def _hearing(c: Composer, writes: int, rarer_causes: int) -> Steps:
     draw, target = c.draw, c.command_set.target
     if not (target.notifications.are_audible and c.command_set.has("PSUBSCRIBE") and _is_calm(c)):
         return
@@ -35,14 +43,15 @@ def events(c: Composer) -> Steps:
         of_event = b"__keyevent@%d__:%b" % (database, draw.pick(_COMMON_EVENTS))
         yield Step(_LISTENER, (b"SUBSCRIBE", of_key, *[of_event] * target.disposable))
     hears_misses = "m" in draw.view.event_classes(_LISTENER)
-    for _ in range(draw.between(10, 25)):
-        yield from _until_it_changes(c, "heard", lambda write: _by_any_route(c, write))
+    for _ in range(writes):
+        yield from _until_it_changes(c, "heard", lambda write: by_any_route(c, write))
         if hears_misses or draw.chance(0.1):
             syntax = c.command_set.next_in_turn("heard", Flag.READ)
             if draw.chance(0.8):
                 yield c.step(b"DEL", *draw.keys[: draw.between(1, len(draw.keys))])
             yield c.command(syntax, draw.keys[0], setting="heard")
-    yield from _rarer_causes(c, iter(()))
+    for _ in range(rarer_causes):
+        yield from _rarer_causes(c, iter(()))
     yield Step(_LISTENER, (b"PUNSUBSCRIBE",))
     yield Step(_LISTENER, (b"UNSUBSCRIBE",))
     if sets:
@@ -133,9 +142,9 @@ def _read_then(c: Composer, write: Step) -> Steps:
         yield from _tracked(c, read)
     own_share = 0.7 if NOLOOP in c.draw.view.tracking_modes(_TRACKER) else 0.3
     if luck < own_share and not may_block(write.command):
-        yield from _by_any_route(c, write._replace(client=_TRACKER), usual_share=0.4)
+        yield from by_any_route(c, write._replace(client=_TRACKER), usual_share=0.4)
     else:
-        yield from _by_any_route(c, write)
+        yield from by_any_route(c, write)
 
 
 def _tracked(c: Composer, *commands: Words) -> Steps:
@@ -145,7 +154,7 @@ def _tracked(c: Composer, *commands: Words) -> Steps:
     elif OPTOUT in modes and c.draw.chance(0.3):
         yield Step(_TRACKER, (b"CLIENT", b"CACHING", b"NO"))
     if len(commands) == 1 and c.draw.chance(0.35):
-        yield from _by_any_route(c, Step(_TRACKER, commands[0]), usual_share=0)
+        yield from by_any_route(c, Step(_TRACKER, commands[0]), usual_share=0)
     else:
         yield from (Step(_TRACKER, command) for command in commands)
 
@@ -178,7 +187,7 @@ def _down_to_one_member(c: Composer, syntax: Syntax | None) -> Steps:
         yield from (c.step(b"DEL", key), c.step(made[0], key, *made[1:]))
 
 
-def _by_any_route(c: Composer, step: Step, usual_share: float = 0.8) -> Steps:
+def by_any_route(c: Composer, step: Step, usual_share: float = 0.8) -> Steps:
     if c.draw.chance(usual_share):
         yield step
     elif c.draw.chance(0.5) and c.command_set.has("MULTI", "EXEC"):
@@ -210,7 +219,7 @@ def _rarer_causes(c: Composer, reads: Steps) -> Steps:
             yield from reads
             flush = (draw.pick((b"FLUSHALL", b"FLUSHDB")), *draw.pick(((), (b"ASYNC",))))
             is_own = draw.view.is_tracking(_TRACKER) and draw.chance(0.4)
-            yield from _by_any_route(c, Step(_TRACKER if is_own else draw.client, flush))
+            yield from by_any_route(c, Step(_TRACKER if is_own else draw.client, flush))
             yield c.step(b"SET", draw.pick(draw.keys), b"a")
 
 

@@ -13,7 +13,6 @@ from redquake_conformance.story.steps import (
     Setup,
     Step,
     Words,
-    about,
     keys_of,
     may_write,
 )
@@ -22,11 +21,6 @@ from redquake_reference.engine import Flag
 
 _SUBSCRIBERS = (5, 6)
 _ODD_CONNECTION = 7
-_ON_EXPIRED_FIELDS = (
-    *("HGET @ a", "HMGET @ a stays b", "HEXISTS @ b", "HSTRLEN @ a", "HGETALL @", "HKEYS @"),
-    *("HVALS @", "HSETNX @ a 5", "HINCRBY @ b 5", "HTTL @ FIELDS 2 a stays"),
-)
-_KEEP_THE_VALUE = ("RENAME", "RENAMENX", "COPY", "PERSIST", "EXPIRE")
 _SHORT_LIFETIME_MS = 25
 
 
@@ -265,39 +259,6 @@ def expire(c: Composer) -> Steps:
         yield from (c.step(*words) for words in ((b"MULTI",), PING, (b"EXEC",)))
     for key, group in groups.items():
         yield c.command(c.any_syntax(group), key)
-
-
-def expire_fields(c: Composer) -> Steps:
-    """Fields really expire, after a write that changes their hash or makes another key from it.
-
-    Until a server has reclaimed them, HLEN, EXISTS and others may count them. So one field stays,
-    only commands that look at the field itself meet it, and the keys are then deleted.
-    """
-    draw, client = c.draw, c.free_client()
-    usual_keys, lifetime_ms = draw.keys, 3 * short_lifetime_ms(c)
-    syntaxes = [each for each in c.command_set.of("hash") if Flag.WRITE in each.entry.flags]
-    syntaxes = draw.random.sample(syntaxes, min(4, len(syntaxes)))
-    syntaxes += [each for each in c.command_set.of("generic") if each.name in _KEEP_THE_VALUE]
-    pairs = [[b"k%d:%d%b" % (key, at, draw.tag) for key in (1, 2)] for at in range(len(syntaxes))]
-    made = [about(key, "HSET @ a 1 b 2") for key, _ in pairs]
-    yield from (Setup(*step) for step in together(client, made))
-    commands: list[Words] = []
-    for syntax, draw.keys in zip(syntaxes, pairs, strict=True):
-        key, other = draw.keys
-        write = c.command(syntax, key, setting="expiring fields").command
-        if syntax.entry.group == "generic" and syntax.names_many_keys:
-            write = (syntax.name.encode(), key, other)
-        commands.append(about(key, "HSET @ stays 1"))
-        commands.append(about(key, f"HPEXPIRE @ {lifetime_ms} FIELDS 2 a b"))
-        commands += [write] * (other not in write[:2])
-    draw.keys = usual_keys
-    # In one write, so that none of them comes after the deadline unnoticed.
-    yield from (Setup(*step) for step in together(client, commands))
-    yield Step(client, PING, gap_ms=lifetime_ms + 5)
-    keys = [key for pair in pairs for key in pair if draw.kind_of(key) != "none"]
-    lines = ("HGETALL @", *draw.random.sample(_ON_EXPIRED_FIELDS, 2))[draw.between(0, 1) :]
-    yield from together(client, [about(key, line) for key in keys for line in lines])
-    yield from (Setup(client, (b"DEL", key), pipelined=True) for key in keys)
 
 
 def short_lifetime_ms(c: Composer) -> int:

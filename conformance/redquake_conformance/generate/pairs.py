@@ -4,8 +4,9 @@ A case is a variant of a command, a state of its keys and a context. For each co
 these three meet in some case.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from enum import Enum, auto
+from functools import lru_cache
 from typing import NamedTuple
 
 from redquake_conformance.generate.command_set import CommandSet
@@ -90,16 +91,24 @@ class Case(NamedTuple):
     def opening(self) -> tuple[Step, ...]:
         return (HELLO_3,) if self.context is Context.RESP3 else ()
 
+    @property
+    def setup(self) -> tuple[Words, ...]:
+        return self._making(self._keys)
+
+    @property
+    def _keys(self) -> list[bytes]:
+        return [word for word in dict.fromkeys(self.command) if _is_key(word)]
+
+    def _making(self, keys: Iterable[bytes]) -> tuple[Words, ...]:
+        kind = kind_for(self.syntax)
+        return tuple(
+            words for at, key in enumerate(keys) for words in making(key, kind, self.states[at > 0])
+        )
+
     def steps(self, suffix: bytes) -> tuple[list[Step], list[Step]]:
         """Those that make its keys, whose names end in `suffix`, and those that test."""
-        keys = [word for word in dict.fromkeys(self.command) if _is_key(word)]
-        names = {key: key if key == EMPTY_KEY else key + suffix for key in keys}
-        kind = kind_for(self.syntax)
-        setup: list[Step] = [
-            Setup(0, words)
-            for at, key in enumerate(keys)
-            for words in making(names[key], kind, self.states[at > 0])
-        ]
+        names = {key: key if key == EMPTY_KEY else key + suffix for key in self._keys}
+        setup: list[Step] = [Setup(0, words) for words in self._making(names.values())]
         if EMPTY_KEY in names:  # the case before had it too
             setup.insert(0, Setup(0, (b"DEL", EMPTY_KEY)))
         words = tuple(names.get(word, word) for word in self.command)
@@ -168,7 +177,8 @@ def kind_for(syntax: Syntax) -> str:
     return _KIND_OF.get(kind, kind if kind in _CONTENTS else "string")
 
 
-def making(key: bytes, kind: str, state: State) -> list[Words]:
+@lru_cache(maxsize=1024)
+def making(key: bytes, kind: str, state: State) -> Sequence[Words]:
     usual, least = _CONTENTS[kind]
     lines = {
         State.MISSING: [],

@@ -1,28 +1,40 @@
 """Writes whose effect is left in place, each on keys of its own, so that none hides another."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator
+from itertools import cycle
 from random import Random
 
+from redquake_conformance.generate.command_set import CommandSet
 from redquake_conformance.generate.composer import Composer, Steps
+from redquake_conformance.generate.contents import Keys
 from redquake_conformance.generate.moves import via_script
-from redquake_conformance.story.bulk import series, step_of
-from redquake_conformance.story.steps import Step
+from redquake_conformance.generate.templates import can_send, steps_of
+from redquake_conformance.generate.varied_forms import suffixed, varied_forms
+from redquake_conformance.story.bulk import series
+from redquake_conformance.story.steps import Step, Words, keys_of
 from redquake_conformance.target.safety import CALLING_SCRIPTS
+from redquake_conformance.target.server_state import LIBRARIES
+from redquake_conformance.target.target import Target
 from redquake_reference.engine import Flag
 
 WAITER = 1  # its replies are read at the end
 
 _READ = "XREADGROUP GROUP g c COUNT 2 STREAMS @ >"
 _GROUP = "XADD @ 1-1 f a; XADD @ 2-1 f b; XADD @ 3-1 g c; XGROUP CREATE @ g 0"
-# `@` and `%` are keys, and a line that starts with `&` waits on another connection.
+# `@` and `%` are keys. Connection 1 is the one that waits.
 _BY_GROUP = {
     "string": (
         *("SET @ VALUE", "SET @ ODD", "SET @ ODD PX 500000", "SETRANGE @ 20000 a"),
         *("SET @ 1 PX 1; INCR %", "SET @ 1.1; INCRBYFLOAT @ 0.2", "SET @ a PX 30; PERSIST @"),
+        *("SET @ 1 PX 20; INCR @; +25 SET % a", "SET @ 1 PX 5; +10 INCR @"),
     ),
     "list": (
-        *("RPUSH @ [m#]", "RPUSH @ ODD VALUE ODD", "&BLPOP @ 0.3; RPUSH @ a b"),
-        "&BLMOVE @ % LEFT RIGHT 0.3; RPUSH @ a b",
+        *("RPUSH @ [m#]", "RPUSH @ ODD VALUE ODD", "1> BLPOP @ 0.3; RPUSH @ a b"),
+        *(
+            "1> BLMOVE @ % LEFT RIGHT 0.3; RPUSH @ a b",
+            "1> BLMPOP 0.3 1 @ RIGHT COUNT 2; RPUSH @ a b c",
+        ),
+        "RPUSH @ a; PEXPIRE @ 5; +10 RPUSH @ b",
     ),
     "set": (
         *("SADD @ [#]", "SADD @ ODD ODD", "SADD @ VALUE", "SADD @ [m#]; SPOP @; SPOP @ 5"),
@@ -32,15 +44,19 @@ _BY_GROUP = {
         *("HSET @ [f# #]", "HSET @ ODD ODD f VALUE"),
         "HSET @ a 1 b 2 c 3; HPEXPIRE @ 500000 FIELDS 2 a b; HPERSIST @ FIELDS 1 b",
         "HSET @ [f# #]; HEXPIRE @ 5000 FIELDS 1 f1",
+        "HSET @ a 1 b 2 c 3; HPEXPIRE @ 5 FIELDS 2 a b; +10 HINCRBY @ a 1",
+        "HSET @ a 1 b 2; HPEXPIRE @ 20 FIELDS 2 a b; HPERSIST @ FIELDS 1 a; +25 SET % a",
     ),
     "sorted-set": (
-        *("ZADD @ [#.1 m#]", "ZADD @ 1 VALUE 2 ODD", "&BZPOPMIN @ 0.3; ZADD @ 1 a 2 b"),
+        *("ZADD @ [#.1 m#]", "ZADD @ 1 VALUE 2 ODD", "1> BZPOPMIN @ 0.3; ZADD @ 1 a 2 b"),
+        "1> BZMPOP 0.3 1 @ MAX COUNT 2; ZADD @ 1 a 2 b 3 c",
         "ZADD @ inf a -inf b 0.30000000000000004 c 1e-300 d 9007199254740993 e",
     ),
     "stream": (
         *(f"{_GROUP}; {_READ}", f"{_GROUP}; {_READ}; XACK @ g 1-1; XCLAIM @ g d 0 2-1"),
         *(f"{_GROUP}; XDEL @ 3-1", f"{_GROUP}; XTRIM @ MAXLEN 0", "XADD @ * f VALUE ODD ODD"),
         f"{_GROUP}; {_READ}; XDEL @ 1-1; XGROUP CREATE @ h 1-1; XGROUP CREATE @ i $",
+        "XGROUP CREATE @ g $ MKSTREAM; 1> XREADGROUP GROUP g c BLOCK 300 STREAMS @ >; XADD @ * f a",
         *("XGROUP CREATE @ g $ MKSTREAM", f"{_GROUP}; XGROUP CREATECONSUMER @ g idle"),
     ),
 }
@@ -50,6 +66,29 @@ _ODD = (
     *(b"9223372036854775808", b"a\r\nb", b"\x00", b"\xff\xfe", b"*1\r\n$4\r\n", b"a" * 300),
 )
 _LENGTHS = (63, 64, 65, 255, 256, 4096, 16_383, 16_384, 65_536)
+_STATES = (Keys.RICH, Keys.LEAST, Keys.UNUSUAL, Keys.ONLY_FIRST, Keys.MISSING)
+_WRITES_IN_A_PART = 200
+_IN_BOTH = "SELECT DB2; SET k1:90 a; SELECT DB1; SET k2:90 b"
+_ON_DATABASES = (
+    f"{_IN_BOTH}; SELECT DB2; MULTI; INCR k3:90; SELECT DB1; INCR k4:90; EXEC; INCR k5:90",
+    *(f"{_IN_BOTH}; {last}" for last in ("FLUSHDB", "SWAPDB DB1 DB2", "FLUSHALL")),
+)
+_LIBRARIES = {
+    word: b"#!lua name=%b\nredis.register_function('%b', function() end)" % (name, word)
+    for word, name in ((b"FIRST", LIBRARIES[0]), (b"SECOND", LIBRARIES[1]), (b"NEW", LIBRARIES[1]))
+}
+_ON_LIBRARIES = tuple(
+    "; ".join(f"FUNCTION {line}" for line in lines)
+    for lines in (
+        ("LOAD FIRST", "LOAD SECOND", "LOAD REPLACE NEW", f"DELETE {LIBRARIES[0].decode()}"),
+        ("LOAD FIRST", "FLUSH", "LOAD SECOND"),
+        ("LOAD FIRST", "DUMP", "FLUSH", "LOAD SECOND", "RESTORE DUMPED"),
+    )
+)
+_SHORT_LIVES = (
+    "SET k1:1 1 PX SOON; INCR k1:1; RPUSH k1:2 a; PEXPIRE k1:2 SOON; "
+    "HSET k1:3 a 1 b 2; HPEXPIRE k1:3 SOON FIELDS 1 a"
+)
 # Just past where a server may change its encoding, or begin another chunk.
 _SIZES = (129, 4100, 20, 513, 1030, 10_010, 260, 2050)
 
@@ -71,32 +110,77 @@ def next_write(c: Composer, number: int) -> Steps:
             yield c.step(*via_script(c, write.command)) if draw.chance(0.15) else write
 
 
-def odd_data(
-    random: Random, groups: Sequence[str], lap: int, *, may_be_large: bool
-) -> list[list[Step]]:
+def systematic_writes(command_set: CommandSet, random: Random) -> Iterator[list[Step]]:
+    """Each form of each write in each state of its keys, in parts. Then all again, for ever."""
+    forms = [form for form in varied_forms(command_set) if form.writes]
+    cases = [
+        (form, state)
+        for state in _STATES
+        for form in sorted(forms, key=lambda form: form.delay)
+        if state.suits(form.kind) and (form.is_prompt or state is Keys.RICH)
+        if state is not Keys.ONLY_FIRST or form.keys[1:]
+    ]
+    for start in cycle(range(0, len(cases) or 1, _WRITES_IN_A_PART)):
+        steps: list[Step] = []
+        for number, (form, state) in enumerate(cases[start:][:_WRITES_IN_A_PART], 1000):
+            commands = [*form.setup(state, command_set), *_by_any_route(form.command, random)]
+            if all(can_send(command, command_set) for command in commands):
+                steps += (Step(0, suffixed(command, b":%d" % number)) for command in commands)
+        yield steps
+
+
+def _by_any_route(command: Words, random: Random) -> list[Words]:
+    luck = random.random()
+    if luck < 0.1 and keys_of(command) == [command[1]]:
+        return [(b"EVAL", CALLING_SCRIPTS[0], b"1", command[1], command[0], *command[2:])]
+    return [(b"MULTI",), command, (b"EXEC",)] if luck < 0.2 else [command]
+
+
+def whole_server_writes(command_set: CommandSet, lap: int) -> list[Step]:
+    """They come first in a story, as they may erase what came before."""
+    texts = (_ON_DATABASES[lap % len(_ON_DATABASES)], _ON_LIBRARIES[lap % len(_ON_LIBRARIES)])
+    stories = (steps_of(text, command_set.target) for text in texts)
+    return [
+        step._replace(command=tuple(_LIBRARIES.get(word, word) for word in step.command))
+        for steps in stories
+        if all(can_send(step.command, command_set) for step in steps)
+        for step in steps
+    ]
+
+
+def short_lives(command_set: CommandSet, lifetime_ms: int) -> list[Step]:
+    """Keys and fields whose deadlines pass only once they have been copied."""
+    steps = steps_of(_SHORT_LIVES.replace("SOON", str(lifetime_ms)), command_set.target)
+    return [step for step in steps if can_send(step.command, command_set)]
+
+
+def odd_data(random: Random, command_set: CommandSet, lap: int) -> list[list[Step]]:
     """Values at the limits of encodings, and states that take several commands to reach.
 
     Each lap has them all, with collections of another size.
     """
+    target, groups = command_set.target, command_set.typed_groups
+    may_be_large = target.disposable
     sizes = [size for size in _SIZES if may_be_large or size < 1000]
     texts = [text for group in groups for text in _BY_GROUP.get(group, ())]
     random.shuffle(texts)
     lengths = (*_LENGTHS, *[1_100_000] * may_be_large)
     return [
-        _written_out(random, text, number, sizes[lap % len(sizes)], random.choice(lengths))
+        _written_out(random, target, text, number, sizes[lap % len(sizes)], random.choice(lengths))
         for number, text in enumerate(texts, 100)
     ]
 
 
-def _written_out(random: Random, text: str, number: int, items: int, length: int) -> list[Step]:
+def _written_out(
+    random: Random, target: Target, text: str, number: int, items: int, length: int
+) -> list[Step]:
     text = text.replace("@", f"k4:{number}").replace("%", f"k5:{number}")
     text = text.replace("[", series(1, items, "")[:-1]).replace("]", ">")
     text = text.replace("VALUE", f"<{length} bytes>")
 
-    scripts = {b"CALL": CALLING_SCRIPTS[0]}
-
     def filled(word: bytes) -> bytes:
-        return random.choice(_ODD) if word == b"ODD" else scripts.get(word, word)
+        return random.choice(_ODD) if word == b"ODD" else word
 
-    steps = (step_of(line.lstrip("&"), WAITER * line.startswith("&")) for line in text.split("; "))
-    return [step._replace(command=tuple(map(filled, step.command))) for step in steps]
+    return [
+        step._replace(command=tuple(map(filled, step.command))) for step in steps_of(text, target)
+    ]

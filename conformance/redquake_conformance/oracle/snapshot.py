@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -21,6 +21,8 @@ _READS: dict[bytes, tuple[str, *tuple[bytes, ...]]] = {
 }
 _STREAM_DETAILS = (b"length", b"last-generated-id", b"entries-added", b"max-deleted-entry-id")
 _NEAR_MS = 1000
+_AWAITED_MS = 2500
+_SURELY_PAST_MS = 50
 
 
 class Deadline(NamedTuple):
@@ -42,6 +44,7 @@ class Held:
     kind: bytes = b"none"
     aspects: dict[str, Plain] = field(default_factory=dict)
     deadlines: dict[bytes | None, Deadline] = field(default_factory=dict)  # the key's is at None
+    read_ms: int = field(default_factory=lambda: _now_ms())  # when the reading began
 
     @property
     def may_have_expired(self) -> bool:
@@ -57,6 +60,7 @@ class Change(NamedTuple):
 
 def changes(before: Held, after: Held, slack_ms: int) -> Iterator[Change]:
     if before.may_have_expired:
+        yield from _survivors(before, after)
         return
     if before.kind != after.kind:
         yield Change("key" if before.kind == b"none" else _of(before), before.kind, after.kind)
@@ -69,6 +73,21 @@ def changes(before: Held, after: Held, slack_ms: int) -> Iterator[Change]:
         if old is None or new is None or not old.is_near(new, slack_ms):
             left = (-1 if each is None else each.earliest_ms - _now_ms() for each in (old, new))
             yield Change("TTL" if name is None else "TTL of a field", *left)
+
+
+def _survivors(before: Held, after: Held) -> Iterator[Change]:
+    fields = (after.aspects.get("hash") or [])[::2]
+    for name, deadline in before.deadlines.items():
+        is_there = after.kind != b"none" if name is None else name in fields
+        if is_there and deadline.latest_ms + _SURELY_PAST_MS < after.read_ms:
+            yield Change("TTL" if name is None else "TTL of a field", b"expired", b"still there")
+
+
+def wait_out_deadlines(helds: Iterable[Held]) -> None:
+    """Those that are near. A copy may show a deadline, and yet never act on it."""
+    left_ms = (each.latest_ms - _now_ms() for held in helds for each in held.deadlines.values())
+    if near_ms := [ms for ms in left_ms if 0 < ms < _AWAITED_MS]:
+        time.sleep((max(near_ms) + 2 * _SURELY_PAST_MS) / 1000)
 
 
 def _of(held: Held) -> str:
@@ -93,6 +112,12 @@ class Snapshots:
             Held() if kind == b"none" else self._held(key, kind)
             for key, kind in zip(keys, kinds, strict=True)
         ]
+
+    def libraries(self) -> Held:
+        listed = self._ask("FUNCTION LIST", b"WITHCODE")
+        each_one = map(_as_map, listed) if isinstance(listed, list) else ()
+        codes = sorted((each.get(b"library_code") for each in each_one), key=repr)
+        return Held(b"library", {"library": codes})
 
     def _ask(self, name: str, *words: bytes) -> Plain:
         if not self._target.can_send(name):

@@ -18,6 +18,7 @@ from redquake_conformance.triage.causes import ANY_COMMAND, Case, Cause
 from redquake_conformance.triage.known import KnownDifference
 from redquake_conformance.triage.reproducer import PATIENT, TRIES_ON_NEW_KEYS, Reproducer, Trial
 from redquake_conformance.triage.server_bugs import ServerBug, bugs_of
+from redquake_conformance.triage.siblings import siblings_that_share
 from redquake_conformance.triage.traits import Traits, answer_of
 from redquake_conformance.triage.triage import Triage
 from redquake_core.errors import UsageError
@@ -99,6 +100,8 @@ class Acceptance:
             return self.fixed.append(entry.cause)
         case = Case.reported(found)
         case.is_known = case.cause.is_listed_as(entry.cause)
+        others = {*entry.commands} - {found.command} if case.is_known else ()
+        case.take_in(Cause(name, (), found.mismatch) for name in others)
         return triage.keep(case)
 
     def _retry_server_bug(
@@ -151,7 +154,7 @@ def _stored(entry: KnownDifference) -> Traits:
 
 def _known_case(entry: KnownDifference, found: Difference, triage: Triage) -> Case:
     if entry.keys is None:  # only the story was stored, so we learn the rest from the target
-        case = triage.case_of(found)
+        case = triage.case_of(found, looks_for_siblings=False)
     else:
         case = Case(Cause.of(found), found, {found.command}, _stored(entry), entry.answer)
     if entry.cause.startswith(ANY_COMMAND):
@@ -159,6 +162,9 @@ def _known_case(entry: KnownDifference, found: Difference, triage: Triage) -> Ca
         case.commands |= set(entry.commands)
         if not case.cause.is_of_any_command:
             case.known_commands = frozenset(entry.commands)
+    elif entry.commands:
+        shared = map(Cause.of, siblings_that_share(case, triage.reproducer))
+        case.take_in(each for each in shared if each.command in entry.commands)
     case.is_known = True
     return case
 

@@ -1,6 +1,8 @@
 """One cause for each bug, however often and by whatever route it is met."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
+from itertools import product
 from typing import NamedTuple
 
 from redquake_conformance.generate.syntax import KEYWORDS, PLAIN_KEYWORDS
@@ -103,12 +105,17 @@ class Case:
     is_avoided: bool = False  # the search sends nothing more that could show that bug
     has_recurred: bool = False  # the search met it again
     known_commands: frozenset[str] = frozenset()  # of a known family, if they were stored
+    siblings: list[Cause] = field(default_factory=list)  # kindred commands that do the same
 
     @classmethod
     def reported(cls, found: Difference) -> "Case":
         """Of a difference that its check has confirmed and shrunk."""
         traits = Traits(wrong=frozenset(filter(None, [found.way])))
         return cls(Cause.of(found), found, {found.command}, traits)
+
+    def take_in(self, siblings: Iterable[Cause]) -> None:
+        self.siblings += siblings
+        self.commands |= {each.command for each in self.siblings}
 
     def resembles(self, found: Difference) -> bool:
         """Whether `found` may be this bug, with data and options that it does not need."""
@@ -117,7 +124,8 @@ class Case:
         cause = Cause.of(replace(found, culprit=found.blamed))
         if self.known_commands and cause.command not in self.known_commands:
             return False
-        is_covered = self.cause.covers(cause) or self.cause.covers(Cause.of(found))
+        pairs = product((self.cause, *self.siblings), (cause, Cause.of(found)))
+        is_covered = any(own.covers(its) for own, its in pairs)
         return is_covered and self.traits.allow(found)
 
     def covers(self, found: Difference) -> bool:
@@ -130,7 +138,9 @@ class Case:
         if is_worse and not self.is_known:  # it takes this one's place
             return False
         is_outcome = found.mismatch.severity in ("state", "value")
-        if is_outcome and Cause.of(found).options and not self.cause.options:
+        # A known entry has only the names of a check's siblings, and not their options.
+        is_named = bool(self.difference.check) and found.command != self.cause.command
+        if is_outcome and Cause.of(found).options and not (self.cause.options or is_named):
             return False
         return is_large(list(found.steps)) == is_large(list(self.difference.steps))
 
@@ -179,7 +189,8 @@ class Casebook:
     def _family_of(self, case: Case) -> Case | None:
         family = case.cause.family
         kin = [each for each in (*self._new, case) if each.cause.family == family]
-        if family is None or len({each.cause.command for each in kin}) < COMMANDS_IN_A_FAMILY:
+        names = {cause.command for each in kin for cause in (each.cause, *each.siblings)}
+        if family is None or len(names) < COMMANDS_IN_A_FAMILY:
             return None
         plainest = min(kin, key=lambda each: _size(each.difference))
         return Case(family, plainest.difference, set(case.commands), answer=plainest.answer)

@@ -107,9 +107,9 @@ def title_of(case: Case) -> str:
         return f"The server went down, at or before {command}"
     subject = f"{command} with {' '.join(options)}" if options else command
     if command == ANY_COMMAND:
-        first = case.difference.command
-        others = sorted(case.commands - {first})
-        subject = f"{first} (like {_some_of(others)})" if others else first
+        command = subject = case.difference.command
+    if others := sorted(case.commands - {command}):
+        subject = f"{subject} (like {_some_of(others)})"
     if mismatch == MISSED_BY_WATCH:
         return f"WATCH misses {subject}"
     return f"{subject} {mismatch.detail}"

@@ -41,7 +41,7 @@ class KnownDifference(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
     answer: str | None = None
     keys: list[Literal["missing", "present"]] | None = None
     wrong: list[str] = []
-    commands: list[str] = []  # for a cause that starts with `*`; none means any
+    commands: list[str] = []  # that share it; for a cause that starts with `*`, none means any
     check: str = ""  # the one that runs the steps, if they do not show it when sent in order
     settings: CheckSettings = {}  # for that check
 
@@ -130,7 +130,8 @@ def _lists(known: KnownDifference, finding: ConformanceFinding) -> bool:
         finding.steps,
         finding.answer,
     )
-    has_commands = not known.commands or set(finding.commands) <= set(known.commands)
+    needs_none = known.cause.startswith(ANY_COMMAND) or len(finding.commands) < 2
+    has_commands = set(finding.commands) <= set(known.commands) if known.commands else needs_none
     return is_same and has_commands and known.keys is not None
 
 
@@ -150,7 +151,8 @@ def _replace(path: Path, text: str) -> None:
 
 def _entry(finding: ConformanceFinding) -> str:
     is_family = finding.cause.startswith(ANY_COMMAND)
-    is_closed = is_family and len(finding.commands) < _COMMANDS_THAT_STAND_FOR_ALL
+    count = len(finding.commands)
+    is_closed = count < _COMMANDS_THAT_STAND_FOR_ALL if is_family else count > 1
     fields = {
         "cause": finding.cause,
         "reason": "",

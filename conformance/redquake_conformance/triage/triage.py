@@ -19,6 +19,7 @@ from redquake_conformance.triage.families import commands_that_share
 from redquake_conformance.triage.investigation import Investigator
 from redquake_conformance.triage.replaying import as_replayed
 from redquake_conformance.triage.reproducer import PATIENT, Reproducer, Trial
+from redquake_conformance.triage.siblings import siblings_that_share
 from redquake_conformance.triage.simplifying import related
 from redquake_conformance.triage.traits import Traits
 from redquake_conformance.triage.variations import steady_answer, traits_of_its_bug
@@ -240,13 +241,18 @@ class Triage:
         self.keep(self.case_of(found, shrunk=shrunk))
         return True
 
-    def case_of(self, found: Difference, *, shrunk: bool = True) -> Case:
+    def case_of(
+        self, found: Difference, *, shrunk: bool = True, looks_for_siblings: bool = True
+    ) -> Case:
         cause = Cause.of(found)
         case = Case(cause, found, {cause.command}, shrunk=shrunk)
         if shrunk and found.mismatch != _BREAKS_SCRIPTS:
             case.traits = traits_of_its_bug(found, self.reproducer)
             case.answer = steady_answer(found, self.reproducer)
-            kin = {found.command} | commands_that_share(found, self.reproducer)
+            if looks_for_siblings:
+                shared = siblings_that_share(case, self.reproducer)
+                case.take_in(Cause.of(each) for each in shared if not self._is_old(each))
+            kin = case.commands | commands_that_share(found, self.reproducer)
             is_wide = len(kin) >= COMMANDS_IN_A_FAMILY or found.mismatch in _WAYS_OF_SENDING
             if is_wide and cause.family:
                 return Case(cause.family, found, kin, answer=case.answer)

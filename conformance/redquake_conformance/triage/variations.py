@@ -58,12 +58,17 @@ def traits_of_its_bug(found: Difference, reproducer: Reproducer) -> Traits:
     return Traits(keys, wrong)
 
 
+def run_variation(story: list[Step], like: Difference, reproducer: Reproducer) -> list[Difference]:
+    """It is run in the way that shows `like`."""
+    reads = ReadBack.NONE if like.aspect is None else ReadBack.ALL
+    trial = Trial(reads, reproducer.hasty, expects_crash=like.mismatch == CRASH, finishes=False)
+    return reproducer.play(story, trial)
+
+
 def _showing(found: Difference, story: list[Step], reproducer: Reproducer) -> list[Difference]:
-    reads = ReadBack.NONE if found.aspect is None else ReadBack.ALL
-    trial = Trial(reads, reproducer.hasty, expects_crash=found.mismatch == CRASH, finishes=False)
     return [
         other
-        for other in reproducer.play(story, trial)
+        for other in run_variation(story, found, reproducer)
         if (other.command, other.mismatch) == (found.command, found.mismatch)
     ]
 

@@ -6,8 +6,9 @@ from redquake_conformance.generate.pools.scripts import SCRIPTS, keys_and_argume
 from redquake_conformance.target.safety import CALLING_FUNCTIONS, CALLING_SCRIPTS, SETS_A_GLOBAL
 from redquake_conformance.target.server_state import LIBRARIES
 
-_NAMES = menu("first second third")
-_BODIES = [script for script in SCRIPTS if script != SETS_A_GLOBAL]
+NAMES = menu("first second third")
+_BODIES = [script for script in SCRIPTS if script != SETS_A_GLOBAL and script[:2] != b"#!"]
+_WRITING_BODIES = [body for body in _BODIES if b"'SET', KEYS" in body]
 _FLAGS = (b"", b"'no-writes'", b"'no-writes'", b"'allow-oom', 'allow-stale'", b"'no-cluster'")
 _FAULTY_SHEBANGS = (b"", b"#!lua", b"#!nothing name=%b", b"#!lua name=%b x=1", b"#!lua name=%b-")
 _FAULTY_LINES = (
@@ -55,9 +56,11 @@ def library_pattern(draw: Draw) -> bytes:
 def library(draw: Draw, least_fault_rate: float = 0) -> bytes:
     shebang = draw.mix([b"#!lua name=%b"], [b"#!LUA  name=%b"], _FAULTY_SHEBANGS)
     lines = [shebang.replace(b"%b", draw.pick(LIBRARIES[:2]))]
-    for name in draw.random.sample(_NAMES, draw.mix((1, 1, 2), faults=[0])):
+    for name in draw.random.sample(NAMES, draw.mix((1, 1, 2), faults=[0])):
         fields = b"flags={%b}" % draw.pick(_FLAGS) + b", description='text'" * draw.chance(0.5)
-        lines.append(_registration(name, draw.pick(_BODIES), draw.pick((fields, None))))
+        body = draw.pick(_BODIES if draw.chance(0.6) else _WRITING_BODIES)
+        spelt = name.capitalize() if draw.chance(0.15) else name
+        lines.append(_registration(spelt, body, draw.pick((fields, None))))
     if draw.chance(max(2 * draw.fault_rate, least_fault_rate)):
         lines.append(draw.pick((*_FAULTY_LINES, lines[-1])))
     return b"\n".join(lines)
@@ -65,6 +68,6 @@ def library(draw: Draw, least_fault_rate: float = 0) -> bytes:
 
 @pool
 def function_call(draw: Draw) -> list[bytes]:
-    loaded = [name for name in _NAMES if draw.view.has_function(draw.client, name)]
-    name = draw.mix(loaded or _NAMES, [*_NAMES, *map(bytes.upper, loaded)])
+    loaded = [name for name in NAMES if draw.view.has_function(draw.client, name)]
+    name = draw.mix(loaded or NAMES, [*NAMES, *map(bytes.upper, loaded)])
     return [name, *keys_and_arguments(draw)]

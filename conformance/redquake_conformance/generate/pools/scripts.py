@@ -74,7 +74,16 @@ _BODIES = """
     return {struct.unpack('>HB', struct.pack('>HB', 258, 3))}
     return {string.format('%d %s', 7, 'a'), string.rep('ab', 2), table.concat({1, 2}, ',')}
 """
-SCRIPTS = [*(line.strip().encode() for line in _BODIES.strip().splitlines()), SETS_A_GLOBAL]
+_WITH_FLAGS = (
+    b"#!lua\nreturn redis.call('SET', KEYS[1], 'a')",
+    b"#!lua flags=no-writes\nreturn redis.call('SET', KEYS[1], 'a')",
+    b"#!lua flags=no-writes,allow-stale\nreturn redis.call('GET', KEYS[1])",
+    b"#!lua flags=nothing\nreturn KEYS[1]",
+)
+SCRIPTS = [
+    *(line.strip().encode() for line in _BODIES.strip().splitlines()),
+    *(*_WITH_FLAGS, SETS_A_GLOBAL),
+]
 _KEYLESS = [script for script in SCRIPTS if b"KEYS[" not in script and b"(KEYS" not in script]
 
 

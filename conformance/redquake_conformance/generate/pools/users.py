@@ -16,7 +16,7 @@ _SELECTOR_RULES = menu("""
     allcommands nocommands +@all -@all +get -get +SET -set +del -del +object -object|encoding
     +xinfo|stream -xinfo +select|0
 """)
-_FAULTY_RULES = menu("x +nothing -@nothing +object|nothing -get|x %X~k1 %~k1 #abc (on) (+get")
+FAULTY_RULES = menu("x +nothing -@nothing +object|nothing -get|x %X~k1 %~k1 #abc (on) (+get")
 
 
 @pool
@@ -34,7 +34,7 @@ def category(draw: Draw) -> bytes:
     return draw.mix(CATEGORIES, ["READ"], ["nothing"]).encode()
 
 
-def _selector_rule(draw: Draw) -> bytes:
+def selector_rule(draw: Draw) -> bytes:
     if draw.chance(0.15):
         return draw.pick((b"+@", b"-@")) + category(draw)
     return draw.pick(_SELECTOR_RULES)
@@ -50,8 +50,8 @@ def login_rule(draw: Draw) -> bytes:
 @pool
 def acl_rule(draw: Draw) -> list[bytes]:
     if draw.chance(draw.fault_rate):
-        return [draw.pick(_FAULTY_RULES)]
+        return [draw.pick(FAULTY_RULES)]
     if draw.chance(0.85):
-        return [login_rule(draw) if draw.chance(0.35) else _selector_rule(draw)]
-    selector = b"(%b)" % b" ".join(_selector_rule(draw) for _ in range(draw.between(1, 3)))
+        return [login_rule(draw) if draw.chance(0.35) else selector_rule(draw)]
+    selector = b"(%b)" % b" ".join(selector_rule(draw) for _ in range(draw.between(1, 3)))
     return selector.split() if draw.chance(0.3) else [selector]

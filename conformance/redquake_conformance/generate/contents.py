@@ -1,0 +1,92 @@
+"""The states of keys that valid commands meet in the systematic checks."""
+
+from collections.abc import Sequence
+from enum import Enum, auto
+
+from redquake_conformance.generate.command_set import CommandSet
+from redquake_conformance.generate.pairs import State, making
+from redquake_conformance.story.bulk import expanded, series, step_of
+from redquake_conformance.story.steps import Words, name_of
+
+MANY = 130  # past the usual limit of a compact encoding, and of a stream's node
+
+# `%` is a digit that differs from key to key.
+_RICH = {
+    "string": ["SET @ a%c\0e%"],
+    "number": ["SET @ 1%"],
+    "list": ["RPUSH @ a b a % c\0d"],
+    "hash": [
+        "HSET @ a % b 2\0b c 3",
+        *("HPEXPIREAT @ 410244480%000 FIELDS 1 a", "HEXPIRE @ %000 FIELDS 1 b"),
+    ],
+    "set": ["SADD @ a b % c\0d"],
+    "sorted-set": ["ZADD @ % a 2.5 b 4 c\0d 5 m%"],
+    "one score": ["ZADD @ 0 a 0 b 0 c\0d 0 m%"],
+    "geo": ["GEOADD @ 13 38 a 15 37 b 1% 39 m%"],
+    # Both groups have acknowledged the first entry, and neither the second. One has read the third.
+    "stream": [
+        *(f"XADD @ {number}-1 a %" for number in (1, 2, 3, 4)),
+        *("XGROUP CREATE @ g1 1-1", "XREADGROUP GROUP g1 c1 COUNT 2 STREAMS @ >"),
+        *("XGROUP CREATE @ g2 1-1", "XREADGROUP GROUP g2 c2 COUNT 1 STREAMS @ >"),
+    ],
+    "hyperloglog": ["PFADD @ a b %"],
+}
+_UNUSUAL = {
+    "string": ["SET @ 1%"],
+    "list": ["RPUSH @ 3 10 % -2"],
+    "hash": ["HSET @ a %", "HEXPIRE @ %000 FIELDS 1 a"],
+    "set": ["SADD @ 1 10 %"],
+    "sorted-set": ["ZADD @ inf a % b % m% -inf c\0d"],
+    # A pending entry is deleted, another has long been idle, and one group has gone back.
+    "stream": [
+        *_RICH["stream"],
+        *("XDEL @ 2-1", "XCLAIM @ g1 c2 0 3-1 IDLE 1000000", "XGROUP SETID @ g2 0"),
+    ],
+}
+_LARGE = {
+    "string": ["SET @ <17000 bytes>"],
+    "list": [*_RICH["list"], f"RPUSH @ {series(1, MANY, 'm#')} <9000 bytes>"],
+    "hash": [*_RICH["hash"], f"HSET @ {series(1, MANY, 'm# #')} long <70 bytes>"],
+    "set": [*_RICH["set"], f"SADD @ {series(1, MANY, 'm#')}"],
+    "sorted-set": [*_RICH["sorted-set"], f"ZADD @ {series(1, MANY, '#.5 m#')}"],
+    "one score": [*_RICH["one score"], f"ZADD @ {series(1, MANY, '0 m#')}"],
+    "stream": [
+        *(f"XADD @ 0-{number} a %" for number in range(1, MANY + 1)),
+        *_RICH["stream"],
+        *("XGROUP SETID @ g1 0", f"XREADGROUP GROUP g1 c2 COUNT {MANY} STREAMS @ >"),
+    ],
+}
+
+
+class Keys(Enum):
+    RICH = auto()  # all that the type can hold: TTLs that differ, several consumer groups
+    ONLY_FIRST = auto()  # the others are missing
+    ALL_BUT_FIRST = auto()
+    MISSING = auto()
+    LEAST = auto()
+    UNUSUAL = auto()
+    LARGE = auto()
+
+    def suits(self, kind: str) -> bool:
+        return kind in {Keys.UNUSUAL: _UNUSUAL, Keys.LARGE: _LARGE}.get(self, _RICH)
+
+
+def setup_of(
+    keys: Sequence[bytes], kind: str, state: Keys, command_set: CommandSet
+) -> tuple[Words, ...]:
+    if state is Keys.LEAST:
+        return tuple(words for key in keys for words in making(key, kind, State.LEAST))
+    first = int(state is Keys.ALL_BUT_FIRST)
+    held = keys[first : {Keys.MISSING: 0, Keys.ONLY_FIRST: 1}.get(state)]
+    if state is Keys.UNUSUAL:
+        lines = _UNUSUAL[kind]
+    else:
+        lines = [*(_LARGE if state is Keys.LARGE else _RICH)[kind], "EXPIRE @ %0000"]
+    steps = expanded(
+        [
+            step_of(line.replace("%", str(number)).replace("@", key.decode()))
+            for number, key in enumerate(held, 1)
+            for line in lines
+        ]
+    )
+    return tuple(step.command for step in steps if command_set.has(name_of(step.command)))
