@@ -300,12 +300,12 @@ def test_a_worker_that_is_short_of_cpu_has_not_lost_its_job(tmp_path):
 
 def test_a_program_can_connect_however_late_its_pid_is_heard(need, monkeypatch):
     need("redis-cli")
-    hear = ProgramProcess._hear_keeper
+    hear = ProgramProcess._hear_subreaper
 
     def hear_late(process, line):
         process._outside.call_later(0.2, lambda: process._has_exited or hear(process, line))
 
-    monkeypatch.setattr(ProgramProcess, "_hear_keeper", hear_late)
+    monkeypatch.setattr(ProgramProcess, "_hear_subreaper", hear_late)
     program = answering(before=f"{CLI} INCR n")
     commands = run(custom(program, system="single"), do("poke")).recording.commands
     assert ("client-0", "server", "INCR") in [each[1:] for each in commands]

@@ -66,7 +66,7 @@ def _run(command: list[str]) -> None:
         print(f"cannot run {command[0]}: {error.strerror}", file=sys.stderr, flush=True)
 
 
-def _keep(control: int, command: list[str]) -> None:
+def _supervise(control: int, command: list[str]) -> None:
     """Tell `control` the command's pid, and then its exit code. When it closes, kill them all.
 
     The command waits for a byte from `control`, as a process that nobody knows yet cannot connect.
@@ -100,4 +100,4 @@ def _keep(control: int, command: list[str]) -> None:
 
 
 if __name__ == "__main__":
-    _keep(int(sys.argv[1]), sys.argv[2:])
+    _supervise(int(sys.argv[1]), sys.argv[2:])

@@ -61,7 +61,7 @@ class ProgramProcess:
             tty.setraw(stdout)
             self._control, control = map(ours.enter_context, socket.socketpair())
             theirs.enter_context(control)
-            self._keeper = subprocess.Popen(
+            self._subreaper = subprocess.Popen(
                 [
                     sys.executable,
                     "-IS",
@@ -78,7 +78,10 @@ class ProgramProcess:
                 start_new_session=True,
             )
             self._outputs = {output: on_stdout, errors: on_stderr}
-            for fd, on_line in {**self._outputs, self._control.fileno(): self._hear_keeper}.items():
+            for fd, on_line in {
+                **self._outputs,
+                self._control.fileno(): self._hear_subreaper,
+            }.items():
                 self._outside.add_reader(fd, self._read, fd, on_line)
                 ours.callback(self._outside.remove_reader, fd)
             ours.callback(self._outside.remove_writer, self._stdin)
@@ -117,13 +120,13 @@ class ProgramProcess:
         with self._on_close:
             self._control.shutdown(socket.SHUT_WR)
             self._drain()
-        self._keeper.wait()  # which is soon, as all that it waits for are dying
+        self._subreaper.wait()  # which is soon, as all that it waits for are dying
 
-    def _hear_keeper(self, line: str) -> None:
+    def _hear_subreaper(self, line: str) -> None:
         if self._tree is None:
-            self._tree = ProcessTree(int(line), self._keeper.pid)
+            self._tree = ProcessTree(int(line), self._subreaper.pid)
             self._loop.adopt(self._tree)
-            with suppress(ConnectionError):  # the keeper's end is heard of next
+            with suppress(ConnectionError):  # the subreaper's end is heard of next
                 self._control.send(b".")  # the program may now start
         else:
             self._tree.kill()  # its id is free for another from now on
@@ -154,7 +157,7 @@ class ProgramProcess:
         if not data:
             self._outside.remove_reader(fd)
             if fd not in self._outputs:
-                self._end(self._keeper.wait())
+                self._end(self._subreaper.wait())
         *lines, rest = (self._partial_lines.pop(fd, b"") + data).split(b"\n")
         self._partial_lines[fd] = rest[:LONGEST_LINE]
         for line in lines:
