@@ -1,5 +1,11 @@
+from random import Random
+
 import pytest
 
+from redquake_reference.engine import Chooser, Engine
+from redquake_reference.engine.config import Config
+from redquake_reference.engine.profiles import profile_named
+from redquake_reference.wire import Error
 from reference.tests.conftest import NOW_MS
 from testkit.versions import versions
 
@@ -65,6 +71,14 @@ def test_valkey_rounds_to_the_nearest_and_checks_words_first(transcript):
         SET s x
         HTTL s FIELDS 2 a                              -> -ERR syntax error
     """)
+
+
+@pytest.mark.parametrize("line", ["HSETEX h FIELDS 1 a 1 FNX", "HGETEX h FIELDS 1 a PERSIST"])
+@pytest.mark.parametrize(("name", "is_refused"), [("redis-8.2", True), ("redis-8.4", False)])
+def test_options_may_follow_the_fields_since_redis_8_4(line, name, is_refused):
+    engine = Engine(Chooser(Random(0)), Config(profile=profile_named(name)))
+    reply = engine.execute(engine.connect(print), line.encode().split(), NOW_MS)
+    assert isinstance(reply, Error) == is_refused
 
 
 @versions(GET_AND_SET)

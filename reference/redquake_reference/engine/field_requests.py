@@ -122,6 +122,8 @@ def _options_and_fields(ctx: Context, options: Options, *, sets: bool) -> Reques
                 raise errors.wrong_arity(ctx.command.name)
             count = integer(options.value(), 1, _MAX_INT, "ERR invalid number of fields")
             request.words = _take(options, count * (1 + sets))
+            if options.left and not ctx.has(HashQuirk.OPTIONS_MAY_FOLLOW_FIELDS):
+                raise errors.wrong_arity(ctx.command.name)
         elif option in (*UNITS, bare_lifetime):
             if request.deadline_ms is not None or bare_lifetime in request.flags:
                 lifetimes = f"EX, PX, EXAT, PXAT or {bare_lifetime.decode()}"
