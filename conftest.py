@@ -1,6 +1,7 @@
 """Fixtures for every part's tests."""
 
 import contextlib
+import gc
 import os
 import shutil
 import signal
@@ -27,6 +28,19 @@ pytest_plugins = ["worlds.tests.engine"]
 
 SHARED = Path(__file__).resolve().parent.parent / "shared"
 REDQUAKE = [sys.executable, "-m", "redquake"]
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    """Each worker loads every test. So keep their bytecode, and keep them from the collector."""
+    gc.disable()
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(sys, "dont_write_bytecode", False)
+        collected = yield
+    gc.freeze()
+    gc.set_threshold(10_000)
+    gc.enable()
+    return collected
 
 
 def _need(program):
@@ -69,6 +83,22 @@ def shared():
     if not SHARED.is_dir():
         pytest.skip("the public data in ../shared is absent")
     return SHARED
+
+
+@pytest.fixture
+def unshrunk(monkeypatch):
+    """A chaos search in this process reports the first story that fails, as it stands."""
+    from redquake_chaos.execute.virtual_time import VirtualTimeExecutor
+
+    monkeypatch.setattr("redquake_chaos.explore.search.SHRINK_SECONDS", 0)
+    monkeypatch.setattr(VirtualTimeExecutor, "work_after_failure", 0)
+    monkeypatch.setattr(VirtualTimeExecutor, "conditions", lambda self, story: ())
+
+
+@pytest.fixture
+def without_probing(monkeypatch):
+    """For conformance runs on a server that lacks nothing. Probing is most of a short one."""
+    monkeypatch.setattr("redquake_conformance.setup.probing.SYNTAXES", [])
 
 
 @pytest.fixture

@@ -43,16 +43,16 @@ def test_a_search_names_what_it_left_out_and_leaves_no_key_or_password(redquake,
     assert PASSWORD not in "".join([run.stdout, run.stderr, *written])
 
 
-def test_a_story_breaks_a_target(redquake, server, tmp_path):
+def test_a_story_breaks_a_target(in_process, server, tmp_path):
     steps = (operation(0, "convert c"), operation(0, "transfer a c"))
-    run = redquake(
+    run = in_process(
         "replay", write_story(tmp_path, "txn-no-rollback", *steps), "--target", server.url
     )
     assert run.returncode == 0
     assert f"--target '{server.url.replace(PASSWORD, '***')}'" in run.stdout
 
 
-def test_a_story_that_lost_the_fault_that_it_needs_has_no_verdict(redquake, server, tmp_path):
+def test_a_story_that_lost_the_fault_that_it_needs_has_no_verdict(in_process, server, tmp_path):
     crash = {"step": "crash", "host": "server", "duration_ms": 10}
     steps = (
         operation(0, "acquire"),
@@ -61,7 +61,7 @@ def test_a_story_that_lost_the_fault_that_it_needs_has_no_verdict(redquake, serv
         operation(1, "acquire", 200),
     )
     story = write_story(tmp_path, "lock-token-restart", *steps, PAUSE, lease_ms=1000)
-    run = redquake("replay", story, "--target", server.url, "--json")
+    run = in_process("replay", story, "--target", server.url, "--json")
     [result] = json.loads(run.stdout)["results"]
     assert (run.returncode, result["faults_left_out"]) == (3, ["crash", "pause"])
 
@@ -85,9 +85,9 @@ def test_what_a_target_cannot_do_is_refused(monkeypatch, tmp_path, server, words
     assert server.dbsize() == 0
 
 
-def test_a_command_that_a_target_lacks_is_an_error(redquake, server):
+def test_a_command_that_a_target_lacks_is_an_error(in_process, server):
     options = ("--runs", 1, "--seconds", 0.1, "--jobs", 1)
-    run = redquake("chaos", "limit-throttle", "--target", server.url, *options)
+    run = in_process("chaos", "limit-throttle", "--target", server.url, *options)
     assert run.returncode == 2
     assert "unknown command 'CL.THROTTLE'" in run.stdout + run.stderr
     assert PASSWORD not in run.stdout + run.stderr

@@ -22,6 +22,7 @@ def everything_written(done, folder):
     return "".join([done.stdout, done.stderr, *files])
 
 
+@pytest.mark.usefixtures("without_probing")
 def test_a_finding_is_printed_saved_replayed_accepted_and_seen_fixed(
     in_process, start, start_bundled, tmp_path
 ):
@@ -51,11 +52,11 @@ def test_a_finding_is_printed_saved_replayed_accepted_and_seen_fixed(
     assert not (tmp_path / ".hypothesis").exists()
 
 
-def test_a_password_appears_nowhere(redquake, start_redis, tmp_path):
+def test_a_password_appears_nowhere(in_process, start_redis, tmp_path):
     port = start_redis(
         "--requirepass", "other", "--user", "ann", "on", ">hunter2", "~*", "&*", "+@all"
     )
-    done = redquake("conform", f"redis://ann:hunter2@127.0.0.1:{port}/2", "--runs", 3)
+    done = in_process("conform", f"redis://ann:hunter2@127.0.0.1:{port}/2", "--runs", 3)
     assert done.returncode == 0, done.stdout
     assert "hunter2" not in everything_written(done, tmp_path / "redquake-report")
 
@@ -114,6 +115,7 @@ def certificate(need, tmp_path):
     return [*chain(*options), "--tls-auth-clients", "no"]
 
 
+@pytest.mark.usefixtures("without_probing")
 def test_tls_and_unix_sockets(in_process, start_redis, certificate, free_port, tmp_path):
     start_redis("--tls-port", free_port, *certificate, "--unixsocket", "s")
     secure = f"rediss://127.0.0.1:{free_port}"

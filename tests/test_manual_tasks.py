@@ -21,27 +21,27 @@ def first_command(page):
     return shlex.split(command.removeprefix("$ redquake ")), shown
 
 
-def test_the_history_is_judged_as_shown(redquake, tmp_path):
+def test_the_history_is_judged_as_shown(in_process, tmp_path):
     (tmp_path / "history.jsonl").write_text(block("histories.md", "jsonl"))
     words, shown = first_command("histories.md")
-    done = redquake(*words)
+    done = in_process(*words)
     assert done.returncode == 1
     assert done.stdout.splitlines()[: len(shown)] == shown
 
 
 @pytest.mark.parametrize("page", ["chaos.md", "catalogue.md"])
-def test_the_lock_breaks(redquake, page):
+def test_the_lock_breaks(in_process, page):
     words, _ = first_command(page)
-    done = redquake(*words, "--jobs", 1)
+    done = in_process(*words, "--jobs", 1)
     assert done.returncode == 0
     assert f"EXPECTED {words[1]}: breaks with two-holders" in done.stdout
 
 
 @pytest.mark.skipif(not shutil.which("redis-server"), reason="needs redis-server")
-def test_the_story_breaks_real_redis(redquake, tmp_path):
+def test_the_story_breaks_real_redis(in_process, tmp_path):
     (tmp_path / "story.json").write_text(block("chaos.md", "json"))
     words, _ = first_command("real-worlds.md")
-    assert "breaks with two-holders" in redquake(*words).stdout
+    assert "breaks with two-holders" in in_process(*words).stdout
 
 
 def test_the_server_starts_as_shown(serve, tmp_path):
@@ -56,10 +56,10 @@ def test_the_lock_client_gets_the_first_token(serve, capsys):
     assert capsys.readouterr().out == "1\n"
 
 
-def test_redis_conforms(redquake, need):
+def test_redis_conforms(in_process, need):
     need("redis-server")
     _, *words = shlex.split(block("conformance.md", "sh").splitlines()[-1])
-    assert redquake(*words, "--seed", 1, "--runs", 3).returncode == 0
+    assert in_process(*words, "--seed", 1, "--runs", 3).returncode == 0
 
 
 def test_a_group_is_compared_from_pytest(pytester):

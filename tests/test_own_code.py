@@ -30,11 +30,10 @@ class Lock:
         self.redis.delete("lock")
 
 def new_scenario():
-    return redquake.lock_scenario(lambda env: Lock(env), lease_s=2, faults=[])
+    return redquake.lock_scenario(lambda env: Lock(env), lease_s=2, faults=[], clients=2)
 """
 # The search runs in the process that loads the file. Shrinking would take most of its time.
 UNSHRUNK = "from redquake_chaos.explore import search; search.SHRINK_SECONDS = 0"
-IN_WORKERS = "from redquake_chaos.execute import virtual_time; virtual_time._IN_PROCESS_S = 0"
 SEARCH = ("--seed", 1, "--runs", 2, "--jobs", 1, "--json")
 
 
@@ -47,10 +46,13 @@ def results_of(run):
     return json.loads(run.stdout)["results"]
 
 
-def test_a_files_scenarios_are_searched_and_replay_only_where_trusted(redquake, tmp_path):
+def test_a_files_scenarios_are_searched_and_replay_only_where_trusted(
+    in_process, redquake, unshrunk, monkeypatch, tmp_path
+):
+    monkeypatch.setattr(sys, "path", list(sys.path))
     away = "redquake.lock_scenario(lambda env: redis.Redis('127.0.0.1', 1).lock('x'), 2)"
-    (tmp_path / "mine.py").write_text(f"{LOCK}\n{UNSHRUNK}\naway = {away}\nlock = new_scenario()\n")
-    run = redquake("chaos", "mine.py", *SEARCH)
+    (tmp_path / "mine.py").write_text(f"{LOCK}\naway = {away}\nlock = new_scenario()\n")
+    run = in_process("chaos", "mine.py", *SEARCH)
     unjudged, broken = results_of(run)
     assert run.returncode == 2
     assert "tried to reach 127.0.0.1" in unjudged["error"]
@@ -66,15 +68,17 @@ def test_a_files_scenarios_are_searched_and_replay_only_where_trusted(redquake, 
     refused = redquake("replay", story, env={"XDG_CACHE_HOME": str(tmp_path / "another")})
     assert (refused.returncode, (tmp_path / "ran").exists()) == (2, False)
     assert "--code mine.py" in refused.stderr
-    assert redquake("replay", story, "--code", "moved.py").returncode == 1
+    assert in_process("replay", story, "--code", "moved.py").returncode == 1
 
 
-def test_worker_processes_load_the_file_themselves(redquake, tmp_path):
+def test_worker_processes_load_the_file_themselves(in_process, monkeypatch, tmp_path):
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    monkeypatch.setattr("redquake_chaos.execute.virtual_time._IN_PROCESS_S", 0)
     lock = "redis.Redis.from_url(env.url).lock('x', timeout=2)"
     (tmp_path / "mine.py").write_text(
-        f"{LOCK}\n{IN_WORKERS}\nall = [redquake.lock_scenario(lambda env: {lock}, 2)]"
+        f"{LOCK}\nall = [redquake.lock_scenario(lambda env: {lock}, 2, clients=2)]"
     )
-    (result,) = results_of(redquake("chaos", "mine.py::all.0", *SEARCH, "--runs", 8, "--jobs", 2))
+    (result,) = results_of(in_process("chaos", "mine.py::all.0", *SEARCH, "--runs", 8, "--jobs", 2))
     assert (result["verdict"], result["stories"]) == ("valid", 8)
 
 

@@ -67,7 +67,7 @@ def list_queue(env, pop="lpop"):
 
 
 def test_a_list_keeps_its_order_and_a_stack_does_not():
-    terms = {"promise": "at-most-once", "ordered": True, "faults": ["client-crash"]}
+    terms = {"promise": "at-most-once", "ordered": True, "faults": ["client-crash"], "clients": 2}
     assert holds(redquake.queue_scenario(list_queue, **terms))
     stack = redquake.queue_scenario(lambda env: list_queue(env, "rpop"), **terms)
     assert breaks_with(stack) == {"out-of-order"}
@@ -105,7 +105,9 @@ def test_a_large_burst_is_used_up_in_one_step():
         client = connect(env)
         return SimpleNamespace(allow=lambda: client.incr("used") <= 31)
 
-    limit = redquake.rate_limit_scenario(one_too_many, burst=30, rate=0, faults=[], breaks="any")
+    limit = redquake.rate_limit_scenario(
+        one_too_many, burst=30, rate=0, faults=[], breaks="any", clients=1
+    )
     (finding,) = verified(limit, runs=3).findings
     assert [step.do for step in finding.steps] == ["request 31 times"]
     assert len(finding.timeline.moments) < 5

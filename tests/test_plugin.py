@@ -29,7 +29,7 @@ class Forgetful:
             self.redis.delete("lock")
 
 faults = os.environ.get("FAULTS", "client-crash").split()
-scenario = redquake.lock_scenario(Forgetful, lease_s=2, faults=faults)
+scenario = redquake.lock_scenario(Forgetful, lease_s=2, faults=faults, clients=2)
 
 def test_lock():
     redquake.verify(scenario, seed=1, runs=6)
@@ -55,11 +55,10 @@ def _imported():
 
 
 @pytest.fixture
-def run(pytester, monkeypatch):
+def run(pytester, monkeypatch, unshrunk):
     """run("-k", "list") is pytest in this process, where redquake is already imported."""
     monkeypatch.setenv("XDG_CACHE_HOME", str(pytester.path / "cache"))
     monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")
-    monkeypatch.setattr("redquake_chaos.explore.search.SHRINK_SECONDS", 0)  # most of the time
     return lambda *words: pytester.runpytest_inprocess("-rs", *words)
 
 
@@ -276,6 +275,7 @@ def test_a_group_that_cannot_be_sent_skips_with_the_reason(pytester, run, start_
     assert report_of(pytester)[0]["verdict"] == "unknown"
 
 
+@pytest.mark.usefixtures("without_probing")
 def test_a_difference_fails_its_group_is_tried_first_and_can_be_accepted(pytester, run, start):
     planted = "LREM:from-head", "--port", "{port}", "--requirepass", "hunter2"
     url = f"redis://:hunter2@127.0.0.1:{start(sys.executable, PLANTED_SERVER, *planted)}"

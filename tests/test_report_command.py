@@ -16,10 +16,10 @@ def write_run(folder, *commands, story=STORY):
     write_folder([Outcome(target(*map(difference, commands)), {"stories/c.json": story})], folder)
 
 
-def test_two_runs_are_compared_and_each_keeps_its_own_story(redquake, tmp_path):
+def test_two_runs_are_compared_and_each_keeps_its_own_story(in_process, tmp_path):
     write_run(tmp_path / "before", "GET", "LLEN")
     write_run(tmp_path / "after", "LLEN", "GETDEL", story=STORY + b"\n")
-    run = redquake("report", "before", "after", "--out", "both")
+    run = in_process("report", "before", "after", "--out", "both")
     assert run.returncode == 1
     assert "from before to after: 1 new, 1 fixed, 1 unchanged\n  new: GETDEL" in run.stdout
     merged = json.loads((tmp_path / "both/results.json").read_text())

@@ -38,8 +38,8 @@ def test_a_busy_port_is_one_clear_line(redquake):
 @pytest.mark.parametrize(
     "option", [("--maxmemory", "lots"), ("--maxmemory-policy", "fifo"), ("--bind", "")]
 )
-def test_a_bad_option_is_named(redquake, option):
-    result = redquake("serve", "--port", 0, *option)
+def test_a_bad_option_is_named(in_process, option):
+    result = in_process("serve", "--port", 0, *option)
     assert result.returncode == 2
     assert result.stderr.startswith(f"redquake: {option[0]} ")
 

@@ -192,8 +192,8 @@ def test_a_password_guards_every_node(serve, cli):
         ("--cluster-port 1", "needs --cluster-enabled yes"),
     ],
 )
-def test_wrong_use(redquake, words, complaint):
-    refusal = redquake("serve", "--port", 0, *words.split())
+def test_wrong_use(in_process, words, complaint):
+    refusal = in_process("serve", "--port", 0, *words.split())
     assert refusal.returncode == 2
     assert complaint in refusal.stderr
 

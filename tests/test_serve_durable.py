@@ -111,8 +111,8 @@ def test_damage_is_one_line_and_changes_nothing(redquake, tmp_path, at, problem)
         (("sentinel", "--bind", "0.0.0.0"), "sentinels hand out addresses"),
     ],
 )
-def test_wrong_use_is_named(redquake, words, problem):
-    result = redquake("serve", "--port", 0, *words)
+def test_wrong_use_is_named(in_process, words, problem):
+    result = in_process("serve", "--port", 0, *words)
     assert result.returncode == 2
     assert result.stderr.startswith(f"redquake: {problem}")
 

@@ -244,8 +244,8 @@ def test_keys_are_placed_as_by_twemproxy(
         ("--placement prefix --prefix user:=nowhere", "a prefix goes to 'nowhere'"),
     ],
 )
-def test_wrong_use(redquake, options, complaint):
-    result = redquake("serve", "proxy", "--port", 0, *options.split())
+def test_wrong_use(in_process, options, complaint):
+    result = in_process("serve", "proxy", "--port", 0, *options.split())
     assert result.returncode == 2
     assert complaint in result.stderr
     assert "s3cret" not in result.stdout + result.stderr

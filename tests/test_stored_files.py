@@ -20,8 +20,8 @@ def only_result(done):
     return result
 
 
-def test_a_chaos_story_breaks_its_lock(redquake):
-    result = only_result(redquake("replay", STORED / "chaos-story.json", "--json"))
+def test_a_chaos_story_breaks_its_lock(in_process):
+    result = only_result(in_process("replay", STORED / "chaos-story.json", "--json"))
     assert [finding["anomaly"] for finding in result["findings"]] == ["two-holders"]
 
 

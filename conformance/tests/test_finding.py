@@ -78,6 +78,7 @@ def test_a_size_limit_is_found_exactly(planted):
     assert len(found.steps[0].command) == 2 + 2 * 129
 
 
+@pytest.mark.usefixtures("without_probing")
 def test_each_cause_is_reported_once_and_the_worst_comes_first(planted):
     url = planted("GETDEL:simple-string", "GETSET:keeps-ttl", "STRLEN:wrong-past-44")
     result = search(TargetSpec(url), runs=30, groups=["string"])

@@ -112,6 +112,7 @@ def test_a_run_that_outgrows_the_room_is_cut_short(cache):
         (-100_000, "noeviction", True, "OOM"),
     ],
 )
+@pytest.mark.usefixtures("without_probing")
 def test_a_server_that_fills_up_ends_the_search_with_no_verdict(
     cache, room, policy, disposable, cause
 ):

@@ -3,6 +3,8 @@
 import math
 import shlex
 import sys
+from contextlib import ExitStack
+from functools import cache
 from pathlib import Path
 
 import pytest
@@ -12,17 +14,16 @@ from redquake_conformance.conform import Plan, conform
 from redquake_conformance.setup.opening import TargetSpec
 from redquake_conformance.story.steps import to_records
 from redquake_conformance.triage.known import add_known, read_known
+from testkit.processes import free_ports, serving
 
+ROOT = Path(__file__).parents[2]
+SERVER = sys.executable, "-m", "conformance.tests.similar_bugs"
 OLD = "STRLEN:missing-is-1-less"
 FORMAT_1 = 'format = 1  # ours\n\n[[difference]]\ncause = "STRLEN: gives a wrong reply"\n'
 STEPS = 'steps = [{ client = 0, command = ["STRLEN", "k1"] }]\n'
 SIGHTINGS = ["STRLEN k1", "SET k1 abc; STRLEN k1", f"SET k1 {'a' * 50}; STRLEN k1"]
 
-
-@pytest.fixture(autouse=True)
-def _without_probing(monkeypatch):
-    """It would take most of the time, and these servers lack nothing."""
-    monkeypatch.setattr("redquake_conformance.setup.probing.SYNTAXES", [])
+pytestmark = pytest.mark.usefixtures("without_probing")
 
 
 @pytest.fixture
@@ -30,11 +31,17 @@ def path(tmp_path):
     return tmp_path / "known.toml"
 
 
-@pytest.fixture
-def serve(start, monkeypatch):
-    monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parents[2]))
-    module = "conformance.tests.similar_bugs"
-    return lambda *bugs: start(sys.executable, "-m", module, *bugs, "--port", "{port}")
+@pytest.fixture(scope="module")
+def serve():
+    """serve(*bugs) gives a port. A run leaves no key, so the tests share their servers."""
+    with ExitStack() as running:
+
+        @cache
+        def port_of(*bugs):
+            command = [*SERVER, *bugs, "--port", "{port}"]
+            return running.enter_context(serving(command, *free_ports(1), ROOT))
+
+        yield port_of
 
 
 def run(port, path=None, stories=SIGHTINGS, seed=1, runs=1, group="string"):
@@ -138,9 +145,11 @@ def test_a_known_bug_is_known_by_another_route(serve, path, bug, group, written,
 
 
 @pytest.mark.slow
-def test_a_known_crash_hides_no_other_of_its_command(serve, path):
+def test_a_known_crash_hides_no_other_of_its_command(path, monkeypatch):
+    monkeypatch.chdir(ROOT)
+
     def crashing(*bugs, known=()):
-        command = [sys.executable, "-m", "conformance.tests.similar_bugs", *bugs]
+        command = [*SERVER, *bugs]
         first = [to_records(story(text)) for text in SIGHTINGS[:2]]
         plan = Plan(1, math.inf, 1, ["bloom"], known=known, first=first, checks=["sequences"])
         return conform(TargetSpec(start=shlex.join([*command, "--port", "{port}"])), plan).result

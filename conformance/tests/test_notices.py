@@ -79,6 +79,7 @@ def test_what_expires_unasked_must_be_told(start, fault):
     assert found.mismatch.detail.startswith("drops")
 
 
+@pytest.mark.usefixtures("without_probing")
 def test_the_search_finds_a_doubled_event(start):
     spec = TargetSpec(planted_url(start, "SADD:doubles-events"), disposable=True)
     finding = first_finding(spec, ["pubsub", "set"])

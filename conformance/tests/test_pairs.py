@@ -57,6 +57,7 @@ def test_the_empty_key_and_whole_server_commands_need_a_disposable_target():
         ("empty-key", ["set"], "SADD", 'SADD "" a'),
     ],
 )
+@pytest.mark.usefixtures("without_probing")
 def test_the_first_turns_find(bug, groups, title, last):
     result = search(with_bug(bug), 8, groups=groups, checks=["pairs"], stop_at_first=True)
     (finding,) = result.findings
@@ -64,6 +65,7 @@ def test_the_first_turns_find(bug, groups, title, last):
     assert last in finding.script
 
 
+@pytest.mark.usefixtures("without_probing")
 def test_jobs_divide_the_pass_and_report_a_cause_once():
     plan = Plan(1, math.inf, groups=["hyperloglog"], checks=["pairs"], jobs=2)
     result = conform(with_bug("empty-element"), plan).result
@@ -72,6 +74,7 @@ def test_jobs_divide_the_pass_and_report_a_cause_once():
     assert not any("process" in note or "job" in note for note in result.notes)
 
 
+@pytest.mark.usefixtures("without_probing")
 def test_a_disposable_server_is_not_shared(planted):
     plan = Plan(1, math.inf, groups=["hyperloglog"], checks=["sequences"], jobs=2)
     spec = TargetSpec(planted(), disposable=True)

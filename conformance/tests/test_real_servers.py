@@ -101,6 +101,7 @@ def test_a_version_with_no_profile_may_answer_as_any_known_one(start_redis):
     assert "no profile" in result.notes[0]
 
 
+@pytest.mark.usefixtures("without_probing")
 def test_the_wrong_profile_shows_the_differences_between_versions(start_redis):
     spec = at(start_redis(program="valkey-server"), profile="redis-7.0")
     assert first_finding(spec, ["bitmap"]).cause.startswith(("BITCOUNT", "BITPOS"))

@@ -6,6 +6,8 @@ from redquake.platforms import exit_unless_supported
 exit_unless_supported()  # before the imports that such a system lacks
 
 import _thread
+import atexit
+import gc
 import signal
 import sys
 import threading
@@ -28,6 +30,7 @@ from redquake_reports.redacting import fit_to_show
 
 _INTERRUPT_AGAIN_S = 0.01
 _TYPERS_CODE_FOR_CTRL_C = 130
+_OBJECTS_BETWEEN_COLLECTIONS = 10_000  # at Python's 700, collecting is a tenth of the start
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 for command in (
@@ -70,6 +73,8 @@ def _interrupt_again(unraisable: "sys.UnraisableHookArgs") -> None:
 
 
 def main() -> NoReturn:
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)  # or Python would take every module apart on its way out
     sys.unraisablehook = _interrupt_again
     # These unwind as Ctrl-C does, so that our keys and processes are cleared away.
     for number in (signal.SIGTERM, signal.SIGHUP):

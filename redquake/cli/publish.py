@@ -17,10 +17,8 @@ from redquake_core.results import Result, exit_code
 from redquake_core.text import printable_lines
 from redquake_core.verdict import EXIT_USAGE, Outcome
 from redquake_reports.folder import check_folder, render_json, write_folder
-from redquake_reports.merging.judging import deciding
 from redquake_reports.progress import progress_bar
 from redquake_reports.redacting import fit_to_show
-from redquake_reports.terminal import print_summary
 
 __all__ = ["check_folder", "ignore_stop_signals", "progress_bar", "publish"]
 
@@ -28,6 +26,8 @@ __all__ = ["check_folder", "ignore_stop_signals", "progress_bar", "publish"]
 def publish(outcomes: Sequence[Outcome[Result]], out: Path | None, as_json: bool) -> NoReturn:
     """Write the folder if there is one, print the results, and exit with their code."""
     with ignore_stop_signals():
+        from redquake_reports.merging.judging import deciding
+
         outcomes = [Outcome(fit_to_show(outcome.result), outcome.files) for outcome in outcomes]
         results = [outcome.result for outcome in outcomes]
         errors = [result.error for result in deciding(results) if result.error is not None]
@@ -51,6 +51,8 @@ def ignore_stop_signals() -> ExitStack:
 
 
 def _print(results: Sequence[Result], errors: list[str], out: Path | None, as_json: bool) -> None:
+    from redquake_reports.terminal import print_summary
+
     for message in errors:
         print(f"redquake: {printable_lines(message)}", file=sys.stderr)
     if as_json:

@@ -4,7 +4,6 @@ from pathlib import Path
 
 from redquake_core.errors import UsageError
 from redquake_core.host import RealHost
-from redquake_reference.cluster import ClusterNode
 from redquake_reference.engine.config import Config
 from redquake_reference.launch import run_node
 from redquake_reference.server import Server
@@ -16,6 +15,8 @@ def serve_server(bind: str, port: int, folder: Path | None, config: Config) -> N
         raise UsageError("--replicaof does not apply to a cluster's node: use CLUSTER REPLICATE")
     disk = None if folder is None else RealDisk(folder)
     if config.cluster_enabled:
+        from redquake_reference.cluster import ClusterNode
+
         run_node(lambda stop: ClusterNode(RealHost(), config, disk, stop), bind, port)
     else:
         run_node(lambda stop: Server(RealHost(), config, disk, stop), bind, port)

@@ -15,7 +15,6 @@ import msgspec
 from redquake_core.errors import UsageError
 from redquake_core.results import Result, Results
 from redquake_core.verdict import Outcome
-from redquake_reports.merging.comparing import compare_runs
 
 EARLIER = "earlier"
 
@@ -33,6 +32,8 @@ _NAMED_FILE = re.compile(rb'"((?:stories|histories)/\w[\w.-]{0,250})"')
 
 
 def render_json(results: Sequence[Result]) -> bytes:
+    from redquake_reports.merging.comparing import compare_runs
+
     fields = msgspec.structs.asdict(Results(results=list(results)))
     if comparisons := compare_runs(results):
         fields["comparisons"] = comparisons
