@@ -19,10 +19,13 @@ def enqueue(env, job):
 
 
 def work(env):
-    app.worker_main(["worker", "--concurrency=2"])
+    app.worker_main(["--quiet", "worker", "--concurrency=2"])
 
 
 jobs = redquake.worker_scenario(enqueue, work, recovers_within_s=120, faults=["graceful-stop"])
+crash = redquake.worker_scenario(
+    enqueue, work, recovers_within_s=120, workers=1, faults=["client-crash"]
+)
 once = redquake.worker_scenario(enqueue, work, recovers_within_s=120, promise="at-most-once")
 
 

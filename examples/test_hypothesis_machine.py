@@ -1,11 +1,11 @@
 """redquake's commands and state machine inside Hypothesis tests of your own."""
 
+import hiredis
 import redis
 from hypothesis import HealthCheck, given, settings, strategies
 from hypothesis.stateful import invariant, rule, run_state_machine_as_test
 
 import redquake
-from redquake_reference.wire import encode_command
 
 
 class CappedLog(redquake.ConformanceMachine):
@@ -28,8 +28,8 @@ class CappedLog(redquake.ConformanceMachine):
         assert self.call("LRANGE", "log", 0, -1) == self.entries[:3]
 
 
-def test_a_capped_log(start_bundled):
-    CappedLog.url = f"redis://127.0.0.1:{start_bundled()}"
+def test_a_capped_log(redquake_server):
+    CappedLog.url = redquake_server.url
 
     run_state_machine_as_test(
         CappedLog, settings=settings(max_examples=10, stateful_step_count=20, deadline=None)
@@ -38,5 +38,7 @@ def test_a_capped_log(start_bundled):
 
 @settings(max_examples=50, deadline=None, suppress_health_check=[HealthCheck.too_slow])
 @given(redquake.commands("hash", "ZADD"))
-def test_two_encoders_agree(command):
-    assert b"".join(redis.Connection().pack_command(*command)) == encode_command(command)
+def test_a_request_parses_as_it_was_packed(command):
+    reader = hiredis.Reader()
+    reader.feed(b"".join(redis.Connection().pack_command(*command)))
+    assert reader.gets() == list(command)

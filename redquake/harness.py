@@ -2,6 +2,7 @@
 
 import io
 import math
+import warnings
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar, cast
@@ -64,7 +65,7 @@ class Harness:
         return self.search(Setup(scenario, open_world(world)), options)
 
     def search(self, setup: Setup, options: SearchOptions) -> Outcome[ChaosResult]:
-        has_floor = options.is_usual and not setup.world.real_time
+        has_floor = options.is_usual and not (setup.world.real_time or setup.scenario.workers)
         with ProcessPool(jobs=1) as pool:
             outcome = search(
                 setup,
@@ -77,6 +78,9 @@ class Harness:
             )
         if outcome.result.interrupted:
             raise KeyboardInterrupt
+        result = outcome.result
+        if has_floor and result.verdict == "valid" and result.stories < _LEAST_STORIES:
+            warnings.warn(f"{result.name} passed in only {result.stories} stories", stacklevel=1)
         return outcome
 
     def compare(self, spec: TargetSpec, plan: Plan) -> Outcome[ConformanceResult]:

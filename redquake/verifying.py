@@ -41,7 +41,7 @@ def verify(
     out: str | PathLike[str] | None = None,
     **world: str,
 ) -> ChaosResult:
-    """Search for a story that breaks a scenario's claim, by default for 5 to 20 seconds.
+    """Search for a story that breaks a scenario's claim, by default for 5 to 60 seconds.
 
     Workers and programs get longer, as their stories are slow.
     An `AssertionError` tells the story and the command that replays it. A search that tested

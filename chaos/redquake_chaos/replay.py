@@ -48,6 +48,8 @@ def replay(setup: Setup, story: ChaosStory) -> Outcome[ChaosResult]:
     if not findings:
         result.evidence.resharding = measure_resharding(setup, story.steps)
     result.notes += _notes(setup, story, tally)
+    if setup.scenario.is_users_code and not findings:
+        result.notes.append("After a fix, a story may test little. Search again to test the fix.")
     result.seed = story.seed
     result.seconds = round(time.monotonic() - started_s, 3)
     return Outcome(result, files)

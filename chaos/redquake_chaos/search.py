@@ -21,6 +21,9 @@ from redquake_core.verdict import Outcome
 from redquake_worlds.systems.own import OWN_SERVER
 from redquake_worlds.world import WorldError
 
+_FEWEST_STORIES = 10  # for a pass in the simulation, where start-up may use up a short time
+_LONGEST_FOR_FEWEST_S = 60.0
+
 # For a search whose time nobody chose.
 _SECONDS_FOR_SLOW_STORIES = 120.0  # of programs, or of workers in real time
 _LEAST_STORIES_OF_WORKERS = 50  # a framework runs about one a second
@@ -52,8 +55,12 @@ def search(
     elif is_usual and scenario.workers:
         needed = _LEAST_STORIES_OF_WORKERS
         budget = Budget(seconds, None, needed, _LONGEST_FOR_WORKERS_S)
+    elif runs is None and not setup.world.real_time:
+        needed = _FEWEST_STORIES
+        longest_s = max(seconds, _LONGEST_FOR_FEWEST_S)
+        budget = Budget(seconds, None, max(least_runs, needed), longest_s)
     else:
-        budget = Budget(seconds, runs, least_runs)
+        budget = Budget(seconds, runs)
     return _outcome(kind(executor, seed, progress), budget, needed)
 
 
@@ -80,6 +87,8 @@ def _outcome(search: Search, budget: Budget, stories_needed: int = 0) -> Outcome
     notes = dict.fromkeys(each.repeats.note for each in failures)
     if findings and tally.unrecorded:
         result.notes.append(f"Check the spelling: {tally.unrecorded}.")
+    if findings and scenario.is_users_code and _never_acquired(setup, tally):
+        result.notes.append("No acquire ever said yes. Check that yours returns its result.")
     result.notes += [*search.notes, *filter(None, notes)]
     for strategy in search.strategies:
         strategy.add_to(result)
@@ -94,6 +103,11 @@ def _outcome(search: Search, budget: Budget, stories_needed: int = 0) -> Outcome
         result.notes.append("It was interrupted, so a story may be longer than it need be.")
     result.seconds = round(time.monotonic() - started_s, 3)
     return Outcome(result, files)
+
+
+def _never_acquired(setup: Setup, tally: Tally) -> bool:
+    names = map(name_of, setup.scenario.workload.operations)
+    return "acquire" in names and bool(tally.commands) and not tally.succeeded["acquire"]
 
 
 def _doubt(setup: Setup, tally: Tally, pool: ProcessPool, stories_needed: int) -> str | None:
@@ -120,8 +134,9 @@ def _doubt(setup: Setup, tally: Tally, pool: ProcessPool, stories_needed: int) -
     if "reshard" in setup.faults and not tally.keys_moved:
         return "no key moved to another shard while clients were at work"
     if tally.stories < stories_needed:
+        other = "a shorter recovers_within_s" if setup.scenario.workers else "more seconds"
         return (
             f"only {tally.stories} of the usual {stories_needed} stories ran in time; "
-            "choose a number of runs, or a shorter recovers_within_s"
+            f"choose a number of runs, or {other}"
         )
     return None

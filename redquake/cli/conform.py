@@ -125,7 +125,11 @@ def conform(
             lacking = [*result.unsupported, *result.denied]
             support = KnownSupport(unsupported=lacking, probed=result.probed)
             added = add_known(write_known, [*result.findings, *accepted], support)
-            result.notes.append(f"Differences added to {write_known}: {added}.")
+            result.notes.append(
+                f"Differences and unsupported commands added to {write_known}: {added}."
+            )
+            if result.findings:
+                result.notes.append("Another seed may find more. Repeat until nothing is added.")
         except UsageError as error:  # the findings are still worth having
             result.notes.append(f"Nothing was added: {error}.")
     publish([outcome], out, as_json)

@@ -258,4 +258,4 @@ class Actor(ABC):
 
     def _last_output(self) -> str:
         lines = list(self._env.actors.logs[self._loop.name])[-_LAST_OUTPUT_LINES:]
-        return "The last that it printed:\n" + "".join(lines) if lines else "It printed nothing.\n"
+        return "Its log ends with:\n" + "".join(lines) if lines else "Its log is empty.\n"

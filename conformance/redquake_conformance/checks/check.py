@@ -58,7 +58,7 @@ class Search:
 
     def count_run(self) -> None:
         self.budget.runs_done += 1
-        found = len(self.triage.casebook.cases)
+        found = sum(not case.is_known for case in self.triage.casebook.cases)
         self.progress(self.budget.share_used, f"{self.tally.compared:,} commands, {found} found")
 
 

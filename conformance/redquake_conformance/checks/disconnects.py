@@ -44,7 +44,7 @@ _WAYS: dict[Way, str] = {
     "close": "close the connection",
     "abort": "abort the connection (TCP RST)",
     "cut": "close the connection, with the last {} bytes of its last command unsent",
-    "quit": "send it",
+    "quit": "send QUIT",
     "kill": "send CLIENT KILL ID for it on connection 0",
     "unblock": "send CLIENT UNBLOCK for it on connection 0",
     "unblock-error": "send CLIENT UNBLOCK .. ERROR for it on connection 0",
@@ -175,7 +175,7 @@ class Disconnects(StoryCheck):
         if len(own) < 2 or own[-1] != _LEAVE or _LEAVE in own[:-1]:
             raise NotJudged
         culprit = own[-2] if how.way == "cut" else _what_holds_state(own)
-        remarks = [f"at QUIT, {_WAYS[how.way].format(how.unsent_bytes)}"]
+        remarks = [f"QUIT stands for this: {_WAYS[how.way].format(how.unsent_bytes)}"]
         others = [step for step in steps if step.client != _LEAVER]
         try:
             with session_for(target, others, patience) as (session, full):
@@ -357,15 +357,15 @@ class _Attempt:
         reply = self._clients[_LEAVER].receive()
         if with_error:
             is_right = isinstance(reply, Error) and reply.code == "UNBLOCKED"
-            self._expect(is_right, "an UNBLOCKED error on connection 1", reply)
+            self._expect(is_right, "an UNBLOCKED error", reply, _LEAVER)
         else:
-            self._expect(plain(reply) is None, "(nil) on connection 1", reply)
+            self._expect(plain(reply) is None, "(nil)", reply, _LEAVER)
         pong = self._clients[_LEAVER].call(b"PING")
         if pong != b"PONG":
             raise Broken(Breakage.GARBLED, f"a later PING got {describe(pong)}")
         self._settle(self._patience.settle_s)
 
-    def _expect(self, is_right: bool, expected: str, actual: Reply) -> None:
+    def _expect(self, is_right: bool, expected: str, actual: Reply, client: int = 0) -> None:
         if not is_right:
             mismatch = Mismatch("value", f"does not end as it should {_situation(self._how.way)}")
-            raise Unanswered(Difference(mismatch, self._culprit.command, expected, actual, 0))
+            raise Unanswered(Difference(mismatch, self._culprit.command, expected, actual, client))

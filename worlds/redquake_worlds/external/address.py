@@ -35,7 +35,7 @@ class Address:
 def parse_address(url: str) -> Address:
     """No error quotes `url`: where it is malformed, we cannot tell which part is the password."""
     malformed = UsageError(
-        "the target is not a well-formed redis, rediss or unix URL "
+        "the target is not a well-formed redis, rediss or unix URL, such as redis://HOST:PORT "
         "(percent-encode any / ? or # in a password)"
     )
     try:

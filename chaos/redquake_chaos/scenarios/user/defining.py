@@ -92,7 +92,7 @@ def own_scenario(
         workload=workload(code),
         faults=faults,
         claim=dataclasses.replace(claim, check=partial(_unless_all_failed, claim.check)),
-        breaks=Weakness(breaks, "Its scenario says that it breaks so.") if breaks else None,
+        breaks=Weakness(breaks, "") if breaks else None,
         clients=checked_count("clients", options.get("clients", 3), _MAX_CLIENTS),
         workers=workers,
         lease_ms=lease_ms,

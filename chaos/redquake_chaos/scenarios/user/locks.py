@@ -29,6 +29,7 @@ from redquake_chaos.scenarios.workloads.locks import holdings_in, lock_wording, 
 from redquake_checkers import lock_promises
 from redquake_checkers.locks import REFUSED
 from redquake_core.chaos import Settings
+from redquake_core.errors import UsageError
 from redquake_core.history import Event
 
 _EXTENSIONS_A_HOLD = 2
@@ -95,6 +96,8 @@ class _Lock:
 
     def __init__(self, lock: Any, env: ClientEnv, lease_s: float) -> None:
         require_methods(lock, "acquire", "release")
+        if not _takes_blocking(lock.acquire):
+            raise UsageError(f"{type(lock).__name__}.acquire must take blocking=False")
         self._lock = lock
         self._lease_s = lease_s
 
@@ -117,6 +120,16 @@ class _Lock:
         arguments = [self._lease_s] * any(map(_is_required, parameters.values()))
         options = {"replace_ttl": True} if "replace_ttl" in parameters else {}
         return partial(self._lock.extend, *arguments, **options)
+
+
+def _takes_blocking(acquire: Callable[..., object]) -> bool:
+    try:
+        inspect.signature(acquire).bind(blocking=False)
+    except TypeError:
+        return False
+    except ValueError:  # a built-in with no signature
+        pass
+    return True
 
 
 def _is_required(parameter: inspect.Parameter) -> bool:

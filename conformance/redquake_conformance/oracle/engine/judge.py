@@ -241,7 +241,7 @@ class Judge:
             yield Difference(
                 Mismatch("value", detail),
                 culprit,
-                expected or "nothing",
+                expected or "no reply yet",
                 actual[0] if len(actual) == 1 else actual,
                 client,
             )

@@ -249,7 +249,7 @@ class Stepper:
             except Broken as broken:
                 lost = "is not woken" if blocked_in else "is not delivered"
                 detail = lost if broken.how is Breakage.SILENT else broken.how.value
-                wanted = expected[0] if expected else "nothing"
+                wanted = expected[0] if expected else "no reply yet"
                 yield Difference(Mismatch("hang", detail), culprit, wanted, broken, client)
                 return
             if blocked_in and actual and isinstance(actual[-1], Error):

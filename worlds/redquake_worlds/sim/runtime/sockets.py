@@ -150,7 +150,7 @@ def has_dialled() -> bool:
 
 
 def _refuse_host(host: str) -> NoReturn:
-    SCHEDULER.refuse(f"tried to reach {host}, outside the simulation")
+    SCHEDULER.refuse(f"tried to reach {host}, outside the simulation, where Redis is at env.url")
 
 
 def _getaddrinfo(host: Any, port: Any, *hints: int, **more: int) -> list[Any]:
