@@ -17,6 +17,7 @@ from redquake_conformance.setup.opening import TargetSpec
 from redquake_core.chaos import ChaosResult
 from redquake_core.conformance import ConformanceResult
 from redquake_core.errors import UsageError
+from redquake_core.text import counted
 from redquake_core.verdict import EXIT_EXPECTED, Outcome
 from redquake_reports.folder import check_folder, set_aside, write_folder
 from redquake_reports.redacting import fit_to_show
@@ -80,7 +81,8 @@ class Harness:
             raise KeyboardInterrupt
         result = outcome.result
         if has_floor and result.verdict == "valid" and result.stories < _LEAST_STORIES:
-            warnings.warn(f"{result.name} passed in only {result.stories} stories", stacklevel=1)
+            stories = counted(result.stories, "story", "stories")
+            warnings.warn(f"{result.name} passed in only {stories}", stacklevel=1)
         return outcome
 
     def compare(self, spec: TargetSpec, plan: Plan) -> Outcome[ConformanceResult]:

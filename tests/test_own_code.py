@@ -10,7 +10,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from redquake import scenario, verify
+from redquake import lock_scenario, scenario, verify
 from redquake_chaos.scenarios.user.sources import scenarios_at
 from redquake_core import budget
 from redquake_core.errors import UsageError
@@ -101,13 +101,39 @@ def test_verify_prints_the_story_and_a_command_that_replays_it(redquake, tmp_pat
     assert (replayed.returncode, "two-holders" in replayed.stdout) == (1, True)
 
 
-@pytest.mark.parametrize(("given", "stories"), [({}, 4), ({"seconds": 5}, 1)])
-def test_only_the_usual_time_stretches_on_a_slow_machine(monkeypatch, given, stories):
-    monkeypatch.setattr("redquake.harness._LEAST_STORIES", 4)
-    readings_s = itertools.chain([0], itertools.repeat(6))
+IDLE = scenario(id, {"idle": lambda: None}, invariant=lambda: True, faults=[])
+
+
+def stop_clock_at(monkeypatch, seconds):
+    readings_s = itertools.chain([0], itertools.repeat(seconds))
     monkeypatch.setattr(budget, "time", SimpleNamespace(monotonic=lambda: next(readings_s)))
-    idle = scenario(id, {"idle": lambda: None}, invariant=lambda: True, faults=[])
-    assert verify(idle, seed=1, **given).stories == stories
+
+
+@pytest.mark.parametrize(("given", "stories"), [({}, 4), ({"seconds": 5}, 2)])
+def test_the_time_stretches_on_a_slow_machine(monkeypatch, given, stories):
+    monkeypatch.setattr("redquake.harness._LEAST_STORIES", 4)
+    monkeypatch.setattr("redquake_chaos.search._FEWEST_STORIES", 2)
+    stop_clock_at(monkeypatch, 6)
+    assert verify(IDLE, seed=1, **given).stories == stories
+
+
+def test_a_handful_of_stories_is_no_pass(monkeypatch):
+    stop_clock_at(monkeypatch, 61)
+    with pytest.raises(AssertionError, match="only 1 of the usual 10 stories"):
+        verify(IDLE, seed=1, seconds=5)
+
+
+def test_a_pass_with_fewer_than_the_usual_stories_warns(monkeypatch):
+    monkeypatch.setattr("redquake_chaos.search._FEWEST_STORIES", 1)
+    stop_clock_at(monkeypatch, 61)
+    with pytest.warns(UserWarning, match="passed in only 1 story"):
+        verify(IDLE, seed=1)
+
+
+def test_an_acquire_that_cannot_be_told_not_to_wait_is_wrong_use():
+    lock = lock_scenario(lambda env: SimpleNamespace(acquire=lambda: True, release=id), lease_s=2)
+    with pytest.raises(UsageError, match="acquire must take blocking=False"):
+        verify(lock, seed=1, runs=1)
 
 
 @pytest.mark.parametrize(

@@ -90,7 +90,7 @@ def test_lines(line, message):
     [
         ("redquake { ok: true }", "one JSON object"),
         ("redquake undefined", "one JSON object"),
-        ("redquake {}", "just one of"),
+        ("redquake {}", "a call with no result"),
         ('redquake {"ok": true, "error": "x"}', "just one of"),
         ('redquake {"ok": "false"}', "true or false"),
         ('redquake {"ok": null}', "true or false"),

@@ -37,7 +37,8 @@ def message_in(line: str, asked: Call | None) -> Answer | Effect | Output:
         raise Malformed(f"one JSON object must follow `redquake` ({error})") from None
     if fields.keys() - {"value"} == {"record"} and isinstance(fields["record"], str):
         return Effect(fields["record"], fields.get("value"))
-    fields = fields or {"ok": None}  # as JavaScript writes a result that is undefined
+    if not fields:  # JavaScript drops what is undefined, which may have been an error
+        raise Malformed('it is empty; a call with no result answers {"ok": null}')
     if len(fields) != 1 or not fields.keys() <= {"ok", "error", "refused"}:
         raise Malformed('it must hold just one of "ok", "error" and "refused", or be a "record"')
     if asked is None:
