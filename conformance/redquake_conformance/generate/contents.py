@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from enum import Enum, auto
+from functools import lru_cache
 
 from redquake_conformance.generate.command_set import CommandSet
 from redquake_conformance.generate.pairs import State, making
@@ -78,6 +79,12 @@ def setup_of(
         return tuple(words for key in keys for words in making(key, kind, State.LEAST))
     first = int(state is Keys.ALL_BUT_FIRST)
     held = keys[first : {Keys.MISSING: 0, Keys.ONLY_FIRST: 1}.get(state)]
+    filling = _filling(tuple(held), kind, state)
+    return tuple(command for command in filling if command_set.target.can_send(name_of(command)))
+
+
+@lru_cache(maxsize=256)
+def _filling(keys: tuple[bytes, ...], kind: str, state: Keys) -> tuple[Words, ...]:
     if state is Keys.UNUSUAL:
         lines = _UNUSUAL[kind]
     else:
@@ -85,8 +92,8 @@ def setup_of(
     steps = expanded(
         [
             step_of(line.replace("%", str(number)).replace("@", key.decode()))
-            for number, key in enumerate(held, 1)
+            for number, key in enumerate(keys, 1)
             for line in lines
         ]
     )
-    return tuple(step.command for step in steps if command_set.has(name_of(step.command)))
+    return tuple(step.command for step in steps)

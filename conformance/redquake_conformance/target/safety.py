@@ -120,8 +120,10 @@ def called_command(command: Words) -> Words | None:
 
 
 def _refusal_as_mishandled(command: Words, target: Target) -> str | None:
-    is_avoided = any(REQUESTS[name](command) for name in target.avoided_requests)
-    return "meets a known bug of this server" if is_avoided else None
+    for name in target.avoided_requests:
+        if REQUESTS[name](command):
+            return "meets a known bug of this server"
+    return None
 
 
 def _refusal_of_call(command: Words, target: Target) -> str | None:
