@@ -2,8 +2,9 @@
 
     python benchmarks/conformance_clean.py [--seconds 60] [--seeds N] [--jobs 2] [PART_OF_A_NAME ..]
 
-A single server gets ten seeds, and a cluster or a proxy three. Even seeds treat the target as
-disposable, and so move a cluster's slots. Odd ones do not.
+A single server gets ten seeds, as does the newest Redis `--against` itself. A cluster, a proxy and
+a server with a replica get three. Even seeds treat the target as disposable, and so move a
+cluster's slots. Odd ones do not.
 """
 
 import argparse
@@ -12,7 +13,9 @@ import sys
 from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import AbstractContextManager, contextmanager
+from dataclasses import replace
 from functools import partial
+from tempfile import TemporaryDirectory
 
 from redquake_conformance.conform import Plan, conform
 from redquake_conformance.generate.command_set import parse_groups
@@ -23,6 +26,8 @@ from testkit.real_cluster import real_cluster
 from testkit.versions import PROGRAMS
 
 ALONE = "--port {port} --bind 127.0.0.1 --save ''"
+NEWEST = f"{PROGRAMS['redis-8']} {ALONE}"
+_LONGEST_LINE = 1000
 
 
 @contextmanager
@@ -34,10 +39,24 @@ def started(command: str) -> Iterator[list[str]]:
         process.stop()
 
 
+@contextmanager
+def replicated(command: str) -> Iterator[list[str]]:
+    """The primary, and then its replica."""
+    with TemporaryDirectory() as folder, started(f"{command} --dir {folder}") as (primary,):
+        follows = f"--dir {folder} --replicaof 127.0.0.1 {primary.rpartition(':')[2]}"
+        with started(f"{command} {follows}") as (replica,):
+            yield [primary, replica]
+
+
 INSTALLED = {name: program for name, program in PROGRAMS.items() if shutil.which(program)}
 TARGETS: dict[str, Callable[[], AbstractContextManager[list[str]]]] = {
     **{f"{name}-single": partial(started, f"{each} {ALONE}") for name, each in INSTALLED.items()},
     **{f"{name}-cluster": partial(real_cluster, each) for name, each in INSTALLED.items()},
+    **{
+        f"{name}-replica": partial(replicated, f"{each} {ALONE} --repl-diskless-sync-delay 0")
+        for name, each in INSTALLED.items()
+    },
+    "against-itself": partial(started, NEWEST),
     "bundled-cluster": partial(started, serve_command("cluster")),
     "bundled-proxy": partial(started, serve_command("proxy")),
 }
@@ -46,6 +65,10 @@ TARGETS: dict[str, Callable[[], AbstractContextManager[list[str]]]] = {
 def soak(name: str, plan: Plan) -> str:
     with TARGETS[name]() as urls:
         spec = TargetSpec(urls[plan.seed % len(urls)], disposable=plan.seed % 2 == 0)
+        if name.endswith("replica"):
+            spec = replace(spec, url=urls[0], replica=urls[1])
+        elif name == "against-itself":
+            spec = replace(spec, against=NEWEST)
         result = conform(spec, plan).result
     drawn = sum(command.sent for command in result.commands)
     lines = [
@@ -55,9 +78,9 @@ def soak(name: str, plan: Plan) -> str:
         *filter(None, [result.reason]),
         *(note for note in result.notes if note.startswith("Seen")),
         *(f"Known: {finding.title}" for finding in result.known),
-        *(f"{f.title}: {f.script}: {f.actual} for {f.expected}" for f in result.findings),
+        *(f"{f.title}: {f.actual:.200} for {f.expected:.200}: {f.script}" for f in result.findings),
     ]
-    print("\n  ".join(lines), flush=True)
+    print("\n  ".join(line[:_LONGEST_LINE] for line in lines), flush=True)
     return result.verdict
 
 
@@ -80,7 +103,7 @@ def main() -> None:
     searches = sorted(
         (options.first_seed + count, name)
         for name in chosen
-        for count in range(options.seeds or (10 if name.endswith("single") else 3))
+        for count in range(options.seeds or (10 if name.endswith(("single", "itself")) else 3))
     )
     with ProcessPoolExecutor(options.jobs) as pool:
         soaks = [
