@@ -1,6 +1,7 @@
 """Scans, disconnects, sizes and copies: planted bugs are found, shrunk, blamed and replayed."""
 
 import math
+import time
 from dataclasses import replace
 from functools import partial
 
@@ -69,7 +70,10 @@ def script(text, *words):
     return [b"EVAL", text.encode(), b"1", *words]
 
 
-@pytest.mark.parametrize("check", ["scans", "waits", "disconnects", "lengths", "sizes"])
+@pytest.mark.parametrize(
+    "check",
+    ["scans", "waits", "expiry", "features", "pipelines", "disconnects", "lengths", "sizes"],
+)
 def test_redis_passes_and_is_left_as_it_was(port, check):
     address = Address.loopback(port)
     ask_at(address, b"SET", b"theirs", b"a")
@@ -103,6 +107,68 @@ def test_a_scan_that_a_removal_upsets(port, page, title):
     assert [step.command[0] for step in finding.steps] == ["SADD", "SSCAN", "SREM"]
 
 
+def test_a_pop_that_has_waited_takes_from_the_wrong_end(port):
+    filled = set()
+
+    def change(words):
+        if words[0].endswith(b"PUSH"):
+            filled.update(words[1:2])
+        return [b"BLPOP", *words[1:]] if words[0] == b"BRPOP" and not filled & {*words} else words
+
+    with relay(port, change) as planted:
+        finding = caught(TargetSpec(planted), "waits", "list", port)
+    assert finding.commands == ["BRPOP"]
+    assert [step.command[0] for step in finding.steps[:2]] == ["BRPOP", "RPUSH"]
+
+
+def test_a_read_sees_an_expired_key(port):
+    deadlines_s = {}
+
+    def change(words):
+        if words[0] == b"PEXPIRE" and words[2:] and words[2].isdigit():
+            deadlines_s[words[1]] = time.monotonic() + int(words[2]) / 1000
+        elif words[0] == b"SCARD" and deadlines_s.get(words[-1], math.inf) < time.monotonic():
+            return script("return 4", words[1])
+        return words
+
+    with relay(port, change) as planted:
+        finding = caught(TargetSpec(planted), "expiry", "set", port)
+    assert finding.title == "SCARD gives a wrong reply"
+    assert any(step.gap_ms for step in finding.steps)
+
+
+def test_a_command_that_overtakes_a_wait_in_its_pipeline(port):
+    sent_s = {}
+
+    def change(words):
+        if words[0] == b"BZPOPMIN":
+            sent_s[words[1]] = time.monotonic()
+        is_early = words[0] == b"ZCARD" and time.monotonic() < sent_s.get(words[1], 0) + 0.001
+        return script("return 0", words[1]) if is_early else words
+
+    with relay(port, change) as planted:
+        finding = caught(TargetSpec(planted), "pipelines", "sorted-set", port)
+    assert finding.title == "ZCARD gives another reply in a pipeline"
+
+
+def test_siblings_with_one_fault_are_one_finding_and_one_known_entry(port, tmp_path):
+    def findings(faulty, tried, known=()):
+        def change(words):
+            return script("return -1", words[1]) if words[0] in faulty and words[1:] else words
+
+        first = [to_records([step_of(f"{tried} k1")])]
+        with relay(port, change) as planted:
+            plan = Plan(1, math.inf, 1, ["generic"], known, first=first, checks=["scans"])
+            return conform(TargetSpec(planted), plan).result.findings
+
+    (finding,) = findings((b"TTL", b"EXPIRETIME"), "TTL")
+    assert finding.title == "TTL (like EXPIRETIME) gives a wrong reply"
+    add_known(path := tmp_path / "known.toml", [finding])
+    assert not findings((b"TTL", b"EXPIRETIME"), "EXPIRETIME", read_known(path))
+    (new,) = findings((b"TTL", b"EXPIRETIME", b"PEXPIRETIME"), "PEXPIRETIME", read_known(path))
+    assert new.commands == ["PEXPIRETIME"]
+
+
 def test_a_waiter_that_has_gone_takes_an_element(port):
     with relay(port, lingers_after=(b"BZPOPMIN",)) as planted:
         finding = caught(TargetSpec(planted), "disconnects", "sorted-set", port)
@@ -112,12 +178,13 @@ def test_a_waiter_that_has_gone_takes_an_element(port):
 
 def test_a_known_story_is_run_with_its_settings_and_hides_no_other_of_its_kind(port, tmp_path):
     with relay(port, lingers_after=(b"BZPOPMIN", b"BZPOPMAX")) as planted:
-        spec = TargetSpec(planted)
-        (first,) = search(spec, "disconnects", 100, "sorted-set").findings
-        add_known(path := tmp_path / "known.toml", [first])
-        result = search(spec, "disconnects", 100, "sorted-set", read_known(path))
+        (first,) = search(TargetSpec(planted), "disconnects", 100, "sorted-set").findings
+    assert first.commands == ["BZPOPMAX", "BZPOPMIN"]
+    add_known(path := tmp_path / "known.toml", [first])
+    with relay(port, lingers_after=(b"BZPOPMIN", b"BZPOPMAX", b"BZMPOP")) as planted:
+        result = search(TargetSpec(planted), "disconnects", 100, "sorted-set", read_known(path))
     assert [each.cause for each in result.known] == [first.cause]
-    assert {*first.commands, *result.findings[0].commands} == {"BZPOPMIN", "BZPOPMAX"}
+    assert result.findings[0].commands == ["BZMPOP"]
     mended = search(TargetSpec(url(port)), "disconnects", 1, "sorted-set", read_known(path))
     assert mended.fixed == [first.cause]
 

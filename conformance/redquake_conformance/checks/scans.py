@@ -39,7 +39,9 @@ INVENTS = Mismatch("value", "gives what was not there, or was not asked for")
 ENDLESS = Mismatch("hang", "never comes to its end")
 FAILS = Mismatch("error", "fails on a cursor that it gave")
 
+_NAMES_ALONE = {"HSCAN": "NOVALUES", "ZSCAN": "NOSCORES"}
 _REPEATS_OF_A_CURSOR = 200
+_PAGES_WITH_A_RIVAL = 5
 _SPARE_PAGES = 20_000
 _PAGES_FOR_EACH_NAME = 20
 
@@ -62,6 +64,7 @@ _KINDS = {
 
 class _Settings(msgspec.Struct):
     pages_between: Annotated[int, msgspec.Meta(ge=1, le=1000)] = 1
+    has_rival: bool = False  # before each page, another connection begins the same scan
 
 
 class Scans(StoryCheck):
@@ -121,17 +124,25 @@ class Scans(StoryCheck):
         scan += f" MATCH {match}" * (not of_keys and pick((0, 0, 1)))
         scan += f" COUNT {count}" * (count != 10)
         scan += pick(("", "", " TYPE string", " TYPE set")) * of_keys
+        if self._takes(name, option := _NAMES_ALONE.get(name, "")) and pick((0, 0, 1)):
+            scan += f" {option}"
         before = [add(1, size, own), *pick(([], [add(1, 2 * size, pick(others))]))]
         before += [*pick(([], [], change())), *["SADD k1:set a"] * of_keys]
         during = [line for _ in range(pick((1, 2, 4))) for line in change()]
         steps = [step for step in map(step_of, [*before, scan, *during]) if self.can_send(step)]
-        return steps, {"pages_between": pick((1, 1, 2, max(1, size // count // 3)))}
+        pages_between = pick((1, 1, 2, max(1, size // count // 3)))
+        return steps, {"pages_between": pages_between, "has_rival": pick((False, False, True))}
+
+    def _takes(self, name: str, option: str) -> bool:
+        since = {"NOVALUES": "redis 7.4, valkey 8.0", "NOSCORES": "valkey 8.0"}.get(option)
+        is_lacking = option in self.search.command_set.lacking(name)
+        return since is not None and self.target.profile.is_among(since) and not is_lacking
 
     @classmethod
     def run(
         cls, target: Target, steps: Sequence[Step], settings: CheckSettings, patience: Patience
     ) -> list[Difference]:
-        pages_between = msgspec.convert(settings, _Settings).pages_between
+        how = msgspec.convert(settings, _Settings)
         places = [at for at, step in enumerate(steps) if name_of(step.command) in SCANS]
         if len(places) != 1 or len(steps[places[0]].command) < 3:
             raise NotJudged
@@ -143,14 +154,17 @@ class Scans(StoryCheck):
             scan = _Scan(session, full[at])
             for step in full[:at]:
                 scan.change(step)
-            found = scan.follow(full[at + 1 :], pages_between)
+            found = scan.follow(full[at + 1 :], how)
         if found is None:
             return []
         found.prefix = session.prefix
         adds = {name_of(step.command).endswith(("ADD", "SET")) for step in steps[at + 1 :]}
         found.way = " and ".join(sorted("data grows" if each else "data shrinks" for each in adds))
         if steps[at + 1 :]:
-            found.remarks = [f"send each step after the scan when {pages_between} more pages came"]
+            pages = how.pages_between
+            found.remarks = [f"send each step after the scan when {pages} more pages came"]
+        if how.has_rival:
+            found.remarks = [*found.remarks, "between pages, send the scan on another connection"]
         return [found]
 
 
@@ -160,6 +174,7 @@ class _Scan:
         self._cursor_at = 1 if self._name == "SCAN" else 2
         options = step.command[self._cursor_at + 1 :]
         self._options = dict(zip(map(bytes.upper, options[::2]), options[1::2], strict=False))
+        self._has_values = self._name in _NAMES_ALONE and len(options) % 2 == 0
         # Each name has a field's value, a member's score or a key's type.
         self._present: dict[bytes, object] = {}
         self._throughout: set[bytes] = set()
@@ -196,9 +211,10 @@ class _Scan:
         self._throughout &= present.keys()
         self._ever.update(present.items())
 
-    def follow(self, changes: list[Step], pages_between: int) -> Difference | None:
+    def follow(self, changes: list[Step], how: _Settings) -> Difference | None:
         self._throughout, self._ever = set(self._present), set(self._present.items())
-        command = list(under_prefix(self._step.command, self._session.prefix))
+        first = under_prefix(self._step.command, self._session.prefix)
+        command = list(first)
         returned: set[tuple[bytes, object]] = set()
         cursors: Counter[bytes] = Counter()
         pages = 0
@@ -213,9 +229,11 @@ class _Scan:
             pages += 1
             if cursor == b"0":
                 return self._judge(returned)
+            if how.has_rival and pages <= _PAGES_WITH_A_RIVAL:
+                self._session.call(self._step._replace(client=self._step.client + 1), first)
             command[self._cursor_at] = cursor
             cursors[cursor] += not changes
-            if changes and pages % pages_between == 0:
+            if changes and pages % how.pages_between == 0:
                 self.change(changes.pop(0))
             is_long = pages > _SPARE_PAGES + _PAGES_FOR_EACH_NAME * len(self._ever)
             if is_long and self._name == "SCAN" and not self._session.target.disposable:
@@ -227,12 +245,12 @@ class _Scan:
         cursor, items = plain(page)
         if not (isinstance(cursor, bytes) and isinstance(items, list)):
             raise TypeError
-        names = items[::2] if self._name in ("HSCAN", "ZSCAN") else items
+        names = items[::2] if self._has_values else items
         if not all(isinstance(name, bytes) for name in names):
             raise TypeError
-        if self._name == "HSCAN":
+        if self._has_values and self._name == "HSCAN":
             returned.update(zip(names, items[1::2], strict=True))
-        elif self._name == "ZSCAN":
+        elif self._has_values:
             returned.update(zip(names, map(float, items[1::2]), strict=True))
         else:
             returned.update((name.removeprefix(self._session.prefix), None) for name in names)
@@ -245,7 +263,7 @@ class _Scan:
 
     def _judge(self, returned: set[tuple[bytes, object]]) -> Difference | None:
         allowed = {each for each in self._ever if self._fits(*each)}
-        if self._name == "SCAN":
+        if not self._has_values:
             allowed = {(name, None) for name, _ in allowed}
         names = {name for name, _ in returned}
         missed = sorted(n for n in self._throughout - names if self._fits(n, self._present[n]))

@@ -11,6 +11,7 @@ from redquake_conformance.checks.expiry import Expiry
 from redquake_conformance.checks.features import Features
 from redquake_conformance.checks.oracle_sequences import OracleSequences
 from redquake_conformance.checks.pairs import Pairs
+from redquake_conformance.checks.pipelines import Pipelines
 from redquake_conformance.checks.scans import Scans
 from redquake_conformance.checks.sequences import Sequences
 from redquake_conformance.checks.sizes import Lengths, Sizes
@@ -36,6 +37,7 @@ CHECKS: list[type[Check]] = [
     Scans,
     Waits,
     Disconnects,
+    Pipelines,
     Lengths,
     Sizes,
     Reload,

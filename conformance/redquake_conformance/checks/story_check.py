@@ -91,7 +91,8 @@ class StoryCheck(Check):
         for story in self.sibling_stories(case.difference):
             with suppress(NotJudged, UsageError):
                 for each in self._attempt(self.search.triage.reproducer, *story, self._brisk):
-                    if each.mismatch == case.cause.mismatch:
+                    is_new = self.search.triage.casebook.covering(each) is None
+                    if each.mismatch == case.cause.mismatch and is_new:
                         yield Cause.of(each)
 
     @property

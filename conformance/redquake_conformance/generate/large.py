@@ -36,6 +36,17 @@ LARGE_STORIES = {
         "ZREVRANGE k1 0 2 WITHSCORES; ZRANGE k1 0 -1; ZRANGEBYSCORE k1 -inf +inf LIMIT {H} 2",
         "ZREMRANGEBYRANK k1 5 -5; ZPOPMAX k1 20",
     ),
+    "combined": (
+        "sorted-set",
+        "ZADD k1 [# m#]; ZUNIONSTORE k2 2 k1 k1; ZRANGESTORE k3 k2 1 -1; ZINTERCARD 2 k1 k3",
+        "ZDIFF 2 k1 k3; ZSCORE k3 m{N}; ZREMRANGEBYSCORE k1 2 +inf",
+    ),
+    "deadlines": (
+        "hash",
+        "HSET k1 [f# #]; HEXPIREAT k1 4102444800 FIELDS {N} [f#]; COPY k1 k2",
+        "HEXPIRETIME k2 FIELDS 3 f1 f{H} f{N}; HLEN k2",
+    ),
+    "sorted": ("generic", "RPUSH k1 [#]; COPY k1 k2; SORT k2 DESC STORE k3; LINDEX k3 {H}"),
     "keys": ("string", "MSET [k1:# #]; GET k1:{N}; MGET [k1:#]; DEL [k1:#]; GET k1:{H}"),
     "entry": ("stream", "XADD k1 1-1 [f# #]; XADD k1 2-1 f VALUE; XLEN k1; XRANGE k1 - +"),
     "string": (

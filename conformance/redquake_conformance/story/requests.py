@@ -23,9 +23,9 @@ def gets_with_a_bad_digest(command: Words) -> bool:
     return b"GET" in options and any(len(digest) != _DIGEST_DIGITS for digest in digests)
 
 
-def adds_and_trims_roughly_by_id(command: Words) -> bool:
+def trims_roughly_by_id(command: Words) -> bool:
     """With a rule for the groups' references other than the usual KEEPREF."""
-    if name_of(command) != "XADD":
+    if name_of(command) not in ("XADD", "XTRIM"):
         return False
     words = {word.upper() for word in command[2:]}
     return {b"MINID", b"~"} <= words and not words.isdisjoint((b"DELREF", b"ACKED"))
@@ -36,5 +36,5 @@ REQUESTS: dict[str, Callable[[Words], bool]] = {
     "PFMERGE with no source": merges_no_source,
     "GEORADIUS with two STOREs": stores_twice,
     "SET with GET and a bad digest": gets_with_a_bad_digest,
-    "XADD with MINID ~ and DELREF or ACKED": adds_and_trims_roughly_by_id,
+    "XADD or XTRIM with MINID ~ and DELREF or ACKED": trims_roughly_by_id,
 }
