@@ -31,7 +31,7 @@ _TOO_MANY_UNCONFIRMED = 2
 
 class Concurrency(Check):
     name = "concurrency"
-    weight = 32.0
+    weight = 44.0
 
     def __init__(self, search: Search) -> None:
         super().__init__(search)

@@ -95,6 +95,7 @@ class _CopyCheck(StoryCheck):
     remark: ClassVar[str]
     is_exact: ClassVar[bool] = False
     slack_ms: ClassVar[int] = 40
+    writes_in_a_part: ClassVar[int] = 200  # each story has one part of the systematic writes
     short_life_ms: ClassVar[int] = 300  # longer than it takes to make the copy
     depends_on_timing = True
     hasty = Patience(PATIENT_SECONDS, 0.1)
@@ -103,7 +104,7 @@ class _CopyCheck(StoryCheck):
     def __init__(self, search: Search) -> None:
         super().__init__(search)
         self._keeps_nothing = False
-        self._parts = systematic_writes(search.command_set, self.random)
+        self._parts = systematic_writes(search.command_set, self.random, self.writes_in_a_part)
         self._drawn = 0
 
     @classmethod
@@ -310,7 +311,8 @@ class Reload(_CopyCheck):
     situation = "after DEBUG RELOAD"
     remark = "after the last step, send DEBUG RELOAD and read the keys again"
     is_exact = True
-    weight = 6.0
+    weight = 20.0
+    writes_in_a_part = 50  # it matters what they leave, and not how
     needs = "--disposable"
 
     def __init__(self, search: Search) -> None:
@@ -350,7 +352,7 @@ class Reload(_CopyCheck):
 
 
 class _AskedFor(_CopyCheck):
-    weight = 40.0
+    weight = 80.0
 
     @property
     def doubt(self) -> str | None:

@@ -99,7 +99,7 @@ class _Settings(msgspec.Struct):
 class Disconnects(StoryCheck):
     name = "disconnects"
     subject = "clients that leave"
-    weight = 12.0
+    weight = 14.0
     depends_on_timing = True
 
     @cached_property

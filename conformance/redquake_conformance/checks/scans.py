@@ -70,7 +70,7 @@ class _Settings(msgspec.Struct):
 class Scans(StoryCheck):
     name = "scans"
     subject = "scans of changing data"
-    weight = 6.0
+    weight = 9.0
     tries = 6
 
     @property

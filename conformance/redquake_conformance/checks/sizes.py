@@ -76,7 +76,7 @@ class _SizeCheck(StoryCheck):
 class Sizes(_SizeCheck):
     name = "sizes"
     subject = "large data"
-    weight = 6.0
+    weight = 8.0
     hasty = Patience(5.0, 0.0)
     patient = Patience(30.0, 0.0)
 
@@ -129,7 +129,7 @@ class Lengths(_SizeCheck):
 
     name = "lengths"
     subject = "request and reply lengths"
-    weight = 5.0
+    weight = 6.0
 
     def __init__(self, search: Search) -> None:
         super().__init__(search)

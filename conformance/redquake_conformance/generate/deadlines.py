@@ -47,7 +47,7 @@ class ExpiryCase(NamedTuple):
 
 def expiry_batches(command_set: CommandSet) -> list[list[ExpiryCase]]:
     """The cases of a batch share one wait."""
-    forms = sorted(varied_forms(command_set), key=lambda form: form.delay)
+    forms = sorted(varied_forms(command_set), key=lambda form: form.rank)
     of_hashes = [form for form in forms if form.kind == "hash"]
     on_fields = [form for form in of_hashes if form.syntax.name not in _SEE_EXPIRED_FIELDS]
     few = [form for form in forms if form.rank < 2 and form.is_prompt]

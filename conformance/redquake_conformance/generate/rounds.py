@@ -10,6 +10,7 @@ from redquake_conformance.generate.filling import FILLINGS, filling_for
 from redquake_conformance.generate.grammar import Syntax
 from redquake_conformance.generate.moves import via_script
 from redquake_conformance.generate.naming import KEYS, Naming
+from redquake_conformance.generate.pools.functions import library_of
 from redquake_conformance.oracle.engine.model import Model
 from redquake_conformance.story.rounds import (
     EXEC,
@@ -118,7 +119,7 @@ class _Draft:
 
     def around(self, syntax: Syntax) -> Round | None:
         draw, group = self._draw, syntax.entry.group
-        if self._has("scripting", "EVAL") and draw.chance(0.03):
+        if self._has("scripting", "EVAL") and draw.chance(0.05):
             self._scripts()
         elif Flag.BLOCKS in syntax.entry.flags and draw.chance(0.7):
             self._blocking(syntax)
@@ -245,8 +246,14 @@ class _Draft:
         keys = [draw.keys[0], draw.keys[-1]]
         self._set_up([Step(0, (b"SET", keys[0], b"10"))])
         script = draw.pick(_SCRIPTS)
-        for each in (script, draw.pick((script, *_SCRIPTS))):
-            self._client([(b"EVAL", each, b"2", *keys)])
+        first = (b"EVAL", script)
+        if self._has("scripting", "FUNCTION LOAD", "FCALL") and draw.chance(0.4):
+            self._set_up(
+                [Step(0, (b"FUNCTION", b"LOAD", b"REPLACE", library_of(b"first", script)))]
+            )
+            first = (b"FCALL", b"first")
+        for each in (first, (b"EVAL", draw.pick((script, *_SCRIPTS)))):
+            self._client([(*each, b"2", *keys)])
         self._client([(b"INCR", draw.pick(keys))])
         self._readers(keys, "string")
 
@@ -314,7 +321,7 @@ class _Draft:
         )
 
     def _has(self, group: str, *names: str) -> bool:
-        has_all = all(self._can_send((name.encode(),)) for name in names)
+        has_all = all(self._can_send(tuple(name.encode().split())) for name in names)
         return group in self._command_set.groups and has_all
 
     def _set_up(self, steps: Iterable[Step]) -> None:

@@ -67,7 +67,6 @@ _ODD = (
 )
 _LENGTHS = (63, 64, 65, 255, 256, 4096, 16_383, 16_384, 65_536)
 _STATES = (Keys.RICH, Keys.LEAST, Keys.UNUSUAL, Keys.ONLY_FIRST, Keys.MISSING)
-_WRITES_IN_A_PART = 200
 _IN_BOTH = "SELECT DB2; SET k1:90 a; SELECT DB1; SET k2:90 b"
 _ON_DATABASES = (
     f"{_IN_BOTH}; SELECT DB2; MULTI; INCR k3:90; SELECT DB1; INCR k4:90; EXEC; INCR k5:90",
@@ -110,7 +109,7 @@ def next_write(c: Composer, number: int) -> Steps:
             yield c.step(*via_script(c, write.command)) if draw.chance(0.15) else write
 
 
-def systematic_writes(command_set: CommandSet, random: Random) -> Iterator[list[Step]]:
+def systematic_writes(command_set: CommandSet, random: Random, size: int) -> Iterator[list[Step]]:
     """Each form of each write in each state of its keys, in parts. Then all again, for ever."""
     forms = [form for form in varied_forms(command_set) if form.writes]
     cases = [
@@ -120,9 +119,9 @@ def systematic_writes(command_set: CommandSet, random: Random) -> Iterator[list[
         if state.suits(form.kind) and (form.is_prompt or state is Keys.RICH)
         if state is not Keys.ONLY_FIRST or form.keys[1:]
     ]
-    for start in cycle(range(0, len(cases) or 1, _WRITES_IN_A_PART)):
+    for start in cycle(range(0, len(cases) or 1, size)):
         steps: list[Step] = []
-        for number, (form, state) in enumerate(cases[start:][:_WRITES_IN_A_PART], 1000):
+        for number, (form, state) in enumerate(cases[start:][:size], 1000):
             commands = [*form.setup(state, command_set), *_by_any_route(form.command, random)]
             if all(can_send(command, command_set) for command in commands):
                 steps += (Step(0, suffixed(command, b":%d" % number)) for command in commands)

@@ -32,6 +32,10 @@ def _registration(name: bytes, body: bytes, fields: bytes | None = None) -> byte
     )
 
 
+def library_of(function: bytes, body: bytes) -> bytes:
+    return b"#!lua name=%b\n%b" % (LIBRARIES[0], _registration(function, body))
+
+
 # Its functions run any command, as the calling scripts do. The last may not write.
 CALLING_LIBRARY = b"\n".join(
     [

@@ -27,6 +27,7 @@ from redquake_conformance.story.steps import (
     Step,
     Words,
     keys_of,
+    may_block,
     may_write,
     name_of,
 )
@@ -211,6 +212,8 @@ class Run:
         # A wrong value is often only the visible part of wrong data, which is the better finding.
         wrong_value = self.judged and self.over and self.differences[-1].mismatch == WRONG_VALUE
         if writes and (wrong_value or not self.over) and not self._listening.would_hear_reads:
+            if wrong_value and may_block(woken := self.differences[-1].culprit):
+                writes += [woken] * may_write(woken)  # it ran after the write that woke it
             named = [key for write in writes for key in keys_of(write)]
             everything = self.read_back is ReadBack.ALL or not named
             seen = len(self.differences)
