@@ -122,7 +122,7 @@ def test_a_lesser_fault_does_not_hide_a_worse_one(serve, triage_on):
 
 def test_a_story_keeps_the_subscription_that_outlived_its_connection(proxy, triage_on):
     triage = triage_on(proxy("keeps-subscriptions"))
-    triage.reproducer.play(story("SUBSCRIBE ch2"), Trial(ReadBack.NONE, triage.reproducer.hasty))
+    triage.reproducer.run(story("SUBSCRIBE ch2"), Trial(ReadBack.NONE, triage.reproducer.hasty))
     meet(triage, "SET k1 a; PUBSUB CHANNELS")
     (finding,) = findings_of(triage)
     assert [step.command[0] for step in finding.steps] == ["SUBSCRIBE", "PUBSUB"]

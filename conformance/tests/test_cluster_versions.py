@@ -47,7 +47,7 @@ def test_the_model_routes_as_the_server_does(need, name):
             bug.get_past(target)
         for text in STORIES:
             reproducer = Reproducer(target)
-            found = reproducer.play(story(text), Trial(ReadBack.NONE, PATIENT))
+            found = reproducer.run(story(text), Trial(ReadBack.NONE, PATIENT))
             wrong += [(text, str(Cause.of(each)), each.expected, each.actual) for each in found]
             wrong += [(text, "not judged")] * (reproducer.most_steps_judged == 0)
     assert wrong == []

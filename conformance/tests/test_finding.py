@@ -62,7 +62,7 @@ def test_the_search_finds(planted, bug, groups, title, commands):
 def test_a_story_shrinks_to_its_least(planted, bug, noisy, shortest):
     with open_target(TargetSpec(planted(bug))) as target:
         reproducer = Reproducer(target)
-        (candidate,) = reproducer.play(story(noisy), Trial(ReadBack.NONE, PATIENT))
+        (candidate,) = reproducer.run(story(noisy), Trial(ReadBack.NONE, PATIENT))
         found = Investigator(reproducer).investigate(candidate)
     assert list(script_of([*found.steps, *found.read])) == shortest
 
@@ -71,7 +71,7 @@ def test_a_size_limit_is_found_exactly(planted):
     with open_target(TargetSpec(planted("HDEL:wrong-past-128"))) as target:
         reproducer = Reproducer(target)
         fields = " ".join(f"f{number} v" for number in range(300))
-        (candidate,) = reproducer.play(
+        (candidate,) = reproducer.run(
             story(f"HSET k1 {fields}; HDEL k1 f7"), Trial(ReadBack.NONE, PATIENT)
         )
         found = Investigator(reproducer).investigate(candidate)
@@ -93,7 +93,7 @@ def test_a_crash_is_shrunk_on_a_target_that_we_start():
     command = shlex.join([sys.executable, str(PLANTED_SERVER), "LSET:crashes", "--port", "{port}"])
     with open_target(TargetSpec(start=command)) as target:
         reproducer = Reproducer(target)
-        (candidate,) = reproducer.play(
+        (candidate,) = reproducer.run(
             story("RPUSH k1 a a; GET k2; LSET k1 -1 a"), Trial(ReadBack.NONE, PATIENT)
         )
         found = Investigator(reproducer).investigate(candidate)
@@ -129,7 +129,7 @@ def test_the_log_and_the_replica_are_held_to_the_model(bugs, last_step, detail):
     with bundled_target(serve) as target, closing(target):
         survey(target, None)
         reproducer = Reproducer(target)
-        differences = reproducer.play(steps, Trial(ReadBack.ALL, PATIENT))
+        differences = reproducer.run(steps, Trial(ReadBack.ALL, PATIENT))
     assert reproducer.most_steps_judged == 3
     assert [found.mismatch.detail for found in differences] == [detail] * len(bugs)
 
@@ -153,29 +153,29 @@ def test_what_a_target_lacks_is_no_finding_in_whatever_words(planted):
 def test_a_bystander_is_not_blamed(planted, bug, noisy, cause):
     with open_target(TargetSpec(planted(bug))) as target:
         reproducer = Reproducer(target)
-        (candidate,) = reproducer.play(story(noisy), Trial(ReadBack.NAMED, PATIENT))
+        (candidate,) = reproducer.run(story(noisy), Trial(ReadBack.NAMED, PATIENT))
         assert str(Cause.of(Investigator(reproducer).investigate(candidate))) == cause
 
 
 def test_a_command_that_only_reads_two_keys_is_not_what_made_them_share(planted):
     steps = story("SADD k1 a; COPY k1 k2; SDIFFSTORE k3 k1 k2; SADD k1 b")
     with open_target(TargetSpec(planted("COPY:shares"))) as target:
-        (candidate,) = Reproducer(target).play(steps, Trial(ReadBack.ALL, PATIENT))
+        (candidate,) = Reproducer(target).run(steps, Trial(ReadBack.ALL, PATIENT))
     assert str(Cause.of(candidate)) == "COPY: makes two keys share one value"
 
 
 class StallingLab(Reproducer):
     """As on a busy machine, where a long story with reads outlasts a deadline and is not judged."""
 
-    def play(self, steps, trial):
+    def run(self, steps, trial):
         is_slow = trial.read_back is ReadBack.ALL and len(steps) > 4
-        return [] if is_slow else super().play(steps, trial)
+        return [] if is_slow else super().run(steps, trial)
 
 
 def test_a_story_that_was_shrunk_without_reads_is_read_in_the_end(planted):
     noisy = story("SADD k1 a; SADD k1 c; COPY k1 k2; SADD k1 b; SDIFFSTORE k3 k2")
     with open_target(TargetSpec(planted("COPY:shares"))) as target:
         reproducer = StallingLab(target)
-        (candidate,) = reproducer.play(noisy, Trial(ReadBack.NONE, PATIENT))
+        (candidate,) = reproducer.run(noisy, Trial(ReadBack.NONE, PATIENT))
         found = Investigator(reproducer).investigate(candidate)
     assert str(Cause.of(found)) == "COPY: makes two keys share one value"

@@ -97,7 +97,7 @@ def test_a_run_that_outgrows_the_room_is_cut_short(cache):
     cache.leave(15_000_000)
     with open_target(TargetSpec(cache.url)) as target:
         steps = story(f"SADD k1 {'a' * 60_000}; SRANDMEMBER k1 -1000; PING")
-        assert Reproducer(target).play(steps, Trial(ReadBack.ALL, PATIENT)) == []
+        assert Reproducer(target).run(steps, Trial(ReadBack.ALL, PATIENT)) == []
     assert cache.is_whole()
     assert "cmdstat_srandmember" not in cache.info("commandstats")
 

@@ -51,7 +51,7 @@ def planted_url(start, *bugs):
 
 def differences(target, text):
     reproducer, steps = Reproducer(target), story(text)
-    found = reproducer.play(steps, Trial(ReadBack.ALL, reproducer.hasty._replace(reply_s=5)))
+    found = reproducer.run(steps, Trial(ReadBack.ALL, reproducer.hasty._replace(reply_s=5)))
     assert found or reproducer.most_steps_judged == len(steps)
     return [f"{each.command} {each.mismatch.detail}" for each in found]
 
@@ -73,7 +73,7 @@ def test_what_expires_unasked_must_be_told(start, fault):
     steps = story(f"{HEARS}; 2: HELLO 3; 2: CLIENT TRACKING ON BCAST; SET k1 a PX 300; PING")
     steps[-1] = steps[-1]._replace(gap_ms=600)
     with open_target(TargetSpec(planted_url(start, f"expiry:{fault}"), disposable=True)) as target:
-        runs = (Reproducer(target).play(steps, Trial(ReadBack.NONE, PATIENT)) for _ in range(10))
+        runs = (Reproducer(target).run(steps, Trial(ReadBack.NONE, PATIENT)) for _ in range(10))
         (found,) = next(filter(None, runs))  # a stalled machine leaves a run unjudged
     assert found.command == "EXPIRE"
     assert found.mismatch.detail.startswith("drops")
@@ -123,7 +123,7 @@ def test_real_redis_tells_that_the_only_field_has_expired(start_redis):
     with open_target(TargetSpec(f"redis://127.0.0.1:{port}", disposable=True)) as target:
         reproducer = Reproducer(target)
         for _ in range(10):  # a stalled machine leaves a run unjudged
-            assert reproducer.play(steps, Trial(ReadBack.NONE, PATIENT)) == []
+            assert reproducer.run(steps, Trial(ReadBack.NONE, PATIENT)) == []
             if reproducer.most_steps_judged == len(steps):
                 return
     pytest.fail("no run was judged")

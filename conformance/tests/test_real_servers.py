@@ -72,7 +72,7 @@ def test_an_lfu_policy_and_a_user_held_to_our_keys_raise_no_alarm(start_redis):
     )
     steps = story("RPUSH k1 1; OBJECT IDLETIME k1; OBJECT FREQ k1; SORT k1 BY k*")
     with open_target(spec) as target:
-        assert Reproducer(target).play(steps, Trial(ReadBack.ALL, PATIENT)) == []
+        assert Reproducer(target).run(steps, Trial(ReadBack.ALL, PATIENT)) == []
 
 
 def test_the_sign_of_a_zero_score_is_free_in_a_script(start_redis):
@@ -81,7 +81,7 @@ def test_the_sign_of_a_zero_score_is_free_in_a_script(start_redis):
     with open_target(at(start_redis())) as target:
         reproducer = Reproducer(target)
         assert (
-            reproducer.play(steps, Trial(ReadBack.ALL, PATIENT)),
+            reproducer.run(steps, Trial(ReadBack.ALL, PATIENT)),
             reproducer.most_steps_judged,
         ) == ([], 2)
 
@@ -91,7 +91,7 @@ def test_valkey_drops_no_reply_that_we_wait_for(start_redis):
     steps = story("PING; AUTH a a; MULTI; ZRANK k1 a a; EXEC")
     with open_target(spec) as target:
         pipelined = [step._replace(pipelined=True) for step in steps]
-        assert Reproducer(target).play(pipelined, Trial(ReadBack.ALL, PATIENT)) == []
+        assert Reproducer(target).run(pipelined, Trial(ReadBack.ALL, PATIENT)) == []
 
 
 def test_a_version_with_no_profile_may_answer_as_any_known_one(start_redis):
@@ -123,7 +123,7 @@ def test_a_list_that_fakeredis_hides_from_del_is_not_left_behind(start):
     port = start(sys.executable, "-c", FAKEREDIS, "{port}")
     with open_target(at(port)) as target:
         steps = story("RPUSH k1 a; BLMPOP 10 1 k1 LEFT")
-        Reproducer(target).play(steps, Trial(ReadBack.NONE, PATIENT))
+        Reproducer(target).run(steps, Trial(ReadBack.NONE, PATIENT))
     with redis.Redis("127.0.0.1", port, protocol=2) as client:
         assert client.dbsize() == 0
 
@@ -167,7 +167,7 @@ def test_a_key_that_a_script_moves_to_another_database_is_deleted(start_redis):
         story(f'SET k1 a; EVAL "{CALLING_SCRIPTS[0].decode()}" 1 k1 MOVE 1'),
     )
     with open_target(at(port)) as target:
-        assert Reproducer(target).play(steps, Trial(ReadBack.NONE, PATIENT)) == []
+        assert Reproducer(target).run(steps, Trial(ReadBack.NONE, PATIENT)) == []
     with redis.Redis("127.0.0.1", port) as client:
         assert client.info("commandstats")["cmdstat_move"]["calls"] == 1
         assert client.info("keyspace") == {}

@@ -46,7 +46,7 @@ def test_the_engine_judges_exchanges_after_they_have_ended(spec):
         assert (found.command, found.steps) == ("SCARD", steps[:3])
 
         reproducer = Reproducer(target, partial(EngineOracle, target))
-        assert reproducer.play(steps, Trial(ReadBack.NONE, PATIENT)) == []
+        assert reproducer.run(steps, Trial(ReadBack.NONE, PATIENT)) == []
         assert reproducer.most_steps_judged == len(steps)
 
 

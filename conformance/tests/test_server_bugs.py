@@ -44,12 +44,12 @@ def test_each_listed_bug_shows_until_the_model_takes_it_on(start_redis, name):
     spec = TargetSpec(f"redis://127.0.0.1:{start_redis(program=PROGRAMS[name])}", disposable=True)
     with open_target(spec) as target:
         for bug in (bug for bug in bugs_of(target) if not bug.check):
-            found = Reproducer(target).play(from_records(bug.steps), CAREFUL)
+            found = Reproducer(target).run(from_records(bug.steps), CAREFUL)
             assert found, bug.reason
             if bug.request:
                 assert (str(Cause.of(found[0])), answer_of(found[0])) == (bug.cause, bug.answer)
             bug.get_past(target)
-            assert not Reproducer(target).play(from_records(bug.steps), CAREFUL), bug.reason
+            assert not Reproducer(target).run(from_records(bug.steps), CAREFUL), bug.reason
 
 
 def retried(spec):
@@ -87,10 +87,10 @@ def test_a_server_without_a_profile_is_not_forgiven_the_bugs_of_others():
 def test_a_stale_range_error_of_sort_stores_nothing(start_redis):
     steps = story("RPUSH k1 1.5; ZADD k1 1e999 a; SORT k1 STORE k2; SORT_RO k1; EXISTS k2")
     with open_target(TargetSpec(f"redis://127.0.0.1:{start_redis()}", disposable=True)) as target:
-        assert Reproducer(target).play(steps, CAREFUL)
+        assert Reproducer(target).run(steps, CAREFUL)
         target.profile = target.profile.flipping(BugQuirk.SORT_SEES_STALE_RANGE_ERROR)
         reproducer = Reproducer(target)
-        assert (reproducer.play(steps, CAREFUL), reproducer.most_steps_judged) == ([], len(steps))
+        assert (reproducer.run(steps, CAREFUL), reproducer.most_steps_judged) == ([], len(steps))
 
 
 def test_other_clients_of_a_shared_server_can_still_sort(start_redis):
@@ -99,7 +99,7 @@ def test_other_clients_of_a_shared_server_can_still_sort(start_redis):
         reproducer = Reproducer(target)
         Acceptance([]).retry(Triage(reproducer, Budget(1), 1, GROUPS), {})
         for number in ("1e400", "(-1e5000", "5e-324"):
-            reproducer.play(story(f"ZCOUNT k1 {number} 1"), CAREFUL)
+            reproducer.run(story(f"ZCOUNT k1 {number} 1"), CAREFUL)
     with redis.Redis("127.0.0.1", port) as other:
         assert not {"cmdstat_hincrbyfloat", "cmdstat_zcount"} & set(other.info("commandstats"))
 

@@ -50,7 +50,7 @@ def test_a_proxy_may_refuse_to_queue_what_reaches_every_shard(proxy, command):
     with open_target(proxy) as target:
         reproducer = Reproducer(target)
         assert (
-            reproducer.play(steps, Trial(ReadBack.ALL, PATIENT)),
+            reproducer.run(steps, Trial(ReadBack.ALL, PATIENT)),
             reproducer.most_steps_judged,
         ) == ([], 5)
 
@@ -84,7 +84,7 @@ def test_a_story_with_a_move_is_shrunk_and_told():
     )
     with open_target(planted("cluster:ttl-lost-in-a-move")) as target:
         reproducer = Reproducer(target)
-        (candidate,) = reproducer.play(noisy, Trial(ReadBack.NAMED, PATIENT))
+        (candidate,) = reproducer.run(noisy, Trial(ReadBack.NAMED, PATIENT))
         found = Investigator(reproducer).investigate(candidate)
     assert list(script_of([*found.steps, *found.read])) == [
         "# node 0 is the primary that has {a} at first; follow no redirect",

@@ -30,7 +30,7 @@ def test_planted_bugs_show(bug, lines, detail):
     steps = story(f"{rules}; 1: AUTH redquake-ann pw; 1: {lines}")
     spec = TargetSpec(start=shlex.join([sys.executable, str(PLANTED), bug, "--port", "{port}"]))
     with open_target(spec) as target:
-        (found,) = Reproducer(target).play(steps, Trial(ReadBack.ALL, PATIENT))
+        (found,) = Reproducer(target).run(steps, Trial(ReadBack.ALL, PATIENT))
     assert found.mismatch.detail.startswith(detail)
 
 

@@ -22,7 +22,7 @@ def run_first(stories: Iterable[list[CommandStep]], triage: Triage) -> None:
         tries = TRIES_ON_NEW_KEYS if reproducer.target.is_sharded else 2
         read_backs = (ReadBack.NONE if attempt % 2 else ReadBack.ALL for attempt in range(tries))
         runs = (
-            reproducer.play(steps, Trial(each, PATIENT, expects_crash=True)) for each in read_backs
+            reproducer.run(steps, Trial(each, PATIENT, expects_crash=True)) for each in read_backs
         )
         for candidate in next(filter(None, runs), []):
             triage.consider(candidate)

@@ -132,7 +132,7 @@ class Jobs:
             return []
         for read_back in (ReadBack.NAMED, ReadBack.NONE, ReadBack.ALL):
             trial = Trial(read_back, PATIENT, candidate.prefix, expects_crash=is_crash)
-            found = reproducer.play(candidate.steps, trial)
+            found = reproducer.run(candidate.steps, trial)
             if any(each.mismatch == candidate.mismatch or each.ends_run for each in found):
                 return found
         return []

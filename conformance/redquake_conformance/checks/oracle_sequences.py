@@ -121,12 +121,12 @@ class OracleSequences(Check):
             return _against_stored(steps, msgspec.convert(settings, _Stored), reproducer)
         check_sendable(steps, oracle)
         try:
-            own = Reproducer(oracle).play(steps, Trial(ReadBack.NONE, PATIENT))
+            own = Reproducer(oracle).run(steps, Trial(ReadBack.NONE, PATIENT))
         except TargetDown:
             raise NotJudged from None
         if own:
             return _unless_copied(own[-1], reproducer)
-        return next(iter(reproducer.play(steps, Trial(ReadBack.NONE, PATIENT))), None)
+        return next(iter(reproducer.run(steps, Trial(ReadBack.NONE, PATIENT))), None)
 
 
 class _Stored(msgspec.Struct):

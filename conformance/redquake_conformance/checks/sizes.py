@@ -51,7 +51,7 @@ class _SizeCheck(StoryCheck):
     def is_for_others(self, found: Difference) -> bool:
         small = expanded(with_small_numbers(found.steps))
         reproducer = self.search.triage.reproducer
-        for candidate in reproducer.play(small, Trial(ReadBack.NONE, self.hasty)):
+        for candidate in reproducer.run(small, Trial(ReadBack.NONE, self.hasty)):
             if candidate.mismatch.severity != "type":
                 self.consider(candidate)
                 return True

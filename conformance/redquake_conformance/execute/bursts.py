@@ -108,7 +108,8 @@ class Sender:
         session = self._fresh_session()
         session.admit(round_.steps)
         self._rounds_left -= 1
-        if _leaves_a_watch(round_) or len(session.databases) > 1:
+        leaves_a_library = any(step.command[0] == b"FUNCTION" for step in round_.setup)
+        if _leaves_a_watch(round_) or leaves_a_library or len(session.databases) > 1:
             self._rounds_left = 0
         self._history = history = History(session.prefix, self._target.clock.now_ms())
         self._patience_s = patience_s

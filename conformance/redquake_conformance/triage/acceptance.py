@@ -189,5 +189,5 @@ def _differences(
     crashes = entry.cause.endswith(CRASH.detail)
     patience = PATIENT._replace(reply_s=reproducer.hasty.reply_s * 4)
     for read_back in (ReadBack.ALL, ReadBack.NONE) * tries:
-        differences = reproducer.play(steps, Trial(read_back, patience, expects_crash=crashes))
+        differences = reproducer.run(steps, Trial(read_back, patience, expects_crash=crashes))
         yield from (found for found in differences if Cause.of(found).is_listed_as(entry.cause))

@@ -106,7 +106,7 @@ def same_step(found: Difference, reproducer: Reproducer) -> Difference | None:
     """How another server departs from the model at that point of the story. Raises NotJudged."""
     story = [*found.steps, *found.read]
     for read_back in (ReadBack.ALL, ReadBack.NONE) * (_RUNS // 2):
-        differences = reproducer.play(story, Trial(read_back, PATIENT))
+        differences = reproducer.run(story, Trial(read_back, PATIENT))
         alike = [each for each in differences if each.command == found.command]
         if alike:
             return next((each for each in alike if each.mismatch == found.mismatch), alike[-1])

@@ -29,6 +29,6 @@ def commands_that_share(found: Difference, reproducer: Reproducer) -> set[str]:
     return {
         each.command
         for maker, lines in stories
-        for each in reproducer.play([Step(0, about(b"k1", x)) for x in (maker, *lines)], trial)
+        for each in reproducer.run([Step(0, about(b"k1", x)) for x in (maker, *lines)], trial)
         if each.mismatch == found.mismatch
     }

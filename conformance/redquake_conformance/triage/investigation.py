@@ -81,12 +81,12 @@ class Investigator:
         if not (before and may_be_a_victim(found) and last.command == found.culprit):
             return None
         stories = ([*before, last._replace(command=command)] for command in BYSTANDERS)
-        shown = (each for story in stories for each in self.reproducer.play(story, trial))
+        shown = (each for story in stories for each in self.reproducer.run(story, trial))
         return next((each for each in shown if each.mismatch == BREAKS_THE_NEXT), None)
 
     def _locate(self, candidate: Difference) -> tuple[Difference, Trial] | None:
         for steps, trial, is_whole in self._ways_to_repeat(candidate):
-            differences = self.reproducer.play(steps, trial)
+            differences = self.reproducer.run(steps, trial)
             alike = [found for found in differences if _is_alike(candidate, found)]
             # A wrong value may stem from anything that went wrong before it.
             explains = is_whole and candidate.mismatch.severity != "type"
@@ -115,7 +115,7 @@ class Investigator:
         """Reads may have failed only as the story was long. Without them a bystander is blamed."""
         found = self._shrink(found, trial)
         careful = replace(trial, read_back=ReadBack.ALL)
-        if spoilt := _spoilt_data(self.reproducer.play(found.steps, careful)):
+        if spoilt := _spoilt_data(self.reproducer.run(found.steps, careful)):
             return self._shrink(spoilt, careful), careful
         return found, trial
 
@@ -126,7 +126,7 @@ class Investigator:
         if start is None:
             return self._shrink(found, trial)
         quick = self._shrink(start, unread)
-        again = self.reproducer.play(quick.steps, trial)
+        again = self.reproducer.run(quick.steps, trial)
         spoilt = _spoilt_data(again)
         alike = next((each for each in again if _is_alike(quick, each)), None)
         return alike if alike and not spoilt else self._shrink(spoilt or found, trial)
@@ -151,7 +151,7 @@ class Investigator:
         return next(islice(filter(None, tries), _CONFIRMATIONS - 1, None), None)
 
     def _shows(self, wanted: Difference, steps: Sequence[Step], trial: Trial) -> Difference | None:
-        differences = self.reproducer.play(steps, trial)
+        differences = self.reproducer.run(steps, trial)
         alike = (found for found in differences if _is_alike(wanted, found))
         return next((found for found in alike if not self.became_another_bug(wanted, found)), None)
 

@@ -29,7 +29,7 @@ def with_its_source(
     trial = Trial(ReadBack.NONE, reproducer.hasty, finishes=False)
 
     def showing(steps: Sequence[Step]) -> Difference | None:
-        differences = reproducer.play(steps, trial)
+        differences = reproducer.run(steps, trial)
         return next((each for each in differences if each.culprit == found.culprit), None)
 
     def leftovers() -> list[str]:
@@ -41,7 +41,7 @@ def with_its_source(
 
     def leaves_more(steps: Sequence[Step]) -> bool:
         before = leftovers()
-        reproducer.play(steps, trial)
+        reproducer.run(steps, trial)
         return leftovers() != before
 
     if not leftovers() or leaves_more(found.steps):

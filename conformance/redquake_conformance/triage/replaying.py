@@ -32,7 +32,7 @@ def runs_of(
         read_back = ReadBack.NONE if attempt % 2 else ReadBack.ALL
         # A story from a server without shards needs all its keys in one slot.
         prefix = new_prefix(as_tag=may_need_a_tag and attempt % 3 == 0)
-        differences = reproducer.play(steps, Trial(read_back, PATIENT, prefix, expects_crash=True))
+        differences = reproducer.run(steps, Trial(read_back, PATIENT, prefix, expects_crash=True))
         yield sorted(differences, key=lambda d: (not d.ends_run, len(d.steps) != len(steps)))
         last = differences[-1] if differences else None
         if last and last.mismatch == CRASH:

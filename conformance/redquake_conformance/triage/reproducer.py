@@ -65,17 +65,19 @@ class Reproducer:
     def hasty(self) -> Patience:
         return Patience(0.25 + self.target.clock.round_trip_ms / 50, 0.004)
 
-    def play(self, steps: Sequence[Step], trial: Trial) -> list[Difference]:
-        differences = self._run(steps, trial)
+    def run(self, steps: Sequence[Step], trial: Trial) -> list[Difference]:
+        differences = self._run_once(steps, trial)
         if not differences:
             return []
         asked, judged = self._asked_quirks, self.most_steps_judged
         on_same_keys = replace(trial, prefix=differences[0].prefix or None)
-        differences = attributed(differences, steps, lambda other: self._run(other, on_same_keys))
+        differences = attributed(
+            differences, steps, lambda other: self._run_once(other, on_same_keys)
+        )
         self._asked_quirks, self.most_steps_judged = asked, judged
         return differences
 
-    def _run(self, steps: Sequence[Step], trial: Trial) -> list[Difference]:
+    def _run_once(self, steps: Sequence[Step], trial: Trial) -> list[Difference]:
         if self._oracle_for is not None:
             return self._send_then_judge(steps, trial, self._oracle_for)
         prefix = trial.prefix or new_prefix()
@@ -157,13 +159,13 @@ class Reproducer:
         # Only where the story fails under our profile does it say anything that another passes.
         for read_back in (ReadBack.ALL, ReadBack.NONE):
             trial = Trial(read_back, self.hasty, found.prefix)
-            if not all(_is_beside_the_point(found, other) for other in self.play(story, trial)):
+            if not all(_is_beside_the_point(found, other) for other in self.run(story, trial)):
                 break
         else:
             return False
         for flipped in _flips(first, self._asked_quirks, identity):
             self.target.profile = first.flipping(*flipped)
-            if all(_is_beside_the_point(found, other) for other in self.play(story, trial)):
+            if all(_is_beside_the_point(found, other) for other in self.run(story, trial)):
                 return True
         self.target.profile = first
         return False

@@ -308,7 +308,7 @@ class Triage:
         canary = [Step(0, CANARY)]
         if not self._target.runs_canary or not any(
             found.mismatch.severity == "error"
-            for found in self.reproducer.play(canary, Trial(ReadBack.NONE, PATIENT))
+            for found in self.reproducer.run(canary, Trial(ReadBack.NONE, PATIENT))
         ):
             return False
         scripts = [step for step in candidate.steps if name_of(step.command) in _SCRIPT_RUNNERS]

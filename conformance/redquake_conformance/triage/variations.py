@@ -62,7 +62,7 @@ def run_variation(story: list[Step], like: Difference, reproducer: Reproducer) -
     """It is run in the way that shows `like`."""
     reads = ReadBack.NONE if like.aspect is None else ReadBack.ALL
     trial = Trial(reads, reproducer.hasty, expects_crash=like.mismatch == CRASH, finishes=False)
-    return reproducer.play(story, trial)
+    return reproducer.run(story, trial)
 
 
 def _showing(found: Difference, story: list[Step], reproducer: Reproducer) -> list[Difference]:

@@ -142,7 +142,7 @@ class Run:
         alone |= not self.target.disposable and bool(throttled_keys(step.command))
         if self._unsent and (alone or not can_follow(self._unsent[-1], self._batch_bytes, step)):
             self._flush()
-        if not self.over and self._may_play(step, name) and self._fits(step):
+        if not self.over and self._may_send(step, name) and self._fits(step):
             self._unsent.append(step)
             if alone or not step.pipelined:
                 self._flush()
@@ -175,7 +175,7 @@ class Run:
         if writes and not self.over:
             self._read_state(self._session.keys, writes)
 
-    def _may_play(self, step: Step, name: str) -> bool:
+    def _may_send(self, step: Step, name: str) -> bool:
         return (
             self.target.can_send(name)
             # Where we send a PING after each error, a replayed story would gain one each time.
