@@ -61,7 +61,7 @@ def triage_on(stack):
 def meet(triage, text, **manner):
     """As a search does, with no reads in between."""
     reproducer, steps = triage.reproducer, [step._replace(**manner) for step in story(text)]
-    candidates = reproducer._run(steps, Trial(ReadBack.NONE, reproducer.hasty))
+    candidates = reproducer._run_once(steps, Trial(ReadBack.NONE, reproducer.hasty))
     assert candidates
     for candidate in candidates:
         triage.consider(candidate)
