@@ -10,13 +10,16 @@ import pytest
 from conformance.tests.faulty_proxy import faulty_proxy
 from conformance.tests.stories import story
 from redquake_conformance.generate.command_set import GROUPS
+from redquake_conformance.oracle.compare import WRONG_VALUE
+from redquake_conformance.oracle.difference import Difference
 from redquake_conformance.oracle.lockstep.run import ReadBack
 from redquake_conformance.replay import replay
 from redquake_conformance.setup.opening import TargetSpec, open_target
 from redquake_conformance.setup.probing import INLINE
-from redquake_conformance.story.steps import to_records
+from redquake_conformance.story.steps import Step, to_records
 from redquake_conformance.triage import triage as triage_module
 from redquake_conformance.triage.acceptance import Acceptance
+from redquake_conformance.triage.causes import Case, Casebook, Cause
 from redquake_conformance.triage.findings import finding_of
 from redquake_conformance.triage.known import add_known, read_known
 from redquake_conformance.triage.reproducer import Reproducer, Trial
@@ -200,3 +203,13 @@ def test_a_slow_story_is_put_off_until_the_end(proxy, triage_on):
     triage.finish()
     (finding,) = findings_of(triage)
     assert (finding.severity, [step.command[0] for step in finding.steps]) == ("hang", ["STRLEN"])
+
+
+@pytest.mark.parametrize(("is_shortest", "count"), [(True, 2), (False, 1)])
+def test_a_long_story_stays_beside_a_short_one_only_if_it_needs_its_length(is_shortest, count):
+    casebook = Casebook()
+    for value, is_its_shortest in ((b"a" * 100, is_shortest), (b"a", True)):
+        steps = [Step(0, (b"APPEND", b"k1", value))]
+        found = Difference(WRONG_VALUE, steps[0].command, 1, 0, 0, steps=steps)
+        casebook.add(Case(Cause.of(found), found, {"APPEND"}, is_shortest=is_its_shortest))
+    assert len(casebook.cases) == count

@@ -9,6 +9,7 @@ import pytest
 from conformance.tests.plans import search
 from redquake_conformance.conform import Plan, conform
 from redquake_conformance.generate.command_set import GROUPS, CommandSet
+from redquake_conformance.generate.dry_runs import KeySharing
 from redquake_conformance.generate.effects import Effects, Setting
 from redquake_conformance.generate.pairs import Context, State, cases_by_turn
 from redquake_conformance.generate.syntax import SYNTAXES
@@ -40,6 +41,11 @@ def test_any_two_of_variant_state_and_context_meet():
     assert columns[1:] == [set(State) - {State.OTHER_TYPE}, set(Context)]
     for a, b in combinations(range(3), 2):
         assert {(row[a], row[b]) for row in rows} == set(product(columns[a], columns[b]))
+
+
+def test_options_that_exclude_each_other_are_sent_together():
+    sent = {tuple(filter(bytes.isupper, case.command[3:])) for case in cases_of("SET")}
+    assert sent >= {(b"NX", b"XX"), (b"XX", b"NX"), (b"EX", b"KEEPTTL"), (b"PX", b"PX")}
 
 
 def test_the_empty_key_and_whole_server_commands_need_a_disposable_target():
@@ -102,6 +108,18 @@ def test_every_write_of_a_hash_is_watched_on_fields_that_have_ttls():
     rich = [case for case in cases if any(words[0] == b"HEXPIRE" for words in case.setup)]
     watched = {case.syntax.name for case in rich if case.audience.setting is Setting.WATCHED}
     assert watched >= {"HSET", "HDEL", "HINCRBY", "HINCRBYFLOAT", "HGETEX", "HSETEX", "HPERSIST"}
+
+
+def test_only_cases_that_change_nothing_share_their_keys():
+    target = Target(Address.loopback(1), True, databases=[0])
+    usual = [case for case in cases_of("INCRBY") if case.states[0] is State.USUAL]
+    by_amount = {
+        case.command[2]: case
+        for case in usual
+        if case.command[1:2] == (b"k1",) and len(case.command) == 3
+    }
+    cases = [by_amount[amount] for amount in (b"x", b"-1", b"", b"-1")]
+    assert list(KeySharing(target).numbers(cases)) == [0, 1, 0, 3]
 
 
 @pytest.mark.parametrize("profile", ["redis-7.0", "redis-8"])

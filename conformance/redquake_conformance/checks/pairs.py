@@ -35,11 +35,11 @@ class Pairs(Check):
     @cached_property
     def _batches(self) -> deque[list[AnyCase]]:
         command_set, (job, jobs) = self.search.command_set, self.search.share
-        turns: defaultdict[int, list[list[AnyCase]]] = defaultdict(list)
+        turns: defaultdict[float, list[list[AnyCase]]] = defaultdict(list)
         syntaxes = [each for group in command_set.groups for each in command_set.of(group)]
         for syntax in syntaxes:
             for turn, cases in cases_by_turn(syntax, command_set).items():
-                turns[turn] += _batched(cases)
+                turns[turn / 4 if syntax.is_new else turn] += _batched(cases)
         plain = [batch for turn in sorted(turns) for batch in turns[turn]]
         batches = _mixed(plain, _effect_batches(Effects(command_set)))
         if not job:

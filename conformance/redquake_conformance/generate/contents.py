@@ -13,7 +13,7 @@ MANY = 130  # past the usual limit of a compact encoding, and of a stream's node
 
 # `%` is a digit that differs from key to key.
 _RICH = {
-    "string": ["SET @ a%c\0e%"],
+    "string": ["SET @ a%c\0e%", "SETBIT @ 1%0 1"],
     "number": ["SET @ 1%"],
     "list": ["RPUSH @ a b a % c\0d"],
     "hash": [
@@ -57,6 +57,13 @@ _LARGE = {
         *("XGROUP SETID @ g1 0", f"XREADGROUP GROUP g1 c2 COUNT {MANY} STREAMS @ >"),
     ],
 }
+# One producer has filled its window, and another has not.
+_IDEMPOTENT = {
+    "stream": [
+        *("XADD @ 1-1 a %", "XCFGSET @ IDMP-MAXSIZE 2", "XADD @ IDMPAUTO p2 * a 1"),
+        *("XADD @ IDMP p1 m1 * a 1", "XADD @ IDMP p1 m2 * a 2"),
+    ]
+}
 
 
 class Keys(Enum):
@@ -67,9 +74,13 @@ class Keys(Enum):
     LEAST = auto()
     UNUSUAL = auto()
     LARGE = auto()
+    IDEMPOTENT = auto()
 
     def suits(self, kind: str) -> bool:
-        return kind in {Keys.UNUSUAL: _UNUSUAL, Keys.LARGE: _LARGE}.get(self, _RICH)
+        return kind in _LINES.get(self, _RICH)
+
+
+_LINES = {Keys.UNUSUAL: _UNUSUAL, Keys.LARGE: _LARGE, Keys.IDEMPOTENT: _IDEMPOTENT}
 
 
 def setup_of(
@@ -85,10 +96,7 @@ def setup_of(
 
 @lru_cache(maxsize=256)
 def _filling(keys: tuple[bytes, ...], kind: str, state: Keys) -> tuple[Words, ...]:
-    if state is Keys.UNUSUAL:
-        lines = _UNUSUAL[kind]
-    else:
-        lines = [*(_LARGE if state is Keys.LARGE else _RICH)[kind], "EXPIRE @ %0000"]
+    lines = [*_LINES.get(state, _RICH)[kind], *["EXPIRE @ %0000"] * (state is not Keys.UNUSUAL)]
     steps = expanded(
         [
             step_of(line.replace("%", str(number)).replace("@", key.decode()))

@@ -15,7 +15,7 @@ from redquake_conformance.generate.large import wide_commands
 from redquake_conformance.generate.pairs import HELLO_3
 from redquake_conformance.generate.varied_forms import Form, suffixed, varied_forms
 from redquake_conformance.story.notices import SET_CLASSES
-from redquake_conformance.story.steps import Setup, Step, Words, about, name_of
+from redquake_conformance.story.steps import LAST_DUMP, Setup, Step, Words, about, name_of
 from redquake_conformance.target.server_state import USERS
 from redquake_reference.engine.acl.categories import CATEGORIES, categories_of
 
@@ -30,6 +30,7 @@ _OTHER_READS = {
     "sorted-set": ("ZCARD @", "ZMSCORE @ a b", "ZCOUNT @ -inf +inf"),
     "stream": ("XINFO STREAM @ FULL",),
 }
+_SENT_AGAIN = ("XADD @ IDMP p1 m2 * a 2", "XADD @ IDMP p1 m1 * a 1", "XADD @ IDMPAUTO p2 * a 1")
 _EVENT_CLASS_OF = {
     "generic": "g",
     "list": "l",
@@ -67,7 +68,7 @@ class EffectCase(NamedTuple):
     setup: tuple[Words, ...]
     audience: Audience
     key: bytes  # the one that is watched, or written afterwards
-    reads: tuple[Words, ...]
+    then: tuple[Words, ...]  # these follow the command
     delay: float  # as of its form
 
     @property
@@ -78,7 +79,7 @@ class EffectCase(NamedTuple):
         """Those that make its keys, whose names end in `suffix`, and those that test."""
         setting, _, client = self.audience
         setup: list[Step] = [Setup(0, suffixed(words, suffix)) for words in self.setup]
-        commands = [self.command, *self.reads]
+        commands = [self.command, *self.then]
         if setting is Setting.WATCHED:
             commands = [(b"WATCH", self.key), *commands, (b"MULTI",), (b"EXEC",)]
         tests = [Step(client, suffixed(words, suffix), pipelined=True) for words in commands]
@@ -98,6 +99,9 @@ class Effects:
         self._reads = [form for form in self._forms if not form.writes]
         self._prompt = [form for form in self._writes if form.is_prompt]
         self._many = [form for form in self._prompt if form.keys[1:]]
+        self._kinds = list(dict.fromkeys(form.kind for form in self._forms))
+        self._has_producers = any("IDMPAUTO" in each.options for each in command_set.of("stream"))
+        self._has_producers &= has("XCFGSET") and "IDMPAUTO" not in command_set.lacking("XADD")
         self._has_resp3 = has("HELLO") and "resp3" not in command_set.lacking("HELLO")
         self._in_resp3 = Audience(Setting.PLAIN, (HELLO_3,), 1) if self._has_resp3 else Audience()
         can_watch = "transactions" in command_set.groups and has("WATCH", "MULTI", "EXEC")
@@ -110,6 +114,8 @@ class Effects:
         yield self._round(self._reads, Keys.RICH, self._in_resp3)
         yield self._round(prompt, Keys.MISSING, watched)
         yield self._round(self._forms, Keys.UNUSUAL, watched)
+        yield self._restored()
+        yield self._with_producers()
         for rules in _RULES_FOR_ANY_KEY:
             yield from self._limited([*prompt, *self._reads], rules)
         yield self._round(prompt, Keys.LEAST, self._heard() or Audience())
@@ -148,6 +154,26 @@ class Effects:
             ]
         )
         return list(dict.fromkeys(every))
+
+    def _restored(self) -> Round:
+        """A dump of each kind of key must hold all that the key does."""
+        if not self._command_set.has("RESTORE"):
+            return []
+        dumps = [form for form in self._reads if form.syntax.name == "DUMP"]
+        forms = [form._replace(kind=kind) for form in dumps for kind in self._kinds]
+        states = (Keys.RICH, Keys.UNUSUAL, Keys.LARGE, *[Keys.IDEMPOTENT] * self._has_producers)
+        cases = (case for state in states for case in self._round(forms, state, Audience()))
+        return [case._replace(then=((b"RESTORE", b"k2", b"0", LAST_DUMP),)) for case in cases]
+
+    def _with_producers(self) -> Round:
+        """Each message is then sent again, which shows whether the stream still knows it."""
+        forms = [f for f in self._writes if f.rank < 1 or "IDMP" in f.syntax.text]
+        cases = self._round(forms * self._has_producers, Keys.IDEMPOTENT, Audience())
+        return [
+            case._replace(then=tuple(about(key, line) for line in _SENT_AGAIN))
+            for case in cases
+            for key in [b"k2" if b"k2" in case.command else b"k1"]
+        ]
 
     def _other_reads(self, form: Form, key: bytes) -> tuple[Words, ...]:
         reads = (about(key, line) for line in _OTHER_READS.get(form.kind, ()) if form.writes)

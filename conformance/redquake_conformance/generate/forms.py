@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from enum import IntEnum
-from itertools import pairwise
+from itertools import pairwise, product
 from random import Random
 from typing import NamedTuple
 
@@ -20,6 +20,7 @@ from redquake_reference.wire import Error
 FORM_KEYS = KEYS[:3]
 
 _SAMPLES_PER_OPTION = 8
+_MOST_WORDS_IN_AN_OPTION = 3
 _MAX, _MIN = b"%d" % (2**63 - 1), b"%d" % -(2**63)
 _ODD_TEXTS = (b"a \r\n\x00\xff", b"<" + b"x" * 64 + b">")  # the second is past an encoding limit
 _ODD_KEY = b"k6 \r\n\x00\xff*"
@@ -47,6 +48,7 @@ class Rank(IntEnum):
 class Variant(NamedTuple):
     command: Words
     rank: Rank
+    needs_every_state: bool = True  # of its keys
 
 
 def variants_of(syntax: Syntax, command_set: CommandSet, setup: Sequence[Words]) -> list[Variant]:
@@ -54,7 +56,8 @@ def variants_of(syntax: Syntax, command_set: CommandSet, setup: Sequence[Words])
     lacking = command_set.lacking(syntax.name)
     ranks: dict[Words, Rank] = {}
     varied: set[tuple[str, bytes, int]] = set()
-    for number, form in enumerate(_forms(syntax, command_set, setup)):
+    forms = _forms(syntax, command_set, setup)
+    for number, form in enumerate(forms):
         words, rank = tuple(form.words), Rank.OPTION if number else Rank.LIKELY
         found = [(words, rank)]
         lengths = [len(words) - 1] if number else range(1, len(words))
@@ -77,7 +80,24 @@ def variants_of(syntax: Syntax, command_set: CommandSet, setup: Sequence[Words])
             found += [((*words, *part), rank) for part in _borrowed(syntax, command_set, setup)]
         for command, its_rank in found:
             ranks.setdefault(command, its_rank)
-    return [Variant(*each) for each in ranks.items()]
+    together = dict.fromkeys(words for words in _with_two_options(forms) if words not in ranks)
+    return [
+        *(Variant(*each) for each in ranks.items()),
+        *(Variant(words, Rank.OPTION, needs_every_state=False) for words in together),
+    ]
+
+
+def _with_two_options(forms: Sequence[Sample]) -> Iterator[Words]:
+    """Each option follows each other, and itself, also where they exclude each other."""
+    parts: list[tuple[Words, int, Words]] = []  # a form, where its option ends, and that option
+    for form in forms[1:]:
+        words, width = tuple(form.words), len(form.words) - len(forms[0].words)
+        added = [option.encode() for option in form.options - forms[0].options]
+        if len(added) == 1 and added[0] in words and 0 < width <= _MOST_WORDS_IN_AN_OPTION:
+            end = words.index(added[0]) + width
+            parts.append((words, end, words[end - width : end]))
+    for (words, end, _), (*_, option) in product(parts, parts):
+        yield (*words[:end], *option, *words[end:])
 
 
 def _borrowed(syntax: Syntax, command_set: CommandSet, setup: Sequence[Words]) -> Iterator[Words]:

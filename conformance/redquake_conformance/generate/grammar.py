@@ -21,6 +21,7 @@ from redquake_conformance.generate.pools import POOLS
 from redquake_conformance.generate.pools.keys import KEY_KINDS
 from redquake_conformance.story.steps import Words
 from redquake_reference.engine import Flag, find_command
+from redquake_reference.engine.profiles import PROFILES
 from redquake_reference.engine.versions import Release, is_among, parse_spans
 
 _TOKEN = re.compile(r"@\([^)]*\)|\.\.\.|'[^']*'|[\[\](){}<>|]|[\w-]+(?:\.\w+)?")
@@ -56,6 +57,11 @@ class Syntax:
     def names_many_keys(self) -> bool:
         keys = [t for t in _TOKEN.findall(self.text) if t.removeprefix("counted_") in KEY_KINDS]
         return len(keys) > 1 or any("counted_" in key or f"{key}..." in self.text for key in keys)
+
+    @property
+    def is_new(self) -> bool:
+        """Whether Redis 7.0 lacks some of it. Bug reports are mostly about what is new."""
+        return "@(" in self.text or not PROFILES["redis-7.0"].is_among(self.versions)
 
     @property
     def stores_in_first_key(self) -> bool:

@@ -141,6 +141,9 @@ def _cases(
 ) -> Iterator[Case]:
     command = variant.command
     contexts = _contexts(syntax, command, command_set)
+    if not variant.needs_every_state:
+        yield Case(syntax, command, (State.USUAL, State.USUAL), Context.PLAIN)
+        return
     keys = len(set(filter(_is_key, command)))
     states = [*_ALIKE, *_MIXED] if keys > 1 else _ALIKE if keys else _ALIKE[:1] * len(contexts)
     if keys and syntax.entry.group == "generic":

@@ -17,7 +17,7 @@ from redquake_conformance.oracle.engine.predictability import NOT_IN_MULTI
 from redquake_conformance.story.steps import LAST_DUMP, Words
 from redquake_conformance.target.safety import refusal
 from redquake_reference.engine import Flag
-from redquake_reference.engine.profiles import PROFILES
+from redquake_reference.engine.string_conditions import digest
 
 _GENERIC_KINDS = ("hash", "stream", "string", "sorted-set", "set", "list")
 _MEMBER_POOLS = ("member", "counted_fields", "counted_field_values", "counted_ids", "pending_id")
@@ -26,9 +26,8 @@ _ALREADY_OVER = {
     **dict.fromkeys(("seconds", "milliseconds"), b"0"),
     **dict.fromkeys(("unix_seconds", "unix_milliseconds"), b"1"),
 }
-_OLDEST = PROFILES["redis-7.0"]
 _SAMPLES_PER_OPTION = 16
-_MOST_FORMS = 28
+_MOST_FORMS = 32
 
 
 class Form(NamedTuple):
@@ -44,9 +43,8 @@ class Form(NamedTuple):
 
     @property
     def delay(self) -> float:
-        """Bug reports are mostly about what is new, so the forms of that come sooner."""
-        is_new = "@(" in self.syntax.text or not _OLDEST.is_among(self.syntax.versions)
-        return (self.rank + 1) / (4 if is_new else 1)
+        """The forms with the least are tried first."""
+        return (self.rank + 1) / (4 if self.syntax.is_new else 1)
 
     @property
     def writes(self) -> bool:
@@ -102,7 +100,7 @@ def _forms_of(syntax: Syntax, kind: str, command_set: CommandSet) -> list[Form]:
         if _keys_in(command) and LAST_DUMP not in command and b"BLOCK" not in command
     }
     traits = {
-        command: set(_traits(sample, syntax))
+        command: set(_traits(sample, syntax, draw.held(KEYS[0]).text or b""))
         for command, sample in samples.items()
         if refusal(command, command_set.target) is None
     }
@@ -132,7 +130,7 @@ def _samples(syntax: Syntax, draw: Draw, lacking: set[str]) -> Iterator[Sample]:
         yield sample
 
 
-def _traits(sample: Sample, syntax: Syntax) -> Iterator[Hashable]:
+def _traits(sample: Sample, syntax: Syntax, held: bytes) -> Iterator[Hashable]:
     options, members = sorted(sample.options - syntax.plain_options), _members(sample)
     pools = sample.pools.items()
     over = [pool for at, pool in pools if sample.words[at] == _ALREADY_OVER.get(pool)]
@@ -146,7 +144,10 @@ def _traits(sample: Sample, syntax: Syntax) -> Iterator[Hashable]:
             yield tuple(options)
         yield from combinations(options, 2)
         key_counts = range(min(4, len(_keys_in(tuple(sample.words)))))
-        yield from product(sorted(sample.options) or [""], (*members, *key_counts))
+        compared = (sample.words[at] for at, pool in pools if pool.startswith("held_"))
+        matches = ["same" if word in (held, digest(held)) else "other" for word in compared]
+        yield from product(sorted(sample.options) or [""], (*members, *matches, *key_counts))
+        yield from product(combinations(options, 2), matches)
 
 
 def _members(sample: Sample) -> list[bytes]:

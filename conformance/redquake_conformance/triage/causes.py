@@ -100,6 +100,7 @@ class Case:
     traits: Traits = field(default_factory=Traits)
     answer: str | None = None  # what its story always gets
     shrunk: bool = True
+    is_shortest: bool = True  # if the time ran out, its story may not need its size or options
     is_known: bool = False
     server_bug: str = ""  # of a known one that is not the user's, but in our own list
     is_avoided: bool = False  # the search sends nothing more that could show that bug
@@ -177,7 +178,8 @@ class Casebook:
         if not case.is_known:
             case = self._family_of(case) or case
         for each in self._new:
-            if (case.covers if each.shrunk else case.resembles)(each.difference):
+            is_exact = each.shrunk and each.is_shortest
+            if (case.covers if is_exact else case.resembles)(each.difference):
                 case.commands |= each.commands
                 self._cases.remove(each)
         self._cases.append(case)

@@ -205,7 +205,7 @@ class Triage:
             return False
         if replayed is not found and self.reproducer.another_profile_allows(replayed):
             replayed = found
-        return self.record(replayed)
+        return self.record(replayed, is_shortest=not investigator.ran_out_of_time)
 
     @contextmanager
     def _allowing(self, found: Difference) -> Iterator[None]:
@@ -230,7 +230,7 @@ class Triage:
     def _is_old(self, found: Difference) -> bool:
         return self.casebook.covering(found) is not None
 
-    def record(self, found: Difference, *, shrunk: bool = True) -> bool:
+    def record(self, found: Difference, *, shrunk: bool = True, is_shortest: bool = True) -> bool:
         """Whether it is a new case."""
         old = self.casebook.covering(found) if shrunk else self.casebook.resembling(found)
         if old is not None or not self.is_asked_for(found):
@@ -238,7 +238,7 @@ class Triage:
                 self.unshrunk.append(found)
             self._adapt_to(found, is_known=old is not None and old.is_known)
             return False
-        self.keep(self.case_of(found, shrunk=shrunk))
+        self.keep(replace(self.case_of(found, shrunk=shrunk), is_shortest=is_shortest))
         return True
 
     def case_of(
