@@ -51,9 +51,14 @@ def run(port, path=None, stories=SIGHTINGS, seed=1, runs=1, group="string"):
     return conform(TargetSpec(f"redis://127.0.0.1:{port}"), plan).result
 
 
+def shown(port, path=None, **plan):
+    """The findings of the stories alone, with no search after them."""
+    return run(port, path, runs=0, **plan).findings
+
+
 def test_a_difference_left_unshrunk_beside_a_known_one_is_no_pass(serve, path, monkeypatch):
     old = serve(OLD)
-    add_known(path, run(old).findings)
+    add_known(path, shown(old))
     monkeypatch.setattr("redquake_conformance.triage.investigation.SHRINK_SECONDS", -1)
     result = run(old, path, stories=[f"STRLEN {'k' * 50}"])
     assert (result.verdict, "told apart" in result.reason) == ("unknown", True)
@@ -61,7 +66,7 @@ def test_a_difference_left_unshrunk_beside_a_known_one_is_no_pass(serve, path, m
 
 def test_a_known_bug_hides_no_other_of_its_command(serve, path):
     old = serve(OLD)
-    add_known(path, run(old).findings)
+    add_known(path, shown(old))
     assert run(old, path, seed=2).exit_code == 0
 
     instead = run(serve("STRLEN:one-more"), path)
@@ -73,9 +78,9 @@ def test_a_known_bug_hides_no_other_of_its_command(serve, path):
 
 
 def test_another_answer_to_the_known_story_is_new_until_it_is_written(serve, path):
-    add_known(path, run(serve(OLD)).findings)
+    add_known(path, shown(serve(OLD)))
     changed = serve("STRLEN:missing-is-2-less")
-    (finding,) = run(changed, path).findings
+    (finding,) = shown(changed, path)
     assert finding.actual == "(integer) -2"
     assert add_known(path, [finding]) == 1
     assert run(changed, path).exit_code == 0
@@ -102,7 +107,7 @@ def test_two_bugs_of_one_command_are_two_findings_and_one_is_one(serve):
 
 def test_a_wrong_answer_may_vary_with_the_data(serve, path):
     port = serve("STRLEN:doubled", "GETRANGE:reversed")
-    assert add_known(path, run(port, stories=[*SIGHTINGS, "SET k1 ab; GETRANGE k1 0 1"]).findings)
+    assert add_known(path, shown(port, stories=[*SIGHTINGS, "SET k1 ab; GETRANGE k1 0 1"]))
     result = run(port, path, seed=2, runs=5)
     assert (result.exit_code, len(result.known)) == (0, 2)
 
@@ -112,7 +117,7 @@ def test_a_known_family_does_not_take_in_another_command(serve, path):
     stories = [f"RPUSH k1 a; {command}" for command in commands]
     bugs = [f"{command.split()[0]}:any-type" for command in commands]
     four = serve(*bugs[:4])
-    add_known(path, run(four, stories=stories).findings)
+    add_known(path, shown(four, stories=stories))
     assert [each.cause for each in read_known(path)] == ["*: lacks the WRONGTYPE error"]
     assert run(four, path, stories).exit_code == 0
     (finding,) = run(serve(*bugs), path, stories).findings
@@ -140,7 +145,7 @@ def test_a_known_family_does_not_take_in_another_command(serve, path):
 )
 def test_a_known_bug_is_known_by_another_route(serve, path, bug, group, written, later):
     port = serve(bug)
-    assert add_known(path, run(port, stories=[written], group=group).findings) == 1
+    assert add_known(path, shown(port, stories=[written], group=group)) == 1
     assert run(port, path, [later], group=group).findings == []
 
 
