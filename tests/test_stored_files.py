@@ -46,6 +46,7 @@ def test_results_open_whole():
 
 
 @pytest.mark.parametrize("known", [STORED / "known.toml", STORED.parent / "format-2/known.toml"])
+@pytest.mark.usefixtures("without_probing")
 def test_a_conformance_story_and_its_known_difference_name_one_bug(in_process, start, known):
     port = start(sys.executable, PLANTED_SERVER, "COPY:shares", "--port", "{port}")
     url = f"redis://127.0.0.1:{port}"

@@ -7,7 +7,6 @@ from chaos.tests.wrong_locks import LEASE_S, TwiceWrong
 from redquake.plugin.retrying import failures_in
 from redquake_chaos.execute.process_pool import ProcessPool
 from redquake_chaos.execute.setup import Setup
-from redquake_chaos.execute.virtual_time import VirtualTimeExecutor
 from redquake_chaos.replay import replay
 from redquake_chaos.search import search
 from redquake_core.chaos import ChaosStory
@@ -15,13 +14,7 @@ from redquake_core.steps import ClientCrash, Operation, Trigger
 from redquake_reports.kinds.chaos import summary
 from redquake_worlds.sim.world import SIM
 
-
-@pytest.fixture(autouse=True)
-def _no_shrinking(monkeypatch):
-    """Nor other conditions. Neither has a say in the exit code, and they cost many stories."""
-    monkeypatch.setattr(VirtualTimeExecutor, "work_after_failure", 0)
-    monkeypatch.setattr(VirtualTimeExecutor, "conditions", lambda executor, story: ())
-    monkeypatch.setattr("redquake_chaos.explore.search.SHRINK_SECONDS", 0)
+pytestmark = pytest.mark.usefixtures("unshrunk")  # it has no say in the exit code
 
 
 def scenario(breaks):

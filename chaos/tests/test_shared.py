@@ -169,6 +169,7 @@ def test_an_invariant_sees_records_as_they_are_when_it_reads_them():
         (lambda records: len(records["note"]) < len(records["refund"]), "invalid"),
     ],
 )
+@pytest.mark.usefixtures("unshrunk")
 def test_a_kind_that_no_story_recorded_gives_no_verdict(invariant, verdict):
     scenario = redquake.scenario(connect, [note], invariant=invariant, faults=[], clients=1)
     found = searched(Setup(scenario, SIM), runs=2)

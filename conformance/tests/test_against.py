@@ -63,6 +63,7 @@ def test_vector_sets_are_tested_from_the_docs_alone_and_only_on_our_keys(server)
         pytest.param("VREM:keeps", "VREM: leaves the wrong value", 3, marks=pytest.mark.slow),
     ],
 )
+@pytest.mark.usefixtures("without_probing")
 def test_a_bug_in_a_command_that_we_lack_is_shrunk_and_replays(server, bug, cause, steps):
     port, oracle = server(), url(server())
     with rewriting(port, bug) as target:
@@ -79,6 +80,7 @@ def test_a_bug_in_a_command_that_we_lack_is_shrunk_and_replays(server, bug, caus
             assert replay(story, TargetSpec(url(port), against=against)).result.verdict == "valid"
 
 
+@pytest.mark.usefixtures("without_probing")
 def test_the_oracle_outranks_the_model(server):
     port, other = server(), server()
     with rewriting(port, "STRLEN:exists") as odd, rewriting(other, "STRLEN:exists") as as_odd:

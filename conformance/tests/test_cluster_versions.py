@@ -5,6 +5,7 @@ import pytest
 from conformance.tests.stories import story
 from redquake_conformance.oracle.lockstep.run import ReadBack
 from redquake_conformance.setup.opening import TargetSpec, open_target
+from redquake_conformance.story.requests import REQUESTS
 from redquake_conformance.triage.causes import Cause
 from redquake_conformance.triage.reproducer import PATIENT, Reproducer, Trial
 from redquake_conformance.triage.server_bugs import bugs_of
@@ -47,7 +48,10 @@ def test_the_model_routes_as_the_server_does(need, name):
             bug.get_past(target)
         for text in STORIES:
             reproducer = Reproducer(target)
-            found = reproducer.run(story(text), Trial(ReadBack.NONE, PATIENT))
+            steps = story(text)
+            if any(REQUESTS[each](steps[0].command) for each in target.avoided_requests):
+                continue  # this server has a listed bug there, so it is never sent
+            found = reproducer.run(steps, Trial(ReadBack.NONE, PATIENT))
             wrong += [(text, str(Cause.of(each)), each.expected, each.actual) for each in found]
             wrong += [(text, "not judged")] * (reproducer.most_steps_judged == 0)
     assert wrong == []

@@ -44,16 +44,16 @@ def serve():
         yield port_of
 
 
-def run(port, path=None, stories=SIGHTINGS, seed=1, runs=1, group="string"):
+def run(port, path=None, stories=SIGHTINGS, seed=1, runs=1, group="string", checks=("sequences",)):
     first = [to_records(story(text)) for text in stories]
     known = read_known(path) if path else ()
-    plan = Plan(seed, math.inf, runs, [group], known=known, first=first, checks=["sequences"])
+    plan = Plan(seed, math.inf, runs, [group], known=known, first=first, checks=checks)
     return conform(TargetSpec(f"redis://127.0.0.1:{port}"), plan).result
 
 
 def shown(port, path=None, **plan):
     """The findings of the stories alone, with no search after them."""
-    return run(port, path, runs=0, **plan).findings
+    return run(port, path, checks=[], **plan).findings
 
 
 def test_a_difference_left_unshrunk_beside_a_known_one_is_no_pass(serve, path, monkeypatch):

@@ -38,6 +38,7 @@ def test_a_command_shrinks_to_its_plainest_form():
         redquake.commands("BLPOP")
 
 
+@pytest.mark.usefixtures("without_probing")
 def test_a_bug_is_shrunk_and_then_comes_from_the_example_database(start_redis):
     saving = settings(QUICK, database=InMemoryExampleDatabase(), stateful_step_count=6)
     with rewriting(start_redis(), "STRLEN:exists") as target:
@@ -68,6 +69,7 @@ def test_real_redis_passes(start_redis):
     Everything.close_target()
 
 
+@pytest.mark.usefixtures("without_probing")
 def test_an_example_that_cannot_be_judged_is_no_pass(start_redis, monkeypatch):
     monkeypatch.setattr(Casebook, "resembling", lambda self, found: True)  # all is known
     few = settings(QUICK, max_examples=1, stateful_step_count=2)

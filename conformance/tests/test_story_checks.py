@@ -13,7 +13,6 @@ from redquake_conformance.checks.disconnects import Disconnects
 from redquake_conformance.conform import Plan, conform
 from redquake_conformance.oracle.lockstep.run import Patience
 from redquake_conformance.replay import replay
-from redquake_conformance.setup import probing
 from redquake_conformance.setup.opening import TargetSpec, open_target
 from redquake_conformance.story.bulk import expanded, step_of
 from redquake_conformance.story.steps import to_records
@@ -28,8 +27,7 @@ from testkit.planted.relay import relay
 
 
 @pytest.fixture(autouse=True)
-def _quickly(monkeypatch):
-    monkeypatch.setattr(probing, "SYNTAXES", [])
+def _quickly(monkeypatch, without_probing):
     for check in (Disconnects, Replica):
         monkeypatch.setattr(check, "patient", Patience(5.0, 0.1))
 
