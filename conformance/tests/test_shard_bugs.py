@@ -27,7 +27,7 @@ def planted(bug):
 
 
 def test_nothing_is_found_on_the_bundled_cluster():
-    result = search(TargetSpec(start=serve_command("cluster")), runs=10)
+    result = search(TargetSpec(start=serve_command("cluster")), runs=16)
     assert (result.verdict, result.primaries) == ("valid", 3)
     assert result.slot_moves > 0
 

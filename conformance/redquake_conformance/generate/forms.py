@@ -19,7 +19,7 @@ from redquake_reference.wire import Error
 
 FORM_KEYS = KEYS[:3]
 
-_SAMPLES_PER_OPTION = 8
+_SAMPLES_PER_OPTION = 16
 _MOST_WORDS_IN_AN_OPTION = 3
 _MAX, _MIN = b"%d" % (2**63 - 1), b"%d" % -(2**63)
 _ODD_TEXTS = (b"a \r\n\x00\xff", b"<" + b"x" * 64 + b">")  # the second is past an encoding limit

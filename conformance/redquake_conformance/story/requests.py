@@ -33,6 +33,7 @@ def trims_roughly_by_id(command: Words) -> bool:
 
 # Each name starts with its command.
 REQUESTS: dict[str, Callable[[Words], bool]] = {
+    "HINCRBYFLOAT": lambda command: name_of(command) == "HINCRBYFLOAT",
     "PFMERGE with no source": merges_no_source,
     "GEORADIUS with two STOREs": stores_twice,
     "SET with GET and a bad digest": gets_with_a_bad_digest,
