@@ -10,6 +10,16 @@ from redquake_worlds.external.connection import Unreachable
 USERS = (b"redquake-ann", b"redquake-bob")  # the only ones that we make or change
 LIBRARIES = (b"redquake_a", b"redquake_b", b"redquake_calls")
 
+# After this, FUNCTION FLUSH is safe on every version of Redis.
+_SOUND_CALL = (
+    (
+        *(b"FUNCTION", b"LOAD", b"REPLACE"),
+        b"#!lua name=%b\nredis.register_function('ping', function() return redis.call('PING') end)"
+        % LIBRARIES[0],
+    ),
+    (b"FCALL", b"ping", b"0"),
+)
+
 
 class ServerState:
     """Nothing is sent until a command needs it."""
@@ -38,6 +48,7 @@ class ServerState:
         if self._uses_users:
             self._clear_users()
         if self._dumps is not None:
+            self._tidy(*_SOUND_CALL)
             self._clear_libraries()
             for address, dump in self._dumps.items():
                 if isinstance(dump, bytes):

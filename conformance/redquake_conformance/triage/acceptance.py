@@ -111,7 +111,7 @@ class Acceptance:
         is_sendable = all(target.can_send(name_of(step.command)) for step in steps)
         if not is_sendable or any((step.node or 0) >= len(target.primaries) for step in steps):
             return None
-        if bug.needs_disposable and not target.disposable:
+        if bug.crashes or (bug.needs_disposable and not target.disposable):
             if target.identity.release is not None:
                 self._untried.append(f"A known bug of this server, not tried here: {bug.reason}")
             return bug.get_past(target)

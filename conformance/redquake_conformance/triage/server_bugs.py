@@ -6,6 +6,7 @@ from importlib.resources import files
 
 import msgspec
 
+from redquake_conformance.oracle.difference import CRASH
 from redquake_conformance.target.target import Target
 from redquake_conformance.triage.known import KnownDifference
 from redquake_reference.engine.quirks import every_quirk
@@ -22,6 +23,10 @@ class ServerBug(KnownDifference, kw_only=True):
     unrouted: str = ""  # a command that any node of a cluster runs, whoever owns its key
     request: str = ""  # one of REQUESTS: which is not sent again once the bug has shown
     harms_others: bool = False  # its story makes other clients' commands fail
+
+    @property
+    def crashes(self) -> bool:
+        return self.cause.endswith(CRASH.detail)
 
     @property
     def needs_disposable(self) -> bool:

@@ -119,7 +119,7 @@ def _aftermath(
 ) -> Iterator[str]:
     yield from (f"# {side}" for side in finding.sides("target"))
     if not finding.shrunk:
-        yield "# not shrunk; with --start, redquake can restart a target and shrink its crash"
+        yield "# not shrunk; that takes --start, and a crash that comes again after a restart"
     if finding.output:
         yield "# its last output:"
         yield from (f"#   {text}" for text in finding.output)

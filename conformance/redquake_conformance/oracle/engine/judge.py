@@ -183,6 +183,8 @@ class Judge:
             return False
         if (expected.code, actual.code, name_of(command)) == ("NOPERM", "ERR", "WATCH"):
             return self._model.client(client).transaction is not None
+        if within_exec and (_is_denial(expected) or _is_denial(actual)):
+            raise NotJudged  # only one side has put it in its ACL log
         if within_exec:  # the keys may have changed since; the command is also sent on its own
             return True
         if isinstance(self._model, ClusterModel) and any(
