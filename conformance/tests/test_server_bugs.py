@@ -43,13 +43,22 @@ def listed_for(name, *, disposable):
 def test_each_listed_bug_shows_until_the_model_takes_it_on(start_redis, name):
     spec = TargetSpec(f"redis://127.0.0.1:{start_redis(program=PROGRAMS[name])}", disposable=True)
     with open_target(spec) as target:
-        for bug in (bug for bug in bugs_of(target) if not bug.check):
+        for bug in (bug for bug in bugs_of(target) if not (bug.check or bug.crashes)):
             found = Reproducer(target).run(from_records(bug.steps), CAREFUL)
             assert found, bug.reason
             if bug.request:
                 assert (str(Cause.of(found[0])), answer_of(found[0])) == (bug.cause, bug.answer)
             bug.get_past(target)
             assert not Reproducer(target).run(from_records(bug.steps), CAREFUL), bug.reason
+
+
+def test_a_listed_crash_is_told_and_not_tried(start_redis):
+    url = f"redis://127.0.0.1:{start_redis(program=PROGRAMS['redis-7.4'])}"
+    acceptance = Acceptance([])
+    with open_target(TargetSpec(url, disposable=True)) as target:
+        acceptance.retry(Triage(Reproducer(target), Budget(1), 1, GROUPS), {})
+    assert "not tried here: FUNCTION FLUSH" in acceptance.notes[-1]
+    assert refusal(words("FUNCTION FLUSH"), target)
 
 
 def retried(spec):

@@ -84,7 +84,7 @@ def notes_on(target: Target, tally: Tally, triage: Triage, groups: Sequence[str]
         if GROUP_OF.get(name) in groups:
             by_reason[reason].append(name)
     for request in sorted(target.avoided_requests):
-        if GROUP_OF[request.split()[0]] in groups:
+        if GROUP_OF.get(request, GROUP_OF.get(request.split()[0])) in groups:
             by_reason["they meet known bugs of this server"].append(request)
     notes += [f"Left out, as {reason}: {', '.join(names)}." for reason, names in by_reason.items()]
     notes += [

@@ -31,9 +31,15 @@ def trims_roughly_by_id(command: Words) -> bool:
     return {b"MINID", b"~"} <= words and not words.isdisjoint((b"DELREF", b"ACKED"))
 
 
+def fails_on_overflow(command: Words) -> bool:
+    return name_of(command) == "BITFIELD" and b"FAIL" in map(bytes.upper, command[2:])
+
+
 # Each name starts with its command.
 REQUESTS: dict[str, Callable[[Words], bool]] = {
     "HINCRBYFLOAT": lambda command: name_of(command) == "HINCRBYFLOAT",
+    "FUNCTION FLUSH": lambda command: name_of(command) == "FUNCTION FLUSH",
+    "BITFIELD with OVERFLOW FAIL": fails_on_overflow,
     "PFMERGE with no source": merges_no_source,
     "GEORADIUS with two STOREs": stores_twice,
     "SET with GET and a bad digest": gets_with_a_bad_digest,
