@@ -29,9 +29,9 @@ def without(start_redis):
     return start_without
 
 
-def run(url, path=None, groups=("list",)):
+def run(url, path=None, groups=("list",), checks=("sequences",)):
     known = read_known(path) if path else ()
-    plan = Plan(1, math.inf, 2, groups=groups, known=known, checks=["sequences"])
+    plan = Plan(1, math.inf, 2, groups=groups, known=known, checks=checks)
     with pytest.MonkeyPatch.context() as patch:  # probing every group takes most of the time
         patch.setattr(probing, "SYNTAXES", [s for s in probing.SYNTAXES if s.entry.group in groups])
         return conform(TargetSpec(url), plan).result
@@ -44,7 +44,7 @@ def write(path, result):
 
 def test_a_command_that_has_gone_is_a_finding_until_it_is_written(without, path):
     before, after = without("LPOS"), without("LSET")
-    assert write(path, run(before)) == 1
+    assert write(path, run(before, checks=[])) == 1
     assert run(before, path).exit_code == 0
 
     result = run(after, path)
@@ -98,7 +98,7 @@ def test_a_command_that_is_listed_and_unknown_is_a_finding(planted, path):
 
 def test_denied_is_not_unsupported(without, path):
     url = without()
-    write(path, run(url))
+    write(path, run(url, checks=[]))
     with redis.from_url(url) as client:
         client.execute_command("ACL", "SETUSER", "default", "-lset")
     result = run(url)
