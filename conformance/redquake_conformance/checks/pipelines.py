@@ -10,7 +10,7 @@ from collections.abc import Hashable, Iterator, Sequence
 from functools import cached_property
 
 from redquake_conformance.checks.story_check import Story, StoryCheck, session_for
-from redquake_conformance.generate.templates import can_send, steps_of
+from redquake_conformance.generate.templates import steps_of
 from redquake_conformance.oracle.compare import Mismatch
 from redquake_conformance.oracle.difference import Difference, NotJudged
 from redquake_conformance.oracle.lockstep.run import Patience
@@ -58,7 +58,7 @@ class Pipelines(StoryCheck):
     def _parts(self) -> list[list[Step]]:
         command_set = self.search.command_set
         parts = (steps_of(text, self.target) for g, text in _PARTS if g in command_set.groups)
-        return [part for part in parts if all(can_send(s.command, command_set) for s in part)]
+        return [part for part in parts if all(map(self.can_send, part))]
 
     @property
     def has_work(self) -> bool:

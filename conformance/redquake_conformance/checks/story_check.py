@@ -10,6 +10,7 @@ from typing import ClassVar
 
 from redquake_conformance.checks.check import Check, Search
 from redquake_conformance.execute.session import Session
+from redquake_conformance.generate.templates import can_send
 from redquake_conformance.oracle.compare import Mismatch
 from redquake_conformance.oracle.difference import CRASH, Difference, NotJudged
 from redquake_conformance.oracle.engine.meter import SEARCH_DATA_BYTES
@@ -105,11 +106,7 @@ class StoryCheck(Check):
         return [note] if self.unconfirmed else []
 
     def can_send(self, step: Step) -> bool:
-        name = name_of(step.command)
-        words = {word.upper().decode("latin-1") for word in step.command[1:]}
-        return self.target.can_send(name) and words.isdisjoint(
-            self.search.command_set.lacking(name)
-        )
+        return can_send(step.command, self.search.command_set)
 
     def take_turn(self) -> None:
         if (story := self.draw()) is None:

@@ -40,6 +40,7 @@ REQUESTS: dict[str, Callable[[Words], bool]] = {
     "HINCRBYFLOAT": lambda command: name_of(command) == "HINCRBYFLOAT",
     "FUNCTION FLUSH": lambda command: name_of(command) == "FUNCTION FLUSH",
     "BITFIELD with OVERFLOW FAIL": fails_on_overflow,
+    "HPERSIST": lambda command: name_of(command) == "HPERSIST",
     "PFMERGE with no source": merges_no_source,
     "GEORADIUS with two STOREs": stores_twice,
     "SET with GET and a bad digest": gets_with_a_bad_digest,
