@@ -13,6 +13,7 @@ from redquake_chaos.narrate.phrases import spoken_host
 from redquake_chaos.recording import Recording
 from redquake_core.budget import Budget
 from redquake_core.chaos import ChaosStory
+from redquake_core.collector import collector_paused
 from redquake_core.errors import UsageError
 from redquake_core.history import Event, spoken_time
 
@@ -30,7 +31,7 @@ class VirtualTimeExecutor(Executor):
     work_a_second = 6_500
 
     def run(self, story: ChaosStory) -> Run:
-        return self.setup.run(story)
+        return _run(self.setup, story)
 
     def run_all(
         self, stories: Iterable[ChaosStory], budget: Budget
@@ -65,8 +66,14 @@ def _round_size(done: int) -> int:
     return min(max(done // _ROUND_SHARE, _SMALLEST_ROUND), _LARGEST_ROUND)
 
 
+def _run(setup: Setup, story: ChaosStory) -> Run:
+    """Nearly all that a story makes is garbage at its end, and none before."""
+    with collector_paused():
+        return setup.run(story)
+
+
 def _run_each(setup: Setup, stories: Sequence[tuple[int, ChaosStory]]) -> list[tuple[int, Run]]:
-    runs = [(position, setup.run(story)) for position, story in stories]
+    runs = [(position, _run(setup, story)) for position, story in stories]
     for position, run in runs:
         if position % _STORIES_A_REPEAT == 0 or run.anomalies:
             _check_it_repeats(setup, run)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol, TypeVar
+from typing import Any, Literal, Protocol, TypeVar
 
 from msgspec.structs import replace
 
@@ -28,6 +28,9 @@ from redquake_core.steps import (
 from redquake_worlds.systems import System
 
 T = TypeVar("T")
+Direction = Literal["both", "outbound", "inbound"]
+
+DIRECTIONS: tuple[Direction, ...] = ("both", "both", "outbound", "inbound")
 
 # Times lie on both sides of each lease and timeout.
 _DURATIONS_MS = (10, 100, 700, 1500, 2100, 2500, 3000, 4000, 6000)
@@ -36,6 +39,8 @@ _DOWNTIMES_MS = (10, 10, 100, 100, 700, 1500, 3000)
 _JUMPS_MS = (2100, 1000, 5000, 60_000, 100, -100, -1000, -2100)
 _STAGES_MS = (0, 0, 5, 30, 100, 100, 300)
 _WIDTHS = (1, 1, 1, 2000)
+_MOMENTS = ("now", "now", "now", "command", "command", "sync")
+_MOMENTS_OF_A_POWER_LOSS = ("now", "now", "command", "sync", "sync", "sync")  # or little is at risk
 _CUT_SHAPES = ("host", "isolate", "isolate", "halves", "bridge", "link", "client")
 _TRIGGER_SHAPES = [(before, skip) for skip in (0, 0, 0, 1, 2) for before in (True, False)]
 
@@ -101,9 +106,9 @@ class FaultChooser:
         trigger = self.trigger() if has_triggers and self.pick((False, True, True, True)) else None
         return _aim([self.pick(clients or self.targets.clients)], trigger)
 
-    def at_nodes(self) -> _Aim:
+    def at_nodes(self, moments: Sequence[str] = _MOMENTS) -> _Aim:
         hosts = self.nodes()
-        moment = self.pick(("now", "now", "now", "command", "command", "sync"))
+        moment = self.pick(moments)
         if moment == "sync":
             return _aim(hosts, Trigger(command=DISK_SYNC, skip=self.pick((0, 0, 1, 2))))
         commands = self.pick((self.targets.client_commands, list(self.targets.node_commands)))
@@ -198,13 +203,13 @@ FAULTS: dict[str, Callable[[FaultChooser], Fault | Reshard]] = {
         **choose.at_nodes(), duration_ms=choose.duration_ms(_DOWNTIMES_MS)
     ),
     "power-loss": lambda choose: PowerLoss(
-        **choose.at_nodes(), duration_ms=choose.duration_ms(_DOWNTIMES_MS)
+        **choose.at_nodes(_MOMENTS_OF_A_POWER_LOSS), duration_ms=choose.duration_ms(_DOWNTIMES_MS)
     ),
     "clock-jump": lambda choose: ClockJump(**choose.at_nodes(), by_ms=choose.pick(_JUMPS_MS)),
     "partition": lambda choose: Partition(
         **choose.sides_of_cut(),
         duration_ms=choose.duration_ms(),
-        direction=choose.pick(("both", "both", "outbound", "inbound")),
+        direction=choose.pick(DIRECTIONS),
     ),
     "reset": lambda choose: Reset(**choose.at_host_or_connection()),
     "delay": lambda choose: Delay(

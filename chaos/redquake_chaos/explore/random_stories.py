@@ -1,4 +1,4 @@
-"""Random stories, in two shapes: steps one after another, and faults under steady load."""
+"""Random stories, in three shapes: steps one by one, faults under steady load, and episodes."""
 
 from dataclasses import replace as replace_field
 from random import Random
@@ -8,6 +8,8 @@ from msgspec.structs import replace
 from redquake_chaos.execute.executor import Executor
 from redquake_chaos.execute.schedule import Timed, timed, with_gaps
 from redquake_chaos.explore.dry_run import dry_run
+from redquake_chaos.explore.episodes import in_episodes
+from redquake_chaos.explore.mixes import draw_mix
 from redquake_chaos.explore.random_faults import FAULTS, FaultChooser
 from redquake_chaos.explore.rescaling import rescaled, thinned
 from redquake_chaos.explore.strategy import Strategy
@@ -32,7 +34,10 @@ from redquake_worlds.systems import System
 # Times lie on both sides of each lease and timeout.
 _GAPS_MS = (0, 0, 1, 10, 100, 100, 500, 1000, 2100)
 _BRISK_GAPS_MS = (0, 0, 0, 0, 1, 10, 100, 100, 100, 500)  # so that faults meet within one lease
-_LEASES_AND_TIMEOUTS_MS = ((2000, 5000), (2000, 500), (400, 500))
+_LEASES_AND_TIMEOUTS_MS = ((2000, 5000), (2000, 500), (400, 500), (400, 500))
+_SHAPES = ("episodes",) * 7 + ("under load", "under load", "one by one")
+_SHAPES_WITH_MOVES = ("episodes",) * 4 + ("under load",) * 5 + ("one by one",)
+_SHAPES_WITH_WORKERS = ("under load", "under load", "one by one")  # jobs outlast an episode
 _STORIES_A_DRAW = 30
 _ELECTION_MS = 2000
 _WORTH_A_START_MS = 7000  # a real world cuts a story there
@@ -44,7 +49,6 @@ _STEP_KINDS = ("operation",) * 4 + ("burst",) + ("fault",) * 3
 _BURST_COUNTS = (10, 30, 60)
 _BURST_SPACINGS_MS = (0, 5, 100, 300)
 
-_IS_UNDER_LOAD = (True, True, False)
 _LOAD_COUNTS = (60, 120)
 _LOAD_OUTLASTS_MS = 1000
 _SPANS_MS = (300, 1000, 3000, 12_000)  # in which the faults begin
@@ -66,6 +70,8 @@ class RandomStories(Strategy):
             self.share = _SHARE_WITH_PROGRAMS
         self._random = Random(seed)
         self._targets = {size: dry_run(executor, size) for size in self.setup.scenario.systems}
+        # The first size is the cheapest, and has most of the bugs that the others have.
+        self._sizes = [*self._targets, *[None] * 2 * (len(self._targets) - 1)]
         self._drawn: list[ChaosStory] = []
 
     def propose(self) -> ChaosStory:
@@ -88,7 +94,7 @@ class RandomStories(Strategy):
             clients=scenario.clients,
             lease_ms=lease_ms,
             timeout_ms=timeout_ms,
-            nodes=random.choice(list(self._targets)),
+            nodes=random.choice(self._sizes),
         )
         steps = self._steps(settings, self.setup.faults)
         if self._lengthens:
@@ -99,11 +105,16 @@ class RandomStories(Strategy):
 
     def _steps(self, settings: Settings, faults: tuple[str, ...]) -> tuple[Step, ...]:
         random, scenario = self._random, self.setup.scenario
-        draw = _under_load if random.choice(_IS_UNDER_LOAD) else _one_by_one
-        steps = draw(random, self.chooser(random, settings), faults)
+        choose, mix = self.chooser(random, settings), draw_mix(random, scenario)
+        shapes = _SHAPES_WITH_MOVES if "reshard" in faults else _SHAPES
+        shape = random.choice(_SHAPES_WITH_WORKERS if scenario.workers else shapes)
+        if shape == "episodes":
+            steps = in_episodes(random, choose, faults, settings, mix)
+        else:
+            steps = (_under_load if shape == "under load" else _one_by_one)(random, choose, faults)
         return tuple(
             rescaled(thinned(step, scenario), settings.lease_ms, scenario.lease_ms)
-            for step in steps
+            for step in mix.applied_to(steps)
         )
 
     def _lengthened(self, steps: tuple[Step, ...], settings: Settings) -> tuple[Step, ...]:
@@ -132,7 +143,15 @@ def priority_of(story: ChaosStory, system: System) -> tuple[bool, ...]:
     """A short search runs few stories, so those that are sure to test something go first."""
     sure = [step for step in story.steps if isinstance(step, Fault) and step.trigger is None]
     elects = any(_may_cause_election(fault, system, _ELECTION_MS) for fault in sure)
-    return any(isinstance(step, Burst) for step in story.steps), elects, bool(sure)
+    return _has_load(story), elects, bool(sure)
+
+
+def _has_load(story: ChaosStory) -> bool:
+    counts = (
+        step.count if isinstance(step, Burst) else isinstance(step, Operation)
+        for step in story.steps
+    )
+    return sum(counts) >= _BURST_COUNTS[0]
 
 
 def load(random: Random, count: int, lasting_ms: int) -> Burst:
@@ -169,14 +188,18 @@ def _one_by_one(random: Random, choose: FaultChooser, kinds: tuple[str, ...]) ->
 def _under_load(random: Random, choose: FaultChooser, kinds: tuple[str, ...]) -> list[Step]:
     """A few kinds of fault strike again and again, and always find work to strike."""
     pick = random.choice
+    has_moves = "reshard" in kinds
     span_ms = pick(_SPANS_MS)
     # Faults last about as long as leases and timeouts, or else as the gaps between faults.
-    if is_brief := pick((False, False, True)):
+    if is_brief := pick((False, has_moves, True)):
         durations_ms = [span_ms // parts for parts in _PARTS_OF_A_SPAN]
         choose = replace_field(choose, durations_ms=durations_ms)
     faults: list[Timed] = []
     repeats = pick((_REPEATS, _REPEATS[-2:]))  # rare meetings need many faults of each kind
-    for kind in random.sample(kinds, min(len(kinds), pick(_KINDS_A_STORY))):
+    chosen = random.sample(kinds, min(len(kinds), pick(_KINDS_A_STORY)))
+    if has_moves and "reshard" not in chosen:  # it is what the other faults are there to disturb
+        chosen.append("reshard")
+    for kind in chosen:
         first = FAULTS[kind](choose)
         times = pick(repeats)
         if isinstance(first, ConnectionFault):  # one command in many is the one that matters

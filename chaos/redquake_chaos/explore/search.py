@@ -34,6 +34,7 @@ from redquake_worlds.external.memory import OutOfMemory
 from redquake_worlds.world import WorldError
 
 _MAX_CANDIDATES = 20
+_WORK_TO_START = 100  # that any story costs, beside its commands and events
 _SLOWNESS = 4  # of programs and workers, which each story must start anew
 _PRESEARCH_SHARE = 1 / 3
 _BETWEEN_PRESEARCHES_S = 8.0
@@ -57,11 +58,18 @@ class _Usage:
     proposed: int = 0
     runs: int = 0
     work: int = 0
+    weighted_work: float = 0  # each story's, by the share that the strategy had then
 
     @property
     def used(self) -> float:
         """Stories that have yet to run count as usual ones."""
-        return self.proposed * (self.work + 1) / (self.runs + 1) / self.strategy.share
+        to_come = (self.proposed - self.runs) * (self.work + _WORK_TO_START) / (self.runs + 1)
+        return self.weighted_work + to_come / self.strategy.share
+
+    def count(self, run: Run) -> None:
+        self.runs += 1
+        self.work += _WORK_TO_START + run.work
+        self.weighted_work += (_WORK_TO_START + run.work) / self.strategy.share
 
 
 @dataclass
@@ -189,8 +197,7 @@ class Search:
         with closing(self.executor.run_all(stories(), budget)) as runs:
             for position, run in runs:
                 proposer, story = proposals.pop(position)
-                proposer.runs += 1
-                proposer.work += run.work
+                proposer.count(run)
                 self.tally.count(run)
                 self._note_doubt(run)
                 self.progress(budget.share_used, self.tally.progress)

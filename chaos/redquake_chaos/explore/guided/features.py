@@ -32,6 +32,18 @@ def features_of(run: Run) -> dict[Feature, _Origin]:
     return first
 
 
+def time_in_states(run: Run) -> Counter[Hashable]:
+    """The nanoseconds that nodes spent in each, without regard to epochs and offsets."""
+    recording = run.recording
+    spent: Counter[Hashable] = Counter()
+    end_ns = recording.history[-1].time if recording.history else 0
+    until_ns: dict[str, int] = {}
+    for time_ns, node, (label, _, _) in reversed(recording.states):
+        spent[label] += max(until_ns.get(node, end_ns) - time_ns, 0)
+        until_ns[node] = time_ns
+    return spent
+
+
 def _states(run: Run) -> Iterator[_Seen]:
     """The system's, at three levels of detail. Which node is in which state does not count."""
     recording = run.recording

@@ -15,6 +15,7 @@ from redquake_chaos.explore.random_stories import load
 from redquake_chaos.explore.rescaling import rescaled
 from redquake_core.chaos import ChaosStory
 from redquake_core.steps import (
+    DISK_SYNC,
     Burst,
     ClientCrash,
     ConnectionFault,
@@ -44,6 +45,7 @@ _HOLDS: dict[str, type[Pause | Partition]] = {"pause": Pause, "partition": Parti
 _BRIEF_MS = (1, 10, 10, *range(25, 250, 25))  # it comes back at any phase of the others' timers
 _HELD_MS = (300, 500, 700, 1500)
 _LATER_MS = (0, 0, 0, 1, 10, 100)
+_SOON_MS = (0, 5, 20, 100, 300)
 _LONGEST_MS = 6000
 _LOAD_COUNTS = (3, 6, 15, 30)
 _LOAD_LASTS_MS = (100, 1000, 3000)
@@ -86,13 +88,30 @@ class Mutator:
         Whoever it told is held up and all other faults end, so that the rest meet it first.
         """
         moment, position = self.moment, self.moment.own_command
-        restart, hold = self._one_of(_RESTARTS, _BRIEF_MS), self._one_of(_HOLDS, _HELD_MS)
+        # One that is only cut off would time out meanwhile, and forget what it was waiting for.
+        holds = {"pause": Pause} if "pause" in self.kinds and self.choose.pauses_nodes else _HOLDS
+        restart, hold = self._one_of(_RESTARTS, _BRIEF_MS), self._one_of(holds, _HELD_MS[1:])
         if position is None or restart is None:
             return self.strike()
         struck = [replace(hold, host=moment.ahead[position][1])] if hold else []
         faults = self._at_command(position, "after", *struck, replace(restart, host=moment.host))
         steps = self._healed(after_ms=self.random.choice((0, restart.duration_ms)) + 2)
         return self._story([*steps, *faults, *self._load_after(faults)])
+
+    def recover(self) -> ChaosStory:
+        """Soon after the moment nodes restart, which shows what it left on their disks."""
+        pick, restart = self.random.choice, self._one_of(_RESTARTS, _BRIEF_MS[:3])
+        if restart is None:
+            return self.strike()
+        host, *also = pick((self.choose.nodes(), self.choose.targets.system.roles))
+        trigger = pick((None, None, Trigger(command=DISK_SYNC, skip=pick((0, 0, 1)))))
+        restart = replace(restart, host=host, also=tuple(also), trigger=trigger)
+        at_ms = self.moment.at_ms + 2 + pick(_SOON_MS)
+        scenario = self.choose.scenario
+        steps = [each for each in timed(self.moment.story.steps) if each[0] <= at_ms]
+        steps = ended_by(at_ms, steps, scenario.clients, scenario.workload.operations)
+        after = load(self.random, pick(_LOAD_COUNTS[1:3]), pick(_LOAD_LASTS_MS[:2]))
+        return self._story([*steps, (at_ms, restart), (at_ms + 1, self._scaled(after))])
 
     def heal(self) -> ChaosStory:
         """All faults end at the moment."""

@@ -37,15 +37,19 @@ from redquake_core.history import NS_PER_MS
 from redquake_core.steps import DISK_SYNC, Delay, Fault, LastingFault, Operation, Reset, Reshard
 
 _SHORT_TIMEOUT_MS = 500
-_LIKELY = 6  # up to this cost the sweep has most of the search's work, and tries no pairs
-_SHARE_WHILE_LIKELY = 4.0
-_SHARE_OF_SINGLES = 1.0
-_SHARE_OF_PAIRS = 0.5
+_LIKELY = 6  # up to this cost the sweep tries no pairs, and may lead the search
+# What one likely fault breaks, it breaks soon. A user's code has few points and slow stories, so
+# there the sweep leads for as long as it has likely faults.
+_WORK_IN_THE_LEAD = 15_000
+_SHARE_IN_THE_LEAD = 4.0
+_SHARE_OF_SINGLES = 0.4
+_SHARE_OF_PAIRS = 0.2
 _SINGLES_A_PAIR = 3
 _COST_OF_A_RETRY = 3
 _COST_OF_A_MISS = 2  # added, if it did not strike or its story tested nothing
 _COST_OF_A_USUAL_POINT = 4  # for a second fault, against a point on a path of recovery
 _COST_OF_ANOTHER_SIZE = 3
+_COST_OF_A_DETOUR = 0.3  # a command that an operation sends only during a move
 _RESHARD_POINT = "under load"
 
 
@@ -87,7 +91,7 @@ class _Queue:
 
 
 class Sweep(Strategy):
-    share = _SHARE_WHILE_LIKELY
+    share = _SHARE_IN_THE_LEAD
 
     def __init__(self, setup: Setup, seed: str, *, with_pairs: bool = True) -> None:
         self._setup = setup
@@ -99,6 +103,8 @@ class Sweep(Strategy):
         self._running = defaultdict(list)
         self._keys: set[tuple[int | None, Hashable]] = set()  # of points, with the system's size
         self._points_named: Counter[str] = Counter()
+        self._usual_commands: set[str | None] = set()  # of operations, while nothing moves
+        self._work = 0
         self._counts = Counts()
         self._variants: dict[int | None, Variants] = {}
         usual = Settings(clients=setup.scenario.clients, timeout_ms=_SHORT_TIMEOUT_MS)
@@ -136,8 +142,8 @@ class Sweep(Strategy):
             return None
         singles, pairs = self._singles, self._pairs
         is_likely = bool(singles) and singles.next_cost <= _LIKELY
-        if is_likely:
-            self.share = _SHARE_WHILE_LIKELY
+        if is_likely and (self._work < _WORK_IN_THE_LEAD or self._setup.scenario.is_users_code):
+            self.share = _SHARE_IN_THE_LEAD
         else:
             self.share = _SHARE_OF_SINGLES if singles else _SHARE_OF_PAIRS
         is_pairs_turn = not is_likely and next(self._turns) % (_SINGLES_A_PAIR + 1) == 0
@@ -151,6 +157,7 @@ class Sweep(Strategy):
     def learn(self, run: Run, proposed: ChaosStory | None) -> None:
         if proposed is None:
             return
+        self._work += run.work
         trial, fault = self._running[proposed].pop()
         if not self._running[proposed]:
             del self._running[proposed]
@@ -216,6 +223,10 @@ class Sweep(Strategy):
             self._points_named[point.name] += 1
             cost = point.cost * self._points_named[point.name] ** 0.3 * self._random.uniform(1, 1.2)
             cost *= _COST_OF_ANOTHER_SIZE if size else 1
+            if not run.recording.milestones:
+                self._usual_commands.add(point.site.command)
+            elif point.operation and point.site.command not in self._usual_commands:
+                cost *= _COST_OF_A_DETOUR
             self._singles.add(_trials(cost, story, point, variants, is_pair=False))
 
     def _add_pairs(self, first: _Trial, run: Run, struck_ns: int) -> None:
