@@ -73,7 +73,7 @@ def test_the_same_story_leaves_the_sound_design_whole(broken, mended):
     "name", ["lock-reentrant", "lock-token-fsync", "redlock", "txn-single", "txn-bank-watch"]
 )
 def test_it_holds_under_every_one_of_its_faults(name):
-    result = run(setup(name), runs=20)
+    result = run(setup(name), runs=24)
     assert result.verdict == "valid"
     assert min(result.faults.values()) > 0
     assert result.operations_ok > 100

@@ -1,9 +1,8 @@
 """From a history to its judgement."""
 
-import gc
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, nullcontext
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import nullcontext
 from functools import partial
 from typing import Any
 
@@ -24,6 +23,7 @@ from redquake_checkers.time_units import check_unit, to_nanoseconds
 from redquake_checkers.unread import GapCheck
 from redquake_checkers.values import show
 from redquake_checkers.witness import around, listed
+from redquake_core.collector import collector_paused
 from redquake_core.errors import UsageError
 from redquake_core.history import Event
 
@@ -62,7 +62,8 @@ def check(
         path, place, entries = None, "event", _from_memory(history, stamps, limits)
     may_block = path is not None or isinstance(model, Model)
     try:
-        with _collector_paused(), limits.alarm() if may_block else nullcontext():
+        # A history is millions of objects without cycles. Scanning them would double the time.
+        with collector_paused(), limits.alarm() if may_block else nullcontext():
             return _judge_within_limits(entries, stamps, checker, independent, time_unit, settings)
     except BadHistory as error:
         raise UsageError(f"{place} {error.line}: {error}") from error.__cause__
@@ -120,18 +121,6 @@ def _from_memory(events: Iterable[Any], stamps: Stamps, limits: Limits) -> Numbe
     except msgspec.ValidationError:
         entries = [to_entry(event, number) for number, event in enumerate(events)]
     yield from enumerate(limits.paced(entries))
-
-
-@contextmanager
-def _collector_paused() -> Iterator[None]:
-    """A history is millions of objects without cycles. Scanning them would double the time."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
 
 
 def _judge_within_limits(

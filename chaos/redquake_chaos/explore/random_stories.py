@@ -35,7 +35,7 @@ from redquake_worlds.systems import System
 _GAPS_MS = (0, 0, 1, 10, 100, 100, 500, 1000, 2100)
 _BRISK_GAPS_MS = (0, 0, 0, 0, 1, 10, 100, 100, 100, 500)  # so that faults meet within one lease
 _LEASES_AND_TIMEOUTS_MS = ((2000, 5000), (2000, 500), (400, 500), (400, 500))
-_SHAPES = ("episodes",) * 7 + ("under load", "under load", "one by one")
+_SHAPES = ("episodes",) * 6 + ("under load",) * 4 + ("one by one",)
 _SHAPES_WITH_MOVES = ("episodes",) * 4 + ("under load",) * 5 + ("one by one",)
 _SHAPES_WITH_WORKERS = ("under load", "under load", "one by one")  # jobs outlast an episode
 _STORIES_A_DRAW = 30

@@ -146,7 +146,8 @@ class GuidedSearch(Strategy):
         drawn = self._random.choices(self._families[family], k=_TOURNAMENT)
         entry = min(drawn, key=self._price)
         entry.chosen += 1
-        return self._random.choice(entry.moments)[1], entry.chosen - 1
+        weights = [cost**-2 for cost, _ in entry.moments]
+        return self._random.choices(entry.moments, weights)[0][1], entry.chosen - 1
 
     def _price(self, entry: _Entry) -> float:
         """Rare and cheap features go first, and all get a turn.
@@ -159,4 +160,4 @@ class GuidedSearch(Strategy):
             commonness = math.sqrt(commonness)
             for label in (own, others):
                 commonness *= max(self._time_in_states_ns[label], _SHORTEST_STATE_NS)
-        return (1 + entry.chosen) * entry.moments[0][0] * math.sqrt(commonness)
+        return (1 + entry.chosen) * math.sqrt(entry.moments[0][0] ** 3 * commonness)
