@@ -37,7 +37,8 @@ _BRISK_GAPS_MS = (0, 0, 0, 0, 1, 10, 100, 100, 100, 500)  # so that faults meet 
 _LEASES_AND_TIMEOUTS_MS = ((2000, 5000), (2000, 500), (400, 500), (400, 500))
 _SHAPES = ("episodes",) * 6 + ("under load",) * 4 + ("one by one",)
 _SHAPES_WITH_MOVES = ("episodes",) * 4 + ("under load",) * 5 + ("one by one",)
-_SHAPES_WITH_WORKERS = ("under load", "under load", "one by one")  # jobs outlast an episode
+# Its jobs, retries and renewals take longer than an episode does.
+_SHAPES_FOR_USERS_CODE = ("under load", "under load", "one by one")
 _STORIES_A_DRAW = 30
 _ELECTION_MS = 2000
 _WORTH_A_START_MS = 7000  # a real world cuts a story there
@@ -107,7 +108,7 @@ class RandomStories(Strategy):
         random, scenario = self._random, self.setup.scenario
         choose, mix = self.chooser(random, settings), draw_mix(random, scenario)
         shapes = _SHAPES_WITH_MOVES if "reshard" in faults else _SHAPES
-        shape = random.choice(_SHAPES_WITH_WORKERS if scenario.workers else shapes)
+        shape = random.choice(_SHAPES_FOR_USERS_CODE if scenario.is_users_code else shapes)
         if shape == "episodes":
             steps = in_episodes(random, choose, faults, settings, mix)
         else:

@@ -50,13 +50,24 @@ class Load:
         self._lease_ms = min(scenario.lease_ms or settings.lease_ms, _LONGEST_LEASE_MS)
         self._turn_ms = max(self._lease_ms // _TURNS_A_LEASE, 1)
 
+    @property
+    def may_renew(self) -> bool:
+        """Whether the code has a lease of its own, on something that clients take and give up."""
+        return self._scenario.lease_ms is not None and len(self._operations) > 1
+
     def in_turns(self) -> list[Timed]:
-        """Two clients take turns at each operation. Any others are yet to connect."""
+        """Two clients take turns at each operation. Any others are yet to connect.
+
+        The second round has another order, as a client skips what it cannot do just then, such as
+        to extend a lock that it has released.
+        """
+        first, *rest = self._operations
+        rounds = [((0, 1), [first, *rest]), ((1, 0), [first, *reversed(rest)])]
         is_few = len(self._operations) <= _FEW_OPERATIONS
         turns = [
             Operation(client=client % self._clients, do=do)
-            for clients in (((0, 1), (1, 0)) if is_few else ((0,),))
-            for do in self._operations
+            for clients, operations in (rounds if is_few else [((0,), self._operations)])
+            for do in operations
             for client in clients
         ]
         gap_ms = self._turn_ms if is_few else max(self._turn_ms // 4, 1)
@@ -71,8 +82,18 @@ class Load:
         ]
 
     def over_leases(self) -> list[Timed]:
-        """Slowly enough for leases to run out, and for timers to fire."""
-        return self._at_random(1, self._lease_ms * 2, _RANDOM_OPERATIONS)
+        """Slowly enough for leases to run out, and for timers to fire.
+
+        Where a lease may be renewed, a client first keeps what it took for longer than that.
+        """
+        if not self.may_renew:
+            return self._at_random(1, self._lease_ms * 2, _RANDOM_OPERATIONS)
+        past_ms, first = self._lease_ms * 3 // 2, self._operations[0]
+        return [
+            (1, Operation(client=0, do=first)),
+            (past_ms, Operation(client=1 % self._clients, do=first)),
+            *self._at_random(past_ms + self._turn_ms, self._lease_ms * 2, _RANDOM_OPERATIONS),
+        ]
 
     def reshards(self) -> Iterator[list[Timed]]:
         """Each change that is allowed, after each operation has been done, and under load."""

@@ -39,11 +39,12 @@ from redquake_core.steps import DISK_SYNC, Delay, Fault, LastingFault, Operation
 _SHORT_TIMEOUT_MS = 500
 _LIKELY = 6  # up to this cost the sweep tries no pairs, and may lead the search
 # What one likely fault breaks, it breaks soon. A user's code has few points and slow stories, so
-# there the sweep leads for as long as it has likely faults.
+# there the sweep leads for as long as it has likely faults, and keeps a larger share after that.
 _WORK_IN_THE_LEAD = 15_000
 _SHARE_IN_THE_LEAD = 4.0
 _SHARE_OF_SINGLES = 0.4
 _SHARE_OF_PAIRS = 0.2
+_MORE_FOR_USERS_CODE = 3
 _SINGLES_A_PAIR = 3
 _COST_OF_A_RETRY = 3
 _COST_OF_A_MISS = 2  # added, if it did not strike or its story tested nothing
@@ -114,7 +115,7 @@ class Sweep(Strategy):
             self._variants[size] = Variants(setup, settings)
             self._list_points(_COST_OF_ANOTHER_SIZE if size else 0, settings, load.in_turns())
         self._list_points(1.5, usual, load.all_at_once())
-        self._list_points(2, usual, load.over_leases())
+        self._list_points(0.5 if load.may_renew else 2, usual, load.over_leases())
         # A reset can lose a reply too. Where replies are dropped, that is tried at each command.
         if (
             "reset" in setup.faults
@@ -142,10 +143,12 @@ class Sweep(Strategy):
             return None
         singles, pairs = self._singles, self._pairs
         is_likely = bool(singles) and singles.next_cost <= _LIKELY
-        if is_likely and (self._work < _WORK_IN_THE_LEAD or self._setup.scenario.is_users_code):
+        is_users_code = self._setup.scenario.is_users_code
+        if is_likely and (self._work < _WORK_IN_THE_LEAD or is_users_code):
             self.share = _SHARE_IN_THE_LEAD
         else:
             self.share = _SHARE_OF_SINGLES if singles else _SHARE_OF_PAIRS
+            self.share *= _MORE_FOR_USERS_CODE if is_users_code else 1
         is_pairs_turn = not is_likely and next(self._turns) % (_SINGLES_A_PAIR + 1) == 0
         if not (queue := (pairs or singles) if is_pairs_turn else (singles or pairs)):
             return None
