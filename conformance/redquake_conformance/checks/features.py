@@ -16,12 +16,13 @@ Move = Callable[[Composer], Steps]
 
 _MOVES: tuple[tuple[str, Move], ...] = (
     ("connection", trackers.two_trackers),
+    ("pubsub", listening.expiry_events),
     ("scripting", function_moves.libraries),
     ("acl", access_moves.rule_changes),
     ("stream", partial(moves.burst, group="stream")),
     ("connection", listening.invalidations),
     ("acl", access_moves.channel_access),
-    ("pubsub", listening.rarer_events),
+    ("connection", listening.expiry_invalidations),
     ("scripting", function_moves.calls),
     ("acl", access_moves.logins),
     ("hash", partial(moves.burst, group="hash")),

@@ -1,6 +1,7 @@
 """Moves in which a connection listens, for keyspace events or for invalidations."""
 
 from collections.abc import Callable
+from itertools import chain
 
 from redquake_conformance.generate import moves
 from redquake_conformance.generate.composer import Composer, Steps
@@ -19,14 +20,20 @@ _COMMON_EVENTS = (b"del", b"expire", b"expired", b"set")
 
 def events(c: Composer) -> Steps:
     """Each write takes turns until it has an effect, while a connection hears the events."""
-    return _hearing(c, c.draw.between(10, 25), 1)
+    return _hearing(c, c.draw.between(10, 25), _rarer_causes(c, iter(())))
 
 
-def rarer_events(c: Composer) -> Steps:
-    return _hearing(c, 2, 3)
+def expiry_events(c: Composer) -> Steps:
+    return _hearing(c, 1, chain(_expiry(c, iter(()), 1), _rarer_causes(c, iter(()))))
 
 
-def _hearing(c: Composer, writes: int, rarer_causes: int) -> Steps:
+def expiry_invalidations(c: Composer) -> Steps:
+    if c.command_set.has("CLIENT TRACKING") and _is_calm(c):
+        yield from _start_tracking(c)
+        yield from _expiry(c, _tracked(c, (b"MGET", *c.draw.keys)), 0.7)
+
+
+def _hearing(c: Composer, writes: int, afterwards: Steps) -> Steps:
     draw, target = c.draw, c.command_set.target
     if not (target.notifications.are_audible and c.command_set.has("PSUBSCRIBE") and _is_calm(c)):
         return
@@ -50,8 +57,7 @@ def _hearing(c: Composer, writes: int, rarer_causes: int) -> Steps:
             if draw.chance(0.8):
                 yield c.step(b"DEL", *draw.keys[: draw.between(1, len(draw.keys))])
             yield c.command(syntax, draw.keys[0], setting="heard")
-    for _ in range(rarer_causes):
-        yield from _rarer_causes(c, iter(()))
+    yield from afterwards
     yield Step(_LISTENER, (b"PUNSUBSCRIBE",))
     yield Step(_LISTENER, (b"UNSUBSCRIBE",))
     if sets:
@@ -204,7 +210,7 @@ def _rarer_causes(c: Composer, reads: Steps) -> Steps:
     c.free_client()
     match draw.between(0, 6):
         case 0 | 1 | 4:
-            yield from _expiry(c, reads)
+            yield from _expiry(c, reads, 0.6)
         case 2 if groups := {"list", "sorted-set", "stream"} & set(c.command_set.typed_groups):
             yield from reads
             yield from moves.block(c, draw.pick(sorted(groups)))
@@ -223,10 +229,10 @@ def _rarer_causes(c: Composer, reads: Steps) -> Steps:
             yield c.step(b"SET", draw.pick(draw.keys), b"a")
 
 
-def _expiry(c: Composer, reads: Steps) -> Steps:
+def _expiry(c: Composer, reads: Steps, share_of_fields: float) -> Steps:
     draw, key = c.draw, c.draw.pick(c.draw.keys)
     lifetime_ms = moves.short_lifetime_ms(c) + 5
-    if c.command_set.has("HPEXPIRE") and draw.chance(0.6):
+    if c.command_set.has("HPEXPIRE") and draw.chance(share_of_fields):
         some, whole = draw.random.sample(draw.keys, 2)  # the first keeps a field
         lines = [(key, line) for key in (some, whole) for line in ("DEL @", "HSET @ a 1 b 2")]
         lines.append((some, f"HPEXPIRE @ {lifetime_ms} FIELDS 1 a"))
