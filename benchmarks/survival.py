@@ -24,7 +24,7 @@ from testkit.known_stories import KNOWN_STORIES
 from testkit.searching import explored, runs_of
 
 _FAULTS = sorted(SIM.faults - {"graceful-stop"})  # the catalogue has no workers
-_WORK_A_STORY = 250  # with no fault
+_STORIES_WITH_NO_FAULT = 50
 _STORIES_FOR_A_KNOWN_WEAKNESS = 2000
 
 PAGE = Path(__file__).parents[1] / "docs" / "catalogue.md"
@@ -73,7 +73,7 @@ def measured(name: str, work: int, seed: int) -> tuple[str, str]:
     scenario = scenario_named(name)
     own, known = scenario.faults, KNOWN_STORIES.get(scenario.name)
     failures = [Setup(scenario, SIM).run(known)] if known else []
-    no_fault = searched(under(scenario), work // _WORK_A_STORY, seed, failures)
+    no_fault = searched(under(scenario), _STORIES_WITH_NO_FAULT, seed, failures)
     alone: dict[str, Cell] = {}
     for fault in _FAULTS:
         if fault != "reshard" or scenario.reshard_policy:

@@ -11,9 +11,11 @@ from chaos.tests.wrong_locks import LEASE_S, SetnxThenExpire
 from redquake_chaos.execute.process_pool import ProcessPool
 from redquake_chaos.execute.setup import Setup
 from redquake_chaos.search import search
+from redquake_core.budget import Budget
 from redquake_worlds.options import WorldOptions
 from redquake_worlds.registry import open_world
 from redquake_worlds.sim.world import SIM, SimWorld
+from testkit.searching import explored
 
 NEVER_DIALS = ["sh", "-c", """while read -r line; do echo 'redquake {"ok": true}'; done"""]
 
@@ -70,7 +72,7 @@ def test_a_kind_of_fault_that_never_struck_is_named():
     assert result.reason.startswith("no delay ever struck")
 
 
-@pytest.mark.parametrize(("misses", "verdict", "stories"), [(2, "valid", 3), (99, "unknown", 4)])
-def test_a_timed_search_goes_on_until_each_kind_has_had_its_chance(misses, verdict, stories):
-    result = search(deaf_to("delay", misses), ProcessPool(jobs=1), seed=1, seconds=1e-6).result
-    assert (result.verdict, result.stories) == (verdict, stories)
+@pytest.mark.parametrize(("misses", "has_struck", "stories"), [(2, True, 3), (99, False, 4)])
+def test_a_timed_search_goes_on_until_each_kind_has_had_its_chance(misses, has_struck, stories):
+    tally = explored(deaf_to("delay", misses), Budget(1e-6)).tally
+    assert ("delay" in tally.faults, tally.stories) == (has_struck, stories)
