@@ -118,7 +118,9 @@ class _Drawing:
     def _first(self) -> Fault | Reshard:
         """Where there is a leader, half stall it: for less than an election takes, or for more."""
         pick, elected_roles = self.random.choice, self.choose.targets.system.elected_roles
-        stalls = [each for each in ("partition", "partition", "crash") if each in self.kinds]
+        stalls: list[str] = [
+            each for each in ("partition", "partition", "crash") if each in self.kinds
+        ]
         stalls += ["pause"] * ("pause" in self.kinds and self.choose.pauses_nodes)
         if not (elected_roles and stalls and pick((True, False))):
             return self._any(pick(self.kinds))

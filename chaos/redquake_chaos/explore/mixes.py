@@ -43,7 +43,9 @@ def draw_mix(random: Random, scenario: Scenario) -> Mix:
     operations = scenario.workload.operations
     if len(set(operations)) == 1 or random.choice(_IS_EVEN):
         return Mix(scenario, operations)
-    key = random.choice(scenario.reshard_policy.keys) if scenario.reshard_policy else None
+    # Where shards fail over, most faults would strike one that does not have the key.
+    policy = None if scenario.system.elected_roles else scenario.reshard_policy
+    key = random.choice(policy.keys) if policy else None
     if not (on_the_key := tuple(each for each in operations if key in each.split())):
         key = None
     operations = on_the_key or operations

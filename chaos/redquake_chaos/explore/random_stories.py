@@ -192,7 +192,8 @@ def _under_load(random: Random, choose: FaultChooser, kinds: tuple[str, ...]) ->
     has_moves = "reshard" in kinds
     span_ms = pick(_SPANS_MS)
     # Faults last about as long as leases and timeouts, or else as the gaps between faults.
-    if is_brief := pick((False, has_moves, True)):
+    # A move is soon over, but a failover is not.
+    if is_brief := pick((False, has_moves and not choose.targets.system.elected_roles, True)):
         durations_ms = [span_ms // parts for parts in _PARTS_OF_A_SPAN]
         choose = replace_field(choose, durations_ms=durations_ms)
     faults: list[Timed] = []
