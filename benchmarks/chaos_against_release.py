@@ -2,8 +2,8 @@
 
 python benchmarks/chaos_against_release.py [--seeds N] [--seconds N] [--no-release] [ROW...]
 
-A row is a scenario that is known to break, a planted bug, or a group: `catalogue`, `blind` or
-`planted`. The first two groups are the default. The search was tuned on all but `blind`.
+A row is a scenario that is known to break, a planted bug, or a group: `catalogue`, `blind`,
+`blind-2` or `planted`. The first two are the default. The search was tuned on all but `blind-2`.
 
 Times are CPU-seconds to the first failure, and a miss counts as longer than the budget. It exits 1
 unless each row of the catalogue is found on every seed, in a median of 2 and at worst 15.
@@ -64,7 +64,11 @@ def _blind() -> list[Row]:
     return _rows_of(import_module("testkit.planted.blind_chaos_bugs").BUGS_BY_SCENARIO)
 
 
-_GROUPS = {"catalogue": _catalogue, "planted": _planted, "blind": _blind}
+def _blind_2() -> list[Row]:
+    return _rows_of(import_module("testkit.planted.blind_chaos_bugs_2").BUGS_BY_SCENARIO)
+
+
+_GROUPS = {"catalogue": _catalogue, "planted": _planted, "blind": _blind, "blind-2": _blind_2}
 
 
 def rows_named(name: str) -> list[Row]:
