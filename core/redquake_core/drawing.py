@@ -3,11 +3,9 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from unittest.mock import patch
 
 import hypothesis
 from hypothesis.configuration import set_hypothesis_home_dir, storage_directory
-from hypothesis.internal.conjecture import providers
 
 
 @contextmanager
@@ -17,15 +15,13 @@ def drawing_only(examples: int) -> Iterator[hypothesis.settings]:
     # Hypothesis would cache into ./.hypothesis, and does without where it cannot write.
     set_hypothesis_home_dir(os.devnull)
     try:
-        # Outside site-packages, it would parse all our source for constants, which takes a second.
-        with patch.object(providers, "is_local_module_file", lambda path: False, create=True):
-            yield hypothesis.settings(
-                hypothesis.settings.get_profile("default"),
-                max_examples=examples,
-                phases=[hypothesis.Phase.generate],
-                suppress_health_check=list(hypothesis.HealthCheck),
-                database=None,
-                deadline=None,
-            )
+        yield hypothesis.settings(
+            hypothesis.settings.get_profile("default"),
+            max_examples=examples,
+            phases=[hypothesis.Phase.generate],
+            suppress_health_check=list(hypothesis.HealthCheck),
+            database=None,
+            deadline=None,
+        )
     finally:
         set_hypothesis_home_dir(home)
