@@ -18,7 +18,6 @@ from redquake_conformance.results.summary import (
     why_nothing_to_test,
 )
 from redquake_conformance.results.untested import options_to_look_for, unreached_on, untested_on
-from redquake_conformance.setup.garbage import collecting_seldom
 from redquake_conformance.setup.opening import TargetSpec, open_target, options_for
 from redquake_conformance.setup.probing import Prober
 from redquake_conformance.triage.acceptance import Acceptance
@@ -29,6 +28,7 @@ from redquake_conformance.triage.reproducer import Reproducer, TargetDown
 from redquake_conformance.triage.support import Support, supported_by
 from redquake_conformance.triage.triage import Triage
 from redquake_core.budget import Budget, Progress
+from redquake_core.collector import collecting_seldom
 from redquake_core.conformance import CommandStep, ConformanceResult
 from redquake_core.reducer import SHRINK_SECONDS
 from redquake_core.verdict import Outcome

@@ -1,6 +1,10 @@
+"""When the garbage collector runs."""
+
 import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
+
+_OBJECTS_BETWEEN_COLLECTIONS = 10_000
 
 
 @contextmanager
@@ -13,3 +17,14 @@ def collector_paused() -> Iterator[None]:
     finally:
         if was_enabled:
             gc.enable()
+
+
+@contextmanager
+def collecting_seldom() -> Iterator[None]:
+    """For work whose objects are short-lived, so that most are gone before a collection."""
+    usual = gc.get_threshold()
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*usual)

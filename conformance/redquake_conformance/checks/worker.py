@@ -17,7 +17,6 @@ from redquake_conformance.checks.schedule import Schedule
 from redquake_conformance.generate.command_set import CommandSet
 from redquake_conformance.oracle.compare import Mismatch
 from redquake_conformance.oracle.difference import CRASH, Difference
-from redquake_conformance.setup.garbage import collecting_seldom
 from redquake_conformance.setup.opening import TargetSpec, open_target
 from redquake_conformance.story.steps import Step, Words
 from redquake_conformance.tally import Tally
@@ -27,6 +26,7 @@ from redquake_conformance.triage.reproducer import Reproducer, TargetDown
 from redquake_conformance.triage.traits import Traits
 from redquake_conformance.triage.triage import Triage
 from redquake_core.budget import Budget
+from redquake_core.collector import collecting_seldom
 from redquake_core.errors import UsageError
 from redquake_worlds.external.connection import Breakage, Broken
 from redquake_worlds.external.memory import OutOfMemory
