@@ -2,6 +2,7 @@
 
 import math
 import time
+from contextlib import closing
 from dataclasses import replace
 from functools import partial
 
@@ -12,6 +13,7 @@ from redquake_conformance.checks.copies import Replica
 from redquake_conformance.checks.disconnects import Disconnects
 from redquake_conformance.conform import Plan, conform
 from redquake_conformance.oracle.lockstep.run import Patience
+from redquake_conformance.oracle.snapshot import Snapshots, changes
 from redquake_conformance.replay import replay
 from redquake_conformance.setup.opening import TargetSpec, open_target
 from redquake_conformance.story.bulk import expanded, step_of
@@ -133,6 +135,24 @@ def test_a_read_sees_an_expired_key(port):
         finding = caught(TargetSpec(planted), "expiry", "set", port)
     assert finding.title == "SCARD gives a wrong reply"
     assert any(step.gap_ms for step in finding.steps)
+
+
+def test_a_key_that_expires_while_a_copy_is_read_has_not_outlived_its_deadline(port):
+    def change(words):
+        time.sleep(0.3 * (words[:2] == [b"GET", b"slow"] and is_slow))
+        return words
+
+    is_slow = False
+    with (
+        relay(port, change) as slow,
+        open_target(TargetSpec(slow)) as target,
+        closing(target.connect(b"", 5.0)) as connection,
+    ):
+        connection.call_all([(b"SET", b"slow", b"a"), (b"SET", b"brief", b"a", b"PX", b"150")])
+        reader = Snapshots(target, connection, is_exact=False)
+        (before,), is_slow = reader.of([b"brief"]), True
+        _, after = reader.of([b"slow", b"brief"])
+    assert not list(changes(before, after, 0))
 
 
 def test_a_command_that_overtakes_a_wait_in_its_pipeline(port):

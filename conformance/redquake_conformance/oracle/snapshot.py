@@ -44,7 +44,7 @@ class Held:
     kind: bytes = b"none"
     aspects: dict[str, Plain] = field(default_factory=dict)
     deadlines: dict[bytes | None, Deadline] = field(default_factory=dict)  # the key's is at None
-    read_ms: int = field(default_factory=lambda: _now_ms())  # when the reading began
+    read_ms: int = 0  # nothing of it was read before this
 
     @property
     def may_have_expired(self) -> bool:
@@ -107,9 +107,10 @@ class Snapshots:
 
     def of(self, keys: Sequence[bytes]) -> list[Held]:
         """Raises Broken."""
+        began_ms = _now_ms()
         kinds = map(plain, self._connection.call_all([(b"TYPE", key) for key in keys]))
         return [
-            Held() if kind == b"none" else self._held(key, kind)
+            Held() if kind == b"none" else self._held(key, kind, began_ms)
             for key, kind in zip(keys, kinds, strict=True)
         ]
 
@@ -125,8 +126,8 @@ class Snapshots:
         reply = plain(self._connection.call(*name.encode().split(), *words))
         return reply.code.encode() if isinstance(reply, Error) else reply
 
-    def _held(self, key: bytes, kind: Plain) -> Held:
-        held = Held(kind if isinstance(kind, bytes) else repr(kind).encode())
+    def _held(self, key: bytes, kind: Plain, read_ms: int) -> Held:
+        held = Held(kind if isinstance(kind, bytes) else repr(kind).encode(), read_ms=read_ms)
         self._read_deadlines(held, [None], "PTTL", "PEXPIRETIME", key)
         if held.kind in _READS:
             name, *words = _READS[held.kind]
