@@ -5,13 +5,17 @@ import time
 from contextlib import closing
 from dataclasses import replace
 from functools import partial
+from itertools import count
 
 import pytest
 import redis
 
+from conformance.tests.stories import story
 from redquake_conformance.checks.copies import Replica
 from redquake_conformance.checks.disconnects import Disconnects
+from redquake_conformance.checks.pipelines import Pipelines
 from redquake_conformance.conform import Plan, conform
+from redquake_conformance.oracle.difference import NotJudged
 from redquake_conformance.oracle.lockstep.run import Patience
 from redquake_conformance.oracle.snapshot import Snapshots, changes
 from redquake_conformance.replay import replay
@@ -167,6 +171,23 @@ def test_a_command_that_overtakes_a_wait_in_its_pipeline(port):
     with relay(port, change) as planted:
         finding = caught(TargetSpec(planted), "pipelines", "sorted-set", port)
     assert finding.title == "ZCARD gives another reply in a pipeline"
+
+
+def test_a_pipeline_whose_pop_does_not_wait_is_not_judged(port):
+    steps = story("1: RPUSH k1 a; 1: BLPOP k1 0; 1: LLEN k1; RPUSH k1 b")
+    with open_target(TargetSpec(url(port))) as target, pytest.raises(NotJudged):
+        Pipelines.run(target, steps, {}, Patience(5.0, 5.0))
+
+
+def test_an_error_may_have_other_words_in_a_pipeline(port):
+    numbers = count()
+
+    def change(words):
+        failing = script(f"return {{err='ERR backend {next(numbers)}'}}", words[-1])
+        return failing if words[0] == b"INCR" else words
+
+    with relay(port, change) as proxy, open_target(TargetSpec(proxy)) as target:
+        assert Pipelines.run(target, story("1: INCR k1; 1: GET k1"), {}, Pipelines.patient) == []
 
 
 def test_siblings_with_one_fault_are_one_finding_and_one_known_entry(port, tmp_path):

@@ -88,8 +88,8 @@ class Pipelines(StoryCheck):
         if any(isinstance(reply, Broken) for _, reply in usual):
             raise NotJudged
         seen = list(_replies(target, steps, patience, at_once=True))
-        for step, (expected, _), (text, reply) in zip(own, usual, seen, strict=False):
-            if text != expected:
+        for step, (expected, alone), (text, reply) in zip(own, usual, seen, strict=False):
+            if text != expected and not _have_one_code(alone, reply):
                 mismatch = Mismatch("value", "gives another reply in a pipeline")
                 if isinstance(reply, Broken):
                     mismatch = Mismatch("hang", f"{reply.how} in a pipeline")
@@ -97,6 +97,11 @@ class Pipelines(StoryCheck):
                 found.remarks = [_REMARK] * (len(steps) > len(own))
                 return [found]
         return []
+
+
+def _have_one_code(one: Reply | Broken, other: Reply | Broken) -> bool:
+    """The rest of an error may name a connection, a backend or a slot."""
+    return isinstance(one, Error) and isinstance(other, Error) and one.code == other.code
 
 
 def _replies(
@@ -114,7 +119,10 @@ def _replies(
                 if not at_once:
                     session.clients.send([step], [command])
                 if may_wait(command):
-                    time.sleep(patience.settle_s)
+                    if at_once:
+                        time.sleep(patience.settle_s)
+                    elif session.clients[_SENDER].replies_within(patience.settle_s):
+                        raise NotJudged  # it did not wait, so later commands could race the data
                     session.reply_to(next(feeds))
                 reply = session.clients.reply(_SENDER)
                 has_an_id = name_of(command) == "HELLO" and not isinstance(reply, Error)
