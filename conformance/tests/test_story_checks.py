@@ -11,6 +11,7 @@ import pytest
 import redis
 
 from conformance.tests.stories import story
+from redquake_conformance.checks import expiry
 from redquake_conformance.checks.copies import Replica
 from redquake_conformance.checks.disconnects import Disconnects
 from redquake_conformance.checks.pipelines import Pipelines
@@ -139,6 +140,18 @@ def test_a_read_sees_an_expired_key(port):
         finding = caught(TargetSpec(planted), "expiry", "set", port)
     assert finding.title == "SCARD gives a wrong reply"
     assert any(step.gap_ms for step in finding.steps)
+
+
+def test_a_target_too_slow_for_any_deadline_does_not_pass(port, monkeypatch):
+    def change(words):
+        time.sleep(0.02 * (words[0] == b"PEXPIRE" and words[-1] == b"50"))
+        return words
+
+    monkeypatch.setattr(expiry, "_MOST_LIFETIME_MS", 50)
+    with relay(port, change) as slow:
+        result = search(TargetSpec(slow), "expiry", 1, "set")
+    assert (result.verdict, result.findings) == ("unknown", [])
+    assert any("could not be judged" in note for note in result.notes)
 
 
 def test_a_key_that_expires_while_a_copy_is_read_has_not_outlived_its_deadline(port):

@@ -4,6 +4,7 @@ from collections import deque
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 
+from redquake_conformance.checks.check import Search
 from redquake_conformance.checks.run_check import RunCheck
 from redquake_conformance.generate.deadlines import ExpiryCase, expiry_batches
 from redquake_conformance.generate.dry_runs import loses_track
@@ -21,7 +22,11 @@ class Expiry(RunCheck):
     name = "expiry"
     weight = 14.0
 
-    _lifetime_ms = _LEAST_LIFETIME_MS
+    def __init__(self, search: Search) -> None:
+        super().__init__(search)
+        self._lifetime_ms = _LEAST_LIFETIME_MS
+        self._compared = 0
+        self._cases_given_up = 0
 
     @cached_property
     def _batches(self) -> deque[list[ExpiryCase]]:
@@ -30,6 +35,16 @@ class Expiry(RunCheck):
     @property
     def has_work(self) -> bool:
         return bool(self._batches)
+
+    @property
+    def compared(self) -> int:
+        """A run that was not judged has compared only what came before its deadline."""
+        return self._compared
+
+    @property
+    def notes(self) -> list[str]:
+        note = f"Cases of expiry that could not be judged: {self._cases_given_up:,}."
+        return [note] if self._cases_given_up else []
 
     def take_turn(self) -> None:
         cases, lifetime_ms = self._batches.popleft(), self._lifetime_ms
@@ -40,10 +55,13 @@ class Expiry(RunCheck):
         if run.differences and len(cases) > _FEW_CASES:  # one may hide the others
             self._batches += [cases[::2], cases[1::2]]
         if run.judged:
+            self._compared += len(run.steps) if sure else 0
             self._lifetime_ms = max(_LEAST_LIFETIME_MS, lifetime_ms * 3 // 4)
         elif lifetime_ms < _MOST_LIFETIME_MS:
             self._lifetime_ms = min(_MOST_LIFETIME_MS, 2 * lifetime_ms)
             self._batches.appendleft(cases)
+        else:
+            self._cases_given_up += len(cases)
 
     def _steps(self, cases: Sequence[ExpiryCase], lifetime_ms: int) -> Iterator[Step]:
         def own(number: int, commands: Sequence[Words]) -> Iterator[Words]:
