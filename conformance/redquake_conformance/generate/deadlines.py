@@ -10,6 +10,7 @@ from redquake_conformance.generate.naming import KEYS
 from redquake_conformance.generate.templates import can_send, steps_of
 from redquake_conformance.generate.varied_forms import Form, varied_forms
 from redquake_conformance.story.steps import Words, about, filled_in
+from redquake_conformance.target.target import Target
 
 _SOON = b"SOON"  # stands for the short lifetime
 
@@ -17,11 +18,16 @@ _CASES_IN_A_BATCH = 40
 # A hash whose fields have all expired may linger, so one field stays.
 _STAYING_FIELD = "HSET @ stays 1"
 _KEY_EXPIRES, _FIELDS_EXPIRE = "PEXPIRE @ SOON", "HPEXPIRE @ SOON FIELDS 2 a b"
-# Until a real server has reclaimed an expired field, these may take it for a live one.
-_SEE_EXPIRED_FIELDS = (
-    *("HLEN", "HRANDFIELD", "DUMP", "HDEL", "HSET"),
-    *("HEXPIRE", "HPEXPIRE", "HEXPIREAT", "HPEXPIREAT"),
-)
+# Redis and Valkey leave it open whether these count a field that has expired.
+_MAY_COUNT_EXPIRED_FIELDS = ("HLEN", "DUMP")
+# These meet such a field only in the versions that are known to get it right. Until Redis has
+# reclaimed the field, its writes take it for a live one, and HEXPIRE even brings it back.
+_RIGHT_IN = {
+    "HRANDFIELD": "redis 7.4, valkey 9.1",
+    **dict.fromkeys(
+        ("HDEL", "HSET", "HEXPIRE", "HPEXPIRE", "HEXPIREAT", "HPEXPIREAT"), "valkey 9.1"
+    ),
+}
 # Each has a run of its own: what comes before the deadline, and what comes after it.
 _ALONE = (
     ("DUMP k1; RESTORE k2 SOON DUMPED; RESTORE k3 0 DUMPED", ""),
@@ -49,7 +55,7 @@ def expiry_batches(command_set: CommandSet) -> list[list[ExpiryCase]]:
     """The cases of a batch share one wait."""
     forms = sorted(varied_forms(command_set), key=lambda form: form.rank)
     of_hashes = [form for form in forms if form.kind == "hash"]
-    on_fields = [form for form in of_hashes if form.syntax.name not in _SEE_EXPIRED_FIELDS]
+    on_fields = [form for form in of_hashes if _hides_expired_fields(form, command_set.target)]
     few = [form for form in forms if form.rank < 2 and form.is_prompt]
 
     def cases(some: Iterable[Form], deadline: str, *, is_early: bool) -> Iterator[ExpiryCase]:
@@ -72,6 +78,12 @@ def expiry_batches(command_set: CommandSet) -> list[list[ExpiryCase]]:
     batches = [_in_batches([case for case in sort if _fits(case, command_set)]) for sort in sorts]
     batches.append([[case] for case in _alone(command_set) if _fits(case, command_set)])
     return [batch for turn in zip_longest(*batches) for batch in turn if batch]
+
+
+def _hides_expired_fields(form: Form, target: Target) -> bool:
+    if versions := _RIGHT_IN.get(form.syntax.name):
+        return not target.identity.is_lenient and target.profile.is_among(versions)
+    return form.syntax.name not in _MAY_COUNT_EXPIRED_FIELDS
 
 
 def _setup(keys: list[bytes], kind: str, state: Keys, command_set: CommandSet) -> tuple[Words, ...]:
