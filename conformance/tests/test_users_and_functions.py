@@ -7,11 +7,17 @@ import redis
 
 from conformance.tests.plans import search
 from conformance.tests.stories import story
+from redquake_conformance.oracle.difference import NotJudged
+from redquake_conformance.oracle.engine.judge import Judge
+from redquake_conformance.oracle.engine.model import Model
 from redquake_conformance.oracle.lockstep.run import ReadBack
 from redquake_conformance.setup.opening import TargetSpec, open_target
+from redquake_conformance.tally import Tally
 from redquake_conformance.target.safety import refusal
 from redquake_conformance.target.target import Target
 from redquake_conformance.triage.reproducer import PATIENT, Reproducer, Trial
+from redquake_reference.engine.profiles import NEWEST
+from redquake_reference.wire import Error
 from redquake_worlds.external.address import Address
 
 PLANTED = Path(__file__).parents[2] / "testkit" / "planted" / "access_bugs.py"
@@ -32,6 +38,34 @@ def test_planted_bugs_show(bug, lines, detail):
     with open_target(spec) as target:
         (found,) = Reproducer(target).run(steps, Trial(ReadBack.ALL, PATIENT))
     assert found.mismatch.detail.startswith(detail)
+
+
+def judged(lines, last_reply):
+    """A limited user's story, answered as the model would but for its last reply."""
+    model, target = Model(0, NEWEST), Target(Address.loopback(1), True)
+    judge = Judge(model, Tally(), b"", target)
+    *first, last = story(
+        f"ACL SETUSER redquake-ann on >pw +@all ~k1; AUTH redquake-ann pw; {lines}"
+    )
+    for step in first:
+        prediction = model.predict(0, step.command, 0)
+        assert not list(judge.judge(step, prediction, prediction.reply))
+    return list(judge.judge(last, model.predict(0, last.command, 0), last_reply))
+
+
+@pytest.mark.parametrize(
+    ("line", "reply", "ends_run"),
+    [("GET k2", None, True), ("GET k1", Error("NOPERM no"), True), ("GET k1", b"a", False)],
+)
+def test_a_denial_by_one_side_ends_the_run_as_the_logs_then_differ(line, reply, ends_run):
+    assert [found.ends_run for found in judged(line, reply)] == [ends_run]
+
+
+def test_another_error_for_a_denial_inside_exec_leaves_the_run_unjudged():
+    lines = "SET k1 a; MULTI; LPOP k1; EXEC"
+    assert judged(lines, [Error("ERR something else")]) == []
+    with pytest.raises(NotJudged):
+        judged(lines, [Error("NOPERM no")])
 
 
 def test_libraries_and_users_are_put_back(start_redis):
