@@ -30,6 +30,7 @@ from redquake_conformance.generate.moves import with_short_timeout
 from redquake_conformance.generate.naming import Naming
 from redquake_conformance.generate.writes import (
     WAITER,
+    WHOLE_SERVER_NUMBER,
     next_write,
     odd_data,
     short_lives,
@@ -74,7 +75,6 @@ from redquake_worlds.external.naming import new_prefix
 _WRITES_IN_A_STORY = 30
 _STORY_OF_SHORT_LIVES = 3
 _STORY_BYTES = 2_000_000  # on a target that is not disposable
-_ON_DATABASES = b"90"  # the number in the keys of the steps that begin a story
 _OF_LIBRARIES = b"FUNCTION"  # in a snapshot, it stands in a key's place
 _BRACKETS = ("MULTI", "EXEC")
 _MAKERS = ("SET", "RPUSH", "SADD", "HSET", "ZADD", "XADD", "PFADD", "GEOADD", "SETBIT", "EXPIRE")
@@ -151,7 +151,7 @@ class _CopyCheck(StoryCheck):
         for at, step in enumerate(steps):
             if name_of(step.command) == "MULTI" and at + 1 in near:
                 near |= {at, at + 2}
-        if _ON_DATABASES in own:
+        if WHOLE_SERVER_NUMBER in own:  # those writes come first, and need their SELECTs
             near = set(range(max(near) + 2))
         return [step for at, step in enumerate(steps) if at in near] or steps
 

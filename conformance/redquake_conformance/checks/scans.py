@@ -41,7 +41,7 @@ FAILS = Mismatch("error", "fails on a cursor that it gave")
 
 _NAMES_ALONE = {"HSCAN": "NOVALUES", "ZSCAN": "NOSCORES"}
 _REPEATS_OF_A_CURSOR = 200
-_PAGES_WITH_A_RIVAL = 5
+_PAGES_WITH_A_SECOND_SCAN = 5
 _SPARE_PAGES = 20_000
 _PAGES_FOR_EACH_NAME = 20
 
@@ -64,7 +64,7 @@ _KINDS = {
 
 class _Settings(msgspec.Struct):
     pages_between: Annotated[int, msgspec.Meta(ge=1, le=1000)] = 1
-    has_rival: bool = False  # before each page, another connection begins the same scan
+    has_second_scan: bool = False  # before each page, another connection begins the same scan
 
 
 class Scans(StoryCheck):
@@ -131,7 +131,10 @@ class Scans(StoryCheck):
         during = [line for _ in range(pick((1, 2, 4))) for line in change()]
         steps = [step for step in map(step_of, [*before, scan, *during]) if self.can_send(step)]
         pages_between = pick((1, 1, 2, max(1, size // count // 3)))
-        return steps, {"pages_between": pages_between, "has_rival": pick((False, False, True))}
+        return steps, {
+            "pages_between": pages_between,
+            "has_second_scan": pick((False, False, True)),
+        }
 
     def _takes(self, name: str, option: str) -> bool:
         since = {"NOVALUES": "redis 7.4, valkey 8.0", "NOSCORES": "valkey 8.0"}.get(option)
@@ -163,7 +166,7 @@ class Scans(StoryCheck):
         if steps[at + 1 :]:
             pages = how.pages_between
             found.remarks = [f"send each step after the scan when {pages} more pages came"]
-        if how.has_rival:
+        if how.has_second_scan:
             found.remarks = [*found.remarks, "between pages, send the scan on another connection"]
         return [found]
 
@@ -229,7 +232,7 @@ class _Scan:
             pages += 1
             if cursor == b"0":
                 return self._judge(returned)
-            if how.has_rival and pages <= _PAGES_WITH_A_RIVAL:
+            if how.has_second_scan and pages <= _PAGES_WITH_A_SECOND_SCAN:
                 self._session.call(self._step._replace(client=self._step.client + 1), first)
             command[self._cursor_at] = cursor
             cursors[cursor] += not changes

@@ -81,7 +81,7 @@ class StoryCheck(Check):
         self.report(found, found.settings)
         case = self.search.triage.casebook.covering(found)
         if case is not None and case.difference is found:
-            case.take_in(self._siblings(case))
+            case.add_siblings(self._siblings(case))
 
     def sibling_stories(self, found: Difference) -> Iterator[Story]:
         """Those in which a kindred command takes the culprit's place."""

@@ -56,7 +56,7 @@ def expiry_batches(command_set: CommandSet) -> list[list[ExpiryCase]]:
     forms = sorted(varied_forms(command_set), key=lambda form: form.rank)
     of_hashes = [form for form in forms if form.kind == "hash"]
     on_fields = [form for form in of_hashes if _hides_expired_fields(form, command_set.target)]
-    few = [form for form in forms if form.rank < 2 and form.is_prompt]
+    few = [form for form in forms if form.rank < 2 and form.never_waits]
 
     def cases(some: Iterable[Form], deadline: str, *, is_early: bool) -> Iterator[ExpiryCase]:
         for form in some:

@@ -97,8 +97,8 @@ class Effects:
         self._forms = varied_forms(command_set)
         self._writes = [form for form in self._forms if form.writes]
         self._reads = [form for form in self._forms if not form.writes]
-        self._prompt = [form for form in self._writes if form.is_prompt]
-        self._many = [form for form in self._prompt if form.keys[1:]]
+        self._nonblocking = [form for form in self._writes if form.never_waits]
+        self._many = [form for form in self._nonblocking if form.keys[1:]]
         self._kinds = list(dict.fromkeys(form.kind for form in self._forms))
         self._has_producers = any("IDMPAUTO" in each.options for each in command_set.of("stream"))
         self._has_producers &= has("XCFGSET") and "IDMPAUTO" not in command_set.lacking("XADD")
@@ -108,7 +108,7 @@ class Effects:
         self._watched = Audience(Setting.WATCHED if can_watch else Setting.PLAIN)
 
     def likeliest(self) -> Iterator[Round]:
-        watched, prompt = self._watched, self._prompt
+        watched, prompt = self._watched, self._nonblocking
         yield self._round(self._writes, Keys.RICH, self._in_resp3._replace(setting=watched.setting))
         yield self._round(self._many, Keys.ONLY_FIRST, watched)
         yield self._round(self._reads, Keys.RICH, self._in_resp3)
@@ -125,13 +125,13 @@ class Effects:
             yield self._round(self._many, Keys.ONLY_FIRST, heard)
 
     def further(self) -> Iterator[Round]:
-        prompt, reads = self._prompt, self._reads
+        prompt, reads = self._nonblocking, self._reads
         yield self._round(self._many, Keys.ALL_BUT_FIRST, self._watched)
         for rules in _RULES_BY_PLACE:
             yield from self._limited(_first(f for f in (*prompt, *reads) if f.keys[1:]), rules)
         yield from self._by_category(_first([*prompt, *reads], 1))
         for tracking in self._tracking():
-            yield self._round(_first(f for f in reads if f.is_prompt), Keys.MISSING, tracking)
+            yield self._round(_first(f for f in reads if f.never_waits), Keys.MISSING, tracking)
         yield _repeated(self._round(prompt, Keys.RICH, self._watched))
         yield self._round(wide_commands(self._command_set), Keys.LARGE, Audience())
         yield self._round([*_first(self._writes, 1), *reads], Keys.LARGE, Audience())
@@ -207,9 +207,9 @@ class Effects:
             if opening := self._hearing(f"E{letter}"):
                 heard = Audience(Setting.HEARD, opening)
                 yield self._round(_first(own, 2), Keys.RICH, heard)
-                yield self._round(_first((f for f in own if f.is_prompt), 1), Keys.LEAST, heard)
+                yield self._round(_first((f for f in own if f.never_waits), 1), Keys.LEAST, heard)
         if opening := self._hearing("Km"):
-            forms = _first([*self._reads, *self._prompt], 1)
+            forms = _first([*self._reads, *self._nonblocking], 1)
             yield self._round(forms, Keys.MISSING, Audience(Setting.HEARD, opening))
 
     def _hearing(self, classes: str) -> tuple[Step, ...]:

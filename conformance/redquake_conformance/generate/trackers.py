@@ -11,7 +11,7 @@ _STEPS = 70
 _MODES = ("", "", "OPTIN", "OPTOUT", "BCAST PREFIX k", "BCAST PREFIX k1", "BCAST PREFIX k2")
 _READS = ("GET @", "GET @", "EXISTS @", "TTL @", "LLEN @")
 _WRITES = ("SET @ a", "SET @ a", "APPEND @ a", "DEL @", "SETNX @ a", "EXPIRE @ 1000", "GETSET @ b")
-_ASIDES = ("PING", "CLIENT TRACKINGINFO", "CLIENT TRACKINGINFO", "CLIENT GETREDIR", "GET")
+_OTHER_COMMANDS = ("PING", "CLIENT TRACKINGINFO", "CLIENT TRACKINGINFO", "CLIENT GETREDIR", "GET")
 
 
 def two_trackers(c: Composer) -> Steps:
@@ -41,14 +41,14 @@ def _action(c: Composer) -> Steps:
         if modes & {OPTIN, OPTOUT} and draw.chance(0.6):
             yield Step(tracker, (b"CLIENT", b"CACHING", b"YES" if OPTIN in modes else b"NO"))
             if draw.chance(0.25):  # which of these use it up?
-                yield Step(tracker, about(key, draw.pick((*_ASIDES, *_WRITES))))
+                yield Step(tracker, about(key, draw.pick((*_OTHER_COMMANDS, *_WRITES))))
         for each in draw.pick(([key], [key], keys)):
             yield from by_any_route(c, Step(tracker, about(each, draw.pick(_READS))))
     elif luck < 0.8:
         write = draw.pick((write_all, *(about(key, line) for line in _WRITES)))
         yield from by_any_route(c, Step(draw.pick((0, tracker)), write))
     elif luck < 0.86:
-        yield Step(tracker, about(key, draw.pick(_ASIDES)))
+        yield Step(tracker, about(key, draw.pick(_OTHER_COMMANDS)))
     elif luck < 0.88:
         yield Step(draw.pick((0, tracker)), (b"SELECT", b"%d" % draw.pick(draw.databases)))
     elif luck < 0.9:

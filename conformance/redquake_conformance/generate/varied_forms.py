@@ -51,8 +51,8 @@ class Form(NamedTuple):
         return Flag.WRITE in self.syntax.entry.flags
 
     @property
-    def is_prompt(self) -> bool:
-        """The others would wait on a key that is missing."""
+    def never_waits(self) -> bool:
+        """Even if its key is missing. The forms of a stream's reads have no BLOCK."""
         return Flag.BLOCKS not in self.syntax.entry.flags or self.kind == "stream"
 
     def setup(self, state: Keys, command_set: CommandSet) -> tuple[Words, ...]:

@@ -18,6 +18,7 @@ from redquake_conformance.target.target import Target
 from redquake_reference.engine import Flag
 
 WAITER = 1  # its replies are read at the end
+WHOLE_SERVER_NUMBER = b"90"  # after the colon in the keys of `whole_server_writes`
 
 _READ = "XREADGROUP GROUP g c COUNT 2 STREAMS @ >"
 _GROUP = "XADD @ 1-1 f a; XADD @ 2-1 f b; XADD @ 3-1 g c; XGROUP CREATE @ g 0"
@@ -116,7 +117,7 @@ def systematic_writes(command_set: CommandSet, random: Random, size: int) -> Ite
         (form, state)
         for state in _STATES
         for form in sorted(forms, key=lambda form: form.delay)
-        if state.suits(form.kind) and (form.is_prompt or state is Keys.RICH)
+        if state.suits(form.kind) and (form.never_waits or state is Keys.RICH)
         if state is not Keys.ONLY_FIRST or form.keys[1:]
     ]
     for start in cycle(range(0, len(cases) or 1, size)):

@@ -11,7 +11,7 @@ USERS = (b"redquake-ann", b"redquake-bob")  # the only ones that we make or chan
 LIBRARIES = (b"redquake_a", b"redquake_b", b"redquake_calls")
 
 # After this, FUNCTION FLUSH is safe on every version of Redis.
-_SOUND_CALL = (
+_VALID_CALL = (
     (
         *(b"FUNCTION", b"LOAD", b"REPLACE"),
         b"#!lua name=%b\nredis.register_function('ping', function() return redis.call('PING') end)"
@@ -48,7 +48,7 @@ class ServerState:
         if self._uses_users:
             self._clear_users()
         if self._dumps is not None:
-            self._tidy(*_SOUND_CALL)
+            self._tidy(*_VALID_CALL)
             self._clear_libraries()
             for address, dump in self._dumps.items():
                 if isinstance(dump, bytes):

@@ -101,7 +101,7 @@ class Acceptance:
         case = Case.reported(found)
         case.is_known = case.cause.is_listed_as(entry.cause)
         others = {*entry.commands} - {found.command} if case.is_known else ()
-        case.take_in(Cause(name, (), found.mismatch) for name in others)
+        case.add_siblings(Cause(name, (), found.mismatch) for name in others)
         return triage.keep(case)
 
     def _retry_server_bug(
@@ -164,7 +164,7 @@ def _known_case(entry: KnownDifference, found: Difference, triage: Triage) -> Ca
             case.known_commands = frozenset(entry.commands)
     elif entry.commands:
         shared = map(Cause.of, siblings_that_share(case, triage.reproducer))
-        case.take_in(each for each in shared if each.command in entry.commands)
+        case.add_siblings(each for each in shared if each.command in entry.commands)
     case.is_known = True
     return case
 

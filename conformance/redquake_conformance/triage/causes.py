@@ -114,7 +114,7 @@ class Case:
         traits = Traits(wrong=frozenset(filter(None, [found.way])))
         return cls(Cause.of(found), found, {found.command}, traits)
 
-    def take_in(self, siblings: Iterable[Cause]) -> None:
+    def add_siblings(self, siblings: Iterable[Cause]) -> None:
         self.siblings += siblings
         self.commands |= {each.command for each in self.siblings}
 

@@ -22,7 +22,7 @@ _TAKE_THE_SAME_ARGUMENTS = """
     SUBSCRIBE PSUBSCRIBE SSUBSCRIBE; UNSUBSCRIBE PUNSUBSCRIBE SUNSUBSCRIBE
     SETEX PSETEX; EXPIRE PEXPIRE EXPIREAT PEXPIREAT; HEXPIRE HPEXPIRE HEXPIREAT HPEXPIREAT
 """
-_KIN = {
+_SIBLINGS = {
     name: [other for other in names if other != name]
     for line in _TAKE_THE_SAME_ARGUMENTS.encode().replace(b"\n", b";").split(b";")
     for names in [line.split()]
@@ -54,7 +54,7 @@ def siblings_that_share(case: Case, reproducer: Reproducer) -> Iterator[Differen
 
 def _siblings_of(command: Words) -> Iterator[Words]:
     name, *words = command
-    for other in _KIN.get(name, ()):
+    for other in _SIBLINGS.get(name, ()):
         if words[1:] and name in _IN_SECONDS and words[1].isdigit():
             yield (other, words[0], words[1] + b"000", *words[2:])
         elif words[1:] and other in _IN_SECONDS and words[1][:-3].isdigit():

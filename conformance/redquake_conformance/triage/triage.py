@@ -251,7 +251,7 @@ class Triage:
             case.answer = steady_answer(found, self.reproducer)
             if looks_for_siblings:
                 shared = siblings_that_share(case, self.reproducer)
-                case.take_in(Cause.of(each) for each in shared if not self._is_old(each))
+                case.add_siblings(Cause.of(each) for each in shared if not self._is_old(each))
             kin = case.commands | commands_that_share(found, self.reproducer)
             is_wide = len(kin) >= COMMANDS_IN_A_FAMILY or found.mismatch in _WAYS_OF_SENDING
             if is_wide and cause.family:
