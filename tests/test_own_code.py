@@ -1,5 +1,6 @@
 """A user's file of scenarios, through `redquake chaos`, `verify` and `redquake replay`."""
 
+import functools
 import itertools
 import json
 import re
@@ -9,6 +10,7 @@ import sys
 from types import SimpleNamespace
 
 import pytest
+import redis
 
 from redquake import lock_scenario, scenario, verify
 from redquake_chaos.scenarios.user.sources import scenarios_at
@@ -134,6 +136,23 @@ def test_an_acquire_that_cannot_be_told_not_to_wait_is_wrong_use():
     lock = lock_scenario(lambda env: SimpleNamespace(acquire=lambda: True, release=id), lease_s=2)
     with pytest.raises(UsageError, match="acquire must take blocking=False"):
         verify(lock, seed=1, runs=1)
+
+
+def test_a_decorator_may_supply_the_arguments_of_acquire():
+    def make_lock(env):
+        lock = redis.Redis.from_url(env.url).lock("job", timeout=2)
+
+        def acquire(lock, blocking):
+            return lock.acquire(blocking=blocking)
+
+        @functools.wraps(acquire)
+        def decorated(**options):
+            return acquire(lock, **options)
+
+        return SimpleNamespace(acquire=decorated, release=lock.release)
+
+    scenario = lock_scenario(make_lock, lease_s=2, faults=[], clients=2)
+    assert verify(scenario, seed=1, runs=2).verdict == "valid"
 
 
 @pytest.mark.parametrize(

@@ -123,8 +123,9 @@ class _Lock:
 
 
 def _takes_blocking(acquire: Callable[..., object]) -> bool:
+    """A decorator may supply or take arguments, so what it wraps does not count."""
     try:
-        inspect.signature(acquire).bind(blocking=False)
+        inspect.signature(acquire, follow_wrapped=False).bind(blocking=False)
     except TypeError:
         return False
     except ValueError:  # a built-in with no signature
