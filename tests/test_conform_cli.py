@@ -52,11 +52,12 @@ def test_a_finding_is_printed_saved_replayed_accepted_and_seen_fixed(
     assert not (tmp_path / ".hypothesis").exists()
 
 
-def test_a_password_appears_nowhere(in_process, start_redis, tmp_path):
+def test_a_password_appears_nowhere(redquake, start_redis, tmp_path):
+    """In a process of its own, since pytest would keep log lines and warnings from stderr."""
     port = start_redis(
         "--requirepass", "other", "--user", "ann", "on", ">hunter2", "~*", "&*", "+@all"
     )
-    done = in_process("conform", f"redis://ann:hunter2@127.0.0.1:{port}/2", "--runs", 3)
+    done = redquake("conform", f"redis://ann:hunter2@127.0.0.1:{port}/2", "--runs", 3)
     assert done.returncode == 0, done.stdout
     assert "hunter2" not in everything_written(done, tmp_path / "redquake-report")
 
