@@ -20,6 +20,7 @@ import typer
 from redquake.cli import chaos, check, conform, replay, report, run, serve
 from redquake.cli.destination import Destination, destination_of
 from redquake.cli.publish import ignore_stop_signals
+from redquake_core.collector import collecting_seldom
 from redquake_core.errors import UsageError
 from redquake_core.results import UntestedResult
 from redquake_core.text import hide_passwords, printable_lines
@@ -30,7 +31,6 @@ from redquake_reports.redacting import fit_to_show
 
 _INTERRUPT_AGAIN_S = 0.01
 _TYPERS_CODE_FOR_CTRL_C = 130
-_OBJECTS_BETWEEN_COLLECTIONS = 10_000  # at Python's 700, collecting is a tenth of the start
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 for command in (
@@ -72,8 +72,8 @@ def _interrupt_again(unraisable: "sys.UnraisableHookArgs") -> None:
         sys.__unraisablehook__(unraisable)
 
 
+@collecting_seldom()  # or collecting would take a tenth of the start
 def main() -> NoReturn:
-    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     atexit.register(gc.freeze)  # or Python would take every module apart on its way out
     sys.unraisablehook = _interrupt_again
     # These unwind as Ctrl-C does, so that our keys and processes are cleared away.
