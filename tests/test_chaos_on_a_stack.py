@@ -153,7 +153,7 @@ def test_a_run_that_is_refused_leaves_no_copy_and_no_built_image(redquake, engin
     assert engine.api.images("redquake-stack") == engine.api.images("theirs") == []
 
 
-def test_a_durable_server_holds_and_the_running_project_is_untouched(redquake, engine, tmp_path):
+def test_a_durable_server_loses_nothing_and_its_project_is_untouched(redquake, engine, tmp_path):
     (tmp_path / "conf").mkdir()
     (tmp_path / "conf" / "redis.conf").write_text(THEIR_CONF)
     (tmp_path / "compose.yml").write_text(THEIR_STACK)

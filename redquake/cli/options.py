@@ -59,7 +59,7 @@ Jobs = Annotated[
 ]
 On = Annotated[
     str | None,
-    typer.Option(metavar="WORLD", help="sim (the default), local (that of programs) or docker."),
+    typer.Option(metavar="WORLD", help="sim, local or docker. Default: sim; local for programs."),
 ]
 Server = Annotated[
     str | None,

@@ -47,12 +47,13 @@ class EveryKind(Strategy):
     share = math.inf  # it goes first, and soon has nothing more to propose
 
     def __init__(self, stories: RandomStories, seed: str, struck: Collection[str]) -> None:
-        """`struck` are the kinds that have, and grows as the search goes on."""
+        """`struck` holds the kinds that have struck, and grows as the search goes on."""
         self._stories = stories
         self._random = Random(f"every kind {seed}")
         self._struck = struck
         self._tries = 0
-        self._is_waiting = len(stories.setup.faults) == 1  # any story has that kind
+        # For a run to end. With only one kind of fault, the first story of any strategy may do.
+        self._is_waiting = len(stories.setup.faults) == 1
 
     def propose(self) -> ChaosStory | None:
         is_due = not self._is_waiting and self._tries < TRIES
@@ -62,7 +63,8 @@ class EveryKind(Strategy):
         return story
 
     def learn(self, run: Run, proposed: ChaosStory | None) -> None:
-        self._is_waiting &= proposed is None and self._tries > 0
+        if proposed is not None or not self._tries:
+            self._is_waiting = False
 
     def story(self) -> ChaosStory | None:
         """None once all have struck."""

@@ -50,6 +50,7 @@ def draw_mix(random: Random, scenario: Scenario) -> Mix:
         key = None
     operations = on_the_key or operations
     weights = {each: random.choice(_WEIGHTS) for each in dict.fromkeys(operations)}
-    least = sum(map(bool, weights.values())) < 2  # one alone would seldom test the claim
-    menu = tuple(each for each in operations for _ in range(weights[each] or least))
+    if sum(map(bool, weights.values())) < 2:  # one alone would seldom test the claim
+        weights = {each: weight or 1 for each, weight in weights.items()}
+    menu = tuple(each for each in operations for _ in range(weights[each]))
     return Mix(scenario, menu, key)

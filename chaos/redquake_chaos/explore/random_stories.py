@@ -33,11 +33,11 @@ from redquake_worlds.systems import System
 
 # Times lie on both sides of each lease and timeout.
 _GAPS_MS = (0, 0, 1, 10, 100, 100, 500, 1000, 2100)
-_BRISK_GAPS_MS = (0, 0, 0, 0, 1, 10, 100, 100, 100, 500)  # so that faults meet within one lease
+_SHORT_GAPS_MS = (0, 0, 0, 0, 1, 10, 100, 100, 100, 500)  # so that faults meet within one lease
 _LEASES_AND_TIMEOUTS_MS = ((2000, 5000), (2000, 500), (400, 500), (400, 500))
 _SHAPES = ("episodes",) * 6 + ("under load",) * 4 + ("one by one",)
 _SHAPES_WITH_MOVES = ("episodes",) * 4 + ("under load",) * 5 + ("one by one",)
-# Its jobs, retries and renewals take longer than an episode does.
+# A user's jobs, retries and renewals take longer than an episode does.
 _SHAPES_FOR_USERS_CODE = ("under load", "under load", "one by one")
 _STORIES_A_DRAW = 30
 _ELECTION_MS = 2000
@@ -163,7 +163,7 @@ def _one_by_one(random: Random, choose: FaultChooser, kinds: tuple[str, ...]) ->
     pick, scenario = random.choice, choose.scenario
     # Each story has its own mix of faults, since one kind can hide what another would show.
     mix = [kind for kind in kinds if pick((True, True, False))] or kinds
-    gaps_ms = pick((_GAPS_MS, _BRISK_GAPS_MS))
+    gaps_ms = pick((_GAPS_MS, _SHORT_GAPS_MS))
 
     def step() -> Step:
         kind = pick(_STEP_KINDS)

@@ -75,7 +75,7 @@ class StackBackend:
 
 
 class StackProgram(RespProgram):
-    """The survey has seen that it is ready."""
+    """A container of the stack. Questions go through the survey, which has its password."""
 
     poll_s = 0.2
 

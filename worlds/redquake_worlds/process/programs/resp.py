@@ -60,9 +60,8 @@ class RespProgram(Program):
         if node.follows is None:
             return True
         if node.program != "sentinel":
-            return (
-                info_fields(await self.ask("INFO", "replication")).get("master_link_status") == "up"
-            )
+            replication = info_fields(await self.ask("INFO", "replication"))
+            return replication.get("master_link_status") == "up"
         replicas = await self._sentinel("REPLICAS")
         peers = await self._sentinel("SENTINELS")
         linked = [each for each in replicas if each.get(b"master-link-status") == b"ok"]
