@@ -199,6 +199,8 @@ def test_a_durable_server_loses_nothing_and_its_project_is_untouched(redquake, e
             assert result["faults"]["crash"] == 1
             assert [each["writes_lost"] for each in result["stack"]["faults"]] == [0, 0]
         assert "open-sesame" not in run.stdout + run.stderr
+        run = redquake("chaos", words[0], *words[2:], "--seconds", "1")
+        assert run.returncode == 0, run.stderr + run.stdout
         assert things_on(engine) == things
         assert state() == before
     finally:
