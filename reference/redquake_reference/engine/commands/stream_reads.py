@@ -258,6 +258,9 @@ def _read_in_group(ctx: Context, request: _Request, name: bytes) -> list[list[Re
         (key, *_find_group(ctx, key, name), _parse_group_position(ctx, word))
         for key, word in zip(request.keys, request.id_words, strict=True)
     ]
+    is_new = [after == _UNDELIVERED for *_, after in sources]
+    if request.min_idle_ms is not None and is_new != sorted(is_new, reverse=True):
+        ctx.unspecified()  # once it has read one stream's history, Redis claims in no later one
     found: list[list[Reply]] = []
     for key, stream, group, after in sources:
         event = None if request.consumer in group.consumers else b"xgroup-createconsumer"
