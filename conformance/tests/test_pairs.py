@@ -124,7 +124,9 @@ def test_only_cases_that_change_nothing_share_their_keys():
 
 @pytest.mark.parametrize("profile", ["redis-7.0", "redis-8"])
 def test_the_keys_of_every_effect_case_are_made_without_an_error(profile):
-    setups = {case.setup for case in effects_of("stream", "geo", "set", "string", profile=profile)}
+    cases = effects_of("stream", "geo", "set", "string", profile=profile)
+    # A case that repeats its command has it in its setup, where it may fail as it does later.
+    setups = {tuple(words for words in case.setup if words != case.command) for case in cases}
     assert len(setups) > 10
     for setup in setups:
         model = Model(0, PROFILES[profile])

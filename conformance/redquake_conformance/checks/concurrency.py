@@ -102,8 +102,8 @@ class Concurrency(Check):
         if any(pair <= names for pair in self._pairs):
             return
         try:
-            for _ in range(_TRIES_OF_A_ROUND):
-                outcome = races.run(round_, self.search.patience.reply_s)
+            for attempt in range(_TRIES_OF_A_ROUND):
+                outcome = races.run(round_, self.search.patience.reply_s, first_leads=not attempt)
                 if isinstance(outcome, Failure):
                     self._examine(races, round_, outcome)
                     return

@@ -19,6 +19,7 @@ _MOVES: tuple[tuple[str, Move], ...] = (
     ("pubsub", listening.expiry_events),
     ("scripting", function_moves.libraries),
     ("acl", access_moves.rule_changes),
+    ("connection", listening.background_expiry),
     ("stream", partial(moves.burst, group="stream")),
     ("connection", listening.invalidations),
     ("acl", access_moves.channel_access),

@@ -9,7 +9,7 @@ from itertools import zip_longest
 from redquake_conformance.checks.check import Check
 from redquake_conformance.generate.dry_runs import KeySharing, loses_track
 from redquake_conformance.generate.effects import EffectCase, Effects
-from redquake_conformance.generate.pairs import Case, Context, cases_by_turn
+from redquake_conformance.generate.pairs import BASIC_TURN, Case, Context, cases_by_turn
 from redquake_conformance.oracle.difference import Difference
 from redquake_conformance.oracle.lockstep.run import ReadBack, Run
 from redquake_conformance.story.steps import EMPTY_KEY, Step, name_of
@@ -37,11 +37,14 @@ class Pairs(Check):
         command_set, (job, jobs) = self.search.command_set, self.search.share
         turns: defaultdict[float, list[list[AnyCase]]] = defaultdict(list)
         syntaxes = [each for group in command_set.groups for each in command_set.of(group)]
+        basic: list[Case] = []
         for syntax in syntaxes:
-            for turn, cases in cases_by_turn(syntax, command_set).items():
+            by_turn = cases_by_turn(syntax, command_set)
+            basic += by_turn.pop(BASIC_TURN, [])
+            for turn, cases in by_turn.items():
                 turns[turn / 4 if syntax.is_new else turn] += _batched(cases)
         plain = [batch for turn in sorted(turns) for batch in turns[turn]]
-        batches = _mixed(plain, _effect_batches(Effects(command_set)))
+        batches = _batched(basic) + _mixed(plain, _effect_batches(Effects(command_set)))
         if not job:
             self.search.tally.cases_planned = sum(map(len, batches))
         return deque(batches[job::jobs])
@@ -142,7 +145,7 @@ class Pairs(Check):
 
     def _is_avoided(self, case: AnyCase) -> bool:
         avoided = self.target.avoided_options.get(case.syntax.name, ())
-        return any(option.encode() in case.command for option in avoided)
+        return any(option.encode() in map(bytes.upper, case.command) for option in avoided)
 
 
 def _together(steps: Sequence[Step]) -> list[Step]:

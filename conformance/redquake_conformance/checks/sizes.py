@@ -36,12 +36,12 @@ _ALL_UP_TO = 4200
 _BEFORE_AN_EDGE, _AFTER_AN_EDGE = 90, 6  # a request has some 70 bytes beside its value
 _STORY_BYTES = 300_000
 _LENGTHS_IN_A_STORY = 50
-_HEADER_BYTES = 12  # at most, around a value in a reply
+_HEADER_BYTES = 14  # at most, around a value in a reply
 _SUBSCRIBER = 1
 # A server may have another buffer for each of these ways in and out.
 _ROUTES = {
     "connection": ("ECHO VALUE",),
-    "list": ("RPUSH k3 VALUE", "LPOP k3"),
+    "list": ("RPUSH k3 VALUE", "LRANGE k3 0 -1", "LPOP k3"),
     "hash": ("HSET k4 f VALUE", "HGET k4 f"),
     "pubsub": ("SUBSCRIBE ch1", "PUBLISH ch1 VALUE"),
 }
@@ -95,7 +95,7 @@ class Sizes(_SizeCheck):
         lap, name = next(self._turns)
         # The first lap is cheap, so that even a short run has one. The second is the largest.
         if is_flushable(self.target):
-            items = (1100, 100_000)[lap] if lap < 2 else int(2 ** self.random.uniform(8, 16.2))
+            items = (4200, 100_000)[lap] if lap < 2 else int(2 ** self.random.uniform(8, 16.2))
             size_bytes = 1_100_000 if lap == 0 else int(2 ** self.random.uniform(20, 23))
         else:
             items, size_bytes = self.random.randint(130, 1100), self.random.randint(1000, 70_000)
@@ -242,6 +242,8 @@ def _outcomes(
                 case b"RPUSH", key, value:
                     lists[key].append(value)
                     expected = len(lists[key])
+                case b"LRANGE", key, b"0", b"-1":
+                    expected = [*lists[key]]
                 case b"LPOP", key:
                     expected = lists[key].pop(0) if lists[key] else None
                 case b"ECHO", value:

@@ -63,9 +63,11 @@ class Write(NamedTuple):
     is_primed: bool = False  # if it begins a transaction, all but EXEC goes before the burst
 
 
-def at_once(round_: Round, random: Random) -> list[Write]:
+def at_once(round_: Round, random: Random, *, first_leads: bool = False) -> list[Write]:
     """Mostly back to back, in a write for each client; or else a little spread out."""
     order = any_order(round_, random)
+    if first_leads:  # the others can fall inside a command only if it has begun
+        order.insert(0, order.pop(order.index(round_.burst[0])))
     is_primed = random.random() < 0.7
     if random.random() < 0.3:
         return [Write([operation], random.choice(_PAUSES_S)) for operation in order]

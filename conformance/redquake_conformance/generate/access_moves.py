@@ -13,6 +13,7 @@ from redquake_conformance.generate.pools.users import (
     PASSWORDS,
     category,
     login_rule,
+    overlapping_rules,
     password,
     selector_rule,
 )
@@ -178,6 +179,8 @@ def rule_changes(c: Composer) -> Steps:
         yield from _log_in(c, b"+@all", *draw.pick(((), (b"~*", b"&*"), (b"%R~k*", b"&ch1"))))
         for _ in range(5):
             rules = [selector_rule(draw) for _ in range(draw.between(1, 3))]
+            if draw.chance(0.35):
+                rules += overlapping_rules(draw)
             if draw.chance(0.25):
                 rules = [b"(%b)" % b" ".join([draw.pick((b"+@all", b"+get +set")), *rules])]
             if draw.chance(0.3):

@@ -7,7 +7,7 @@ from functools import lru_cache
 from redquake_conformance.generate.command_set import CommandSet
 from redquake_conformance.generate.pairs import State, making
 from redquake_conformance.story.bulk import expanded, series, step_of
-from redquake_conformance.story.steps import Words, name_of
+from redquake_conformance.story.steps import Words, about, name_of
 
 MANY = 130  # past the usual limit of a compact encoding, and of a stream's node
 
@@ -57,6 +57,14 @@ _LARGE = {
         *("XGROUP SETID @ g1 0", f"XREADGROUP GROUP g1 c2 COUNT {MANY} STREAMS @ >"),
     ],
 }
+# What is pending, acknowledged and deleted alternates, so no range of entries is all alike.
+_INTERLEAVED = {
+    "stream": [
+        *(f"XADD @ {number}-1 a %" for number in (1, 2, 3, 4, 5, 6)),
+        *("XGROUP CREATE @ g1 0", "XREADGROUP GROUP g1 c1 COUNT 5 STREAMS @ >"),
+        *("XACK @ g1 2-1 4-1 5-1", "XDEL @ 4-1"),
+    ]
+}
 # One producer has filled its window, and another has not.
 _IDEMPOTENT = {
     "stream": [
@@ -74,13 +82,19 @@ class Keys(Enum):
     LEAST = auto()
     UNUSUAL = auto()
     LARGE = auto()
+    INTERLEAVED = auto()
     IDEMPOTENT = auto()
 
     def suits(self, kind: str) -> bool:
         return kind in _LINES.get(self, _RICH)
 
 
-_LINES = {Keys.UNUSUAL: _UNUSUAL, Keys.LARGE: _LARGE, Keys.IDEMPOTENT: _IDEMPOTENT}
+_LINES = {
+    Keys.UNUSUAL: _UNUSUAL,
+    Keys.LARGE: _LARGE,
+    Keys.INTERLEAVED: _INTERLEAVED,
+    Keys.IDEMPOTENT: _IDEMPOTENT,
+}
 
 
 def setup_of(
@@ -92,6 +106,13 @@ def setup_of(
     held = keys[first : {Keys.MISSING: 0, Keys.ONLY_FIRST: 1}.get(state)]
     filling = _filling(tuple(held), kind, state)
     return tuple(command for command in filling if command_set.target.can_send(name_of(command)))
+
+
+def new_deadlines(key: bytes, kind: str, command_set: CommandSet) -> tuple[Words, ...]:
+    """For the key and for the fields that `Keys.RICH` gives it."""
+    lines = ["EXPIRE @ 70000", *["HEXPIRE @ 7000 FIELDS 3 a b c"] * (kind == "hash")]
+    commands = (about(key, line) for line in lines)
+    return tuple(command for command in commands if command_set.target.can_send(name_of(command)))
 
 
 @lru_cache(maxsize=256)

@@ -9,13 +9,21 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from redquake_conformance.generate.command_set import CommandSet
-from redquake_conformance.generate.contents import Keys
+from redquake_conformance.generate.contents import MANY, Keys, new_deadlines
 from redquake_conformance.generate.grammar import Syntax
 from redquake_conformance.generate.large import wide_commands
 from redquake_conformance.generate.pairs import HELLO_3
-from redquake_conformance.generate.varied_forms import Form, suffixed, varied_forms
+from redquake_conformance.generate.varied_forms import (
+    Form,
+    in_lower_case,
+    one_per_keyword,
+    suffixed,
+    varied_forms,
+    with_nothing,
+)
 from redquake_conformance.story.notices import SET_CLASSES
-from redquake_conformance.story.steps import LAST_DUMP, Setup, Step, Words, about, name_of
+from redquake_conformance.story.steps import LAST_DUMP, Setup, Step, Words, about, keys_of, name_of
+from redquake_conformance.target.safety import CALLING_SCRIPTS
 from redquake_conformance.target.server_state import USERS
 from redquake_reference.engine.acl.categories import CATEGORIES, categories_of
 
@@ -114,6 +122,12 @@ class Effects:
         yield self._round(self._reads, Keys.RICH, self._in_resp3)
         yield self._round(prompt, Keys.MISSING, watched)
         yield self._round(self._forms, Keys.UNUSUAL, watched)
+        plainest = [*_first(self._writes, 1), *one_per_keyword(self._writes)]
+        yield self._round(plainest, Keys.INTERLEAVED, Audience())
+        yield self._rewritten()
+        yield from self._recased()
+        yield self._round(idle := with_nothing(prompt), Keys.RICH, watched)
+        yield self._round(self._wide_calls(), Keys.RICH, Audience())
         yield self._restored()
         yield self._with_producers()
         for rules in _RULES_FOR_ANY_KEY:
@@ -123,6 +137,7 @@ class Effects:
             yield self._round(self._writes, Keys.RICH, heard)
             yield self._round(prompt, Keys.MISSING, heard)
             yield self._round(self._many, Keys.ONLY_FIRST, heard)
+            yield self._round(idle, Keys.RICH, heard)
 
     def further(self) -> Iterator[Round]:
         prompt, reads = self._nonblocking, self._reads
@@ -154,6 +169,33 @@ class Effects:
             ]
         )
         return list(dict.fromkeys(every))
+
+    def _rewritten(self) -> Round:
+        """A write of what is already there must treat the TTLs as any other write does."""
+        forms = [form for form in self._nonblocking if form.kind in ("string", "hash")]
+        return [
+            case._replace(setup=(*case.setup, *deadlines))
+            for form in _first(forms, 2)
+            for deadlines in [new_deadlines(form.keys[0], form.kind, self._command_set)]
+            for case in _repeated(self._round([form], Keys.RICH, Audience()))
+        ]
+
+    def _recased(self) -> Iterator[Round]:
+        """A condition that is ignored shows only on the keys for which it fails."""
+        forms = [in_lower_case(form) for form in one_per_keyword(self._forms)]
+        yield self._round(forms, Keys.RICH, Audience())
+        yield self._round(
+            (f for f in forms if f.writes and f.never_waits), Keys.MISSING, Audience()
+        )
+
+    def _wide_calls(self) -> Iterator[Form]:
+        """A script hands its arguments over in a buffer of its own."""
+        if "scripting" in self._command_set.groups and self._command_set.has("EVAL"):
+            for form in wide_commands(self._command_set):
+                name, key, *words = form.command
+                if len(words) >= MANY and keys_of(form.command) == [key]:
+                    call = (b"EVAL", CALLING_SCRIPTS[0], b"1", key, name, *words)
+                    yield form._replace(command=call)
 
     def _restored(self) -> Round:
         """A dump of each kind of key must hold all that the key does."""

@@ -73,16 +73,17 @@ def _hash(draw: Draw, key: bytes) -> Iterator[Words]:
 
 def _stream(draw: Draw, key: bytes) -> Iterator[Words]:
     big = draw.big_rate == EXTREME or draw.chance(draw.big_rate / 10)
-    for number in range(1, draw.pick((101, 130) if big else (1, 2, 3, 4, 6)) + 1):
-        value = texts.value(draw) if number < 7 else b"a"
-        yield (b"XADD", key, b"%d-%d" % (number // 2 + 1, number), b"f", value)
+    places = range(1, draw.pick((101, 130) if big else (1, 2, 3, 4, 6)) + 1)
+    ids = [b"%d-%d" % (number // 2 + 1, number) for number in places]
+    for at, id_ in enumerate(ids):
+        yield (b"XADD", key, id_, b"f", texts.value(draw) if at < 6 else b"a")
     for group in (b"g1", b"g2")[: draw.pick((0, 1, 1, 1, 2, 2, 2))]:
         yield (b"XGROUP", b"CREATE", key, group, b"0")
         for consumer in (b"c1", b"c2")[: draw.between(0, 2)]:
             count = b"%d" % draw.between(1, 3)
             yield (b"XREADGROUP", b"GROUP", group, consumer, b"COUNT", count, b"STREAMS", key, b">")
-        if draw.chance(0.3):
-            yield (b"XACK", key, group, b"1-1")
+        if draw.chance(0.5):  # in any order, which leaves gaps among the pending entries
+            yield (b"XACK", key, group, draw.pick(ids[:3]), draw.pick(ids[:6]))
 
 
 def _sketch(draw: Draw, key: bytes) -> Iterator[Words]:

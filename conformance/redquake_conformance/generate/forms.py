@@ -6,7 +6,7 @@ from itertools import pairwise, product
 from random import Random
 from typing import NamedTuple
 
-from redquake_conformance.generate.command_set import CommandSet
+from redquake_conformance.generate.command_set import MODULE_GROUPS, TYPED_GROUPS, CommandSet
 from redquake_conformance.generate.draw import Draw
 from redquake_conformance.generate.grammar import Sample, Syntax
 from redquake_conformance.generate.naming import KEYS, Naming
@@ -34,12 +34,24 @@ _EDGES: dict[str, Sequence[bytes]] = {
     )
     for pool in pools.split()
 }
+# By the pool of either end: ranges whose ends are equal, adjacent or crossed.
+_NARROW_RANGES = {
+    pool: [menu(ends) for ends in ranges.split(",")]
+    for pools, ranges in (
+        ("index bit_index", "0 0, 1 1, -1 -1, 1 2, 2 1, -2 -1, -1 -2, 1 -1, -1 1"),
+        ("low_score high_score", "1 1, (1 1, 1 (1, 1 2, 2 1, (1 (2"),
+        ("low_name high_name", "[a [a, (a [a, [a (a, [a [b, [b [a, (a (b"),
+        ("low_id high_id", "1-1 1-1, 1 1, (1-1 1-1, 1-1 2-1, 2-1 1-1, (1-1 (2-1"),
+    )
+    for pool in pools.split()
+}
 _TEXT_POOLS = ("text", "value", "member", "held_text", "pattern", "client_name")
 
 
 class Rank(IntEnum):
     """How soon bug reports say that it should be tried."""
 
+    BASIC = -1  # valid, with one option or with arguments that are related, on a usual key
     LIKELY = 0  # valid, too short, too long or empty
     OPTION = 1  # the same, for an option
     EDGE = 2
@@ -81,10 +93,30 @@ def variants_of(syntax: Syntax, command_set: CommandSet, setup: Sequence[Words])
         for command, its_rank in found:
             ranks.setdefault(command, its_rank)
     together = dict.fromkeys(words for words in _with_two_options(forms) if words not in ranks)
+    basic = dict.fromkeys(w for form in forms for w in (tuple(form.words), *_related(form)))
+    is_on_data = syntax.entry.group in (*TYPED_GROUPS, "generic")
+    if (
+        not is_on_data
+        or syntax.entry.group in MODULE_GROUPS
+        or not any(FORM_KEYS[0] in form for form in basic)
+    ):
+        basic.clear()
     return [
         *(Variant(*each) for each in ranks.items()),
         *(Variant(words, Rank.OPTION, needs_every_state=False) for words in together),
+        *(Variant(words, Rank.BASIC, needs_every_state=False) for words in basic),
     ]
+
+
+def _related(form: Sample) -> Iterator[Words]:
+    """Each range is narrow, and each member or value is one that the key holds, as is the next."""
+    words = form.words
+    for at, pool in form.pools.items():
+        following = form.pools.get(at + 1)
+        if pool in _NARROW_RANGES and following in _NARROW_RANGES:
+            yield from ((*words[:at], *ends, *words[at + 2 :]) for ends in _NARROW_RANGES[pool])
+        elif {pool, following} <= {"member", "value"}:
+            yield (*words[:at], b"a", b"a", *words[at + 2 :])
 
 
 def _with_two_options(forms: Sequence[Sample]) -> Iterator[Words]:

@@ -7,18 +7,22 @@ from redquake_conformance.generate.varied_forms import Form
 from redquake_conformance.story.bulk import expanded, series, step_of
 from redquake_conformance.story.steps import Step, name_of
 
+# A server may copy or move a collection in chunks.
+_CARRY = "COPY k1 k4; RENAME k4 k1"
 # Each has its group, and then its lines. In them, [WORDS] is a series of N, H is half of N,
 # VALUE has B bytes, and W is as many words as a command may have.
 LARGE_STORIES = {
     "list": (
         "list",
-        "RPUSH k1 [m#]; LLEN k1; LINDEX k1 {H}; LINDEX k1 -1; LPOS k1 m{N}; LSET k1 {H} x",
+        f"RPUSH k1 [m#]; {_CARRY}",
+        "LLEN k1; LINDEX k1 {H}; LINDEX k1 -1; LPOS k1 m{N}; LSET k1 {H} x",
         "LINSERT k1 BEFORE m{N} y; LREM k1 0 m2; LRANGE k1 0 -1; LTRIM k1 {H} -1; RPOP k1 3",
         "LLEN k1",
     ),
     "set": (
         "set",
-        "SADD k1 [m#]; SCARD k1; SISMEMBER k1 m{N}; SMEMBERS k1; SUNIONSTORE k2 k1",
+        f"SADD k1 [m#]; {_CARRY}",
+        "SCARD k1; SISMEMBER k1 m{N}; SMEMBERS k1; SUNIONSTORE k2 k1",
         "SINTERCARD 2 k1 k2; SREM k1 [m#]; EXISTS k1; SCARD k2",
     ),
     "numbers": (
@@ -27,12 +31,14 @@ LARGE_STORIES = {
     ),
     "hash": (
         "hash",
-        "HSET k1 [f# #]; HLEN k1; HGET k1 f{N}; HINCRBY k1 f{H} 1; HGETALL k1; HDEL k1 [f#]",
+        f"HSET k1 [f# #]; {_CARRY}",
+        "HLEN k1; HGET k1 f{N}; HINCRBY k1 f{H} 1; HGETALL k1; HDEL k1 [f#]",
         "EXISTS k1",
     ),
     "scores": (
         "sorted-set",
-        "ZADD k1 [# m#]; ZCARD k1; ZRANK k1 m{N}; ZSCORE k1 m{H}; ZCOUNT k1 {H} +inf",
+        f"ZADD k1 [# m#]; {_CARRY}",
+        "ZCARD k1; ZRANK k1 m{N}; ZSCORE k1 m{H}; ZCOUNT k1 {H} +inf",
         "ZREVRANGE k1 0 2 WITHSCORES; ZRANGE k1 0 -1; ZRANGEBYSCORE k1 -inf +inf LIMIT {H} 2",
         "ZREMRANGEBYRANK k1 5 -5; ZPOPMAX k1 20",
     ),

@@ -6,6 +6,7 @@ from itertools import chain
 from redquake_conformance.generate import moves
 from redquake_conformance.generate.composer import Composer, Steps
 from redquake_conformance.generate.grammar import Syntax
+from redquake_conformance.generate.templates import can_send
 from redquake_conformance.story.notices import LAST_ID, SET_CLASSES
 from redquake_conformance.story.steps import PING, Setup, Step, Words, about, keys_of, may_block
 from redquake_reference.engine import Flag
@@ -31,6 +32,41 @@ def expiry_invalidations(c: Composer) -> Steps:
     if c.command_set.has("CLIENT TRACKING") and _is_calm(c):
         yield from _start_tracking(c)
         yield from _expiry(c, _tracked(c, (b"MGET", *c.draw.keys)), 0.7)
+
+
+def background_expiry(c: Composer) -> Steps:
+    """A key, a field and a whole hash expire with no command, and all listeners must be told."""
+    if not _is_calm(c):
+        return
+    afterwards = _left_to_expire(c)
+    yield from _hearing(c, 0, afterwards)
+    if c.command_set.has("CLIENT TRACKING") and _has_resp3(c):
+        yield from afterwards  # it is not used up if the target's events cannot be heard
+
+
+def _left_to_expire(c: Composer) -> Steps:
+    draw, lifetime_ms = c.draw, 2 * moves.short_lifetime_ms(c)
+    client, (key, some, whole) = c.free_client(), draw.keys[:3]
+    yield from c.fill(c.typed_group(), key)
+    deadlines: list[Words] = [(b"PEXPIRE", key, b"%d" % lifetime_ms)]
+    if c.command_set.has("HPEXPIRE"):
+        yield from (Setup(client, about(each, "HSET @ a 1 b 2")) for each in (some, whole))
+        deadlines += _field_deadlines(some, whole, lifetime_ms)
+    if _has_resp3(c):
+        for tracker, mode in ((_TRACKER, ""), (_TRACKER + 1, "BCAST PREFIX k")):
+            if can_send(command := about(b"", f"CLIENT TRACKING ON {mode}"), c.command_set):
+                yield from (Step(tracker, words) for words in ((b"HELLO", b"3"), command))
+    yield from (Step(client, command) for command in deadlines)
+    yield Step(_TRACKER, (b"MGET", *draw.keys))
+    yield Step(client, PING, gap_ms=lifetime_ms + _BACKGROUND_EXPIRY_MS)
+
+
+def _field_deadlines(some: bytes, whole: bytes, lifetime_ms: int) -> list[Words]:
+    """Both hashes have the fields a and b. The first keeps one."""
+    return [
+        about(key, f"HPEXPIRE @ {lifetime_ms} FIELDS {fields}")
+        for key, fields in ((some, "1 a"), (whole, "2 a b"))
+    ]
 
 
 def _hearing(c: Composer, writes: int, afterwards: Steps) -> Steps:
@@ -233,11 +269,10 @@ def _expiry(c: Composer, reads: Steps, share_of_fields: float) -> Steps:
     draw, key = c.draw, c.draw.pick(c.draw.keys)
     lifetime_ms = moves.short_lifetime_ms(c) + 5
     if c.command_set.has("HPEXPIRE") and draw.chance(share_of_fields):
-        some, whole = draw.random.sample(draw.keys, 2)  # the first keeps a field
+        some, whole = draw.random.sample(draw.keys, 2)
         lines = [(key, line) for key in (some, whole) for line in ("DEL @", "HSET @ a 1 b 2")]
-        lines.append((some, f"HPEXPIRE @ {lifetime_ms} FIELDS 1 a"))
-        lines.append((whole, f"HPEXPIRE @ {lifetime_ms} FIELDS 2 a b"))
-        yield from (Setup(draw.client, about(*each)) for each in lines)
+        commands = [*(about(*each) for each in lines), *_field_deadlines(some, whole, lifetime_ms)]
+        yield from (Setup(draw.client, command) for command in commands)
     else:
         yield from c.fill(c.typed_group(), key)
         yield c.step(b"PEXPIRE", key, b"%d" % lifetime_ms)

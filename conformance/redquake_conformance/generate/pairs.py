@@ -18,6 +18,8 @@ from redquake_conformance.story.steps import EMPTY_KEY, Setup, Step, Words, abou
 from redquake_conformance.target.safety import CALLING_SCRIPTS, refusal
 from redquake_reference.engine import Flag
 
+BASIC_TURN = -1  # its cases are few for each command, so commands can share a run
+
 _GROUP = ("XGROUP CREATE @ g1 0", "XREADGROUP GROUP g1 c1 COUNT 1 STREAMS @ >")
 # For each kind of key: a usual value, and the least that it can hold.
 _CONTENTS: dict[str, tuple[Sequence[str], Sequence[str]]] = {
@@ -132,7 +134,10 @@ def cases_by_turn(syntax: Syntax, command_set: CommandSet) -> dict[int, list[Cas
         if refusal(variant.command, command_set.target) is None:
             for at, case in enumerate(_cases(syntax, variant, number, command_set)):
                 is_first = variant.rank is Rank.LIKELY and at < 2
-                turns.setdefault(0 if is_first else 1 + variant.rank, []).append(case)
+                turn = 0 if is_first else 1 + variant.rank
+                turns.setdefault(BASIC_TURN if variant.rank is Rank.BASIC else turn, []).append(
+                    case
+                )
     return turns
 
 

@@ -51,13 +51,13 @@ class Rounds:
     """Each command takes its turn at the centre of a round.
 
     Every other round belongs to a pass in which each write meets a client that replaces its keys:
-    once where they hold data, and once where they are missing.
+    where they hold data, where they are missing, and where one alone holds data.
     """
 
     def __init__(self, command_set: CommandSet, random: Random) -> None:
         self._command_set, self._random = command_set, random
         self._turns: list[Syntax] = []
-        self._pass: list[tuple[Syntax, bool]] = []  # with whether the keys hold data
+        self._pass: list[tuple[Syntax, int]] = []  # with how many keys hold data
         self._drawn = 0
 
     @property
@@ -83,7 +83,9 @@ class Rounds:
         self._drawn += 1
         if not self._pass:
             writes = [each for each in self.syntaxes if Flag.WRITE in each.entry.flags]
-            self._pass = [(each, is_held) for each in writes for is_held in (True, False)]
+            self._pass = [
+                (each, held) for each in writes for held in (0, 1, 3)[: 2 + each.names_many_keys]
+            ]
             self._random.shuffle(self._pass)
         if self._pass and self._drawn % 2:
             return draft.against_replacement(*self._pass.pop())
@@ -134,28 +136,30 @@ class _Draft:
                 self._contend(command, syntax)
         return self._round()
 
-    def against_replacement(self, syntax: Syntax, is_held: bool) -> Round | None:
+    def against_replacement(self, syntax: Syntax, held: int) -> Round | None:
         """The other client reads the command's keys, makes them anew, and reads them again.
 
         If it falls inside the command, the first reads show a write that is half done. The later
         ones lack a write that rests on the old data, which no order explains.
         """
         draw, filling = self._draw, filling_for(syntax)
-        if Flag.BLOCKS in syntax.entry.flags and not is_held:
+        if Flag.BLOCKS in syntax.entry.flags and not held:
             self._blocking(syntax)
             return self._round()
         group = self._group_of(syntax.entry.group)
         filling = filling if filling in FILLINGS else group
-        for key in draw.keys[: 3 if syntax.names_many_keys else 1] if is_held else ():
+        for key in draw.keys[:held]:
             self._set_up(self._composer.fill(filling, key))
         self._dump_for(syntax)
         command = self._effective(syntax, None if syntax.names_many_keys else draw.keys[0])
-        if command is None or not (is_held or self._works(command)):
+        if command is None or not (held or self._works(command)):
             return None
         keys = list(dict.fromkeys(keys_of(command))) or draw.keys
         reads = [about(key, _reads_of(group)[0]) for key in keys]
-        anew = [step.command for key in keys for step in self._composer.fill(filling, key)]
-        if is_held and draw.chance(0.2):  # a late write would bring a key back
+        # Where only some are missing, the race is to make those.
+        made = [key for key in keys if draw.kind_of(key) == "none"] or keys
+        anew = [step.command for key in made for step in self._composer.fill(filling, key)]
+        if held and made == keys and draw.chance(0.2):  # a late write would bring a key back
             anew = [(b"DEL", key) for key in keys]
         self._client([command])
         self._client([*reads, *anew, *reads])

@@ -1,5 +1,7 @@
 """A random walk of two connections that track the same few keys, and change their modes."""
 
+from collections.abc import Sequence
+
 from redquake_conformance.generate.composer import Composer, Steps
 from redquake_conformance.generate.listening import by_any_route
 from redquake_conformance.generate.templates import can_send
@@ -25,9 +27,9 @@ def two_trackers(c: Composer) -> Steps:
         yield from (step for step in _action(c) if can_send(step.command, c.command_set))
 
 
-def _switch_on(c: Composer, tracker: int) -> Steps:
+def _switch_on(c: Composer, tracker: int, modes: Sequence[str] = _MODES) -> Steps:
     """If it is on already, this adds a prefix, changes NOLOOP, or fails."""
-    command = about(b"", f"CLIENT TRACKING ON {c.draw.pick(_MODES)} {c.draw.pick(('', 'NOLOOP'))}")
+    command = about(b"", f"CLIENT TRACKING ON {c.draw.pick(modes)} {c.draw.pick(('', 'NOLOOP'))}")
     if can_send(command, c.command_set):
         yield Step(tracker, command)
 
@@ -42,6 +44,8 @@ def _action(c: Composer) -> Steps:
             yield Step(tracker, (b"CLIENT", b"CACHING", b"YES" if OPTIN in modes else b"NO"))
             if draw.chance(0.25):  # which of these use it up?
                 yield Step(tracker, about(key, draw.pick((*_OTHER_COMMANDS, *_WRITES))))
+            elif draw.chance(0.25):
+                yield from _begin_anew(c, tracker, write_all, ("OPTIN", "OPTOUT"))
         for each in draw.pick(([key], [key], keys)):
             yield from by_any_route(c, Step(tracker, about(each, draw.pick(_READS))))
     elif luck < 0.8:
@@ -53,7 +57,16 @@ def _action(c: Composer) -> Steps:
         yield Step(draw.pick((0, tracker)), (b"SELECT", b"%d" % draw.pick(draw.databases)))
     elif luck < 0.9:
         yield Step(draw.pick((0, tracker)), (draw.pick((b"FLUSHDB", b"FLUSHALL")),))
+    elif luck < 0.96:
+        yield from _begin_anew(c, tracker, write_all, _MODES)
     else:
-        if luck < 0.96:  # a server need not remember what a client read before it stopped
-            yield from (Step(tracker, (b"CLIENT", b"TRACKING", b"OFF")), Step(0, write_all))
         yield from _switch_on(c, tracker)
+
+
+def _begin_anew(c: Composer, tracker: int, write_all: Words, modes: Sequence[str]) -> Steps:
+    """No flag, prefix or answer to CLIENT CACHING may outlive the switch."""
+    yield Step(tracker, (b"CLIENT", b"TRACKING", b"OFF"))
+    yield Step(0, write_all)  # a server need not remember what a client read before it stopped
+    yield from _switch_on(c, tracker, modes)
+    if c.draw.chance(0.5):
+        yield Step(tracker, (b"CLIENT", b"TRACKINGINFO"))

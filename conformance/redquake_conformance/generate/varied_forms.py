@@ -1,6 +1,6 @@
 """For each command on data, a few valid forms that between them try its options and members."""
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from functools import lru_cache
 from itertools import combinations, product
 from random import Random
@@ -13,6 +13,7 @@ from redquake_conformance.generate.forms import plain_draw
 from redquake_conformance.generate.grammar import Sample, Syntax
 from redquake_conformance.generate.naming import KEYS
 from redquake_conformance.generate.pairs import kind_for
+from redquake_conformance.generate.syntax import KEYWORDS
 from redquake_conformance.oracle.engine.predictability import NOT_IN_MULTI
 from redquake_conformance.story.steps import LAST_DUMP, Words
 from redquake_conformance.target.safety import refusal
@@ -26,6 +27,10 @@ _ALREADY_OVER = {
     **dict.fromkeys(("seconds", "milliseconds"), b"0"),
     **dict.fromkeys(("unix_seconds", "unix_milliseconds"), b"1"),
 }
+_NOTHING = {
+    **dict.fromkeys(("count", "signed_count", "integer", "float", "score"), b"0"),
+    "text": b"",
+}
 _SAMPLES_PER_OPTION = 16
 _MOST_FORMS = 32
 
@@ -36,6 +41,7 @@ class Form(NamedTuple):
     command: Words
     rank: int = 0  # the first of a syntax cover the most
     lifetime_at: int | None = None  # the place of a lifetime in milliseconds
+    amounts: tuple[tuple[int, bytes], ...] = ()  # the place of each, and its word for nothing
 
     @property
     def keys(self) -> list[bytes]:
@@ -62,6 +68,36 @@ class Form(NamedTuple):
 def suffixed(command: Words, suffix: bytes) -> Words:
     """The same command on keys of its own."""
     return tuple(word + suffix if word[:2] in KEYS else word for word in command)
+
+
+def one_per_keyword(forms: Iterable[Form]) -> list[Form]:
+    """Each keyword among the fewest others, as another option may keep it from doing anything."""
+    chosen: dict[tuple[Syntax, bytes], Form] = {}
+    for form in sorted(forms, key=lambda form: len(_keywords_in(form))):
+        for keyword in _keywords_in(form):
+            chosen.setdefault((form.syntax, keyword), form._replace(rank=1))
+    return list(dict.fromkeys(chosen.values()))
+
+
+def in_lower_case(form: Form) -> Form:
+    keywords = _keywords_in(form)
+    return form._replace(command=tuple(w.lower() if w in keywords else w for w in form.command))
+
+
+def with_nothing(forms: Iterable[Form]) -> list[Form]:
+    """Each count, increment and text once as zero or empty, which may leave nothing to do."""
+    chosen: dict[tuple[Syntax, bytes, bytes], Form] = {}
+    for form in sorted(forms, key=lambda form: (len(_keywords_in(form)), len(form.command))):
+        for at, nothing in form.amounts:
+            command = (*form.command[:at], nothing, *form.command[at + 1 :])
+            keyword = command[at - 1] if command[at - 1] in _keywords_in(form) else b""
+            role = (form.syntax, keyword, nothing)
+            chosen.setdefault(role, form._replace(command=command, rank=0))
+    return list(chosen.values())
+
+
+def _keywords_in(form: Form) -> list[bytes]:
+    return [word for word in form.command[1:] if word in KEYWORDS[form.syntax.name]]
 
 
 @lru_cache(maxsize=1)  # several checks of a search ask
@@ -111,7 +147,8 @@ def _forms_of(syntax: Syntax, kind: str, command_set: CommandSet) -> list[Form]:
         met |= traits[command]
         pools = samples[command].pools
         at = next((at for at in pools if pools[at] == "milliseconds"), None)
-        forms.append(Form(syntax, kind, command, len(forms), at))
+        amounts = tuple((at, _NOTHING[pool]) for at, pool in pools.items() if pool in _NOTHING)
+        forms.append(Form(syntax, kind, command, len(forms), at, amounts))
     return forms
 
 

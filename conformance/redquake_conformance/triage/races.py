@@ -66,9 +66,12 @@ class Races:
     def close(self) -> None:
         self._sender.close()
 
-    def run(self, round_: Round, patience_s: float) -> History | Failure:
+    def run(
+        self, round_: Round, patience_s: float, *, first_leads: bool = False
+    ) -> History | Failure:
         """Raises NotJudged."""
-        return self._run(round_, at_once(round_, self._random), patience_s)
+        writes = at_once(round_, self._random, first_leads=first_leads)
+        return self._run(round_, writes, patience_s)
 
     def _run(self, round_: Round, writes: Sequence[Write], patience_s: float) -> History | Failure:
         history = self._sender.run(round_, writes, patience_s)

@@ -16,6 +16,12 @@ _SELECTOR_RULES = menu("""
     allcommands nocommands +@all -@all +get -get +SET -set +del -del +object -object|encoding
     +xinfo|stream -xinfo +select|0
 """)
+# The names of one family cover some of the same commands.
+_FAMILIES = (
+    menu("object object object|encoding object|refcount object|freq @keyspace"),
+    menu("xinfo xinfo xinfo|stream xinfo|groups xinfo|consumers @stream"),
+    menu("get set strlen @string @read @write"),
+)
 FAULTY_RULES = menu("x +nothing -@nothing +object|nothing -get|x %X~k1 %~k1 #abc (on) (+get")
 
 
@@ -38,6 +44,12 @@ def selector_rule(draw: Draw) -> bytes:
     if draw.chance(0.15):
         return draw.pick((b"+@", b"-@")) + category(draw)
     return draw.pick(_SELECTOR_RULES)
+
+
+def overlapping_rules(draw: Draw) -> list[bytes]:
+    """Later ones override earlier ones, wholly or in part."""
+    family = draw.pick(_FAMILIES)
+    return [draw.pick((b"+", b"-")) + draw.pick(family) for _ in range(draw.between(3, 7))]
 
 
 def login_rule(draw: Draw) -> bytes:

@@ -4,7 +4,7 @@ _LIFETIME = "EX seconds|PX milliseconds|EXAT unix_seconds|PXAT unix_milliseconds
 _CONDITION = "[NX|XX|GT|LT|XX GT|XX LT]"
 _SIDE = "(LEFT|RIGHT)"
 _SCAN = "{[MATCH pattern] [COUNT small]}"
-_SORT = "[BY sort_pattern] [LIMIT index signed_count] [GET sort_pattern]... [ASC|DESC] [ALPHA]"
+_SORT = "[LIMIT index signed_count] [GET sort_pattern]... [ASC|DESC] [ALPHA]"
 _COMBINE = "[WEIGHTS weights] [AGGREGATE (SUM|MIN|MAX)]"
 _LIMIT = "[LIMIT index signed_count]"
 _BY_SCORE = "(low_score high_score BYSCORE|high_score low_score BYSCORE REV)"
@@ -77,8 +77,9 @@ LINES = f"""
     RESTORE destination unix_milliseconds payload ABSTTL {_RESTORE}
     SCAN '0' MATCH key_pattern {{[COUNT small] [TYPE type_name]}}
     SCAN '0' {{[COUNT small] [TYPE type_name]}}
-    SORT sortable {{{_SORT} [STORE destination]}}
-    SORT_RO sortable {{{_SORT}}}
+    SORT sortable {{[BY sort_pattern] {_SORT} [STORE destination]}}
+    SORT sortable {{(BY 'nosort') {_SORT} [STORE destination]}}
+    SORT_RO sortable {{[BY sort_pattern] {_SORT}}}
     TOUCH key...
     TTL key
     TYPE key

@@ -163,6 +163,7 @@ class Listening:
         waited = list(self.stepper.blocked_in.values())
         heard, expired = len(self.clients.notices[step.client]), self.model.expired_keys
         is_alone = not self.model.notices.get(step.client)  # else older ones are on their way
+        may_begin = name_of(step.command) == "CLIENT TRACKING" and not self._tracks(step.client)
         yield from exchange
         if self.target.cluster is not None and self.target.cluster.has_borrowed:
             raise NotJudged  # what a moving key causes on each node is not modelled
@@ -177,12 +178,18 @@ class Listening:
         leeway = self._leeway_after(step, [*ran, *waited])
         for number in {*listeners, *self.model.notices, *self.clients.notices}:
             self._leeway[number] |= leeway
-            if not self._is_free(number):
+            # Our PING would use up a flag that the target has wrongly kept from earlier tracking.
+            has_begun = may_begin and number == step.client and self._tracks(number)
+            if not self._is_free(number) or has_begun:
                 self._leeway[number] |= Leeway.MISSES
             else:
                 is_own = number == step.client and not self._expiring
                 is_early = is_own and is_alone and bool(early)
                 yield from self._compare(number, [*waited, *ran], is_early, number in listeners)
+
+    def _tracks(self, number: int) -> bool:
+        client = self.model.clients.get(number)
+        return client is not None and client.tracking is not None
 
     def _forget_misses(self) -> None:
         """Generators look into the model between steps, where the target is asked nothing."""
