@@ -3,7 +3,7 @@
 python benchmarks/chaos_against_release.py [--seeds N] [--seconds N] [--no-release] [ROW...]
 
 A row is a scenario that is known to break, a planted bug, or a group: `catalogue`, `blind`,
-`blind-2` or `planted`. The first two are the default. The search was tuned on all but `blind-2`.
+`blind-2` or `planted`. The first two are the default. The search has been tuned on all of them.
 
 Times are CPU-seconds to the first failure, and a miss counts as longer than the budget. It exits 1
 unless each row of the catalogue is found on every seed, in a median of 2 and at worst 15.

@@ -9,8 +9,8 @@ from chaos.tests.setups import LATE_DELETE, acquire, release, setup, story
 from redquake_chaos.execute import virtual_time
 from redquake_chaos.execute.opening import executor_for
 from redquake_chaos.execute.process_pool import ProcessPool
-from redquake_chaos.explore.guided.features import PEERS, features_of
-from redquake_chaos.explore.guided.moments import Moments
+from redquake_chaos.explore.guided.features import PEERS, features_of, is_ahead
+from redquake_chaos.explore.guided.moments import Moment, Moments
 from redquake_chaos.explore.guided.mutations import Mutator
 from redquake_chaos.explore.guided.search import GuidedSearch
 from redquake_chaos.explore.random_stories import RandomStories
@@ -92,12 +92,9 @@ def test_holding_back_and_then_restarting_shows_a_forgotten_vote():
     steps = Crash(host="leader", duration_ms=10, gap_ms=100), acquire(0, gap_ms=2000)
     with BUGS["restart-forgets-vote"]():
         run = setup("lock-service").run(story(*steps, scenario="lock-service"))
-        time_ns, host = next(
-            (time_ns, node)
-            for time_ns, node, (label, *_) in run.recording.states
-            if time_ns and label == candidate
-        )
-        moment = Moments(run, ("acquire",)).at(time_ns, host)
+        ahead = next(each for each in features_of(run) if is_ahead(each))
+        assert ahead[2] == candidate
+        moment = Moments(run, ("acquire",)).at(*features_of(run)[ahead])
         choose = stories_of("lock-service").chooser(random := Random(1), run.story.settings)
         mutator = Mutator(random, choose, ("pause",), moment)
         contested = (PEERS, 3, voter, candidate, 2)
@@ -106,6 +103,25 @@ def test_holding_back_and_then_restarting_shows_a_forgotten_vote():
         restarted = mutants("lock-service", run, contested, Mutator.restart, 30)
         broken = next(each for each in restarted if each.anomalies)
     assert setup("lock-service").run(broken.story).anomalies == []
+
+
+def test_a_node_restarts_after_the_last_that_it_has_to_say_and_is_slow_to_start():
+    said = [("node-1", "node-2", name) for name in ("RAFT.HELLO", "RAFT.VOTE")]
+    ahead = [*said, ("node-2", "node-1", "RAFT.APPEND"), ("node-1", "node-2", "RAFT.ACCEPT")]
+    moment = Moment(told := story(scenario="lock-service"), 0, "node-1", [], ahead, [], {})
+    choose = stories_of("lock-service").chooser(random := Random(1), told.settings)
+    held, crash, *rest = Mutator(random, choose, ("pause", "crash"), moment).restart().steps
+    assert (held.host, held.trigger.command) == ("node-2", "RAFT.HELLO")
+    assert (crash.host, crash.trigger.command) == ("node-1", "RAFT.VOTE")
+    assert [each.host for each in rest if isinstance(each, Pause)] == ["node-1"]
+
+
+def test_a_node_is_held_back_with_no_other_fault_left_to_hinder_the_rest():
+    down = Crash(host="leader", duration_ms=6000, gap_ms=100)
+    run = setup("lock-service").run(story(down, acquire(0, gap_ms=3000), scenario="lock-service"))
+    ahead = next(each for each in features_of(run) if is_ahead(each))
+    (held,) = mutants("lock-service", run, ahead, Mutator.hold_back, 1)
+    assert held.story.steps[0].duration_ms < 2000
 
 
 def test_one_seed_gives_one_result_whatever_the_jobs(monkeypatch):

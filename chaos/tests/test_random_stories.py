@@ -10,7 +10,7 @@ from chaos.tests.setups import setup
 from redquake_chaos.execute.schedule import timed
 from redquake_chaos.execute.validation import validate
 from redquake_chaos.explore.mixes import draw_mix
-from redquake_core.steps import Burst, Crash, DropReply, Reshard
+from redquake_core.steps import Burst, Crash, DropReply, Partition, Pause, Reshard
 from testkit.searching import random_stories
 
 
@@ -37,6 +37,15 @@ def test_a_mix_with_one_key_uses_and_moves_only_that():
     moved, *operations = mix.applied_to([move, Burst(seed=1, count=20, spacing_ms=5)])
     assert moved.keys == (mix.key,)
     assert [each.do.split()[1] for each in operations] == [mix.key] * 20
+
+
+def test_a_node_with_no_stand_in_is_often_stalled_past_a_lease():
+    def has_it(story):
+        stalls = (each for each in story.steps if isinstance(each, Pause | Partition))
+        lease_ms = story.settings.lease_ms
+        return any(each.hosts == ("store",) and each.duration_ms > lease_ms for each in stalls)
+
+    assert sum(map(has_it, random_stories(setup("lock-service-fenced"), "seed", 90))) >= 8
 
 
 def test_a_restart_often_comes_soon_after_another_fault():

@@ -116,20 +116,25 @@ class _Drawing:
             self.add_load(self.now_ms + lasts_ms + 1)
 
     def _first(self) -> Fault | Reshard:
-        """Where there is a leader, half stall it: for less than an election takes, or for more."""
-        pick, elected_roles = self.random.choice, self.choose.targets.system.elected_roles
+        """Where there is a leader, half stall it: for less than an election takes, or for more.
+
+        A node that is the only one of its program holds up every client too, and shares that half.
+        """
+        pick, system = self.random.choice, self.choose.targets.system
         stalls: list[str] = [
             each for each in ("partition", "partition", "crash") if each in self.kinds
         ]
         stalls += ["pause"] * ("pause" in self.kinds and self.choose.pauses_nodes)
-        if not (elected_roles and stalls and pick((True, False))):
+        if not (system.elected_roles and stalls and pick((True, False))):
             return self._any(pick(self.kinds))
-        host, *others = pick(elected_roles).roles
+        alone = [(node.name,) for node in system.nodes if len(system.running(node.program)) == 1]
+        host, *others = pick([*(each.roles for each in system.elected_roles), *alone])
         duration_ms = self.choose.duration_ms(pick((self._around_a_limit_ms(), _ELECTIONS_MS)))
         if (kind := pick(stalls)) != "partition":
             return (Pause if kind == "pause" else Crash)(host=host, duration_ms=duration_ms)
         also = (pick(others),) if len(others) > 1 and pick((True, False, False)) else ()
-        cut = Partition(host=host, also=also, peers=(EVERY_NODE,), duration_ms=duration_ms)
+        peers = (EVERY_NODE,) if others else ()  # a leader keeps its clients
+        cut = Partition(host=host, also=also, peers=peers, duration_ms=duration_ms)
         return replace(cut, direction=pick(DIRECTIONS))
 
     def _after(self, last: Fault | Reshard) -> Fault | Reshard:

@@ -44,6 +44,11 @@ def time_in_states(run: Run) -> Counter[Hashable]:
     return spent
 
 
+def is_ahead(feature: Feature) -> bool:
+    """Whether it is the state of a node that no other has yet followed into its epoch."""
+    return feature[0] == PEERS and feature[-1] == 0
+
+
 def _states(run: Run) -> Iterator[_Seen]:
     """The system's, at three levels of detail. Which node is in which state does not count."""
     recording = run.recording
@@ -94,11 +99,10 @@ def _states(run: Run) -> Iterator[_Seen]:
 def _peers(node: str, nodes: dict[str, NodeState], groups: dict[str, str]) -> Iterator[Feature]:
     """A node's new state, beside each state that others are in within the same epoch."""
     label, epoch, _ = nodes[node]
-    others = Counter(
-        state[0]
-        for name, state in nodes.items()
-        if name != node and groups[name] == groups[node] and state[1] == epoch
-    )
+    peers = [each for name, each in nodes.items() if name != node and groups[name] == groups[node]]
+    if peers and all(each[1] < epoch for each in peers):
+        yield PEERS, len(nodes), label, label, 0
+    others = Counter(each[0] for each in peers if each[1] == epoch)
     for other, count in others.items():
         yield PEERS, len(nodes), label, other, min(count, _MANY)
 

@@ -4,6 +4,7 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import groupby
 
 from msgspec.structs import replace
 
@@ -33,6 +34,11 @@ class Moment:
     def own_command(self) -> int | None:
         """The position of the host's next one among those ahead."""
         return next((at for at, each in enumerate(self.ahead) if each[0] == self.host), None)
+
+    def last_in_a_row(self, position: int) -> int:
+        """Of the commands that one host sends from that one on."""
+        senders = (each[0] for each in self.ahead[position:])
+        return position + len([*next(groupby(senders))[1]]) - 1
 
     @property
     def before(self) -> list[Timed]:

@@ -44,6 +44,8 @@ _RESTARTS: dict[str, type[Crash | PowerLoss]] = {"crash": Crash, "power-loss": P
 _HOLDS: dict[str, type[Pause | Partition]] = {"pause": Pause, "partition": Partition}
 _BRIEF_MS = (1, 10, 10, *range(25, 250, 25))  # it comes back at any phase of the others' timers
 _HELD_MS = (300, 500, 700, 1500)
+_START_MS = 10
+_SLOW_START_MS = 220  # a little longer than nodes wait to repeat a request
 _LATER_MS = (0, 0, 0, 1, 10, 100)
 _SOON_MS = (0, 5, 20, 100, 300)
 _LONGEST_MS = 6000
@@ -75,12 +77,16 @@ class Mutator:
         return self._story([*self._until_the_moment(), *faults, *self._load_through(faults)])
 
     def hold_back(self) -> ChaosStory:
-        """A node is held up before it can tell of its new state, so that others overtake it."""
+        """A node is held up before it can tell of its new state, so that others overtake it.
+
+        All other faults end, or too few might be left to do so.
+        """
         position, hold = self.moment.own_command, self._one_of(_HOLDS, _HELD_MS)
         if position is None or hold is None:
             return self.strike()
         faults = self._at_command(position, "before", replace(hold, host=self.moment.host))
-        return self._story([*self._until_the_moment(), *faults, *self._load_after(faults)])
+        steps = self._healed(after_ms=2) if self._tests_nodes else self._until_the_moment()
+        return self._story([*steps, *faults, *self._load_after(faults)])
 
     def restart(self) -> ChaosStory:
         """A node restarts once it has told of its new state, which it may then have forgotten.
@@ -89,12 +95,20 @@ class Mutator:
         """
         moment, position = self.moment, self.moment.own_command
         # One that is only cut off would time out meanwhile, and forget what it was waiting for.
-        holds = {"pause": Pause} if "pause" in self.kinds and self.choose.pauses_nodes else _HOLDS
+        can_pause = "pause" in self.kinds and self.choose.pauses_nodes
+        holds = {"pause": Pause} if can_pause else _HOLDS
         restart, hold = self._one_of(_RESTARTS, _BRIEF_MS), self._one_of(holds, _HELD_MS[1:])
         if position is None or restart is None:
             return self.strike()
         struck = [replace(hold, host=moment.ahead[position][1])] if hold else []
-        faults = self._at_command(position, "after", *struck, replace(restart, host=moment.host))
+        # A greeting or an old answer may go out before the news does.
+        last = moment.last_in_a_row(position) if self._tests_nodes else position
+        faults = self._at_command(position, "after", *struck)
+        faults += self._at_command(last, "after", replace(restart, host=moment.host))
+        if self._tests_nodes and can_pause:
+            # It is slow to start, so what the rest repeat meanwhile is there before it speaks.
+            slow = Pause(host=moment.host, duration_ms=self.choose.duration_ms([_SLOW_START_MS]))
+            faults.append((moment.at_ms + restart.duration_ms + _START_MS, slow))
         steps = self._healed(after_ms=self.random.choice((0, restart.duration_ms)) + 2)
         return self._story([*steps, *faults, *self._load_after(faults)])
 
@@ -174,6 +188,11 @@ class Mutator:
             for at_ms, step in timed(story.steps)
         ]
         return replace(self._story(steps), seed=new_seed(32))
+
+    @property
+    def _tests_nodes(self) -> bool:
+        """A search of a user's code looks for that code's bugs, and spends less on the nodes'."""
+        return not self.choose.scenario.is_users_code
 
     def _durations_ms(self, keeps_the_rest: bool) -> list[int]:
         """Faults end just after a limit, or after what comes next, or else at the usual times."""

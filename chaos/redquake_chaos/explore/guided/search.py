@@ -13,6 +13,7 @@ from redquake_chaos.explore.guided.features import (
     PEERS,
     Feature,
     features_of,
+    is_ahead,
     time_in_states,
 )
 from redquake_chaos.explore.guided.moments import Moment, Moments
@@ -41,6 +42,7 @@ _MUTATIONS = ("strike",) * 10 + (
     "reseed",
 )
 _MUTATIONS_OF_A_NODE = ("restart", "hold_back", "restart", "restart", "strike", "restart", "heal")
+_MUTATIONS_OF_A_NODE_AHEAD = ("hold_back", "hold_back", "restart")
 # After a fault has struck somewhere new, what clients do next matters more than another fault.
 _MUTATIONS_OF: dict[object, tuple[str, ...]] = {
     "faults": ("go_on", "go_on", "go_on", "retime", "strike", "strike", "recover", "recover"),
@@ -95,14 +97,15 @@ class GuidedSearch(Strategy):
         self.share = _SHARE + _SHARE_FOR_NODES * of_nodes / _MOST_WEIGHT
         weights = [of_nodes if name == PEERS else _WEIGHTS.get(name, 1) for name in self._families]
         (family,) = self._random.choices(list(self._families), weights)
-        moment, turn = self._rare_moment(family)
+        entry, moment = self._rare_moment(family)
         choose = self._stories.chooser(self._random, moment.story.settings)
         mutator = Mutator(self._random, choose, self._setup.faults, moment)
         mutation = self._random.choice(_MUTATIONS_OF.get(family, _MUTATIONS))
         if family == PEERS:  # each state gets each in turn
-            mutation = _MUTATIONS_OF_A_NODE[turn % len(_MUTATIONS_OF_A_NODE)]
+            turns = _MUTATIONS_OF_A_NODE_AHEAD if is_ahead(entry.feature) else _MUTATIONS_OF_A_NODE
+            mutation = turns[(entry.chosen - 1) % len(turns)]
         if mutation == "splice":
-            return mutator.splice(self._rare_moment(family)[0])
+            return mutator.splice(self._rare_moment(family)[1])
         story: ChaosStory = getattr(mutator, mutation)()
         return story
 
@@ -114,6 +117,8 @@ class GuidedSearch(Strategy):
         size = max(1, len(run.recording.system.nodes)) ** 2
         can_grow = len(run.story.steps) <= _MAX_STEPS
         for feature, (time_ns, host) in features_of(run).items():
+            if is_ahead(feature) and self._setup.scenario.is_users_code:  # the nodes are not tested
+                continue
             if (entry := self._entries.get(feature)) is None:
                 entry = self._entries[feature] = _Entry(feature)
             entry.reached += 1
@@ -141,13 +146,12 @@ class GuidedSearch(Strategy):
                 still_growing=100 * new > known[runs],
             )
 
-    def _rare_moment(self, family: object) -> tuple[Moment, int]:
-        """With how often it was chosen before."""
+    def _rare_moment(self, family: object) -> tuple[_Entry, Moment]:
         drawn = self._random.choices(self._families[family], k=_TOURNAMENT)
         entry = min(drawn, key=self._price)
         entry.chosen += 1
         weights = [cost**-2 for cost, _ in entry.moments]
-        return self._random.choices(entry.moments, weights)[0][1], entry.chosen - 1
+        return entry, self._random.choices(entry.moments, weights)[0][1]
 
     def _price(self, entry: _Entry) -> float:
         """Rare and cheap features go first, and all get a turn.
