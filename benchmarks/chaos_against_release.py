@@ -2,8 +2,8 @@
 
 python benchmarks/chaos_against_release.py [--seeds N] [--seconds N] [--no-release] [ROW...]
 
-A row is a scenario that is known to break, a planted bug, or a group: `catalogue`, `blind`,
-`blind-2` or `planted`. The first two are the default. The search has been tuned on all of them.
+A row is a scenario that is known to break, a planted bug, or a group: `catalogue`,
+`planted`, or `blind-N` with N from 1 to 3. The default is the catalogue and the last blind set.
 
 Times are CPU-seconds to the first failure, and a miss counts as longer than the budget. It exits 1
 unless each row of the catalogue is found on every seed, in a median of 2 and at worst 15.
@@ -17,7 +17,7 @@ import sys
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
-from importlib import import_module
+from functools import partial
 
 from benchmarks.catching import CpuBudget
 from benchmarks.released_search import Release, ReleasedStories, released
@@ -27,7 +27,14 @@ from redquake_chaos.explore.strategy import Strategy
 from redquake_chaos.scenarios.catalogue import CATALOGUE, scenario_named
 from redquake_chaos.scenarios.scenario import Scenario
 from redquake_worlds.sim.world import SIM
-from testkit.planted import lock_bugs, resharding_bugs, storage_bugs
+from testkit.planted import (
+    blind_chaos_bugs,
+    blind_chaos_bugs_2,
+    blind_chaos_bugs_3,
+    lock_bugs,
+    resharding_bugs,
+    storage_bugs,
+)
 from testkit.planted.patching import Bugs
 from testkit.searching import explored
 
@@ -60,15 +67,13 @@ def _planted() -> list[Row]:
     return _rows_of(bugs) + _rows_of(resharding_bugs.BUGS_BY_SCENARIO)
 
 
-def _blind() -> list[Row]:
-    return _rows_of(import_module("testkit.planted.blind_chaos_bugs").BUGS_BY_SCENARIO)
-
-
-def _blind_2() -> list[Row]:
-    return _rows_of(import_module("testkit.planted.blind_chaos_bugs_2").BUGS_BY_SCENARIO)
-
-
-_GROUPS = {"catalogue": _catalogue, "planted": _planted, "blind": _blind, "blind-2": _blind_2}
+_GROUPS: dict[str, Callable[[], list[Row]]] = {
+    "catalogue": _catalogue,
+    "planted": _planted,
+    "blind-1": partial(_rows_of, blind_chaos_bugs.BUGS_BY_SCENARIO),
+    "blind-2": partial(_rows_of, blind_chaos_bugs_2.BUGS_BY_SCENARIO),
+    "blind-3": partial(_rows_of, blind_chaos_bugs_3.BUGS_BY_SCENARIO),
+}
 
 
 def rows_named(name: str) -> list[Row]:
@@ -108,7 +113,7 @@ def main() -> None:
     parser.add_argument("--no-release", action="store_true", help="time only today's search")
     parser.add_argument("rows", nargs="*", type=rows_named, metavar="ROW")
     arguments = parser.parse_args()
-    rows = [each for group in arguments.rows or [_catalogue(), _blind()] for each in group]
+    rows = [each for group in arguments.rows or [_catalogue(), rows_named("blind-3")] for each in group]
     seeds = range(arguments.first_seed, arguments.first_seed + arguments.seeds)
     seconds = arguments.seconds
     logging.disable()

@@ -1,13 +1,13 @@
 """The share of planted bugs that conformance catches, and how soon.
 
-    python benchmarks/conformance_planted.py [--seconds 60] [--seed 1] [PART_OF_A_NAME ..]
+    python benchmarks/conformance_planted.py [--seconds 60] [--seed 1] [--jobs N] [PART_OF_A_NAME ..]
 
 Each search covers every group, is not told the bug, and treats its target as one that holds data,
 but for a cluster, whose slots it has to move.
 
-Blind bugs run only when asked for, as `blind-feature` or `blind-tracker`, on a disposable target.
-The second sets are `blind-feature-2` and `blind-tracker-2`. They go by number, since their names
-tell what they are. One that needs a restart or a replica gets it.
+Blind bugs run only when asked for, on a disposable target. Their sets are `blind-feature-N` and
+`blind-tracker-N`, with N from 1 to 3. They go by number, since their names tell what they are. One
+that needs a restart or a replica gets it.
 """
 
 import argparse
@@ -21,29 +21,31 @@ from redquake_conformance.conform import Plan, conform
 from redquake_conformance.setup.opening import TargetSpec
 from redquake_conformance.target.process import TargetProcess
 from redquake_conformance.target.target import ask_at
+from redquake_core.cores import usable_cores
 from redquake_core.text import counted
 from redquake_worlds.external.address import Address
 from testkit.planted import (
     blind_feature_bugs,
     blind_feature_bugs_2,
+    blind_feature_bugs_3,
     blind_tracker_bugs,
     blind_tracker_bugs_2,
+    blind_tracker_bugs_3,
     server_bugs,
     shard_bugs,
 )
 
 PROGRAM_WITH = {bug: module.__file__ for module in (server_bugs, shard_bugs) for bug in module.BUGS}
 BLIND = {
-    f"blind-{kind}:{number:02}": (module.__file__, bug)
-    for kind, module in (
-        ("feature", blind_feature_bugs),
-        ("tracker", blind_tracker_bugs),
-        ("feature-2", blind_feature_bugs_2),
-        ("tracker-2", blind_tracker_bugs_2),
+    f"blind-{kind}-{edition}:{number:02}": (module.__file__, bug)
+    for kind, modules in (
+        ("feature", (blind_feature_bugs, blind_feature_bugs_2, blind_feature_bugs_3)),
+        ("tracker", (blind_tracker_bugs, blind_tracker_bugs_2, blind_tracker_bugs_3)),
     )
+    for edition, module in enumerate(modules, 1)
     for number, bug in enumerate(module.BUGS, 1)
 }
-NEEDS = blind_tracker_bugs.NEEDS | blind_tracker_bugs_2.NEEDS
+NEEDS = blind_tracker_bugs.NEEDS | blind_tracker_bugs_2.NEEDS | blind_tracker_bugs_3.NEEDS
 
 
 @contextmanager
@@ -74,24 +76,19 @@ def main() -> None:
     parser.add_argument("names", nargs="*")
     parser.add_argument("--seconds", type=float, default=60)
     parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--jobs", type=int, default=usable_cores())
     options = parser.parse_args()
 
     chosen = [bug for bug in PROGRAM_WITH if any(name in bug for name in options.names or [""])]
-    chosen += [
-        bug
-        for bug in BLIND
-        if any(
-            name.startswith("blind") and name in bug and ("-2" in name) == ("-2" in bug)
-            for name in options.names
-        )
-    ]
+    chosen += [bug for bug in BLIND if bug.startswith(tuple(options.names))]
     times_s, lengths = [], []
     for number, bug in enumerate(chosen):
         program, name = BLIND.get(bug) or (PROGRAM_WITH[bug], bug)
         command = f"{sys.executable} {program} {name} --port {{port}}"
         disposable = bug.startswith(("cluster:", "blind"))
         with started(command, NEEDS.get(name), disposable) as spec:
-            plan = Plan(options.seed * 1000 + number, options.seconds, stop_at_first=True)
+            seed = options.seed * 1000 + number
+            plan = Plan(seed, options.seconds, stop_at_first=True, jobs=options.jobs)
             result = conform(spec, plan).result
         told = "MISSED"
         if result.findings:
