@@ -57,6 +57,13 @@ def test_a_planted_bug_is_caught(bug):
     assert anomalies(setup("lock-service"), caught.story) == []
 
 
+def test_a_lock_that_outlives_its_lease_is_never_freed_though_the_last_acquire_waits():
+    told = story(Operation(client=1, do="acquire"), Operation(client=2, do="acquire", gap_ms=100))
+    assert anomalies(setup("lock-service"), told) == []
+    with BUGS["lease-never-ends"]():
+        assert anomalies(setup("lock-service"), told) == ["never-freed"]
+
+
 def test_a_read_at_a_follower_that_is_cut_off_is_stale_unless_it_syncs():
     steps = (
         Partition(host="follower-2", peers=(EVERY_NODE,), duration_ms=6000),

@@ -6,6 +6,7 @@ Operations are `acquire`, `extend` and `release`. Each value is a mapping, with 
     deadline_ns  on a grant that came after waiting in a queue: when it runs out, in history time
     owner        who acts, if that is not the process (a watchdog, or a client after an `info`)
     lock         which lock, if there are several
+    waits        on acquire: true if it was meant to wait for the lock before it is refused
 
 An acquire that found the lock taken is a `fail` with the error `REFUSED`.
 
@@ -122,11 +123,12 @@ def check_locks(history: Sequence[Event]) -> Judgement:
 
 
 def judgement_of(findings: list[CheckFinding], calls: Iterable[LockCall]) -> Judgement:
-    """A refusal that used up its lease shows neither a held lock nor a free one."""
+    """Unless it was meant to wait, a refusal that used up its lease shows nothing of the lock."""
     slow = {
         call.invoke.index
         for call in (calls if findings else ())
         if call.invoke.f == "acquire"
+        and not call.invoke.value.get("waits")
         and call.last_event.time - call.invoke.time >= _SHARE_OF_LEASE_TOO_SLOW * call.lease_ns
     }
     sure = [each for each in findings if each.anomaly != "never-freed" or each.culprit not in slow]

@@ -99,6 +99,7 @@ def test_one_holder(text):
     "text",
     [
         "0-1 a acquire info; 10 healed; 115-116 b acquire refused",
+        "0-1 a acquire ok; 10 healed; 115-265 b acquire refused waits=1",
         "0-1 a acquire ok; 10 healed; 50-51 b acquire refused; 115-116 b acquire refused",
         "0-1 a acquire ok; 10 healed; 90-91 a extend ok; 200-201 b acquire refused",
     ],

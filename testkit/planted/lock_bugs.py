@@ -24,6 +24,15 @@ def reply_before_majority(right: Any, leadership: Any, data: bytes) -> None:
     leadership._log.commit(leadership._log.last_index)
 
 
+@BUGS.in_place_of(LockTable, "_expire")
+def lease_never_ends(right: Any, table: Any, expire: Any) -> Any:
+    if expire.timer.kind is not Expires.LEASE:
+        return right(table, expire)
+    table._stop(expire.timer)
+    table._start(expire.timer, 60_000)
+    return 1
+
+
 @BUGS.in_place_of(Store, "load")
 def restart_forgets_term_and_vote(right: Any, store: Store) -> Any:
     durable = right(store)
