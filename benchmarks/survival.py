@@ -3,8 +3,9 @@
 python benchmarks/survival.py [--work N] [--seed N] [--jobs N] [NAME...]
 
 It rewrites the last two columns of docs/catalogue.md, a row at a time. A sweep ends after `--work`
-commands and events, and only one that was complete by then counts as survived. The stories in
-testkit/known_stories.py count too, and so does a full search of each scenario known to break.
+commands and events. A fault is survived only if its sweep was complete by then, and a search with
+that fault alone finds nothing either. The stories in testkit/known_stories.py count too, and so
+does a full search of each scenario known to break.
 """
 
 import argparse
@@ -24,7 +25,7 @@ from testkit.known_stories import KNOWN_STORIES
 from testkit.searching import explored, runs_of
 
 _FAULTS = sorted(SIM.faults - {"graceful-stop"})  # the catalogue has no workers
-_STORIES_WITH_NO_FAULT = 50
+_STORIES_FOR_A_CELL = 150
 _STORIES_FOR_A_KNOWN_WEAKNESS = 2000
 
 PAGE = Path(__file__).parents[1] / "docs" / "catalogue.md"
@@ -73,12 +74,14 @@ def measured(name: str, work: int, seed: int) -> tuple[str, str]:
     scenario = scenario_named(name)
     own, known = scenario.faults, KNOWN_STORIES.get(scenario.name)
     failures = [Setup(scenario, SIM).run(known)] if known else []
-    no_fault = searched(under(scenario), _STORIES_WITH_NO_FAULT, seed, failures)
+    no_fault = searched(under(scenario), _STORIES_FOR_A_CELL, seed, failures)
     alone: dict[str, Cell] = {}
     for fault in _FAULTS:
         if fault != "reshard" or scenario.reshard_policy:
             cell = broken_by(failures, scenario, fault)
             alone[fault] = cell or swept(under(scenario, fault), work, seed, failures)
+            if alone[fault].held:  # it may need more load, or the same fault twice
+                searched(under(scenario, fault), _STORIES_FOR_A_CELL, seed, failures)
     if scenario.breaks and not broken_by(failures, scenario, *own):
         searched(under(scenario, *own), _STORIES_FOR_A_KNOWN_WEAKNESS, seed, failures)
     return summary(
