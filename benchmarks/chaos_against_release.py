@@ -113,7 +113,9 @@ def main() -> None:
     parser.add_argument("--no-release", action="store_true", help="time only today's search")
     parser.add_argument("rows", nargs="*", type=rows_named, metavar="ROW")
     arguments = parser.parse_args()
-    rows = [each for group in arguments.rows or [_catalogue(), rows_named("blind-3")] for each in group]
+    rows = [
+        each for group in arguments.rows or [_catalogue(), rows_named("blind-3")] for each in group
+    ]
     seeds = range(arguments.first_seed, arguments.first_seed + arguments.seeds)
     seconds = arguments.seconds
     logging.disable()

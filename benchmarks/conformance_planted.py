@@ -1,12 +1,12 @@
 """The share of planted bugs that conformance catches, and how soon.
 
-    python benchmarks/conformance_planted.py [--seconds 60] [--seed 1] [--jobs N] [PART_OF_A_NAME ..]
+python benchmarks/conformance_planted.py [--seconds 60] [--seed 1] [--jobs N] [NAME..]
 
 Each search covers every group, is not told the bug, and treats its target as one that holds data,
 but for a cluster, whose slots it has to move.
 
 Blind bugs run only when asked for, on a disposable target. Their sets are `blind-feature-N` and
-`blind-tracker-N`, with N from 1 to 3. They go by number, since their names tell what they are. One
+`blind-tracker-N`, with N from 1 to 4. They go by number, since their names tell what they are. One
 that needs a restart or a replica gets it.
 """
 
@@ -15,6 +15,7 @@ import statistics
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from importlib import import_module
 from tempfile import TemporaryDirectory
 
 from redquake_conformance.conform import Plan, conform
@@ -24,28 +25,24 @@ from redquake_conformance.target.target import ask_at
 from redquake_core.cores import usable_cores
 from redquake_core.text import counted
 from redquake_worlds.external.address import Address
-from testkit.planted import (
-    blind_feature_bugs,
-    blind_feature_bugs_2,
-    blind_feature_bugs_3,
-    blind_tracker_bugs,
-    blind_tracker_bugs_2,
-    blind_tracker_bugs_3,
-    server_bugs,
-    shard_bugs,
-)
+from testkit.planted import server_bugs, shard_bugs
 
 PROGRAM_WITH = {bug: module.__file__ for module in (server_bugs, shard_bugs) for bug in module.BUGS}
+BLIND_SETS = {
+    f"blind-{kind}-{number}": import_module(f"testkit.planted.blind_{kind}_bugs{suffix}")
+    for kind in ("feature", "tracker")
+    for number, suffix in enumerate(("", "_2", "_3", "_4"), 1)
+}
 BLIND = {
-    f"blind-{kind}-{edition}:{number:02}": (module.__file__, bug)
-    for kind, modules in (
-        ("feature", (blind_feature_bugs, blind_feature_bugs_2, blind_feature_bugs_3)),
-        ("tracker", (blind_tracker_bugs, blind_tracker_bugs_2, blind_tracker_bugs_3)),
-    )
-    for edition, module in enumerate(modules, 1)
+    f"{name}:{number:02}": (module.__file__, bug)
+    for name, module in BLIND_SETS.items()
     for number, bug in enumerate(module.BUGS, 1)
 }
-NEEDS = blind_tracker_bugs.NEEDS | blind_tracker_bugs_2.NEEDS | blind_tracker_bugs_3.NEEDS
+NEEDS = {
+    bug: needs
+    for module in BLIND_SETS.values()
+    for bug, needs in getattr(module, "NEEDS", {}).items()
+}
 
 
 @contextmanager

@@ -1,6 +1,7 @@
 """Each kind of case that bug reports call for is generated, and comes early."""
 
 from functools import cache
+from itertools import product
 from random import Random
 
 import pytest
@@ -11,6 +12,7 @@ from redquake_conformance.generate import listening, trackers
 from redquake_conformance.generate.command_set import GROUPS, CommandSet
 from redquake_conformance.generate.composer import Composer
 from redquake_conformance.generate.contents import MANY
+from redquake_conformance.generate.deadlines import expiry_batches
 from redquake_conformance.generate.effects import Effects, Setting
 from redquake_conformance.generate.forms import plain_draw
 from redquake_conformance.generate.large import large_story
@@ -19,8 +21,11 @@ from redquake_conformance.generate.pairs import BASIC_TURN, cases_by_turn
 from redquake_conformance.generate.pools.users import overlapping_rules
 from redquake_conformance.generate.rounds import Rounds
 from redquake_conformance.generate.syntax import SYNTAXES
+from redquake_conformance.generate.writes import odd_data
 from redquake_conformance.oracle.engine.model import Model
+from redquake_conformance.replies import plain
 from redquake_conformance.story.steps import name_of
+from redquake_conformance.target.safety import SELECTING_SCRIPT, refusal
 from redquake_conformance.target.target import Target
 from redquake_reference.engine.profiles import PROFILES
 from redquake_worlds.external.address import Address
@@ -31,9 +36,18 @@ TARGET = Target(Address.loopback(1), True, databases=[0], profile=PROFILE)  # ne
 
 @cache
 def early_effects():
-    groups = ["hash", "set", "stream", "transactions", "scripting", "connection"]
+    groups = ["string", "bitmap", "hash", "set", "sorted-set", "stream"]
+    groups += ["transactions", "scripting", "connection"]
     rounds = Effects(CommandSet(TARGET, groups)).likeliest()
     return [case for cases in rounds for case in cases if case.delay <= 2]
+
+
+def early_replies(name):
+    """Each case of that command, with its reply and the model afterwards."""
+    for case in (each for each in early_effects() if each.syntax.name == name):
+        model = Model(0, PROFILE)
+        replies = [model.predict(0, each, 0).reply for each in (*case.setup, case.command)]
+        yield case, replies[-1], model
 
 
 def drawn(move, seed):
@@ -74,13 +88,74 @@ def test_a_count_of_zero_is_watched_and_heard():
 
 
 def test_a_trim_meets_an_acknowledged_entry_behind_a_pending_one():
-    def leaves_a_gap(case):
-        model = Model(0, PROFILE)
-        replies = [model.predict(0, each, 0).reply for each in (*case.setup, case.command)]
-        return replies[-1] and model.peek(0, *words("XRANGE k1 1-1 1-1"))
+    assert any(
+        b"ACKED" in case.command and trimmed and model.peek(0, *words("XRANGE k1 1-1 1-1"))
+        for case, trimmed, model in early_replies("XTRIM")
+    )
 
-    trims = (c for c in early_effects() if c.syntax.name == "XTRIM" and b"ACKED" in c.command)
-    assert any(map(leaves_a_gap, trims))
+
+def test_a_field_gets_a_deadline_past_32_bits_of_seconds():
+    def deadlines_ms(model):
+        return model.value(0, b"k1").deadlines_ms.values() if model.value(0, b"k1") else ()
+
+    for name in ("HEXPIRE", "HPEXPIREAT"):
+        assert any(ms > 2**32 * 1000 for *_, m in early_replies(name) for ms in deadlines_ms(m))
+
+
+@pytest.mark.parametrize("line", ["DELEX k1 IFEQ 01", "SISMEMBER k1 01", "HGET k1 01"])
+def test_a_stored_integer_meets_a_text_that_only_looks_like_it(line):
+    cases = [case for case in early_effects() if case.command == words(line)]
+    assert any(b"1" in case.setup[0] for case in cases)
+
+
+def test_a_count_of_one_meets_entries_to_claim():
+    assert any(
+        {b"CLAIM", b"COUNT", b">"} <= {*case.command} and len(plain(reply)[0][1]) == 1
+        for case, reply, _ in early_replies("XREADGROUP")
+        if isinstance(plain(reply), list)
+    )
+
+
+def test_a_counter_with_a_ttl_gains_a_digit():
+    assert any(r == 100 and m.deadline_ms(0, b"k1") for _, r, m in early_replies("INCR"))
+
+
+def test_ranges_meet_data_that_is_all_alike():
+    for line, expected in (("BITPOS k1 0 0 -1", -1), ("ZCOUNT k1 1 1", MANY + 1)):
+        replies = [(case.command, reply) for case, reply, _ in early_replies(line.split()[0])]
+        assert (words(line), expected) in replies
+
+
+def test_a_field_loses_the_first_of_two_deadlines():
+    def persists_only_the_first(command):
+        return command[0] == b"HPERSIST" and b"a" in command and b"b" not in command
+
+    batches = expiry_batches(CommandSet(TARGET, ["hash"]))
+    before = (case.lasting(100).before for batch in batches for case in batch)
+    deadlines = [each[:-1] for each in before if persists_only_the_first(each[-1])]
+    assert (words("HPEXPIRE k1 100 FIELDS 1 a"), words("HPEXPIRE k1 110 FIELDS 1 b")) in deadlines
+
+
+def test_every_odd_value_is_in_each_story_of_a_copy():
+    steps = [step for story in odd_data(Random(1), CommandSet(TARGET, GROUPS), 0) for step in story]
+    for name in (b"SET", b"RPUSH", b"SADD", b"HSET", b"ZADD", b"XADD"):
+        sent = {word for step in steps if step.command[0] == name for word in step.command}
+        assert {b"", b"007", b"-9223372036854775808"} <= sent
+
+
+def test_scripts_and_transactions_race_in_every_pairing():
+    rounds = Rounds(CommandSet(TARGET, ["string", "transactions", "scripting"]), Random(1))
+    drawn = filter(None, (rounds.draw(lambda _: True, 3) for _ in range(400)))
+    pairs = {tuple(name_of(each[0].command) for each in r.burst[:2]) for r in drawn}
+    assert {*product(("EVAL", "MULTI"), repeat=2)} <= pairs
+
+
+def test_a_script_selects_only_a_database_that_is_ours():
+    def call(database):
+        return (b"EVAL", SELECTING_SCRIPT, b"1", b"k1", database)
+
+    assert refusal(call(b"0"), TARGET) is None
+    assert refusal(call(b"3"), TARGET) == "may name only database 0"
 
 
 def test_scripts_pass_many_arguments():

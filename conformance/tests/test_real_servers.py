@@ -128,7 +128,11 @@ def test_a_list_that_fakeredis_hides_from_del_is_not_left_behind(start):
         assert client.dbsize() == 0
 
 
-def test_twemproxy_miscounts_keys_on_different_shards(start, start_redis, need, tmp_path):
+def test_twemproxy_miscounts_keys_on_different_shards(
+    start, start_redis, need, tmp_path, monkeypatch
+):
+    # Its COPY leaves keys on shards where DEL cannot reach, so some stories hardly shrink.
+    monkeypatch.setattr("redquake_conformance.triage.investigation.SHRINK_SECONDS", 1.5)
     shards = "".join(f"    - 127.0.0.1:{start_redis()}:1 shard{n}\n" for n in range(3))
     port, stats_port = free_ports(2)
     settings = tmp_path / "nutcracker.yml"

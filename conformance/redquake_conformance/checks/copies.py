@@ -352,7 +352,7 @@ class Reload(_CopyCheck):
 
 
 class _AskedFor(_CopyCheck):
-    weight = 80.0
+    weight = 100.0
 
     @property
     def doubt(self) -> str | None:

@@ -22,6 +22,7 @@ from redquake_conformance.checks.story_check import (
     blaming,
     session_for,
 )
+from redquake_conformance.generate.templates import steps_of
 from redquake_conformance.oracle.compare import Mismatch
 from redquake_conformance.oracle.difference import Difference, NotJudged
 from redquake_conformance.oracle.lockstep.run import Patience
@@ -81,6 +82,8 @@ _SITUATIONS = (
     ("pubsub", "", "SUBSCRIBE ch1; PSUBSCRIBE ch?", "PUBLISH ch1 a; PUBSUB NUMSUB ch1"),
     ("pubsub", "", "SSUBSCRIBE ch1", "PUBSUB SHARDNUMSUB ch1; SPUBLISH ch1 a"),
     ("pubsub", "", "SSUBSCRIBE ch1; SSUBSCRIBE ch1", "PUBSUB SHARDCHANNELS ch*"),
+    ("pubsub", "", "HELLO 3; SUBSCRIBE ch1; SELECT DB2", "PUBSUB NUMSUB ch1; PUBLISH ch1 a"),
+    ("transactions", "SET k1 a", "WATCH k1; SELECT DB2; WATCH k1", _ON_STRINGS),
     ("connection", "SET k1 a", "HELLO 3; CLIENT TRACKING ON; GET k1", _ON_STRINGS),
 )
 _CUT_SHORT = (
@@ -99,7 +102,7 @@ class _Settings(msgspec.Struct):
 class Disconnects(StoryCheck):
     name = "disconnects"
     subject = "clients that leave"
-    weight = 14.0
+    weight = 10.0
     depends_on_timing = True
 
     @cached_property
@@ -144,7 +147,7 @@ class Disconnects(StoryCheck):
     def sibling_stories(self, found: Difference) -> Iterator[Story]:
         if isinstance(found.actual, Broken) or found.settings["way"] == "cut":
             return
-        for first, own, later in map(_parts_of, _SITUATIONS):
+        for first, own, later in (_parts_of(each, self.target) for each in _SITUATIONS):
             other = _what_holds_state([*own, _LEAVE]).command
             is_kin = _sort_of(other) == _sort_of(found.culprit) and name_of(other) != found.command
             if is_kin and all(map(self.can_send, [*first, *own])):
@@ -152,7 +155,7 @@ class Disconnects(StoryCheck):
 
     def draw(self) -> Story | None:
         pick, (situation, way) = self.random.choice, self._cases.pop()
-        first, own, later = _parts_of(situation)
+        first, own, later = _parts_of(situation, self.target)
         waits = may_block(own[-1].command)
         settings: CheckSettings = {"way": way}
         if way == "cut":
@@ -203,9 +206,9 @@ class Disconnects(StoryCheck):
         return []
 
 
-def _parts_of(situation: _Situation) -> list[list[Step]]:
+def _parts_of(situation: _Situation, target: Target) -> list[list[Step]]:
     return [
-        [step_of(line, client) for line in lines.split("; ") if line]
+        [step._replace(client=client) for step in steps_of(lines, target)]
         for lines, client in zip(situation[1:], (0, _LEAVER, 0), strict=True)
     ]
 
@@ -217,7 +220,8 @@ def _sort_of(command: Words) -> str:
 
 def _what_holds_state(own: list[Step]) -> Step:
     holds = (s for s in own if may_block(s.command) or name_of(s.command) == "MULTI")
-    return next(holds, own[-2])
+    others = (s for s in reversed(own[:-1]) if name_of(s.command) != "SELECT")
+    return next(holds, None) or next(others, own[-2])
 
 
 def _situation(way: Way) -> str:
@@ -330,18 +334,22 @@ class _Attempt:
             if self._is_waiting:
                 raise NotJudged
             with suppress(Broken):
-                leaver.call(b"QUIT")
+                if not isinstance(leaver.call(b"QUIT"), Error):
+                    self._expect_closed()
         elif way == "kill":
             killed = self._clients[0].call(b"CLIENT", b"KILL", b"ID", self._id)
             if isinstance(killed, Error):
                 raise NotJudged
             self._expect(killed == 1, "1 for CLIENT KILL", killed)
-            with suppress(Broken):
-                while leaver.replies_within(self._patience.reply_s):
-                    pass
-                self._expect(False, "that connection 1 is closed", b"it stays open")
+            self._expect_closed()
         self._clients.close(_LEAVER)
         return self._settle(self._patience.settle_s)
+
+    def _expect_closed(self) -> None:
+        with suppress(Broken):
+            while self._clients[_LEAVER].replies_within(self._patience.reply_s):
+                pass
+            self._expect(False, "that connection 1 is closed", b"it stays open")
 
     def _unblock(self) -> None:
         if not self._is_waiting:

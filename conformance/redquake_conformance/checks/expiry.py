@@ -20,7 +20,7 @@ class Expiry(RunCheck):
     """A run that a deadline falls into is not judged, so we run it again with a later one."""
 
     name = "expiry"
-    weight = 14.0
+    weight = 22.0
 
     def __init__(self, search: Search) -> None:
         super().__init__(search)

@@ -10,7 +10,7 @@ The steps before a story's scan make the data. Each step after it is sent betwee
 from collections import Counter
 from collections.abc import Hashable, Sequence
 from fnmatch import fnmatchcase
-from typing import Annotated, NamedTuple
+from typing import Annotated
 
 import msgspec
 
@@ -22,11 +22,12 @@ from redquake_conformance.checks.story_check import (
     session_for,
 )
 from redquake_conformance.execute.scans import SCANS
+from redquake_conformance.generate.scans import SCANNED_BY, draw_changes
 from redquake_conformance.oracle.compare import Mismatch
 from redquake_conformance.oracle.difference import Difference, NotJudged
 from redquake_conformance.oracle.lockstep.run import Patience
 from redquake_conformance.replies import MISSHAPEN, plain
-from redquake_conformance.story.bulk import series, step_of
+from redquake_conformance.story.bulk import step_of
 from redquake_conformance.story.prefixing import under_prefix
 from redquake_conformance.story.steps import Step, Words, name_of
 from redquake_conformance.target.target import Target
@@ -46,22 +47,6 @@ _SPARE_PAGES = 20_000
 _PAGES_FOR_EACH_NAME = 20
 
 
-class _Kind(NamedTuple):
-    group: str
-    add: str
-    element: str  # `@` is its name, and `%` a digit of its value
-    remove: str
-    find: str
-
-
-_KINDS = {
-    "SCAN": _Kind("generic", "MSET", "@ %", "DEL", "EXISTS"),
-    "SSCAN": _Kind("set", "SADD k1", "@", "SREM k1", "SISMEMBER k1"),
-    "HSCAN": _Kind("hash", "HSET k1", "@ v%#", "HDEL k1", "HEXISTS k1"),
-    "ZSCAN": _Kind("sorted-set", "ZADD k1", "%# @", "ZREM k1", "ZSCORE k1"),
-}
-
-
 class _Settings(msgspec.Struct):
     pages_between: Annotated[int, msgspec.Meta(ge=1, le=1000)] = 1
     has_second_scan: bool = False  # before each page, another connection begins the same scan
@@ -70,13 +55,15 @@ class _Settings(msgspec.Struct):
 class Scans(StoryCheck):
     name = "scans"
     subject = "scans of changing data"
-    weight = 9.0
+    weight = 12.0
     tries = 6
 
     @property
     def _scans(self) -> list[str]:
         groups = self.search.command_set.groups
-        return [n for n, kind in _KINDS.items() if kind.group in groups and self.target.can_send(n)]
+        return [
+            n for n, kind in SCANNED_BY.items() if kind.group in groups and self.target.can_send(n)
+        ]
 
     @property
     def has_work(self) -> bool:
@@ -90,34 +77,9 @@ class Scans(StoryCheck):
 
     def draw(self) -> Story | None:
         pick, name = self.random.choice, self.random.choice(self._scans)
-        kind, of_keys = _KINDS[name], name == "SCAN"
+        of_keys = name == "SCAN"
         most = 1500 if self.target.disposable else 100 if of_keys else 600
-        size = min(most, pick((5, 30, 120, 200, 600, 600, 1500)))
-        own, *others = ("k1:m#", "k1:a#", "k1:z#") if of_keys else (pick(("m#", "#")), "a#", "z#")
-
-        def add(first: int, last: int, names: str) -> str:
-            element = kind.element.replace("@", names).replace("%", pick(("1", "7", "-3")))
-            return f"{kind.add} {series(first, last, element)}"
-
-        def remove(first: int, last: int, names: str) -> str:
-            return f"{kind.remove} {series(first, last, names)}"
-
-        def change() -> list[str]:
-            first, names = self.random.randint(1, size), pick(others)
-            last = min(size, first + pick((0, 3, size // 3)))
-            return pick(
-                (
-                    [add(1, pick((1, 10, size, 2 * size)), names)],
-                    [add(first, last, own)],
-                    [remove(first, last, own)],
-                    [remove(1, last // 2 + 1, own)],
-                    [remove(size // 12 + 2, size + 1, own)],
-                    [remove(1, 2 * size, names)],
-                    ["SADD k1:set a"] if of_keys else [f"{pick(('DEL', 'UNLINK'))} k1"],
-                    ["DEL k1:set"] if of_keys else ["DEL k1", add(1, pick((3, size)), names)],
-                )
-            )
-
+        size, before, during = draw_changes(self.random, name, most)
         count = max(pick((1, 2, 10, 10, 50)), size // 60)
         match = pick(("*", "*1", "*[05]", "*m*"))
         scan = f"SCAN 0 MATCH k1:{match}" if of_keys else f"{name} k1 0"
@@ -126,9 +88,6 @@ class Scans(StoryCheck):
         scan += pick(("", "", " TYPE string", " TYPE set")) * of_keys
         if self._takes(name, option := _NAMES_ALONE.get(name, "")) and pick((0, 0, 1)):
             scan += f" {option}"
-        before = [add(1, size, own), *pick(([], [add(1, 2 * size, pick(others))]))]
-        before += [*pick(([], [], change())), *["SADD k1:set a"] * of_keys]
-        during = [line for _ in range(pick((1, 2, 4))) for line in change()]
         steps = [step for step in map(step_of, [*before, scan, *during]) if self.can_send(step)]
         pages_between = pick((1, 1, 2, max(1, size // count // 3)))
         return steps, {
@@ -281,7 +240,7 @@ class _Scan:
         return None
 
     def _exists(self, name: bytes) -> bool:
-        read: Words = (*_KINDS[self._name].find.encode().split(), name)
+        read: Words = (*SCANNED_BY[self._name].find.encode().split(), name)
         return plain(self._session.reply_to(Step(0, read))) not in (0, None)
 
     def _difference(self, mismatch: Mismatch, expected: str, actual: Reply) -> Difference:

@@ -14,7 +14,7 @@ from redquake_conformance.story.notices import LAST_ID
 from redquake_conformance.story.prefixing import key_under_prefix, under_prefix
 from redquake_conformance.story.steps import LAST_DUMP, Step, Words, filled_in, name_of
 from redquake_conformance.target.admission import check_allowed, refused
-from redquake_conformance.target.safety import THROTTLE, called_command
+from redquake_conformance.target.safety import THROTTLE, called_command, selects_in_a_script
 from redquake_conformance.target.server_state import ServerState
 from redquake_conformance.target.target import Target
 from redquake_reference.wire import Reply
@@ -99,7 +99,8 @@ class Session:
         if not name.endswith(("SUBSCRIBE", "PUBLISH", "TRACKING")):
             for bare in compress(command, map(ne, command, sent)):
                 self.keys[bare] = None
-        if name_of(called_command(command) or command) in _CROSS_DATABASES:
+        called = name_of(called_command(command) or command)
+        if called in _CROSS_DATABASES or selects_in_a_script(command):
             self.databases = self.target.databases
         if (len(self.keys), len(self.databases)) != before:
             noted = before[0] if len(self.databases) == before[1] else 0

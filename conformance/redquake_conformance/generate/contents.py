@@ -34,6 +34,7 @@ _RICH = {
 }
 _UNUSUAL = {
     "string": ["SET @ 1%"],
+    "number": ["SET @ -%"],
     "list": ["RPUSH @ 3 10 % -2"],
     "hash": ["HSET @ a %", "HEXPIRE @ %000 FIELDS 1 a"],
     "set": ["SADD @ 1 10 %"],
@@ -43,6 +44,21 @@ _UNUSUAL = {
         *_RICH["stream"],
         *("XDEL @ 2-1", "XCLAIM @ g1 c2 0 3-1 IDLE 1000000", "XGROUP SETID @ g2 0"),
     ],
+}
+_INTEGERS = {
+    "string": ["SET @ 1"],
+    "list": ["RPUSH @ 1 2 1 10"],
+    "hash": ["HSET @ 1 1 2 2 10 10"],
+    "set": ["SADD @ 1 2 10"],
+    "sorted-set": ["ZADD @ 1 1 2 2 3 10"],
+}
+# A search finds nothing or everything, an addition carries, and equal scores fill several nodes.
+_UNIFORM = {
+    "string": ["SET @ \xff\xff\xff"],
+    "number": ["SET @ 99"],
+    "list": ["RPUSH @ a a a a"],
+    "hash": ["HSET @ a 99 b 99 c 99"],
+    "sorted-set": [f"ZADD @ 0 c {series(1, MANY, '1 m#')} 1 a 2 b"],
 }
 _LARGE = {
     "string": ["SET @ <17000 bytes>"],
@@ -81,6 +97,8 @@ class Keys(Enum):
     MISSING = auto()
     LEAST = auto()
     UNUSUAL = auto()
+    INTEGERS = auto()
+    UNIFORM = auto()
     LARGE = auto()
     INTERLEAVED = auto()
     IDEMPOTENT = auto()
@@ -91,6 +109,8 @@ class Keys(Enum):
 
 _LINES = {
     Keys.UNUSUAL: _UNUSUAL,
+    Keys.INTEGERS: _INTEGERS,
+    Keys.UNIFORM: _UNIFORM,
     Keys.LARGE: _LARGE,
     Keys.INTERLEAVED: _INTERLEAVED,
     Keys.IDEMPOTENT: _IDEMPOTENT,

@@ -1,6 +1,6 @@
 """Cases in which a key or a field really expires."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import zip_longest
 from typing import NamedTuple
 
@@ -12,12 +12,14 @@ from redquake_conformance.generate.varied_forms import Form, varied_forms
 from redquake_conformance.story.steps import Words, about, filled_in
 from redquake_conformance.target.target import Target
 
-_SOON = b"SOON"  # stands for the short lifetime
+_SOON, _NEXT = b"SOON", b"NEXT"  # stand for the short lifetime, and one a little longer
 
 _CASES_IN_A_BATCH = 40
 # A hash whose fields have all expired may linger, so one field stays.
 _STAYING_FIELD = "HSET @ stays 1"
-_KEY_EXPIRES, _FIELDS_EXPIRE = "PEXPIRE @ SOON", "HPEXPIRE @ SOON FIELDS 2 a b"
+_KEY_EXPIRES = ("PEXPIRE @ SOON",)
+# A hash is often filed under its first deadline alone, and must be filed anew when that one goes.
+_FIELDS_EXPIRE = ("HPEXPIRE @ SOON FIELDS 1 a", "HPEXPIRE @ NEXT FIELDS 1 b")
 # Redis and Valkey leave it open whether these count a field that has expired.
 _MAY_COUNT_EXPIRED_FIELDS = ("HLEN", "DUMP")
 # These meet such a field only in the versions that are known to get it right. Until Redis has
@@ -30,12 +32,12 @@ _RIGHT_IN = {
 }
 # Each has a run of its own: what comes before the deadline, and what comes after it.
 _ALONE = (
+    ("", "SCAN 0 MATCH k*"),
+    ("", "KEYS k*"),
     ("DUMP k1; RESTORE k2 SOON DUMPED; RESTORE k3 0 DUMPED", ""),
     ("SWAPDB DB1 DB2", ""),
     ("WATCH k1", "MULTI; PING; EXEC"),
     ("", "WATCH k1; EXISTS k1; MULTI; PING; EXEC"),
-    ("", "SCAN 0 MATCH k*"),
-    ("", "KEYS k*"),
     ("", "RANDOMKEY"),
     ("", "HSCAN k1 0"),
 )
@@ -47,7 +49,7 @@ class ExpiryCase(NamedTuple):
     after: tuple[Words, ...] = ()
 
     def lasting(self, lifetime_ms: int) -> "ExpiryCase":
-        timed = {_SOON: b"%d" % lifetime_ms}
+        timed = {_SOON: b"%d" % lifetime_ms, _NEXT: b"%d" % (lifetime_ms * 11 // 10)}
         return self._replace(before=tuple(filled_in(each, timed) for each in self.before))
 
 
@@ -58,13 +60,14 @@ def expiry_batches(command_set: CommandSet) -> list[list[ExpiryCase]]:
     on_fields = [form for form in of_hashes if _hides_expired_fields(form, command_set.target)]
     few = [form for form in forms if form.rank < 2 and form.never_waits]
 
-    def cases(some: Iterable[Form], deadline: str, *, is_early: bool) -> Iterator[ExpiryCase]:
+    def cases(some: list[Form], lines: Sequence[str], *, is_early: bool) -> Iterator[ExpiryCase]:
         for form in some:
             for state in (Keys.RICH, Keys.ONLY_FIRST)[: 1 + (is_early and len(form.keys) > 1)]:
                 setup = _setup(form.keys, form.kind, state, command_set)
-                deadlines = tuple(about(key, deadline) for key in form.keys)
+                keys = form.keys[: 1 + form.rank % 2] if is_early else form.keys
+                deadlines = tuple(about(key, line) for key in keys for line in lines)
                 if is_early:
-                    yield ExpiryCase(setup, (*deadlines[: 1 + form.rank % 2], form.command))
+                    yield ExpiryCase(setup, (*deadlines, form.command))
                 else:
                     yield ExpiryCase(setup, deadlines, (form.command,))
 
@@ -94,8 +97,8 @@ def _setup(keys: list[bytes], kind: str, state: Keys, command_set: CommandSet) -
 def _short_lifetimes(forms: Iterable[Form], command_set: CommandSet) -> Iterator[ExpiryCase]:
     """Each way to give a lifetime, in place of a longer one and of none."""
     for form in forms:
-        if (at := form.lifetime_at) is not None:
-            command = (*form.command[:at], _SOON, *form.command[at + 1 :])
+        if lifetimes := {at: _SOON for at, pool in form.pools if pool == "milliseconds"}:
+            command = form.with_words(lifetimes).command
             for state in (Keys.RICH, Keys.MISSING):
                 yield ExpiryCase(_setup(form.keys, form.kind, state, command_set), (command,))
 
@@ -107,8 +110,9 @@ def _alone(command_set: CommandSet) -> Iterator[ExpiryCase]:
     for texts in _ALONE:
         before, after = ([s.command for s in steps_of(text, command_set.target)] for text in texts)
         # Only a server that has reclaimed a field tells WATCH.
-        for deadline in (_KEY_EXPIRES, _FIELDS_EXPIRE)[: 1 if "WATCH" in "".join(texts) else 2]:
-            yield ExpiryCase(setup, (about(KEYS[0], deadline), *before), tuple(after))
+        for lines in (_KEY_EXPIRES, _FIELDS_EXPIRE)[: 1 if "WATCH" in "".join(texts) else 2]:
+            deadlines = (about(KEYS[0], line) for line in lines)
+            yield ExpiryCase(setup, (*deadlines, *before), tuple(after))
 
 
 def _fits(case: ExpiryCase, command_set: CommandSet) -> bool:

@@ -8,19 +8,22 @@ from collections.abc import Iterable, Iterator, Sequence
 from enum import Enum, auto
 from typing import NamedTuple
 
+from redquake_conformance.generate.changed_forms import (
+    in_lower_case,
+    one_per_keyword,
+    past_32_bits,
+    plainest,
+    with_a_count_of_one,
+    with_each_range,
+    with_integers,
+    with_nothing,
+)
 from redquake_conformance.generate.command_set import CommandSet
 from redquake_conformance.generate.contents import MANY, Keys, new_deadlines
 from redquake_conformance.generate.grammar import Syntax
 from redquake_conformance.generate.large import wide_commands
 from redquake_conformance.generate.pairs import HELLO_3
-from redquake_conformance.generate.varied_forms import (
-    Form,
-    in_lower_case,
-    one_per_keyword,
-    suffixed,
-    varied_forms,
-    with_nothing,
-)
+from redquake_conformance.generate.varied_forms import Form, suffixed, varied_forms
 from redquake_conformance.story.notices import SET_CLASSES
 from redquake_conformance.story.steps import LAST_DUMP, Setup, Step, Words, about, keys_of, name_of
 from redquake_conformance.target.safety import CALLING_SCRIPTS
@@ -122,11 +125,12 @@ class Effects:
         yield self._round(self._reads, Keys.RICH, self._in_resp3)
         yield self._round(prompt, Keys.MISSING, watched)
         yield self._round(self._forms, Keys.UNUSUAL, watched)
-        plainest = [*_first(self._writes, 1), *one_per_keyword(self._writes)]
-        yield self._round(plainest, Keys.INTERLEAVED, Audience())
+        yield self._round(plainest(self._writes), Keys.INTERLEAVED, Audience())
+        yield self._round(plainest(self._forms), Keys.UNIFORM, Audience())
         yield self._rewritten()
         yield from self._recased()
         yield self._round(idle := with_nothing(prompt), Keys.RICH, watched)
+        yield from self._with_other_numbers()
         yield self._round(self._wide_calls(), Keys.RICH, Audience())
         yield self._restored()
         yield self._with_producers()
@@ -187,6 +191,16 @@ class Effects:
         yield self._round(
             (f for f in forms if f.writes and f.never_waits), Keys.MISSING, Audience()
         )
+
+    def _with_other_numbers(self) -> Iterator[Round]:
+        forms, plain = self._forms, Audience()
+        yield self._round(past_32_bits(forms), Keys.RICH, plain)
+        yield self._round(with_a_count_of_one(forms), Keys.RICH, plain)
+        yield self._round(with_integers(plainest(forms)), Keys.INTEGERS, plain)
+        # Reads share their keys, so many ranges cost little even on large ones.
+        ranges = with_each_range(self._reads)
+        for state in (Keys.UNIFORM, Keys.LARGE):
+            yield self._round(ranges, state, plain)
 
     def _wide_calls(self) -> Iterator[Form]:
         """A script hands its arguments over in a buffer of its own."""

@@ -11,6 +11,7 @@ from redquake_conformance.generate.draw import Draw
 from redquake_conformance.generate.grammar import Sample, Syntax
 from redquake_conformance.generate.naming import KEYS, Naming
 from redquake_conformance.generate.pools.registry import menu
+from redquake_conformance.generate.ranges import ranges_of
 from redquake_conformance.generate.syntax import KEYWORDS
 from redquake_conformance.oracle.engine.model import Model
 from redquake_conformance.story.steps import EMPTY_KEY, Words
@@ -31,17 +32,6 @@ _EDGES: dict[str, Sequence[bytes]] = {
         ("seconds milliseconds unix_seconds unix_milliseconds", (_MAX, _MIN)),
         ("float score low_score high_score weights", menu("inf -inf nan")),
         ("text value member held_text", _ODD_TEXTS),
-    )
-    for pool in pools.split()
-}
-# By the pool of either end: ranges whose ends are equal, adjacent or crossed.
-_NARROW_RANGES = {
-    pool: [menu(ends) for ends in ranges.split(",")]
-    for pools, ranges in (
-        ("index bit_index", "0 0, 1 1, -1 -1, 1 2, 2 1, -2 -1, -1 -2, 1 -1, -1 1"),
-        ("low_score high_score", "1 1, (1 1, 1 (1, 1 2, 2 1, (1 (2"),
-        ("low_name high_name", "[a [a, (a [a, [a (a, [a [b, [b [a, (a (b"),
-        ("low_id high_id", "1-1 1-1, 1 1, (1-1 1-1, 1-1 2-1, 2-1 1-1, (1-1 (2-1"),
     )
     for pool in pools.split()
 }
@@ -109,13 +99,12 @@ def variants_of(syntax: Syntax, command_set: CommandSet, setup: Sequence[Words])
 
 
 def _related(form: Sample) -> Iterator[Words]:
-    """Each range is narrow, and each member or value is one that the key holds, as is the next."""
+    """With each telling range, and with a member or value that the key holds, given twice."""
     words = form.words
     for at, pool in form.pools.items():
         following = form.pools.get(at + 1)
-        if pool in _NARROW_RANGES and following in _NARROW_RANGES:
-            yield from ((*words[:at], *ends, *words[at + 2 :]) for ends in _NARROW_RANGES[pool])
-        elif {pool, following} <= {"member", "value"}:
+        yield from ((*words[:at], *ends, *words[at + 2 :]) for ends in ranges_of(pool, following))
+        if {pool, following} <= {"member", "value"}:
             yield (*words[:at], b"a", b"a", *words[at + 2 :])
 
 

@@ -1,6 +1,7 @@
 """Moves that load libraries, call their functions, and carry them through a dump."""
 
 from redquake_conformance.generate.composer import Composer, Steps, together
+from redquake_conformance.generate.moves import select_in_a_script
 from redquake_conformance.generate.pools.functions import (
     CALLING_LIBRARY,
     NAMES,
@@ -9,7 +10,7 @@ from redquake_conformance.generate.pools.functions import (
 )
 from redquake_conformance.generate.pools.scripts import keys_and_arguments
 from redquake_conformance.story.steps import LAST_DUMP, Words, about, keys_of
-from redquake_conformance.target.safety import CALLING_FUNCTIONS
+from redquake_conformance.target.safety import CALLING_FUNCTIONS, SELECTING_FUNCTION
 
 LOAD_CALLERS = (b"FUNCTION", b"LOAD", b"REPLACE", CALLING_LIBRARY)
 
@@ -61,6 +62,7 @@ def calls(c: Composer) -> Steps:
         syntax = c.any_syntax()
         yield from c.prepare(syntax)
         yield c.step(*via_function(c, c.command(syntax, c.prepared_key).command))
+    yield from select_in_a_script(c, b"FCALL", SELECTING_FUNCTION)
 
 
 def via_function(c: Composer, words: Words) -> Words:

@@ -16,7 +16,7 @@ from redquake_conformance.story.steps import (
     keys_of,
     may_write,
 )
-from redquake_conformance.target.safety import CALLING_SCRIPTS, NO_SUCH_COMMAND
+from redquake_conformance.target.safety import CALLING_SCRIPTS, NO_SUCH_COMMAND, SELECTING_SCRIPT
 from redquake_reference.engine import Flag
 
 _SUBSCRIBERS = (5, 6)
@@ -290,6 +290,16 @@ def scripts(c: Composer) -> Steps:
             syntax = c.any_syntax()
             yield from c.prepare(syntax)
             yield c.step(*via_script(c, c.command(syntax, c.prepared_key).command))
+    yield from select_in_a_script(c, b"EVAL", SELECTING_SCRIPT)
+
+
+def select_in_a_script(c: Composer, *call: bytes) -> Steps:
+    """The script's write goes to the other database, and its caller stays where it was."""
+    if c.draw.databases[1:] and c.command_set.has("APPEND", "EXISTS"):
+        key = c.draw.key("string")
+        yield c.step(*call, b"1", key, b"%d" % c.draw.pick(c.draw.databases))
+        yield c.step(b"EXISTS", key)
+        yield c.step(b"APPEND", key, b"b")
 
 
 def dump_and_restore(c: Composer) -> Steps:

@@ -1,6 +1,6 @@
 """Draws rounds: one command, others that touch the same data, and readers that watch them."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from random import Random
 
 from redquake_conformance.generate.command_set import CommandSet
@@ -45,6 +45,7 @@ _SCRIPTS = (
 )
 
 Allows = Callable[[Words], bool]
+_AddsClient = Callable[[list[bytes]], None]  # given the keys
 
 
 class Rounds:
@@ -121,8 +122,8 @@ class _Draft:
 
     def around(self, syntax: Syntax) -> Round | None:
         draw, group = self._draw, syntax.entry.group
-        if self._has("scripting", "EVAL") and draw.chance(0.05):
-            self._scripts()
+        if draw.chance(0.08) and (units := self._atomic_units()):
+            self._in_units(units)
         elif Flag.BLOCKS in syntax.entry.flags and draw.chance(0.7):
             self._blocking(syntax)
         else:
@@ -195,7 +196,10 @@ class _Draft:
         elif luck < 0.18 and self._has("transactions", "MULTI", "EXEC"):
             inside = [command, rival(), draw.pick([command, *self._reads(keys, group)])]
             self._transaction(inside)
-            self._client([draw.pick((command, rival()))])
+            if draw.chance(0.5):
+                self._transaction([draw.pick((command, rival()))])
+            else:
+                self._client([draw.pick((command, rival()))])
         elif only_reads(command):
             self._client([command] * 2)
             self._client([rival(), rival()])
@@ -245,21 +249,32 @@ class _Draft:
         if draw.chance(0.5):
             self._readers(draw.keys, group)
 
-    def _scripts(self) -> None:
+    def _atomic_units(self) -> Sequence[_AddsClient]:
+        units = [self._counting_script] * self._has("scripting", "EVAL")
+        return units + [self._counting_transaction] * self._has("transactions", "MULTI", "EXEC")
+
+    def _in_units(self, units: Sequence[_AddsClient]) -> None:
+        """A server may keep scripts, transactions and commands apart by different means."""
         draw = self._draw
         keys = [draw.keys[0], draw.keys[-1]]
         self._set_up([Step(0, (b"SET", keys[0], b"10"))])
-        script = draw.pick(_SCRIPTS)
-        first = (b"EVAL", script)
-        if self._has("scripting", "FUNCTION LOAD", "FCALL") and draw.chance(0.4):
-            self._set_up(
-                [Step(0, (b"FUNCTION", b"LOAD", b"REPLACE", library_of(b"first", script)))]
-            )
-            first = (b"FCALL", b"first")
-        for each in (first, (b"EVAL", draw.pick((script, *_SCRIPTS)))):
-            self._client([(*each, b"2", *keys)])
+        for _ in range(2):
+            draw.pick(units)(keys)
         self._client([(b"INCR", draw.pick(keys))])
         self._readers(keys, "string")
+
+    def _counting_script(self, keys: list[bytes]) -> None:
+        draw = self._draw
+        call = (b"EVAL", script := draw.pick(_SCRIPTS))
+        is_first = not self._clients  # a second library would replace the first
+        if is_first and self._has("scripting", "FUNCTION LOAD", "FCALL") and draw.chance(0.4):
+            library = library_of(b"first", script)
+            self._set_up([Step(0, (b"FUNCTION", b"LOAD", b"REPLACE", library))])
+            call = (b"FCALL", b"first")
+        self._client([(*call, b"2", *keys)])
+
+    def _counting_transaction(self, keys: list[bytes]) -> None:
+        self._transaction([(b"INCR", key) for key in keys])
 
     def _readers(self, keys: list[bytes], group: str) -> None:
         draw, reads = self._draw, self._reads(keys, group)

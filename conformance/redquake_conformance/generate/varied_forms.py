@@ -1,6 +1,6 @@
 """For each command on data, a few valid forms that between them try its options and members."""
 
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Hashable, Iterator, Mapping
 from functools import lru_cache
 from itertools import combinations, product
 from random import Random
@@ -27,10 +27,6 @@ _ALREADY_OVER = {
     **dict.fromkeys(("seconds", "milliseconds"), b"0"),
     **dict.fromkeys(("unix_seconds", "unix_milliseconds"), b"1"),
 }
-_NOTHING = {
-    **dict.fromkeys(("count", "signed_count", "integer", "float", "score"), b"0"),
-    "text": b"",
-}
 _SAMPLES_PER_OPTION = 16
 _MOST_FORMS = 32
 
@@ -40,8 +36,15 @@ class Form(NamedTuple):
     kind: str  # of its keys
     command: Words
     rank: int = 0  # the first of a syntax cover the most
-    lifetime_at: int | None = None  # the place of a lifetime in milliseconds
-    amounts: tuple[tuple[int, bytes], ...] = ()  # the place of each, and its word for nothing
+    pools: tuple[tuple[int, str], ...] = ()  # each drawn word's place, and what it was drawn from
+
+    @property
+    def keywords(self) -> list[bytes]:
+        return [word for word in self.command[1:] if word in KEYWORDS[self.syntax.name]]
+
+    def with_words(self, words: Mapping[int, bytes]) -> "Form":
+        command = tuple(words.get(at, word) for at, word in enumerate(self.command))
+        return self._replace(command=command)
 
     @property
     def keys(self) -> list[bytes]:
@@ -68,36 +71,6 @@ class Form(NamedTuple):
 def suffixed(command: Words, suffix: bytes) -> Words:
     """The same command on keys of its own."""
     return tuple(word + suffix if word[:2] in KEYS else word for word in command)
-
-
-def one_per_keyword(forms: Iterable[Form]) -> list[Form]:
-    """Each keyword among the fewest others, as another option may keep it from doing anything."""
-    chosen: dict[tuple[Syntax, bytes], Form] = {}
-    for form in sorted(forms, key=lambda form: len(_keywords_in(form))):
-        for keyword in _keywords_in(form):
-            chosen.setdefault((form.syntax, keyword), form._replace(rank=1))
-    return list(dict.fromkeys(chosen.values()))
-
-
-def in_lower_case(form: Form) -> Form:
-    keywords = _keywords_in(form)
-    return form._replace(command=tuple(w.lower() if w in keywords else w for w in form.command))
-
-
-def with_nothing(forms: Iterable[Form]) -> list[Form]:
-    """Each count, increment and text once as zero or empty, which may leave nothing to do."""
-    chosen: dict[tuple[Syntax, bytes, bytes], Form] = {}
-    for form in sorted(forms, key=lambda form: (len(_keywords_in(form)), len(form.command))):
-        for at, nothing in form.amounts:
-            command = (*form.command[:at], nothing, *form.command[at + 1 :])
-            keyword = command[at - 1] if command[at - 1] in _keywords_in(form) else b""
-            role = (form.syntax, keyword, nothing)
-            chosen.setdefault(role, form._replace(command=command, rank=0))
-    return list(chosen.values())
-
-
-def _keywords_in(form: Form) -> list[bytes]:
-    return [word for word in form.command[1:] if word in KEYWORDS[form.syntax.name]]
 
 
 @lru_cache(maxsize=1)  # several checks of a search ask
@@ -145,10 +118,7 @@ def _forms_of(syntax: Syntax, kind: str, command_set: CommandSet) -> list[Form]:
     while len(forms) < _MOST_FORMS and any(each - met for each in traits.values()):
         command = max(traits, key=lambda form: (len(traits[form] - met), len(form)))
         met |= traits[command]
-        pools = samples[command].pools
-        at = next((at for at in pools if pools[at] == "milliseconds"), None)
-        amounts = tuple((at, _NOTHING[pool]) for at, pool in pools.items() if pool in _NOTHING)
-        forms.append(Form(syntax, kind, command, len(forms), at, amounts))
+        forms.append(Form(syntax, kind, command, len(forms), (*samples[command].pools.items(),)))
     return forms
 
 
@@ -183,6 +153,7 @@ def _traits(sample: Sample, syntax: Syntax, held: bytes) -> Iterator[Hashable]:
         key_counts = range(min(4, len(_keys_in(tuple(sample.words)))))
         compared = (sample.words[at] for at, pool in pools if pool.startswith("held_"))
         matches = ["same" if word in (held, digest(held)) else "other" for word in compared]
+        matches += ["new entries"] * (b">" in sample.words)
         yield from product(sorted(sample.options) or [""], (*members, *matches, *key_counts))
         yield from product(combinations(options, 2), matches)
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from itertools import cycle
 from random import Random
 
+from redquake_conformance.generate.changed_forms import plainest
 from redquake_conformance.generate.command_set import CommandSet
 from redquake_conformance.generate.composer import Composer, Steps
 from redquake_conformance.generate.contents import Keys
@@ -66,6 +67,15 @@ _ODD = (
     *(b"2147483648", b"-2147483649", b"9223372036854775807", b"-9223372036854775808"),
     *(b"9223372036854775808", b"a\r\nb", b"\x00", b"\xff\xfe", b"*1\r\n$4\r\n", b"a" * 300),
 )
+# Each odd value has a key of its own, and they are all in one collection of each type.
+_WITH_EVERY_ODD: dict[str, list[Words]] = {
+    "string": [(b"SET", b"k6:%d" % number, odd) for number, odd in enumerate(_ODD, 200)],
+    "list": [(b"RPUSH", b"k6:91", *_ODD)],
+    "set": [(b"SADD", b"k6:92", *_ODD)],
+    "hash": [(b"HSET", b"k6:93", *(word for odd in _ODD for word in (odd, odd)))],
+    "sorted-set": [(b"ZADD", b"k6:94", *(word for odd in _ODD for word in (b"1", odd)))],
+    "stream": [(b"XADD", b"k6:95", b"1-1", *(word for odd in _ODD for word in (odd, odd)))],
+}
 _LENGTHS = (63, 64, 65, 255, 256, 4096, 16_383, 16_384, 65_536)
 _STATES = (Keys.RICH, Keys.LEAST, Keys.UNUSUAL, Keys.ONLY_FIRST, Keys.MISSING)
 _IN_BOTH = "SELECT DB2; SET k1:90 a; SELECT DB1; SET k2:90 b"
@@ -112,11 +122,13 @@ def next_write(c: Composer, number: int) -> Steps:
 
 def systematic_writes(command_set: CommandSet, random: Random, size: int) -> Iterator[list[Step]]:
     """Each form of each write in each state of its keys, in parts. Then all again, for ever."""
-    forms = [form for form in varied_forms(command_set) if form.writes]
+    writes = [form for form in varied_forms(command_set) if form.writes]
+    in_order = (*plainest(writes), *sorted(writes, key=lambda form: form.delay))
+    forms = list({(form.command, form.kind): form for form in in_order}.values())
     cases = [
         (form, state)
         for state in _STATES
-        for form in sorted(forms, key=lambda form: form.delay)
+        for form in forms
         if state.suits(form.kind) and (form.never_waits or state is Keys.RICH)
         if state is not Keys.ONLY_FIRST or form.keys[1:]
     ]
@@ -165,7 +177,8 @@ def odd_data(random: Random, command_set: CommandSet, lap: int) -> list[list[Ste
     texts = [text for group in groups for text in _BY_GROUP.get(group, ())]
     random.shuffle(texts)
     lengths = (*_LENGTHS, *[1_100_000] * may_be_large)
-    return [
+    stories = [[Step(0, command)] for group in groups for command in _WITH_EVERY_ODD.get(group, ())]
+    return stories + [
         _written_out(random, target, text, number, sizes[lap % len(sizes)], random.choice(lengths))
         for number, text in enumerate(texts, 100)
     ]

@@ -34,6 +34,9 @@ CALLING_SCRIPTS = tuple(
 )
 CALLING_FUNCTIONS = (b"call", b"pcall", b"call_read_only")  # FCALL takes them as EVAL does those
 _CALLERS = (*CALLING_SCRIPTS, *CALLING_FUNCTIONS)
+# It writes in another database: EVAL SCRIPT 1 KEY DATABASE. FCALL takes the function likewise.
+SELECTING_SCRIPT = b"redis.call('SELECT', ARGV[1]); return redis.call('APPEND', KEYS[1], 'a')"
+SELECTING_FUNCTION = b"append_in_database"
 
 # Redis refuses this script, but in some servers it breaks every later one.
 SETS_A_GLOBAL = b"x = 1"
@@ -119,6 +122,10 @@ def called_command(command: Words) -> Words | None:
     return None
 
 
+def selects_in_a_script(command: Words) -> bool:
+    return command[1:2] in ((SELECTING_SCRIPT,), (SELECTING_FUNCTION,))
+
+
 def _refusal_as_mishandled(command: Words, target: Target) -> str | None:
     for name in target.avoided_requests:
         if REQUESTS[name](command):
@@ -198,6 +205,8 @@ def _logs_in_or_out(entry: Command, command: Words) -> bool:
 def _database_numbers(entry: Command, command: Words) -> list[float]:
     if entry.name in ("SELECT", "MOVE", "COPY", "SWAPDB"):
         return list(numbers_in(command[1:]))
+    if selects_in_a_script(command):
+        return list(numbers_in(command[4:]))
     return [0] if entry.name == "RESET" else []
 
 

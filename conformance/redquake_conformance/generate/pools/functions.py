@@ -3,7 +3,13 @@
 from redquake_conformance.generate.draw import Draw
 from redquake_conformance.generate.pools.registry import menu, pool
 from redquake_conformance.generate.pools.scripts import SCRIPTS, keys_and_arguments
-from redquake_conformance.target.safety import CALLING_FUNCTIONS, CALLING_SCRIPTS, SETS_A_GLOBAL
+from redquake_conformance.target.safety import (
+    CALLING_FUNCTIONS,
+    CALLING_SCRIPTS,
+    SELECTING_FUNCTION,
+    SELECTING_SCRIPT,
+    SETS_A_GLOBAL,
+)
 from redquake_conformance.target.server_state import LIBRARIES
 
 NAMES = menu("first second third")
@@ -36,12 +42,13 @@ def library_of(function: bytes, body: bytes) -> bytes:
     return b"#!lua name=%b\n%b" % (LIBRARIES[0], _registration(function, body))
 
 
-# Its functions run any command, as the calling scripts do. The last may not write.
+# Its functions do what the calling and selecting scripts do. The third may not write.
 CALLING_LIBRARY = b"\n".join(
     [
         b"#!lua name=" + LIBRARIES[-1],
         *map(_registration, CALLING_FUNCTIONS, CALLING_SCRIPTS),
         _registration(CALLING_FUNCTIONS[-1], CALLING_SCRIPTS[0], b"flags={'no-writes'}"),
+        _registration(SELECTING_FUNCTION, SELECTING_SCRIPT),
     ]
 )
 
