@@ -19,16 +19,20 @@ from redquake_conformance.replay import replay
 from redquake_conformance.replies import as_sent
 from redquake_conformance.setup.opening import TargetSpec, open_target
 from redquake_conformance.setup.placement import Placement, placement_of
+from redquake_conformance.story.barrier import can_use_barrier
 from redquake_conformance.story.rounds import Round, operation_of
 from redquake_conformance.story.steps import Step
 from redquake_conformance.target.target import Target
 from redquake_conformance.triage.known import add_known, read_known
+from redquake_conformance.triage.race_blame import Failure
 from redquake_conformance.triage.races import NotARace, Races
 from redquake_conformance.triage.reproducer import Reproducer
 from redquake_core.conformance import ConformanceStory
 from redquake_core.errors import UsageError
 from redquake_reference.wire import OK, Error, Status
 from redquake_worlds.external.address import parse_address
+from testkit.planted import blind_tracker_bugs_3
+from testkit.planted.relay import relay
 from testkit.processes import free_ports
 
 RELAY = Path(__file__).parents[2] / "testkit" / "planted" / "race_bugs.py"
@@ -189,9 +193,39 @@ def test_a_difference_in_sequence_is_no_race(racy):
         closing(Races(Reproducer(target), Placement())) as races,
     ):
         round_ = round_of("APPEND k1 a", "STRLEN k1")
-        failure = races.run(round_, 5)
+        failure = races.run(round_, 5, attempt=0)
         with pytest.raises(NotARace):
             races.examine(round_, failure)
+
+
+def test_the_barrier_makes_commands_overlap_on_a_server_with_one_thread(start):
+    program = (sys.executable, blind_tracker_bugs_3.__file__, "hsetnx-checks-then-sets")
+    spec = TargetSpec(f"redis://127.0.0.1:{start(*program, '--port', '{port}')}")
+    round_ = round_of("HSETNX k1 f a", "HSETNX k1 f b")
+    with open_target(spec) as target:
+        with closing(Races(Reproducer(target), placement_of(target))) as races:
+            outcomes = [races.run(round_, 5, attempt=0) for _ in range(20)]
+        assert sum(isinstance(each, Failure) for each in outcomes) >= 15
+        assert target.ask(b"DBSIZE") == 0
+
+
+def test_a_barrier_that_fails_is_not_used_and_is_no_race(start_redis, monkeypatch):
+    def pushes_one(words):
+        return words[:3] if words[0] == b"RPUSH" else words
+
+    monkeypatch.setattr("redquake_conformance.setup.placement._BARRIER_S", 0.1)
+    with relay(start_redis(), pushes_one) as url, open_target(TargetSpec(url)) as target:
+        assert not placement_of(target).has_barrier
+        races = Races(Reproducer(target), Placement(has_barrier=True))
+        with closing(races), pytest.raises(NotJudged):
+            races.run(round_of("INCR k1", "INCR k1"), 0.1, attempt=0)
+
+
+@pytest.mark.parametrize(
+    ("rival", "can"), [("GET k1", True), ("DBSIZE", False), ("FLUSHALL", False), ("DEL k0", False)]
+)
+def test_no_command_of_a_round_can_meet_the_barriers_list(rival, can):
+    assert can_use_barrier(round_of("INCR k1", rival)) is can
 
 
 def test_a_proxy_is_held_only_to_what_one_shard_promises(

@@ -7,7 +7,7 @@ from random import Random
 import pytest
 
 from conformance.tests.stories import words
-from redquake_conformance.execute.bursts import at_once
+from redquake_conformance.execute.bursts import any_order
 from redquake_conformance.generate import listening, trackers
 from redquake_conformance.generate.command_set import GROUPS, CommandSet
 from redquake_conformance.generate.composer import Composer
@@ -201,7 +201,7 @@ def test_a_rival_makes_the_missing_destination_once_the_command_has_begun():
 
     round_ = next(filter(races_to_make, rounds_drawn))
     for seed in range(8):
-        assert at_once(round_, Random(seed), first_leads=True)[0].operations[0] == round_.burst[0]
+        assert any_order(round_, Random(seed), first_leads=True)[0] == round_.burst[0]
 
 
 @pytest.mark.parametrize(("ids", "is_open"), [("0 >", True), ("> 0", False), ("> >", False)])

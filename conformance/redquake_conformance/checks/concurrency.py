@@ -103,7 +103,7 @@ class Concurrency(Check):
             return
         try:
             for attempt in range(_TRIES_OF_A_ROUND):
-                outcome = races.run(round_, self.search.patience.reply_s, first_leads=not attempt)
+                outcome = races.run(round_, self.search.patience.reply_s, attempt)
                 if isinstance(outcome, Failure):
                     self._examine(races, round_, outcome)
                     return

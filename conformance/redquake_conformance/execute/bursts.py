@@ -11,6 +11,7 @@ from random import Random
 from typing import NamedTuple
 
 from redquake_conformance.execute.session import Session, note_stand_in
+from redquake_conformance.story.barrier import release, wait_at_barrier
 from redquake_conformance.story.rounds import READS_OF_TYPE, Operation, Round, may_wait
 from redquake_conformance.story.steps import PING, Step, Words, about, filled_in, name_of
 from redquake_conformance.target.target import Target
@@ -51,6 +52,7 @@ class History:
     burst: list[Call] = field(default_factory=list)
     read_back: list[Call] = field(default_factory=list)
     broken: tuple[Call, Broken] | None = None
+    has_failed_at_barrier: bool = False
 
     @property
     def unanswered(self) -> list[Call]:
@@ -63,32 +65,34 @@ class Write(NamedTuple):
     is_primed: bool = False  # if it begins a transaction, all but EXEC goes before the burst
 
 
-def at_once(round_: Round, random: Random, *, first_leads: bool = False) -> list[Write]:
+def at_once(order: Sequence[Operation], random: Random) -> list[Write]:
     """Mostly back to back, in a write for each client; or else a little spread out."""
-    order = any_order(round_, random)
-    if first_leads:  # the others can fall inside a command only if it has begun
-        order.insert(0, order.pop(order.index(round_.burst[0])))
     is_primed = random.random() < 0.7
     if random.random() < 0.3:
         return [Write([operation], random.choice(_PAUSES_S)) for operation in order]
-    clients = dict.fromkeys(operation[0].client for operation in order)
     pause_s = random.choice(_PAUSES_S)
     return [
-        Write([each for each in order if each[0].client == client], 0 if at else pause_s, is_primed)
-        for at, client in enumerate(clients)
+        Write(write.operations, 0 if at else pause_s, is_primed)
+        for at, write in enumerate(client_by_client(order))
     ]
+
+
+def client_by_client(order: Sequence[Operation]) -> list[Write]:
+    clients = dict.fromkeys(operation[0].client for operation in order)
+    return [Write([each for each in order if each[0].client == client], 0) for client in clients]
 
 
 def in_turn(order: Iterable[Operation]) -> list[Write]:
     return [Write([*own], None) for _, own in groupby(order, lambda each: each[0].client)]
 
 
-def any_order(round_: Round, random: Random) -> list[Operation]:
+def any_order(round_: Round, random: Random, *, first_leads: bool = False) -> list[Operation]:
     """Each client's operations keep their order."""
     queues: defaultdict[int, deque[Operation]] = defaultdict(deque)
     for operation in round_.burst:
         queues[operation[0].client].append(operation)
-    order = []
+    # The others can fall inside a command only if it has begun.
+    order = [queues[round_.burst[0][0].client].popleft()] if first_leads else []
     while clients := [client for client, queue in queues.items() if queue]:
         order.append(queues[random.choice(clients)].popleft())
     return order
@@ -105,7 +109,9 @@ class Sender:
         self._awaited: defaultdict[int, deque[Call]] = defaultdict(deque)
         self._rounds_left = 0
 
-    def run(self, round_: Round, writes: Sequence[Write], patience_s: float) -> History:
+    def run(
+        self, round_: Round, writes: Sequence[Write], patience_s: float, *, at_barrier: bool = False
+    ) -> History:
         """Clients that block may still wait afterwards. Raises UsageError if a step is unsafe."""
         session = self._fresh_session()
         session.admit(round_.steps)
@@ -120,7 +126,7 @@ class Sender:
         for call in history.setup:
             if call.is_answered:
                 note_stand_in(session.stand_ins, call.commands[0], call.replies[0])
-        history.burst = self._send(writes)
+        history.burst = self._send_at_barrier(writes) if at_barrier else self._send(writes)
         self._read_back(round_)
         history.ended_ms = self._target.clock.now_ms()
         return history
@@ -194,6 +200,21 @@ class Sender:
         self._await_replies(every)
         return every
 
+    def _send_at_barrier(self, writes: Sequence[Write]) -> list[Call]:
+        """One write for each client. What the barrier answers is not judged, nor relied on."""
+        assert self._session
+        waits = [(wait_at_barrier(write.operations[0][0].client),) for write in writes]
+        push = (release(len(writes)),)
+        self._session.admit([*waits[0], *push])
+        held = (Write([w, *write.operations], 0) for w, write in zip(waits, writes, strict=True))
+        calls = self._send([*held, Write([push], 0)])
+        barrier = [call for call in calls if call.steps in (*waits, push)]
+        self._await_due(barrier)
+        self._history.has_failed_at_barrier = not all(call.is_answered for call in barrier)
+        burst = [call for call in calls if call not in barrier]
+        self._await_replies(burst)
+        return burst
+
     def _prime(self, call: Call, data: bytes) -> None:
         assert self._session
         self._session.clients[call.client].send(data)
@@ -208,6 +229,9 @@ class Sender:
                 blocking.add(call.client)
             elif call.client not in blocking:
                 due.append(call)
+        self._await_due(due)
+
+    def _await_due(self, due: Sequence[Call]) -> None:
         self._receive_until(due, self._patience_s)
         if late := [call for call in due if not call.is_answered]:
             self._break(late[0], Broken(Breakage.SILENT, f"no reply in {self._patience_s:.1f} s"))

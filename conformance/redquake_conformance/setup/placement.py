@@ -1,15 +1,17 @@
-"""Over which keys a target has promised that a command is atomic."""
+"""What rounds may ask of a target: over which keys it is atomic, and whether it has a barrier."""
 
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from redquake_conformance.execute.bursts import Sender, client_by_client
 from redquake_conformance.execute.session import Session
-from redquake_conformance.story.rounds import Round
+from redquake_conformance.story.rounds import Round, operation_of
 from redquake_conformance.story.steps import Step, Words, keys_of, name_of
 from redquake_conformance.target.safety import WHOLE_SERVER
 from redquake_conformance.target.target import Target
 from redquake_worlds.external.naming import new_prefix
 
+_BARRIER_S = 1.0
 # A proxy may send these on key by key, even to one shard.
 _SPLIT_BY_PROXIES = frozenset(
     {"MGET", "MSET", "MSETNX", "MSETEX", "DEL", "UNLINK", "EXISTS", "TOUCH"}
@@ -34,6 +36,7 @@ class Placement:
     is_one_server: bool = True
     may_split: bool = False
     keeps_keys_together: bool = True
+    has_barrier: bool = False
 
     def promises(self, round_: Round) -> bool:
         has_few_keys = self.keeps_keys_together or len(round_.keys) <= 1
@@ -51,6 +54,21 @@ class Placement:
 
 
 def placement_of(target: Target) -> Placement:
+    placement = _of_keys(target)
+    return replace(placement, has_barrier=_has_barrier(target, tagged=placement.tagged))
+
+
+def _has_barrier(target: Target, *, tagged: bool) -> bool:
+    """One push must wake two clients, and each must then get the reply to its next command."""
+    if not all(map(target.can_send, ("BLPOP", "RPUSH", "EXISTS"))):
+        return False
+    reads = tuple(operation_of(client, (b"EXISTS", b"k1")) for client in (1, 2))
+    with closing(Sender(target, tagged=tagged)) as sender:
+        history = sender.run(Round((), reads), client_by_client(reads), _BARRIER_S, at_barrier=True)
+    return not history.broken and [call.replies for call in history.burst] == [[0], [0]]
+
+
+def _of_keys(target: Target) -> Placement:
     if target.cluster is not None:
         return Placement(tagged=True, is_one_server=False)
     may_be_proxy = target.is_sharded or target.identity.hides_its_server

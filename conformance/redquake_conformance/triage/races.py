@@ -11,6 +11,7 @@ from redquake_conformance.execute.bursts import (
     Write,
     any_order,
     at_once,
+    client_by_client,
     in_turn,
 )
 from redquake_conformance.generate.syntax import KEYWORDS
@@ -18,6 +19,7 @@ from redquake_conformance.oracle.compare import Mismatch
 from redquake_conformance.oracle.difference import CRASH, Difference, NotJudged
 from redquake_conformance.oracle.engine.orders import misfit_in
 from redquake_conformance.setup.placement import Placement
+from redquake_conformance.story.barrier import can_use_barrier
 from redquake_conformance.story.rounds import Operation, Round, operation_of
 from redquake_conformance.story.steps import Step, Words, keys_of, may_write, name_of
 from redquake_conformance.target.safety import called_command
@@ -66,15 +68,17 @@ class Races:
     def close(self) -> None:
         self._sender.close()
 
-    def run(
-        self, round_: Round, patience_s: float, *, first_leads: bool = False
-    ) -> History | Failure:
-        """Raises NotJudged."""
-        writes = at_once(round_, self._random, first_leads=first_leads)
-        return self._run(round_, writes, patience_s)
+    def run(self, round_: Round, patience_s: float, attempt: int) -> History | Failure:
+        """Every other attempt, and so the first, uses the barrier. Raises NotJudged."""
+        order = any_order(round_, self._random, first_leads=attempt % 4 < 2)
+        if attempt % 2 == 0 and self._placement.has_barrier and can_use_barrier(round_):
+            return self._run(round_, client_by_client(order), patience_s, at_barrier=True)
+        return self._run(round_, at_once(order, self._random), patience_s)
 
-    def _run(self, round_: Round, writes: Sequence[Write], patience_s: float) -> History | Failure:
-        history = self._sender.run(round_, writes, patience_s)
+    def _run(
+        self, round_: Round, writes: Sequence[Write], patience_s: float, *, at_barrier: bool = False
+    ) -> History | Failure:
+        history = self._sender.run(round_, writes, patience_s, at_barrier=at_barrier)
         if not history.broken and history.unanswered:
             if misfit_in(history, self._target) is None:
                 return history
@@ -93,6 +97,8 @@ class Races:
             own = (each for each in (*history.setup, *history.burst) if each.client == call.client)
             failed = any(isinstance(reply, Error) for each in own for reply in each.replies)
             if failed and broken.how is Breakage.CLOSED:  # some servers do so after any error
+                raise NotJudged
+            if history.has_failed_at_barrier:  # the checks of waits are there to find why
                 raise NotJudged
             return Failure(Mismatch("hang", f"{broken.how} in a race"), history, call)
         self._sender.close()
@@ -128,7 +134,7 @@ class Races:
         deadline_s = time.monotonic() + _SECONDS_FOR_TRIES
         for attempt in range(MOST_TRIES * (1 if kind else 3)):
             with suppress(NotJudged):
-                outcome = self.run(round_, patience_s)
+                outcome = self.run(round_, patience_s, attempt)
                 tries += 1
                 if isinstance(outcome, Failure) and kind in (None, outcome.mismatch):
                     shown, last = shown + 1, outcome
@@ -157,12 +163,12 @@ class Races:
                 return False
             with suppress(UsageError):  # the reducer proposes steps that are not safe
                 # Twice, or shrinking would drift to rounds that hardly ever show it.
-                return all(any(fails(candidate) for _ in range(tries)) for _ in range(2))
+                return all(any(fails(candidate, at) for at in range(tries)) for _ in range(2))
             return False
 
-        def fails(candidate: Round) -> bool:
+        def fails(candidate: Round, attempt: int) -> bool:
             with suppress(NotJudged):
-                outcome = self.run(candidate, self.hasty_s)
+                outcome = self.run(candidate, self.hasty_s, attempt)
                 return isinstance(outcome, Failure) and outcome.mismatch == kind
             return False
 
