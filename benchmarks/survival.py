@@ -31,6 +31,7 @@ _STORIES_FOR_A_KNOWN_WEAKNESS = 2000
 PAGE = Path(__file__).parents[1] / "docs" / "catalogue.md"
 NO_FAULT = "no fault"
 THE_REST = "the rest"
+UNKNOWN = "?"
 
 
 @dataclass(frozen=True)
@@ -100,7 +101,9 @@ def summary(
         return NO_FAULT, "-"
     breaks = [fault for fault, cell in alone.items() if cell.anomaly]
     survives = [fault for fault, cell in alone.items() if cell.held]
-    if survives and len(breaks) + len(survives) == len(alone):
+    if len(breaks) + len(survives) < len(alone):
+        survives.append(UNKNOWN)
+    elif survives:
         survives = [THE_REST if breaks else "all"]
     if own_together.anomaly and not set(breaks) & set(scenario.faults):
         breaks.append(" with ".join(scenario.faults))

@@ -30,7 +30,8 @@ def test_under_its_own_faults_each_scenario_does_as_listed():
 
 
 @pytest.mark.parametrize(
-    ("pause", "survives"), [(Cell(held=3), THE_REST), (Cell(), "reset"), (Cell(held=0), "reset")]
+    ("pause", "survives"),
+    [(Cell(held=3), THE_REST), (Cell(), "reset, ?"), (Cell(held=0), "reset, ?")],
 )
 def test_a_fault_that_was_not_fully_tried_is_not_survived(pause, survives):
     alone = {"crash": Cell("two-holders"), "pause": pause, "reset": Cell(held=9)}
