@@ -20,6 +20,7 @@ from redquake_conformance.generate.naming import KEYS
 from redquake_conformance.generate.pairs import BASIC_TURN, cases_by_turn
 from redquake_conformance.generate.pools.users import overlapping_rules
 from redquake_conformance.generate.rounds import Rounds
+from redquake_conformance.generate.scans import draw_changes
 from redquake_conformance.generate.syntax import SYNTAXES
 from redquake_conformance.generate.writes import odd_data
 from redquake_conformance.oracle.engine.model import Model
@@ -148,6 +149,19 @@ def test_scripts_and_transactions_race_in_every_pairing():
     drawn = filter(None, (rounds.draw(lambda _: True, 3) for _ in range(400)))
     pairs = {tuple(name_of(each[0].command) for each in r.burst[:2]) for r in drawn}
     assert {*product(("EVAL", "MULTI"), repeat=2)} <= pairs
+
+
+def test_counts_are_as_large_as_32_bits_allow():
+    commands = (case.command for case in early_effects())
+    assert any(each[0] == b"HRANDFIELD" and b"2147483647" in each for each in commands)
+
+
+def test_scanned_data_doubles_shrinks_and_is_rewritten():
+    during = [draw_changes(Random(seed), "SSCAN", 600).during for seed in range(20)]
+    assert any(len(lines) == 3 and all(each[:4] == "SADD" for each in lines) for lines in during)
+    assert any([each[:4] for each in lines[:3]] == ["SREM", "SADD", "SREM"] for lines in during)
+    during = [draw_changes(Random(seed), "SCAN", 100).during for seed in range(20)]
+    assert any("k1:m# 123456789012" in line for lines in during for line in lines)
 
 
 def test_a_script_selects_only_a_database_that_is_ours():

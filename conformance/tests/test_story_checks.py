@@ -1,6 +1,7 @@
 """Scans, disconnects, sizes and copies: planted bugs are found, shrunk, blamed and replayed."""
 
 import math
+import sys
 import time
 from contextlib import closing
 from dataclasses import replace
@@ -30,6 +31,7 @@ from redquake_core.conformance import ConformanceStory
 from redquake_core.errors import UsageError
 from redquake_reference.wire import INCOMPLETE, ReplyParser, encode_reply
 from redquake_worlds.external.address import Address
+from testkit.planted import blind_tracker_bugs_4
 from testkit.planted.relay import relay
 
 
@@ -375,3 +377,24 @@ def test_a_clusters_nodes_may_have_different_numbers_of_clients(cluster):
 def test_our_proxy_drops_what_a_client_sent_behind_a_wait_that_it_left():
     story = leaving(["BLPOP k1 0", "SET k4 a"], "GET k4")
     assert replay(story, TargetSpec(start=serve_command("proxy"))).result.verdict == "valid"
+
+
+def test_a_connection_that_stays_open_after_quit(port, monkeypatch):
+    monkeypatch.setattr(Disconnects, "patient", Patience(0.3, 0.05))
+    steps = to_records([step_of("SUBSCRIBE ch1", 1), step_of("QUIT", 1), step_of("PING")])
+    story = ConformanceStory(
+        title="", seed=1, steps=steps, check="disconnects", settings={"way": "quit"}
+    )
+    with relay(port, lambda words: [b"PING"] if words == [b"QUIT"] else words) as planted:
+        (finding,) = replay(story, TargetSpec(planted)).result.findings
+    assert finding.expected == "that connection 1 is closed"
+    assert replay(story, TargetSpec(url(port))).result.verdict == "valid"
+
+
+def test_a_flush_that_a_restart_forgets_is_blamed(tmp_path):
+    program = f"{sys.executable} {blind_tracker_bugs_4.__file__} restart-forgets-flushall"
+    spec = TargetSpec(start=f"{program} --port {{port}} --dir {tmp_path}", restart=True)
+    steps = to_records([step_of("SET k1 a"), step_of("FLUSHALL")])
+    story = ConformanceStory(title="", seed=1, steps=steps, check="restart")
+    (finding,) = replay(story, spec).result.findings
+    assert finding.commands == ["FLUSHALL"]

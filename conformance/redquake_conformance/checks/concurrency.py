@@ -24,14 +24,14 @@ from redquake_reference.wire import Error
 
 _ROUNDS_IN_A_TURN = 40  # where the budget is a count
 _ROUNDS_IN_A_RUN = 8
-_TRIES_OF_A_ROUND = 2
+_ROUNDS_TO_A_SECOND_TRY = 3  # where there is a barrier, as the first try shows most
 _TOO_MANY_IN_SEQUENCE = 4
 _TOO_MANY_UNCONFIRMED = 2
 
 
 class Concurrency(Check):
     name = "concurrency"
-    weight = 44.0
+    weight = 54.0
 
     def __init__(self, search: Search) -> None:
         super().__init__(search)
@@ -101,8 +101,9 @@ class Concurrency(Check):
         names = {name_of(step.command) for operation in round_.burst for step in operation}
         if any(pair <= names for pair in self._pairs):
             return
+        is_tried_once = self._placement.has_barrier and self._drawn % _ROUNDS_TO_A_SECOND_TRY
         try:
-            for attempt in range(_TRIES_OF_A_ROUND):
+            for attempt in range(1 if is_tried_once else 2):
                 outcome = races.run(round_, self.search.patience.reply_s, attempt)
                 if isinstance(outcome, Failure):
                     self._examine(races, round_, outcome)

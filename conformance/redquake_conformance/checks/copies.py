@@ -76,6 +76,7 @@ _WRITES_IN_A_STORY = 30
 _STORY_OF_SHORT_LIVES = 3
 _STORY_BYTES = 2_000_000  # on a target that is not disposable
 _OF_LIBRARIES = b"FUNCTION"  # in a snapshot, it stands in a key's place
+_ON_EVERY_KEY = ("FLUSHALL", "FLUSHDB", "SWAPDB")
 _BRACKETS = ("MULTI", "EXEC")
 _MAKERS = ("SET", "RPUSH", "SADD", "HSET", "ZADD", "XADD", "PFADD", "GEOADD", "SETBIT", "EXPIRE")
 _PLAINEST = step_of("SET k1 a")
@@ -218,7 +219,8 @@ class _CopyCheck(StoryCheck):
                 raise
         differences = []
         for key, (aspect, before, after) in changed:
-            last = _last_write([step for step in steps if key in step.command] or steps).command
+            own = [s for s in steps if key in s.command or name_of(s.command) in _ON_EVERY_KEY]
+            last = _last_write(own or steps).command
             mismatch = Mismatch("state", f"leaves a {aspect} that differs {cls.situation}")
             expected = f"{describe(before, session.prefix, other=after)} for {quote(key)}"
             found = Difference(mismatch, called_command(last) or last, expected, after, 0)
@@ -311,7 +313,7 @@ class Reload(_CopyCheck):
     situation = "after DEBUG RELOAD"
     remark = "after the last step, send DEBUG RELOAD and read the keys again"
     is_exact = True
-    weight = 20.0
+    weight = 16.0
     writes_in_a_part = 50  # it matters what they leave, and not how
     needs = "--disposable"
 
@@ -352,7 +354,7 @@ class Reload(_CopyCheck):
 
 
 class _AskedFor(_CopyCheck):
-    weight = 100.0
+    weight = 110.0
 
     @property
     def doubt(self) -> str | None:

@@ -29,7 +29,7 @@ class Pairs(Check):
     """Cases share a run. If it differs, each is run again alone."""
 
     name = "pairs"
-    weight = 80.0
+    weight = 104.0
     runs_in_every_job = is_finite = True
 
     @cached_property

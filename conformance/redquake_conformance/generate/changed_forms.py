@@ -20,6 +20,7 @@ _PAST_32_BITS = {
     **dict.fromkeys(("seconds", "unix_seconds"), b"%d" % (2**32 + 1000)),
     **dict.fromkeys(("milliseconds", "unix_milliseconds"), b"%d" % ((2**32 + 1000) * 1000)),
 }
+_LARGEST_IN_32_BITS = dict.fromkeys((*_COUNT_POOLS, "index"), b"%d" % (2**31 - 1))
 # The first are what `Keys.INTEGERS` holds. A server that stores those as numbers may mix them up.
 _SPELLINGS = ((b"1", b"2", b"10"), (b"01", b"+2", b"10.0"))
 
@@ -49,8 +50,9 @@ def with_nothing(forms: Iterable[Form]) -> list[Form]:
     return _each_argument_once(forms, _NOTHING)
 
 
-def past_32_bits(forms: Iterable[Form]) -> list[Form]:
-    return _each_argument_once(forms, _PAST_32_BITS)
+def around_32_bits(forms: Sequence[Form]) -> list[Form]:
+    tables = (_PAST_32_BITS, _LARGEST_IN_32_BITS)
+    return [form for table in tables for form in _each_argument_once(forms, table)]
 
 
 def with_a_count_of_one(forms: Iterable[Form]) -> Iterator[Form]:

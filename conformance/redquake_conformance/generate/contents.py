@@ -73,13 +73,14 @@ _LARGE = {
         *("XGROUP SETID @ g1 0", f"XREADGROUP GROUP g1 c2 COUNT {MANY} STREAMS @ >"),
     ],
 }
-# What is pending, acknowledged and deleted alternates, so no range of entries is all alike.
+# An item's copies lie apart, and what is pending, acknowledged and deleted alternates.
 _INTERLEAVED = {
+    "list": ["RPUSH @ c b c d b a b a"],
     "stream": [
         *(f"XADD @ {number}-1 a %" for number in (1, 2, 3, 4, 5, 6)),
         *("XGROUP CREATE @ g1 0", "XREADGROUP GROUP g1 c1 COUNT 5 STREAMS @ >"),
         *("XACK @ g1 2-1 4-1 5-1", "XDEL @ 4-1"),
-    ]
+    ],
 }
 # One producer has filled its window, and another has not.
 _IDEMPOTENT = {

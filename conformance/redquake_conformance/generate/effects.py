@@ -9,9 +9,9 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from redquake_conformance.generate.changed_forms import (
+    around_32_bits,
     in_lower_case,
     one_per_keyword,
-    past_32_bits,
     plainest,
     with_a_count_of_one,
     with_each_range,
@@ -194,8 +194,9 @@ class Effects:
 
     def _with_other_numbers(self) -> Iterator[Round]:
         forms, plain = self._forms, Audience()
-        yield self._round(past_32_bits(forms), Keys.RICH, plain)
-        yield self._round(with_a_count_of_one(forms), Keys.RICH, plain)
+        yield self._round(around_32_bits(forms), Keys.RICH, plain)
+        for state in (Keys.RICH, Keys.INTERLEAVED):
+            yield self._round(with_a_count_of_one(forms), state, plain)
         yield self._round(with_integers(plainest(forms)), Keys.INTEGERS, plain)
         # Reads share their keys, so many ranges cost little even on large ones.
         ranges = with_each_range(self._reads)

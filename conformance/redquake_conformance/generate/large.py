@@ -22,7 +22,7 @@ LARGE_STORIES = {
     "set": (
         "set",
         f"SADD k1 [m#]; {_CARRY}",
-        "SCARD k1; SISMEMBER k1 m{N}; SMEMBERS k1; SUNIONSTORE k2 k1",
+        "SCARD k1; SISMEMBER k1 m{N}; SMEMBERS k1; SSCAN k1 0 COUNT {N}; SUNIONSTORE k2 k1",
         "SINTERCARD 2 k1 k2; SREM k1 [m#]; EXISTS k1; SCARD k2",
     ),
     "numbers": (
@@ -32,8 +32,8 @@ LARGE_STORIES = {
     "hash": (
         "hash",
         f"HSET k1 [f# #]; {_CARRY}",
-        "HLEN k1; HGET k1 f{N}; HINCRBY k1 f{H} 1; HGETALL k1; HDEL k1 [f#]",
-        "EXISTS k1",
+        "HLEN k1; HGET k1 f{N}; HINCRBY k1 f{H} 1; HGETALL k1; HSCAN k1 0 COUNT {N}",
+        "HDEL k1 [f#]; EXISTS k1",
     ),
     "scores": (
         "sorted-set",
@@ -53,7 +53,11 @@ LARGE_STORIES = {
         "HEXPIRETIME k2 FIELDS 3 f1 f{H} f{N}; HLEN k2",
     ),
     "sorted": ("generic", "RPUSH k1 [#]; COPY k1 k2; SORT k2 DESC STORE k3; LINDEX k3 {H}"),
-    "keys": ("string", "MSET [k1:# #]; GET k1:{N}; MGET [k1:#]; DEL [k1:#]; GET k1:{H}"),
+    "keys": (
+        "string",
+        "MSET [k1:# #]; GET k1:{N}; MGET [k1:#]; SCAN 0 MATCH k1:* COUNT {N}; DEL [k1:#]",
+        "GET k1:{H}",
+    ),
     "entry": ("stream", "XADD k1 1-1 [f# #]; XADD k1 2-1 f VALUE; XLEN k1; XRANGE k1 - +"),
     "string": (
         "string",

@@ -36,12 +36,15 @@ _PUSHES = {
     "stream": ("XADD @ * f a", "XADD @ * f b"),
 }
 _ON_ANY_KEY = ("DEL @", "DEL @", "UNLINK @", "EXPIRE @ 5000", "PERSIST @", "SET @ 7")
+_COUNT_RUNS = (b"INCR", b"k5")  # a transaction that a conflict makes start again must undo this
 # Each takes two keys, and has a middle that no other client may see.
 _SCRIPTS = (
     b"local n = redis.call('GET', KEYS[1]) or 0; redis.call('SET', KEYS[1], n + 1); return n",
     b"return {redis.call('DECR', KEYS[1]), redis.call('INCR', KEYS[2])}",
     b"redis.call('SET', KEYS[2], 'half'); return redis.call('DEL', KEYS[2])",
-    b"return {redis.call('GET', KEYS[1]), redis.call('GET', KEYS[2]), redis.call('GET', KEYS[1])}",
+)
+_READING_SCRIPT = (
+    b"return {redis.call('GET', KEYS[1]), redis.call('GET', KEYS[2]), redis.call('GET', KEYS[1])}"
 )
 
 Allows = Callable[[Words], bool]
@@ -195,7 +198,7 @@ class _Draft:
             self._client([rival()])
         elif luck < 0.18 and self._has("transactions", "MULTI", "EXEC"):
             inside = [command, rival(), draw.pick([command, *self._reads(keys, group)])]
-            self._transaction(inside)
+            self._transaction([*inside, _COUNT_RUNS])
             if draw.chance(0.5):
                 self._transaction([draw.pick((command, rival()))])
             else:
@@ -265,9 +268,12 @@ class _Draft:
 
     def _counting_script(self, keys: list[bytes]) -> None:
         draw = self._draw
-        call = (b"EVAL", script := draw.pick(_SCRIPTS))
+        script = draw.pick((*_SCRIPTS, _READING_SCRIPT, _READING_SCRIPT))
+        is_read_only = script == _READING_SCRIPT and self._has("scripting", "EVAL_RO")
+        suffix = b"_RO" * (is_read_only and draw.chance(0.5))
+        call = (b"EVAL" + suffix, script)
         is_first = not self._clients  # a second library would replace the first
-        if is_first and self._has("scripting", "FUNCTION LOAD", "FCALL") and draw.chance(0.4):
+        if is_first and self._has("scripting", "FUNCTION LOAD", "FCALL") and draw.chance(0.3):
             library = library_of(b"first", script)
             self._set_up([Step(0, (b"FUNCTION", b"LOAD", b"REPLACE", library))])
             call = (b"FCALL", b"first")

@@ -8,12 +8,13 @@ from redquake_conformance.story.bulk import series
 _PAST_ONE_PAGE = range(129, 257)  # a server may return a smaller collection whole
 _SPARSE = 20  # a table shrinks when less than a tenth of it is in use
 _SHRINKS = 3
+_LONG_DIGITS = ("-12345", "123456789012")
 
 
 class Scanned(NamedTuple):
     group: str
     add: str
-    element: str  # `@` is its name, and `%` a digit of its value
+    element: str  # `@` is its name, and `%` begins its value
     remove: str
     find: str
 
@@ -35,7 +36,8 @@ class Changes(NamedTuple):
 def draw_changes(random: Random, scan: str, most: int) -> Changes:
     """No step adds more than twice `most` elements."""
     draft = _Draft(random, scan, most)
-    changes = random.choice((draft.mixed, draft.mixed, draft.growing, draft.shrinking))()
+    shapes = (draft.mixed, draft.growing, draft.shrinking) * 2 + (draft.mixed, draft.rewritten)
+    changes = random.choice(shapes)()
     return changes._replace(before=[*changes.before, *["SADD k1:set a"] * (scan == "SCAN")])
 
 
@@ -73,6 +75,12 @@ class _Draft:
         come, go = self._add(1, self._most, names), self._remove(1, self._most, names)
         return Changes(size, [self._add(1, size, self._own), come], ([go, come] * _SHRINKS)[:-1])
 
+    def rewritten(self) -> Changes:
+        """A longer value may be stored elsewhere, and a new score may move its member."""
+        size = min(self._most, self._random.choice(_PAST_ONE_PAGE))
+        during = [self._add(1, size, self._own, digits) for digits in _LONG_DIGITS]
+        return Changes(size, [self._add(1, size, self._own)], during)
+
     def _any_change(self, size: int) -> list[str]:
         pick, add, remove, own = self._random.choice, self._add, self._remove, self._own
         first, names = self._random.randint(1, size), pick(self._others)
@@ -90,9 +98,9 @@ class _Draft:
             )
         )
 
-    def _add(self, first: int, last: int, names: str) -> str:
-        digit = self._random.choice(("1", "7", "-3"))
-        element = self._scanned.element.replace("@", names).replace("%", digit)
+    def _add(self, first: int, last: int, names: str, digits: str = "") -> str:
+        digits = digits or self._random.choice(("1", "7", "-3"))
+        element = self._scanned.element.replace("@", names).replace("%", digits)
         return f"{self._scanned.add} {series(first, last, element)}"
 
     def _remove(self, first: int, last: int, names: str) -> str:
