@@ -31,7 +31,7 @@ def _late_to(client: int, *servers: str) -> Delay:
 _OUT_OF_REACH = Partition(host="client-0", peers=("server-4", "server-5"), duration_ms=3000)
 
 _STEPS: dict[str, list[Step]] = {
-    "replica-read": [Burst(seed=0, count=200, spacing_ms=0)],
+    "replica-read": [Burst(seed=1, count=200, spacing_ms=0)],
     "lock-token-restart": [
         _acquire(0),
         Crash(host="server", duration_ms=10, gap_ms=100),

@@ -25,7 +25,10 @@ def test_it_holds_through_faults_and_elections(scenario):
 
 # The search needs too long for these here. benchmarks/locks_planted.py times it.
 SLOW_TO_FIND = {"deposed-leaders-stale-read", "restart-forgets-vote"}
-LONG_SEARCHES = {"conflict-not-overwritten", "new-leaders-stale-read", "skipped-fsync"}
+LONG_SEARCHES = {
+    *("conflict-not-overwritten", "new-leaders-stale-read", "skipped-fsync"),
+    "restart-forgets-term-and-vote",
+}
 
 
 def test_a_leader_that_wakes_up_deposed_serves_no_stale_read():

@@ -86,7 +86,7 @@ def test_slots_survive_the_story_that_breaks_the_other_placements():
 
 
 def test_a_search_finds_what_a_new_server_list_loses():
-    (finding,) = searched(setup("reshard-proxy-modulo"), runs=10).findings
+    (finding,) = searched(setup("reshard-proxy-modulo"), runs=30).findings
     assert len(finding.steps) <= 3
     assert finding.evidence.resharding.share_lost > 0.5
 

@@ -12,6 +12,6 @@ def search(spec, runs, **plan):
     return conform(spec, Plan(seed=1, seconds=math.inf, runs=runs, **plan)).result
 
 
-def first_finding(spec, groups):
-    (finding,) = search(spec, _AMPLE_RUNS, groups=groups, stop_at_first=True).findings
+def first_finding(spec, groups, **plan):
+    (finding,) = search(spec, _AMPLE_RUNS, groups=groups, stop_at_first=True, **plan).findings
     return finding

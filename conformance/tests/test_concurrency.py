@@ -1,5 +1,6 @@
 import math
 import sys
+import threading
 from contextlib import closing
 from itertools import permutations
 from pathlib import Path
@@ -217,8 +218,32 @@ def test_a_barrier_that_fails_is_not_used_and_is_no_race(start_redis, monkeypatc
     with relay(start_redis(), pushes_one) as url, open_target(TargetSpec(url)) as target:
         assert not placement_of(target).has_barrier
         races = Races(Reproducer(target), Placement(has_barrier=True))
-        with closing(races), pytest.raises(NotJudged):
-            races.run(round_of("INCR k1", "INCR k1"), 0.1, attempt=0)
+        with closing(races):
+            outcome = races.run(round_of("INCR k1", "INCR k1"), 0.5, attempt=0)
+    assert isinstance(outcome, History) and not outcome.barrier
+
+
+def test_a_blpop_that_fails_is_no_barrier(start_redis):
+    with (
+        relay(start_redis(), lambda words: words[:1] if words[0] == b"BLPOP" else words) as url,
+        open_target(TargetSpec(url)) as target,
+    ):
+        assert not placement_of(target).has_barrier
+
+
+def test_a_command_that_is_wrong_only_behind_a_wait_is_no_race(start_redis):
+    last = threading.local()
+
+    def wrong_after_blpop(words):
+        was_waiting, last.name = getattr(last, "name", None) == b"BLPOP", words[0]
+        return [b"ECHO", b"wrong"] if was_waiting and words[0] == b"GET" else words
+
+    with relay(start_redis(), wrong_after_blpop) as url, open_target(TargetSpec(url)) as target:
+        round_ = round_of("INCR k1", "GET k1")
+        with closing(Races(Reproducer(target), placement_of(target))) as races:
+            failure = races.run(round_, 5, attempt=0)
+            with pytest.raises(NotARace):
+                races.examine(round_, failure)
 
 
 @pytest.mark.parametrize(

@@ -26,7 +26,7 @@ from redquake_conformance.generate.writes import odd_data
 from redquake_conformance.oracle.engine.model import Model
 from redquake_conformance.replies import plain
 from redquake_conformance.story.steps import name_of
-from redquake_conformance.target.safety import SELECTING_SCRIPT, refusal
+from redquake_conformance.target.safety import NEEDS_DISPOSABLE, SELECTING_SCRIPT, refusal
 from redquake_conformance.target.target import Target
 from redquake_reference.engine.profiles import PROFILES
 from redquake_worlds.external.address import Address
@@ -169,6 +169,7 @@ def test_a_script_selects_only_a_database_that_is_ours():
         return (b"EVAL", SELECTING_SCRIPT, b"1", b"k1", database)
 
     assert refusal(call(b"0"), TARGET) is None
+    assert refusal(call(b"0"), Target(TARGET.address, False, databases=[0])) == NEEDS_DISPOSABLE
     assert refusal(call(b"3"), TARGET) == "may name only database 0"
 
 

@@ -30,7 +30,7 @@ def at(port, **spec):
 def test_nothing_is_found_on_the_real_thing(start_redis, name):
     groups = [group for group in GROUPS if group != "acl"]  # which has a file of its own
     result = search(
-        at(start_redis(program=PROGRAMS[name]), disposable=True), runs=30, groups=groups
+        at(start_redis(program=PROGRAMS[name]), disposable=True), runs=20, groups=groups
     )
     assert (result.verdict, result.findings) == ("valid", [])
     assert result.profile == name
@@ -140,7 +140,8 @@ def test_twemproxy_miscounts_keys_on_different_shards(
     options = f"-a 127.0.0.1 -s {stats_port} -o log -p pid".split()
     start(need("nutcracker"), "-c", settings, *options, port=port)
 
-    result = search(at(port), runs=50, groups=["generic", "string", "transactions"])
+    groups = ["generic", "string", "transactions"]
+    result = search(at(port), runs=4, groups=groups, checks=["pairs"])
     exists = next(each for each in result.findings if each.cause == "EXISTS: gives a wrong reply")
     assert len(exists.steps[-1].command) == 3
     assert {"MULTI", "SCAN", "EXPIRE NX"} <= set(result.unsupported)

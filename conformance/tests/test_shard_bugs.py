@@ -71,7 +71,7 @@ def test_a_proxy_may_refuse_to_queue_what_reaches_every_shard(proxy, command):
 def test_the_search_finds(request, bug, groups, mistake):
     if bug.startswith("cluster:"):  # the proxy lacks some commands
         request.getfixturevalue("without_probing")
-    finding = first_finding(planted(bug), groups)
+    finding = first_finding(planted(bug), groups, checks=["sequences"])
     assert mistake in finding.title
     assert len(finding.steps) <= 8
 

@@ -387,7 +387,7 @@ def test_a_connection_that_stays_open_after_quit(port, monkeypatch):
     )
     with relay(port, lambda words: [b"PING"] if words == [b"QUIT"] else words) as planted:
         (finding,) = replay(story, TargetSpec(planted)).result.findings
-    assert finding.expected == "that connection 1 is closed"
+    assert finding.cause == "QUIT: does not close the connection"
     assert replay(story, TargetSpec(url(port))).result.verdict == "valid"
 
 

@@ -24,7 +24,7 @@ from redquake_reference.wire import Error
 
 _ROUNDS_IN_A_TURN = 40  # where the budget is a count
 _ROUNDS_IN_A_RUN = 8
-_ROUNDS_TO_A_SECOND_TRY = 3  # where there is a barrier, as the first try shows most
+_SECOND_TRY_EVERY = 3  # rounds, where there is a barrier, as the first try shows most races
 _TOO_MANY_IN_SEQUENCE = 4
 _TOO_MANY_UNCONFIRMED = 2
 
@@ -70,6 +70,8 @@ class Concurrency(Check):
             notes.append("Each round had one key, as the target's keys may be on several shards.")
         elif self._placement.may_split:
             notes.append("MSET, DEL and the like raced on one key only, as a proxy may split them.")
+        if not self._placement.has_barrier:
+            notes.append("Commands overlapped less, as no push woke two clients from a BLPOP.")
         if self._left_out:
             names = ", ".join(sorted(self._left_out))
             notes.append(f"Left out of rounds, as they differ even one at a time: {names}.")
@@ -101,7 +103,7 @@ class Concurrency(Check):
         names = {name_of(step.command) for operation in round_.burst for step in operation}
         if any(pair <= names for pair in self._pairs):
             return
-        is_tried_once = self._placement.has_barrier and self._drawn % _ROUNDS_TO_A_SECOND_TRY
+        is_tried_once = self._placement.has_barrier and self._drawn % _SECOND_TRY_EVERY > 0
         try:
             for attempt in range(1 if is_tried_once else 2):
                 outcome = races.run(round_, self.search.patience.reply_s, attempt)

@@ -38,6 +38,8 @@ from redquake_worlds.external.connection import Breakage, Broken
 _LEAVER, _WAITER = 1, 2
 _LAPS = 4  # what else varies in a story is drawn anew in each
 _LEAVE = Step(_LEAVER, (b"QUIT",))
+_NO_CLOSE = Mismatch("value", "does not close the connection")
+_CLOSED, _OPEN = "that connection 1 is closed", b"it stays open"
 _COUNT = re.compile(rb"^((?:blocked|pubsub|watching|tracking|connected)_clients):(\d+)", re.M)
 
 Way = Literal["close", "abort", "cut", "quit", "kill", "unblock", "unblock-error"]
@@ -334,22 +336,24 @@ class _Attempt:
             if self._is_waiting:
                 raise NotJudged
             with suppress(Broken):
-                if not isinstance(leaver.call(b"QUIT"), Error):
-                    self._expect_closed()
+                if not isinstance(leaver.call(b"QUIT"), Error) and self._stays_open():
+                    raise Unanswered(Difference(_NO_CLOSE, _LEAVE.command, _CLOSED, _OPEN, _LEAVER))
         elif way == "kill":
             killed = self._clients[0].call(b"CLIENT", b"KILL", b"ID", self._id)
             if isinstance(killed, Error):
                 raise NotJudged
             self._expect(killed == 1, "1 for CLIENT KILL", killed)
-            self._expect_closed()
+            self._expect(not self._stays_open(), _CLOSED, _OPEN)
         self._clients.close(_LEAVER)
         return self._settle(self._patience.settle_s)
 
-    def _expect_closed(self) -> None:
-        with suppress(Broken):
+    def _stays_open(self) -> bool:
+        try:
             while self._clients[_LEAVER].replies_within(self._patience.reply_s):
                 pass
-            self._expect(False, "that connection 1 is closed", b"it stays open")
+        except Broken:
+            return False
+        return True
 
     def _unblock(self) -> None:
         if not self._is_waiting:

@@ -8,7 +8,7 @@ from itertools import zip_longest
 
 from redquake_conformance.checks.check import Check
 from redquake_conformance.generate.dry_runs import KeySharing, loses_track
-from redquake_conformance.generate.effects import EffectCase, Effects
+from redquake_conformance.generate.effects import EffectCase, Effects, Setting
 from redquake_conformance.generate.pairs import BASIC_TURN, Case, Context, cases_by_turn
 from redquake_conformance.oracle.difference import Difference
 from redquake_conformance.oracle.lockstep.run import ReadBack, Run
@@ -20,6 +20,7 @@ from redquake_worlds.external.naming import new_prefix
 
 AnyCase = Case | EffectCase
 
+_UNTAGGED_ENDING = b":apart"  # some hashes put keys that differ only at their end on one shard
 _CASES_IN_A_RUN = 40
 _PLAIN_BATCHES_BETWEEN_EFFECTS = 4
 _RUNS_IN_A_TURN = 20  # where the budget is a count, these count as one run
@@ -105,11 +106,12 @@ class Pairs(Check):
         """Those that were compared, and what differed."""
         target, is_alone = self.target, len(cases) == 1
         tag = PLAINEST_TAG if target.is_sharded else b""
+        ending = _UNTAGGED_ENDING if _is_across_shards(cases[0]) else tag
         parts = {
             case: steps
             for number, case in zip(self._sharing.numbers(cases), cases, strict=True)
             if target.can_send(case.syntax.name) and not self._is_avoided(case)
-            for steps in [case.steps((b"" if is_alone else b"%d" % number) + tag)]
+            for steps in [case.steps((b"" if is_alone else b"%d" % number) + ending)]
             if all(map(self._can_send, steps[0]))
         }
         if not parts:
@@ -146,6 +148,10 @@ class Pairs(Check):
     def _is_avoided(self, case: AnyCase) -> bool:
         avoided = self.target.avoided_options.get(case.syntax.name, ())
         return any(option.encode() in map(bytes.upper, case.command) for option in avoided)
+
+
+def _is_across_shards(case: AnyCase) -> bool:
+    return isinstance(case, EffectCase) and case.audience.setting is Setting.ACROSS_SHARDS
 
 
 def _together(steps: Sequence[Step]) -> list[Step]:

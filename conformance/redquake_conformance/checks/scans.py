@@ -22,7 +22,7 @@ from redquake_conformance.checks.story_check import (
     session_for,
 )
 from redquake_conformance.execute.scans import SCANS
-from redquake_conformance.generate.scans import SCANNED_BY, draw_changes
+from redquake_conformance.generate.scans import DATA_COMMANDS, draw_changes
 from redquake_conformance.oracle.compare import Mismatch
 from redquake_conformance.oracle.difference import Difference, NotJudged
 from redquake_conformance.oracle.lockstep.run import Patience
@@ -62,7 +62,9 @@ class Scans(StoryCheck):
     def _scans(self) -> list[str]:
         groups = self.search.command_set.groups
         return [
-            n for n, kind in SCANNED_BY.items() if kind.group in groups and self.target.can_send(n)
+            n
+            for n, kind in DATA_COMMANDS.items()
+            if kind.group in groups and self.target.can_send(n)
         ]
 
     @property
@@ -240,7 +242,7 @@ class _Scan:
         return None
 
     def _exists(self, name: bytes) -> bool:
-        read: Words = (*SCANNED_BY[self._name].find.encode().split(), name)
+        read: Words = (*DATA_COMMANDS[self._name].find.encode().split(), name)
         return plain(self._session.reply_to(Step(0, read))) not in (0, None)
 
     def _difference(self, mismatch: Mismatch, expected: str, actual: Reply) -> Difference:

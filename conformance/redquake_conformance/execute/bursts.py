@@ -52,7 +52,7 @@ class History:
     burst: list[Call] = field(default_factory=list)
     read_back: list[Call] = field(default_factory=list)
     broken: tuple[Call, Broken] | None = None
-    has_failed_at_barrier: bool = False
+    barrier: list[Call] = field(default_factory=list)  # its waits and pushes, which are not judged
 
     @property
     def unanswered(self) -> list[Call]:
@@ -201,8 +201,10 @@ class Sender:
         return every
 
     def _send_at_barrier(self, writes: Sequence[Write]) -> list[Call]:
-        """One write for each client. What the barrier answers is not judged, nor relied on."""
+        """Writes that go in turn each have a barrier of their own."""
         assert self._session
+        if writes[1:] and writes[0].pause_s is None:
+            return [call for write in writes for call in self._send_at_barrier([write])]
         waits = [(wait_at_barrier(write.operations[0][0].client),) for write in writes]
         push = (release(len(writes)),)
         self._session.admit([*waits[0], *push])
@@ -210,7 +212,7 @@ class Sender:
         calls = self._send([*held, Write([push], 0)])
         barrier = [call for call in calls if call.steps in (*waits, push)]
         self._await_due(barrier)
-        self._history.has_failed_at_barrier = not all(call.is_answered for call in barrier)
+        self._history.barrier += barrier
         burst = [call for call in calls if call not in barrier]
         self._await_replies(burst)
         return burst

@@ -10,7 +10,7 @@ from redquake_conformance.story.steps import Words
 
 _COUNT_POOLS = ("count", "signed_count", "small")
 _TEXT_POOLS = ("text", "value", "member", "held_text", "counted_fields", "counted_field_values")
-_NOTHING = {
+_ZERO_OR_EMPTY = {
     **dict.fromkeys(("count", "signed_count", "integer", "float", "score"), b"0"),
     "text": b"",
 }
@@ -45,9 +45,9 @@ def in_lower_case(form: Form) -> Form:
     )
 
 
-def with_nothing(forms: Iterable[Form]) -> list[Form]:
+def with_zero_or_empty(forms: Iterable[Form]) -> list[Form]:
     """Each count, increment and text once as zero or empty, which may leave nothing to do."""
-    return _each_argument_once(forms, _NOTHING)
+    return _each_argument_once(forms, _ZERO_OR_EMPTY)
 
 
 def around_32_bits(forms: Sequence[Form]) -> list[Form]:

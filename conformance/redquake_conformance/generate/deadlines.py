@@ -18,7 +18,7 @@ _CASES_IN_A_BATCH = 40
 # A hash whose fields have all expired may linger, so one field stays.
 _STAYING_FIELD = "HSET @ stays 1"
 _KEY_EXPIRES = ("PEXPIRE @ SOON",)
-# A hash is often filed under its first deadline alone, and must be filed anew when that one goes.
+# A server may index a hash by its earliest field TTL, and must update that when the TTL goes.
 _FIELDS_EXPIRE = ("HPEXPIRE @ SOON FIELDS 1 a", "HPEXPIRE @ NEXT FIELDS 1 b")
 # Redis and Valkey leave it open whether these count a field that has expired.
 _MAY_COUNT_EXPIRED_FIELDS = ("HLEN", "DUMP")

@@ -16,7 +16,7 @@ from redquake_conformance.generate.changed_forms import (
     with_a_count_of_one,
     with_each_range,
     with_integers,
-    with_nothing,
+    with_zero_or_empty,
 )
 from redquake_conformance.generate.command_set import CommandSet
 from redquake_conformance.generate.contents import MANY, Keys, new_deadlines
@@ -63,6 +63,7 @@ class Setting(Enum):
     WATCHED = auto()
     HEARD = auto()
     TRACKED = auto()  # its keys are written afterwards
+    ACROSS_SHARDS = auto()  # its keys share no hash tag
 
 
 class Audience(NamedTuple):
@@ -120,6 +121,7 @@ class Effects:
 
     def likeliest(self) -> Iterator[Round]:
         watched, prompt = self._watched, self._nonblocking
+        yield from self._across_shards()
         yield self._round(self._writes, Keys.RICH, self._in_resp3._replace(setting=watched.setting))
         yield self._round(self._many, Keys.ONLY_FIRST, watched)
         yield self._round(self._reads, Keys.RICH, self._in_resp3)
@@ -128,8 +130,8 @@ class Effects:
         yield self._round(plainest(self._writes), Keys.INTERLEAVED, Audience())
         yield self._round(plainest(self._forms), Keys.UNIFORM, Audience())
         yield self._rewritten()
-        yield from self._recased()
-        yield self._round(idle := with_nothing(prompt), Keys.RICH, watched)
+        yield from self._in_lower_case()
+        yield self._round(no_ops := with_zero_or_empty(prompt), Keys.RICH, watched)
         yield from self._with_other_numbers()
         yield self._round(self._wide_calls(), Keys.RICH, Audience())
         yield self._restored()
@@ -141,7 +143,7 @@ class Effects:
             yield self._round(self._writes, Keys.RICH, heard)
             yield self._round(prompt, Keys.MISSING, heard)
             yield self._round(self._many, Keys.ONLY_FIRST, heard)
-            yield self._round(idle, Keys.RICH, heard)
+            yield self._round(no_ops, Keys.RICH, heard)
 
     def further(self) -> Iterator[Round]:
         prompt, reads = self._nonblocking, self._reads
@@ -184,13 +186,19 @@ class Effects:
             for case in _repeated(self._round([form], Keys.RICH, Audience()))
         ]
 
-    def _recased(self) -> Iterator[Round]:
+    def _in_lower_case(self) -> Iterator[Round]:
         """A condition that is ignored shows only on the keys for which it fails."""
         forms = [in_lower_case(form) for form in one_per_keyword(self._forms)]
         yield self._round(forms, Keys.RICH, Audience())
         yield self._round(
             (f for f in forms if f.writes and f.never_waits), Keys.MISSING, Audience()
         )
+
+    def _across_shards(self) -> Iterator[Round]:
+        if self._command_set.target.is_sharded:
+            forms = plainest([f for f in self._forms if f.keys[1:] and f.never_waits])
+            for state in (Keys.RICH, Keys.ONLY_FIRST, Keys.ALL_BUT_FIRST):
+                yield self._round(forms, state, Audience(Setting.ACROSS_SHARDS))
 
     def _with_other_numbers(self) -> Iterator[Round]:
         forms, plain = self._forms, Audience()

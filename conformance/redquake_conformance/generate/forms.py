@@ -83,19 +83,20 @@ def variants_of(syntax: Syntax, command_set: CommandSet, setup: Sequence[Words])
         for command, its_rank in found:
             ranks.setdefault(command, its_rank)
     together = dict.fromkeys(words for words in _with_two_options(forms) if words not in ranks)
-    basic = dict.fromkeys(w for form in forms for w in (tuple(form.words), *_related(form)))
-    is_on_data = syntax.entry.group in (*TYPED_GROUPS, "generic")
-    if (
-        not is_on_data
-        or syntax.entry.group in MODULE_GROUPS
-        or not any(FORM_KEYS[0] in form for form in basic)
-    ):
-        basic.clear()
     return [
         *(Variant(*each) for each in ranks.items()),
         *(Variant(words, Rank.OPTION, needs_every_state=False) for words in together),
-        *(Variant(words, Rank.BASIC, needs_every_state=False) for words in basic),
+        *(Variant(words, Rank.BASIC, needs_every_state=False) for words in _basic(syntax, forms)),
     ]
+
+
+def _basic(syntax: Syntax, forms: Sequence[Sample]) -> list[Words]:
+    """Only commands on the keys of the built-in types have them."""
+    group = syntax.entry.group
+    is_on_data = group in (*TYPED_GROUPS, "generic") and group not in MODULE_GROUPS
+    if not (is_on_data and any(FORM_KEYS[0] in form.words for form in forms)):
+        return []
+    return list(dict.fromkeys(w for form in forms for w in (tuple(form.words), *_related(form))))
 
 
 def _related(form: Sample) -> Iterator[Words]:

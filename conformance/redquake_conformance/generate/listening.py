@@ -38,10 +38,10 @@ def background_expiry(c: Composer) -> Steps:
     """A key, a field and a whole hash expire with no command, and all listeners must be told."""
     if not _is_calm(c):
         return
-    afterwards = _left_to_expire(c)
-    yield from _hearing(c, 0, afterwards)
-    if c.command_set.has("CLIENT TRACKING") and _has_resp3(c):
-        yield from afterwards  # it is not used up if the target's events cannot be heard
+    if _can_hear_events(c):
+        yield from _hearing(c, 0, _left_to_expire(c))
+    elif c.command_set.has("CLIENT TRACKING") and _has_resp3(c):
+        yield from _left_to_expire(c)
 
 
 def _left_to_expire(c: Composer) -> Steps:
@@ -69,9 +69,13 @@ def _field_deadlines(some: bytes, whole: bytes, lifetime_ms: int) -> list[Words]
     ]
 
 
+def _can_hear_events(c: Composer) -> bool:
+    return c.command_set.target.notifications.are_audible and c.command_set.has("PSUBSCRIBE")
+
+
 def _hearing(c: Composer, writes: int, afterwards: Steps) -> Steps:
     draw, target = c.draw, c.command_set.target
-    if not (target.notifications.are_audible and c.command_set.has("PSUBSCRIBE") and _is_calm(c)):
+    if not (_can_hear_events(c) and _is_calm(c)):
         return
     if sets := target.notifications.settable:
         yield Step(_LISTENER, (*SET_CLASSES, _classes(c, sets).encode()))

@@ -294,10 +294,14 @@ def scripts(c: Composer) -> Steps:
 
 
 def select_in_a_script(c: Composer, *call: bytes) -> Steps:
-    """The script's write goes to the other database, and its caller stays where it was."""
-    if c.draw.databases[1:] and c.command_set.has("APPEND", "EXISTS"):
+    """The script's write goes to the database that it selects, and its caller's does not."""
+    if (
+        c.draw.databases[1:]
+        and c.command_set.target.disposable
+        and c.command_set.has("APPEND", "EXISTS")
+    ):
         key = c.draw.key("string")
-        yield c.step(*call, b"1", key, b"%d" % c.draw.pick(c.draw.databases))
+        yield c.step(*call, b"1", key, b"%d" % c.draw.databases[-1])
         yield c.step(b"EXISTS", key)
         yield c.step(b"APPEND", key, b"b")
 

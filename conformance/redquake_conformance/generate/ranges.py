@@ -4,34 +4,25 @@ from collections.abc import Sequence
 
 from redquake_conformance.generate.pools.registry import menu
 
+_INDEXES = (
+    "0 0, 1 1, -1 -1, 1 2, 2 1, -2 -1, -1 -2, 1 -1, -1 1,"
+    "0 -1, 0 1000, -1000 0, 0 -1000, -1000 -1000, 1000 1000"
+)
+_SCORES = (
+    "1 1, (1 1, 1 (1, 1 2, 2 1, (1 (2, (1 +inf, -inf (1, +inf (1, (1 -inf, +inf +inf, -inf -inf"
+)
+_NAMES = "[a [a, (a [a, [a (a, [a [b, [b [a, (a (b, (a +, - (b, + -, - -, + +"
+_IDS = "1-1 1-1, 1 1, (1-1 1-1, 1-1 2-1, 2-1 1-1, (1-1 (2-1, (1-1 +, - (2-1, + -, - -, + +"
 _RANGES = {
-    pool: [menu(ends) for text in ranges for ends in text.split(",")]
-    for pools, *ranges in (
-        (
-            "index bit_index",
-            "0 0, 1 1, -1 -1, 1 2, 2 1, -2 -1, -1 -2, 1 -1, -1 1",
-            "0 -1, 0 1000, -1000 0, 0 -1000, -1000 -1000, 1000 1000",
-        ),
-        (
-            "low_score high_score",
-            "1 1, (1 1, 1 (1, 1 2, 2 1, (1 (2",
-            "(1 +inf, -inf (1, +inf (1, (1 -inf, +inf +inf, -inf -inf",
-        ),
-        (
-            "low_name high_name",
-            "[a [a, (a [a, [a (a, [a [b, [b [a, (a (b",
-            "(a +, - (b, + -, - -, + +",
-        ),
-        (
-            "low_id high_id",
-            "1-1 1-1, 1 1, (1-1 1-1, 1-1 2-1, 2-1 1-1, (1-1 (2-1",
-            "(1-1 +, - (2-1, + -, - -, + +",
-        ),
-    )
-    for pool in pools.split()
+    **dict.fromkeys(("index", "bit_index"), _INDEXES),
+    **dict.fromkeys(("low_score", "high_score"), _SCORES),
+    **dict.fromkeys(("low_name", "high_name"), _NAMES),
+    **dict.fromkeys(("low_id", "high_id"), _IDS),
 }
 
 
-def ranges_of(pool: str, following: str | None) -> Sequence[Sequence[bytes]]:
+def ranges_of(pool: str, following: str | None) -> list[Sequence[bytes]]:
     """There are none unless two words from these pools make a range."""
-    return _RANGES[pool] if pool in _RANGES and following in _RANGES else ()
+    if pool not in _RANGES or following not in _RANGES:
+        return []
+    return [menu(ends) for ends in _RANGES[pool].split(",")]

@@ -36,7 +36,7 @@ _PUSHES = {
     "stream": ("XADD @ * f a", "XADD @ * f b"),
 }
 _ON_ANY_KEY = ("DEL @", "DEL @", "UNLINK @", "EXPIRE @ 5000", "PERSIST @", "SET @ 7")
-_COUNT_RUNS = (b"INCR", b"k5")  # a transaction that a conflict makes start again must undo this
+_INCR_COUNTER = (b"INCR", b"k5")  # a transaction that a conflict makes start again must undo this
 # Each takes two keys, and has a middle that no other client may see.
 _SCRIPTS = (
     b"local n = redis.call('GET', KEYS[1]) or 0; redis.call('SET', KEYS[1], n + 1); return n",
@@ -125,8 +125,8 @@ class _Draft:
 
     def around(self, syntax: Syntax) -> Round | None:
         draw, group = self._draw, syntax.entry.group
-        if draw.chance(0.08) and (units := self._atomic_units()):
-            self._in_units(units)
+        if draw.chance(0.08) and (kinds := self._kinds_of_client()):
+            self._scripts_and_transactions(kinds)
         elif Flag.BLOCKS in syntax.entry.flags and draw.chance(0.7):
             self._blocking(syntax)
         else:
@@ -198,7 +198,7 @@ class _Draft:
             self._client([rival()])
         elif luck < 0.18 and self._has("transactions", "MULTI", "EXEC"):
             inside = [command, rival(), draw.pick([command, *self._reads(keys, group)])]
-            self._transaction([*inside, _COUNT_RUNS])
+            self._transaction([*inside, _INCR_COUNTER if draw.keys[1:] else None])
             if draw.chance(0.5):
                 self._transaction([draw.pick((command, rival()))])
             else:
@@ -252,17 +252,17 @@ class _Draft:
         if draw.chance(0.5):
             self._readers(draw.keys, group)
 
-    def _atomic_units(self) -> Sequence[_AddsClient]:
-        units = [self._counting_script] * self._has("scripting", "EVAL")
-        return units + [self._counting_transaction] * self._has("transactions", "MULTI", "EXEC")
+    def _kinds_of_client(self) -> Sequence[_AddsClient]:
+        kinds = [self._counting_script] * self._has("scripting", "EVAL")
+        return kinds + [self._counting_transaction] * self._has("transactions", "MULTI", "EXEC")
 
-    def _in_units(self, units: Sequence[_AddsClient]) -> None:
+    def _scripts_and_transactions(self, kinds: Sequence[_AddsClient]) -> None:
         """A server may keep scripts, transactions and commands apart by different means."""
         draw = self._draw
         keys = [draw.keys[0], draw.keys[-1]]
         self._set_up([Step(0, (b"SET", keys[0], b"10"))])
         for _ in range(2):
-            draw.pick(units)(keys)
+            draw.pick(kinds)(keys)
         self._client([(b"INCR", draw.pick(keys))])
         self._readers(keys, "string")
 

@@ -11,7 +11,7 @@ _SHRINKS = 3
 _LONG_DIGITS = ("-12345", "123456789012")
 
 
-class Scanned(NamedTuple):
+class DataCommands(NamedTuple):
     group: str
     add: str
     element: str  # `@` is its name, and `%` begins its value
@@ -19,16 +19,16 @@ class Scanned(NamedTuple):
     find: str
 
 
-SCANNED_BY = {
-    "SCAN": Scanned("generic", "MSET", "@ %", "DEL", "EXISTS"),
-    "SSCAN": Scanned("set", "SADD k1", "@", "SREM k1", "SISMEMBER k1"),
-    "HSCAN": Scanned("hash", "HSET k1", "@ v%#", "HDEL k1", "HEXISTS k1"),
-    "ZSCAN": Scanned("sorted-set", "ZADD k1", "%# @", "ZREM k1", "ZSCORE k1"),
+DATA_COMMANDS = {
+    "SCAN": DataCommands("generic", "MSET", "@ %", "DEL", "EXISTS"),
+    "SSCAN": DataCommands("set", "SADD k1", "@", "SREM k1", "SISMEMBER k1"),
+    "HSCAN": DataCommands("hash", "HSET k1", "@ v%#", "HDEL k1", "HEXISTS k1"),
+    "ZSCAN": DataCommands("sorted-set", "ZADD k1", "%# @", "ZREM k1", "ZSCORE k1"),
 }
 
 
 class Changes(NamedTuple):
-    size: int  # of the data that comes first
+    size: int  # of the data that is meant to stay
     before: list[str]
     during: list[str]
 
@@ -43,7 +43,7 @@ def draw_changes(random: Random, scan: str, most: int) -> Changes:
 
 class _Draft:
     def __init__(self, random: Random, scan: str, most: int) -> None:
-        self._random, self._scanned, self._most = random, SCANNED_BY[scan], most
+        self._random, self._commands, self._most = random, DATA_COMMANDS[scan], most
         self._of_keys = scan == "SCAN"
         self._own, *self._others = (
             ("k1:m#", "k1:a#", "k1:z#")
@@ -71,9 +71,9 @@ class _Draft:
     def shrinking(self) -> Changes:
         """A few elements stay, while a great many go and come back."""
         size = self._random.randint(self._most // _SPARSE // 2, self._most // _SPARSE)
-        names = self._random.choice(self._others)
-        come, go = self._add(1, self._most, names), self._remove(1, self._most, names)
-        return Changes(size, [self._add(1, size, self._own), come], ([go, come] * _SHRINKS)[:-1])
+        others = size + 1, self._most, self._own
+        during = [self._remove(*others), self._add(*others)] * _SHRINKS
+        return Changes(size, [self._add(1, self._most, self._own)], during[:-1])
 
     def rewritten(self) -> Changes:
         """A longer value may be stored elsewhere, and a new score may move its member."""
@@ -100,8 +100,8 @@ class _Draft:
 
     def _add(self, first: int, last: int, names: str, digits: str = "") -> str:
         digits = digits or self._random.choice(("1", "7", "-3"))
-        element = self._scanned.element.replace("@", names).replace("%", digits)
-        return f"{self._scanned.add} {series(first, last, element)}"
+        element = self._commands.element.replace("@", names).replace("%", digits)
+        return f"{self._commands.add} {series(first, last, element)}"
 
     def _remove(self, first: int, last: int, names: str) -> str:
-        return f"{self._scanned.remove} {series(first, last, names)}"
+        return f"{self._commands.remove} {series(first, last, names)}"

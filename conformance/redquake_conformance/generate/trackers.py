@@ -45,7 +45,7 @@ def _action(c: Composer) -> Steps:
             if draw.chance(0.25):  # which of these use it up?
                 yield Step(tracker, about(key, draw.pick((*_OTHER_COMMANDS, *_WRITES))))
             elif draw.chance(0.25):
-                yield from _begin_anew(c, tracker, write_all, ("OPTIN", "OPTOUT"))
+                yield from _restart_tracking(c, tracker, write_all, ("OPTIN", "OPTOUT"))
         for each in draw.pick(([key], [key], keys)):
             yield from by_any_route(c, Step(tracker, about(each, draw.pick(_READS))))
     elif luck < 0.8:
@@ -58,12 +58,12 @@ def _action(c: Composer) -> Steps:
     elif luck < 0.9:
         yield Step(draw.pick((0, tracker)), (draw.pick((b"FLUSHDB", b"FLUSHALL")),))
     elif luck < 0.96:
-        yield from _begin_anew(c, tracker, write_all, _MODES)
+        yield from _restart_tracking(c, tracker, write_all, _MODES)
     else:
         yield from _switch_on(c, tracker)
 
 
-def _begin_anew(c: Composer, tracker: int, write_all: Words, modes: Sequence[str]) -> Steps:
+def _restart_tracking(c: Composer, tracker: int, write_all: Words, modes: Sequence[str]) -> Steps:
     """No flag, prefix or answer to CLIENT CACHING may outlive the switch."""
     yield Step(tracker, (b"CLIENT", b"TRACKING", b"OFF"))
     yield Step(0, write_all)  # a server need not remember what a client read before it stopped

@@ -1,4 +1,4 @@
-"""What rounds may ask of a target: over which keys it is atomic, and whether it has a barrier."""
+"""What a round may ask of a target, which for a proxy is less than for one server."""
 
 from contextlib import closing
 from dataclasses import dataclass, replace
@@ -11,7 +11,7 @@ from redquake_conformance.target.safety import WHOLE_SERVER
 from redquake_conformance.target.target import Target
 from redquake_worlds.external.naming import new_prefix
 
-_BARRIER_S = 1.0
+_BARRIER_S = 3.0  # where clients share a connection, the push comes only after both timeouts
 # A proxy may send these on key by key, even to one shard.
 _SPLIT_BY_PROXIES = frozenset(
     {"MGET", "MSET", "MSETNX", "MSETEX", "DEL", "UNLINK", "EXISTS", "TOUCH"}
@@ -65,7 +65,12 @@ def _has_barrier(target: Target, *, tagged: bool) -> bool:
     reads = tuple(operation_of(client, (b"EXISTS", b"k1")) for client in (1, 2))
     with closing(Sender(target, tagged=tagged)) as sender:
         history = sender.run(Round((), reads), client_by_client(reads), _BARRIER_S, at_barrier=True)
-    return not history.broken and [call.replies for call in history.burst] == [[0], [0]]
+    has_woken = [type(reply) for call in history.barrier for reply in call.replies] == [
+        list,
+        list,
+        int,
+    ]
+    return has_woken and [call.replies for call in history.burst] == [[0], [0]]
 
 
 def _of_keys(target: Target) -> Placement:

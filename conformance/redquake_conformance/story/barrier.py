@@ -8,7 +8,7 @@ from redquake_conformance.story.rounds import EXEC, MULTI, Round
 from redquake_conformance.story.steps import Step, keys_of
 
 _KEY = b"k0"  # no round has it
-_TIMEOUT_S = b"2"
+_TIMEOUT_S = b"1"
 
 
 def wait_at_barrier(client: int) -> Step:

@@ -163,7 +163,8 @@ def _reaches_others(entry: Command, command: Words) -> bool:
             return (b"BCAST" in words and not _has_prefix(words)) or bool(ids - {LAST_ID})
         case "HELLO":
             return b"AUTH" in words
-    return SETS_A_GLOBAL in command
+    # Behind a proxy that maps databases, our DEL might never reach the one that a script selects.
+    return SETS_A_GLOBAL in command or selects_in_a_script(command)
 
 
 def _could_strand_a_key(command: Words) -> bool:

@@ -4,6 +4,7 @@ import time
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from random import Random
+from typing import NamedTuple
 
 from redquake_conformance.execute.bursts import (
     History,
@@ -42,8 +43,26 @@ TIMES_SEEN = 3  # before it is reported
 MOST_TRIES = 300
 _TRIES_FOR_A_RATE = 20
 _MOST_TRIES_IN_SHRINKING = 80
-_TRIES_IN_TURN = (12, 200)  # at least, and at most
+_TRIES_IN_TURN = (24, 200)  # at least, and at most
 _SECONDS_FOR_TRIES = 10.0
+
+
+class _Way(NamedTuple):
+    at_barrier: bool
+    first_leads: bool
+
+
+# Attempts at a round take these in turn, the likeliest to show a race first.
+_WAYS = (
+    _Way(at_barrier=True, first_leads=True),
+    _Way(at_barrier=False, first_leads=False),
+    _Way(at_barrier=True, first_leads=False),
+    _Way(at_barrier=False, first_leads=True),
+)
+
+
+class _BarrierFailed(NotJudged):
+    """A connection broke, and the barrier is as likely a cause as the round."""
 
 
 class NotARace(Exception):
@@ -69,11 +88,16 @@ class Races:
         self._sender.close()
 
     def run(self, round_: Round, patience_s: float, attempt: int) -> History | Failure:
-        """Every other attempt, and so the first, uses the barrier. Raises NotJudged."""
-        order = any_order(round_, self._random, first_leads=attempt % 4 < 2)
-        if attempt % 2 == 0 and self._placement.has_barrier and can_use_barrier(round_):
-            return self._run(round_, client_by_client(order), patience_s, at_barrier=True)
+        """Raises NotJudged."""
+        way = _WAYS[attempt % len(_WAYS)]
+        order = any_order(round_, self._random, first_leads=way.first_leads)
+        if way.at_barrier and self._has_barrier_for(round_):
+            with suppress(_BarrierFailed):
+                return self._run(round_, client_by_client(order), patience_s, at_barrier=True)
         return self._run(round_, at_once(order, self._random), patience_s)
+
+    def _has_barrier_for(self, round_: Round) -> bool:
+        return self._placement.has_barrier and can_use_barrier(round_)
 
     def _run(
         self, round_: Round, writes: Sequence[Write], patience_s: float, *, at_barrier: bool = False
@@ -98,15 +122,15 @@ class Races:
             failed = any(isinstance(reply, Error) for each in own for reply in each.replies)
             if failed and broken.how is Breakage.CLOSED:  # some servers do so after any error
                 raise NotJudged
-            if history.has_failed_at_barrier:  # the checks of waits are there to find why
-                raise NotJudged
+            if not all(each.is_answered for each in history.barrier):
+                raise _BarrierFailed
             return Failure(Mismatch("hang", f"{broken.how} in a race"), history, call)
         self._sender.close()
         return Failure(CRASH, history, call, crash=self._reproducer.crashed(round_.steps))
 
     def examine(self, round_: Round, failure: Failure) -> Difference | None:
         """None if it does not show again. Raises NotARace."""
-        self._check_in_turn(round_, 2)
+        self._check_in_turn(round_, 4)
         kind = failure.mismatch
         shown, tries, _ = self._count(round_, kind, self.hasty_s, 2, 0)
         if not shown:
@@ -148,12 +172,17 @@ class Races:
         return shown, tries, last
 
     def _check_in_turn(self, round_: Round, tries: int) -> None:
-        """Different orders, as far as there are any, and each as often as the others."""
+        """Different orders, as far as there are any, and each as often as the others.
+
+        Half go behind the barrier, since a command may be wrong only after a wait.
+        """
         drawn = (tuple(any_order(round_, self._random)) for _ in range(5 * tries))
         orders = list(dict.fromkeys(drawn))
         for at in range(tries):
+            writes = in_turn(orders[at // 2 % len(orders)])
+            at_barrier = at % 2 == 1 and self._has_barrier_for(round_)
             with suppress(NotJudged):
-                outcome = self._run(round_, in_turn(orders[at % len(orders)]), PATIENT.reply_s / 2)
+                outcome = self._run(round_, writes, PATIENT.reply_s / 2, at_barrier=at_barrier)
                 if isinstance(outcome, Failure):
                     raise NotARace(outcome)
 

@@ -101,7 +101,7 @@ class Mutator:
         if position is None or restart is None:
             return self.strike()
         struck = [replace(hold, host=moment.ahead[position][1])] if hold else []
-        # A greeting or an old answer may go out before the news does.
+        # The message that tells of the change may follow a handshake, or an earlier reply.
         last = moment.last_in_a_row(position) if self._tests_nodes else position
         faults = self._at_command(position, "after", *struck)
         faults += self._at_command(last, "after", replace(restart, host=moment.host))

@@ -178,7 +178,7 @@ class Listening:
         leeway = self._leeway_after(step, [*ran, *waited])
         for number in {*listeners, *self.model.notices, *self.clients.notices}:
             self._leeway[number] |= leeway
-            # Our PING would use up a flag that the target has wrongly kept from earlier tracking.
+            # Our PING would use up a CLIENT CACHING that the target wrongly kept from before.
             has_begun = may_begin and number == step.client and self._tracks(number)
             if not self._is_free(number) or has_begun:
                 self._leeway[number] |= Leeway.MISSES
