@@ -55,6 +55,17 @@ def test_a_proxy_may_refuse_to_queue_what_reaches_every_shard(proxy, command):
         ) == ([], 5)
 
 
+def test_a_denial_in_a_transaction_is_no_refusal_across_shards(proxy):
+    steps = story(
+        "ACL SETUSER redquake-ann on >secret +@all -keys; 1: AUTH redquake-ann secret;"
+        "1: MULTI; 1: KEYS k*; ACL LOG"
+    )
+    with open_target(proxy) as target:
+        reproducer = Reproducer(target)
+        assert reproducer.run(steps, Trial(ReadBack.NONE, PATIENT)) == []
+        assert reproducer.most_steps_judged >= len(steps)
+
+
 @pytest.mark.parametrize(
     ("bug", "groups", "mistake"),
     [

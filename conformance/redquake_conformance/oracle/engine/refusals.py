@@ -25,6 +25,8 @@ class Refusals:
 
     def allows(self, client: int, command: Words, reply: object) -> bool:
         """A cluster's CROSSSLOT is no matter of choice: the model predicts it."""
+        if isinstance(reply, Error) and reply.code == "NOPERM":  # the model must log it too
+            return False
         sharding, transaction = self.target.sharding, self.model.client(client).transaction
         if transaction is not None and name_of(command).partition(" ")[0] in _ON_EVERY_SHARD:
             return sharding.refusal is not None and isinstance(reply, Error)
