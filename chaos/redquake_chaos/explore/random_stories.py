@@ -52,8 +52,7 @@ _BURST_SPACINGS_MS = (0, 5, 100, 300)
 
 _LOAD_COUNTS = (60, 120)
 _LOAD_OUTLASTS_MS = 1000
-_BACK_TO_BACK_MS = 40  # so short a span leaves no time between a client's operations
-_SPANS_MS = (_BACK_TO_BACK_MS, 300, 1000, 3000, 12_000)  # in which the faults begin
+_SPANS_MS = (300, 1000, 3000, 12_000)  # in which the faults begin
 _KINDS_A_STORY = (1, 2, 2, 3)
 _SPAN_A_FAULT_MS = 1000  # or faults that last seconds would leave nothing running
 _REPEATS = (1, 3, 6, 12)
@@ -190,13 +189,14 @@ def _one_by_one(random: Random, choose: FaultChooser, kinds: tuple[str, ...]) ->
 def _under_load(random: Random, choose: FaultChooser, kinds: tuple[str, ...]) -> list[Step]:
     """A few kinds of fault strike again and again, and always find work to strike."""
     pick = random.choice
+    if not kinds and pick((True, False)):  # only operations that overlap can break it
+        return [load(random, pick(_LOAD_COUNTS), lasting_ms=0)]
     has_moves = "reshard" in kinds
     span_ms = pick(_SPANS_MS)
     # Faults last about as long as leases and timeouts, or else as the gaps between faults.
     # A move is soon over, but a failover is not.
-    is_brief = pick((False, has_moves and not choose.targets.system.elected_roles, True))
-    if is_brief := is_brief or span_ms == _BACK_TO_BACK_MS:
-        durations_ms = [max(span_ms // parts, 1) for parts in _PARTS_OF_A_SPAN]
+    if is_brief := pick((False, has_moves and not choose.targets.system.elected_roles, True)):
+        durations_ms = [span_ms // parts for parts in _PARTS_OF_A_SPAN]
         choose = replace_field(choose, durations_ms=durations_ms)
     faults: list[Timed] = []
     repeats = pick((_REPEATS, _REPEATS[-2:]))  # rare meetings need many faults of each kind
