@@ -87,6 +87,16 @@ def test_an_order_keeps_to_real_time():
     assert not has_order(call(1, "SET k a", OK), call(2, "GET k", None, sent=11, replied=12))
 
 
+def test_a_read_that_is_tried_too_early_does_not_settle_inexact_scores():
+    setup = [call(0, "ZADD k2 10 a", 1), call(0, "ZADD k1 -inf a", 1)]
+    inexact = call(1, "ZINTERSTORE k1 2 k1 k2 WEIGHTS 0 3", 1, replied=5)
+    doubles = call(2, "ZINTERSTORE k1 1 k1 WEIGHTS 2", 1, replied=6)
+    with pytest.raises(NotJudged):
+        has_order(
+            inexact, doubles, call(3, "ZRANGE k1 0 -1 WITHSCORES", [b"a", b"60"]), setup=setup
+        )
+
+
 def test_a_transaction_has_no_middle():
     both = call(1, "MULTI;INCR k;INCR k;EXEC", OK, QUEUED, QUEUED, [1, 2])
     assert has_order(both, call(2, "GET k", b"2"))

@@ -21,6 +21,7 @@ from redquake_reference.engine.engine import DEFAULTS
 from redquake_reference.engine.hash import Hash
 from redquake_reference.engine.profiles import Profile
 from redquake_reference.engine.quirks import Quirk
+from redquake_reference.engine.sorted_set import SortedSet
 from redquake_reference.engine.state import copy_engine, digest_of
 from redquake_reference.engine.values import Value
 from redquake_reference.wire import Error, Plain, Reply
@@ -206,6 +207,13 @@ class Model:
                     if isinstance(fields := database.values.get(key), Hash):
                         deadlines_ms.update(fields.deadlines_ms.values())
         return deadlines_ms
+
+    @property
+    def has_inexact_scores(self) -> bool:
+        """The next read of such scores sets them to the target's."""
+        databases = (each for engine in self.engines for each in filter(_VALUES, engine.databases))
+        values = (value for database in databases for value in database.values.values())
+        return any(isinstance(value, SortedSet) and value.margins for value in values)
 
     def _is_all_later(self, time_ms: int) -> bool:
         """A quick answer to whether no deadline is as early as this. False may be wrong."""

@@ -2,7 +2,8 @@
 
 1. A client's operations keep their order, and one that was answered before another was sent comes
    first. The reads of the final state are operations like any other.
-2. A read that fits is taken at once: it changes nothing, so no order is lost.
+2. A read that fits is taken at once: it changes nothing, so no order is lost. A read of inexact
+   scores would change them, so a round that stores any is not judged.
 3. A command that blocks is taken when it begins to wait, and ends when the engine wakes it. One
    that got no reply must still wait at the end.
 4. The engine's clock stands still, so a round in which anything could expire is not judged. Nor is
@@ -160,10 +161,10 @@ class _OrderSearch:
             sent = filled_in(command, self._stand_ins)
             prediction = model.predict(call.client, sent, now_ms, self._slack_ms, seen)
             self._last_expected = expected = prediction.reply
-            may_expire = not only_reads(command) and any(
-                deadline_ms <= horizon_ms for deadline_ms in model.deadlines_ms
+            may_change = not only_reads(command) and (
+                model.has_inexact_scores or any(ms <= horizon_ms for ms in model.deadlines_ms)
             )
-            if prediction.lost_track or may_expire:
+            if prediction.lost_track or may_change:
                 raise NotJudged
             if isinstance(expected, Wait):
                 if prediction.free_parts or 0 < expected.timeout_ms <= horizon_ms - now_ms:
