@@ -1,8 +1,9 @@
 """Planted bugs are found, once each, and shrunk to their shortest story."""
 
 import shlex
+import socket
 import sys
-from contextlib import closing
+from contextlib import ExitStack, closing
 
 import pytest
 
@@ -12,12 +13,14 @@ from conformance.tests.stories import story
 from redquake_conformance.oracle.lockstep.run import ReadBack
 from redquake_conformance.setup.opening import TargetSpec, open_target
 from redquake_conformance.story.steps import REPLICA
+from redquake_conformance.target import process
 from redquake_conformance.target.bundled import bundled_target
 from redquake_conformance.target.survey import survey
 from redquake_conformance.triage.causes import Cause
 from redquake_conformance.triage.findings import script_of
 from redquake_conformance.triage.investigation import Investigator
 from redquake_conformance.triage.reproducer import PATIENT, Reproducer, Trial
+from redquake_core.errors import UsageError
 
 
 @pytest.mark.slow
@@ -100,6 +103,17 @@ def test_a_crash_is_shrunk_on_a_target_that_we_start():
     assert found.mismatch.severity == "crash"
     assert list(script_of(found.steps)) == ["RPUSH k1 a a", "LSET k1 -1 a"]
     assert "panic: index out of range" in found.output
+
+
+def test_a_started_target_gets_no_port_that_is_in_use_or_claimed(monkeypatch):
+    with ExitStack() as held:
+        with ExitStack() as chosen:
+            ports = [process.claim_port(chosen), process.claim_port(chosen)]
+            held.enter_context(socket.create_server(("127.0.0.1", ports[0])))
+            monkeypatch.setattr(process, "_PORTS", ports)
+            with pytest.raises(UsageError, match="no free port"):
+                process.claim_port(held)
+        assert process.claim_port(held) == ports[1]
 
 
 def test_a_dead_target_ends_the_search_with_its_commands(planted):

@@ -11,6 +11,7 @@ import sys
 import threading
 import time
 from collections import deque
+from random import SystemRandom
 from typing import IO
 
 from redquake_core.errors import UsageError
@@ -19,6 +20,9 @@ from redquake_worlds.external.address import Address
 from redquake_worlds.options import environment_without_password
 
 START_SECONDS = 30.0
+# The system gives none of these to a program that asks for any port, nor a cluster's bus above.
+_PORTS = range(12_000, 22_000)
+_PORTS_TRIED = 100
 _OUTPUT_LINES = 40
 _LINE_BYTES = 1000
 _SECRET_OPTION = re.compile(
@@ -47,9 +51,8 @@ class TargetProcess:
 
     def start(self) -> Address:
         self.stop()
-        with socket.create_server(("127.0.0.1", 0)) as listener:
-            port = listener.getsockname()[1]
         self._running = contextlib.ExitStack()
+        port = claim_port(self._running)
         self._spawn([word.replace("{port}", str(port)) for word in self._words], self._running)
         deadline_s = time.monotonic() + START_SECONDS
         while (ending := self.ending()) is None and time.monotonic() < deadline_s:
@@ -116,6 +119,21 @@ class TargetProcess:
         for secret in self._secrets:
             text = text.replace(shlex.quote(secret), "***").replace(secret, "***")
         return hide_passwords(text)
+
+
+def claim_port(held: contextlib.ExitStack) -> int:
+    """A free port. If another server took it while ours starts, we would flush that one.
+
+    A UDP socket of the same number tells other runs that it is taken, and leaves TCP to the server.
+    """
+    for port in SystemRandom().sample(_PORTS, min(len(_PORTS), _PORTS_TRIED)):
+        with contextlib.ExitStack() as claim, contextlib.suppress(OSError):
+            claim.enter_context(socket.socket(type=socket.SOCK_DGRAM)).bind(("127.0.0.1", port))
+            with socket.socket() as probe:
+                probe.bind(("127.0.0.1", port))
+            held.push(claim.pop_all())
+            return port
+    raise UsageError(f"--start found no free port from {_PORTS[0]} to {_PORTS[-1]}")
 
 
 def _secrets_in(words: list[str]) -> list[str]:
