@@ -2,8 +2,10 @@
 
 import shlex
 import sys
+from contextlib import closing
 
 import pytest
+import redis
 
 from conformance.tests.conftest import PLANTED_SHARDS
 from conformance.tests.plans import first_finding, search
@@ -16,6 +18,8 @@ from redquake_conformance.triage.findings import script_of
 from redquake_conformance.triage.investigation import Investigator
 from redquake_conformance.triage.reproducer import PATIENT, Reproducer, Trial
 from redquake_core.story import read_story
+from redquake_worlds.external.address import parse_address
+from redquake_worlds.external.connection import TargetConnection
 
 STORED_STORY = PLANTED_SHARDS.parents[2] / "tests/stored/format-1/conformance-slot-move-story.json"
 
@@ -53,6 +57,19 @@ def test_a_proxy_may_refuse_to_queue_what_reaches_every_shard(proxy, command):
             reproducer.run(steps, Trial(ReadBack.ALL, PATIENT)),
             reproducer.most_steps_judged,
         ) == ([], 5)
+
+
+def test_a_deleted_users_wait_takes_nothing_from_the_proxy(proxy):
+    with redis.Redis.from_url(proxy.url, protocol=2) as admin:
+        for _ in range(10):
+            admin.execute_command("ACL SETUSER", "ann", "on", "nopass", "+@all", "~*")
+            with closing(TargetConnection(parse_address(proxy.url), 5)) as waiter:
+                waiter.call(b"AUTH", b"ann", b"a")
+                waiter.send(b"BLPOP jobs 0\r\n")
+                assert waiter.replies_within(0.02) == []
+                assert admin.llen("jobs") == 0  # so the push finds an open line to the shard
+                together = admin.pipeline(transaction=False).acl_deluser("ann").rpush("jobs", "a")
+                assert together.lpop("jobs").execute() == [1, 1, b"a"]
 
 
 def test_a_denial_in_a_transaction_is_no_refusal_across_shards(proxy):

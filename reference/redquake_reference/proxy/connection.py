@@ -30,13 +30,14 @@ class ProxyConnection(asyncio.Protocol):
         self._unserved_bytes = 0
         self._news = asyncio.Event()
         self._flush_is_due = False
+        self._ended: asyncio.Future[None] = self._loop.create_future()
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self._transport = cast(asyncio.Transport, transport)
         doubles = self._proxy.front.profile.double_format
         self._outbox = Outbox(self._transport, commit=lambda: True, doubles=doubles)
         client = self._client = self._proxy.front.connect(self._deliver)
-        client.hang_up = self._transport.abort
+        client.hang_up = self._kill
         client.address = format_address(transport.get_extra_info("peername"))
         client.local_address = format_address(transport.get_extra_info("sockname"))
         client.connected_ms = client.last_command_ms = self._proxy.host.wall_clock_ms()
@@ -80,7 +81,10 @@ class ProxyConnection(asyncio.Protocol):
                 self._outbox.awaits_reply = True
                 self._flush_soon()
                 more_is_unparsed = self._unserved_bytes + self._parser.held_bytes > 0
-                for reply in await self._session.serve(self._parser.commands, more_is_unparsed):
+                replies = await self._session.serve(self._parser.commands, more_is_unparsed)
+                if self._proxy.killed:
+                    await self._await_killed()
+                for reply in replies:
                     await self._reply(reply)
             self._outbox.flush()
             self._transport.close()
@@ -89,6 +93,17 @@ class ProxyConnection(asyncio.Protocol):
             raise
         finally:
             self._session.close()
+            self._ended.set_result(None)
+
+    def _kill(self) -> None:
+        self._transport.abort()
+        self._proxy.killed.append(self._ended)
+
+    async def _await_killed(self) -> None:
+        """Until its shard has dropped it, a killed client's wait could still take an element."""
+        killed, self._proxy.killed = self._proxy.killed, []
+        if others := [each for each in killed if each is not self._ended]:
+            await asyncio.wait(others, timeout=self._proxy.router.settings.timeout_ms / 1000)
 
     async def _await_command(self) -> bool:
         parser = self._parser

@@ -47,6 +47,7 @@ class Proxy:
         self.router = Router(layout, settings, host.random, self._fail)
         self.front = Front(host, self.router)
         self.holdings = Holdings()
+        self.killed: list[asyncio.Future[None]] = []  # each is done when its connection ends
         self._admin = Admin(self.router)
         self._relay = Relay(self.router, self.front)
         self._on_stop = on_stop
