@@ -156,6 +156,15 @@ def test_counts_are_as_large_as_32_bits_allow():
     assert any(each[0] == b"HRANDFIELD" and b"2147483647" in each for each in commands)
 
 
+def test_a_target_that_holds_data_gets_no_huge_count_and_no_write_across_shards(monkeypatch):
+    monkeypatch.setattr(Target, "is_sharded", True)
+    target = Target(TARGET.address, False, databases=[0], profile=PROFILE)
+    cases = [case for each in Effects(CommandSet(target, ["set"])).likeliest() for case in each]
+    assert not any({b"2147483647", b"4294967297"} & {*case.command} for case in cases)
+    across = {c.syntax.name for c in cases if c.audience.setting is Setting.ACROSS_SHARDS}
+    assert "SUNION" in across and across.isdisjoint({"SUNIONSTORE", "SMOVE"})
+
+
 def test_scanned_data_doubles_shrinks_and_is_rewritten():
     during = [draw_changes(Random(seed), "SSCAN", 600).during for seed in range(20)]
     assert any(len(lines) == 3 and all(each[:4] == "SADD" for each in lines) for lines in during)

@@ -195,14 +195,18 @@ class Effects:
         )
 
     def _across_shards(self) -> Iterator[Round]:
-        if self._command_set.target.is_sharded:
-            forms = plainest([f for f in self._forms if f.keys[1:] and f.never_waits])
+        """A proxy may put a write's second key on a shard where our DEL cannot reach it."""
+        target = self._command_set.target
+        if target.is_sharded:
+            safe = self._forms if target.disposable else self._reads
+            forms = plainest([f for f in safe if f.keys[1:] and f.never_waits])
             for state in (Keys.RICH, Keys.ONLY_FIRST, Keys.ALL_BUT_FIRST):
                 yield self._round(forms, state, Audience(Setting.ACROSS_SHARDS))
 
     def _with_other_numbers(self) -> Iterator[Round]:
         forms, plain = self._forms, Audience()
-        yield self._round(around_32_bits(forms), Keys.RICH, plain)
+        if self._command_set.target.disposable:  # a server may allocate by such a count
+            yield self._round(around_32_bits(forms), Keys.RICH, plain)
         for state in (Keys.RICH, Keys.INTERLEAVED):
             yield self._round(with_a_count_of_one(forms), state, plain)
         yield self._round(with_integers(plainest(forms)), Keys.INTEGERS, plain)
